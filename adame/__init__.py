@@ -1,0 +1,1 @@
+"""AdaME: a gated ensemble that minimises the loss of the worst domain."""

@@ -1,0 +1,1 @@
+"""The mathematics, on arrays of scores: NumPy and SciPy only."""

@@ -1,0 +1,54 @@
+"""What a model sees: images, texts or feature columns, with no label or domain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adame.hashing import digest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Kind: TypeAlias = Literal["image", "text", "table"]
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    digests: NDArray[np.bytes_]
+    """(n,) the content hash of each row, as `S32`."""
+
+    def __len__(self) -> int:
+        return len(self.digests)
+
+    @cached_property
+    def digest(self) -> str:
+        """The content hash of all rows, in order."""
+        return digest(self.digests)
+
+
+@dataclass(frozen=True, eq=False)
+class Images(_Rows):
+    kind: ClassVar[Kind] = "image"
+    items: Sequence[bytes | Path]
+    """Encoded images or their files, for `adame.data.images.open_image`. May be read lazily."""
+
+
+@dataclass(frozen=True, eq=False)
+class Texts(_Rows):
+    kind: ClassVar[Kind] = "text"
+    items: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Features(_Rows):
+    kind: ClassVar[Kind] = "table"
+    frame: "pd.DataFrame"
+    """Numeric columns are float64 and all others hold text. An empty cell is NaN in both."""
+
+
+Inputs: TypeAlias = Images | Texts | Features

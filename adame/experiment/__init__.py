@@ -1,0 +1,1 @@
+"""Params, hashes, MLflow tracking, tables and plots."""

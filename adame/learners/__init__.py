@@ -1,0 +1,1 @@
+"""Learners turn examples into models, and models turn inputs into scores."""

@@ -1,0 +1,144 @@
+"""What every learner and model has in common."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
+
+from adame.arrays import Floats, Ints
+from adame.data.inputs import Inputs, Kind
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Minimise the mean cross-entropy."""
+
+    labels: Ints
+    """(m,)"""
+
+
+@dataclass(frozen=True, eq=False)
+class WorstDomain:
+    """Group DRO: minimise cross-entropy under exponentiated-gradient domain weights."""
+
+    labels: Ints
+    """(m,)"""
+    domains: Ints
+    """(m,) integers from 0."""
+    step: float
+    """The step size of the domain weights, per batch."""
+
+
+@dataclass(frozen=True, eq=False)
+class Teacher:
+    """Minimise the cross-entropy against given class probabilities."""
+
+    probabilities: Floats
+    """(m, outputs)"""
+
+
+@dataclass(frozen=True, eq=False)
+class GateLoss:
+    """Eq. 5: gamma * cross-entropy(f(x), y) + (1 - gamma) * tau^2 * KL(Q_tau || g_tau)."""
+
+    q_logits: Floats
+    """(m, p)"""
+    experts: Floats
+    """(m, p, classes) the weighted members under each gate, so that f = sum_l g_l * experts_l."""
+    labels: Ints
+    """(m,)"""
+    gamma: float
+    tau: float
+
+
+Objective: TypeAlias = Labels | WorstDomain | Teacher | GateLoss
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One thing to learn. Arrays in `objective` and `weights` line up with `rows`."""
+
+    inputs: Inputs
+    """All rows of the data set, so that work on inputs alone is cached once for every task."""
+    rows: Ints
+    """(m,) the only rows that anything may be fitted on."""
+    objective: Objective
+    outputs: int
+    """The number of scores per row. Some classes may have no row in this task."""
+    seed: int
+    weights: Floats | None = None
+    """(m,) each row's share of the loss, with mean 1. None weighs rows equally."""
+    effort: float = 1.0
+    """Scales how far the model may move: steps of a network, inverse penalty of a linear model."""
+
+
+def _ignore(done: int, total: int) -> None:
+    """The default progress callback."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where work happens. Nothing here changes a result on a given device."""
+
+    cache: Path | None = None
+    """Holds arrays derived from inputs alone: pixels, tokens, frozen features."""
+    checkpoint: Path | None = None
+    """A file to resume this one task from, and to save its state to."""
+    device: str = "auto"
+    progress: Callable[[int, int], None] = _ignore
+    """Called with the steps done and the steps in all."""
+    memo: dict[str, Any] = field(default_factory=dict)
+    """What models share while they see the same inputs, keyed by content."""
+
+
+class Model(Protocol):
+    """A trained function from inputs to scores. Saving and loading it uses no pickle."""
+
+    format: ClassVar[str]
+    """Names the class in `adame.learners.registry`."""
+
+    def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
+        """(len(rows), outputs) finite float32 logits. A row's do not depend on the other rows."""
+
+    def features(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
+        """(len(rows), d), dense or sparse: what the last layer sees, or the scores if none."""
+
+    def save(self, folder: Path) -> None:
+        """Write into an existing folder. Equal models give equal bytes."""
+
+    def bundle(self, assets: Path) -> None:
+        """Write what the model borrows, such as a frozen encoder, once for all that share it."""
+
+    @classmethod
+    def load(cls, folder: Path, assets: Path | None) -> Self:
+        """Read what `save` wrote. Borrowed weights come from `assets`, or else from their hub."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model, and what it took to train."""
+
+    model: Model
+    capacity: float
+    """An estimate of the Rademacher complexity of the logits on m rows, times sqrt(m)."""
+    flops: float
+    """The arithmetic of training, counted and not timed, so the same on every machine."""
+    losses: tuple[tuple[int, float], ...] = ()
+    """(step, training loss) at up to 200 steps."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """Choices made on this machine, such as the device and the precision."""
+
+
+class Learner(Protocol):
+    """A frozen dataclass of params, told apart from the others by its `kind` field.
+
+    Its module imports nothing heavier than NumPy, because every command reads `params.yaml`.
+    """
+
+    reads: ClassVar[tuple[Kind, ...]]
+
+    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+        """Train a model, or adapt `start`, which this learner trained and which stays as it is."""
+
+    def smoke(self) -> Self:
+        """The same architecture with few steps, small inputs and no download."""

@@ -1,0 +1,1 @@
+"""AdaME and its baselines, built on one pool of members."""

@@ -1,0 +1,1 @@
+"""One params file per experiment."""

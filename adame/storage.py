@@ -1,0 +1,56 @@
+"""Writes that are whole or absent, and JSON files that carry a format version."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from adame.errors import InputError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, and move it to `path` if the block succeeds.
+
+    A file replaces an older one. A folder does not: when two processes build the same cache
+    entry, the first one stays.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield scratch
+        try:
+            scratch.replace(path)
+        except OSError:
+            if not (scratch.is_dir() and path.is_dir()):
+                raise
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        else:
+            scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: Mapping[str, Any], version: int = 1) -> None:
+    text = json.dumps({"format": version, **content}, indent=2, ensure_ascii=False)
+    with atomic(path) as scratch:
+        scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def read_json(path: Path, version: int = 1) -> dict[str, Any]:
+    """Read what `write_json` wrote, less its `format` key. `version` is the newest one known."""
+    try:
+        content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
+        found = int(content.pop("format"))
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing. Restore it, or make it again.") from None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"{path} is damaged. Restore it, or make it again.") from None
+    if found > version:
+        raise InputError(
+            f"{path} has format {found}, and this release reads up to {version}. Upgrade adame-ml."
+        )
+    return content

@@ -1,0 +1,1 @@
+"""The `adame` commands: one file per DVC stage, plus the project commands."""
