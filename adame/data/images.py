@@ -1,0 +1,74 @@
+"""Decodes any image that a user may have into the one form that models see."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from adame.data.limits import MAX_PIXELS
+from adame.errors import InputError
+
+# Naming the formats keeps Pillow from handing a file to Ghostscript, whatever its suffix says.
+_FORMATS: tuple[str, ...] = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "JPEG2000")
+if ".avif" in Image.registered_extensions():
+    _FORMATS += ("AVIF",)
+
+IMAGE_SUFFIXES = frozenset(
+    suffix
+    for suffix, name in Image.registered_extensions().items()
+    if name in _FORMATS or name == "MPO"
+)
+
+
+class UnreadableImageError(InputError):
+    def __init__(self, name: str, reason: str = "") -> None:
+        super().__init__(name, reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"Cannot read {self.args[0]}: {self.reason}. Replace or remove it."
+
+
+def open_image(item: bytes | Path) -> Image.Image:
+    """Decode an image file, or its bytes, as upright 8-bit RGB. Transparency shows white."""
+    name = "an image" if isinstance(item, bytes) else str(item)
+    try:
+        content = item if isinstance(item, bytes) else item.read_bytes()
+        image = Image.open(io.BytesIO(content), formats=_FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        image.load()
+        return as_rgb(image)
+    except Image.DecompressionBombError:
+        raise UnreadableImageError(name, f"it is over the limit of {MAX_PIXELS:,} pixels") from None
+    except UnidentifiedImageError:
+        reason = "it is not an image in a known format" if content else "it is empty"
+        raise UnreadableImageError(name, reason) from None
+    except FileNotFoundError:
+        raise UnreadableImageError(name, "there is no such file") from None
+    # Pillow's decoders report damage with each of these.
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise UnreadableImageError(name, str(error)) from error
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    """The same picture as upright 8-bit RGB. It may be `image` itself, which is not changed."""
+    if image.info and image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+        image = ImageOps.exif_transpose(image) or image
+    if image.mode.startswith(("I", "F")):
+        image = _eight_bit(image)
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """Scale deep grey levels by the range of their type: `convert` would clip them at 255."""
+    levels = np.nan_to_num(np.asarray(image, dtype=np.float32))
+    if image.mode != "F":
+        levels = levels / 257
+    elif levels.max() <= 1:
+        levels = levels * 255
+    return Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
