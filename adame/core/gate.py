@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import minimize
 
 from adame.arrays import Floats, Ints
 from adame.core.softmax import cross_entropy, log_softmax, softmax
+
+HEAD_ROWS = 20_000
+"""A head has only p² + p numbers, and more rows than this would just slow its fit."""
 
 
 def gate_loss(
@@ -41,7 +45,7 @@ def _row_losses(
     return losses, gradient
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GateHead:
     """An affine map of the gate's logits: a move of its last layer that needs no features."""
 
@@ -55,3 +59,64 @@ class GateHead:
     def apply(self, logits: Floats) -> Floats:
         """The moved logits (n, p) of `logits` (n, p)."""
         return logits @ self.weight.T + self.bias
+
+
+@dataclass(frozen=True, eq=False)
+class GateRefit:
+    """What refitting the gate needs beyond the boosting problem."""
+
+    q_logits: Floats  # (n, p)
+    folds: Ints  # (n,)
+    gamma: float
+    tau: float
+
+
+def refit_gate(
+    gate_logits: Floats, experts: Floats, labels: Ints, refit: GateRefit
+) -> tuple[GateHead, Floats]:
+    """The head fitted to all rows, and logits (n, p) to judge it by.
+
+    Each row's logits come from a head fitted without that row's fold. `gate_logits` is (n, p),
+    `experts` (n, p, C) and `labels` (n,).
+    """
+
+    def fit(rows: Ints) -> GateHead:
+        if len(rows) > HEAD_ROWS:
+            rows = np.sort(np.random.default_rng(0).choice(rows, HEAD_ROWS, replace=False))
+        q_logits = refit.q_logits[rows]
+        return fit_head(
+            gate_logits[rows], q_logits, experts[rows], labels[rows], refit.gamma, refit.tau
+        )
+
+    held_out = gate_logits.astype(np.float64)
+    for fold in np.unique(refit.folds):
+        inside = refit.folds == fold
+        held_out[inside] = fit(np.flatnonzero(~inside)).apply(gate_logits[inside])
+    return fit(np.arange(len(labels))), held_out
+
+
+def fit_head(
+    gate_logits: Floats, q_logits: Floats, experts: Floats, labels: Ints, gamma: float, tau: float
+) -> GateHead:
+    """The head that minimises `gate_loss`, which gives the shapes, near to the identity."""
+    rows, gates = gate_logits.shape
+    if rows == 0:
+        return GateHead.identity(gates)
+    logits = gate_logits.astype(np.float64)
+    log_q = log_softmax(q_logits.astype(np.float64) / tau)
+    # A softmax ignores a shift of all its logits, so the move must ignore it too.
+    centring = np.eye(gates) - 1 / gates
+    centring /= max(1.0, float(np.std(logits @ centring)))
+    features = np.c_[logits @ centring, np.ones(rows)]
+
+    def loss(move: Floats) -> tuple[float, Floats]:
+        moved = logits + features @ move.reshape(gates + 1, gates)
+        losses, gradient = _row_losses(moved, log_q, experts, labels, gamma, tau)
+        # A unit Gaussian prior on the move keeps a handful of rows from rewriting the gate.
+        total = float(losses.sum() + move @ move / 2)
+        return total / rows, ((features.T @ gradient).ravel() + move) / rows
+
+    start = np.zeros((gates + 1) * gates)
+    options = {"maxiter": 50, "ftol": 1e-7}
+    move = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x.reshape(-1, gates)
+    return GateHead(np.eye(gates) + (centring @ move[:-1]).T, move[-1])

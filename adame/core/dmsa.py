@@ -1,0 +1,67 @@
+"""Discriminative multiple-source adaptation (Cortes et al. 2020), as a reconstruction."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from adame.arrays import Floats, Ints
+from adame.core.softmax import cross_entropy
+
+LEAST_SHARE = 1e-6
+
+
+def dmsa_gate(q: Floats, z: Floats) -> Floats:
+    """The gate (n, p) that is proportional to z_k·Q(k | x); `q` is (n, p) and `z` (p,)."""
+    weights = q * z
+    gate: Floats = weights / weights.sum(axis=1, keepdims=True)
+    return gate
+
+
+def fit_dmsa(expert_scores: Floats, q: Floats, labels: Ints, domains: Ints) -> Floats:
+    """The z (p,) on the simplex that minimises max_k L_k(z) − Σ_j z_j·L_j(z).
+
+    L_k is the cross-entropy on domain k of `expert_scores` (p, n, C) under `dmsa_gate`. `q` is
+    (n, p); `labels` and `domains` are (n,). The problem is not convex, so the result is the best
+    of the local searches from equal shares and from the domains' sizes.
+    """
+    count = len(expert_scores)
+    if count == 1:
+        return np.ones(1)
+    sizes = np.bincount(domains, minlength=count)
+    averaging = (domains == np.arange(count)[:, None]) / np.maximum(sizes, 1)[:, None]
+
+    def excess(z: Floats) -> tuple[Floats, Floats]:
+        """L_k − Σ z_j·L_j for each k (p,), and its Jacobian (p, p)."""
+        z = np.maximum(z, LEAST_SHARE)
+        gate = dmsa_gate(q, z)
+        row_losses, residual = cross_entropy(np.einsum("np,pnc->nc", gate, expert_scores), labels)
+        along = np.einsum("nc,pnc->np", residual, expert_scores)
+        along -= (gate * along).sum(axis=1, keepdims=True)
+        losses, jacobian = averaging @ row_losses, averaging @ (gate * along) / z
+        return losses - z @ losses, jacobian - z @ jacobian - losses
+
+    # The unknowns are z and t: minimise t, subject to every excess being at most t.
+    last = np.eye(count + 1)[-1]
+    constraints = [
+        {"type": "eq", "fun": lambda v: v[:-1].sum() - 1, "jac": lambda v: 1 - last},
+        {
+            "type": "ineq",
+            "fun": lambda v: v[-1] - excess(v[:-1])[0],
+            "jac": lambda v: np.c_[-excess(v[:-1])[1], np.ones(count)],
+        },
+    ]
+
+    def search(z: Floats) -> Floats:
+        found = minimize(
+            lambda v: (v[-1], last),
+            np.r_[z, excess(z)[0].max()],
+            jac=True,
+            method="SLSQP",
+            bounds=[(LEAST_SHARE, 1)] * count + [(None, None)],
+            constraints=constraints,
+            options={"maxiter": 60, "ftol": 1e-8},
+        ).x[:-1]
+        shares: Floats = np.maximum(found, LEAST_SHARE)
+        return shares / shares.sum() if np.isfinite(shares).all() else z
+
+    starts: list[Floats] = [np.full(count, 1 / count), (sizes + 1) / (sizes + 1).sum()]
+    return min([*starts, *map(search, starts)], key=lambda z: float(excess(z)[0].max()))
