@@ -2,8 +2,10 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from adame.data.limits import MAX_PIXELS
@@ -22,12 +24,12 @@ IMAGE_SUFFIXES = frozenset(
 
 
 class UnreadableImageError(InputError):
-    def __init__(self, name: str, reason: str = "") -> None:
+    def __init__(self, name: str, reason: str) -> None:
         super().__init__(name, reason)
-        self.reason = reason
+        self.name, self.reason = name, reason
 
     def __str__(self) -> str:
-        return f"Cannot read {self.args[0]}: {self.reason}. Replace or remove it."
+        return f"Cannot read {self.name}: {self.reason}. Replace or remove it."
 
 
 def open_image(item: bytes | Path) -> Image.Image:
@@ -62,6 +64,29 @@ def as_rgb(image: Image.Image) -> Image.Image:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def array_image(pixels: NDArray[Any]) -> Image.Image:
+    """`pixels` is (h, w), (h, w, c) or (c, h, w): uint16, floats up to 1, or else up to 255."""
+    if pixels.ndim == 3 and pixels.shape[-1] > 4 >= pixels.shape[0]:
+        pixels = np.moveaxis(pixels, 0, -1)
+    if pixels.ndim == 3 and pixels.shape[-1] == 1:
+        pixels = pixels[..., 0]
+    shaped = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[-1] <= 4)
+    if not shaped or not pixels.size or pixels.dtype.kind not in "buif":
+        raise InputError(
+            f"An array of shape {pixels.shape} and type {pixels.dtype} is not an image. "
+            "Give numbers of shape (height, width) or (height, width, channels)."
+        )
+    if pixels.dtype == np.uint16:
+        pixels = pixels / 257
+    elif pixels.dtype.kind in "bf" and pixels.max() <= 1:
+        pixels = pixels * 255.0
+    if not 0 <= pixels.min() <= pixels.max() <= 255:
+        raise InputError(
+            "An image has levels outside 0 to 1 and 0 to 255. Give it without normalisation."
+        )
+    return Image.fromarray(pixels.round().astype(np.uint8))
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:

@@ -1,0 +1,80 @@
+"""When two spellings are one name: of a column, a class, a domain, a category or a split."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from adame.arrays import Ints
+from adame.data.examples import Skipped
+
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
+_SPLITS = {
+    **dict.fromkeys(("train", "training", "trn"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "dev"), "val"),
+    **dict.fromkeys(("test", "testing", "tst"), "test"),
+}
+
+
+def tidy(text: str) -> str:
+    """Drop differences that a reader cannot see: spacing, control codes, how accents are stored."""
+    printable = text.encode(errors="backslashreplace").decode()  # file names may not be Unicode
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", printable)).split())
+
+
+def fold(text: str) -> str:
+    """One spelling for all that differ in case or width, and for `1` and `1.0`. `007` stays."""
+    folded = unicodedata.normalize("NFKC", tidy(text)).casefold()
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(folded)) else folded
+
+
+def column_key(name: str) -> str:
+    return fold(name).replace(" ", "")
+
+
+def split_name(text: str) -> str | None:
+    """`train`, `val` or `test` for their usual spellings, and None for any other text."""
+    return _SPLITS.get(re.sub(r"[ _-]?(set|data)$", "", fold(text)))
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    shown = [str(item) for item in items]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def encode_names(cells: Sequence[str], role: str) -> tuple[Ints, tuple[str, ...], list[Skipped]]:
+    """Give (n,) indices, the sorted names that they index, and a note for each merge.
+
+    Spellings that `fold` together take the commonest of them.
+    """
+    counts = Counter(cells)
+    key = tidy if _is_alphabet({tidy(cell) for cell in counts}) else fold
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for cell in sorted(counts):
+        spellings[key(cell)].append(cell)
+
+    name_of: dict[str, str] = {}
+    notes = []
+    for same in spellings.values():
+        votes: Counter[str] = Counter()
+        for cell in same:
+            votes[tidy(cell)] += counts[cell]
+        _, name = max((count, spelling) for spelling, count in votes.items())
+        name_of.update(dict.fromkeys(same, name))
+        if others := [cell for cell in same if cell != name]:
+            rows = sum(counts[cell] for cell in others)
+            what = f"{role} {listing(map(repr, others))} ({rows:,} of the examples)"
+            notes.append(Skipped(what, f"read as {name!r}"))
+
+    names = tuple(sorted(set(name_of.values())))
+    index = {name: number for number, name in enumerate(names)}
+    return np.array([index[name_of[cell]] for cell in cells], dtype=np.int64), names, notes
+
+
+def _is_alphabet(names: set[str]) -> bool:
+    """In character recognition `A` and `a` are two classes; `Y`, `y`, `N` and `n` are not four."""
+    return sum(len(name) == 1 and name.isupper() and name.lower() in names for name in names) > 2
