@@ -1,0 +1,56 @@
+"""One hash of the data on disk, cheap enough to take at every `dvc repro`."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from adame.data.columns import Columns
+from adame.data.file_hashes import digest_listing, hash_files, list_files
+from adame.data.locations import locate_existing
+from adame.data.sources import DataParams
+from adame.data.wilds_catalog import RECEIPT, find_folder
+from adame.errors import InputError
+from adame.hashing import digest
+from adame.storage import read_json, write_json
+
+
+def fingerprint(params: DataParams, root: Path, cache: Path) -> str:
+    """A hash that changes when the content of the data does. It does not cover the params.
+
+    `cache` is a folder in which file hashes are remembered; deleting it costs only time.
+    Data that is built in or downloaded has one fixed hash, before and after its download.
+    """
+    as_published = digest("as published", params.source, params.dataset)
+    if params.source == "wilds":
+        folder = find_folder(params, root)
+        if not folder.is_dir():
+            return as_published
+        found, receipt = digest_folder(folder, cache), folder / RECEIPT
+        return as_published if receipt.exists() and read_json(receipt)["files"] == found else found
+    if params.path is None:
+        return as_published
+    path = locate_existing(params.path, root)
+    if path.is_dir():
+        return digest_folder(path, cache)
+    table = hash_files(path.parent, [path.name], cache / digest(path.name))[0].decode()
+    names = _images_named(
+        path, params.columns, cache / f"named-{digest(table, params.columns)}.json"
+    )
+    return digest(table, hash_files(path.parent, names, cache))
+
+
+def digest_folder(folder: Path, cache: Path) -> str:
+    names = list_files(folder)
+    return digest_listing(names, hash_files(folder, names, cache))
+
+
+def _images_named(table: Path, columns: Columns, memo: Path) -> list[str]:
+    """The image files that a table names. Parsing it is slow, so the answer is remembered."""
+    with suppress(InputError):
+        return list(read_json(memo)["images"])
+
+    from adame.data.files import read_examples
+
+    items = getattr(read_examples(table, columns, True).inputs, "items", ())
+    names = [str(item) for item in items if isinstance(item, Path)]
+    write_json(memo, {"images": names})
+    return names

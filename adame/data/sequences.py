@@ -1,0 +1,91 @@
+"""Sequences of images that read nothing until they are indexed, and are cheap to pickle."""
+
+import mmap
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar, overload
+
+import numpy as np
+
+from adame.arrays import Ints
+
+T = TypeVar("T")
+
+PACKED_BYTES = "images.bin"
+PACKED_OFFSETS = "offsets.npy"
+
+
+class _Lazy(Sequence[T]):
+    @abstractmethod
+    def _item(self, row: int) -> T: ...
+
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[T]: ...
+    def __getitem__(self, index: int | slice) -> T | list[T]:
+        rows = range(len(self))
+        if isinstance(index, slice):
+            return [self._item(row) for row in rows[index]]
+        return self._item(rows[index])
+
+
+@dataclass(frozen=True, eq=False)
+class Selected(_Lazy[T]):
+    """Some rows of another sequence."""
+
+    items: Sequence[T]
+    rows: Ints
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def _item(self, row: int) -> T:
+        return self.items[int(self.rows[row])]
+
+
+@dataclass(frozen=True, eq=False)
+class LinkedImages(_Lazy[Path]):
+    """Image files that stay where they are, because there are too many to copy."""
+
+    given: str | None
+    """`data.path` as the user wrote it. It is stored in place of `folder`, so projects can move."""
+    folder: Path
+    names: Sequence[str]
+    """POSIX paths relative to `folder`."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def _item(self, row: int) -> Path:
+        return self.folder / self.names[row]
+
+
+@dataclass(frozen=True, eq=False)
+class PackedImages(_Lazy[bytes]):
+    """Encoded images that lie end to end in one memory-mapped file. It pickles as its folder."""
+
+    folder: Path
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """(n + 1,) where each image starts, then where the last one ends."""
+        offsets: Ints = np.load(self.folder / PACKED_OFFSETS)
+        return offsets
+
+    @cached_property
+    def _content(self) -> mmap.mmap:
+        with (self.folder / PACKED_BYTES).open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def _item(self, row: int) -> bytes:
+        return self._content[int(self.offsets[row]) : int(self.offsets[row + 1])]
+
+    def __reduce__(self) -> tuple[type["PackedImages"], tuple[Path]]:
+        return PackedImages, (self.folder,)

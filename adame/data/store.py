@@ -1,0 +1,187 @@
+"""Examples and partitions on disk. Equal contents give equal bytes, wherever the project lies.
+
+Inputs and labels are separate files, so that code which trains or predicts opens no test label.
+"""
+
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from adame.data.examples import Examples, Skipped
+from adame.data.inputs import Features, Images, Inputs, Texts
+from adame.data.locations import locate
+from adame.data.partition import Partition
+from adame.data.sequences import PACKED_BYTES, PACKED_OFFSETS, LinkedImages, PackedImages
+from adame.errors import InputError
+from adame.storage import atomic, read_json, write_json
+
+_PARTITION_ARRAYS = ("splits", "labels", "domains", "folds")
+
+
+def save_examples(examples: Examples, folder: Path) -> None:
+    _save_inputs(examples.inputs, folder)
+    split_names, splits = np.unique(examples.splits, return_inverse=True)
+    columns = {
+        "label": examples.labels,
+        "domain": examples.domains,
+        "group": examples.groups,
+        "split": splits,
+    }
+    _write_table(
+        folder / "examples.parquet",
+        {name: pa.array(column, pa.int64()) for name, column in columns.items()},
+    )
+    write_json(
+        folder / "examples.json",
+        {
+            "digest": examples.digest,
+            "rows": len(examples),
+            "class_names": examples.class_names,
+            "domain_names": examples.domain_names,
+            "split_names": split_names.tolist(),
+            "skipped": [asdict(skipped) for skipped in examples.skipped],
+            "shifted_splits": examples.shifted_splits,
+            "minor_domains": examples.minor_domains,
+            "official_splits": examples.official_splits,
+        },
+    )
+
+
+def load_examples(folder: Path, root: Path) -> Examples:
+    """`root` is the project's folder, from which a relative `data.path` starts."""
+    about = read_json(folder / "examples.json")
+    inputs = load_inputs(folder, root)
+    with _reading(folder / "examples.parquet") as path:
+        table = _read_table(path)
+        return Examples(
+            inputs=inputs,
+            labels=_array(table["label"], "int64"),
+            domains=_array(table["domain"], "int64"),
+            groups=_array(table["group"], "int64"),
+            splits=np.array(about["split_names"], dtype=str)[_array(table["split"], "int64")],
+            class_names=tuple(about["class_names"]),
+            domain_names=tuple(about["domain_names"]),
+            skipped=tuple(Skipped(**skipped) for skipped in about["skipped"]),
+            shifted_splits=tuple(about["shifted_splits"]),
+            minor_domains=tuple(about["minor_domains"]),
+            official_splits=about["official_splits"],
+        )
+
+
+def load_inputs(folder: Path, root: Path) -> Inputs:
+    """The inputs of the examples in `folder`. No file that holds a label is opened."""
+    about = read_json(folder / "inputs.json")
+    with _reading(folder / "inputs.parquet") as path:
+        table = _read_table(path)
+        digests = _array(table["digest"], "S32")
+        if about["kind"] == Texts.kind:
+            return Texts(digests, table["text"].to_pylist())
+        if about["kind"] == Features.kind:
+            frame = table.drop_columns("digest").rename_columns(about["columns"]).to_pandas()
+            return Features(digests, frame.where(frame.notna(), np.nan))
+        if "path" in about:
+            base = locate(about["path"], root)
+            return Images(digests, LinkedImages(about["path"], base, table["file"].to_pylist()))
+    images = PackedImages(folder.absolute())
+    with _reading(folder / PACKED_OFFSETS):
+        end = images.offsets[len(digests)]
+    with _reading(folder / PACKED_BYTES) as path:
+        if path.stat().st_size != end:
+            raise ValueError("it has the wrong size")
+    return Images(digests, images)
+
+
+def save_partition(partition: Partition, folder: Path) -> None:
+    arrays = {name: getattr(partition, name) for name in _PARTITION_ARRAYS}
+    arrays["splits"] = np.array(partition.splits.tolist())  # the narrowest type that holds them
+    with atomic(folder / "partition.npz") as scratch:
+        np.savez_compressed(scratch, **arrays)
+    write_json(
+        folder / "partition.json",
+        {
+            "scheme": partition.scheme,
+            "seeds": partition.seeds,
+            "class_names": partition.class_names,
+            "domain_names": partition.domain_names,
+            "clusters": partition.clusters,
+        },
+    )
+
+
+def load_partition(folder: Path) -> Partition:
+    about = read_json(folder / "partition.json")
+    with _reading(folder / "partition.npz") as path, path.open("rb") as file:
+        arrays = np.load(file)
+        return Partition(
+            scheme=about["scheme"],
+            seeds=about["seeds"],
+            class_names=tuple(about["class_names"]),
+            domain_names=tuple(about["domain_names"]),
+            clusters=tuple(about["clusters"]),
+            **{name: arrays[name] for name in _PARTITION_ARRAYS},
+        )
+
+
+def _save_inputs(inputs: Inputs, folder: Path) -> None:
+    about: dict[str, Any] = {"kind": inputs.kind, "digest": inputs.digest}
+    digests = pa.py_buffer(inputs.digests.astype("S32").tobytes())
+    columns = {"digest": pa.Array.from_buffers(pa.binary(32), len(inputs), [None, digests])}
+    if isinstance(inputs, Texts):
+        columns["text"] = pa.array(list(inputs.items), pa.large_string())
+    elif isinstance(inputs, Features):
+        about["columns"] = list(inputs.frame.columns)
+        for name, cells in inputs.frame.items():
+            kind = pa.float64() if cells.dtype == np.float64 else pa.large_string()
+            columns[f"feature:{name}"] = pa.array(cells, kind, from_pandas=True)
+    elif isinstance(inputs.items, LinkedImages):
+        about["path"] = inputs.items.given
+        columns["file"] = pa.array(list(inputs.items.names), pa.large_string())
+    else:
+        _pack(inputs.items, folder)
+    _write_table(folder / "inputs.parquet", columns)
+    write_json(folder / "inputs.json", about)
+
+
+def _pack(items: Sequence[bytes | Path], folder: Path) -> None:
+    offsets = np.zeros(len(items) + 1, dtype=np.int64)
+    with atomic(folder / PACKED_BYTES) as scratch, scratch.open("wb") as file:
+        for row, item in enumerate(items):
+            content = item if isinstance(item, bytes) else item.read_bytes()
+            offsets[row + 1] = offsets[row] + file.write(content)
+    with atomic(folder / PACKED_OFFSETS) as scratch:
+        np.save(scratch, offsets)
+
+
+def _write_table(path: Path, columns: dict[str, pa.Array]) -> None:
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        pq.write_table(pa.table(columns), file, compression="zstd", write_page_checksum=True)
+
+
+def _read_table(path: Path) -> pa.Table:
+    # `pq.read_table` would import pandas, which takes longer than the reading.
+    with path.open("rb") as file:
+        return pq.ParquetFile(file, page_checksum_verification=True).read(use_threads=False)
+
+
+def _array(column: pa.ChunkedArray, dtype: str) -> NDArray[Any]:
+    """A column of fixed width with no nulls. Arrow's own `to_numpy` imports pandas."""
+    whole = column.combine_chunks()
+    return np.frombuffer(whole.buffers()[1], dtype)[whole.offset :][: len(whole)].copy()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing. Restore it, or make it again.") from None
+    except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it, or make it again.") from error
