@@ -1,0 +1,212 @@
+"""What a data set holds, and what in it would make results mislead."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from adame.arrays import Bools, Ints
+from adame.data.examples import Examples, Skipped
+from adame.data.inputs import Features, Kind, Texts
+from adame.data.names import fold, listing
+
+TINY_DOMAIN = 30
+"""With fewer rows, a domain's test error moves in steps of ten points or more."""
+_ROWS_TO_JUDGE = 20  # fewer rows can look like a leak or an id by chance
+
+
+@dataclass(frozen=True, eq=False)
+class Inspection:
+    kind: Kind
+    class_names: tuple[str, ...]
+    domain_names: tuple[str, ...]
+    counts: Ints
+    """(domains, classes) the number of examples."""
+    splits: dict[str, int]
+    """The size of each split that the data itself gives."""
+    numeric: tuple[str, ...]
+    categorical: tuple[str, ...]
+    skipped: tuple[Skipped, ...]
+    warnings: tuple[str, ...]
+    digest: str
+
+    @property
+    def examples(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def classes(self) -> dict[str, int]:
+        return dict(zip(self.class_names, self.counts.sum(axis=0).tolist(), strict=True))
+
+    @property
+    def domains(self) -> dict[str, int]:
+        return dict(zip(self.domain_names, self.counts.sum(axis=1).tolist(), strict=True))
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "format": 1,
+            "kind": self.kind,
+            "examples": self.examples,
+            "classes": self.classes,
+            "domains": self.domains,
+            "counts": {
+                domain: {self.class_names[label]: int(row[label]) for label in np.flatnonzero(row)}
+                for domain, row in zip(self.domain_names, self.counts, strict=True)
+            },
+            "splits": self.splits,
+            "numeric": list(self.numeric),
+            "categorical": list(self.categorical),
+            "skipped": [asdict(skipped) for skipped in self.skipped],
+            "warnings": list(self.warnings),
+            "data_hash": self.digest,
+        }
+
+
+def inspect(examples: Examples) -> Inspection:
+    counts = np.zeros((len(examples.domain_names), len(examples.class_names)), dtype=np.int32)
+    np.add.at(counts, (examples.domains, examples.labels), 1)
+    frame = examples.inputs.frame if isinstance(examples.inputs, Features) else pd.DataFrame()
+    numeric = tuple(name for name in frame if frame[name].dtype.kind == "f")
+    splits, sizes = np.unique(examples.splits[examples.splits != ""], return_counts=True)
+    return Inspection(
+        kind=examples.inputs.kind,
+        class_names=examples.class_names,
+        domain_names=examples.domain_names,
+        counts=counts,
+        splits=dict(zip(splits.tolist(), sizes.tolist(), strict=True)),
+        numeric=numeric,
+        categorical=tuple(name for name in frame if name not in numeric),
+        skipped=examples.skipped,
+        warnings=(
+            *_count_warnings(examples, counts),
+            *_name_warnings(examples),
+            *_split_warnings(examples),
+            *_text_warnings(examples),
+            *_feature_warnings(examples, frame),
+        ),
+        digest=examples.digest,
+    )
+
+
+def _count_warnings(examples: Examples, counts: Ints) -> Iterator[str]:
+    classes, domains = examples.class_names, examples.domain_names
+    if len(classes) == 1:
+        yield f"There is only one class, {classes[0]!r}. Check data.label."
+    if len(domains) == 1:
+        yield f"There is only one domain, {domains[0]!r}. Check data.domain."
+    sizes = counts.sum(axis=1)
+    if tiny := [f"{domains[d]!r} ({sizes[d]})" for d in np.flatnonzero(sizes < TINY_DOMAIN)]:
+        yield (
+            f"Tiny domains, of under {TINY_DOMAIN} examples: {listing(tiny)}. Their errors will be "
+            "mostly noise. Merge them with others, or choose the rest with data.domains."
+        )
+    lacking = np.flatnonzero((counts == 0).any(axis=1))
+    for domain in lacking[:8]:
+        absent = listing(repr(classes[label]) for label in np.flatnonzero(counts[domain] == 0))
+        yield f"Classes missing from domain {domains[domain]!r}: {absent}."
+    if len(lacking) > 8:
+        yield f"Classes are missing from {len(lacking) - 8:,} more domains."
+
+
+def _name_warnings(examples: Examples) -> Iterator[str]:
+    for plural, names in (("classes", examples.class_names), ("domains", examples.domain_names)):
+        alike = defaultdict(list)
+        for name in names:
+            if stem := "".join(letter for letter in name if letter not in " _'\"").rstrip(".,;:!"):
+                alike[stem if len(stem) == 1 else fold(stem)].append(repr(name))
+        for same in alike.values():
+            if len(same) > 1:
+                yield f"The {plural} {listing(same)} look alike. If they are one, spell them so."
+
+
+def _split_warnings(examples: Examples) -> Iterator[str]:
+    given = examples.splits != ""
+    _, contents = np.unique(examples.inputs.digests, return_inverse=True)
+    if (crossing := _rows_that_differ(contents, examples.splits, given)).any():
+        yield (
+            f"Duplicates across splits: {crossing.sum():,} examples have a copy in another split, "
+            f"which flatters the test error. {_positions(crossing)} Keep copies in one split."
+        )
+    if (loose := _rows_that_differ(contents, examples.groups, ~given)).any():
+        yield (
+            f"{loose.sum():,} examples have a duplicate. {_positions(loose)} If they are one "
+            "record entered twice, remove the copies."
+        )
+    if (divided := _rows_that_differ(examples.groups, examples.splits, given)).any():
+        yield (
+            f"{divided.sum():,} examples are in groups that span splits. {_positions(divided)} "
+            "Move each group into one split."
+        )
+    trained = np.isin(examples.splits, ("", "train", "val"))
+    for plural, names, codes in (
+        ("Classes", examples.class_names, examples.labels),
+        ("Domains", examples.domain_names, examples.domains),
+    ):
+        if unseen := [repr(names[code]) for code in np.setdiff1d(codes, codes[trained])]:
+            yield f"{plural} with no training example: {listing(unseen)}."
+
+
+def _rows_that_differ(keys: Ints, values: NDArray[Any], among: Bools) -> Bools:
+    """(n,) true for each row of `among` that shares its key, but not its value, with another."""
+    found = np.zeros(len(keys), dtype=bool)
+    found[among] = pd.Series(values[among]).groupby(keys[among]).transform("nunique") > 1
+    return found
+
+
+def _positions(rows: Bools) -> str:
+    return f"Counting from 1, they are examples {listing(np.flatnonzero(rows) + 1, 6)}."
+
+
+def _text_warnings(examples: Examples) -> Iterator[str]:
+    if isinstance(examples.inputs, Texts):
+        empty = np.array([not text for text in examples.inputs.items])
+        if empty.any():
+            yield f"Empty texts: {empty.sum():,}. {_positions(empty)}"
+
+
+def _feature_warnings(examples: Examples, frame: pd.DataFrame) -> Iterator[str]:
+    # Users act on these warnings, so test labels must not shape them.
+    rows = np.flatnonzero(np.isin(examples.splits, ("", "train", "val")))
+    rows = np.random.default_rng(0).permutation(rows)
+    if len(rows) < _ROWS_TO_JUDGE:
+        return
+    for name, column in frame.items():
+        if _gives_label_away(column.iloc[rows], examples.labels[rows]):
+            yield (
+                f"Column {name!r} gives the label away: it alone predicts almost every label. If "
+                "it will not be known when you predict, list it in data.ignore."
+            )
+        if _is_id(column):
+            yield f"Column {name!r} looks like an id. If it is one, list it in data.ignore."
+
+
+def _gives_label_away(column: pd.Series, labels: Ints) -> bool:
+    """Sort the (n,) shuffled rows by the column, and see how seldom neighbours' labels differ."""
+    codes, _ = pd.factorize(column, sort=True)
+    order = np.argsort(codes, kind="stable")
+    changes = np.diff(labels[order]) != 0
+    shares = np.unique(labels, return_counts=True)[1] / len(labels)
+    tied = np.diff(codes[order]) == 0
+    if 2 * tied.sum() > len(labels) and (column.dtype.kind != "f" or codes.max() < 2 * len(shares)):
+        surprises = changes[tied].sum()
+    elif column.dtype.kind == "f" and 5 * len(shares) <= len(labels):
+        surprises = changes.sum() - (len(shares) - 1)  # each class must begin somewhere
+    else:
+        return False
+    by_chance = len(labels) * (1 - (shares**2).sum())
+    return bool(by_chance >= 8 and surprises <= 0.1 * by_chance)
+
+
+def _is_id(column: pd.Series) -> bool:
+    values = column.dropna()
+    if len(values) < _ROWS_TO_JUDGE or values.nunique() < 0.95 * len(values):
+        return False
+    if column.dtype.kind != "f":
+        return True
+    named = str(column.name).replace("_", " ").split()[-1:] in (["id"], ["index"], ["key"])
+    dense = values.max() - values.min() < 2 * len(values)
+    return bool((values % 1 == 0).all() and (named or dense or values.is_monotonic_increasing))
