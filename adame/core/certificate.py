@@ -9,7 +9,7 @@ from adame.errors import InputError
 
 
 def certificate(errors: ArrayLike, counts: ArrayLike, delta: float) -> Floats:
-    """U (p,), from the number of `errors` (p,) among the `counts` (p,) held-out rows of each domain.
+    """U (p,), from the `errors` (p,) made in the `counts` (p,) held-out rows of each domain.
 
     U_k = Beta⁻¹(1 − δ/p; e_k + 1, n_k − e_k). With probability 1 − δ every domain's true error is
     at most its U_k, so that of any mixture λ is at most Σ λ_k U_k. The rows must be independent,
