@@ -110,7 +110,7 @@ def _within_limit(table: Table, column: pd.Series) -> pd.Series:
 def refuse_cells(table: Table, column: pd.Series, bad: Bools, problem: str) -> None:
     """Raise for the first of the (n,) `bad` cells, if there is one."""
     if bad.any():
-        text = as_text(column[bad][:1]).iloc[0]
-        shown = repr(text if len(text) <= 40 else text[:40] + "…")
+        text = as_text(column[bad].iloc[:1]).iloc[0]
+        shown = repr(text if len(text) <= 40 else text[:40] + "…") if text else "an empty cell"
         more = f" (the first of {bad.sum():,} such cells)" if bad.sum() > 1 else ""
         raise table.fault(column.index[bad][0], column.name, f"{shown}{more} {problem}")

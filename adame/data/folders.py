@@ -54,7 +54,10 @@ class Place:
 def list_images(root: Path) -> Folder:
     found = _walk(root, (), frozenset()) if root.is_dir() else _unzip(root)
     images, hidden, others = [], set(), []
+    folders, parents = set(), set()
     for entry, parts in enumerate(found):
+        inside = parts if parts[-1] else parts[:-1]
+        parents.update(inside[:depth] for depth in range(len(inside)))
         system = next((depth for depth, part in enumerate(parts) if _is_system(part)), None)
         if system is not None:
             hidden.add(_shown(parts[: system + 1]))
@@ -62,14 +65,20 @@ def list_images(root: Path) -> Folder:
             images.append((tuple(map(tidy, parts)), parts, entry))
         elif parts[-1]:
             others.append(_shown(parts))
+        else:
+            folders.add(inside)
     if not images:
         held = f", only {listing(sorted(others))}. If one is your table, give its path" * bool(
             others
         )
         raise InputError(f"{root} holds no images{held}.")
     images.sort()
-    left_out = {"hidden or system file": hidden, "not an image": others}
-    notes = [Skipped(listing(sorted(names), 20), why) for why, names in left_out.items() if names]
+    left_out = {
+        "hidden or system file": sorted(hidden),
+        "not an image": sorted(others),
+        "empty folder": sorted(map(_shown, folders - parents)),
+    }
+    notes = [Skipped(listing(names, 20), why) for why, names in left_out.items() if names]
     return Folder(root, [image[1] for image in images], [image[2] for image in images], notes)
 
 
@@ -129,7 +138,7 @@ def _is_system(name: str) -> bool:
 
 
 def _walk(folder: Path, above: Parts, ancestors: frozenset[Path]) -> Iterator[Parts]:
-    """Every file, through links too. A system folder, or a link that loops, counts as one file."""
+    """Like `_unzip`, and through links. A system folder, or a link that loops, is one file."""
     ancestors |= {folder.resolve()}
     try:
         entries = list(os.scandir(folder))
@@ -137,6 +146,8 @@ def _walk(folder: Path, above: Parts, ancestors: frozenset[Path]) -> Iterator[Pa
         raise InputError(
             f"Cannot list {folder}: {error.strerror}. Check its permissions."
         ) from error
+    if not entries:
+        yield (*above, "")
     for entry in entries:
         path = Path(entry.path)
         is_folder = os.path.isdir(entry)  # noqa: PTH112 - false, not an error, for a link to itself

@@ -92,8 +92,8 @@ def array_image(pixels: NDArray[Any]) -> Image.Image:
 def _eight_bit(image: Image.Image) -> Image.Image:
     """Scale deep grey levels by the range of their type: `convert` would clip them at 255."""
     levels = np.nan_to_num(np.asarray(image, dtype=np.float32))
-    if image.mode != "F":
+    if image.mode.startswith("I;16") or (image.mode == "I" and levels.max() > 255):
         levels = levels / 257
-    elif levels.max() <= 1:
+    elif image.mode == "F" and levels.max() <= 1:
         levels = levels * 255
     return Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))

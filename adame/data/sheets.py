@@ -5,7 +5,9 @@ import csv
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -58,12 +60,11 @@ def csv_table(path: Path, wanted: Collection[str], encoding: str | None) -> Tabl
 
 def xlsx_table(path: Path, wanted: Collection[str]) -> Table:
     """The one sheet whose header names most of `wanted`."""
-    book = _workbook(path)
-    ranks = {
-        sheet.title: _find_header(list(islice(_sheet_rows(sheet), _HEADER_ROWS)), wanted)[1]
-        for sheet in book.worksheets
-    }
-    book.close()
+    with _workbook(path) as book:
+        ranks = {
+            sheet.title: _find_header(list(islice(_sheet_rows(sheet), _HEADER_ROWS)), wanted)[1]
+            for sheet in book.worksheets
+        }
     title = max(ranks, key=ranks.__getitem__)
     rivals = [name for name, rank in ranks.items() if rank[0] == ranks[title][0] > 0]
     if len(rivals) > 1:
@@ -73,11 +74,8 @@ def xlsx_table(path: Path, wanted: Collection[str]) -> Table:
         )
 
     def rows() -> Iterator[Row]:
-        book = _workbook(path)
-        try:
+        with _workbook(path) as book:
             yield from _sheet_rows(book[title])
-        finally:
-            book.close()
 
     notes = [
         Skipped(f"sheet {name!r}", f"the data is in sheet {title!r}")
@@ -138,13 +136,16 @@ def _parses(rows: Rows) -> bool:
         return False
 
 
-def _workbook(path: Path) -> Any:
+@contextmanager
+def _workbook(path: Path) -> Iterator[Any]:
     import openpyxl  # slow to import, and few files need it
 
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles, which play no part here
-            return openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
+            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+        with closing(book):
+            yield book
+    except (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError, ValueError) as error:
         raise InputError(
             f"{path} is not a whole xlsx workbook ({error}). Save it again, with no password."
         ) from error
@@ -207,8 +208,8 @@ def _below_header(
             elif len(row) < width or not _is_blank(row[width:]):
                 raise InputError(
                     f"{name}, row {number}: the header has {width} cells and this row has "
-                    f"{len(row)}. Give it one cell for each column, with quotes around any that "
-                    "holds the separator, or remove it."
+                    f"{len(row)}. Name every column, and give the row one cell for each or remove "
+                    "it. In a CSV file, a cell that holds the separator needs quotes."
                 )
             else:
                 yield number, row

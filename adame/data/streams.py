@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from adame.data.image_sets import IMAGES_AT_ONCE, cell_image, check_images, unre
 from adame.data.images import IMAGE_SUFFIXES, array_image, as_rgb
 from adame.data.inputs import Features, Images, Inputs
 from adame.data.names import listing
-from adame.data.schema import Schema
+from adame.data.schema import Feature, Schema
 from adame.data.tables import Table, frame_table
 from adame.errors import InputError
 
@@ -75,15 +75,16 @@ def _table(source: object, schema: Schema) -> Table:
     rows = source if isinstance(source, np.ndarray) else list(source)
     if not len(rows):
         return frame_table(pd.DataFrame(columns=wanted))
-    frame = pd.DataFrame(rows) if np.ndim(rows[0]) < 2 else pd.DataFrame()
     if isinstance(rows[0], Mapping):
-        return frame_table(frame)
-    if frame.shape[1] != len(wanted):
-        raise InputError(
-            f"Each input has {frame.shape[1]} values, but the model needs {len(wanted)}, in this "
-            f"order: {listing(wanted, 40)}. A data frame is matched by name instead."
-        )
-    return frame_table(frame.set_axis(wanted, axis="columns"))
+        return frame_table(pd.DataFrame(rows))
+    for number, row in enumerate(rows, 1):
+        shape = np.asarray(row, dtype=object).shape or (1,)
+        if shape != (len(wanted),):
+            raise InputError(
+                f"Input {number} has the shape {shape}, but the model needs a row of these "
+                f"{len(wanted)}, in order: {listing(wanted, 40)}. A data frame is matched by name."
+            )
+    return frame_table(pd.DataFrame(rows, columns=wanted))
 
 
 def _positions(table: Table, schema: Schema) -> list[int]:
@@ -110,7 +111,15 @@ def _text_batches(table: Table, schema: Schema, batch: int) -> Iterator[Batch]:
 
 
 def _feature_batches(table: Table, schema: Schema, batch: int) -> Iterator[Batch]:
-    features = dict(zip(_positions(table, schema), schema.features, strict=True))
+    # A frame that was parsed before holds its dates as numbers.
+    expected = tuple(
+        Feature(feature.frame_name, "number")
+        if feature.type == "date" and table.positions(feature.frame_name)
+        else feature
+        for feature in schema.features
+    )
+    positions = _positions(table, replace(schema, features=expected))
+    features = dict(zip(positions, expected, strict=True))
     numeric = [p for p, feature in features.items() if feature.type in ("number", "date")]
     decimal, done = None, 0
     for chunk in table.chunks(list(features), batch * max(1, _ROWS_AT_ONCE // batch)):
