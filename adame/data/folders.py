@@ -54,7 +54,8 @@ class Place:
 def list_images(root: Path) -> Folder:
     found = _walk(root, (), frozenset()) if root.is_dir() else _unzip(root)
     images, hidden, others = [], set(), []
-    folders, parents = set(), set()
+    folders: set[Parts] = set()
+    parents: set[Parts] = set()
     for entry, parts in enumerate(found):
         inside = parts if parts[-1] else parts[:-1]
         parents.update(inside[:depth] for depth in range(len(inside)))

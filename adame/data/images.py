@@ -1,12 +1,13 @@
 """Decodes any image that a user may have into the one form that models see."""
 
 import io
+import struct
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from adame.data.limits import MAX_PIXELS
 from adame.errors import InputError
@@ -21,6 +22,17 @@ IMAGE_SUFFIXES = frozenset(
     for suffix, name in Image.registered_extensions().items()
     if name in _FORMATS or name == "MPO"
 )
+
+# `ImageOps.exif_transpose` writes all tags back, and fails on the malformed ones of some cameras.
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class UnreadableImageError(InputError):
@@ -40,7 +52,6 @@ def open_image(item: bytes | Path) -> Image.Image:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        image.load()
         return as_rgb(image)
     except Image.DecompressionBombError:
         raise UnreadableImageError(name, f"it is over the limit of {MAX_PIXELS:,} pixels") from None
@@ -50,14 +61,17 @@ def open_image(item: bytes | Path) -> Image.Image:
     except FileNotFoundError:
         raise UnreadableImageError(name, "there is no such file") from None
     # Pillow's decoders report damage with each of these.
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, TypeError, EOFError, struct.error) as error:
         raise UnreadableImageError(name, str(error)) from error
 
 
 def as_rgb(image: Image.Image) -> Image.Image:
     """The same picture as upright 8-bit RGB. It may be `image` itself, which is not changed."""
-    if image.info and image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-        image = ImageOps.exif_transpose(image) or image
+    image.load()  # a TIFF turns itself upright here
+    if image.info and (turn := image.getexif().get(ExifTags.Base.Orientation)) in _UPRIGHT:
+        image = image.transpose(_UPRIGHT[turn])
+        # So that the result is not turned again.
+        image.info = {key: value for key, value in image.info.items() if key == "transparency"}
     if image.mode.startswith(("I", "F")):
         image = _eight_bit(image)
     if image.has_transparency_data:
@@ -93,7 +107,7 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     """Scale deep grey levels by the range of their type: `convert` would clip them at 255."""
     levels = np.nan_to_num(np.asarray(image, dtype=np.float32))
     if image.mode.startswith("I;16") or (image.mode == "I" and levels.max() > 255):
-        levels = levels / 257
+        levels /= 257
     elif image.mode == "F" and levels.max() <= 1:
-        levels = levels * 255
+        levels *= 255
     return Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))

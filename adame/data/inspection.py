@@ -133,8 +133,8 @@ def _split_warnings(examples: Examples) -> Iterator[str]:
         )
     if (loose := _rows_that_differ(contents, examples.groups, ~given)).any():
         yield (
-            f"{loose.sum():,} examples have a duplicate. {_positions(loose)} If they are one "
-            "record entered twice, remove the copies."
+            f"{loose.sum():,} examples have a duplicate, which may land in another split. "
+            f"{_positions(loose)} If they are one record, remove the copies or give them one group."
         )
     if (divided := _rows_that_differ(examples.groups, examples.splits, given)).any():
         yield (

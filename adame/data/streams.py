@@ -175,7 +175,7 @@ def _image_list(source: object) -> Iterable[object]:
 
 def _named_cells(cells: Iterable[object], folder: Path) -> Iterator[tuple[str, bytes | Path]]:
     for number, cell in enumerate(cells, 1):
-        if isinstance(cell, Image.Image) or getattr(cell, "ndim", 0):
+        if isinstance(cell, Image.Image) or getattr(cell, "ndim", 0) > 0:
             picture = cell if isinstance(cell, Image.Image) else array_image(np.asarray(cell))
             encoded = io.BytesIO()
             as_rgb(picture).save(encoded, "PPM")  # lossless, and quick since it is not compressed

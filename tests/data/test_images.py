@@ -2,9 +2,9 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
-from adame.data.images import open_image
+from adame.data.images import as_rgb, open_image
 from adame.data.limits import MAX_PIXELS
 from adame.errors import InputError
 
@@ -54,6 +54,22 @@ def test_exif_rotation_is_applied_once(form):
     stored = Image.fromarray(upright).transpose(Image.Transpose.ROTATE_90)
     pixels = np.asarray(open_image(encode(stored, form, exif=exif)))
     assert np.abs(pixels.astype(int) - upright).mean() < 5
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_each_orientation_agrees_with_pillow(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    content = encode(Image.fromarray(np.arange(18, dtype=np.uint8).reshape(2, 3, 3)), exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+    np.testing.assert_array_equal(as_rgb(open_image(content)), expected)
+
+
+def test_a_malformed_exif_tag_does_not_stop_the_rotation():
+    exif = Image.Exif()
+    exif.update({0x0112: 6, 0x010F: "maker"})
+    text_as_number = exif.tobytes().replace(b"\x01\x0f", b"\x01\x00")
+    assert open_image(encode(Image.new("RGB", (4, 2)), "JPEG", exif=text_as_number)).size == (2, 4)
 
 
 @pytest.mark.parametrize("form", ["JPEG", "PNG", "GIF", "BMP", "WEBP"])
