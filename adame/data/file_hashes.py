@@ -19,6 +19,7 @@ from adame.storage import atomic
 UNREADABLE = b"unreadable"
 """Stands for the hash of a file that is missing or cannot be opened."""
 
+_CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 _FORMAT = 1
 _BATCH = 20_000  # files between saves, so that an interrupted first pass is not lost
 _THREADS = 8  # hides the latency of network disks
@@ -62,9 +63,9 @@ def hash_files(
     stamps = _stamps(folder, names)
     joined = np.frombuffer(os.fsencode("\0".join(names)), dtype=np.uint8)
     known_stamps, hashes = _recall(memo, joined, len(names))
-    stale = np.flatnonzero((stamps != known_stamps).any(axis=1) | (hashes == UNREADABLE))
-    hashes[stale] = UNREADABLE
-    stale = stale[stamps[stale, 0] >= 0]
+    present = stamps[:, 0] >= 0
+    hashes[(stamps != known_stamps).any(axis=1) | ~present] = UNREADABLE
+    stale = np.flatnonzero((hashes == UNREADABLE) & present)
     stamps[np.abs(time.time_ns() - stamps[:, 1]) < _SETTLE_NS] = -1
 
     def read(rows: Ints) -> None:
@@ -89,7 +90,7 @@ def digest_listing(names: Sequence[str], hashes: NDArray[np.bytes_]) -> str:
 
 
 def _is_clutter(name: str) -> bool:
-    return name[0] == "." or name in ("__MACOSX", "Thumbs.db", "desktop.ini")
+    return name[0] == "." or name.lower() in _CLUTTER
 
 
 def _stamps(folder: Path, names: Sequence[str]) -> Ints:

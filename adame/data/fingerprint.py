@@ -1,5 +1,6 @@
 """One hash of the data on disk, cheap enough to take at every `dvc repro`."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,11 +32,9 @@ def fingerprint(params: DataParams, root: Path, cache: Path) -> str:
     path = locate_existing(params.path, root)
     if path.is_dir():
         return digest_folder(path, cache)
-    table = hash_files(path.parent, [path.name], cache / digest(path.name))[0].decode()
-    names = _images_named(
-        path, params.columns, cache / f"named-{digest(table, params.columns)}.json"
-    )
-    return digest(table, hash_files(path.parent, names, cache))
+    table = hash_files(path.parent, [path.name], cache / "tables")[0].decode()
+    memo = cache / f"images-{digest(table, params.columns)}.json"
+    return digest(table, hash_files(path.parent, _images_named(path, params.columns, memo), cache))
 
 
 def digest_folder(folder: Path, cache: Path) -> str:
@@ -48,9 +47,30 @@ def _images_named(table: Path, columns: Columns, memo: Path) -> list[str]:
     with suppress(InputError):
         return list(read_json(memo)["images"])
 
-    from adame.data.files import read_examples
-
-    items = getattr(read_examples(table, columns, True).inputs, "items", ())
-    names = [str(item) for item in items if isinstance(item, Path)]
+    names = _parse_image_names(table, columns)
     write_json(memo, {"images": names})
     return names
+
+
+def _parse_image_names(path: Path, columns: Columns) -> list[str]:
+    from adame.data.formats import is_folder, open_table
+    from adame.data.image_sets import IMAGES_AT_ONCE, cell_image
+    from adame.data.roles import assign_roles
+
+    if is_folder(path):  # an archive holds its images itself
+        return []
+    named = (columns.text or "text", columns.image or "image", *columns.categorical)
+    table = open_table(path, (columns.label, columns.domain, *named), columns.encoding)
+    roles = assign_roles(table, columns)
+    if roles.kind != "image":
+        return []
+    images = (
+        cell_image(cell, table.folder)
+        for chunk in table.chunks(roles.inputs, IMAGES_AT_ONCE)
+        for cell in chunk[roles.inputs[0]]
+    )
+    return [
+        str(image).removeprefix(f"{table.folder}{os.sep}")
+        for image in images
+        if isinstance(image, Path)
+    ]

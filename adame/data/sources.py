@@ -1,6 +1,7 @@
 """The `data` section of params.yaml, and the registry of sources that it chooses from."""
 
 import importlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -56,8 +57,8 @@ class DataParams:
     dataset: str | None = setting(None, "The WILDS data set, such as `fmow`.")
     mirror: str | None = setting(
         None,
-        "Where to download from instead of the publisher: the address of a WILDS archive, "
-        "or of a folder that holds the files of a `paper-*` source.",
+        "Where to download from instead of the publisher: the address or path of a WILDS archive, "
+        "or the address of a folder that holds the files of a `paper-*` source.",
     )
     checksum: str | None = setting(
         None, "The SHA-256 of the WILDS archive, in hex. WILDS publishes none."
@@ -66,6 +67,13 @@ class DataParams:
     def __post_init__(self) -> None:
         if self.source not in SOURCES:
             raise unknown_name("data.source", self.source, list(SOURCES))
+        if self.mirror and re.match(r"\w+://[^/]*@", self.mirror):
+            raise InputError(
+                "data.mirror holds a user name or password, and params are logged. "
+                "Put them in ~/.netrc instead."
+            )
+        if self.checksum and not re.fullmatch("[0-9a-fA-F]{64}", self.checksum):
+            raise InputError("data.checksum must be 64 hex digits, as `sha256sum` prints them.")
 
     @property
     def columns(self) -> Columns:

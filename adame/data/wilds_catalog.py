@@ -24,8 +24,8 @@ class Benchmark:
     domain_names: tuple[str, ...] = ()
     """Like `class_names`, by wilds' index; given only where wilds has no names of its own."""
     class_names: tuple[str, ...] = ()
-    images: str = ""
-    """The folder from which wilds' list of file names starts."""
+    images: str | None = ""
+    """The folder from which wilds' list of file names starts. None for texts."""
 
     @property
     def folder(self) -> str:
@@ -42,7 +42,8 @@ BENCHMARKS = {
         Benchmark("fmow", "1.1", "region", minor_domains=("Other",), images="images/"),
         Benchmark("camelyon17", "1.0", "hospital", class_names=("normal", "tumor")),
         Benchmark("iwildcam", "2.0", "location", group="sequence", images="train/"),
-        Benchmark("waterbirds", "1.0", "background", shifted_splits=()),
+        # Its `val` and `test` pair birds with backgrounds in other proportions than `train`.
+        Benchmark("waterbirds", "1.0", "background"),
         Benchmark(
             "celebA",
             "1.0",
@@ -51,7 +52,7 @@ BENCHMARKS = {
             domain_names=("not male", "male"),
             images="img_align_celeba/",
         ),
-        Benchmark("amazon", "2.1", "user"),
+        Benchmark("amazon", "2.1", "user", images=None),
     )
 }
 
