@@ -1,0 +1,72 @@
+"""The learners that `params.yaml` may name, and the model formats that a folder may hold."""
+
+import shutil
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeAlias
+
+from adame.errors import InputError
+from adame.hashing import digest_file, digest_files
+from adame.learners.base import Model
+from adame.learners.linear import Linear
+from adame.learners.networks import Attention, Cnn, Encoder, Timm
+from adame.learners.tfidf import Tfidf
+from adame.learners.trees import BoostedTrees, Forest
+from adame.storage import read_json, write_json
+
+AnyLearner: TypeAlias = Cnn | Timm | Attention | Encoder | Tfidf | Linear | BoostedTrees | Forest
+
+# A folder only picks from this list, so it can never name code to run.
+FORMATS = {
+    "network": ("network_model", "NetworkModel"),
+    "frozen": ("frozen_model", "FrozenModel"),
+    "tfidf": ("ngrams", "TfidfModel"),
+    "linear": ("table_features", "TableModel"),
+    "trees": ("tree_model", "TreeModel"),
+    "forest": ("tree_model", "ForestModel"),
+    "last-layer": ("last_layer_model", "LastLayerModel"),
+    "stumps": ("stump_model", "StumpModel"),
+}
+
+
+def save_model(model: Model, folder: Path) -> None:
+    """Write the model's files, then `model.json` with its format and their hashes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    # A folder of its own tells the model's files from any that the caller keeps beside them.
+    with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+        model.save(Path(scratch))
+        files = digest_files(Path(scratch))
+        for name in files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(Path(scratch, name), folder / name)
+    write_json(folder / "model.json", {"model": model.format, "files": files})
+
+
+def load_model(folder: Path, assets: Path | None = None) -> Model:
+    """Read what `save_model` wrote. `assets` is the folder that `Model.bundle` filled, if any."""
+    manifest = read_json(folder / "model.json")
+    name, files = manifest.get("model"), manifest.get("files")
+    if not isinstance(name, str) or not isinstance(files, dict):
+        raise _damaged(folder, "model.json names no model")
+    if name not in FORMATS:
+        raise InputError(
+            f"{folder} holds a {name!r} model, which this release cannot read. Upgrade adame-ml."
+        )
+    for file, expected in files.items():
+        if not (folder / file).is_file():
+            raise _damaged(folder, f"{file} is missing")
+        if digest_file(folder / file) != expected:
+            raise _damaged(folder, f"{file} has changed since it was saved")
+    module, attribute = FORMATS[name]
+    model_type: type[Model] = getattr(import_module(f"adame.learners.{module}"), attribute)
+    try:
+        return model_type.load(folder, assets)
+    except InputError:
+        raise
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise _damaged(folder, f"{type(error).__name__}: {error}") from error
+
+
+def _damaged(folder: Path, cause: str) -> InputError:
+    return InputError(f"The model in {folder} is damaged ({cause}). Restore it, or make it again.")
