@@ -9,13 +9,16 @@ from typing import TypeAlias
 from adame.errors import InputError
 from adame.hashing import digest_file, digest_files
 from adame.learners.base import Model
+from adame.learners.frozen import Frozen
 from adame.learners.linear import Linear
 from adame.learners.networks import Attention, Cnn, Encoder, Timm
 from adame.learners.tfidf import Tfidf
 from adame.learners.trees import BoostedTrees, Forest
 from adame.storage import read_json, write_json
 
-AnyLearner: TypeAlias = Cnn | Timm | Attention | Encoder | Tfidf | Linear | BoostedTrees | Forest
+AnyLearner: TypeAlias = (
+    Cnn | Timm | Attention | Encoder | Frozen | Tfidf | Linear | BoostedTrees | Forest
+)
 
 # A folder only picks from this list, so it can never name code to run.
 FORMATS = {

@@ -1,0 +1,144 @@
+"""A linear head on an encoder's standardised features, and on a kernel of them if asked."""
+
+import shutil
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from adame.arrays import Floats, Ints
+from adame.data.inputs import Inputs
+from adame.errors import InputError
+from adame.hashing import digest
+from adame.learners.base import Task, Workspace
+from adame.learners.frozen import EncoderSpec
+from adame.learners.frozen_cache import encoder, pinned, raw_features
+from adame.learners.linear_model import LinearModel
+from adame.learners.model_files import read_arrays, write_arrays
+from adame.storage import atomic, read_json, write_json
+
+_JITTER = 1e-3  # equal landmarks would make their kernel matrix singular
+_KERNEL_GAIN = 2.0  # landmarks span only part of a row's kernel, which has length 1 in full
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """Nyström's features for the Gaussian kernel."""
+
+    landmarks: Floats
+    """(k, d) float16, as each member saves its own."""
+    gamma: float
+
+    def _similarity(self, features: Floats) -> Floats:
+        landmarks = self.landmarks.astype(np.float64)
+        distances = -2 * (features @ landmarks.T)
+        distances += (features**2).sum(axis=1, keepdims=True)
+        distances += (landmarks**2).sum(axis=1)
+        return np.exp(-self.gamma * distances)
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        from scipy.linalg import solve_triangular
+
+        gram = self._similarity(self.landmarks.astype(np.float64))
+        identity = np.eye(len(gram))
+        root = np.linalg.cholesky(gram + _JITTER * identity)
+        whitening: Floats = solve_triangular(root, identity, lower=True).T * _KERNEL_GAIN
+        return whitening
+
+    def transform(self, features: Floats) -> Floats:
+        """(n, k) for `features` (n, d). In float64, so that n leaves no trace in the rounding."""
+        return (self._similarity(features.astype(np.float64)) @ self._whitening).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenFeatures:
+    spec: EncoderSpec
+    centre: Floats
+    """(d,)"""
+    scale: Floats
+    """(d,)"""
+    kernel: Kernel | None = None
+    assets: Path | None = None
+
+    @classmethod
+    def fit(cls, spec: EncoderSpec, task: Task, workspace: Workspace) -> Self:
+        spec = pinned(spec, workspace)
+        raw = raw_features(spec, None, task.inputs, task.rows, workspace)
+        spread = raw.std(axis=0, dtype=np.float64)
+        # The floor keeps a unit that is almost dead on these rows from swamping other rows.
+        scale = np.maximum(spread, 0.1 * np.median(spread)) + 1e-6
+        centre = raw.mean(axis=0, dtype=np.float64)
+        return cls(spec, centre.astype(np.float32), scale.astype(np.float32))
+
+    def with_kernel(self, task: Task, workspace: Workspace, landmarks: int, gamma: float) -> Self:
+        chosen = np.random.default_rng(task.seed).permutation(task.rows)[:landmarks]
+        points = self.transform(task.inputs, chosen, workspace).astype(np.float16)
+        return replace(self, kernel=Kernel(points, gamma))
+
+    def flops(self, rows: int) -> float:
+        """The arithmetic of the kernel for so many rows. The encoder's is shared, and left out."""
+        count, width = (0, 0) if self.kernel is None else self.kernel.landmarks.shape
+        return 2.0 * rows * count * (width + count)
+
+    def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
+        if len(rows):
+            features = raw_features(self.spec, self.bundled, inputs, rows, workspace)
+        else:
+            features = np.empty((0, len(self.centre)), np.float32)
+        features -= self.centre
+        features /= self.scale
+        # Unit length lets one penalty and one gamma suit encoders of any width.
+        features /= np.linalg.norm(features, axis=1, keepdims=True) + 1e-12
+        if self.kernel is None:
+            return features
+        return np.hstack([features, self.kernel.transform(features)])
+
+    def _folder(self, assets: Path) -> Path:
+        """Encoders that differ only in their pooling or precision have the same files."""
+        spec = self.spec
+        identity = spec.kind, spec.model, spec.revision, spec.length if spec.kind == "image" else 0
+        return assets / f"encoder-{digest(identity)}"
+
+    @property
+    def bundled(self) -> Path | None:
+        return self.assets and self._folder(self.assets)
+
+    def bundle(self, assets: Path) -> None:
+        if self._folder(assets).exists():
+            return
+        with atomic(self._folder(assets)) as scratch:
+            if self.bundled:
+                shutil.copytree(self.bundled, scratch)
+            else:
+                scratch.mkdir()
+                encoder(self.spec, None, Workspace(device="cpu")).save(scratch)
+
+    def save(self, folder: Path) -> None:
+        gamma = self.kernel and self.kernel.gamma
+        write_json(folder / "encoder.json", {"encoder": asdict(self.spec), "gamma": gamma})
+        extra = {"landmarks": self.kernel.landmarks} if self.kernel else {}
+        write_arrays(folder / "features.safetensors", centre=self.centre, scale=self.scale, **extra)
+
+    @classmethod
+    def load(cls, folder: Path, assets: Path | None) -> Self:
+        stored = read_json(folder / "encoder.json")
+        arrays = read_arrays(folder / "features.safetensors")
+        kernel = Kernel(arrays["landmarks"], stored["gamma"]) if "landmarks" in arrays else None
+        spec = EncoderSpec(**stored["encoder"])
+        features = cls(spec, arrays["centre"], arrays["scale"], kernel, assets)
+        if features.bundled and not features.bundled.is_dir():
+            raise InputError(
+                f"The encoder {spec.model} is missing from {assets}. Export the model again."
+            )
+        return features
+
+
+class FrozenModel(LinearModel[FrozenFeatures]):
+    format = "frozen"
+    featuriser_type = FrozenFeatures
+
+    def bundle(self, assets: Path) -> None:
+        self.featuriser.bundle(assets)
