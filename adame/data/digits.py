@@ -46,7 +46,7 @@ def blend(digits: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[np.uin
     count, height, width = digits.shape
     blended = np.empty((count, height, width, 3), dtype=np.uint8)
     for row, digit in enumerate(digits):
-        photo = photos[rng.integers(len(photos))]
+        photo = photos[int(rng.integers(len(photos)))]
         top, left = rng.integers(photo.shape[0] - height), rng.integers(photo.shape[1] - width)
         patch = photo[top : top + height, left : left + width]
         blended[row] = np.abs(patch.astype(np.int16) - digit[:, :, None])
@@ -68,6 +68,6 @@ def _optdigits() -> tuple[NDArray[np.uint8], Ints]:
 
 
 def _resize(images: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    return np.stack(
+    return np.array(
         [Image.fromarray(image).resize((SIZE, SIZE), Image.Resampling.BILINEAR) for image in images]
     )

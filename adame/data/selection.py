@@ -90,8 +90,8 @@ def smoke_sample(examples: Examples) -> Examples:
 
     _, first, sizes = np.unique(cells, return_index=True, return_counts=True)
     large = ranks(splits[first], -sizes) < _SMOKE_DOMAINS
-    training_cells = max(1, np.sum(large & trains[first]))
-    evaluated_cells = max(1, np.sum(large & ~trains[first]))
+    training_cells = max(1, int(np.sum(large & trains[first])))
+    evaluated_cells = max(1, int(np.sum(large & ~trains[first])))
     quotas = np.where(
         trains,
         max(_SMOKE_TRAINING_ROWS // training_cells, _SMOKE_LEAST_TRAINING_ROWS),

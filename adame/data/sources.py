@@ -3,7 +3,7 @@
 import importlib
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
@@ -137,4 +137,7 @@ def load_files(request: Request) -> Examples:
     request.progress(f"Reading {path.name}", 0, 1)
     examples = read_examples(path, params.columns, params.skip_unreadable)
     request.progress(f"Reading {path.name}", 1, 1)
-    return examples
+    # These notes are stored, and must read the same in every clone.
+    here = f"{path.parent.as_posix().rstrip('/')}/"
+    notes = (replace(note, what=note.what.replace(here, "")) for note in examples.skipped)
+    return replace(examples, skipped=tuple(notes))

@@ -171,7 +171,7 @@ def _check_folds(partition: Partition, groups: Ints) -> None:
     covered[partition.domains[rows], partition.folds[rows]] = True
     short = ~covered.all(axis=1)
     if partition.scheme == "holdout":
-        short |= ~np.isin(np.arange(len(short)), partition.domains[partition.rows_trained(0)])
+        short |= ~np.isin(np.arange(len(covered)), partition.domains[partition.rows_trained(0)])
     if not short.any():
         return
     domain = int(np.argmax(short))

@@ -1,10 +1,12 @@
 """A file server on loopback that can misbehave in the ways that real ones do."""
 
 import hashlib
+import os
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 
 
 @dataclass
@@ -52,7 +54,8 @@ def serve(files):
     thread = threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True)
     thread.start()
     try:
-        yield site
+        with patch.dict(os.environ, no_proxy="127.0.0.1"):
+            yield site
     finally:
         server.shutdown()
         server.server_close()

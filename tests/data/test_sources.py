@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from adame.data.images import open_image
 from adame.data.selection import cap_domains, keep_named, smoke_sample
@@ -58,6 +59,13 @@ def test_a_path_starts_from_the_project_or_from_home(root, monkeypatch):
         load(root, source="digits", path=str(root / "data.csv")).digest,
     }
     assert len(digests) == 1
+
+
+def test_notes_on_skipped_images_do_not_say_where_the_project_lies(tmp_path):
+    Image.new("L", (4, 4)).save(tmp_path / "a.png")
+    (tmp_path / "t.csv").write_text("image,label,domain\na.png,x,d\na.png,y,d\nlost.png,y,d")
+    (note,) = load(tmp_path, path="t.csv", skip_unreadable=True).skipped
+    assert "lost.png" in note.what and str(tmp_path) not in note.what
 
 
 def test_named_classes_and_domains_are_kept_and_renumbered(root):
