@@ -27,7 +27,7 @@ def fit_temperature(logits: Floats, labels: Ints) -> float:
     def slope(log_temperature: float) -> float:
         """The loss's derivative in 1 / T. The loss is convex there, so this falls as T grows."""
         probabilities = softmax(logits / np.exp(log_temperature))
-        return float(np.vdot(probabilities, logits)) / rows - target
+        return float(np.vdot(probabilities, logits) / rows - target)
 
     cold, hot = np.log(COLDEST), np.log(HOTTEST)
     at_cold, at_hot = slope(cold), slope(hot)

@@ -33,7 +33,7 @@ def combine(scores: Scores, gate: Floats, alpha: Floats) -> Floats:
     member with no weight are never read.
     """
     rows, classes = scores[0].shape
-    used = np.flatnonzero(alpha.any(axis=0))
+    used = np.flatnonzero(alpha.any(axis=0)).tolist()
     weights = alpha[:, used].T.astype(np.float64) @ gate.T
     logits = np.zeros((rows, classes))
     for block in blocks(rows, classes):

@@ -47,7 +47,8 @@ class Objective:
         """∂F_k / ∂α[l, r] for every pair, as (p, gates, members), in one pass over the scores."""
         along = np.stack([np.einsum("nc,nc->n", point.residual, h) for h in self.scores], axis=1)
         slopes = [self.gate[rows].T @ along[rows] / len(rows) for rows in self.domain_rows]
-        return np.stack(slopes) + self.penalties
+        penalised: Floats = np.stack(slopes) + self.penalties
+        return penalised
 
     def curvatures(self, point: Point, gates: Ints, members: Ints) -> Floats:
         """Each F_k's Hessian (p, pairs, pairs) in the pairs (`gates`[i], `members`[i]).
