@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self, TypeAlias
 from adame.data.inputs import Kind
 from adame.errors import InputError
 from adame.learners.base import Fit, Model, Task, Workspace
-from adame.learners.objectives import require_start
+from adame.learners.narrowing import require_start
 from adame.settings import setting
 
 Pooling: TypeAlias = Literal["first", "mean", "both"]
@@ -51,7 +51,7 @@ class Frozen:
     prefix: str | None = setting(
         None, "Put before each text. null gives E5 models 'query: ', and others nothing."
     )
-    pooling: Pooling = setting(
+    pooling: Literal["first", "mean", "both"] = setting(
         "both", "Of a transformer's tokens: the first (class) token, the mean of the rest, or both."
     )
     layers: int = setting(1, "How many of the last layers give features.", ge=1)

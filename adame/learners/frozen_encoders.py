@@ -29,7 +29,7 @@ from adame.learners.base import Workspace
 from adame.learners.device import explain_memory, full_precision, has_fast_bf16, seeded
 from adame.learners.frozen import EncoderSpec, Pooling
 from adame.learners.frozen_sources import folder_revision, locate, timm_name
-from adame.learners.objectives import require_inputs
+from adame.learners.narrowing import require_inputs
 from adame.learners.pixels import pixel_reader
 
 _BATCH_PIXELS = {"cpu": 1 << 18, "cuda": 1 << 22}

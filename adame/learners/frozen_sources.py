@@ -1,5 +1,6 @@
 """Finds a frozen encoder's files: on the hub at one revision, or in a folder."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from adame.errors import InputError
@@ -54,12 +55,15 @@ def _timm_repository(name: str) -> str | None:
 
 
 def _download(repository: str, revision: str | None) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
-        found = snapshot_download(
-            repository, revision=revision, allow_patterns=_FILES + _VOCABULARIES
-        )
+        cached = try_to_load_from_cache(repository, "model.safetensors", revision=revision)
+        with disable_progress_bars() if isinstance(cached, str) else nullcontext():
+            found = snapshot_download(
+                repository, revision=revision, allow_patterns=_FILES + _VOCABULARIES
+            )
     # The hub's client raises its own errors, its HTTP library's, and ValueError for a bad name.
     except Exception as error:
         raise InputError(

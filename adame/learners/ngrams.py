@@ -13,7 +13,8 @@ from adame.hashing import digest
 from adame.learners.base import Task, Workspace
 from adame.learners.linear_model import LinearModel
 from adame.learners.model_files import read_arrays, write_arrays
-from adame.learners.objectives import require_inputs, row_weights, targets
+from adame.learners.narrowing import require_inputs
+from adame.learners.objectives import row_weights, targets
 from adame.storage import atomic
 
 # `\w` would cut words at the vowel signs of Indic scripts, so a letter is whatever is no space or

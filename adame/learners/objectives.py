@@ -1,34 +1,15 @@
 """The four objectives as NumPy losses, for the learners that are not networks."""
 
-from typing import TypeVar
-
 import numpy as np
 
 from adame.arrays import Floats
 from adame.core.gate import _row_losses as gate_row_losses
 from adame.core.softmax import cross_entropy, log_softmax, softmax
-from adame.data.inputs import Inputs
 from adame.errors import InputError
 from adame.learners.base import GateLoss, Objective, Task, Teacher, WorstDomain
 
-T = TypeVar("T")
-
 DRO_BATCHES = 2000
 """How many batches of a network's group DRO all the rounds of a full-batch learner stand for."""
-
-
-def require_inputs(inputs: Inputs, expected: type[T], reader: str) -> T:
-    if not isinstance(inputs, expected):
-        raise InputError(
-            f"{reader} cannot read {inputs.kind} inputs. Use a learner or model made for them."
-        )
-    return inputs
-
-
-def require_start(start: object, expected: type[T]) -> T:
-    if not isinstance(start, expected):
-        raise TypeError(f"cannot adapt a {type(start).__name__} as a {expected.__name__}")
-    return start
 
 
 def row_weights(task: Task) -> Floats:

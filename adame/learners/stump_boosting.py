@@ -103,7 +103,7 @@ def multiboost(task: Task, gate: Floats, rounds: int, workspace: Workspace) -> l
 
 
 def _line_search(losses: Floats, domains: Ints, moving: Floats, rates: Floats) -> float:
-    """The best vote, or 0. It multiplies `moving` (m,), a part of `losses`, by exp(vote * rates)."""
+    """The best vote, or 0. It scales `moving` (m,), a part of `losses`, by exp(vote * rates)."""
 
     def norm(vote: float) -> float:
         moved = losses + np.bincount(domains, moving * np.expm1(vote * rates))

@@ -11,8 +11,8 @@ from adame.data.inputs import Features, Images, Inputs, Texts
 from adame.learners.base import Task, Workspace
 from adame.learners.linear_model import LinearModel
 from adame.learners.model_files import read_arrays, write_arrays
+from adame.learners.narrowing import require_inputs
 from adame.learners.ngrams import count_ngrams
-from adame.learners.objectives import require_inputs
 from adame.learners.table_features import TableFeatures
 
 _SIDE = 16

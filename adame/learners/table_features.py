@@ -13,7 +13,7 @@ from adame.data.inputs import Features, Inputs
 from adame.errors import InputError
 from adame.learners.base import Workspace
 from adame.learners.linear_model import LinearModel
-from adame.learners.objectives import require_inputs
+from adame.learners.narrowing import require_inputs
 from adame.storage import read_json, write_json
 
 _OUTLIER = 8.0  # in standard deviations: a mistyped cell must not decide a linear score alone

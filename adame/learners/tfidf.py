@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from adame.data.inputs import Kind
 from adame.learners.base import Fit, Model, Task, Workspace
-from adame.learners.objectives import require_start
+from adame.learners.narrowing import require_start
 from adame.settings import setting
 
 

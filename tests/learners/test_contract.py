@@ -1,0 +1,196 @@
+"""What `Learner` and `Model` promise, held against every learner that params.yaml may name."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass, fields, replace
+from typing import Any, get_args
+
+import numpy as np
+import pytest
+
+from adame.core.softmax import cross_entropy, softmax
+from adame.errors import InputError
+from adame.hashing import digest_files
+from adame.learners.base import GateLoss, Labels, Task, Teacher, Workspace, WorstDomain
+from adame.learners.last_layer import LastLayer
+from adame.learners.registry import AnyLearner, load_model, save_model
+from adame.learners.trees import Forest
+from tests.learners.toy_tasks import CLASSES, take, toy
+
+LEARNERS = get_args(AnyLearner)
+CASES = [(learner, kind) for learner in LEARNERS for kind in learner.reads]
+ALL, TRAIN, FEW = np.arange(120), np.arange(90), np.arange(0, 90, 3)
+
+
+@dataclass
+class Case:
+    learner: Any
+    task: Task
+    labels: Any
+    domains: Any
+    workspace: Workspace
+    fit: Any = None
+
+    def train(self, start=None, **changes):
+        return self.learner.fit(replace(self.task, **changes), self.workspace, start)
+
+    def scores(self, model, rows=ALL):
+        return model.scores(self.task.inputs, rows, self.workspace)
+
+
+@pytest.fixture(scope="module", params=CASES, ids=lambda case: f"{case[0].kind}-{case[1]}")
+def case(request):
+    learner, kind = request.param
+    inputs, labels, domains = toy(kind)
+    task = Task(inputs, TRAIN, Labels(labels[TRAIN]), CLASSES, seed=0)
+    case = Case(learner().smoke(), task, labels, domains, Workspace(device="cpu"))
+    case.fit = case.train()
+    return case
+
+
+def test_kinds_are_distinct_and_every_setting_is_documented():
+    assert len({learner.kind for learner in LEARNERS}) == len(LEARNERS)
+    assert all(field.metadata["description"] for one in LEARNERS for field in fields(one))
+
+
+def test_the_registry_imports_nothing_heavy():
+    heavy = ["scipy", "pandas", "pyarrow", "PIL", "sklearn", "torch"]
+    code = f"import sys, adame.learners.registry; print([m for m in {heavy} if m in sys.modules])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_training_beats_the_uniform_guess_and_reports_its_cost(case):
+    scores = case.scores(case.fit.model)
+    assert scores.shape == (len(ALL), CLASSES) and scores.dtype == np.float32
+    assert cross_entropy(scores[TRAIN], case.labels[TRAIN])[0].mean() < np.log(CLASSES)
+    assert 0 < case.fit.capacity < np.inf and 0 < case.fit.flops < np.inf
+    assert 0 < len(case.fit.losses) <= 200
+
+
+def test_features_have_a_row_for_each_row(case):
+    assert case.fit.model.features(case.task.inputs, FEW, case.workspace).shape[0] == len(FEW)
+
+
+def test_no_rows_get_no_scores(case):
+    assert case.scores(case.fit.model, ALL[:0]).shape == (0, CLASSES)
+
+
+def test_a_rows_scores_do_not_depend_on_the_other_rows(case):
+    rows = np.array([101, 7, 7, 55])
+    alone = case.fit.model.scores(take(case.task.inputs, rows), np.arange(4), Workspace())
+    np.testing.assert_allclose(alone, case.scores(case.fit.model)[rows], atol=1e-4)
+
+
+def test_rows_outside_the_task_change_no_saved_byte(case, tmp_path):
+    others = take(case.task.inputs, np.concatenate([TRAIN, np.full(10, 119)]))
+    save_model(case.fit.model, tmp_path / "first")
+    save_model(case.train(inputs=others).model, tmp_path / "second")
+    assert digest_files(tmp_path / "first") == digest_files(tmp_path / "second")
+
+
+def test_a_saved_and_bundled_model_scores_the_same(case, tmp_path):
+    save_model(case.fit.model, tmp_path / "model")
+    case.fit.model.bundle(tmp_path / "assets")
+    for assets in (None, tmp_path / "assets"):
+        loaded = load_model(tmp_path / "model", assets)
+        scores = loaded.scores(case.task.inputs, ALL, Workspace(device="cpu"))
+        np.testing.assert_array_equal(scores, case.scores(case.fit.model))
+    suffixes = {path.suffix for path in tmp_path.rglob("*") if path.is_file()}
+    assert suffixes <= {".json", ".safetensors", ".txt"}
+
+
+def test_each_damaged_or_missing_file_is_an_input_error(case, tmp_path):
+    save_model(case.fit.model, tmp_path)
+    for path in [path for path in tmp_path.rglob("*") if path.is_file()]:
+        content = path.read_bytes()
+        path.write_bytes(content[: len(content) // 2])
+        with pytest.raises(InputError, match=path.name):
+            load_model(tmp_path)
+        path.unlink()
+        with pytest.raises(InputError, match=path.name):
+            load_model(tmp_path)
+        path.write_bytes(content)
+
+
+@pytest.mark.parametrize("change", [{"format": 2}, {"model": "os.system"}])
+def test_a_newer_folder_asks_for_an_upgrade(case, tmp_path, change):
+    save_model(case.fit.model, tmp_path)
+    manifest = tmp_path / "model.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    with pytest.raises(InputError, match="Upgrade"):
+        load_model(tmp_path)
+
+
+def test_adapting_moves_a_copy_towards_the_new_labels_and_further_with_effort(case):
+    before, shifted = case.scores(case.fit.model), (case.labels[FEW] + 1) % CLASSES
+    fits = [
+        case.train(case.fit.model, rows=FEW, objective=Labels(shifted), effort=effort)
+        for effort in (1.0, 4.0)
+    ]
+    losses = [
+        cross_entropy(case.scores(f.model, FEW), shifted)[0].mean() for f in [case.fit, *fits]
+    ]
+    assert losses[0] > losses[1] > losses[2]
+    assert fits[0].capacity < fits[1].capacity
+    np.testing.assert_array_equal(case.scores(case.fit.model), before)
+
+
+@pytest.mark.parametrize("count", [1, 12])
+def test_a_task_with_one_class_scores_every_class(case, count):
+    rows = np.flatnonzero(case.labels == 2)[:count]
+    scores = case.scores(case.train(rows=rows, objective=Labels(case.labels[rows])).model)
+    assert scores.shape == (len(ALL), CLASSES) and np.isfinite(scores).all()
+    assert (scores[rows].argmax(axis=1) == 2).all()
+
+
+def test_weights_favour_their_rows(case):
+    weights = np.where(case.labels[TRAIN] == 1, 50.0, 1.0)
+    weighted = case.train(weights=weights / weights.mean()).model
+    shares = [softmax(case.scores(model))[:, 1].mean() for model in (case.fit.model, weighted)]
+    assert shares[1] > shares[0]
+
+
+def test_a_teacher_is_followed(case):
+    wanted = np.tile([0.05, 0.15, 0.8], (len(TRAIN), 1))
+    scores = case.scores(case.train(objective=Teacher(wanted)).model)
+    assert scores.mean(axis=0).argmax() == 2
+
+
+def test_group_dro_favours_a_small_domain(case):
+    rows = np.concatenate(
+        [np.flatnonzero(case.labels != 2)[:60], np.flatnonzero(case.labels == 2)[:3]]
+    )
+    labels = case.labels[rows]
+    objectives = Labels(labels), WorstDomain(labels, (labels == 2).astype(int), 0.01)
+    plain, robust = (case.scores(case.train(rows=rows, objective=o).model) for o in objectives)
+    assert softmax(robust)[:, 2].mean() > softmax(plain)[:, 2].mean()
+
+
+def test_a_gate_moves_to_the_expert_that_is_right(case):
+    labels = case.labels[TRAIN]
+    right = 4 * np.eye(CLASSES)[labels]
+    objective = GateLoss(np.zeros((len(TRAIN), 2)), np.stack([-right, right], 1), labels, 0.8, 2.0)
+    q = case.train(objective=Labels(case.domains[TRAIN]), outputs=2).model
+    if isinstance(case.learner, Forest):
+        with pytest.raises(InputError, match="linear or trees"):
+            case.train(q, objective=objective, outputs=2)
+        return
+    gate = case.train(q, objective=objective, outputs=2).model
+    assert softmax(case.scores(gate))[:, 1].mean() > softmax(case.scores(q))[:, 1].mean()
+
+
+def test_inputs_of_another_kind_are_an_input_error(case):
+    other = toy("text" if case.task.inputs.kind == "table" else "table")[0]
+    with pytest.raises(InputError):
+        case.fit.model.scores(other, FEW, Workspace())
+
+
+def test_its_last_layer_can_be_refitted_into_a_model_that_stands_alone(case, tmp_path):
+    refit = LastLayer().fit(case.task, case.workspace, case.fit.model).model
+    scores = case.scores(refit)
+    assert (scores.argmax(axis=1) == case.labels).mean() > 0.7
+    save_model(refit, tmp_path / "model")
+    refit.bundle(tmp_path / "assets")
+    loaded = load_model(tmp_path / "model", tmp_path / "assets")
+    np.testing.assert_array_equal(case.scores(loaded), scores)
