@@ -47,14 +47,14 @@ class Frozen:
         True, "false downloads nothing: timm models get random weights, others a tiny stand-in."
     )
     size: int = setting(126, "The side that images are resized to, in pixels.", ge=16, le=4096)
-    max_tokens: int = setting(192, "Tokens read of each text, from its two ends.", ge=8)
+    max_tokens: int = setting(128, "Tokens read of each text, from its two ends.", ge=8)
     prefix: str | None = setting(
         None, "Put before each text. null gives E5 models 'query: ', and others nothing."
     )
     pooling: Literal["first", "mean", "both"] = setting(
         "both", "Of a transformer's tokens: the first (class) token, the mean of the rest, or both."
     )
-    layers: int = setting(1, "How many of the last layers give features.", ge=1)
+    layers: int = setting(4, "How many last layers give features, if the model shows them.", ge=1)
     head: Literal["linear", "rbf"] = setting(
         "linear", "rbf adds a Gaussian kernel to the linear head."
     )
@@ -62,9 +62,9 @@ class Frozen:
     gamma: float = setting(
         1.0, "The kernel is exp(-gamma * squared distance), on features of length 1.", gt=0
     )
-    penalty: float = setting(0.1, "L2 penalty on the weights, against the summed loss.", gt=0)
+    penalty: float = setting(0.3, "L2 penalty on the weights, against the summed loss.", gt=0)
     adapt_penalty: float = setting(
-        0.03, "L2 penalty on an adapted model's distance from the one that it starts at.", gt=0
+        0.1, "L2 penalty on an adapted model's distance from the one that it starts at.", gt=0
     )
 
     def check(self) -> None:

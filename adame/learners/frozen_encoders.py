@@ -159,7 +159,7 @@ class _Timm(_ImageEncoder):
         self.name = timm_name(spec.model) or str(folder and _timm_architecture(folder))
         if not timm.is_model(self.name):
             raise ValueError(f"timm has no model {self.name!r}.")
-        config = timm.get_pretrained_cfg(self.name)
+        config: Any = timm.get_pretrained_cfg(self.name)
         options: dict[str, Any] = {"img_size": spec.length} if config.fixed_input_size else {}
         bundled = folder is not None and (folder / "headless.safetensors").exists()
         if folder is not None and not bundled:
@@ -169,13 +169,11 @@ class _Timm(_ImageEncoder):
         self.network = timm.create_model(self.name, num_classes=0, **options)
         if folder is not None and bundled:
             self.network.load_state_dict(load_file(folder / "headless.safetensors"))
-        if spec.layers > 1 and not hasattr(self.network, "forward_intermediates"):
-            raise InputError(f"{spec.model} does not give its inner layers. Set layers to 1.")
         self.mean, self.std = config.mean, config.std
 
     def _forward(self, images: Tensor) -> Tensor:
         inner: list[Tensor] = []
-        if self.spec.layers == 1:
+        if self.spec.layers == 1 or not hasattr(self.network, "forward_intermediates"):
             last = self.network.forward_features(images)
         else:
             stages = min(self.spec.layers, len(self.network.feature_info))
@@ -238,7 +236,7 @@ class _Text(FrozenEncoder):
         buckets = defaultdict(list)
         for index, ids in enumerate(tokens):
             buckets[min((len(ids) // _TOKEN_STEP + 1) * _TOKEN_STEP, most)].append(index)
-        features = {}
+        features: dict[int, Floats] = {}
         for length, indices in buckets.items():
             count = max(1, _BATCH_TOKENS[self.device.type] // length)
             for first in range(0, len(indices), count):

@@ -81,7 +81,7 @@ class FrozenFeatures:
     def flops(self, rows: int) -> float:
         """The arithmetic of the kernel for so many rows. The encoder's is shared, and left out."""
         count, width = (0, 0) if self.kernel is None else self.kernel.landmarks.shape
-        return 2.0 * rows * count * (width + count)
+        return float(2 * rows * count * (width + count))
 
     def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         if len(rows):

@@ -18,7 +18,7 @@ class Linear:
     kind: Literal["linear"] = setting("linear", "Logistic regression on a table's columns.")
     penalty: float = setting(20.0, "L2 penalty on the weights, against the summed loss.", gt=0)
     adapt_penalty: float = setting(
-        60.0, "L2 penalty on an adapted model's distance from the one that it starts at.", gt=0
+        100.0, "L2 penalty on an adapted model's distance from the one that it starts at.", gt=0
     )
     max_categories: int = setting(
         10_000, "How many of a text column's most common values get a feature.", ge=1

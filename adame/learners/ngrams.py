@@ -117,7 +117,7 @@ class Vocabulary:
         counts = count_ngrams(task.inputs, longest, workspace)
         terms, held = counts.common(task.rows, min_rows, limit)
         idf = 1 + np.log((1 + len(task.rows)) / (1 + held))
-        emphasis = np.ones(len(terms))
+        emphasis: Floats = np.ones(len(terms))
         if naive_bayes and len(terms):
             emphasis = _class_contrast(counts.of(terms, task.rows).sign(), task) ** naive_bayes
         return cls(longest, terms, idf.astype(np.float32), emphasis.astype(np.float32))

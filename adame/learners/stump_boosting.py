@@ -78,7 +78,7 @@ def multiboost(task: Task, gate: Floats, rounds: int, workspace: Workspace) -> l
     for done in range(1, rounds + 1):
         for own, strength in zip(stumps, gate.T.astype(np.float64), strict=True):
             row_losses = terms.sum(axis=1)
-            losses = np.bincount(domains, row_losses)
+            losses = np.bincount(domains, row_losses).astype(np.float64)
             if losses.max() < 1e-12:
                 break
             gains = -terms

@@ -61,4 +61,4 @@ def _edges(values: Floats, bins: int) -> Floats:
     if len(distinct) <= bins:
         return midpoints
     below = np.searchsorted(np.cumsum(counts), np.arange(1, bins) * len(values) / bins)
-    return midpoints[np.unique(below.clip(max=len(midpoints) - 1))]
+    return np.unique(midpoints.take(below, mode="clip"))

@@ -24,7 +24,7 @@ class Tfidf:
     )
     penalty: float = setting(0.03, "L2 penalty on the weights, against the summed loss.", gt=0)
     adapt_penalty: float = setting(
-        0.03, "L2 penalty on an adapted model's distance from the one that it starts at.", gt=0
+        0.05, "L2 penalty on an adapted model's distance from the one that it starts at.", gt=0
     )
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:

@@ -138,7 +138,7 @@ def _curvature(task: Task, logits: Floats) -> Floats:
     if isinstance(objective, GateLoss):
         # The task term is not convex; the curvature of a cross-entropy stands in for its own.
         soft = softmax(logits / objective.tau)
-        return objective.gamma * spread + (1 - objective.gamma) * 2 * soft * (1 - soft)
+        spread = objective.gamma * spread + (1 - objective.gamma) * 2 * soft * (1 - soft)
     return spread
 
 

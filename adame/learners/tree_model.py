@@ -164,4 +164,5 @@ class ForestModel(TreeModel):
     format = "forest"
 
     def link(self, total: Floats) -> Floats:
-        return np.log(total + _SMOOTHING / total.shape[1])
+        logits: Floats = np.log(total + _SMOOTHING / total.shape[1])
+        return logits
