@@ -14,6 +14,7 @@ from adame.errors import InputError
 from adame.hashing import digest_files
 from adame.learners.base import GateLoss, Labels, Task, Teacher, Workspace, WorstDomain
 from adame.learners.last_layer import LastLayer
+from adame.learners.networks import Attention
 from adame.learners.registry import AnyLearner, load_model, save_model
 from adame.learners.trees import Forest
 from tests.learners.toy_tasks import CLASSES, take, toy
@@ -39,12 +40,23 @@ class Case:
         return model.scores(self.task.inputs, rows, self.workspace)
 
 
+def quick(learner):
+    smoke = learner().smoke()
+    if learner is not Attention:
+        return smoke
+    # Its word vectors start at random, and a smoke run's few steps teach them nothing.
+    longer = {"steps": 20, "batch_size": 16}
+    return replace(
+        smoke, train=replace(smoke.train, **longer), adapt=replace(smoke.adapt, **longer)
+    )
+
+
 @pytest.fixture(scope="module", params=CASES, ids=lambda case: f"{case[0].kind}-{case[1]}")
 def case(request):
     learner, kind = request.param
     inputs, labels, domains = toy(kind)
     task = Task(inputs, TRAIN, Labels(labels[TRAIN]), CLASSES, seed=0)
-    case = Case(learner().smoke(), task, labels, domains, Workspace(device="cpu"))
+    case = Case(quick(learner), task, labels, domains, Workspace(device="cpu"))
     case.fit = case.train()
     return case
 
