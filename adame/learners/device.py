@@ -3,7 +3,9 @@
 The choices follow from the hardware and the architecture. A timer would make two runs differ.
 """
 
+import ctypes
 import os
+import platform
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -94,6 +96,15 @@ def _fastest_precision(network: nn.Module, device: torch.device) -> str:
     )
     large = sum(layer.weight.numel() for layer in layers) >= _CPU_BF16_WEIGHTS
     return "bf16" if has_fast_bf16(device) and large and not depthwise else "fp32"
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each step's tensors to the system, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 256 << 20)
+        libc.mallopt(mmap_threshold, 32 << 20)
 
 
 def to_device(array: NDArray[Any], device: torch.device) -> Tensor:

@@ -21,7 +21,7 @@ class CnnArchitecture:
     size: int
     width: int
     depth: int
-    standardise: bool
+    ignore_polarity: bool
 
     def build(self, stochastic_depth: float) -> Body:
         return _Cnn(self, stochastic_depth)
@@ -37,27 +37,55 @@ class _Cnn(Body):
 
     def __init__(self, architecture: CnnArchitecture, stochastic_depth: float) -> None:
         super().__init__()
-        self.standardise = architecture.standardise
         width, extra = architecture.width, architecture.depth - 1
-        layers: list[nn.Module] = [_convolution(3, width, kernel=4, stride=2)]
+        stem = _convolution(3, width, kernel=4, stride=2)
+        if architecture.ignore_polarity:  # A standardised negative only flips the filters' signs.
+            stem = nn.Sequential(stem[0], _Magnitude(), stem[1])
+        layers: list[nn.Module] = [stem]
         for stage in range(2):
             layers.append(_convolution(width, 2 * width, kernel=3, stride=2))
             width *= 2
             for block in range(stage * extra, (stage + 1) * extra):
                 layers.append(_Residual(width, stochastic_depth * (block + 1) / (2 * extra)))
         self.layers = nn.Sequential(*layers)
-        self.width = 4 * width
+        self.width = 4 * width + 6
 
     def forward(self, images: Tensor) -> Tensor:
-        images = functional.group_norm(images, 3, eps=1e-3) if self.standardise else 4 * images - 2
+        images, colours = _standardise(images)
         # Pooling to 2 x 2, and not to a point, keeps where in the image a stroke is.
-        return functional.adaptive_avg_pool2d(self.layers(images), 2).flatten(1)
+        shapes = functional.adaptive_avg_pool2d(self.layers(images), 2).flatten(1)
+        return torch.cat([shapes, colours], 1)
 
     def blocks(self) -> Sequence[Sequence[nn.Parameter]]:
         return [list(layer.parameters()) for layer in self.layers]
 
 
-def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:
+def _standardise(images: Tensor) -> tuple[Tensor, Tensor]:
+    """Images whose channels have mean 0 and variance 1, and the (b, 6) statistics taken out.
+
+    The last layer gets those, so a class or a domain can still be told by its colour.
+    This works on whole lines of pixels, since a last axis of 3 does not vectorise.
+    """
+    count, _, height, width = images.shape
+    lines = images.permute(0, 2, 3, 1).reshape(count, height, width * 3)
+
+    def channel_means(values: Tensor) -> Tensor:
+        return values.mean(1).view(count, width, 3).mean(1, keepdim=True)
+
+    mean = channel_means(lines)
+    lines = lines - mean.repeat(1, 1, width)
+    spread = (channel_means(lines * lines) + 1e-3).sqrt()
+    lines /= spread.repeat(1, 1, width)
+    colours = 4 * torch.cat([mean - 0.5, spread - 0.2], 2).flatten(1)
+    return lines.view(count, height, width, 3).permute(0, 3, 1, 2), colours
+
+
+class _Magnitude(nn.Module):
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.abs()
+
+
+def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, stride, padding=1, bias=False),
         nn.BatchNorm2d(outputs),

@@ -24,6 +24,7 @@ from adame.learners.batches import Batches, micro_batches
 from adame.learners.checkpoint import Checkpoint
 from adame.learners.device import (
     explain_memory,
+    keep_freed_memory,
     pick_compute,
     pick_device,
     reseed,
@@ -83,6 +84,7 @@ def _fit(
     workspace: Workspace,
 ) -> Fit:
     device = pick_device(workspace.device)
+    keep_freed_memory()
     if isinstance(task.objective, GateLoss):  # The experts' scores are those of unmixed images.
         augment = replace(augment, cutmix=0.0, mixup=0.0)
     at_once = training.micro_batch_size or training.batch_size or 2

@@ -35,13 +35,15 @@ class Cnn:
     size: int = setting(32, "The side that images are resized to, in pixels.", ge=8, le=1024)
     width: int = setting(16, "Channels of the first stage; each later one doubles them.", ge=1)
     depth: int = setting(2, "Convolutions in each of the two later stages.", ge=1)
-    standardise: bool = setting(True, "Give each image's channels mean 0 and variance 1.")
+    ignore_polarity: bool = setting(
+        False, "See the same shapes in an image and in its negative, as suits digits."
+    )
     augment: Augment = setting(Augment(), _AUGMENT)
     train: Training = setting(
-        Training(epochs=10, head_epochs=0, min_steps=100, batch_size=64, learning_rate=5e-3), _TRAIN
+        Training(epochs=10, head_epochs=0, min_steps=100, batch_size=32, learning_rate=1e-2), _TRAIN
     )
     adapt: Training = setting(
-        Training(epochs=4, head_epochs=0, min_steps=30, batch_size=64, learning_rate=2e-3), _ADAPT
+        Training(epochs=4, head_epochs=0, min_steps=30, batch_size=32, learning_rate=2e-3), _ADAPT
     )
 
     def __post_init__(self) -> None:
@@ -53,7 +55,7 @@ class Cnn:
 
         if start is not None:
             return loop.adapt(start, self.adapt, self.augment, task, workspace)
-        cnn = CnnArchitecture(self.size, self.width, self.depth, self.standardise)
+        cnn = CnnArchitecture(self.size, self.width, self.depth, self.ignore_polarity)
         return loop.train(cnn, cnn.build, self.train, self.augment, task, workspace)
 
     def smoke(self) -> Self:
