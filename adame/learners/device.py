@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from adame.errors import InputError, TrainingError
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-_CPU_BF16_WEIGHTS = 1_000_000  # in a smaller network the casts cost what the products save
+_CPU_BF16_WEIGHTS = 200_000  # a smaller network spends most of what bf16 saves on casts
 _GENERATOR_LOCK = threading.RLock()
 
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Inputs
+from adame.data.inputs import Inputs, Texts
 from adame.errors import InputError, TrainingError
 from adame.hashing import digest, digest_file
 from adame.learners.architecture import Architecture, Network, as_input
@@ -112,7 +112,7 @@ class NetworkModel:
         device = pick_device(workspace.device)
         read = self.architecture.test_reader(inputs, workspace)
         result = np.empty((len(rows), width), np.float32)
-        if inputs.kind == "text":  # Texts of like length share a batch, to save on padding.
+        if isinstance(inputs, Texts):  # Texts of like length share a batch, to save on padding.
             order = np.argsort([len(inputs.items[row]) for row in rows.tolist()], kind="stable")
             size = _BATCH_TEXTS[device.type]
         else:

@@ -124,13 +124,13 @@ class Attention:
     reads: ClassVar[tuple[Kind, ...]] = ("text",)
     kind: Literal["attention"] = setting("attention", "A small self-attention network for text.")
     vocabulary: int = setting(10_000, "How many of the commonest words are known.", ge=1)
-    max_tokens: int = setting(160, "Words read of each text, from its two ends.", ge=2, le=8192)
+    max_tokens: int = setting(256, "Words read of each text, from its two ends.", ge=2, le=8192)
     width: int = setting(32, "The length of a word's vector.", ge=1)
     heads: int = setting(2, "Attention heads. They must divide the width.", ge=1)
     depth: int = setting(1, "Self-attention layers.", ge=1)
-    dropout: float = setting(0.5, "The share of words left out in training.", ge=0, lt=1)
+    dropout: float = setting(0.7, "The share of words left out in training.", ge=0, lt=1)
     train: Training = setting(
-        Training(epochs=6, head_epochs=0, min_steps=100, batch_size=32, learning_rate=5e-3), _TRAIN
+        Training(epochs=5, head_epochs=0, min_steps=100, batch_size=32, learning_rate=5e-3), _TRAIN
     )
     adapt: Training = setting(
         Training(epochs=2, head_epochs=0, min_steps=20, batch_size=32, learning_rate=1e-3), _ADAPT

@@ -82,11 +82,12 @@ class _Stream:
 
     def __call__(self, rows: Ints) -> Pixels:
         pixels = np.empty((len(rows), self.size, self.size, 3), np.uint8)
+        square = (self.size, self.size)
         items = [self.images.items[row] for row in rows.tolist()]
 
         def decode(index: int) -> None:
-            image = open_image(items[index])
-            pixels[index] = image.resize((self.size, self.size), Image.Resampling.BICUBIC)
+            image = open_image(items[index]).resize(square, Image.Resampling.BICUBIC)
+            pixels[index] = np.asarray(image)
 
         if self.size < _THREADED_SIZE or len(rows) < 2:
             for index in range(len(rows)):

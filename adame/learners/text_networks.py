@@ -246,8 +246,8 @@ class _Encoder(Body):
         return blocks
 
     def _layers(self) -> list[nn.Module]:
-        lists = [module for module in self.modules() if isinstance(module, nn.ModuleList)]
-        return list(max(lists, key=len)) if lists else []
+        lists = [list(module) for module in self.modules() if isinstance(module, nn.ModuleList)]
+        return max(lists, key=len) if lists else []
 
 
 def _skipper(chance: float) -> Callable[[nn.Module, tuple[Any, ...], Any], Any]:
