@@ -1,0 +1,102 @@
+"""Q, the calibrated domain classifier, and the gate that is distilled from it (Eq. 5)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from adame.arrays import Floats
+from adame.core.calibration import fit_temperature
+from adame.core.gate import GateHead
+from adame.learners.base import GateLoss, Labels, Learner, Task
+from adame.methods.ensemble import Gate
+from adame.methods.members import Draft, Member, Replicate
+from adame.methods.params import DistillParams
+from adame.methods.pool import experts, fit_losses, generalists
+
+
+def q_draft(replicate: Replicate, learner: Learner) -> Draft:
+    partition = replicate.partition
+    jobs = []
+    for fold in range(partition.seeds):
+        rows = partition.rows_trained(fold)
+        rows = rows[partition.domains[rows] >= 0]
+        objective, seed = Labels(partition.domains[rows]), replicate.seed("(Q)", fold)
+        task = Task(replicate.inputs, rows, objective, replicate.domain_count, seed)
+        scored = partition.rows_scored(fold)
+        jobs.append(replicate.job(f"Q, fold {fold}", learner, task, scored=scored))
+    return Draft("(Q)", tuple(jobs))
+
+
+def train_q(replicate: Replicate, learner: Learner) -> Gate | None:
+    """None when there is one domain, and so nothing to tell apart."""
+    count = replicate.domain_count
+    if count == 1:
+        return None
+    [member] = replicate.train([q_draft(replicate, learner)])
+    temperature = 1.0
+    if replicate.partition.scheme != "train":  # it has no held-out rows to calibrate on
+        temperature = fit_temperature(member.held_out, replicate.fit_domains)
+    return Gate(member, GateHead(np.eye(count) / temperature, np.zeros(count)))
+
+
+@dataclass(frozen=True)
+class Distilled:
+    gate: Gate
+    """The gate, or Q if that was kept."""
+    q_losses: Floats
+    """(p,) the task loss on held-out rows, with Q as the gate."""
+    gate_losses: Floats
+
+
+def distill(
+    replicate: Replicate, pool: Sequence[Member], q: Gate, learner: Learner, params: DistillParams
+) -> Distilled:
+    """Train a gate per fold from that fold's Q, and judge it on the rows that it did not see."""
+    under_gates = _q_ensemble(replicate, pool, q)
+
+    def losses(gate: Gate) -> Floats:
+        weights = softmax(gate.fit_logits, axis=1)
+        return fit_losses(replicate, np.einsum("np,npc->nc", weights, under_gates))
+
+    q_losses = losses(q)
+    if params.gamma == 0:
+        return Distilled(q, q_losses, q_losses)
+    [member] = replicate.train([_gate_draft(replicate, q, under_gates, learner, params)])
+    gate = Gate(member, GateHead.identity(replicate.domain_count))
+    gate_losses = losses(gate)
+    kept = params.keep == "gate" or gate_losses.max() < q_losses.max()
+    return Distilled(gate if kept else q, q_losses, gate_losses)
+
+
+def _q_ensemble(replicate: Replicate, pool: Sequence[Member], q: Gate) -> Floats:
+    """(fit rows, p, classes) each domain's experts, averaged over families and calibrated."""
+    families = [experts(pool, member.family) for member in generalists(pool)]
+    by_domain = zip(*families, strict=True)
+    scores = np.stack([np.mean([m.held_out for m in own], axis=0) for own in by_domain], axis=1)
+    logits = np.einsum("np,npc->nc", softmax(q.fit_logits, axis=1), scores)
+    if replicate.partition.scheme == "train":
+        return scores
+    return scores / np.float32(fit_temperature(logits, replicate.fit_labels))
+
+
+def _gate_draft(
+    replicate: Replicate, q: Gate, under_gates: Floats, learner: Learner, params: DistillParams
+) -> Draft:
+    partition = replicate.partition
+    rows, q_logits = partition.fit_rows, q.fit_logits
+    folds = partition.folds[rows]
+    if partition.scheme == "train":  # as published: one gate, on all rows
+        sides = [(folds >= 0, folds >= 0)]
+    else:
+        sides = [(folds != fold, folds == fold) for fold in np.unique(folds)]
+    jobs = []
+    for fold, (seen, scored) in enumerate(sides):
+        labels = replicate.fit_labels[seen]
+        loss = GateLoss(q_logits[seen], under_gates[seen], labels, params.gamma, params.tau)
+        seed = replicate.seed("(gate)", fold)
+        task = Task(replicate.inputs, rows[seen], loss, replicate.domain_count, seed)
+        start = q.member.models[fold % len(q.member.models)]
+        jobs.append(replicate.job(f"gate, fold {fold}", learner, task, start, rows[scored]))
+    return Draft("(gate)", tuple(jobs))

@@ -1,0 +1,76 @@
+"""The sections of `params.yaml` that say how members, Q, the gate and the weights are fitted."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from adame.learners.registry import AnyLearner
+from adame.settings import setting
+
+
+@dataclass(frozen=True)
+class FinetuneParams:
+    families: dict[str, AnyLearner] = field(
+        metadata={"description": "The learner of each family of members, by name.", "min_length": 1}
+    )
+    focus: float = setting(
+        1.0, "The share of an expert's loss that comes from its own domain.", gt=0, le=1
+    )
+    clip: float = setting(12.0, "Centred logits are clipped to plus or minus this.", gt=0, le=1e4)
+
+
+@dataclass(frozen=True)
+class QParams:
+    learner: AnyLearner = field(metadata={"description": "The learner of Q, and of the gate."})
+
+
+@dataclass(frozen=True)
+class DistillParams:
+    gamma: float = setting(
+        0.5, "The weight of the task loss in Eq. 5. With 0, the gate is Q.", ge=0, le=1
+    )
+    tau: float = setting(1.0, "The temperature of the KL term.", gt=0)
+    keep: Literal["better", "gate"] = setting(
+        "better", "`better` falls back on Q when the gate has a higher loss on held-out rows."
+    )
+
+
+@dataclass(frozen=True)
+class WeakLearnerParams:
+    calls: int = setting(2, "How often boosting may ask for candidates. 0 turns it off.", ge=0)
+    efforts: tuple[float, ...] = setting(
+        (1.0, 3.0),
+        "One candidate per entry, trained this many times as hard as an expert.",
+        min_length=1,
+    )
+    focus: float = setting(
+        0.75, "The share of a candidate's loss that comes from the worst domain.", gt=0, le=1
+    )
+
+
+@dataclass(frozen=True)
+class BoostParams:
+    rounds: int = setting(6, "The most rounds of boosting.", ge=0, le=10_000)
+    beta1: float = setting(1e-3, "The penalty per unit of weight and complexity (Eq. 3).", ge=0)
+    beta2: float = setting(1e-3, "The penalty per unit of weight (Eq. 3).", ge=0)
+    floor: float = setting(
+        0.2, "Each domain weighs at least floor / p. 0 gives the paper's simplex.", ge=0, le=1
+    )
+    bounds: dict[str, tuple[float, float]] | None = setting(
+        None, "`[low, high]` for a domain's weight, by name. Replaces `floor`."
+    )
+    refit_gate: bool = setting(True, "Refit the gate's head after each round.")
+    weak_learner: WeakLearnerParams = setting(WeakLearnerParams(), "Fresh candidates.")
+
+
+@dataclass(frozen=True)
+class BaselineParams:
+    extra_models: int = setting(
+        0,
+        "The most models that `erm-ensemble` may add to its folds to match AdaME's training cost.",
+        ge=0,
+    )
+    dro_step: float = setting(0.01, "The step size of `group-dro`'s domain weights.", gt=0)
+    stumps: int = setting(200, "The rounds of `adaboost-*` and `multiboost`.", ge=1)
+    student_effort: float = setting(
+        2.0, "How many times as hard as `erm` the model `adame-student` trains.", gt=0
+    )

@@ -1,0 +1,65 @@
+"""The names that the params key `methods` takes. A new method is one file and one line here."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from adame.data.names import nearest_hint
+from adame.errors import InputError
+
+if TYPE_CHECKING:
+    from adame.methods.context import Method
+    from adame.methods.ensemble import Ensemble
+
+METHODS = {
+    "erm": "single:erm",
+    "erm-ensemble": "single:erm_ensemble",
+    "group-dro": "single:group_dro",
+    "dfr": "single:dfr",
+    "adaboost-all": "stumps:adaboost",
+    "multiboost": "stumps:multiboost",
+    "adanet": "boosted:adanet",
+    "q-ensemble": "q_weighted:q_ensemble",
+    "dmsa": "q_weighted:dmsa",
+    "adame-figure2": "boosted:adame_figure2",
+    "adame-student": "student:student",
+    "adame": "boosted:adame",
+}
+PER_DOMAIN = {"expert-": "single:expert", "adaboost-": "stumps:adaboost"}
+"""A prefix takes a domain's name after it, or `*` for every domain."""
+
+EVERY_DOMAIN = ("*", "<domain>")
+
+
+def check_name(name: str) -> None:
+    """Refuse what cannot be a method, whatever the data's domains are."""
+    if name not in METHODS and not name.startswith(tuple(PER_DOMAIN)):
+        known = [*METHODS, *(prefix + "*" for prefix in PER_DOMAIN)]
+        raise InputError(f"methods holds {name!r}, which is not a method.{nearest_hint(name, known)}")
+
+
+def resolve(names: Sequence[str], domain_names: Sequence[str]) -> dict[str, "Method"]:
+    """The methods that `names` ask for, by the name of their table row."""
+    methods: dict[str, Method] = {}
+    for name in names:
+        check_name(name)
+        if name in METHODS:
+            methods[name] = _load(METHODS[name])
+            continue
+        prefix = next(prefix for prefix in PER_DOMAIN if name.startswith(prefix))
+        wanted = name.removeprefix(prefix)
+        if wanted not in (*EVERY_DOMAIN, *domain_names):
+            hint = nearest_hint(wanted, domain_names)
+            raise InputError(f"methods holds {name!r}, but {wanted!r} is not a domain.{hint}")
+        for index, domain in enumerate(domain_names):
+            if wanted in (*EVERY_DOMAIN, domain):
+                row = prefix + domain + (" (domain)" if prefix + domain in METHODS else "")
+                methods[row] = partial(_load(PER_DOMAIN[prefix]), domain=index)
+    return methods
+
+
+def _load(target: str) -> Callable[..., "Ensemble"]:
+    module, function = target.split(":")
+    method: Callable[..., Ensemble] = getattr(import_module(f"adame.methods.{module}"), function)
+    return method
