@@ -21,7 +21,7 @@ _TEST_STREAM, _DEV_STREAM, _FOLD_STREAM = range(3)
 
 @dataclass(frozen=True)
 class SplitParams:
-    scheme: Scheme = setting(  # noqa: RUF009
+    scheme: Scheme = setting(
         "crossfit",
         "Which rows fit the weights: `crossfit` (each scored by the model that left it out), "
         "`holdout` (rows that no model trains on) or `train` (as published).",

@@ -11,8 +11,7 @@ from adame.core.bounds import rademacher
 from adame.core.figure2 import boost_figure2
 from adame.core.gate import GateHead, GateRefit
 from adame.core.mixtures import Mixtures
-from adame.data.names import nearest_hint
-from adame.errors import InputError
+from adame.data.selection import unknown_name
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, Gate, training_flops
 from adame.methods.members import Member
@@ -73,8 +72,7 @@ def mixtures(params: BoostParams, domain_names: Sequence[str]) -> Mixtures:
         return Mixtures(params.floor)
     for name in params.bounds:
         if name not in domain_names:
-            hint = nearest_hint(name, domain_names)
-            raise InputError(f"boost.bounds names {name!r}, which is not a training domain.{hint}")
+            raise unknown_name("boost.bounds", name, domain_names)
     return Mixtures(bounds=tuple(params.bounds.get(name, (0.0, 1.0)) for name in domain_names))
 
 

@@ -5,8 +5,7 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from adame.data.names import nearest_hint
-from adame.errors import InputError
+from adame.data.selection import unknown_name
 
 if TYPE_CHECKING:
     from adame.methods.context import Method
@@ -36,7 +35,7 @@ def check_name(name: str) -> None:
     """Refuse what cannot be a method, whatever the data's domains are."""
     if name not in METHODS and not name.startswith(tuple(PER_DOMAIN)):
         known = [*METHODS, *(prefix + "*" for prefix in PER_DOMAIN)]
-        raise InputError(f"methods holds {name!r}, which is not a method.{nearest_hint(name, known)}")
+        raise unknown_name("methods", name, known)
 
 
 def resolve(names: Sequence[str], domain_names: Sequence[str]) -> dict[str, "Method"]:
@@ -50,8 +49,7 @@ def resolve(names: Sequence[str], domain_names: Sequence[str]) -> dict[str, "Met
         prefix = next(prefix for prefix in PER_DOMAIN if name.startswith(prefix))
         wanted = name.removeprefix(prefix)
         if wanted not in (*EVERY_DOMAIN, *domain_names):
-            hint = nearest_hint(wanted, domain_names)
-            raise InputError(f"methods holds {name!r}, but {wanted!r} is not a domain.{hint}")
+            raise unknown_name("methods", name, [prefix + domain for domain in domain_names])
         for index, domain in enumerate(domain_names):
             if wanted in (*EVERY_DOMAIN, domain):
                 row = prefix + domain + (" (domain)" if prefix + domain in METHODS else "")
