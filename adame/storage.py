@@ -34,6 +34,21 @@ def atomic(path: Path) -> Iterator[Path]:
             scratch.unlink(missing_ok=True)
 
 
+def link_folder(source: Path, target: Path) -> None:
+    """Copy a folder of weights, with hard links where the file system allows."""
+    with atomic(target) as scratch:
+        scratch.mkdir()
+        for path in sorted(source.rglob("*")):
+            copy = scratch / path.relative_to(source)
+            if path.is_dir():
+                copy.mkdir()
+                continue
+            try:
+                copy.hardlink_to(path)
+            except OSError:
+                shutil.copyfile(path, copy)
+
+
 def write_json(path: Path, content: Mapping[str, Any], version: int = 1) -> None:
     text = json.dumps({"format": version, **content}, indent=2, ensure_ascii=False)
     with atomic(path) as scratch:

@@ -15,8 +15,7 @@ from adame.core.gate import GateHead
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.jobs import Trained
 from adame.methods.members import Member
-from adame.methods.trainer import link_folder
-from adame.storage import read_json, write_json
+from adame.storage import link_folder, read_json, write_json
 
 
 def save_members(members: Sequence[Member], folder: Path) -> None:

@@ -1,16 +1,13 @@
 """Hands lists of independent jobs to a runner, and tells a watcher how they go."""
 
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from adame.learners.base import Workspace
-from adame.methods.jobs import Job, Result, Trained, remember, run_job
-from adame.storage import atomic
+from adame.methods.jobs import Job, Result, Trained, adopt, run_job
 
 
 class Watcher:
@@ -65,20 +62,4 @@ class Trainer:
     def adopt(self, models: Iterable[Trained]) -> None:
         """Put models from a stage's output in the cache, so that no job trains them again."""
         for trained in models:
-            entry = self.cache / "jobs" / trained.key
-            if not (entry / "job.json").exists():
-                link_folder(trained.folder, entry / "model")
-                remember(trained, entry)
-
-
-def link_folder(source: Path, target: Path) -> None:
-    """Copy a folder of weights, with hard links where the file system allows."""
-
-    def link(file: str, copy: str) -> None:
-        with suppress(OSError):
-            Path(copy).hardlink_to(file)
-            return
-        shutil.copyfile(file, copy)
-
-    with atomic(target) as scratch:
-        shutil.copytree(source, scratch, copy_function=link)
+            adopt(trained, self.cache)
