@@ -34,13 +34,24 @@ def source_files() -> dict[str, Path]:
     return dict(sorted(files.items()))
 
 
+@cache
+def source_contents() -> dict[str, bytes]:
+    """Read once, so that an edit during a long stage is not taken for the code that ran.
+
+    Line endings do not count.
+    """
+    files = source_files().items()
+    return {name: path.read_bytes().replace(b"\r\n", b"\n") for name, path in files}
+
+
 def file_hashes(patterns: Iterable[str]) -> dict[str, str]:
-    """The hash of each source file that matches a pattern. Line endings do not count."""
+    """The hash of each source file that matches a pattern, and none that starts with `!`."""
     patterns = tuple(patterns)
     return {
-        name: digest(path.read_bytes().replace(b"\r\n", b"\n"))
-        for name, path in source_files().items()
+        name: digest(content)
+        for name, content in source_contents().items()
         if any(fnmatch(name, pattern) for pattern in patterns)
+        and not any(fnmatch(f"!{name}", pattern) for pattern in patterns if pattern[0] == "!")
     }
 
 

@@ -1,0 +1,126 @@
+"""Reads and edits the text of `params.yaml`, keeping the user's comments and spellings."""
+
+import io
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from adame.errors import InputError
+
+
+class _AsWritten(SafeConstructor):
+    """Leaves scalars as text: only the key's type can tell the class `007` from the number 7."""
+
+
+for _tag in ("int", "float", "bool", "timestamp", "value"):
+    _AsWritten.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
+
+
+def read_text(path: Path) -> str:
+    try:
+        text = path.read_bytes().decode("utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(
+            f"There is no {path.name} in {path.parent}. Go to a project's folder, "
+            "or make one: adame init DIR"
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8, which DVC needs. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n")
+
+
+def parse_yaml(text: str) -> Any:
+    """Mappings and lists of text and None."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _AsWritten
+    return _load(yaml, text, "params.yaml")
+
+
+def parse_settings(settings: Iterable[str]) -> list[tuple[str, Any]]:
+    """The keys and values of `--set KEY=VALUE` options."""
+    pairs = []
+    for setting in settings:
+        key, equals, value = setting.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {setting} is not KEY=VALUE. Example: --set boost.floor=0.1")
+        pairs.append((key.strip(), _load(_editor(), value, f"The value of --set {key}")))
+    return pairs
+
+
+def with_values(text: str, values: Iterable[tuple[str, Any]]) -> str:
+    """`text` with each dotted key set to its value."""
+    tree = _tree(text)
+    for key, value in values:
+        *sections, last = key.split(".")
+        node = tree
+        for depth, section in enumerate(sections, 1):
+            if node.get(section) is None:
+                node[section] = {}
+            if not isinstance(node[section], dict):
+                parent = ".".join(sections[:depth])
+                raise InputError(f"There is no key {key}: {parent} is not a section. Set {parent}.")
+            # A section that an anchor shares would otherwise change in both of its places.
+            if getattr(getattr(node[section], "anchor", None), "value", None):
+                node[section] = dict(node[section])
+            node = node[section]
+        node[last] = value
+    return _dump(tree)
+
+
+def with_defaults(text: str, defaults: Mapping[str, Any]) -> str:
+    """`text` with each dotted key that it lacks added."""
+
+    def lacks(key: str) -> bool:
+        node = tree
+        for name in key.split("."):
+            if not isinstance(node, dict) or name not in node:
+                return True
+            node = node[name]
+        return False
+
+    tree = _tree(text)
+    return with_values(text, [(key, value) for key, value in defaults.items() if lacks(key)])
+
+
+def _tree(text: str) -> dict[str, Any]:
+    tree = _load(_editor(), text, "params.yaml")
+    if not isinstance(tree, dict):
+        raise InputError("params.yaml holds no keys. Take a fresh one from `adame init DIR`.")
+    return tree
+
+
+def _editor() -> YAML:
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    yaml.width = 4096
+    yaml.representer.add_representer(
+        type(None), lambda out, _: out.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    yaml.representer.add_representer(
+        list, lambda out, items: out.represent_sequence("tag:yaml.org,2002:seq", items, True)
+    )
+    return yaml
+
+
+def _dump(tree: Any) -> str:
+    text = io.StringIO()
+    _editor().dump(tree, text)
+    return text.getvalue()
+
+
+def _load(yaml: YAML, text: str, what: str) -> Any:
+    try:
+        return yaml.load(text)
+    except MarkedYAMLError as error:
+        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = f"{line}: {error.problem}"
+    except (YAMLError, ValueError, TypeError) as error:
+        problem = f": {str(error).splitlines()[0]}"
+    raise InputError(
+        f"{what} is not valid YAML{problem}. Indent with spaces, give each key once, "
+        "and put text that has : # * or \\ in single quotes."
+    )

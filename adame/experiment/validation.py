@@ -1,0 +1,148 @@
+"""Turns parsed YAML into params dataclasses. Each error names the key and the nearest valid one."""
+
+import dataclasses
+import difflib
+import types
+import typing
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+
+from adame.data.selection import unknown_name
+from adame.errors import InputError
+
+T = TypeVar("T")
+
+LIMITS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+
+
+def build(cls: type[T], tree: Any) -> T:
+    """An instance of the dataclass `cls`, from mappings and lists of text."""
+    built: T = _section(cls, tree, "", cls)
+    return built
+
+
+def choices(hint: Any) -> dict[str, Any]:
+    """The dataclasses of a union, by their `kind`. Empty for any other type."""
+    options = typing.get_args(hint) if isinstance(hint, types.UnionType) else ()
+    return {option.kind: option for option in options if dataclasses.is_dataclass(option)}  # type: ignore[attr-defined]
+
+
+def _section(cls: Any, tree: Any, prefix: str, root: Any) -> Any:
+    tree = _mapping(tree, prefix.rstrip(".") or "params.yaml")
+    fields = {field.name: field for field in dataclasses.fields(cls)}
+    for name in tree:
+        if name not in fields:
+            raise _unknown_key(prefix, str(name), cls, root)
+    values = {}
+    for name, field in fields.items():
+        required = field.default is field.default_factory is dataclasses.MISSING
+        if name in tree or (required and dataclasses.is_dataclass(field.type)):
+            values[name] = _value(field.type, field.metadata, tree.get(name), prefix + name, root)
+        elif required:
+            raise InputError(
+                f"params.yaml lacks {prefix}{name}. {field.metadata.get('description', '')} "
+                "Copy it from a new project: adame init DIR"
+            )
+    try:
+        return cls(**values)
+    except InputError as error:
+        if str(error).startswith(prefix):
+            raise
+        raise InputError(f"{prefix.rstrip('.')}: {error}") from None
+
+
+def _value(hint: Any, about: Mapping[str, Any], value: Any, key: str, root: Any) -> Any:
+    if dataclasses.is_dataclass(hint):
+        return _section(hint, value, f"{key}.", root)
+    if kinds := choices(hint):
+        kind = _mapping(value, key).get("kind")
+        if kind is None:
+            raise InputError(f"{key}.kind is not set. Choose from: {', '.join(kinds)}.")
+        if not isinstance(kind, str) or kind not in kinds:
+            raise unknown_name(f"{key}.kind", str(kind), list(kinds))
+        return _section(kinds[kind], value, f"{key}.", root)
+    if typing.get_origin(hint) is dict and choices(learner := typing.get_args(hint)[1]):
+        # null drops an entry, which `--set` has no other way to do.
+        entries = {name: one for name, one in _mapping(value, key).items() if one is not None}
+        if not entries:
+            raise InputError(f"{key} is empty. Add an entry, such as `main: {{kind: linear}}`.")
+        return {
+            str(name): _value(learner, {}, one, f"{key}.{name}", root)
+            for name, one in entries.items()
+        }
+    limits = tuple((name, limit) for name, limit in about.items() if name != "description")
+    try:
+        return _adapter(hint, limits).validate_python(value)
+    except ValidationError as error:
+        raise _bad_value(key, value, hint, dict(limits), error.errors()[0]) from None
+
+
+@cache
+def _adapter(hint: Any, limits: tuple[tuple[str, Any], ...]) -> TypeAdapter[Any]:
+    bounded: Any = Annotated[hint, Field(**dict(limits))]
+    return TypeAdapter(bounded, config=ConfigDict(allow_inf_nan=False))
+
+
+def _mapping(tree: Any, key: str) -> dict[Any, Any]:
+    if tree is None:
+        return {}
+    if not isinstance(tree, dict):
+        raise InputError(f"{key} is {_shown(tree)}, and must be a section of `key: value` lines.")
+    return tree
+
+
+def _unknown_key(prefix: str, name: str, cls: Any, root: Any) -> InputError:
+    beside = [prefix + field.name for field in dataclasses.fields(cls)]
+    # The right name in the wrong section is likelier than a slip that spells another key.
+    moved = [key for key in _keys(root, "") if f".{key}".endswith(f".{name}")]
+    names = [key.removeprefix(prefix) for key in beside]
+    similar = difflib.get_close_matches(name.casefold(), names, n=1, cutoff=0.8 if moved else 0)
+    nearest = prefix + similar[0] if similar else moved[0]
+    nested = " Nest it under its section." if nearest == prefix + name else ""
+    return InputError(
+        f"There is no params key {prefix}{name}. Did you mean {nearest}?{nested} "
+        f"The keys here are: {', '.join(names)}."
+    )
+
+
+def _keys(cls: Any, prefix: str) -> Iterator[str]:
+    for field in dataclasses.fields(cls):
+        yield prefix + field.name
+        if dataclasses.is_dataclass(field.type):
+            yield from _keys(field.type, f"{prefix}{field.name}.")
+
+
+def _bad_value(
+    key: str, value: Any, hint: Any, limits: Mapping[str, Any], error: Mapping[str, Any]
+) -> InputError:
+    kind, context = error["type"], error.get("ctx", {})
+    if kind == "literal_error" and isinstance(value, str) and typing.get_origin(hint) is typing.Literal:
+        return unknown_name(key, value, typing.get_args(hint))
+    stated = f"{key} is {_shown(value)}"
+    if broken := next((name for name in LIMITS if name in context), None):
+        allowed = " and ".join(f"{LIMITS[n]} {limits[n]:g}" for n in LIMITS if n in limits)
+        near = {"gt": "just above ", "lt": "just below "}.get(broken, "")
+        return InputError(
+            f"{stated}, and must be {allowed}. The nearest valid value is {near}{limits[broken]:g}."
+        )
+    if kind == "tuple_type" and not error["loc"]:
+        return InputError(f"{stated}, and must be a list. Put it in brackets: [{_shown(value)}].")
+    if kind in ("too_short", "string_too_short") and not error["loc"]:
+        return InputError(f"{stated}, and must not be empty.")
+    where = f" (at {_shown(error['input'])})" if error["loc"] else ""
+    wanted = error["msg"].split(", unable")[0].replace("Input should", "must")
+    if not wanted.startswith("must"):
+        wanted = f"has the wrong shape: {wanted.lower()}"
+    point = " Write decimals with a point." if kind == "float_parsing" and "," in str(value) else ""
+    return InputError(f"{stated}, and{where} {wanted}.{point}")
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_shown(one)}" for key, one in value.items()) + "}"
+    return "null" if value is None else str(value) or "''"
