@@ -1,0 +1,33 @@
+# Handwritten digits from three sources, with small CNNs. It needs no network.
+# Command: adame init digits
+# Cost: not measured yet.
+recipe: digits
+replicates: [0]
+methods: [erm, erm-ensemble, expert-*, adanet, q-ensemble, adame]
+data:
+  source: digits
+split:
+  folds: 3
+finetune:
+  families:
+    cnn:
+      kind: cnn
+      ignore_polarity: true
+      augment: {shift: 0.06, scale: 0.1, rotate: 8}
+      train: {epochs: 8, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
+      adapt: {epochs: 3, label_smoothing: 0.05}
+train_q:
+  learner:
+    kind: cnn
+    width: 8
+    depth: 1
+    train: {epochs: 1}
+    adapt: {epochs: 0.5}
+distill:
+  gamma: 0.5
+boost:
+  rounds: 6
+  beta1: 0.001
+  beta2: 0.001
+  floor: 0.2
+  weak_learner: {calls: 1, efforts: [1, 2]}
