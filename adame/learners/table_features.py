@@ -1,6 +1,7 @@
 """A table's columns as numbers: standardised values, empty-cell indicators, one-hot categories."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from scipy import sparse
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Features, Inputs
 from adame.errors import InputError
+from adame.hashing import digest
 from adame.learners.base import Workspace
 from adame.learners.linear_model import LinearModel
 from adame.learners.narrowing import require_inputs
@@ -66,6 +68,10 @@ class TableFeatures:
         """(len(rows), d) for trees: dense, not clipped, and an empty number stays NaN."""
         numbers, indicators = self._encode(inputs, rows)
         return np.hstack([numbers, indicators.toarray()])
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self)
 
     @property
     def width(self) -> int:

@@ -34,8 +34,8 @@ def grow_boosted(
     table, features = _features(task, params.max_categories, start)
     count = len(features)
     rounds = max(1, round((params.adapt_rounds if start else params.rounds) * task.effort))
-    parts = [start.trees] if start else []
-    logits = start.trees.total(features) if start else np.zeros((count, task.outputs))
+    grown = []
+    logits = start.total(features) if start else np.zeros((count, task.outputs))
     objective = task.objective
     adversary = (
         Adversary(objective, weights, rounds) if isinstance(objective, WorstDomain) else None
@@ -68,12 +68,13 @@ def grow_boosted(
         pull = _node_sums(leaves, nodes, weights[:, None] * slopes)
         resistance = _node_sums(leaves, nodes, weights[:, None] * curvature) + params.penalty
         step = (-pull / resistance).clip(-_MAX_LEAF_STEP, _MAX_LEAF_STEP)
-        parts.append(Trees.from_sklearn(tree.tree_, params.learning_rate * step))
-        logits += parts[-1].value[leaves]
+        grown.append(Trees.from_sklearn(tree.tree_, params.learning_rate * step))
+        logits += grown[-1].value[leaves]
         flops += _split_flops(tree, task.outputs)
         workspace.progress(done, rounds)
-    trees = Trees.join(parts)
-    return Fit(TreeModel(table, trees), trees.capacity(table.width), flops, thinned(history))
+    parts, shares = (start.parts, start.shares) if start else ((), ())
+    model = TreeModel(table, (*parts, Trees.join(grown)), (*shares, 1.0))
+    return Fit(model, model.capacity, flops, thinned(history))
 
 
 def grow_forest(
@@ -106,20 +107,19 @@ def grow_forest(
         ).fit(features, wanted if task.outputs > 1 else wanted[:, 0], sample_weight=weights)
         grown = [Trees.from_sklearn(t.tree_, t.tree_.value[:, :, 0]) for t in forest.estimators_]
         trees = Trees.join(grown).scaled(1 / params.trees)
+        model = ForestModel(table, (trees,), (1.0,))
         if start:
             evidence = len(features) * task.effort
             share = evidence / (evidence + params.adapt_rows)
-            trees = Trees.join([start.trees.scaled(1 - share), trees.scaled(share)])
-        model = ForestModel(table, trees)
-        losses, _ = losses_and_slopes(objective, model.link(trees.total(features)))
+            kept = ((1 - share) * earlier for earlier in start.shares)
+            model = ForestModel(table, (*start.parts, trees), (*kept, share))
+        losses, _ = losses_and_slopes(objective, model.link(model.total(features)))
         history.append(float(weights @ losses / len(losses)))
         if adversary:
             adversary.update(losses)
         flops += sum(_split_flops(tree, task.outputs) for tree in forest.estimators_)
         workspace.progress(done, rounds)
-    capacity = Trees.join(grown).scaled(1 / params.trees).capacity(table.width)
-    if start:
-        capacity = start.trees.capacity(table.width) + share * capacity
+    capacity = model.shares[-1] * trees.capacity(table.width) + (start.capacity if start else 0)
     return Fit(model, capacity, flops, thinned(history))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -9,8 +10,10 @@ import numpy as np
 
 from adame.arrays import Bools, Floats, Ints
 from adame.data.inputs import Inputs
+from adame.hashing import digest
 from adame.learners.base import Workspace
 from adame.learners.model_files import read_arrays, write_arrays
+from adame.learners.sharing import shared
 from adame.learners.table_features import TableFeatures
 
 _WALKERS = 1 << 16  # (row, tree) pairs that descend together: their arrays fit the CPU's cache
@@ -58,6 +61,10 @@ class Trees:
         ]
         return cls(*(np.concatenate([getattr(p, f.name) for p in moved]) for f in fields(cls)))
 
+    @cached_property
+    def digest(self) -> str:
+        return digest(self)
+
     def scaled(self, factor: float) -> Self:
         return replace(self, value=self.value * np.float32(factor))
 
@@ -65,16 +72,15 @@ class Trees:
         """(n, outputs) the sum of the leaves that each row of `features` (n, d) reaches."""
         total = np.empty((len(features), self.value.shape[1]))
         step = max(1, _WALKERS // len(self.roots))
-        is_leaf = self._is_leaf()
         for first in range(0, len(features), step):
-            leaves = self._descend(features[first : first + step], is_leaf)
+            leaves = self._descend(features[first : first + step])
             total[first : first + step] = self.value.take(leaves, axis=0).sum(0, dtype=np.float64)
         return total
 
-    def _descend(self, features: Floats, is_leaf: Bools) -> Ints:
+    def _descend(self, features: Floats) -> Ints:
         """(trees, n) the leaf of each row in each tree."""
         count, width = features.shape
-        cells, children = features.ravel(), self.children.ravel()
+        cells, children, is_leaf = features.ravel(), self.children.ravel(), self._is_leaf
         has_gaps = np.isnan(cells).any()
         leaves = np.repeat(self.roots, count)
         walkers = np.flatnonzero(~is_leaf[leaves])
@@ -92,6 +98,7 @@ class Trees:
             walkers, nodes, starts = walkers[going], nodes[going], starts[going]
         return leaves.reshape(len(self.roots), count)
 
+    @cached_property
     def _is_leaf(self) -> Bools:
         is_leaf: Bools = self.children[:, 0] == np.arange(len(self.children))
         return is_leaf
@@ -103,7 +110,7 @@ class Trees:
         its factor in log m.
         """
         sizes = np.diff(self.roots, append=len(self.feature))
-        heights = np.maximum.reduceat(np.abs(self.value).max(axis=1) * self._is_leaf(), self.roots)
+        heights = np.maximum.reduceat(np.abs(self.value).max(axis=1) * self._is_leaf, self.roots)
         return float(heights @ np.sqrt(2 * sizes * np.log(width + 2)))
 
     def check(self, width: int) -> None:
@@ -127,17 +134,34 @@ class TreeModel:
     format: ClassVar[str] = "trees"
 
     table: TableFeatures
-    trees: Trees
+    parts: tuple[Trees, ...]
+    """An adapted model starts with its parent's, which a prediction descends once for all."""
+    shares: tuple[float, ...]
+    """The weight of each part."""
 
     def link(self, total: Floats) -> Floats:
         """The logits (n, outputs) for sums of leaves (n, outputs)."""
         return total
 
+    def total(self, features: Floats) -> Floats:
+        """(n, outputs) the weighted sum of the leaves that `features` (n, d) reach."""
+        return self._weighted([part.total(features) for part in self.parts])
+
+    @property
+    def capacity(self) -> float:
+        return float(np.dot(self.shares, [part.capacity(self.table.width) for part in self.parts]))
+
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
-        scores = np.empty((len(rows), self.trees.value.shape[1]), np.float32)
+        scores = np.empty((len(rows), self.parts[0].value.shape[1]), np.float32)
+        table = self.table
         for first in range(0, len(rows), _CHUNK_ROWS):
-            part = slice(first, first + _CHUNK_ROWS)
-            scores[part] = self.link(self.trees.total(self.table.with_nan(inputs, rows[part])))
+            own = rows[first : first + _CHUNK_ROWS]
+            features = shared(workspace, table.digest, own, partial(table.with_nan, inputs, own))
+            totals = [
+                shared(workspace, table.digest + part.digest, own, partial(part.total, features))
+                for part in self.parts
+            ]
+            scores[first : first + _CHUNK_ROWS] = self.link(self._weighted(totals))
         return scores
 
     def features(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
@@ -145,7 +169,10 @@ class TreeModel:
 
     def save(self, folder: Path) -> None:
         self.table.save(folder)
-        write_arrays(folder / "trees.safetensors", **vars(self.trees))
+        write_arrays(folder / "shares.safetensors", shares=np.array(self.shares))
+        for index, part in enumerate(self.parts):
+            arrays = {field.name: getattr(part, field.name) for field in fields(part)}
+            write_arrays(folder / f"trees-{index}.safetensors", **arrays)
 
     def bundle(self, assets: Path) -> None:
         """Nothing is borrowed."""
@@ -153,9 +180,17 @@ class TreeModel:
     @classmethod
     def load(cls, folder: Path, assets: Path | None) -> Self:
         table = TableFeatures.load(folder, assets)
-        trees = Trees(**read_arrays(folder / "trees.safetensors"))
-        trees.check(table.width)
-        return cls(table, trees)
+        shares = tuple(read_arrays(folder / "shares.safetensors")["shares"].tolist())
+        files = (folder / f"trees-{index}.safetensors" for index in range(len(shares)))
+        parts = tuple(Trees(**read_arrays(file)) for file in files)
+        for part in parts:
+            part.check(table.width)
+        return cls(table, parts, shares)
+
+    def _weighted(self, totals: Sequence[Floats]) -> Floats:
+        terms = [share * total for share, total in zip(self.shares, totals, strict=True)]
+        weighted: Floats = np.sum(terms, axis=0)
+        return weighted
 
 
 class ForestModel(TreeModel):

@@ -10,6 +10,7 @@ from adame.errors import InputError
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.linear import Linear
 from adame.learners.registry import load_model, save_model
+from adame.learners.sharing import for_one_batch
 from adame.learners.tree_model import Trees
 from adame.learners.trees import BoostedTrees, Forest
 from tests.learners.toy_tasks import as_table, toy
@@ -90,11 +91,25 @@ def test_boosted_trees_learn_an_interaction_about_as_well_as_scikit_learns():
     assert (ours == labels)[2000:].mean() > best - 0.05
 
 
+@pytest.mark.parametrize("learner", [BoostedTrees(rounds=9), Forest(trees=4)], ids=["sum", "vote"])
+def test_an_expert_reuses_its_parents_descent_and_scores_the_same(learner):
+    inputs, labels, _ = toy("table")
+    parent, rows = train(learner, inputs, labels), np.arange(len(labels))
+    task = Task(inputs, rows[:60], Labels(labels[:60]), 3, 1)
+    expert = learner.fit(task, Workspace(), parent).model
+    workspace = for_one_batch(Workspace())
+    for model in (parent, expert):
+        np.testing.assert_array_equal(model.scores(inputs, rows, workspace), score(model, inputs))
+    assert len(workspace.memo["shared"]) == 3  # one encoding, and two sets of trees
+    assert for_one_batch(workspace).memo == {"shared": {}}
+
+
 def test_a_saved_tree_with_a_loop_is_refused(tmp_path):
     model = train(Forest(trees=2), *toy("table")[:2])
-    children = model.trees.children.copy()
+    [trees] = model.parts
+    children = trees.children.copy()
     children[children[0, 0]] = 0
-    save_model(replace(model, trees=replace(model.trees, children=children)), tmp_path)
+    save_model(replace(model, parts=(replace(trees, children=children),)), tmp_path)
     with pytest.raises(InputError, match="do not form trees"):
         load_model(tmp_path)
 
