@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Protocol, TypeAlias
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from adame.arrays import Ints
 from adame.data.inputs import Inputs
@@ -67,6 +68,26 @@ class Network(nn.Module):
             free = [weight.requires_grad for weight in module.parameters()]
             if free and not any(free):
                 module.eval()
+
+
+def blank_body(architecture: Architecture, stochastic_depth: float) -> Body:
+    """A body to load saved weights into. Drawing random ones takes longer than the loading."""
+    with _Undrawn():
+        return architecture.build(stochastic_depth)
+
+
+class _Undrawn(TorchFunctionMode):
+    """Zeroes a weight where an initialiser would fill it at random."""
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        target = args[0] if args else kwargs.get("tensor")
+        name = getattr(func, "__name__", "")
+        if isinstance(target, nn.Parameter) and name.endswith(("uniform_", "normal_")):
+            return nn.init.zeros_(target)
+        return func(*args, **kwargs)
 
 
 def as_input(batch: NDArray[Any], device: torch.device) -> Tensor:

@@ -98,13 +98,24 @@ def _fastest_precision(network: nn.Module, device: torch.device) -> str:
     return "bf16" if has_fast_bf16(device) and large and not depthwise else "fp32"
 
 
-def keep_freed_memory() -> None:
+@contextmanager
+def keep_freed_memory() -> Iterator[None]:
     """Stop glibc from returning each step's tensors to the system, only to fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 256 << 20)
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    trim_threshold, mmap_threshold, mmap_max = -1, -3, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, -1)
+    libc.mallopt(mmap_max, 0)
+    try:
+        yield
+    finally:
+        # Any call stops glibc from raising its thresholds itself, so these stay high.
+        libc.mallopt(mmap_max, 1 << 16)
         libc.mallopt(mmap_threshold, 32 << 20)
+        libc.mallopt(trim_threshold, 256 << 20)
+        libc.malloc_trim(0)
 
 
 def to_device(array: NDArray[Any], device: torch.device) -> Tensor:

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from adame.errors import InputError, TrainingError
 from adame.hashing import digest
 from adame.learners import cost
-from adame.learners.architecture import Architecture, Body, Network, as_input
+from adame.learners.architecture import Architecture, Body, Network, as_input, blank_body
 from adame.learners.augment import mix, vary
 from adame.learners.base import Fit, GateLoss, Model, Task, Workspace, WorstDomain
 from adame.learners.batches import Batches, micro_batches
@@ -67,7 +67,7 @@ def adapt(
         raise InputError(f"A network cannot be adapted from a {start.format} model.")
 
     def begin() -> NetworkModel:
-        network = Network(start.architecture.build(training.stochastic_depth), task.outputs)
+        network = Network(blank_body(start.architecture, training.stochastic_depth), task.outputs)
         network.body.load_state_dict(start.network.body.state_dict())
         if start.network.head.out_features == task.outputs:
             network.head.load_state_dict(start.network.head.state_dict())
@@ -84,7 +84,6 @@ def _fit(
     workspace: Workspace,
 ) -> Fit:
     device = pick_device(workspace.device)
-    keep_freed_memory()
     if isinstance(task.objective, GateLoss):  # The experts' scores are those of unmixed images.
         augment = replace(augment, cutmix=0.0, mixup=0.0)
     at_once = training.micro_batch_size or training.batch_size or 2
@@ -93,7 +92,12 @@ def _fit(
         if at_once > 2
         else "Lower the learner's size or max_tokens, or choose a smaller model."
     )
-    with seeded(device, task.seed), explain_memory(advice), torch.enable_grad():
+    with (
+        seeded(device, task.seed),
+        keep_freed_memory(),
+        explain_memory(advice),
+        torch.enable_grad(),
+    ):
         model = begin()
         before = cost.matrices(model.network.body)
         run = _Run(model, training, augment, task, workspace)

@@ -15,7 +15,7 @@ from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Texts
 from adame.errors import InputError, TrainingError
 from adame.hashing import digest, digest_file
-from adame.learners.architecture import Architecture, Network, as_input
+from adame.learners.architecture import Architecture, Network, as_input, blank_body
 from adame.learners.base import Workspace
 from adame.learners.device import explain_memory, full_precision, pick_device, seeded
 from adame.learners.image_networks import CnnArchitecture, TimmArchitecture
@@ -92,7 +92,7 @@ class NetworkModel:
         try:
             architecture = _ARCHITECTURES[description["kind"]](**description["architecture"])
             with seeded(torch.device("cpu"), 0):
-                network = Network(architecture.build(0.0), description["outputs"])
+                network = Network(blank_body(architecture, 0.0), description["outputs"])
             network.load_state_dict(safetensors.torch.load_file(weights))
         except (KeyError, TypeError, RuntimeError) as error:
             raise InputError(

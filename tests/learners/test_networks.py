@@ -6,8 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from adame.errors import InputError
+from adame.learners.architecture import blank_body
+from adame.learners.image_networks import TimmArchitecture
 from adame.learners.network_model import NetworkModel
 from adame.learners.networks import Attention, Cnn, Encoder, Timm, Training
 from adame.learners.text_networks import words
@@ -176,3 +179,13 @@ def test_an_encoder_is_fine_tuned_from_a_folder_and_then_needs_it_no_more(tmp_pa
     assert (predicted == task.objective.labels).all()
     with pytest.raises(InputError, match="Cannot load the encoder"):
         learner.check()
+
+
+def test_a_body_that_is_about_to_be_loaded_draws_no_weights():
+    architecture = TimmArchitecture.named("test_resnet", 32, None)
+    state = torch.get_rng_state()
+    blank = blank_body(architecture, 0.0)
+    assert torch.equal(torch.get_rng_state(), state)
+    drawn, images = architecture.build(0.0), torch.rand(2, 3, 32, 32)
+    blank.load_state_dict(drawn.state_dict())
+    assert torch.equal(blank.eval()(images), drawn.eval()(images))
