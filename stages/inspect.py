@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .terminal import err, out, printable
+
 if TYPE_CHECKING:
     from rich.table import Table
 
@@ -47,8 +49,6 @@ def inspect(
 
     Example: adame inspect heart.csv --label disease --domain hospital
     """
-    from rich.console import Console
-
     from adame.data import inspection
     from adame.data.columns import Columns
     from adame.data.files import read_examples
@@ -65,7 +65,7 @@ def inspect(
         decimal=decimal,
         encoding=encoding,
     )
-    with Console(stderr=True).status("Reading the data"):
+    with err().status("Reading the data"):
         found = inspection.inspect(read_examples(path, columns, skip_unreadable))
     if json:
         typer.echo(dumps(found.as_json(), indent=2))
@@ -75,19 +75,17 @@ def inspect(
 
 def show(inspection: "Inspection") -> None:
     """Print an inspection on stdout."""
-    from rich.console import Console
-
     from adame.data.names import listing
 
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = out()
 
     def say(line: str, style: str = "") -> None:
-        console.print(_printable(line, console.encoding), style=style, soft_wrap=True)
+        console.print(printable(line), style=style, soft_wrap=True)
 
     noun = {"image": "images", "text": "texts", "table": "rows"}[inspection.kind]
     classes, domains = len(inspection.class_names), len(inspection.domain_names)
     say(f"{inspection.examples:,} {noun}; classes: {classes:,}; domains: {domains:,}", "bold")
-    console.print(_counts_table(inspection, console.encoding))
+    console.print(_counts_table(inspection))
     many = inspection.classes.items() if classes > _MOST_CLASSES else ()
     for title, items in {
         "Classes": [f"{name} ({size:,})" for name, size in many],
@@ -103,7 +101,7 @@ def show(inspection: "Inspection") -> None:
         say(f"Warning: {warning}", "yellow")
 
 
-def _counts_table(inspection: "Inspection", encoding: str) -> "Table":
+def _counts_table(inspection: "Inspection") -> "Table":
     from rich.box import SIMPLE
     from rich.table import Table
     from rich.text import Text
@@ -112,7 +110,7 @@ def _counts_table(inspection: "Inspection", encoding: str) -> "Table":
     table = Table(box=SIMPLE)
     table.add_column("domain", overflow="fold")
     for name in (*shown, "total"):
-        table.add_column(Text(_printable(name, encoding)), justify="right", overflow="fold")
+        table.add_column(Text(printable(name)), justify="right", overflow="fold")
     rows = list(zip(inspection.domain_names, inspection.counts, strict=True))
     if len(rows) > _MOST_DOMAINS:
         rest = f"{len(rows) - _MOST_DOMAINS:,} more"
@@ -120,11 +118,5 @@ def _counts_table(inspection: "Inspection", encoding: str) -> "Table":
     rows.append(("total", inspection.counts.sum(axis=0)))
     for number, (name, counts) in enumerate(rows, 1):
         sizes = (f"{size:,}" for size in (*counts[: len(shown)], counts.sum()))
-        table.add_row(Text(_printable(name, encoding)), *sizes, end_section=number == len(rows) - 1)
+        table.add_row(Text(printable(name)), *sizes, end_section=number == len(rows) - 1)
     return table
-
-
-def _printable(text: str, encoding: str) -> str:
-    """Escape what the terminal cannot show, or would obey."""
-    visible = "".join(ascii(c)[1:-1] if c < " " or "\x7f" <= c < "\xa0" else c for c in text)
-    return visible.encode(encoding, errors="backslashreplace").decode(encoding)

@@ -17,3 +17,19 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """A project whose stages have all run, each called alone. Do not change it."""
+    from tests.projects import make_project, run_stages
+
+    return run_stages(make_project(tmp_path_factory.mktemp("finished") / "project"))
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    """A copy of `finished` to change."""
+    from tests.projects import copy_project
+
+    return copy_project(finished, tmp_path / "project")

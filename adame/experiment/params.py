@@ -70,7 +70,9 @@ class Params:
             if not 0 <= seed <= MAX_SEED:
                 raise InputError(f"replicates holds {seed}. Use seeds from 0 to {MAX_SEED}.")
             if self.replicates.count(seed) > 1:
-                raise InputError(f"replicates holds {seed} twice. Give each replicate its own seed.")
+                raise InputError(
+                    f"replicates holds {seed} twice. Give each replicate its own seed."
+                )
         for method in self.methods:
             check_name(method)
 

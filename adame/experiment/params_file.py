@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, CommentedMap
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
@@ -83,12 +83,15 @@ def with_defaults(text: str, defaults: Mapping[str, Any]) -> str:
         return False
 
     tree = _tree(text)
-    return with_values(text, [(key, value) for key, value in defaults.items() if lacks(key)])
+    missing = {key: value for key, value in defaults.items() if lacks(key)}
+    for key in (key for key in missing if "." not in key):  # these go above the sections
+        tree.insert(sum(not isinstance(value, dict) for value in tree.values()), key, missing[key])
+    return with_values(_dump(tree), missing.items())
 
 
-def _tree(text: str) -> dict[str, Any]:
+def _tree(text: str) -> CommentedMap:
     tree = _load(_editor(), text, "params.yaml")
-    if not isinstance(tree, dict):
+    if not isinstance(tree, CommentedMap):
         raise InputError("params.yaml holds no keys. Take a fresh one from `adame init DIR`.")
     return tree
 

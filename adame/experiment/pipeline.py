@@ -34,6 +34,7 @@ _GATING = (
     *(f"adame/methods/{name}.py" for name in ("ensemble", "gating")),
 )
 _POOL = "adame/methods/pool.py"
+_WHERE_JOBS_RUN = ("cluster", "processes", "remote", "runners", "trainer", "worker")
 
 STAGES = {
     "download": StageSpec(
@@ -56,7 +57,14 @@ STAGES = {
     "boost": StageSpec(
         ("methods", "boost", "baselines"),
         ("download", "split", "finetune", "train_q", "distill"),
-        (*TRAINING_CODE, "adame/core/*", "adame/methods/*"),
+        (
+            *TRAINING_CODE,
+            "adame/core/*",
+            "adame/methods/*",
+            "adame/experiment/round_log.py",
+            "adame/experiment/evaluation/anatomy.py",
+            *(f"!adame/methods/{name}.py" for name in _WHERE_JOBS_RUN),
+        ),
     ),
     "evaluate": StageSpec(
         ("evaluate",),

@@ -139,4 +139,6 @@ def _as_run(content: Mapping[str, Any]) -> Run:
         key: [(step, value) for step, value in points] for key, points in content["metrics"].items()
     }
     children = [_as_run(child) for child in content["children"]]
-    return Run(content["name"], content["id"], content["params"], content["tags"], metrics, children)
+    return Run(
+        content["name"], content["id"], content["params"], content["tags"], metrics, children
+    )

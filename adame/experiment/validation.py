@@ -24,6 +24,12 @@ def build(cls: type[T], tree: Any) -> T:
     return built
 
 
+def build_section(cls: type[T], tree: Any, key: str) -> T:
+    """Like `build`, for one section, which errors call `key`."""
+    built: T = _section(cls, tree, f"{key}.", cls)
+    return built
+
+
 def choices(hint: Any) -> dict[str, Any]:
     """The dataclasses of a union, by their `kind`. Empty for any other type."""
     options = typing.get_args(hint) if isinstance(hint, types.UnionType) else ()
@@ -119,7 +125,11 @@ def _bad_value(
     key: str, value: Any, hint: Any, limits: Mapping[str, Any], error: Mapping[str, Any]
 ) -> InputError:
     kind, context = error["type"], error.get("ctx", {})
-    if kind == "literal_error" and isinstance(value, str) and typing.get_origin(hint) is typing.Literal:
+    if (
+        kind == "literal_error"
+        and isinstance(value, str)
+        and typing.get_origin(hint) is typing.Literal
+    ):
         return unknown_name(key, value, typing.get_args(hint))
     stated = f"{key} is {_shown(value)}"
     if broken := next((name for name in LIMITS if name in context), None):

@@ -1,0 +1,58 @@
+# Handwritten digits from three sources, with small CNNs. It needs no network.
+# Command: adame init digits
+# Cost: not measured yet.
+recipe: digits
+replicates: [0]
+methods: [erm, erm-ensemble, expert-*, adanet, q-ensemble, adame]
+smoke: false
+data:
+  source: digits
+  path: null
+  label: label
+  domain: domain
+  classes: null
+  domains: null
+split:
+  folds: 3
+  scheme: crossfit
+  test: 0.3
+  holdout: 0.2
+  seed: 0
+  max_domains: 8
+  develop: false
+finetune:
+  families:
+    cnn:
+      kind: cnn
+      ignore_polarity: true
+      augment: {shift: 0.06, scale: 0.1, rotate: 8}
+      train: {epochs: 8, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
+      adapt: {epochs: 3, label_smoothing: 0.05}
+  focus: 1.0
+  clip: 12.0
+train_q:
+  learner:
+    kind: cnn
+    width: 8
+    depth: 1
+    train: {epochs: 1}
+    adapt: {epochs: 0.5}
+distill:
+  gamma: 0.5
+  tau: 1.0
+  keep: better
+boost:
+  rounds: 6
+  beta1: 0.001
+  beta2: 0.001
+  floor: 0.2
+  weak_learner: {calls: 1, efforts: [1, 2], focus: 0.75}
+  bounds: null
+  refit_gate: true
+baselines:
+  extra_models: 0
+  dro_step: 0.01
+  stumps: 200
+  student_effort: 2.0
+evaluate:
+  delta: 0.05

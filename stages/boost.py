@@ -1,0 +1,47 @@
+"""`adame boost`: the weights of AdaME, and every other method on the same pool."""
+
+from .running import ReplicateOption, Stage, run_stage
+from .terminal import note
+
+
+def boost(replicate: ReplicateOption = None) -> None:
+    """Weigh the pool for the worst mixture of domains, and fit the other methods."""
+    run_stage("boost", _work, replicate)
+
+
+def _work(stage: Stage) -> None:
+    from adame.experiment.round_log import RoundLog
+    from adame.methods.boosted import mixtures
+    from adame.methods.context import Context
+    from adame.methods.registry import resolve
+    from adame.methods.saving import save_ensembles, save_members
+
+    from .training import training
+
+    params, outputs = stage.params, stage.outputs
+    with training(stage) as replicate:
+        names = replicate.partition.domain_names
+        log = RoundLog(stage.run, replicate.partition, mixtures(params.boost, names), note)
+        # After `dvc pull` the cache is empty, and some methods ask for the pool's models again.
+        replicate.trainer.adopt(model for member in outputs.pool for model in member.models)
+        context = Context(
+            replicate,
+            outputs.pool,
+            outputs.q,
+            outputs.gate,
+            params.finetune,
+            params.distill,
+            params.boost,
+            params.baselines,
+            on_round=log.add,
+        )
+        methods = resolve(params.methods, names)
+        ensembles = {name: context.fit(method) for name, method in methods.items()}
+
+    earlier = {member.name for member in outputs.earlier_members}
+    members = {member.name: member for one in ensembles.values() for member in one.members}
+    save_members([member for name, member in members.items() if name not in earlier], stage.folder)
+    save_ensembles(ensembles, stage.folder)
+    stage.attach(stage.folder / "ensembles.json")
+    if log.rounds:
+        stage.attach(log.save(stage.folder))

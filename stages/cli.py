@@ -1,0 +1,121 @@
+"""The `adame` command. Every command imports what is heavy only when it runs."""
+
+import errno
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adame.errors import AdameError, InputError
+
+from .terminal import STATUS_FILE, note
+
+COMMANDS = {
+    "Projects": [
+        "init",
+        "recipes",
+        "inspect",
+        "run",
+        "ui",
+    ],
+    "Stages": [
+        "download",
+        "split",
+        "finetune",
+        "train_q",
+        "distill",
+        "boost",
+        "evaluate",
+        "report",
+    ],
+    "Checks": [
+        "fingerprint",
+        "sync",
+    ],
+    "Models": [
+        "export",
+        "predict",
+        "mixture",
+    ],
+}
+"""By panel of the help. Each names a file in this folder, and the function in it."""
+
+
+def main() -> None:
+    code = invoke(sys.argv[1:])
+    if code and (status := os.environ.get(STATUS_FILE)):
+        Path(status).write_text(str(code))
+    sys.exit(code)
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Run a command, and return its exit code."""
+    try:
+        _app(arguments[0] if arguments else "")(list(arguments), prog_name="adame")
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except AdameError as error:
+        _fail(str(error))
+        return 2 if isinstance(error, InputError) else 1
+    except MemoryError:
+        _fail("Memory ran out. Lower the batch or image size, or set data.max_per_domain.")
+        return 1
+    except OSError as error:
+        _fail(_explain(error))
+        return 1
+    return 0
+
+
+def _app(wanted: str) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    panels = {name: panel for panel, names in COMMANDS.items() for name in names}
+    chosen = [name for name in panels if name.replace("_", "-") == wanted] or panels
+    for name in chosen:
+        command: Callable[..., None] = getattr(import_module(f".{name}", __package__), name)
+        app.command(rich_help_panel=panels[name])(command)
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"adame-ml {version('adame-ml')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Gated ensembles that minimise the loss of the worst data source, with every result traced.
+
+    Start with: adame init my-project && cd my-project && adame run
+    """
+
+
+def _explain(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Free some space and run again: finished work is kept."
+    if error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}. Check the path and its permissions."
+    return str(error)
+
+
+def _fail(message: str) -> None:
+    from adame.experiment.redaction import redact
+
+    for line in f"Error: {redact(message)}".split("\n"):
+        note(line, "red")

@@ -1,0 +1,52 @@
+"""`adame download`: the data, as one table of examples with a content hash."""
+
+from .running import Stage, run_stage
+from .terminal import note, warn
+
+_MOST_NOTES = 10
+
+
+def download() -> None:
+    """Read or fetch the data, check it, and store it as one table of examples."""
+    run_stage("download", _work)
+
+
+def _work(stage: Stage) -> None:
+    from pathlib import PurePath
+
+    from adame.data.inspection import inspect
+    from adame.data.sources import load_source
+    from adame.data.store import save_examples
+    from adame.experiment.freshness import data_files
+    from adame.experiment.preflight import check_kind
+    from adame.storage import write_json
+
+    from .progress import bars
+
+    project, params, data = stage.project, stage.params, stage.params.data
+    with bars() as shown:
+        examples = load_source(data, project.home, params.smoke, shown.update, project.file_hashes)
+    check_kind(params, examples.inputs.kind)
+    save_examples(examples, stage.folder)
+    found = inspect(examples)
+    write_json(stage.folder / "inspection.json", found.as_json())
+    stage.attach(stage.folder / "inspection.json")
+
+    sizes = {
+        "examples": len(examples),
+        "classes": len(examples.class_names),
+        "domains": len(examples.domain_names),
+    }
+    own_name = PurePath(data.path).name if data.source == "files" and data.path else None
+    name = data.dataset or own_name or data.source
+    stage.record.data_hash, stage.record.data_files = examples.digest, data_files(project, params)
+    stage.record.dataset = {"name": name, "source": data.path or data.source, **sizes}
+    stage.run.log(sizes)
+
+    note(f"{name}: " + ", ".join(f"{size:,} {what}" for what, size in sizes.items()))
+    for skipped in found.skipped[:_MOST_NOTES]:
+        note(f"Note: {skipped.what}: {skipped.why}")
+    for warning in found.warnings[:_MOST_NOTES]:
+        warn(warning)
+    if max(len(found.skipped), len(found.warnings)) > _MOST_NOTES:
+        note("The rest are in outputs/download/inspection.json")

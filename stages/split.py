@@ -1,0 +1,33 @@
+"""`adame split`: which rows train, which fit the weights, and which are evaluated."""
+
+from .running import ReplicateOption, Stage, run_stage
+from .terminal import note
+
+
+def split(replicate: ReplicateOption = None) -> None:
+    """Divide the examples into splits and folds that keep groups whole.
+
+    Example: adame split --replicate 0
+    """
+    run_stage("split", _work, replicate)
+
+
+def _work(stage: Stage) -> None:
+    import numpy as np
+
+    from adame.data.splitting import make_partition
+    from adame.data.store import save_partition
+    from adame.experiment.keys import slug
+    from adame.experiment.training_log import log_by_domain
+
+    assert stage.replicate is not None
+    partition = make_partition(stage.outputs.examples, stage.params.split, stage.replicate)
+    save_partition(partition, stage.folder)
+    stage.attach(stage.folder / "partition.json")
+
+    names, counts = np.unique(partition.splits, return_counts=True)
+    sizes = {str(name) or "unused": int(count) for name, count in zip(names, counts, strict=True)}
+    stage.run.log({f"rows/{slug(name)}": size for name, size in sizes.items()})
+    by_domain = np.bincount(partition.domains[partition.fit_rows]).astype(float)
+    log_by_domain(stage.run, "fit_rows", partition.domain_names, by_domain)
+    note("Rows: " + ", ".join(f"{size:,} {name}" for name, size in sizes.items()))
