@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import Future, InvalidStateError
 from contextlib import closing, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,6 +66,7 @@ def _connect(address: str) -> "Client":
 class _Cluster:
     def __init__(self, client: "Client", address: str) -> None:
         self._client, self._address = client, address
+        self._priorities = count(0, -1)  # Dask may reorder tasks that arrive together.
 
     def submit(self, ticket: Ticket) -> Future[bytes]:
         # A nested function travels by value, so the scheduler needs no copy of this library.
@@ -75,7 +77,9 @@ class _Cluster:
 
         answer: Future[bytes] = Future()
         try:
-            remote = self._client.submit(train, *ticket, pure=False)
+            remote = self._client.submit(
+                train, *ticket, pure=False, priority=next(self._priorities)
+            )
         except Exception as error:  # A closed client has several ways to say so.
             raise self._explain(error) from error
 

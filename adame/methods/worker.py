@@ -27,7 +27,7 @@ from adame.source import source_hash
 Ticket: TypeAlias = tuple[str, str, str]
 """The coordinator's `LIBRARY`, the path of the pickled job, and that file's hash."""
 
-LIBRARY = source_hash(["adame/*.py"])
+LIBRARY = source_hash(["adame/*.py", "!adame/experiment/*"])
 """Taken at import, so that a worker which outlives an upgrade is seen to run the old code."""
 
 _REPORT_SECONDS = 0.5
@@ -100,8 +100,16 @@ def _reporter(path: Path) -> Callable[[int, int], None]:
 
 def serve() -> None:
     """Answer pickled tickets on standard input, until it closes."""
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     with os.fdopen(os.dup(1), "wb") as answers, suppress(EOFError, BrokenPipeError):
         os.dup2(2, 1)  # What libraries print must not get among the answers.
         while True:
             pickle.dump(run_ticket(*pickle.load(sys.stdin.buffer)), answers)
             answers.flush()
+
+
+def _end_with(parent: int) -> None:
+    """Free the GPU when the coordinator is killed, and so cannot end this process itself."""
+    while os.getppid() == parent:
+        time.sleep(_REPORT_SECONDS)
+    os._exit(1)
