@@ -1,0 +1,1 @@
+"""All code that decides a figure: from ensembles to predictions and their evaluation."""

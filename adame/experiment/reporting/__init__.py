@@ -1,0 +1,1 @@
+"""From the stored evaluations of all replicates to tables, plots and the page."""

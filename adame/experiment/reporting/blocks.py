@@ -1,0 +1,204 @@
+"""The table as titled blocks of text, which Markdown, LaTeX, the terminal and the page all show."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+from adame.experiment.reporting.published import Published
+from adame.experiment.reporting.table import DomainSpread, Row, Spread, Table
+from adame.experiment.reporting.text import NONE, SMOKE, interval, plus_minus, upper_limit, visible
+
+MOST_COLUMNS = 8
+"""With more domains than this, they get a block of their own, one to a line."""
+
+Kind: TypeAlias = Literal["official", "errors", "published", "differences", "cost", "domains"]
+
+_OFFICIAL_TITLES = {
+    "acc_avg": "Average accuracy",
+    "acc_worst_region": "Worst-region accuracy",
+    "acc_worst_year": "Worst-year accuracy",
+    "acc_wg": "Worst-group accuracy",
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    cells: list[str]
+    bold: frozenset[int] = frozenset()
+    """The cells that hold the best of their column, or a difference that excludes zero."""
+    row: str | None = None
+    """The id of the row that it shows."""
+    published: bool = False
+
+
+@dataclass(frozen=True)
+class Block:
+    kind: Kind
+    title: str
+    header: list[str]
+    lines: list[Line]
+    notes: list[str]
+    split: str | None = None
+
+
+def blocks(table: Table) -> list[Block]:
+    """In reading order, with test splits first. The text holds no control character."""
+    splits = table.splits[::-1]
+    found = [
+        *_official(table),
+        *(_errors(table, split) for split in splits),
+        *_published(table.published),
+        *(block for split in splits for block in _differences(table, split)),
+        _cost(table),
+        *(_domains(table, s) for s in splits if len(table.on(s)[0].domains) > MOST_COLUMNS),
+    ]
+    return [_shown(block, table.smoke) for block in found]
+
+
+def caption(table: Table) -> str:
+    seeds = ", ".join(map(str, table.replicates))
+    text = f"One replicate (seed {seeds})."
+    if len(table.replicates) > 1:
+        text = f"Mean ± standard deviation over {len(table.replicates)} replicates (seeds {seeds})."
+    if table.smoke:
+        text = f"{SMOKE}: few rows and steps, and random weights. {text}"
+    return text
+
+
+def _errors(table: Table, split: str) -> Block:
+    rows = table.on(split)
+    sizes = {name: domain.n for name, domain in rows[0].domains.items()}
+    names = list(sizes) if len(sizes) <= MOST_COLUMNS else []
+    paper = {
+        row.method: row.figures["worst"].text
+        for row in (table.published.rows if table.published else ())
+        if row.split == split and "worst" in row.figures
+    }
+    errors: list[list[Spread | DomainSpread]] = [
+        [row.worst, row.uniform, row.average, *(row.domains[name] for name in names)]
+        for row in rows
+    ]
+    least = [min(one.mean for one in column) for column in zip(*errors, strict=True)]
+    lines = []
+    for row, own in zip(rows, errors, strict=True):
+        cells = [row.method, *(plus_minus(one.mean, one.std) for one in own)]
+        cells += [upper_limit(row.certificate), str(row.networks)]
+        cells += [paper.get(row.method, NONE)] if paper else []
+        best = (k + 1 for k, one in enumerate(own) if len(rows) > 1 and one.mean == least[k])
+        lines.append(Line(cells, frozenset(best), row.id))
+    header = ["method", "worst", "uniform", "average", *names, "certificate", "networks"]
+    header += ["worst, as published"] if paper else []
+    return Block("errors", f"Error on {split}", header, lines, _notes(table, rows[0]), split)
+
+
+def _notes(table: Table, row: Row) -> list[str]:
+    sizes = {name: domain.n for name, domain in row.domains.items()}
+    counts = f"{sum(sizes.values()):,} rows"
+    if len(sizes) <= MOST_COLUMNS:
+        notes = [f"{counts}: {', '.join(f'{name} {n:,}' for name, n in sizes.items())}."]
+    else:
+        notes = [f"{counts} in {len(sizes):,} domains; table.md and table.json list each."]
+    minor = [name for name in table.minor_domains if name in sizes]
+    if minor and len(minor) < len(sizes):
+        notes.append(f"The worst and uniform errors leave out {', '.join(minor)}.")
+    if row.certificate is not None:
+        notes.append(
+            f"The certificate bounds the error on every mixture of these domains, with probability "
+            f"{1 - table.delta:.10g}. It says nothing of a new domain or a later year."
+        )
+    return [*notes, row.certificate_note] if row.certificate_note else notes
+
+
+def _official(table: Table) -> list[Block]:
+    found = []
+    by_id = {(row.method, row.split): row for row in table.rows}
+    for metric in dict.fromkeys(name for row in table.rows for name in row.official):
+        paper = [
+            row
+            for row in (table.published.rows if table.published else ())
+            if metric in row.figures
+        ]
+        lines = []
+        for method in dict.fromkeys(row.method for row in table.rows):
+            spreads = (by_id[method, split].official.get(metric) for split in table.splits)
+            cells = [plus_minus(one.mean, one.std, 100, 2) if one else NONE for one in spreads]
+            lines.append(Line([method, *cells]))
+        for name in dict.fromkeys(row.name for row in paper):
+            printed = {row.split: row.figures[metric].text for row in paper if row.name == name}
+            cells = [printed.get(split, NONE) for split in table.splits]
+            lines.append(Line([f"{name}, as published", *cells], published=True))
+        notes = [f"Ours is {metric} of the wilds package's own evaluation."]
+        if paper and table.published:
+            notes.append(f"Published figures are from {table.published.source}.")
+            notes.append(table.published.note)
+        title = f"{_OFFICIAL_TITLES.get(metric, metric)} (%)"
+        found.append(Block("official", title, ["method", *table.splits], lines, notes))
+    return found
+
+
+def _published(published: Published | None) -> list[Block]:
+    if published is None or published.unit != "error":
+        return []
+    lines = [
+        Line([row.name, *(figure.text for figure in row.figures.values())], published=True)
+        for row in published.rows
+    ]
+    title = f"As published, not measured here: {published.source}"
+    return [
+        Block("published", title, ["method", *published.rows[0].figures], lines, [published.note])
+    ]
+
+
+def _differences(table: Table, split: str) -> list[Block]:
+    lines = []
+    for row in table.on(split):
+        if row.adame_less_this:
+            each = list(row.adame_less_this.values())
+            clear = (k + 1 for k, one in enumerate(each) if one.low > 0 or one.high < 0)
+            lines.append(Line([row.method, *map(interval, each)], frozenset(clear)))
+    note = (
+        "Below zero, adame is better. The 95% intervals are from a paired bootstrap over groups of "
+        "rows, and leave out the variation between seeds. Bold ones exclude zero."
+    )
+    title, header = f"adame less each method, on {split}", ["method", "worst", "uniform", "average"]
+    return [Block("differences", title, header, lines, [note], split)] if lines else []
+
+
+def _cost(table: Table) -> Block:
+    lines = [
+        Line(
+            [
+                row.method,
+                plus_minus(row.held_out.mean, row.held_out.std) if row.held_out else NONE,
+                f"{row.flops:.2e}",
+                str(row.networks),
+            ]
+        )
+        for row in table.on(table.splits[0])
+    ]
+    header = ["method", "held-out worst", "training FLOPs", "networks"]
+    note = (
+        "Choose among settings by the held-out error, which uses training rows only. A method that "
+        "trains on all of them has none. FLOPs are estimates, per replicate."
+    )
+    return Block("cost", "Held-out error and cost", header, lines, [note])
+
+
+def _domains(table: Table, split: str) -> Block:
+    rows = table.on(split)
+    lines = []
+    for name, first in rows[0].domains.items():
+        cells = (plus_minus(row.domains[name].mean, row.domains[name].std) for row in rows)
+        lines.append(Line([name, f"{first.n:,}", *cells]))
+    header = ["domain", "rows", *(row.method for row in rows)]
+    return Block("domains", f"Error by domain on {split}", header, lines, [], split)
+
+
+def _shown(block: Block, smoke: bool) -> Block:
+    marked = smoke and block.kind != "published"
+    return replace(
+        block,
+        title=visible(f"{block.title} ({SMOKE})" if marked else block.title),
+        header=[visible(cell) for cell in block.header],
+        lines=[replace(line, cells=[visible(c) for c in line.cells]) for line in block.lines],
+        notes=[visible(note) for note in block.notes],
+    )

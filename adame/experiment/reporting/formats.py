@@ -1,0 +1,147 @@
+"""The table's files. Each is a function of the `Table` alone, so an edit to one can be found."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from adame.data.spreadsheet import safe_cell
+from adame.experiment.evaluation.metrics import HELD_OUT, worst_key
+from adame.experiment.evaluation.summary import ADAME
+from adame.experiment.keys import slug
+from adame.experiment.reporting.blocks import Block, Line, blocks, caption
+from adame.experiment.reporting.table import Row, Table
+from adame.experiment.reporting.text import NONE
+
+FORMAT = 1
+
+# An underscore inside a word means nothing in Markdown, so art_painting stays as it is.
+_MARKDOWN = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_LATEX = str.maketrans(
+    {
+        **{c: f"\\{c}" for c in "&%$#_{}"},
+        **{c: f"{{{c}}}" for c in "[]*"},  # after \\ they would be its arguments
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        NONE: "--",
+    }
+)
+
+
+def table_files(table: Table) -> dict[str, str]:
+    """The text of each file, by its name."""
+    shown = blocks(table)
+    return {
+        "table.json": _json(asdict(table)),
+        "table.md": _markdown(table, shown),
+        "table.csv": _csv(table),
+        "table.tex": _latex(table, shown),
+        "metrics.json": _json(_metrics(table)),
+    }
+
+
+def _json(content: Mapping[str, Any]) -> str:
+    return json.dumps({"format": FORMAT, **content}, indent=2, ensure_ascii=False) + "\n"
+
+
+def _metrics(table: Table) -> dict[str, Any]:
+    """Few figures, because `dvc metrics show` and `dvc exp show` give each a column."""
+    metrics: dict[str, dict[str, float]] = {}
+    for row in sorted(table.rows, key=lambda row: row.method != ADAME):
+        own = metrics.setdefault(slug(row.method), {})
+        if row.method == ADAME and row.held_out:
+            own[worst_key(HELD_OUT)] = row.held_out.mean
+        own[worst_key(row.split)] = row.worst.mean
+        if row.method == ADAME:
+            own[f"{slug(row.split)}/average_error"] = row.average.mean
+    return {"smoke": True, **metrics} if table.smoke else metrics
+
+
+def _markdown(table: Table, shown: list[Block]) -> str:
+    def text(raw: str) -> str:
+        return _MARKDOWN.sub(r"\\\g<0>", raw).translate(_ENTITIES)
+
+    def cells(line: Line) -> str:
+        marks = ("**" if k in line.bold else "*" * line.published for k in range(len(line.cells)))
+        marked = (mark + text(cell) + mark for mark, cell in zip(marks, line.cells, strict=True))
+        return f"| {' | '.join(marked)} |"
+
+    parts = [f"# {text(table.recipe)}", text(caption(table))]
+    for block in shown:
+        rule = "|:--|" + "--:|" * (len(block.header) - 1)
+        grid = [cells(Line(block.header)), rule, *map(cells, block.lines)]
+        parts += [f"## {text(block.title)}", "\n".join(grid), text(" ".join(block.notes))]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _latex(table: Table, shown: list[Block]) -> str:
+    def cells(line: Line) -> str:
+        marked = []
+        for column, cell in enumerate(line.cells):
+            text = cell.translate(_LATEX)
+            text = re.sub(r"(?<![\w-])-(?=\d\.)", "$-$", text) if column else text
+            style = "textbf" if column in line.bold else "textit" if line.published else None
+            marked.append(f"\\{style}{{{text}}}" if style else text)
+        return " & ".join(marked) + r" \\"
+
+    parts = [r"% Needs \usepackage{booktabs,graphicx}"]
+    for block in shown:
+        if block.kind == "domains":  # hundreds of lines fit on no page
+            continue
+        ours = [] if block.kind == "published" else [caption(table)]
+        words = " ".join([f"{table.recipe}: {block.title}.", *ours, *block.notes])
+        parts += [
+            "",
+            r"\begin{table}[htbp]",
+            r"\centering",
+            f"\\caption{{{words.translate(_LATEX)}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            f"\\begin{{tabular}}{{l{'r' * (len(block.header) - 1)}}}",
+            r"\toprule",
+            cells(Line(block.header)),
+            r"\midrule",
+            *map(cells, block.lines),
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\end{table}",
+        ]
+    return "\n".join(parts) + "\n"
+
+
+def _csv(table: Table) -> str:
+    rows = [_flat(table, row) for row in table.rows]
+    text = io.StringIO()
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    writer = csv.DictWriter(text, header, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def _flat(table: Table, row: Row) -> dict[str, object]:
+    """Users' names come last in a column's name, so that none can start a formula."""
+    flat: dict[str, object] = {"id": row.id, "method": row.method, "split": row.split}
+    overall = {"worst": row.worst, "uniform": row.uniform, "average": row.average}
+    for name, spread in {**overall, "held_out_worst": row.held_out}.items():
+        flat |= {f"{name}_mean": spread and spread.mean, f"{name}_std": spread and spread.std}
+    flat |= {"certificate": row.certificate, "networks": row.networks, "flops": row.flops}
+    for name in overall:
+        found = (row.adame_less_this or {}).get(name)
+        for part in ("mean", "low", "high"):
+            flat[f"adame_less_this_{name}_{part}"] = getattr(found, part, None)
+    flat |= {"recipe": table.recipe, "smoke": table.smoke, "runs": " ".join(row.runs)}
+    flat |= {"data_hash": row.data_hash, "params_hash": row.params_hash, "code_hash": row.code_hash}
+    for name, spread in row.official.items():
+        flat |= {f"wilds_mean:{name}": spread.mean, f"wilds_std:{name}": spread.std}
+    for name, domain in row.domains.items():
+        flat |= {f"n:{name}": domain.n, f"mean:{name}": domain.mean, f"std:{name}": domain.std}
+    return {key: safe_cell(v) if isinstance(v, str) else v for key, v in flat.items()}

@@ -1,0 +1,86 @@
+"""The worst domain's most confident mistakes, in a form that one HTML file can hold."""
+
+import base64
+import io
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from adame.data.images import UnreadableImageError, open_image
+from adame.data.inputs import Images, Inputs, Texts
+from adame.experiment.reporting.replicates import Evaluated
+from adame.experiment.reporting.text import shortened
+
+MOST = 12
+_PIXELS = 192
+_LETTERS = 420
+_COLUMNS = 16
+
+
+@dataclass(frozen=True)
+class Mistake:
+    example: int
+    """Counted from 1."""
+    label: str
+    predicted: str
+    confidence: float
+    picture: str | None = None
+    """A data URI."""
+    text: str | None = None
+    cells: list[tuple[str, str]] = field(default_factory=list)
+
+
+def confident_mistakes(
+    evaluated: Evaluated, inputs: Inputs, method: str, split: str
+) -> list[Mistake]:
+    evaluation, predictions = evaluated.evaluation, evaluated.predictions
+    domain = evaluation.domain_names.index(evaluation.methods[method].splits[split].worst_domain)
+    own = (predictions.splits == split) & (predictions.domains == domain)
+    wrong = np.flatnonzero(own & predictions.wrong(method))
+    index = predictions.index(method)
+    confidence = predictions.confidence[index]
+    return [
+        _with_input(
+            Mistake(
+                example=int(predictions.rows[place]) + 1,
+                label=evaluation.class_names[predictions.labels[place]],
+                predicted=evaluation.class_names[predictions.predicted[index, place]],
+                confidence=float(confidence[place]),
+            ),
+            inputs,
+        )
+        for place in wrong[np.argsort(-confidence[wrong], kind="stable")[:MOST]]
+    ]
+
+
+def _with_input(mistake: Mistake, inputs: Inputs) -> Mistake:
+    row = mistake.example - 1
+    if isinstance(inputs, Texts):
+        return replace(mistake, text=shortened(" ".join(inputs.items[row].split()), _LETTERS))
+    if isinstance(inputs, Images):
+        try:
+            return replace(mistake, picture=_thumbnail(inputs.items[row]))
+        except UnreadableImageError:  # linked images may be on another machine
+            return replace(mistake, text="(The image cannot be read here.)")
+    values = inputs.frame.iloc[row, :_COLUMNS]
+    cells = [(str(name), _cell(value)) for name, value in values.items()]
+    if (rest := inputs.frame.shape[1] - len(cells)) > 0:
+        cells.append((f"and {rest:,} more", ""))
+    return replace(mistake, cells=cells)
+
+
+def _thumbnail(item: bytes | Path) -> str:
+    image = open_image(item)
+    image.thumbnail((_PIXELS, _PIXELS))
+    image.info = {}  # no camera, place or comment leaves with the page
+    kind = "png" if max(image.size) <= 64 else "jpeg"
+    content = io.BytesIO()
+    image.save(content, kind)
+    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return "(empty)" if np.isnan(value) else f"{value:.7g}"
+    return shortened(str(value), 40)

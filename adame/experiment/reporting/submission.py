@@ -1,0 +1,46 @@
+"""The files that the WILDS leaderboard takes: one per method, split and seed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from adame.data.wilds_metrics import submission_name
+from adame.experiment.keys import slug
+from adame.experiment.reporting.replicates import Evaluated
+
+FOLDER = "submission"
+
+
+def submission_files(replicates: Sequence[Evaluated]) -> dict[str, str]:
+    """The text of each file, by its path from `results/`. Empty unless the data is from WILDS."""
+    files = {}
+    for evaluated in replicates:
+        official, predictions = evaluated.evaluation.official, evaluated.predictions
+        if official is None:
+            continue
+        classes = np.array(official.classes)
+        for method in evaluated.evaluation.methods:
+            predicted = classes[predictions.predicted[predictions.index(method)]]
+            for split in official.rows:
+                name = submission_name(official.dataset, split, evaluated.replicate)
+                lines = (f"{label}\n" for label in predicted[predictions.splits == split].tolist())
+                files[f"{FOLDER}/{slug(method)}/{official.dataset}/{name}"] = "".join(lines)
+    if files and (reason := why_not_submit(replicates[0])):
+        files[f"{FOLDER}/DO-NOT-SUBMIT.txt"] = reason + "\n"
+    return files
+
+
+def why_not_submit(evaluated: Evaluated) -> str | None:
+    official, splits = evaluated.evaluation.official, evaluated.predictions.splits
+    if official is None:
+        return None
+    if evaluated.record.params.get("smoke"):
+        return "These submission files are from a smoke run. Set smoke: false for real ones."
+    for split, size in official.rows.items():
+        if (found := int((splits == split).sum())) != size:
+            return (
+                f"These submission files cover {found:,} of the {size:,} rows of {split}, and the "
+                "leaderboard needs all. Unset data.classes, data.domains, data.max_per_domain and "
+                "data.skip_unreadable."
+            )
+    return None

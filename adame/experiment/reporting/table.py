@@ -1,0 +1,179 @@
+"""`table.json`: one row per method and split, with means and deviations over the replicates."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from adame.core.metrics import Interval
+from adame.errors import InputError
+from adame.experiment.evaluation.figures import DomainError
+from adame.experiment.evaluation.summary import ADAME
+from adame.experiment.reporting.paired import difference
+from adame.experiment.reporting.published import Published, published_for
+from adame.experiment.reporting.replicates import Evaluated, check_alike
+from adame.hashing import digest
+from adame.storage import read_json
+
+FILE = "table.json"
+
+
+@dataclass(frozen=True)
+class Spread:
+    mean: float
+    std: float | None
+    """With n − 1, so None for one replicate."""
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Spread":
+        return cls(statistics.mean(values), statistics.stdev(values) if len(values) > 1 else None)
+
+
+@dataclass(frozen=True)
+class DomainSpread:
+    n: int
+    mean: float
+    std: float | None
+    limit: float | None
+    """The largest U_k of any replicate."""
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    method: str
+    split: str
+    worst: Spread
+    uniform: Spread
+    average: Spread
+    domains: dict[str, DomainSpread]
+    certificate: float | None
+    """The largest of any replicate, so that it holds for whichever is used."""
+    certificate_note: str | None
+    networks: int
+    """The most of any replicate."""
+    flops: float
+    held_out: Spread | None
+    """The worst-domain error on held-out training rows. It is the same for every split."""
+    adame_less_this: dict[str, Interval] | None
+    """For `worst`, `uniform` and `average`. Below zero, AdaME is better."""
+    official: dict[str, Spread]
+    """WILDS' own figures, by its names."""
+    runs: list[str]
+    data_hash: str
+    params_hash: str
+    code_hash: str
+
+
+@dataclass(frozen=True)
+class Table:
+    recipe: str
+    smoke: bool
+    replicates: list[int]
+    delta: float
+    minor_domains: list[str]
+    rows: list[Row]
+    published: Published | None
+
+    @property
+    def splits(self) -> list[str]:
+        """Validation splits before test splits."""
+        return list(dict.fromkeys(row.split for row in self.rows))
+
+    def on(self, split: str) -> list[Row]:
+        return [row for row in self.rows if row.split == split]
+
+
+def build_table(
+    recipe: str,
+    replicates: Sequence[Evaluated],
+    run_id: Callable[[str], str] = lambda recorded: recorded,
+) -> Table:
+    """`run_id` gives the id that the store uses for a recorded run."""
+    check_alike(replicates)
+    first = replicates[0]
+    return Table(
+        recipe=recipe,
+        smoke=bool(first.record.params.get("smoke")),
+        replicates=[one.replicate for one in replicates],
+        delta=first.evaluation.delta,
+        minor_domains=first.evaluation.minor_domains,
+        rows=[
+            _row(replicates, method, split, run_id)
+            for split in first.evaluation.split_names
+            for method in first.evaluation.methods
+        ],
+        published=published_for(recipe),
+    )
+
+
+def load_table(folder: Path) -> Table:
+    path = folder / FILE
+    if not path.exists():
+        raise InputError(f"{path} is missing. Run `adame run` first.")
+    try:
+        return TypeAdapter(Table).validate_python(read_json(path))
+    except ValidationError:
+        raise InputError(f"{path} is damaged. Run `adame report`.") from None
+
+
+def _row(
+    replicates: Sequence[Evaluated], method: str, split: str, run_id: Callable[[str], str]
+) -> Row:
+    own = [one.evaluation.methods[method] for one in replicates]
+    figures = [one.splits[split] for one in own]
+    held_out = [one.held_out.worst for one in own if one.held_out]
+    record = replicates[0].record
+    code = list(dict.fromkeys(one.record.code_hash for one in replicates))
+    return Row(
+        id=f"{method}/{split}",
+        method=method,
+        split=split,
+        worst=Spread.of([one.worst for one in figures]),
+        uniform=Spread.of([one.uniform for one in figures]),
+        average=Spread.of([one.average for one in figures]),
+        domains={
+            name: _domain([one.domains[name] for one in figures]) for name in figures[0].domains
+        },
+        certificate=_largest([one.certificate for one in figures]),
+        certificate_note=figures[0].certificate_note,
+        networks=max(one.networks for one in own),
+        flops=statistics.mean(one.flops for one in own),
+        held_out=Spread.of(held_out) if len(held_out) == len(own) else None,
+        adame_less_this=_against_adame(replicates, method, split),
+        official=_official(replicates, method, split),
+        runs=[run_id(one.run_id(method)) for one in replicates],
+        data_hash=record.data_hash,
+        params_hash=record.params_hash,
+        code_hash=code[0] if len(code) == 1 else digest(code),
+    )
+
+
+def _domain(errors: Sequence[DomainError]) -> DomainSpread:
+    spread = Spread.of([one.error for one in errors])
+    return DomainSpread(errors[0].n, spread.mean, spread.std, _largest([e.limit for e in errors]))
+
+
+def _largest(limits: Sequence[float | None]) -> float | None:
+    known = [limit for limit in limits if limit is not None]
+    return max(known) if len(known) == len(limits) else None
+
+
+def _against_adame(
+    replicates: Sequence[Evaluated], method: str, split: str
+) -> dict[str, Interval] | None:
+    if method == ADAME or ADAME not in replicates[0].evaluation.methods:
+        return None
+    found = difference(replicates, replicates, ADAME, split, method)
+    return {"worst": found.worst, "uniform": found.uniform, "average": found.average}
+
+
+def _official(replicates: Sequence[Evaluated], method: str, split: str) -> dict[str, Spread]:
+    each = [
+        official.metrics[method][split] if (official := one.evaluation.official) else {}
+        for one in replicates
+    ]
+    names = [name for name in each[0] if all(name in one for one in each)]
+    return {name: Spread.of([one[name] for one in each]) for name in names}

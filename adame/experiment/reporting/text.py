@@ -1,0 +1,55 @@
+"""Numbers and users' names as they are shown, the same in every format."""
+
+import math
+import unicodedata
+
+from adame.core.metrics import Interval
+
+NONE = "–"
+SMOKE = "SMOKE RUN, not a result"
+
+_REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufffe\uffff")
+
+
+def visible(text: str) -> str:
+    """Spell out each character that would break a line, steer a terminal or reorder figures."""
+    return "".join(
+        ascii(c)[1:-1]
+        if c in _REORDERING or unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp")
+        else c
+        for c in text
+    )
+
+
+def shortened(text: str, most: int) -> str:
+    """Cut from the middle, because long names tend to differ at their ends."""
+    if len(text) <= most:
+        return text
+    head = most // 2
+    return f"{text[:head]}…{text[len(text) - (most - head - 1) :]}"
+
+
+def plus_minus(mean: float, std: float | None, scale: float = 1, digits: int = 3) -> str:
+    shown = f"{mean * scale:.{digits}f}"
+    return shown if std is None else f"{shown} ± {std * scale:.{digits}f}"
+
+
+def upper_limit(limit: float | None) -> str:
+    """Rounded up, so that it is still a bound."""
+    return "withheld" if limit is None else f"{math.ceil(round(limit * 1000, 6)) / 1000:.3f}"
+
+
+def interval(found: Interval) -> str:
+    mean, low, high = (_signed(value) for value in (found.mean, found.low, found.high))
+    return f"{mean} [{low}, {high}]"
+
+
+def verdict(gap: Interval) -> str:
+    """In words, given AdaME's error less another method's."""
+    if gap.low <= 0 <= gap.high:
+        return f"no clear difference, {interval(gap)}"
+    return f"adame is {'better' if gap.high < 0 else 'worse'}, {interval(gap)}"
+
+
+def _signed(value: float) -> str:
+    return "0.000" if abs(value) < 1e-12 else f"{value:+.3f}"

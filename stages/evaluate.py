@@ -1,0 +1,44 @@
+"""`adame evaluate`: the one stage that reads the labels of evaluated rows."""
+
+from dataclasses import replace
+
+from .running import ReplicateOption, Stage, run_stage
+
+
+def evaluate(replicate: ReplicateOption = None) -> None:
+    """Measure every method: errors by domain, the certificate, and Theorem 1.
+
+    Example: adame evaluate --replicate 0
+    """
+    run_stage("evaluate", _work, replicate)
+
+
+def _work(stage: Stage) -> None:
+    from adame.experiment.evaluation import metrics, summary
+    from adame.experiment.evaluation.official import official
+    from adame.experiment.evaluation.predictions import predict, save_predictions
+    from adame.experiment.evaluation.rounds import load_rounds
+    from adame.methods.boosted import mixtures
+
+    params, outputs = stage.params, stage.outputs
+    ensembles, examples, partition = outputs.ensembles, outputs.examples, outputs.partition
+    predictions = predict(ensembles, examples, partition)
+    allowed = mixtures(params.boost, partition.domain_names)
+    evaluation = replace(
+        summary.evaluate(
+            ensembles, predictions, examples, partition, allowed, params.evaluate.delta
+        ),
+        rounds=load_rounds(outputs.folder("boost")),
+        official=official(params.data, stage.project.home, examples, predictions),
+    )
+    save_predictions(predictions, stage.folder)
+    summary.save_evaluation(evaluation, stage.folder)
+    stage.attach(stage.folder / summary.FILE)
+
+    stage.run.log(metrics.overview_metrics(evaluation))
+    stage.run.tags.update(metrics.name_tags(evaluation))
+    for method in evaluation.methods:
+        run = stage.child(method)
+        run.params["method"] = method
+        run.tags.update(metrics.method_tags(evaluation, method))
+        run.log(metrics.method_metrics(evaluation, method))

@@ -1,0 +1,139 @@
+"""`adame report`: the table in each format, the plots and the page."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from .running import Stage, run_stage
+from .terminal import out, printable, say, under_adame_run, warn
+
+if TYPE_CHECKING:
+    from rich.table import Table as Grid
+
+    from adame.experiment.reporting.blocks import Block
+    from adame.experiment.reporting.table import Table
+
+_WIDEST_NAME = 24
+_BRIEF = {"certificate": "cert.", "networks": "nets", "worst, as published": "published"}
+
+
+def report() -> None:
+    """Write results/: the table, the plots and report.html, from every replicate's evaluation.
+
+    Example: adame report
+    """
+    run_stage("report", _work, None)
+
+
+def _work(stage: Stage) -> None:
+    from adame.experiment.evaluation.metrics import HELD_OUT, worst_key
+    from adame.experiment.keys import slug
+    from adame.experiment.reporting import page
+    from adame.experiment.reporting.formats import table_files
+    from adame.experiment.reporting.plots import plot_files
+    from adame.experiment.reporting.replicates import load_replicates
+    from adame.experiment.reporting.submission import submission_files, why_not_submit
+    from adame.experiment.reporting.table import build_table
+
+    replicates = load_replicates(stage.project, stage.params.replicates)
+    table = build_table(stage.params.recipe, replicates, stage.run_id)
+    texts = table_files(table)
+    texts[page.FILE] = page.render_page(table, replicates, stage.outputs.inputs, stage.run_id)
+    files = {name: text.encode() for name, text in texts.items()} | plot_files(table, replicates)
+    submission = {name: text.encode() for name, text in submission_files(replicates).items()}
+    for name, content in {**files, **submission}.items():
+        (stage.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (stage.folder / name).write_bytes(content)
+    for name in files:
+        stage.attach(stage.folder / name)
+
+    for row in table.rows:
+        stage.run.log({f"{slug(row.method)}/{worst_key(row.split)}": row.worst.mean})
+    for row in table.on(table.splits[0]):
+        if row.held_out:
+            stage.run.log({f"{slug(row.method)}/{worst_key(HELD_OUT)}": row.held_out.mean})
+    if not under_adame_run():
+        show(table)
+    if submission and (reason := why_not_submit(replicates[0])):
+        warn(reason)
+
+
+def show(table: "Table") -> None:
+    """Print the errors on stdout. The files hold more."""
+    from adame.experiment.reporting.blocks import blocks, caption
+    from adame.experiment.reporting.text import verdict, visible
+
+    say(f"{table.recipe}. {caption(table)}")
+    for block in blocks(table):
+        if block.kind in ("official", "errors", "published"):
+            say("")
+            say(block.title, "bold")
+            for grid in _grids(block, out().width):
+                out().print(grid)
+            if block.kind == "published":
+                say(" ".join(block.notes), "dim")
+    say("")
+    rows = table.on(table.splits[-1])
+    rivals = [(row, row.adame_less_this["worst"]) for row in rows if row.adame_less_this]
+    if rivals:
+        rival, gap = min(rivals, key=lambda pair: pair[0].worst.mean)
+        say(visible(f"Worst domain, against {rival.method}: {verdict(gap)}"))
+    if any(row.certificate is not None for row in table.rows):
+        confidence = f"{100 * (1 - table.delta):.10g}%"
+        say(f"The certificate holds at {confidence} for any mixture of these domains, no others.")
+    for note in dict.fromkeys(row.certificate_note for row in table.rows if not row.certificate):
+        say(visible(note or ""))
+    say("Intervals, plots and mistakes: results/report.html", "dim")
+
+
+def _grids(block: "Block", width: int) -> Iterator["Grid"]:
+    """One table if it can be made to fit `width`, or else several. No figure is ever cut."""
+    from rich.box import SIMPLE_HEAD
+    from rich.cells import cell_len
+    from rich.table import Table as Grid
+    from rich.text import Text
+
+    def sizes(lines: list[list[str]]) -> list[int]:
+        return [max(map(cell_len, column)) + 2 for column in zip(*lines, strict=True)]
+
+    tried = list(_briefer(block))
+    header, *lines = next((one for one in tried if sum(sizes(one)) - 2 <= width), tried[-1])
+    widths = sizes([header, *lines])
+    parts = [[0]]
+    for column in range(1, len(widths)):
+        if len(parts[-1]) > 1 and sum(widths[k] for k in (*parts[-1], column)) - 2 > width:
+            parts.append([0])
+        parts[-1].append(column)
+    for part in parts:
+        grid = Grid(box=SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
+        grid.title = None if part is parts[0] else " "
+        for k in part:
+            grid.add_column(Text(header[k]), justify="right" if k else "left", overflow="fold")
+        for line, cells in zip(block.lines, lines, strict=True):
+            shown = (Text(cells[k], "bold" if k in line.bold else "") for k in part)
+            grid.add_row(*shown, style="italic" if line.published else None)
+        yield grid
+
+
+def _briefer(block: "Block") -> Iterator[list[list[str]]]:
+    """The block's cells: in full, then with short headings, then with one column's deviations."""
+    from adame.experiment.reporting.text import shortened
+
+    def shown(*lines: list[str]) -> list[list[str]]:
+        return [[printable(shortened(cell, _WIDEST_NAME)) for cell in line] for line in lines]
+
+    lines = [line.cells for line in block.lines]
+    yield shown(block.header, *lines)
+    header = [_BRIEF.get(cell, cell) for cell in block.header]
+    yield shown(header, *lines)
+    if block.kind != "official":
+        worst = header.index("worst")
+        yield shown(
+            header,
+            *(
+                [
+                    cell if k in (0, worst) else cell.partition(" ± ")[0]
+                    for k, cell in enumerate(one)
+                ]
+                for one in lines
+            ),
+        )
