@@ -43,10 +43,10 @@ def erm_ensemble(context: Context) -> Ensemble:
         extras = train(range(1))
         wanted = math.ceil((context.fit(adame).flops - best.flops) / max(extras[0].flops, 1.0))
         count = min(wanted, context.baselines.extra_models)
-        extras += train(range(1, min(count, 2)))
+        second = train(range(1, min(count, 2)))
         # A convex learner ignores its seed, so more money buys only copies.
-        if not np.array_equal(extras[0].eval_scores, extras[-1].eval_scores):
-            extras += train(range(2, count))
+        if second and not np.array_equal(extras[0].eval_scores, second[0].eval_scores):
+            extras += [*second, *train(range(2, count))]
     members = (best, *extras)
     sizes = np.array([[len(member.models) for member in members]], float)
     return Ensemble(members, sizes / sizes.sum(), None, training_flops(members))

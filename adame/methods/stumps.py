@@ -59,7 +59,8 @@ class GatedStumps:
     index: int
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
-        key = "multiboost:" + digest(self.learner, self.gate, task.inputs.digest, task.objective)
+        learnt = task.inputs.digests[task.rows]
+        key = "multiboost:" + digest(self.learner, self.gate, learnt, task.objective)
         if key not in workspace.memo:
             workspace.memo[key] = self.learner.fit_gated(task, self.gate, workspace)
         fit: Fit = workspace.memo[key][self.index]

@@ -1,0 +1,84 @@
+"""Small problems whose domains disagree, taken as far as the `Context` that methods read."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from adame.data.examples import Examples
+from adame.data.splitting import SplitParams, make_partition
+from adame.learners.linear import Linear
+from adame.methods.context import Context
+from adame.methods.gating import distill, train_q
+from adame.methods.members import Replicate
+from adame.methods.params import BaselineParams, BoostParams, DistillParams, FinetuneParams
+from adame.methods.pool import train_pool
+from adame.methods.trainer import Trainer, Watcher
+from tests.learners.toy_tasks import as_table
+
+DOMAINS = ("east", "north", "west")
+
+
+@dataclass
+class Log(Watcher):
+    """The jobs that were trained, and not found in the cache."""
+
+    trained: list = field(default_factory=list)
+
+    def finished(self, job, result):
+        if not result.reused:
+            self.trained.append(job)
+
+
+def examples_of(inputs, labels, domains):
+    return Examples(
+        inputs,
+        labels,
+        domains,
+        np.arange(len(labels)),
+        np.full(len(labels), ""),
+        tuple(f"c{label}" for label in range(labels.max() + 1)),
+        DOMAINS[: domains.max() + 1],
+    )
+
+
+def disagreeing(sizes=(360, 180, 120)):
+    """Each domain has its own linear rule, and its own range of `place`. `west` is noisiest."""
+    random = np.random.default_rng(0)
+    domains = np.repeat(np.arange(len(sizes)), sizes)
+    x, y, noise, jitter = random.normal(size=(4, len(domains)))
+    rule = np.choose(domains, [x, y, -x]) + noise * np.choose(domains, [0.05, 0.1, 0.4])
+    inputs = as_table({"x": x, "y": y, "place": 4.0 * domains + 0.5 * jitter})
+    return examples_of(inputs, (rule > 0).astype(np.int64), domains)
+
+
+def context_of(examples, cache, scheme="crossfit", families=None, q_learner=None, **sections):
+    """`sections` replace the fields of the context that hold params."""
+    finetune = FinetuneParams(families or {"linear": Linear(adapt_penalty=0.3)})
+    q_learner = q_learner or Linear()
+    distilling = sections.pop("distill", DistillParams())
+    partition = make_partition(examples, SplitParams(scheme=scheme, folds=2), 0)
+    replicate = Replicate(0, examples.inputs, partition, Trainer(cache, watcher=Log()))
+    pool = train_pool(replicate, finetune)
+    q = train_q(replicate, q_learner)
+    gate = q and distill(replicate, pool, q, q_learner, distilling).gate
+    baselines = BaselineParams(stumps=10)
+    context = Context(replicate, pool, q, gate, finetune, distilling, BoostParams(), baselines)
+    return replace(context, **sections)
+
+
+def changed(context, **sections):
+    """The same pool under other params, with nothing fitted and an empty log."""
+    trainer = replace(context.replicate.trainer, watcher=Log())
+    replicate = replace(context.replicate, trainer=trainer)
+    return replace(context, replicate=replicate, fitted={}, **sections)
+
+
+def trained(context):
+    return context.replicate.trainer.watcher.trained
+
+
+def errors(ensemble, context, examples):
+    """(p,) on the test rows."""
+    rows = context.replicate.partition.eval_rows
+    wrong = ensemble.eval_logits().argmax(axis=1) != examples.labels[rows]
+    return np.bincount(examples.domains[rows], wrong) / np.bincount(examples.domains[rows])
