@@ -1,6 +1,7 @@
 """The `adame` command. Every command imports what is heavy only when it runs."""
 
 import errno
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -49,6 +50,7 @@ def main() -> None:
     code = invoke(sys.argv[1:])
     if code and (status := os.environ.get(STATUS_FILE)):
         Path(status).write_text(str(code))
+    gc.freeze()  # collecting MLflow's and torch's objects on the way out takes a second
     sys.exit(code)
 
 

@@ -1,0 +1,27 @@
+"""The loader that an exported folder's `MLmodel` file names, for `mlflow.pyfunc` and its server."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from adame.errors import InputError
+from adame.model import Model, load
+
+
+@dataclass(frozen=True)
+class Served:
+    model: Model
+
+    def predict(self, frame: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+        """`frame` has the signature's columns."""
+        # `Model` reads a text as the path of an image, and a request must not open our files.
+        if self.model.schema.kind == "image" and not all(
+            isinstance(cell, bytes | bytearray) for cell in frame.to_numpy().flat
+        ):
+            raise InputError("Send each image as the bytes of its file, which in JSON is base64.")
+        return self.model.predict_frame(frame).reset_index(drop=True)
+
+
+def _load_pyfunc(path: str) -> Served:
+    return Served(load(path))
