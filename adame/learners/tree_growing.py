@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _ROWS_PER_TREE = 20_000  # a small tree learns no more from more, and exact splits sort them all
 _MAX_LEAF_STEP = 4.0
 _FOREST_DRO_ROUNDS = 4
+_WINDOW = 20
+_LEAST_GAIN = 2e-4  # in the mean loss, per round
 
 
 def grow_boosted(
@@ -43,8 +45,8 @@ def grow_boosted(
     random = np.random.default_rng(task.seed)
     # Sampling must leave a tiny task enough rows to split.
     drawn = min(count, max(round(params.row_share * count), 4 * params.leaf_rows), _ROWS_PER_TREE)
-    history, flops = [], 0.0
-    for done in range(1, rounds + 1):
+    history, evidence, flops = [], [], 0.0
+    for done in range(1, rounds + params.extra_rounds + 1):
         losses, slopes = losses_and_slopes(objective, logits)
         if adversary:
             adversary.update(losses)
@@ -69,9 +71,15 @@ def grow_boosted(
         resistance = _node_sums(leaves, nodes, weights[:, None] * curvature) + params.penalty
         step = (-pull / resistance).clip(-_MAX_LEAF_STEP, _MAX_LEAF_STEP)
         grown.append(Trees.from_sklearn(tree.tree_, params.learning_rate * step))
+        evidence.append(_evidence(tree, leaves, weights[:, None] * slopes, sample))
         logits += grown[-1].value[leaves]
         flops += _split_flops(tree, task.outputs)
-        workspace.progress(done, rounds)
+        last = done == rounds + params.extra_rounds or (
+            done >= rounds and not _still_learning(history, evidence)
+        )
+        workspace.progress(done, done if last else max(rounds, done + 1))
+        if last:
+            break
     parts, shares = (start.parts, start.shares) if start else ((), ())
     model = TreeModel(table, (*parts, Trees.join(grown)), (*shares, 1.0))
     return Fit(model, model.capacity, flops, thinned(history))
@@ -121,6 +129,22 @@ def grow_forest(
         workspace.progress(done, rounds)
     capacity = model.shares[-1] * trees.capacity(table.width) + (start.capacity if start else 0)
     return Fit(model, capacity, flops, thinned(history))
+
+
+def _evidence(tree: Any, leaves: Ints, slopes: Floats, sample: Ints) -> float:
+    """In standard errors, how well the tree's direction suits the rows outside its `sample`."""
+    direction = tree.tree_.value[leaves, :, 0]
+    gains = -np.einsum("mc,mc->m", slopes[:, : direction.shape[1]], direction)
+    gains[sample] = 0
+    return float(gains.sum() / (np.linalg.norm(gains) + 1e-30))
+
+
+def _still_learning(losses: list[float], evidence: list[float]) -> bool:
+    """Many rows, or a domain with a rule of its own, need more rounds than a fixed number gives."""
+    if len(losses) <= _WINDOW:
+        return False
+    falling = losses[-_WINDOW - 1] - losses[-1] > _WINDOW * _LEAST_GAIN
+    return falling and sum(evidence[-_WINDOW:]) > 0
 
 
 def _features(

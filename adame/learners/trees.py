@@ -16,8 +16,11 @@ class BoostedTrees:
     reads: ClassVar[tuple[Kind, ...]] = ("table",)
 
     kind: Literal["trees"] = setting("trees", "Gradient-boosted trees on a table's columns.")
-    rounds: int = setting(150, "How many trees are grown.", ge=1)
-    adapt_rounds: int = setting(30, "How many trees an adapted model adds.", ge=1)
+    rounds: int = setting(150, "The fewest trees that are grown.", ge=1)
+    adapt_rounds: int = setting(30, "The fewest trees that an adapted model adds.", ge=1)
+    extra_rounds: int = setting(
+        300, "The most trees added to either, while they still help rows that they leave out.", ge=0
+    )
     learning_rate: float = setting(0.05, "The share of each tree's step taken.", gt=0, le=1)
     depth: int = setting(4, "The most splits from a tree's root to a leaf.", ge=1)
     leaf_rows: int = setting(10, "The fewest rows in a leaf.", ge=1)
@@ -37,7 +40,7 @@ class BoostedTrees:
 
     def smoke(self) -> Self:
         rounds, adapt_rounds = min(self.rounds, 20), min(self.adapt_rounds, 5)
-        return replace(self, rounds=rounds, adapt_rounds=adapt_rounds)
+        return replace(self, rounds=rounds, adapt_rounds=adapt_rounds, extra_rounds=0)
 
 
 @dataclass(frozen=True)

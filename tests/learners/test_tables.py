@@ -104,6 +104,27 @@ def test_an_expert_reuses_its_parents_descent_and_scores_the_same(learner):
     assert for_one_batch(workspace).memo == {"shared": {}}
 
 
+def adapted_to_minority(learner, flipped):
+    """The parent's and the expert's scores on new rows of a domain that is a fifth of the data."""
+    random = np.random.default_rng(0)
+    values = random.normal(size=(1500, 3))
+    own = np.arange(1500) >= 400
+    labels = (values[:, 0] + 0.3 * random.normal(size=1500) > 0) ^ (own & flipped)
+    inputs, labels = as_table(dict(zip("abc", values.T, strict=True))), labels.astype(int)
+    parent, rows = train(learner, inputs, labels[:500]), np.arange(400, 500)
+    expert = learner.fit(Task(inputs, rows, Labels(labels[rows]), 2, 1), Workspace(), parent).model
+    return score(parent, inputs)[500:], score(expert, inputs)[500:], labels[500:]
+
+
+@pytest.mark.parametrize("learner", [Linear(), BoostedTrees()], ids=lambda one: one.kind)
+def test_an_expert_leaves_its_parent_only_when_its_rows_call_for_it(learner):
+    parent, expert, labels = adapted_to_minority(learner, flipped=True)
+    assert (parent.argmax(axis=1) != labels).mean() > 0.7
+    assert (expert.argmax(axis=1) != labels).mean() < 0.25
+    parent, expert, _ = adapted_to_minority(learner, flipped=False)
+    assert (parent.argmax(axis=1) != expert.argmax(axis=1)).mean() < 0.04
+
+
 def test_a_saved_tree_with_a_loop_is_refused(tmp_path):
     model = train(Forest(trees=2), *toy("table")[:2])
     [trees] = model.parts
