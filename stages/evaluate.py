@@ -16,6 +16,7 @@ def evaluate(replicate: ReplicateOption = None) -> None:
 def _work(stage: Stage) -> None:
     from adame.experiment.evaluation import metrics, summary
     from adame.experiment.evaluation.official import official
+    from adame.experiment.evaluation.predictions import FILE as PREDICTIONS
     from adame.experiment.evaluation.predictions import predict, save_predictions
     from adame.experiment.evaluation.rounds import load_rounds
     from adame.methods.boosted import mixtures
@@ -34,6 +35,7 @@ def _work(stage: Stage) -> None:
     save_predictions(predictions, stage.folder)
     summary.save_evaluation(evaluation, stage.folder)
     stage.attach(stage.folder / summary.FILE)
+    stage.attach(stage.folder / PREDICTIONS)  # `adame compare` pairs two runs by them
 
     stage.run.log(metrics.overview_metrics(evaluation))
     stage.run.tags.update(metrics.name_tags(evaluation))

@@ -12,9 +12,6 @@ if TYPE_CHECKING:
     from adame.experiment.reporting.blocks import Block
     from adame.experiment.reporting.table import Table
 
-_WIDEST_NAME = 24
-_BRIEF = {"certificate": "cert.", "networks": "nets", "worst, as published": "published"}
-
 
 def report() -> None:
     """Write results/: the table, the plots and report.html, from every replicate's evaluation.
@@ -76,7 +73,7 @@ def show(table: "Table") -> None:
     rivals = [(row, row.adame_less_this["worst"]) for row in rows if row.adame_less_this]
     if rivals:
         rival, gap = min(rivals, key=lambda pair: pair[0].worst.mean)
-        say(visible(f"Worst domain, against {rival.method}: {verdict(gap)}"))
+        say(visible(f"Against {rival.method}: {verdict(gap)}"))
     if any(row.certificate is not None for row in table.rows):
         confidence = f"{100 * (1 - table.delta):.10g}%"
         say(f"The certificate holds at {confidence} for any mixture of these domains, no others.")
@@ -86,54 +83,18 @@ def show(table: "Table") -> None:
 
 
 def _grids(block: "Block", width: int) -> Iterator["Grid"]:
-    """One table if it can be made to fit `width`, or else several. No figure is ever cut."""
     from rich.box import SIMPLE_HEAD
-    from rich.cells import cell_len
     from rich.table import Table as Grid
     from rich.text import Text
 
-    def sizes(lines: list[list[str]]) -> list[int]:
-        return [max(map(cell_len, column)) + 2 for column in zip(*lines, strict=True)]
+    from adame.experiment.reporting.narrow import fitted
 
-    tried = list(_briefer(block))
-    header, *lines = next((one for one in tried if sum(sizes(one)) - 2 <= width), tried[-1])
-    widths = sizes([header, *lines])
-    parts = [[0]]
-    for column in range(1, len(widths)):
-        if len(parts[-1]) > 1 and sum(widths[k] for k in (*parts[-1], column)) - 2 > width:
-            parts.append([0])
-        parts[-1].append(column)
-    for part in parts:
+    for number, part in enumerate(fitted(block, width, printable)):
         grid = Grid(box=SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
-        grid.title = None if part is parts[0] else " "
-        for k in part:
-            grid.add_column(Text(header[k]), justify="right" if k else "left", overflow="fold")
-        for line, cells in zip(block.lines, lines, strict=True):
-            shown = (Text(cells[k], "bold" if k in line.bold else "") for k in part)
-            grid.add_row(*shown, style="italic" if line.published else None)
+        grid.title = " " if number else None
+        for column, (heading, *_) in part.items():
+            grid.add_column(Text(heading), justify="right" if column else "left", overflow="fold")
+        for place, line in enumerate(block.lines, 1):
+            cells = (Text(own[place], "bold" if k in line.bold else "") for k, own in part.items())
+            grid.add_row(*cells, style="italic" if line.published else None)
         yield grid
-
-
-def _briefer(block: "Block") -> Iterator[list[list[str]]]:
-    """The block's cells: in full, then with short headings, then with one column's deviations."""
-    from adame.experiment.reporting.text import shortened
-
-    def shown(*lines: list[str]) -> list[list[str]]:
-        return [[printable(shortened(cell, _WIDEST_NAME)) for cell in line] for line in lines]
-
-    lines = [line.cells for line in block.lines]
-    yield shown(block.header, *lines)
-    header = [_BRIEF.get(cell, cell) for cell in block.header]
-    yield shown(header, *lines)
-    if block.kind != "official":
-        worst = header.index("worst")
-        yield shown(
-            header,
-            *(
-                [
-                    cell if k in (0, worst) else cell.partition(" ± ")[0]
-                    for k, cell in enumerate(one)
-                ]
-                for one in lines
-            ),
-        )

@@ -79,7 +79,7 @@ def errors(wrong: Bools, domains: Ints, names: Sequence[str], minor: Sequence[st
         worst_domain=names[worst],
         domains={
             names[k]: DomainError(int(sizes[k]), int(counts[k]), float(shares[k]))
-            for k in np.flatnonzero(sizes)
+            for k in np.flatnonzero(sizes).tolist()
         },
     )
 
@@ -100,7 +100,7 @@ def effective_rows(domains: Ints, groups: Ints, count: int) -> Floats:
     pairs, sizes = np.unique(np.stack([domains, groups], axis=1), axis=0, return_counts=True)
     rows = np.bincount(pairs[:, 0], sizes, count)
     squares = np.bincount(pairs[:, 0], sizes.astype(np.float64) ** 2, count)
-    effective: Floats = rows**2 // np.maximum(squares, 1)
+    effective: Floats = rows.astype(np.float64) ** 2 // np.maximum(squares, 1)
     return effective
 
 

@@ -5,13 +5,22 @@ from typing import Literal, TypeAlias
 
 from adame.experiment.reporting.published import Published
 from adame.experiment.reporting.table import DomainSpread, Row, Spread, Table
-from adame.experiment.reporting.text import NONE, SMOKE, interval, plus_minus, upper_limit, visible
+from adame.experiment.reporting.text import (
+    NONE,
+    SMOKE,
+    interval,
+    plus_minus,
+    shortened,
+    upper_limit,
+    visible,
+)
 
 MOST_COLUMNS = 8
 """With more domains than this, they get a block of their own, one to a line."""
 
 Kind: TypeAlias = Literal["official", "errors", "published", "differences", "cost", "domains"]
 
+_RECONSTRUCTED = ("dmsa", "multiboost")
 _OFFICIAL_TITLES = {
     "acc_avg": "Average accuracy",
     "acc_worst_region": "Worst-region accuracy",
@@ -38,6 +47,7 @@ class Block:
     lines: list[Line]
     notes: list[str]
     split: str | None = None
+    domain_columns: range = range(0)
 
 
 def blocks(table: Table) -> list[Block]:
@@ -78,25 +88,31 @@ def _errors(table: Table, split: str) -> Block:
         for row in rows
     ]
     least = [min(one.mean for one in column) for column in zip(*errors, strict=True)]
+    header = ["method", "worst", *(["worst, as published"] if paper else []), "uniform", "average"]
+    header += ["certificate", "networks"]
+    columns = range(len(header), len(header) + len(names))
+    places = [*map(header.index, ("worst", "uniform", "average")), *columns]
     lines = []
     for row, own in zip(rows, errors, strict=True):
-        cells = [row.method, *(plus_minus(one.mean, one.std) for one in own)]
-        cells += [upper_limit(row.certificate), str(row.networks)]
-        cells += [paper.get(row.method, NONE)] if paper else []
-        best = (k + 1 for k, one in enumerate(own) if len(rows) > 1 and one.mean == least[k])
+        worst, uniform, average, *each = (plus_minus(one.mean, one.std) for one in own)
+        cells = [row.method, worst, *([paper.get(row.method, NONE)] if paper else [])]
+        cells += [uniform, average, upper_limit(row.certificate), str(row.networks), *each]
+        best = (places[k] for k, one in enumerate(own) if len(rows) > 1 and one.mean == least[k])
         lines.append(Line(cells, frozenset(best), row.id))
-    header = ["method", "worst", "uniform", "average", *names, "certificate", "networks"]
-    header += ["worst, as published"] if paper else []
-    return Block("errors", f"Error on {split}", header, lines, _notes(table, rows[0]), split)
+    title = f"Error on {split}"
+    return Block("errors", title, [*header, *names], lines, _notes(table, rows[0]), split, columns)
 
 
 def _notes(table: Table, row: Row) -> list[str]:
     sizes = {name: domain.n for name, domain in row.domains.items()}
     counts = f"{sum(sizes.values()):,} rows"
     if len(sizes) <= MOST_COLUMNS:
-        notes = [f"{counts}: {', '.join(f'{name} {n:,}' for name, n in sizes.items())}."]
+        each = (f"{shortened(name, 40)} ({n:,})" for name, n in sizes.items())
+        notes = [f"{counts}: {', '.join(each)}."]
     else:
         notes = [f"{counts} in {len(sizes):,} domains; table.md and table.json list each."]
+    if rebuilt := [one.method for one in table.on(row.split) if one.method in _RECONSTRUCTED]:
+        notes.append(f"Our reconstruction of the published method: {', '.join(rebuilt)}.")
     minor = [name for name in table.minor_domains if name in sizes]
     if minor and len(minor) < len(sizes):
         notes.append(f"The worst and uniform errors leave out {', '.join(minor)}.")
@@ -159,7 +175,10 @@ def _differences(table: Table, split: str) -> list[Block]:
         "Below zero, adame is better. The 95% intervals are from a paired bootstrap over groups of "
         "rows, and leave out the variation between seeds. Bold ones exclude zero."
     )
-    title, header = f"adame less each method, on {split}", ["method", "worst", "uniform", "average"]
+    title, header = (
+        f"adame minus each method, on {split}",
+        ["method", "worst", "uniform", "average"],
+    )
     return [Block("differences", title, header, lines, [note], split)] if lines else []
 
 

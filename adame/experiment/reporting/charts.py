@@ -135,10 +135,10 @@ def objective_by_round(replicates: Sequence[Evaluated]) -> list[Lines]:
     objectives = [
         Series(
             f"replicate {one.replicate}",
-            INK if one is replicates[0] else GREY,
+            COLOURS[-number % len(COLOURS)] if number else INK,
             [(each.index, each.objective) for each in one.evaluation.rounds],
         )
-        for one in replicates
+        for number, one in enumerate(replicates)
     ]
     losses = [
         Series(

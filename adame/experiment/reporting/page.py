@@ -88,7 +88,7 @@ def _environment() -> Environment:
         verdict=text.verdict,
         limit=text.upper_limit,
         quote=shlex.quote,
-        short=text.shortened,
+        short=lambda name, most: text.shortened(text.visible(name), most),
         spread=lambda one: text.plus_minus(one.mean, one.std),
     )
     environment.globals["SMOKE"] = text.SMOKE

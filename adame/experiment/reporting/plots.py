@@ -73,19 +73,20 @@ def _dots(chart: Dots, say: Lettering) -> Figure:
     figure = Figure((8, 1.9 + 0.33 * len(chart.rows)), layout="constrained")
     axes, at = figure.add_subplot(), chart.axis.at
     places = range(len(chart.rows))
+    handles: list[Line2D] = []
     for place, row in enumerate(chart.rows):
         errors = [at(domain.mean) for domain in row.domains.values()]
         axes.plot([min(errors), max(errors)], [place, place], color="#c9cfd8", lw=2, zorder=1)
         if not chart.colours:
-            axes.plot(errors, [place] * len(errors), "o", color=GREY, ms=4, alpha=0.4, mew=0)
-    handles: list[Line2D] = []
+            handles = axes.plot(errors, [place] * len(errors), "o", color=GREY, ms=4, alpha=0.4)
     for (name, colour), marker in zip(chart.colours.items(), _MARKERS, strict=False):
         errors = [at(row.domains[name].mean) for row in chart.rows]
         handles += axes.plot(errors, places, marker, color=colour, ms=7, mec="white", mew=0.5)
     worst = [at(row.worst.mean) for row in chart.rows]
     handles += axes.plot(worst, places, "|", color=INK, ms=15, mew=1.5, zorder=1.5)
-    labels = [*(say(name, 22) for name in chart.colours), "worst"]
-    figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 4))
+    labels = [*([say(name) for name in chart.colours] or ["one domain"]), "worst"]
+    across = min(len(labels), 80 // (max(map(len, labels)) + 8))
+    figure.legend(handles, labels, loc="outside lower center", ncols=across)
 
     axes.set_yticks(places, [say(row.method, 32) for row in chart.rows])
     axes.set_xticks([at(tick) for tick in chart.axis.ticks], [f"{t:g}" for t in chart.axis.ticks])
@@ -94,7 +95,7 @@ def _dots(chart: Dots, say: Lettering) -> Figure:
     axes.grid(axis="x")
     figures = axes.secondary_yaxis("right")
     figures.set_yticks(places, [f"{row.worst.mean:.3f}" for row in chart.rows])
-    figures.set_ylabel("worst")
+    axes.annotate("worst", (1, 1), (4, 2), xycoords="axes fraction", textcoords="offset points")
     for side in (axes, figures):
         side.tick_params(axis="y", length=0)
         side.spines[["left", "right"]].set_visible(False)

@@ -30,6 +30,7 @@ class Published:
 
 
 _TABLE2_COLUMNS = ("domain 1", "domain 2", "domain 3", "uniform", "worst")
+# Our copy of the paper gives two figures in three cells of AdaBoost-2. These add up to its means.
 _SENTIMENT = """
     AdaBoost-1   0.326±0.019  0.300±0.008  0.360±0.017  0.329±0.017  0.360±0.019
     AdaBoost-2   0.354±0.020  0.266±0.009  0.336±0.017  0.318±0.019  0.357±0.019
@@ -81,7 +82,7 @@ _TABLE1 = {
     """,
 }
 
-_STUMPS = "Its baselines are all built on decision stumps; our dmsa uses AdaME's own experts."
+_STUMPS = "The paper's baselines use decision stumps; our dmsa uses AdaME's own experts."
 _DIGITS = ("mnist", "svhn", "mnist-m")
 
 
@@ -92,7 +93,9 @@ def published_for(recipe: str) -> Published | None:
     if recipe.startswith("paper-1v7"):
         return _table2("digits, 1 against 7", _1V7, _DIGITS)
     if recipe.startswith("paper-sentiment"):
-        typos = "It names two rows AdaBoost-2, and AdaME's uniform error is not its row's mean."
+        typos = (
+            "The paper names two rows AdaBoost-2, and AdaME's uniform error is not its row's mean."
+        )
         return _table2("sentiment", _SENTIMENT, ("books", "dvd", "electronics"), typos)
     if recipe.startswith("paper-fashion"):
         return _table2("Fashion-MNIST", _FASHION, (), "AdaBoost-2's uniform error is a misprint.")
@@ -128,7 +131,7 @@ def _table1() -> Published:
         for name, method in {"Baseline": "erm", "AdaNet": "adanet", "AdaME": "adame"}.items()
         for column, split in enumerate(_TABLE1_SPLITS)
     ]
-    note = "Its Baseline is the WILDS paper's own ERM; its AdaNet and AdaME use NFNet-F0."
+    note = "Baseline is the WILDS paper's ERM; the published AdaNet and AdaME use NFNet-F0."
     return Published("Table 1 of the AdaME paper", "accuracy (%)", note, rows)
 
 

@@ -46,9 +46,10 @@ def interval(found: Interval) -> str:
 
 def verdict(gap: Interval) -> str:
     """In words, given AdaME's error less another method's."""
+    figures = f"{_signed(gap.mean)} (95%: {_signed(gap.low)} to {_signed(gap.high)})"
     if gap.low <= 0 <= gap.high:
-        return f"no clear difference, {interval(gap)}"
-    return f"adame is {'better' if gap.high < 0 else 'worse'}, {interval(gap)}"
+        return f"no clear difference, {figures}"
+    return f"adame is {'better' if gap.high < 0 else 'worse'}, {figures}"
 
 
 def _signed(value: float) -> str:

@@ -1,0 +1,135 @@
+import csv
+import io
+import json
+import re
+
+import pytest
+from markdown_it import MarkdownIt
+from rich.cells import cell_len
+
+from adame.experiment.reporting.blocks import blocks
+from adame.experiment.reporting.formats import table_files
+from adame.experiment.reporting.narrow import fitted
+from adame.experiment.reporting.table import build_table, load_table
+from adame.experiment.reporting.text import upper_limit, visible
+from tests.evaluation.made_evaluations import HOSTILE_DOMAINS, make_examples, make_replicates
+
+
+@pytest.fixture(scope="module")
+def hostile():
+    return build_table("made", make_replicates(make_examples(HOSTILE_DOMAINS), 2))
+
+
+def files_of(recipe="made", examples=None, **options):
+    return table_files(
+        build_table(recipe, make_replicates(examples or make_examples(), 1, **options))
+    )
+
+
+@pytest.mark.parametrize("recipe", ["made", "paper-4v9"])
+def test_table_json_is_enough_to_write_every_format_again(tmp_path, recipe):
+    files = files_of(recipe, make_examples(HOSTILE_DOMAINS))
+    (tmp_path / "table.json").write_bytes(files["table.json"].encode())
+    assert table_files(load_table(tmp_path)) == files
+
+
+def test_names_stay_text_in_markdown(hostile):
+    tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(table_files(hostile)["table.md"])
+    inline = [token for token in tokens if token.type == "inline"]
+    kinds = {child.type for token in inline for child in token.children}
+    assert kinds == {"text", "strong_open", "strong_close"}
+    cells = {"".join(child.content for child in token.children) for token in inline}
+    assert {visible(name) for name in HOSTILE_DOMAINS} <= cells
+
+
+def test_names_stay_text_in_latex(hostile):
+    text = table_files(hostile)["table.tex"].partition("\n")[2]
+    ours = "begin end centering caption resizebox ifdim width linewidth else fi toprule midrule"
+    escapes = "bottomrule pm textbf textbackslash textless textgreater textbar textasciitilde"
+    assert set(re.findall(r"\\([a-zA-Z]+)", text)) <= {*f"{ours} {escapes} textasciicircum".split()}
+    plain = re.sub(r"\\[&%$#_{}]|\$\\pm\$|\$-\$|\{%\n", "", text)
+    assert not set(plain) & set("%$#_~^<|\x1b")
+    for grid in re.findall(r"\\toprule(.*?)\\bottomrule", plain, re.DOTALL):
+        assert len({line.count("&") for line in grid.split(r"\\")[:-1]}) == 1
+
+
+def test_the_csv_has_exact_figures_and_no_formula(hostile):
+    text = table_files(hostile)["table.csv"]
+    assert not any(
+        cell.startswith(("=", "@")) for line in csv.reader(io.StringIO(text)) for cell in line
+    )
+    for line, row in zip(csv.DictReader(io.StringIO(text)), hostile.rows, strict=True):
+        assert (line["id"], float(line["worst_mean"])) == (row.id, row.worst.mean)
+        assert [float(line[f"mean:{name}"]) for name in row.domains] == [
+            domain.mean for domain in row.domains.values()
+        ]
+
+
+def test_a_smoke_run_is_marked_in_every_format():
+    smoke, real = files_of(params={"smoke": True}), files_of()
+    for name in ("table.md", "table.tex"):
+        assert smoke[name].count("SMOKE") >= 3
+        assert "SMOKE" not in real[name]
+    assert next(csv.DictReader(io.StringIO(smoke["table.csv"])))["smoke"] == "True"
+    assert json.loads(smoke["table.json"])["smoke"]
+    assert json.loads(smoke["metrics.json"])["smoke"]
+
+
+def test_published_figures_stand_beside_ours_and_are_no_row():
+    files = files_of("paper-4v9")
+    lines = files["table.md"].splitlines()
+    assert (
+        next(line for line in lines if line.startswith("| method")).split(" | ")[2]
+        == "worst, as published"
+    )
+    assert (
+        next(line for line in lines if line.startswith("| adame")).split(" | ")[2]
+        == "0.064 ± 0.007"
+    )
+    assert "As published, not measured here: Table 2" in files["table.md"]
+    assert json.loads(files["table.json"])["rows"] == json.loads(files_of()["table.json"])["rows"]
+    assert "published" not in files_of()["table.md"]
+
+
+def test_bold_marks_the_least_error_of_each_column():
+    block = blocks(build_table("paper-4v9", make_replicates(make_examples(), 1)))[0]
+    for column, heading in enumerate(block.header):
+        bold = {line.cells[column] for line in block.lines if column in line.bold}
+        errors = heading in ("worst", "uniform", "average", "east", "north", "west")
+        assert bold == ({min(line.cells[column] for line in block.lines)} if errors else set())
+
+
+def test_many_domains_are_listed_one_to_a_line():
+    names = [f"user-{number}" for number in range(30)]
+    files = files_of(examples=make_examples(names, size=16), methods=["erm", "adame"])
+    assert all(f"\n| {name} | 8 | " in files["table.md"] for name in names)
+    assert "user-29" not in files["table.tex"]
+
+
+def test_a_withheld_certificate_says_why():
+    files = files_of(examples=make_examples(shifted_splits=("test",)))
+    assert "| withheld |" in files["table.md"]
+    assert "not drawn from the domains as they were in training" in files["table.md"]
+    assert all(row["certificate"] is None for row in json.loads(files["table.json"])["rows"])
+
+
+def test_a_bound_is_never_rounded_down():
+    assert [upper_limit(limit) for limit in (0.07601, 0.076, 1.0)] == ["0.077", "0.076", "1.000"]
+
+
+@pytest.mark.parametrize("width", [70, 80, 120, 400])
+def test_a_narrow_terminal_loses_no_figure(hostile, width):
+    block = blocks(hostile)[0]
+    parts = fitted(block, width, str)
+    for part in parts:
+        assert sum(max(map(cell_len, cells)) + 2 for cells in part.values()) - 2 <= width
+    shown = {k: cells[1:] for part in parts for k, cells in part.items()}
+    for column in range(1, len(block.header)):
+        means = [line.cells[column].split()[0] for line in block.lines]
+        assert [cell.split()[0] for cell in shown[column]] == means
+    assert (len(parts) == 1) == (width == 400)
+
+
+def test_the_default_table_is_one_block_at_80_columns():
+    examples = make_examples(("mnist", "mnist-m", "optdigits"))
+    assert len(fitted(blocks(build_table("digits", make_replicates(examples, 1)))[0], 80, str)) == 1

@@ -1,0 +1,159 @@
+import base64
+import hashlib
+import io
+import shlex
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from adame.experiment.reporting.charts import Axis, error_by_mixture, gate_by_domain
+from adame.experiment.reporting.lettering import Lettering
+from adame.experiment.reporting.mistakes import confident_mistakes
+from adame.experiment.reporting.page import render_page
+from adame.experiment.reporting.plots import plot_files
+from adame.experiment.reporting.table import build_table
+from tests.evaluation.made_evaluations import (
+    HOSTILE_CLASSES,
+    HOSTILE_DOMAINS,
+    make_evaluated,
+    make_examples,
+    make_replicates,
+)
+
+
+class Parsed(HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(page)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+    def shape(self):
+        return {(tag, key) for tag, attributes in self.tags for key in ("", *attributes)}
+
+
+def page_of(examples, count=1, **options):
+    replicates = make_replicates(examples, count, **options)
+    return render_page(build_table("made", replicates), replicates, examples.inputs)
+
+
+@pytest.mark.parametrize("kind", ["image", "text", "table"])
+def test_hostile_names_add_no_element_and_the_page_asks_for_nothing(kind):
+    page = page_of(make_examples(HOSTILE_DOMAINS, HOSTILE_CLASSES, kind=kind))
+    hostile = Parsed(page)
+    plain = Parsed(page_of(make_examples([f"a long name {k}" for k in range(7)], kind=kind)))
+    assert hostile.shape() == plain.shape()
+    assert [tag for tag, _ in hostile.tags].count("script") == 1
+    assert not set(page) & {"\x1b", "\u202e"}
+    assert "<i>review" not in page and "<u>" not in page
+    links = [a[key] for _, a in hostile.tags for key in ("src", "href") if key in a]
+    assert all(link.startswith(("#", "data:")) for link in links)
+    assert {link[1:] for link in links if link[0] == "#"} <= {a.get("id") for _, a in hostile.tags}
+
+
+def test_the_policy_allows_exactly_the_page_s_own_script():
+    page = page_of(make_examples())
+    script = page.split("<script>")[1].split("</script>")[0]
+    assert base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() in page
+
+
+def test_each_row_opens_to_its_runs_and_to_a_command_that_a_shell_reads_as_meant():
+    examples = make_examples(HOSTILE_DOMAINS[:4])
+    replicates = make_replicates(examples, 2)
+    table = build_table("made", replicates)
+    page = render_page(table, replicates, examples.inputs)
+    commands = [shlex.split(text) for text in Parsed(page).texts if text.startswith("adame trace ")]
+    assert commands == [["adame", "trace", row.id] for row in table.rows]
+    assert all(run in page for row in table.rows for run in row.runs)
+    assert all(run in page for one in replicates for run in one.record.upstream.values())
+
+
+def test_the_page_is_the_same_each_time_and_holds_no_path_or_address():
+    params = {
+        "data.path": "/home/ann/data.csv",
+        "a.weights": "C:\\Users\\ann\\net\\",
+        "data.mirror": "https://host/file?token=ann",
+        "a.model": "facebook/dinov2-small",
+    }
+    page = page_of(make_examples(), params=params)
+    assert page == page_of(make_examples(), params=params)
+    assert "ann" not in page.replace("cannot", "")
+    assert all(kept in page for kept in ("…/data.csv", "…/net", "facebook/dinov2-small"))
+
+
+def test_mistakes_are_the_worst_domain_s_most_confident():
+    examples = make_examples(size=200)
+    made = make_evaluated(examples)
+    found = confident_mistakes(made, examples.inputs, "erm", "test")
+    worst = examples.domain_names.index(made.evaluation.methods["erm"].splits["test"].worst_domain)
+    wrong = made.predictions.wrong("erm") & (made.predictions.domains == worst)
+    assert [m.confidence for m in found] == sorted(made.predictions.confidence[0, wrong])[::-1][:12]
+    for mistake in found:
+        assert mistake.text.endswith(f"number {mistake.example}.")
+        assert mistake.label == examples.class_names[examples.labels[mistake.example - 1]]
+        assert mistake.predicted != mistake.label
+
+
+def test_pictures_are_small_and_bare_and_a_missing_one_is_no_failure(tmp_path):
+    examples = make_examples(kind="image")
+    made = make_evaluated(examples)
+    uri = confident_mistakes(made, examples.inputs, "erm", "test")[0].picture
+    picture = Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2])))
+    assert picture.size == (192, 128)
+    assert "comment" not in picture.info
+    gone = replace(examples.inputs, items=[tmp_path / "gone.png"] * len(examples))
+    assert "cannot be read" in confident_mistakes(made, gone, "erm", "test")[0].text
+
+
+def test_the_mixture_s_line_passes_through_the_uniform_error():
+    table = build_table("made", make_replicates(make_examples(), 1))
+    for panel in error_by_mixture(table, "test", "adame"):
+        xs, ys = zip(*panel.series[0].points, strict=True)
+        assert np.interp(1 / 3, xs, ys) == pytest.approx(table.rows[-1].uniform.mean)
+        assert ys[1] == table.rows[-1].domains[panel.title].mean
+
+
+def test_many_domains_share_their_expert_s_line_in_the_gate_s_chart():
+    examples = make_examples([f"user-{number}" for number in range(40)], size=16)
+    examples = replace(examples, splits=np.where(examples.domains < 5, "test", examples.splits))
+    chart = gate_by_domain(make_evaluated(examples, max_domains=3).evaluation, "adame", "test")
+    assert len(chart.rows) == 4
+    assert chart.rows[-1] == "not trained on (5 domains)"
+    assert np.sum(chart.values, axis=1) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 0), (0, 0.07), (0.6931, 0.6931), (1e-9, 40.0)])
+def test_an_axis_covers_its_values(low, high):
+    axis = Axis.over(low, high)
+    assert 0 <= axis.at(low) <= axis.at(high) <= 1 + 1e-9
+    assert 2 <= len(axis.ticks) <= 8
+
+
+def test_letters_that_no_font_has_keep_names_apart():
+    say = Lettering.covering(["\U0010fff0", "\U0010fff1"])
+    assert (say("a\U0010fff0"), say("a\U0010fff1")) == ("a[10FFF0]", "a[10FFF1]")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("domains", "methods"), [(HOSTILE_DOMAINS, None), (("only",), ["erm"]), (("only",), ["adame"])]
+)
+def test_every_plot_is_drawn_without_a_warning(domains, methods):
+    examples = make_examples(domains)
+    replicates = make_replicates(examples, 1, methods=methods, params={"smoke": True})
+    table = build_table("made", replicates)
+    files = plot_files(table, replicates)
+    names = ("error_by_domain", "objective_by_round", "alpha", "gate_by_domain")
+    assert list(files) == [f"plots/{name}.png" for name in names]
+    assert all(
+        Image.open(io.BytesIO(one)).convert("L").getextrema()[0] < 60 for one in files.values()
+    )
+    assert "SMOKE RUN" in render_page(table, replicates, examples.inputs)

@@ -1,0 +1,55 @@
+"""`evaluate` and `report` as commands, in a real project."""
+
+import json
+
+from adame.experiment.reporting.formats import table_files
+from adame.experiment.reporting.replicates import method_figures
+from adame.experiment.reporting.table import load_table
+from tests.projects import DOMAINS, adame, store, table
+
+
+def test_each_row_s_run_holds_its_figures(finished):
+    client = store(finished).client
+    stored = method_figures(finished / "outputs" / "evaluate" / "0")
+    for row in table(finished)["rows"]:
+        [run] = (client.get_run(one).data for one in row["runs"])
+        assert run.metrics["test/worst_error"] == row["worst"]["mean"]
+        assert run.metrics["test/certificate"] == row["certificate"]
+        assert ("held_out/worst_error" in run.metrics) == (row["method"] != "erm")
+        [key] = (
+            key for key, name in run.tags.items() if key[:7] == "domain." and name == DOMAINS[2]
+        )
+        assert run.metrics[f"test/error/{key[7:]}"] == row["domains"][DOMAINS[2]]["mean"]
+        assert [stored[row["method"]]["test"].run_id] == row["runs"]
+
+
+def test_results_hold_every_format_and_no_path(finished):
+    results = finished / "results"
+    for name, text in table_files(load_table(results)).items():
+        assert (results / name).read_bytes() == text.encode()
+    assert json.loads((results / "metrics.json").read_text())["adame"]["held_out/worst_error"] > 0
+    evaluation = finished / "outputs" / "evaluate" / "0" / "evaluation.json"
+    for path in (*results.glob("table.*"), results / "report.html", evaluation):
+        assert str(finished.parent) not in path.read_text()
+
+
+def test_report_prints_the_table_and_writes_the_same_bytes_again(finished, project):
+    printed = adame(project, "report").ok().out
+    for row in table(project)["rows"]:
+        assert any(
+            line.split()[:2] == [row["method"], f"{row['worst']['mean']:.3f}"]
+            for line in printed.splitlines()
+        )
+    files = [path for path in (finished / "results").rglob("*.*") if path.name != "run.json"]
+    assert len(files) == 10
+    for path in files:
+        assert (project / path.relative_to(finished)).read_bytes() == path.read_bytes(), path.name
+
+
+def test_damaged_predictions_stop_the_report_and_keep_the_last_table(project):
+    before = table(project)
+    (project / "outputs" / "evaluate" / "0" / "predictions.npz").write_bytes(b"PK")
+    ran = adame(project, "report")
+    assert ran.code == 2
+    assert "adame evaluate" in ran.err
+    assert table(project) == before
