@@ -1,6 +1,7 @@
 """The loader that an exported folder's `MLmodel` file names, for `mlflow.pyfunc` and its server."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -12,6 +13,8 @@ from adame.model import Model, load
 @dataclass(frozen=True)
 class Served:
     model: Model
+    turn: threading.Lock = field(default_factory=threading.Lock)
+    """The server has a thread per request, and a network is moved to its device and back."""
 
     def predict(self, frame: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         """`frame` has the signature's columns."""
@@ -20,7 +23,8 @@ class Served:
             isinstance(cell, bytes | bytearray) for cell in frame.to_numpy().flat
         ):
             raise InputError("Send each image as the bytes of its file, which in JSON is base64.")
-        return self.model.predict_frame(frame).reset_index(drop=True)
+        with self.turn:
+            return self.model.predict_frame(frame).reset_index(drop=True)
 
 
 def _load_pyfunc(path: str) -> Served:

@@ -13,3 +13,5 @@ finetune:
     forest: {kind: forest}
 train_q:
   learner: {kind: trees}
+boost:
+  floor: 0.5  # tables often have small domains, whose losses are too noisy to chase alone

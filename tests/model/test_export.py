@@ -1,0 +1,117 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from adame import load
+from adame.experiment.records import as_record
+from adame.hashing import digest_files
+from adame.model_folder import is_model_folder, read_manifest
+from tests.model.exported import assert_as_evaluated
+from tests.projects import adame, make_project, run_stages, set_params, table
+
+MIXED = (
+    "finetune.families={linear: {kind: linear}, trees: {kind: trees, rounds: 8, adapt_rounds: 4, "
+    "extra_rounds: 0}, forest: {kind: forest, trees: 4}}",
+    "train_q.learner={kind: trees, rounds: 15, adapt_rounds: 3, extra_rounds: 0}",
+    "distill.keep=gate",
+    "baselines.stumps=5",
+    "methods=[erm-ensemble, dfr, dmsa, multiboost, adanet, adame-student, adame]",
+)
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """Every table learner, with a text column, empty cells, and classes that look like code."""
+    project = make_project(tmp_path_factory.mktemp("mixed") / "project", *MIXED)
+    frame = pd.read_csv(project / "data.csv")
+    frame["label"] = frame["label"].map({"yes": "=1+1", "no": "<b>|007"})
+    frame["Shade"] = np.resize(["dark", "light", None], len(frame))
+    frame.loc[::7, "a"] = np.nan
+    frame.to_csv(project / "data.csv", index=False)
+    return run_stages(project)
+
+
+@pytest.mark.parametrize("method", MIXED[-1].partition("=")[2].strip("[]").split(", "))
+def test_each_rows_model_predicts_what_evaluate_scored(mixed, tmp_path, method):
+    adame(mixed, "export", tmp_path / "model", "--row", f"{method}/test", "--no-log").ok()
+    assert_as_evaluated(mixed, tmp_path / "model", mixed / "data.csv", method)
+    if method == "adame-student":
+        ensemble = load(tmp_path / "model").ensemble
+        assert [len(member.folds) for member in ensemble.members] == [1] and not ensemble.gate
+
+
+def test_names_stay_text_in_the_card_and_the_csv(mixed, tmp_path):
+    adame(mixed, "export", tmp_path / "model", "--no-log").ok()
+    assert "\\<b\\>\\|007" in (tmp_path / "model" / "README.md").read_text()
+    assert '"name": "Shade"' in " ".join((tmp_path / "model" / "MLmodel").read_text().split())
+    adame(tmp_path, "predict", "model", mixed / "data.csv", "--out", "out.csv").ok()
+    assert set(pd.read_csv(tmp_path / "out.csv")["prediction"]) == {"'=1+1", "<b>|007"}
+    assert set(load(tmp_path / "model").predict(mixed / "data.csv")) == {"=1+1", "<b>|007"}
+
+
+def test_the_card_and_the_manifest_hold_the_rows_figures_and_origin(shipped, folder):
+    [row] = [row for row in table(shipped)["rows"] if row["id"] == "adame/test"]
+    card, source = (folder / "README.md").read_text(), read_manifest(folder)["provenance"]
+    for name, own in row["domains"].items():
+        escaped = name.replace("&", "\\&")
+        assert f"| {escaped} | {own['n']} | {own['mean']:.3f} |" in card
+    assert f"Certificate: {np.ceil(row['certificate'] * 1000) / 1000:.3f}" in card
+    assert [source["run"]] == row["runs"] and row["runs"][0] in card
+    assert source["data_hash"] == row["data_hash"] and source["code_hash"] == row["code_hash"]
+    assert [as_record(one).stage for one in source["records"]][::6] == ["download", "evaluate"]
+
+
+def test_exporting_again_gives_the_same_bytes_and_no_link_to_the_project(project, folder):
+    for _ in range(2):
+        adame(project, "export", "deep/model", "--no-log").ok()
+    copy = project / "deep" / "model"
+    assert is_model_folder(copy) and digest_files(copy) == digest_files(folder)
+    files = [path for path in copy.rglob("*") if path.is_file()]
+    assert all(path.stat().st_nlink == 1 and not path.is_symlink() for path in files)
+    assert {path.suffix for path in files} <= {".json", ".safetensors", ".md", ".txt", ".yaml", ""}
+    assert [path.name for path in copy.parent.iterdir()] == ["model"]
+
+
+def test_a_users_files_are_never_replaced(project, folder):
+    shutil.copytree(folder, project / "model")
+    (project / "model" / "notes.txt").write_text("mine")
+    before = digest_files(project / "model")
+    for target in ("model", "data.csv", "."):
+        ran = adame(project, "export", target)
+        assert ran.code == 2 and "Name a new folder" in ran.err
+    assert digest_files(project / "model") == before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--row", "adme/test"], "adame/test"),
+        (["--replicate", "5"], "--replicate"),
+        (["--register", "a/b"], "no /"),
+        (["--register", "a", "--no-log"], "--no-log"),
+    ],
+)
+def test_a_bad_option_is_named(finished, tmp_path, options, message):
+    ran = adame(finished, "export", tmp_path / "model", *options)
+    assert ran.code == 2 and message in ran.err and not any(tmp_path.iterdir())
+
+
+def test_outputs_that_are_stale_or_missing_are_refused(project):
+    set_params(project, "boost.floor=0.5")
+    ran = adame(project, "export", "model")
+    assert ran.code == 2 and "boost.floor" in ran.err
+    shutil.rmtree(project / "outputs")
+    assert "adame run" in adame(project, "export", "model").err
+
+
+def test_one_domain_gives_a_model_with_no_gate(tmp_path):
+    project = run_stages(make_project(tmp_path / "project", "data.domains=[north]"))
+    adame(project, "export", "model", "--no-log").ok()
+    data = pd.read_csv(project / "data.csv")
+    assert_as_evaluated(project, project / "model", data)
+    model = load(project / "model")
+    assert model.predict_gate(data).shape == (len(data), 0)
+    assert [source.share for source in model.mixture(data[:240]).sources] == [1.0]
+    assert model.mixture(data[240:]).unfamiliar

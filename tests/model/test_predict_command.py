@@ -1,0 +1,37 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from adame import load
+from tests.projects import adame
+
+
+def test_the_csv_has_a_row_per_input_in_order(shipped, folder, tmp_path):
+    data = shipped / "data.csv"
+    ran = adame(tmp_path, "predict", folder, data, "--out", "new/out.csv", "--batch", 64).ok()
+    written, expected = pd.read_csv(tmp_path / "new/out.csv"), load(folder).predict_frame(data)
+    assert ran.out == "" and list(written) == ["input", *expected]
+    assert written["input"].tolist() == list(range(1, 501))
+    assert written["prediction"].tolist() == expected["prediction"].tolist()
+    np.testing.assert_allclose(written.iloc[:, 2:], expected.iloc[:, 1:], atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("content", "out", "message"),
+    [
+        ("a,b\n1,2\n", "out.csv", "'place'"),
+        ("a,b,place\n1,2,3\n1,two,3\n", "out.csv", "row 3, column 'b'"),
+        ("a,b,place\n", "out.csv", "no inputs"),
+        ("a,b,place\n1,2,3\n", "in.csv", "would be lost"),
+        ("a,b,place\n1,2,3\n", ".", "Name a file"),
+        ("a,b,place\n1,2,3\n", "out.xlsx", "End it in .csv"),
+        ("a,b,place\n1,2,3\n", "out.csv/out.csv", "Cannot write"),
+    ],
+)
+def test_a_fault_is_named_and_changes_no_file(folder, tmp_path, content, out, message):
+    (tmp_path / "in.csv").write_text(content)
+    (tmp_path / "out.csv").write_text("earlier")
+    ran = adame(tmp_path, "predict", folder, "in.csv", "--out", out)
+    assert ran.code == 2 and message in ran.err
+    files = {path.name: path.read_text() for path in tmp_path.iterdir()}
+    assert files == {"in.csv": content, "out.csv": "earlier"}
