@@ -20,6 +20,7 @@ COMMANDS = {
         "init",
         "recipes",
         "inspect",
+        "plan",
         "run",
         "ui",
     ],

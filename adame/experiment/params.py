@@ -110,9 +110,10 @@ def _smoke(params: Params) -> Params:
     families = {name: learner.smoke() for name, learner in params.finetune.families.items()}
     boost, baselines = params.boost, params.baselines
     weak_learner = replace(boost.weak_learner, calls=min(boost.weak_learner.calls, 1))
+    folds = 2 if params.split.scheme == "crossfit" else 1  # the fewest that the scheme allows
     return replace(
         params,
-        split=replace(params.split, folds=min(params.split.folds, 2)),
+        split=replace(params.split, folds=folds),
         finetune=replace(params.finetune, families=families),
         train_q=replace(params.train_q, learner=params.train_q.learner.smoke()),
         boost=replace(boost, rounds=min(boost.rounds, 2), weak_learner=weak_learner),

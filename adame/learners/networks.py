@@ -71,6 +71,9 @@ class Timm:
     kind: Literal["timm"] = setting("timm", "A fine-tuned image model from timm.")
     model: str = setting("resnet18.a1_in1k", "The model's name in timm.", min_length=1)
     pretrained: bool = setting(True, "Start from the published weights, and not random ones.")
+    smoke_model: str | None = setting(
+        None, "A smaller model for `smoke` to train instead; null keeps `model`.", min_length=1
+    )
     size: int | None = setting(
         None, "The side of training images, in pixels; null takes the model's.", ge=8, le=4096
     )
@@ -109,6 +112,7 @@ class Timm:
     def smoke(self) -> Self:
         return replace(
             self,
+            model=self.smoke_model or self.model,
             pretrained=False,
             size=min(self.size or _SMOKE_SIZE, _SMOKE_SIZE),
             test_size=None,

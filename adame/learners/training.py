@@ -64,6 +64,7 @@ class Training:
             self,
             steps=3 - head,
             head_steps=int(head),
+            warmup_steps=self.warmup_steps and 1,
             batch_size=4,
             micro_batch_size=self.micro_batch_size and 2,
         )

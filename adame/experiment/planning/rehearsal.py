@@ -1,0 +1,160 @@
+"""Finds a replicate's jobs by running the real methods on a sample, with made-up scores.
+
+So a new method needs nothing added here, and the list cannot drift from what a run trains.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from adame.arrays import Floats, Ints
+from adame.experiment.params import Params
+from adame.experiment.planning.sample import Sample
+from adame.learners.networks import Attention, Cnn, Encoder, Timm
+from adame.learners.schedule import plan_phases
+from adame.learners.training import Training
+from adame.methods import gating
+from adame.methods.context import Context
+from adame.methods.jobs import Job, Result, Trained
+from adame.methods.members import Draft, Member, Replicate
+from adame.methods.pool import train_pool
+from adame.methods.registry import resolve
+from adame.methods.trainer import Trainer, Watcher
+from adame.methods.weak_learner import WeakLearner
+
+Clock: TypeAlias = Callable[[], float]
+Network: TypeAlias = Cnn | Timm | Attention | Encoder
+
+
+@dataclass(frozen=True, eq=False)
+class Planned:
+    """A job on the sample, with the sizes that it will have on the whole data."""
+
+    stage: str
+    job: Job
+    rows: int
+    scored: int
+    optional: bool
+    """Whether it runs depends on results that do not exist yet."""
+    training: Training | None = None
+    """None, and no steps, unless the learner is a network."""
+    batch: int = 0
+    head_steps: int = 0
+    full_steps: int = 0
+
+
+@dataclass
+class Rehearsal:
+    jobs: dict[str, Planned] = field(default_factory=dict)
+    """By key, in the order in which they run."""
+    members: list[tuple[str, Member]] = field(default_factory=list)
+    """Each with the stage that stores it."""
+    rescored: list[tuple[str, str, int]] = field(default_factory=list)
+    """Scoring outside any job: the stage, the model's key and the rows."""
+    seconds: dict[str, float] = field(default_factory=dict)
+    """By stage, the arithmetic on the sample's scores."""
+
+
+def rehearse(params: Params, sample: Sample, scratch: Path, clock: Clock) -> Rehearsal:
+    runner = _Pretender(sample, Rehearsal())
+    trainer = Trainer(scratch, runner)
+    replicate = _Replicate(params.replicates[0], sample.examples.inputs, sample.partition, trainer)
+
+    @contextmanager
+    def stage(name: str) -> Iterator[None]:
+        runner.stage, began = name, clock()
+        yield
+        runner.found.seconds[name] = clock() - began
+
+    with stage("finetune"):
+        pool = train_pool(replicate, params.finetune)
+    with stage("train_q"):
+        gate = q = gating.train_q(replicate, params.train_q.learner)
+    with stage("distill"):
+        if q is not None:
+            gate = gating.distill(replicate, pool, q, params.train_q.learner, params.distill).gate
+    # Made-up scores cannot tell how often boosting will call the weak learner, so it is called
+    # afterwards, as often as it may be, and for the largest domain.
+    boost = replace(params.boost, weak_learner=replace(params.boost.weak_learner, calls=0))
+    context = Context(
+        replicate, pool, q, gate, params.finetune, params.distill, boost, params.baselines
+    )
+    with stage("boost"):
+        for name, method in resolve(params.methods, sample.partition.domain_names).items():
+            runner.optional = name == "erm-ensemble"
+            context.fit(method)
+        if resolve(["adame"], ())["adame"] in context.fitted and params.boost.rounds:
+            runner.optional = True
+            rows = sample.partition.fit_rows
+            largest = int(np.bincount(replicate.fit_domains, sample.stands_for[rows]).argmax())
+            weak_learner = WeakLearner(replace(context, boost=params.boost))
+            for attempt in range(params.boost.weak_learner.calls):
+                weak_learner.propose(largest, attempt)
+    return runner.found
+
+
+@dataclass
+class _Pretender:
+    """A runner that notes each job, and answers it with scores that are often right."""
+
+    sample: Sample
+    found: Rehearsal
+    stage: str = ""
+    optional: bool = False
+
+    def run(
+        self, jobs: Sequence[Job], cache: Path, watcher: Watcher
+    ) -> Iterator[tuple[int, Result]]:
+        for index, job in enumerate(jobs):
+            known = self.found.jobs.get(job.key)
+            if known is None or (known.optional and not self.optional):
+                self.found.jobs[job.key] = self._plan(job)
+            file = cache / f"{job.key}-{len(job.score_rows)}.npy"
+            if not file.exists():
+                np.save(file, self.scores(job.key, job.score_rows, job.task.outputs))
+            # A costly pool and cheap baselines make `erm-ensemble` add all the models that it may.
+            flops = 1.0 if self.stage == "boost" else 1e9
+            yield index, Result(Trained(job.key, cache, 1.0, flops, 0.0, (), {}), file, False)
+
+    def scores(self, key: str, rows: Ints, outputs: int) -> Floats:
+        partition = self.sample.partition
+        truth = partition.domains if self.stage in ("train_q", "distill") else partition.labels
+        noise = np.random.default_rng(int(key[:8], 16)).normal(size=(len(rows), outputs))
+        shared = np.random.default_rng(outputs).normal(size=(len(truth), outputs))[rows]
+        right = truth[rows, None] == np.arange(outputs)
+        scores: Floats = (noise + 2 * shared + (3 + np.log(outputs)) * right).astype(np.float32)
+        return scores
+
+    def _plan(self, job: Job) -> Planned:
+        task, count = job.task, self.sample.count
+        planned = Planned(self.stage, job, count(task.rows), count(job.score_rows), self.optional)
+        if not isinstance(job.learner, Network):
+            return planned
+        training = job.learner.adapt if job.start else job.learner.train
+        batch = max(2, min(training.batch_size or 2, planned.rows))
+        phases = plan_phases(training, self.sample.effective_count(task) / batch, task.effort)
+        head = sum(phase.steps for phase in phases if phase.last_blocks == 0)
+        full = sum(phase.steps for phase in phases) - head
+        return replace(planned, training=training, batch=batch, head_steps=head, full_steps=full)
+
+
+class _Replicate(Replicate):
+    @property
+    def _pretender(self) -> _Pretender:
+        assert isinstance(self.trainer.runner, _Pretender)
+        return self.trainer.runner
+
+    def train(self, drafts: Sequence[Draft]) -> list[Member]:
+        members, runner = super().train(drafts), self._pretender
+        runner.found.members += [(runner.stage, member) for member in members]
+        return members
+
+    def score(self, member: Member, rows: Ints) -> Floats:
+        runner = self._pretender
+        count = runner.sample.count(rows)
+        runner.found.rescored += [(runner.stage, model.key, count) for model in member.models]
+        return runner.scores(member.models[0].key, rows, member.eval_scores.shape[1])

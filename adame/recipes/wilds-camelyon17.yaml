@@ -1,0 +1,36 @@
+# Camelyon17: tumours in tissue from three hospitals, tested on two others.
+# Command: adame init camelyon17 --recipe wilds-camelyon17 --data WILDS_FOLDER
+# Cost: needs a GPU. `adame plan` estimates it for your machine.
+recipe: wilds-camelyon17
+replicates: [0, 1, 2]
+methods: [erm, erm-ensemble, group-dro, dfr, adanet, q-ensemble, adame]
+data:
+  source: wilds
+  dataset: camelyon17
+split:
+  folds: 3
+finetune:
+  families:
+    resnet:
+      kind: timm
+      model: resnet50.a1_in1k
+      smoke_model: test_resnet
+      size: 96
+      augment:
+        brightness: 0.3
+        contrast: 0.3
+        flip_horizontal: true
+        flip_vertical: true
+        quarter_turns: true
+      train: {head_steps: 200, epochs: 3, batch_size: 128, learning_rate: 0.0003}
+      adapt: {epochs: 1, batch_size: 128, learning_rate: 0.00005}
+train_q:
+  learner:
+    kind: timm
+    model: resnet18.a1_in1k
+    smoke_model: test_resnet
+    size: 96
+    train: {head_steps: 100, epochs: 1, batch_size: 128}
+    adapt: {epochs: 0.5, batch_size: 64}
+boost:
+  weak_learner: {calls: 1, efforts: [1, 2]}

@@ -1,0 +1,31 @@
+# Waterbirds: land and water birds, on backgrounds that mislead.
+# Command: adame init waterbirds --recipe wilds-waterbirds --data WILDS_FOLDER
+# Cost: needs a GPU. `adame plan` estimates it for your machine.
+recipe: wilds-waterbirds
+replicates: [0, 1, 2]
+methods: [erm, erm-ensemble, group-dro, dfr, adanet, q-ensemble, adame]
+data:
+  source: wilds
+  dataset: waterbirds
+split:
+  folds: 3
+finetune:
+  families:
+    resnet:
+      kind: timm
+      model: resnet50.a1_in1k
+      smoke_model: test_resnet
+      size: 224
+      augment: {shift: 0.1, scale: 0.2, flip_horizontal: true}
+      train: {head_epochs: 1, epochs: 15, batch_size: 32, learning_rate: 0.0002}
+      adapt: {epochs: 3, batch_size: 32, learning_rate: 0.00003}
+train_q:
+  learner:
+    kind: timm
+    model: resnet18.a1_in1k
+    smoke_model: test_resnet
+    size: 224
+    train: {head_epochs: 1, epochs: 3, batch_size: 64}
+    adapt: {epochs: 0.5, batch_size: 64}
+boost:
+  weak_learner: {calls: 1, efforts: [1, 2]}
