@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from adame.storage import atomic
@@ -17,6 +18,15 @@ _LOCATIONS = {
     "logged_models": "artifact_location",
     "model_versions": "storage_location",
 }
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Where a store keeps a run."""
+
+    run_id: str
+    experiment_id: str
+    deleted: bool
 
 
 def create(database: Path) -> None:
@@ -45,6 +55,19 @@ def finished_runs(database: Path) -> dict[str, str]:
     except sqlite3.Error:
         return {}  # it has no tables yet, or MLflow will say what is wrong with it
     return {**found, **{run_id: run_id for run_id in found.values()}}
+
+
+def look_up(database: Path, recorded: str) -> Listed | None:
+    """The run with this id, or the one logged from a record with this id."""
+    if not (database.exists() and database.stat().st_size):
+        return None
+    query = """
+        SELECT run_uuid, experiment_id, lifecycle_stage FROM runs WHERE run_uuid = :id
+        OR run_uuid IN (SELECT run_uuid FROM tags WHERE key = :tag AND value = :id)
+    """
+    with _transaction(database) as connection:
+        row = connection.execute(query, {"id": recorded, "tag": RECORD_TAG}).fetchone()
+    return Listed(row[0], str(row[1]), row[2] == "deleted") if row else None
 
 
 def rename_run(database: Path, old: str, new: str) -> None:

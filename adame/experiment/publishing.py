@@ -1,13 +1,18 @@
 """Logs a record to MLflow. Doing it again, or after an interruption, adds only what is missing."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from adame.experiment.records import Record, Run
+from adame.experiment.records import RECORD, Record, Run, write_record
 from adame.experiment.store import Store, run_page
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run as StoredRun
 
 T = TypeVar("T")
 
@@ -61,6 +66,10 @@ class Publisher:
         upstream = self._upstream()
         for run in record.run.family():
             self._describe(run, upstream)
+        # With its record, a run can be traced and compared after its outputs are gone.
+        with TemporaryDirectory() as scratch:
+            write_record(record, Path(scratch))
+            client.log_artifact(self.ids[record.run.id], str(Path(scratch) / RECORD))
         for name in record.artifacts:
             if (folder / name).is_file():
                 parent = str(PurePosixPath(name).parent)
@@ -100,15 +109,8 @@ class Publisher:
         from mlflow.entities import Param, RunTag
 
         record, client, run_id = self.record, self.store.client, self._locate(run)
-        shared = {key: as_text(value) for key, value in record.params.items()}
-        params = {**shared, **record.run.params, **run.params}
-        hashes = {
-            "adame.data_hash": record.data_hash,
-            "adame.params_hash": record.params_hash,
-            "adame.code_hash": record.code_hash,
-        }
-        tags = {**record.run.tags, **hashes, **upstream, **run.tags}
-        all_params = [Param(key, value[:_PARAM_CHARS]) for key, value in params.items()]
+        tags = {**record.run.tags, **hash_tags(record), **upstream, **run.tags}
+        all_params = [Param(key, value) for key, value in logged_params(record, run).items()]
         all_tags = [RunTag(key, value[:_TAG_CHARS]) for key, value in tags.items()]
         for some_params in _batches(all_params, _PAIRS_AT_ONCE):
             client.log_batch(run_id, params=some_params)
@@ -116,6 +118,50 @@ class Publisher:
             client.log_batch(run_id, tags=some_tags)
         if record.data_hash:
             client.log_inputs(run_id, [_dataset(record)])
+
+
+def hash_tags(record: Record) -> dict[str, str]:
+    tags = {
+        "adame.data_hash": record.data_hash,
+        "adame.params_hash": record.params_hash,
+        "adame.code_hash": record.code_hash,
+    }
+    if record.status == "FINISHED":
+        tags["adame.content_hash"] = record.content_hash
+    return tags
+
+
+def logged_params(record: Record, run: Run) -> dict[str, str]:
+    shared = {key: as_text(value) for key, value in record.params.items()}
+    params = {**shared, **record.run.params, **run.params}
+    return {key: value[:_PARAM_CHARS] for key, value in params.items()}
+
+
+def edited_metrics(run: Run, stored: "StoredRun") -> dict[str, tuple[int, float]]:
+    """The last recorded point of each metric for which the store shows something else."""
+    last = {key: max(points) for key, points in run.metrics.items()}
+    shown = stored.data.metrics
+    return {
+        key: (step, value)
+        for key, (step, value) in last.items()
+        if not math.isclose(shown.get(key, math.nan), value, rel_tol=1e-9, abs_tol=1e-12)
+    }
+
+
+def restate_metrics(store: Store, record: Record, run: Run, stored: "StoredRun") -> bool:
+    """Log the recorded value after any that was edited. The edit stays in the metric's history."""
+    from mlflow.entities import Metric
+
+    # Where the hashes differ too, it may be the outputs that were edited.
+    if not hash_tags(record).items() <= stored.data.tags.items():
+        return False
+    edited = edited_metrics(run, stored)
+    for key, (step, value) in edited.items():
+        history = store.client.get_metric_history(stored.info.run_id, key)
+        last_step = max([step, *(point.step for point in history)])
+        latest = max([record.started, *(point.timestamp for point in history)])
+        store.client.log_batch(stored.info.run_id, [Metric(key, value, latest + 1, last_step)])
+    return bool(edited)
 
 
 def as_text(value: Any) -> str:

@@ -78,6 +78,8 @@ def open_stage(
 ) -> Iterator[StageRun]:
     """Run the block as `step`. If it fails, so does the run, and the last output stays."""
     params = parse_params(params_text)
+    if mirror := params.data.mirror:
+        params_text = params_text.replace(mirror, redact(mirror))
     store = Store(project)
     inputs = fresh_inputs(project, params, step)
     if inputs and "DVC_STAGE" not in os.environ:  # DVC has just checked it
@@ -107,6 +109,8 @@ def open_stage(
 
 def _new_record(project: Project, params: Params, step: Step, inputs: dict[str, Record]) -> Record:
     values = flatten(params, sections(step.stage))
+    if params.data.mirror:  # a signed address is a credential
+        values["data.mirror"] = redact(params.data.mirror)
     code = file_hashes(code_patterns(step.stage))
     tags = {
         "adame.stage": step.stage,
@@ -118,6 +122,8 @@ def _new_record(project: Project, params: Params, step: Step, inputs: dict[str, 
         tags["adame.replicate"] = str(step.replicate)
     if name := os.environ.get("DVC_EXP_NAME"):
         tags["dvc.experiment"] = name
+    if "DVC_STAGE" in os.environ:
+        tags["dvc.stage"] = step.name
     record = Record(
         step.stage,
         step.replicate,

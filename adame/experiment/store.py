@@ -2,10 +2,11 @@
 
 import logging
 import os
+import posixpath
 import socket
 import sqlite3
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -94,13 +95,22 @@ class Store:
         except Exception as error:
             raise self.failure(error) from error
 
+    @contextmanager
+    def requesting(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # MLflow passes on those of requests, SQLAlchemy and boto
+            raise self.failure(error) from error
+
     def failure(self, error: Exception) -> StoreError:
         """What to tell the user when a request raised `error`."""
         if isinstance(error, StoreError):
             return error
         cause = redact(" ".join(str(error).split()))[:300] or type(error).__name__
         fix = "Check MLFLOW_TRACKING_URI, and that the server is up."
-        if self.database:
+        if isinstance(error, ImportError):
+            fix = "Install the drivers for teams: pip install 'adame-ml[team]'."
+        elif self.database:
             fix = "If the file is damaged, move it away: `adame sync` logs the outputs' runs again."
         return StoreError(f"The MLflow store {self.name} failed: {cause}. {fix}")
 
@@ -133,6 +143,26 @@ class Store:
         found = self.client.search_runs(experiments, query, ViewType.ALL, max_results=1)
         return found[0] if found else None
 
+    def look_up(self, recorded: str) -> embedded.Listed | None:
+        """Like `find`, but an embedded store is neither created nor opened through MLflow."""
+        with self.requesting():
+            if self.database:
+                return embedded.look_up(self.database, recorded)
+            if (run := self.find(recorded)) is None:
+                return None
+        info = run.info
+        return embedded.Listed(info.run_id, info.experiment_id, info.lifecycle_stage == "deleted")
+
+    def fetch(self, run_id: str, name: str, folder: Path) -> bool:
+        """Download an artifact to `folder / name`. False if the run has none of that name."""
+        parent = posixpath.dirname(name) or None
+        with self.requesting():
+            if name not in [one.path for one in self.client.list_artifacts(run_id, parent)]:
+                return False
+            folder.mkdir(parents=True, exist_ok=True)
+            self.client.download_artifacts(run_id, name, str(folder))
+        return True
+
     def create_run(
         self, experiment: str, recorded: str, name: str, started: int, tags: Mapping[str, str]
     ) -> str:
@@ -146,8 +176,8 @@ class Store:
 
     def link(self, recorded: str, port: int = UI_PORT) -> str | None:
         """The run's page, on the server or in `adame ui`. None if the store lacks the run."""
-        run = self.find(recorded)
-        return run and self.address(port) + run_page(run.info.experiment_id, run.info.run_id)
+        run = self.look_up(recorded)
+        return self.address(port) + run_page(run.experiment_id, run.run_id) if run else None
 
     def address(self, port: int = UI_PORT) -> str:
         return self.name.rstrip("/") if self.is_server else f"http://127.0.0.1:{port}"

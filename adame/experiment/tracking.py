@@ -16,7 +16,8 @@ from filelock import FileLock, Timeout
 
 from adame.errors import InputError
 from adame.experiment import embedded
-from adame.experiment.publishing import Publisher
+from adame.experiment.project import Project
+from adame.experiment.publishing import Publisher, restate_metrics
 from adame.experiment.records import RECORD, Record, Run, read_record, stored_records, write_record
 from adame.experiment.store import Store, StoreError
 from adame.hashing import digest
@@ -102,20 +103,18 @@ def sync(store: Store, thorough: bool = False) -> int:
     """Log the runs that the store lacks, and close those of killed stages. Returns how many.
 
     With nothing to do, MLflow is not even imported. A server is then taken to hold what it was
-    once sent, unless `thorough`.
+    once sent, unless `thorough`, which also puts edited metrics right.
     """
     store.relocate()
     count = 0
     for record, folder in stored_records(store.project):
-        if not _is_published(store, record, thorough):
+        if thorough or not _is_published(store, record):
             with _publishing(store):
-                _complete(Publisher(store, record), folder)
-            count += 1
+                count += _complete(Publisher(store, record), folder)
     for record, journal in _abandoned(store):
-        if not _is_published(store, record, thorough=False):
+        if not _is_published(store, record):
             with _publishing(store):
-                _complete(Publisher(store, record), journal)
-            count += 1
+                count += _complete(Publisher(store, record), journal)
         _discard(journal)
     return count
 
@@ -143,31 +142,35 @@ def write_aliases(store: Store) -> None:
     write_json(store.project.output("sync") / "aliases.json", {"aliases": aliases})
 
 
-def _is_published(store: Store, record: Record, thorough: bool) -> bool:
-    runs = list(record.run.family())
-    if len(store_ids(store, record)) < len(runs):
-        return False
-    if store.database or not thorough:
-        return True
-    with _publishing(store):
-        found = [store.find(run.id) for run in runs]
-    return all(run and run.info.lifecycle_stage == "active" for run in found)
+def has_logged(project: Project) -> bool:
+    """False in a clone in which nothing has run yet."""
+    return _receipts(project).is_dir()
 
 
-def _complete(publisher: Publisher, folder: Path) -> None:
+def _is_published(store: Store, record: Record) -> bool:
+    return len(store_ids(store, record)) == len(list(record.run.family()))
+
+
+def _complete(publisher: Publisher, folder: Path) -> bool:
+    """Whether anything had to be logged. A colleague may have done it already."""
     store, record = publisher.store, publisher.record
-    # A colleague may have logged it already, and a shared server need not hear it twice.
-    found = [store.find(run.id) for run in record.run.family()]
-    infos = [run.info for run in found if run]
-    if len(infos) == len(found) and all(
-        (info.status, info.lifecycle_stage) == ("FINISHED", "active") for info in infos
-    ):
-        ids = {run.id: info.run_id for run, info in zip(record.run.family(), infos, strict=True)}
+    runs = list(record.run.family())
+    whole = [
+        (run, stored)
+        for run in runs
+        if (stored := store.find(run.id))
+        and (stored.info.status, stored.info.lifecycle_stage) == ("FINISHED", "active")
+    ]
+    if len(whole) == len(runs):
+        ids = {run.id: stored.info.run_id for run, stored in whole}
+        logged = sum(restate_metrics(store, record, run, stored) for run, stored in whole) > 0
     else:
         publisher.finish(folder)
-        ids = publisher.ids
+        ids, logged = publisher.ids, True
+    _receipts(store.project).mkdir(exist_ok=True)
     if store.database is None and record.status == "FINISHED":
         write_json(_receipt(store, record), {"ids": ids})
+    return logged
 
 
 def _abandoned(store: Store) -> Iterator[tuple[Record, Path]]:
@@ -187,12 +190,10 @@ def _abandoned(store: Store) -> Iterator[tuple[Record, Path]]:
 @contextmanager
 def _publishing(store: Store) -> Iterator[None]:
     """One process at a time, so that no run is created twice."""
-    try:
+    with store.requesting():
         store.project.state.mkdir(parents=True, exist_ok=True)
         with FileLock(store.project.state / "publishing.lock"):
             yield
-    except Exception as error:  # MLflow passes on those of requests, SQLAlchemy and boto
-        raise store.failure(error) from error
 
 
 def _copy_artifacts(record: Record, folder: Path, journal: Path) -> None:
@@ -211,5 +212,9 @@ def _journals(store: Store) -> Path:
     return store.project.state / "open"
 
 
+def _receipts(project: Project) -> Path:
+    return project.state / "published"
+
+
 def _receipt(store: Store, record: Record) -> Path:
-    return store.project.state / "published" / digest(store.name) / f"{record.run.id}.json"
+    return _receipts(store.project) / digest(store.name) / f"{record.run.id}.json"
