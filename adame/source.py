@@ -13,6 +13,7 @@ PACKAGES = {"adame": "adame", "stages": "adame_stages"}
 TRAINING_CODE = (
     "adame/learners/*",
     "adame/core/gate.py",
+    "adame/core/softmax.py",
     "adame/data/images.py",
     "adame/methods/jobs.py",
 )

@@ -35,6 +35,9 @@ COMMANDS = {
         "report",
     ],
     "Checks": [
+        "trace",
+        "verify",
+        "compare",
         "fingerprint",
         "sync",
     ],

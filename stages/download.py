@@ -37,7 +37,7 @@ def _work(stage: Stage) -> None:
         "classes": len(examples.class_names),
         "domains": len(examples.domain_names),
     }
-    own_name = PurePath(data.path).name if data.source == "files" and data.path else None
+    own_name = PurePath(data.path).name if data.path else None
     name = data.dataset or own_name or data.source
     stage.record.data_hash, stage.record.data_files = examples.digest, data_files(project, params)
     stage.record.dataset = {"name": name, "source": data.path or data.source, **sizes}

@@ -90,17 +90,12 @@ def _check_data(params: "Params", root: Path, recipe: str) -> None:
     from .progress import bars
 
     data = params.data
-    if data.source == "digits" and data.path:
-        raise InputError(
-            f"The recipe {recipe} brings its own data. Leave out --recipe, and the one that suits "
-            "your data is chosen."
-        )
     if data.source == "wilds":
         find_folder(data, root)
-    if data.source != "files":
-        return
-    if data.path is None:
+    if data.source == "files" and data.path is None:
         raise InputError(f"The recipe {recipe} needs your data. Add --data PATH.")
+    if data.source == "wilds" or data.path is None:
+        return
     with bars() as shown:
         examples = load_source(data, root, False, shown.update)
     check_kind(params, examples.inputs.kind)

@@ -59,7 +59,8 @@ class Partition:
         """The rows that model number `seed` of a member learns from."""
         rows = self.train_rows
         if self.scheme == "crossfit":
-            return rows[self.folds[rows] != seed]
+            seen: Ints = rows[self.folds[rows] != seed]
+            return seen
         return rows[self.folds[rows] < 0] if self.scheme == "holdout" else rows
 
     def rows_scored(self, seed: int) -> Ints:

@@ -33,7 +33,7 @@ def build_section(cls: type[T], tree: Any, key: str) -> T:
 def choices(hint: Any) -> dict[str, Any]:
     """The dataclasses of a union, by their `kind`. Empty for any other type."""
     options = typing.get_args(hint) if isinstance(hint, types.UnionType) else ()
-    return {option.kind: option for option in options if dataclasses.is_dataclass(option)}  # type: ignore[attr-defined]
+    return {option.kind: option for option in options if hasattr(option, "kind")}
 
 
 def _section(cls: Any, tree: Any, prefix: str, root: Any) -> Any:
@@ -106,6 +106,8 @@ def _unknown_key(prefix: str, name: str, cls: Any, root: Any) -> InputError:
     moved = [key for key in _keys(root, "") if f".{key}".endswith(f".{name}")]
     names = [key.removeprefix(prefix) for key in beside]
     similar = difflib.get_close_matches(name.casefold(), names, n=1, cutoff=0.8 if moved else 0)
+    spelt_out = [one for one in names if "".join(word[0] for word in one.split("_")) == name]
+    similar = spelt_out or similar
     nearest = prefix + similar[0] if similar else moved[0]
     nested = " Nest it under its section." if nearest == prefix + name else ""
     return InputError(

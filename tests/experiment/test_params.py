@@ -1,0 +1,96 @@
+import pytest
+
+from adame.errors import InputError
+from adame.experiment.params import flatten, parse_params, read_params
+from adame.experiment.params_file import parse_settings, with_values
+from adame.experiment.recipes import all_recipes, find_recipe
+from adame.experiment.scaffold import params_text
+
+DIGITS = find_recipe("digits").text
+
+
+def changed(*settings):
+    return parse_params(with_values(DIGITS, parse_settings(settings)))
+
+
+@pytest.mark.parametrize(
+    ("setting", "said"),
+    [
+        ("boost.beta=1", ["boost.beta", "Did you mean boost.beta"]),
+        ("bost.floor=0.1", ["bost", "Did you mean boost"]),
+        ("floor=0.1", ["Did you mean boost.floor"]),
+        ("boost.floor=1.5", ["boost.floor is 1.5", "nearest valid value is 1"]),
+        ("boost.beta2=-1", ["boost.beta2", "at least 0"]),
+        ("boost.beta2=.nan", ["boost.beta2"]),
+        ("boost.beta2=0,5", ["boost.beta2", "with a point"]),
+        ("boost.rounds=2.5", ["boost.rounds"]),
+        ("boost.rounds.more=2", ["boost.rounds is not a section"]),
+        ("split.scheme=crosfit", ["split.scheme", "crossfit"]),
+        ("split.folds=1", ["split.folds", "at least 2"]),
+        ("methods=[adamee]", ["methods", "adame"]),
+        ("methods=adame", ["methods", "[adame]"]),
+        ("replicates=[]", ["replicates", "empty"]),
+        ("replicates=[1, 1]", ["replicates", "twice"]),
+        ("replicates=['0; ls']", ["replicates"]),
+        ("recipe=a b", ["recipe", "ASCII"]),
+        ("finetune.families.cnn.kind=cnnn", ["finetune.families.cnn.kind", "cnn"]),
+        ("finetune.families.cnn.train.epoch=1", ["finetune.families.cnn.train.epochs"]),
+        ("finetune.families.cnn.train.lr=1", ["mean finetune.families.cnn.train.learning_rate"]),
+        ("finetune.families.cnn=null", ["finetune.families is empty"]),
+        ("boost.floor", ["KEY=VALUE"]),
+        ("boost.floor=[", ["not valid YAML"]),
+    ],
+)
+def test_a_bad_setting_names_the_key_and_the_fix(setting, said):
+    with pytest.raises(InputError) as error:
+        changed(setting)
+    for words in said:
+        assert words in str(error.value)
+
+
+@pytest.mark.parametrize("spelling", ["1e-05", "0.00001", "1E-5", "'1e-5'"])
+def test_a_number_may_be_spelt_as_any_tool_writes_it(spelling):
+    assert changed(f"boost.beta2={spelling}").boost.beta2 == 1e-5
+
+
+def test_names_that_look_like_numbers_or_booleans_stay_as_written():
+    params = changed("data.classes=[007, 1.0, no, true, 2020-01-01]", "data.label=1")
+    assert params.data.classes == ("007", "1.0", "no", "true", "2020-01-01")
+    assert params.data.label == "1"
+
+
+@pytest.mark.parametrize(
+    "saved", [lambda t: b"\xef\xbb\xbf" + t.encode(), lambda t: t.replace("\n", "\r\n").encode()]
+)
+def test_a_file_as_editors_save_it_reads_like_a_clean_one(tmp_path, saved):
+    (tmp_path / "params.yaml").write_bytes(saved(DIGITS))
+    assert read_params(tmp_path / "params.yaml") == parse_params(DIGITS)
+
+
+@pytest.mark.parametrize("fault", ["boost:\n\trounds: 1\n", "recipe: again\n"])
+def test_broken_yaml_is_reported_with_its_line(fault):
+    with pytest.raises(InputError, match=r"not valid YAML at line \d+"):
+        parse_params(DIGITS + fault)
+
+
+def test_setting_a_key_keeps_comments_and_changes_no_other_value():
+    text = params_text(DIGITS + "# mine\n", parse_settings(["boost.floor=0.05"]))
+    assert "# mine" in text
+    sections = ("data", "split", "finetune", "train_q", "boost")
+    before, after = (flatten(parse_params(one), sections) for one in (DIGITS, text))
+    assert after == {**before, "boost.floor": 0.05}
+
+
+def test_a_section_that_an_anchor_shares_changes_in_one_place():
+    text = "finetune:\n  families:\n    a: &same {kind: cnn}\ntrain_q:\n  learner: *same\n"
+    params = parse_params(with_values(text, [("train_q.learner.width", 4)]))
+    assert params.train_q.learner.width == 4 != params.finetune.families["a"].width
+
+
+@pytest.mark.parametrize("recipe", all_recipes(), ids=lambda recipe: recipe.name)
+def test_each_recipe_is_valid_and_opens_with_its_command_and_cost(recipe):
+    assert parse_params(params_text(recipe.text)) == parse_params(recipe.text)
+    assert parse_params(recipe.text).recipe == recipe.name
+    assert parse_params(params_text(recipe.text, [("smoke", True)])).smoke
+    assert recipe.about("Command").startswith("adame init")
+    assert recipe.about("Cost")
