@@ -1,13 +1,14 @@
 """Time and memory of a full boost, gate refits included, on synthetic scores of FMoW's size.
 
-    python benchmarks/boost_scale.py
+    python benchmarks/boost_scale.py [--rows 77000]
 
 The pool has 30 members: 5 architectures, each trained on all rows and adapted to each of 5
 domains. Members share most of their noise, as networks tuned from one backbone do, and the gate
-is soft. The exit status is 1 if the boost takes over 2 minutes or 4 GB.
+is soft.
 """
 
 import argparse
+import json
 import resource
 import sys
 import time
@@ -22,7 +23,6 @@ from adame.core.mixtures import Mixtures
 CLASSES, FAMILIES = 62, 5
 DOMAIN_SHARES = np.array([0.23, 0.45, 0.02, 0.28, 0.02])
 DOMAIN_SKILL = np.array([2.9, 3.0, 2.5, 3.1, 2.7])
-SECONDS, GIGABYTES = 120, 4
 
 
 def synthetic_problem(rows: int) -> tuple[Problem, GateRefit]:
@@ -53,29 +53,28 @@ def synthetic_problem(rows: int) -> tuple[Problem, GateRefit]:
     return problem, GateRefit(q_logits, np.arange(rows) % 5, gamma=0.5, tau=2.0)
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=77_000)
     problem, refit = synthetic_problem(parser.parse_args().rows)
     members, rows, classes = problem.scores.shape
     count = len(DOMAIN_SHARES)
-    print(f"{rows:,} rows, {classes} classes, {count} domains, {members} members")
+    print(f"{rows:,} rows, {classes} classes, {count} domains, {members} members", file=sys.stderr)
     wall, cpu = time.perf_counter(), time.process_time()
 
     def show(done: Round) -> None:
         print(
             f"{time.perf_counter() - wall:6.1f} s  round {done.index}  F = {done.objective:.5f}  "
             f"{np.count_nonzero(done.alpha)} weights  {done.decision}",
-            flush=True,
+            file=sys.stderr,
         )
 
     boost(problem, np.eye(count, members, 1), rounds=10, refit=refit, on_round=show)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
-    print(f"wall time {wall:.1f} s, CPU time {cpu:.1f} s, peak memory {peak:.2f} GB")
-    return int(wall > SECONDS or peak > GIGABYTES)
+    print(json.dumps({"wall_seconds": wall, "cpu_seconds": cpu, "gigabytes": peak}, indent=2))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,28 +1,35 @@
 """How many images a second the training loop takes, beside two other loops on the same model.
 
-    python benchmarks/throughput.py [--device cuda] [--model resnet50] [--size 224]
+    python benchmarks/throughput.py [--device cuda] [--model resnet50] [--size 224] [--cpu-time]
 
 `bare` is a forward pass, a backward pass and a step on one ready batch, in the loop's own
 precision and layout. `plain` is fp32, with torchvision's transforms and the best of several
 DataLoaders. `adame` is `Timm.fit` with the same augmentation; its time includes decoding the
 images into the cache, spread over `--epochs` passes. The images are generated JPEG files.
+
+The loops take turns of a few steps, so whatever else the machine does slows them alike. This
+needs only torch, timm and the library.
 """
 
 import argparse
 import json
+import multiprocessing
 import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import timm
 import torch
 from PIL import Image
 from torch.nn import functional
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, RandomSampler
 from torchvision import datasets, transforms
 
 from adame.data.inputs import Images
@@ -33,64 +40,66 @@ from adame.learners.networks import Augment, Timm, Training
 from adame.learners.pixels import pixel_reader
 
 CLASSES = 10
-WARMUP_STEPS = 3
 JITTER = 0.2
-DEFAULTS = {  # model, size, batch size, steps
-    "cpu": ("resnet18", 96, 32, 12),
-    "cuda": ("resnet50", 224, 128, 60),
+
+Turn: TypeAlias = Callable[[], float]
+"""Takes some steps, and returns their seconds."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    device: str
+    model: str
+    size: int
+    batch_size: int
+    steps: int
+    """In each turn. A GPU needs many, as a DataLoader fetches ahead between turns."""
+    turns: int
+    """Those that count. One more comes first, to warm up."""
+    epochs: int = 10
+    cpu_time: bool = False
+
+    def now(self) -> float:
+        if self.device != "cpu":
+            torch.cuda.synchronize(self.device)
+        return time.process_time() if self.cpu_time else time.perf_counter()
+
+    def turn(self, step: Callable[[], None]) -> float:
+        began = self.now()
+        for _ in range(self.steps):
+            step()
+        return self.now() - began
+
+    def network(self) -> Any:
+        return timm.create_model(self.model, num_classes=CLASSES)
+
+
+USUAL = {
+    "cpu": Setup("cpu", "resnet18", size=96, batch_size=32, steps=1, turns=20),
+    "cuda": Setup("cuda", "resnet50", size=224, batch_size=128, steps=100, turns=3),
 }
 
 
-def measure(
-    device: str = "auto",
-    model: str | None = None,
-    size: int | None = None,
-    batch_size: int | None = None,
-    steps: int | None = None,
-    epochs: int = 10,
-    repeats: int = 3,
-) -> dict[str, Any]:
-    """Images per second of each loop, as the median of `repeats` turns, and the two ratios."""
+def measure(device: str = "auto", **changes: Any) -> dict[str, Any]:
+    """Each loop's images per second and the two ratios, as medians over the turns."""
     where = pick_device(device)
-    usual = DEFAULTS[where.type]
-    model, size = model or usual[0], size or usual[1]
-    batch_size, steps = batch_size or usual[2], steps or usual[3]
-    learner = Timm(
-        model=model,
-        pretrained=False,
-        size=size,
-        augment=Augment(brightness=JITTER, contrast=JITTER, flip_horizontal=True),
-        train=Training(head_steps=0, steps=WARMUP_STEPS + steps, batch_size=batch_size),
-    )
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    most = min(cores or 1, 16)
+    setup = replace(USUAL[where.type], device=str(where), **changes)
+    setup = replace(setup, cpu_time=setup.cpu_time and where.type == "cpu")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        task = _generate(folder, size, batch_size * (WARMUP_STEPS + steps))
-
-        def plain(workers: int) -> float:
-            return _plain(model, size, batch_size, steps, where, folder, workers)
-
-        workers = min(sorted({0, max(1, most // 2), most}), key=plain)
-        turns = [
-            (
-                _adame(learner, task, where, epochs),
-                _bare(model, size, batch_size, steps, where),
-                plain(workers),
-            )
-            for _ in range(repeats)
-        ]
-    ours, bare, usual_loop = (batch_size / np.median(turns, axis=0)).tolist()
+        task = _generate(folder / "images", setup.size, setup.batch_size * min(setup.steps + 8, 32))
+        with _plain_process(setup, folder / "images") as (workers, plain):
+            seconds = _train(setup, task, folder / "cache", rivals=(_bare(setup), plain))
+    ours, bare, usual = seconds.T
+    rates = setup.batch_size * setup.steps / np.median(seconds, axis=0)
     return {
-        "model": model,
-        "size": size,
-        "batch_size": batch_size,
-        **pick_compute(_create(model), where).notes(),
+        **vars(setup),
+        **pick_compute(setup.network(), where).notes(),
         "threads": torch.get_num_threads(),
         "loader_workers": workers,
-        "images_per_second": {"adame": ours, "bare": bare, "plain": usual_loop},
-        "share_of_bare": ours / bare,
-        "times_plain": ours / usual_loop,
+        "images_per_second": dict(zip(("adame", "bare", "plain"), rates.tolist(), strict=True)),
+        "share_of_bare": float(np.median(bare / ours)),
+        "times_plain": float(np.median(usual / ours)),
     }
 
 
@@ -100,46 +109,48 @@ def _generate(folder: Path, size: int, count: int) -> Task:
     labels = np.arange(count) % CLASSES
     files = [folder / str(label) / f"{row}.jpg" for row, label in enumerate(labels)]
     for file in files:
-        file.parent.mkdir(exist_ok=True)
+        file.parent.mkdir(parents=True, exist_ok=True)
         coarse = random.integers(0, 256, (size // 4, size // 4, 3), dtype=np.uint8)
         Image.fromarray(coarse).resize((size, size)).save(file, quality=90)
     images = Images(np.array([digest_file(file) for file in files], "S32"), files)
     return Task(images, np.arange(count), Labels(labels), CLASSES, seed=0)
 
 
-def _now(device: torch.device) -> float:
-    if device.type == "cuda":
-        torch.cuda.synchronize(device)
-    return time.perf_counter()
-
-
-def _adame(learner: Timm, task: Task, device: torch.device, epochs: int) -> float:
-    """Seconds per step. The other loops return the same."""
-    assert isinstance(task.inputs, Images) and learner.size and learner.train.steps
-    marks = []
+def _train(setup: Setup, task: Task, cache: Path, rivals: tuple[Turn, ...]) -> np.ndarray:
+    """(turns, 1 + rivals) seconds. The rivals take their turns in the progress callback."""
+    steps = setup.steps * (setup.turns + 1)
+    learner = Timm(
+        model=setup.model,
+        pretrained=False,
+        size=setup.size,
+        augment=Augment(brightness=JITTER, contrast=JITTER, flip_horizontal=True),
+        train=Training(head_steps=0, steps=steps, batch_size=setup.batch_size),
+    )
+    turns, began = [], setup.now()
 
     def progress(done: int, total: int) -> None:
-        if done in (WARMUP_STEPS, total):
-            marks.append(_now(device))
+        nonlocal began
+        if done and done % setup.steps == 0:
+            turns.append([setup.now() - began + decoding, *(rival() for rival in rivals)])
+            began = setup.now()
 
-    with tempfile.TemporaryDirectory() as scratch:
-        cache = Path(scratch)
-        workspace = Workspace(cache, cache / "checkpoint.pt", str(device), progress)
-        start = time.perf_counter()
-        pixel_reader(task.inputs, learner.size, workspace)
-        decoding = time.perf_counter() - start
-        learner.fit(task, workspace)
-    steps = learner.train.steps  # one pass over the images
-    return (marks[1] - marks[0]) / (steps - WARMUP_STEPS) + decoding / (epochs * steps)
+    workspace = Workspace(cache, cache / "checkpoint", setup.device, progress)
+    assert isinstance(task.inputs, Images)
+    pixel_reader(task.inputs, setup.size, workspace)
+    passes = setup.steps * setup.batch_size / len(task.rows)
+    decoding = (setup.now() - began) * passes / setup.epochs
+    learner.fit(task, workspace)
+    return np.array(turns[1:])
 
 
-def _bare(model: str, size: int, batch_size: int, steps: int, device: torch.device) -> float:
-    network = _create(model)
+def _bare(setup: Setup) -> Turn:
+    network, device = setup.network(), torch.device(setup.device)
     compute = pick_compute(network, device)
     network.to(device, memory_format=compute.layout)
     optimiser = torch.optim.AdamW(network.parameters(), fused=True)
-    images = torch.randn(batch_size, 3, size, size).to(device, memory_format=compute.layout)
-    labels = torch.randint(CLASSES, (batch_size,), device=device)
+    images = torch.randn(setup.batch_size, 3, setup.size, setup.size)
+    images = images.to(device, memory_format=compute.layout)
+    labels = torch.randint(CLASSES, (setup.batch_size,), device=device)
 
     def step() -> None:
         with compute.autocast():
@@ -148,72 +159,92 @@ def _bare(model: str, size: int, batch_size: int, steps: int, device: torch.devi
         optimiser.step()
         optimiser.zero_grad()
 
-    return _time(step, steps, device)
+    return lambda: setup.turn(step)
 
 
-def _plain(
-    model: str,
-    size: int,
-    batch_size: int,
-    steps: int,
-    device: torch.device,
-    folder: Path,
-    workers: int,
-) -> float:
-    network = _create(model).to(device)
+@contextmanager
+def _plain_process(setup: Setup, folder: Path) -> Iterator[tuple[int, Turn]]:
+    """The plain loop has a process of its own, since ours tunes the memory allocator."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve_plain, args=(setup, folder, theirs))
+    process.start()
+    theirs.close()
+
+    def turn() -> float:
+        ours.send(True)
+        return float(ours.recv())
+
+    try:
+        yield ours.recv(), turn
+    finally:
+        ours.close()
+        process.join()
+
+
+def _serve_plain(setup: Setup, folder: Path, pipe: Connection) -> None:
+    network = setup.network().to(setup.device)
     optimiser = torch.optim.AdamW(network.parameters())
+
+    def turn(batches: Iterator[list[torch.Tensor]]) -> float:
+        def step() -> None:
+            images, labels = (part.to(setup.device, non_blocking=True) for part in next(batches))
+            functional.cross_entropy(network(images), labels).backward()
+            optimiser.step()
+            optimiser.zero_grad()
+
+        return setup.turn(step)
+
+    def trial(workers: int) -> float:
+        batches = _batches(setup, folder, network.pretrained_cfg, workers)
+        return min(turn(batches) for _ in range(3))
+
+    # Workers save no CPU time: they only move it to other processes.
+    workers = 0
+    if not setup.cpu_time:
+        most = min(os.cpu_count() or 1, 32)
+        workers = min(sorted({0 if setup.device == "cpu" else 1, most // 2, most}), key=trial)
+    batches = _batches(setup, folder, network.pretrained_cfg, workers)
+    pipe.send(workers)
+    try:
+        while pipe.recv():
+            pipe.send(turn(batches))
+    except EOFError:
+        return
+
+
+def _batches(setup: Setup, folder: Path, config: Any, workers: int) -> Iterator[list[torch.Tensor]]:
     transform = transforms.Compose(
         [
-            transforms.Resize((size, size)),
+            transforms.Resize((setup.size, setup.size)),
             transforms.RandomHorizontalFlip(),
             transforms.ColorJitter(JITTER, JITTER),
             transforms.ToTensor(),
-            transforms.Normalize(network.pretrained_cfg["mean"], network.pretrained_cfg["std"]),
+            transforms.Normalize(config["mean"], config["std"]),
         ]
     )
     dataset = datasets.ImageFolder(folder, transform)
     loader = DataLoader(
         dataset,
-        batch_size,
-        # Longer than the timed run, so that the workers stay busy to its end.
-        sampler=torch.utils.data.RandomSampler(dataset, num_samples=100 * len(dataset)),
+        setup.batch_size,
+        sampler=RandomSampler(dataset, replacement=True, num_samples=1 << 30),
         num_workers=workers,
-        pin_memory=device.type == "cuda",
+        pin_memory=setup.device != "cpu",
     )
-    batches: Iterator[list[torch.Tensor]] = iter(loader)
-
-    def step() -> None:
-        images, labels = (part.to(device, non_blocking=True) for part in next(batches))
-        functional.cross_entropy(network(images), labels).backward()
-        optimiser.step()
-        optimiser.zero_grad()
-
-    for _ in range(2 * workers):  # Use up what was fetched during start-up.
-        next(batches)
-    return _time(step, steps, device)
-
-
-def _create(model: str) -> Any:
-    return timm.create_model(model, num_classes=CLASSES)
-
-
-def _time(step: Callable[[], None], steps: int, device: torch.device) -> float:
-    for _ in range(WARMUP_STEPS):
-        step()
-    start = _now(device)
-    for _ in range(steps):
-        step()
-    return (_now(device) - start) / steps
+    return iter(loader)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        argument_default=argparse.SUPPRESS,
     )
     for name in ("device", "model"):
-        parser.add_argument(f"--{name}", default=argparse.SUPPRESS)
-    for name in ("size", "batch-size", "steps", "epochs", "repeats"):
-        parser.add_argument(f"--{name}", type=int, default=argparse.SUPPRESS)
+        parser.add_argument(f"--{name}")
+    for name in ("size", "batch-size", "steps", "turns", "epochs"):
+        parser.add_argument(f"--{name}", type=int)
+    parser.add_argument("--cpu-time", action="store_true", help="for a machine that is shared")
     print(json.dumps(measure(**vars(parser.parse_args())), indent=2))
 
 

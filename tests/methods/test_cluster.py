@@ -3,44 +3,73 @@ import socket
 import sys
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from adame.errors import AdameError, InputError
 from adame.methods import cluster, remote
 from adame.methods.runners import open_runner
 from adame.methods.trainer import Trainer
+from tests.learners.network_tasks import bars
 from tests.methods.loopback_cluster import loopback_cluster, steps_taken
-from tests.methods.made_jobs import Diary, image_job, model_bytes, table_job
+from tests.methods.made_jobs import table_job
+from tests.projects import SMALL, adame, all_runs, copy_project, figures, run_stages
 
 pytest.importorskip("distributed")
 
 
-def run(cache, jobs, watcher=None):
+def run(cache, jobs):
     with open_runner() as runner:
-        return Trainer(cache, runner, watcher or Diary()).run(jobs)
+        return Trainer(cache, runner).run(jobs)
 
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
-    with loopback_cluster(tmp_path_factory.mktemp("dask"), workers=2, fatal_step=3) as started:
+    with loopback_cluster(tmp_path_factory.mktemp("dask"), workers=1) as started:
         yield started
 
 
-def test_a_killed_worker_loses_no_checkpointed_step(running, tmp_path, monkeypatch):
-    jobs = [image_job(f"seed {seed}", seed, steps=6) for seed in range(3)]
-    alone = run(tmp_path / "alone", jobs)
-    monkeypatch.setenv("ADAME_CLUSTER", str(running.file))
-    diary = Diary()
-    spread = run(tmp_path / "spread", jobs, diary)
-    assert {worker.poll() for worker in running.workers} == {None, -signal.SIGKILL}
-    for one, other in zip(alone, spread, strict=True):
-        assert model_bytes(one) == model_bytes(other)
-        np.testing.assert_array_equal(one.scores, other.scores)
-    expected = [(job.key, str(step)) for job in jobs for step in range(1, 7)]
-    assert sorted(steps_taken(running.file.parent)) == sorted(expected)
-    assert [steps[-1] for steps in diary.steps.values()] == [6, 6, 6]
-    assert not list((tmp_path / "spread" / "tickets").iterdir())
+def image_project(folder):
+    task = bars(count=60)
+    for row, (image, label) in enumerate(
+        zip(task.inputs.items, task.objective.labels, strict=True)
+    ):
+        path = folder / "images" / f"site-{row % 4 // 2}" / f"class-{label}" / f"{row}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(image)
+    cnn = "{kind: cnn, size: 16, width: 4, train: {steps: 6}, adapt: {steps: 4}}"
+    settings = [*SMALL, f"finetune.families={{cnn: {cnn}}}", f"train_q.learner={cnn}"]
+    options = [word for setting in settings for word in ("--set", setting)]
+    options += ["--recipe", "tabular"]
+    adame(folder, "init", folder / "alone", "--data", folder / "images", *options).ok()
+    return folder / "alone"
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_table_of_one_process(tmp_path, monkeypatch):
+    alone = image_project(tmp_path)
+    spread = copy_project(alone, tmp_path / "spread")
+    run_stages(alone)
+    with loopback_cluster(tmp_path, workers=2, fatal_step=3) as started:
+        monkeypatch.setenv("ADAME_CLUSTER", str(started.file))
+        run_stages(spread)
+        assert {worker.poll() for worker in started.workers} == {None, -signal.SIGKILL}
+    assert figures(spread) == figures(alone)
+    assert weights(spread) == weights(alone)
+    # Workers trained all 11 networks, and took no step twice.
+    taken = steps_taken(tmp_path)
+    assert len(taken) == len(set(taken)) == 5 * 6 + 6 * 4
+    assert len(all_runs(spread)) == len(all_runs(alone))
+
+
+def weights(project):
+    files = (project / "outputs").rglob("*.safetensors")
+    return {file.relative_to(project): file.read_bytes() for file in files}
+
+
+def test_results_come_in_order_and_no_ticket_is_left(running, tmp_path, monkeypatch):
+    jobs = [table_job(f"to {last}", last=last) for last in (40, 80, 60)]
+    monkeypatch.setenv("ADAME_CLUSTER", running.address)
+    assert [result.trained.key for result in run(tmp_path, jobs)] == [job.key for job in jobs]
+    assert not list((tmp_path / "tickets").iterdir())
 
 
 def test_a_jobs_own_error_comes_back_as_it_is(running, tmp_path, monkeypatch):

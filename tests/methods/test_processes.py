@@ -11,12 +11,12 @@ import pytest
 from adame.errors import AdameError
 from adame.hashing import digest_bytes
 from adame.learners.base import Workspace
-from adame.methods import processes
+from adame.methods import processes, runners
 from adame.methods.processes import open_processes
 from adame.methods.trainer import InProcess, Trainer
 from adame.methods.worker import LIBRARY, run_ticket
 from tests.methods.loopback_cluster import ROOT, steps_taken
-from tests.methods.made_jobs import image_job, model_bytes, table_job
+from tests.methods.made_jobs import Diary, image_job, model_bytes, table_job
 
 
 def serve_after(monkeypatch, code):
@@ -36,12 +36,13 @@ def test_processes_give_the_models_of_one_process(tmp_path):
 def test_a_killed_process_is_replaced_and_its_job_resumes(tmp_path, monkeypatch):
     hook = f"from tests.methods.loopback_cluster import *; count_steps({str(tmp_path)!r}, 3)"
     serve_after(monkeypatch, hook)
-    job = image_job(steps=5)
+    job, diary = image_job(steps=5), Diary()
     with open_processes([""]) as runner:
-        [resumed] = Trainer(tmp_path / "resumed", runner).run([job])
+        [resumed] = Trainer(tmp_path / "resumed", runner, diary).run([job])
     [straight] = Trainer(tmp_path / "straight", InProcess(Workspace(device="cpu"))).run([job])
     assert (tmp_path / "killed").exists()
     assert [step for _, step in steps_taken(tmp_path)] == list("12345")
+    assert diary.steps[job.name][-1] == 5
     assert model_bytes(resumed) == model_bytes(straight)
 
 
@@ -85,3 +86,14 @@ def test_a_worker_reads_no_job_that_is_missing_or_changed(tmp_path):
     assert "storage that every worker sees" in str(pickle.loads(run_ticket(*ticket)))
     path.write_bytes(b"something else")
     assert "changed on its way" in str(pickle.loads(run_ticket(*ticket)))
+
+
+@pytest.mark.parametrize(
+    ("visible", "count", "expected"),
+    [("", 2, ["0", "1"]), ("3, GPU-ab,9", 2, ["3", "GPU-ab"]), ("-1", 0, [])],
+)
+def test_gpus_keep_the_names_that_the_user_gave(monkeypatch, visible, count, expected):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: count)
+    assert runners._gpus() == expected
