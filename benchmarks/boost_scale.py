@@ -1,6 +1,6 @@
 """Time and memory of a full boost, gate refits included, on synthetic scores of FMoW's size.
 
-    python benchmarks/boost_scale.py [--rows 77000]
+    python benchmarks/boost_scale.py [--rows 77000] [--cpu-time]
 
 The pool has 30 members: 5 architectures, each trained on all rows and adapted to each of 5
 domains. Members share most of their noise, as networks tuned from one backbone do, and the gate
@@ -56,24 +56,27 @@ def synthetic_problem(rows: int) -> tuple[Problem, GateRefit]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=77_000)
-    problem, refit = synthetic_problem(parser.parse_args().rows)
+    parser.add_argument("--cpu-time", action="store_true", help="for a machine that is shared")
+    options = parser.parse_args()
+    clock = time.process_time if options.cpu_time else time.perf_counter
+    problem, refit = synthetic_problem(options.rows)
     members, rows, classes = problem.scores.shape
     count = len(DOMAIN_SHARES)
     print(f"{rows:,} rows, {classes} classes, {count} domains, {members} members", file=sys.stderr)
-    wall, cpu = time.perf_counter(), time.process_time()
+    began = clock()
 
     def show(done: Round) -> None:
         print(
-            f"{time.perf_counter() - wall:6.1f} s  round {done.index}  F = {done.objective:.5f}  "
+            f"{clock() - began:6.1f} s  round {done.index}  F = {done.objective:.5f}  "
             f"{np.count_nonzero(done.alpha)} weights  {done.decision}",
             file=sys.stderr,
         )
 
     boost(problem, np.eye(count, members, 1), rounds=10, refit=refit, on_round=show)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    seconds = clock() - began
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
-    print(json.dumps({"wall_seconds": wall, "cpu_seconds": cpu, "gigabytes": peak}, indent=2))
+    print(json.dumps({"seconds": seconds, "gigabytes": peak}, indent=2))
 
 
 if __name__ == "__main__":

@@ -106,6 +106,7 @@ def measure(rows: int, cpu_time: bool) -> dict[str, Any]:
         folder = Path(scratch)
         small, large = folder / "small", folder / "large"
         options = [word for setting in SETTINGS for word in ("--set", setting)]
+        options += ["--recipe", "tabular"]  # The settings replace all that is tabular in it.
         megabytes = []
         for project, count in ((small, rows), (large, 10 * rows)):
             data = project.with_suffix(".parquet")
