@@ -1,0 +1,1 @@
+"""Tracing, verifying and comparing results, from what the stages recorded."""

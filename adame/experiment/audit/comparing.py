@@ -1,0 +1,161 @@
+"""What differs between two results: the data, the params, the code, and each domain's error."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from adame.core.metrics import Interval
+from adame.data.selection import unknown_name
+from adame.errors import InputError
+from adame.experiment.audit.archive import Archive
+from adame.experiment.audit.links import SOURCE, differing, read_source
+from adame.experiment.audit.origins import Origin
+from adame.experiment.evaluation import predictions, summary
+from adame.experiment.freshness import PLACES
+from adame.experiment.records import Record
+from adame.experiment.reporting.paired import LEVEL, difference
+from adame.experiment.reporting.replicates import Evaluated, featured_method
+from adame.experiment.reporting.table import Row, build_table
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    method: str
+    replicates: list[int]
+    runs: list[str]
+    data: dict[str, Any]
+    data_hash: str
+    params_hash: str
+    code_hash: str
+    held_out: float | None
+    """The worst-domain error on held-out training rows, by which to choose."""
+
+
+@dataclass(frozen=True)
+class Change:
+    a: float | None
+    b: float | None
+    """Like `a`, on all of that side's rows. None if it lacks the domain."""
+    b_less_a: Interval | None
+    """On the rows that both sides have."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    a: Side
+    b: Side
+    params: dict[str, tuple[Any, Any]]
+    code: list[str]
+    """The files that differ, among those that decide a figure."""
+    environment: dict[str, tuple[Any, Any]]
+    split: str
+    level: float
+    overall: dict[str, Change]
+    domains: dict[str, Change]
+    shared_rows: int
+    only_a: int
+    only_b: int
+
+
+def compare(archive: Archive, a: Origin, b: Origin, row: str | None) -> Comparison:
+    """`row` is a row's id or a method. Without it, each side's own method is used, or AdaME."""
+    left, right = _evaluated(archive, a), _evaluated(archive, b)
+    row_a, row_b = _row(left, row or a.method or b.method), _row(right, row or b.method or a.method)
+    if row_a.split != row_b.split:
+        raise InputError(f"One side ends with {row_a.id}, the other {row_b.id}. Choose with --row.")
+    try:
+        found = difference(right, left, row_b.method, row_a.split, row_a.method)
+    except InputError:  # no row is shared, which leaves all else to show
+        found = None
+    overall = {
+        name: Change(
+            getattr(row_a, name).mean, getattr(row_b, name).mean, getattr(found, name, None)
+        )
+        for name in ("worst", "uniform", "average")
+    }
+    domains = {
+        name: Change(
+            *(side.domains[name].mean if name in side.domains else None for side in (row_a, row_b)),
+            b_less_a=found.domains.get(name) if found else None,
+        )
+        for name in {**row_a.domains, **row_b.domains}
+    }
+    params_a, params_b = (_params(side) for side in (left, right))
+    tags_a, tags_b = (_environment(side[0].record) for side in (left, right))
+    shared = found.rows if found else 0
+    return Comparison(
+        a=_side(a, left, row_a),
+        b=_side(b, right, row_b),
+        params={k: (params_a.get(k), params_b.get(k)) for k in differing(params_a, params_b)},
+        code=sorted(differing(_code(archive, a), _code(archive, b))),
+        environment={k: (tags_a.get(k), tags_b.get(k)) for k in differing(tags_a, tags_b)},
+        split=row_a.split,
+        level=LEVEL,
+        overall=overall,
+        domains=domains,
+        shared_rows=shared,
+        only_a=sum(domain.n for domain in row_a.domains.values()) - shared,
+        only_b=sum(domain.n for domain in row_b.domains.values()) - shared,
+    )
+
+
+def code_diff(archive: Archive, a: Origin, b: Origin, files: Sequence[str]) -> Iterator[str]:
+    """A unified diff of the two stored sources, whether or not they were ever committed."""
+    old, new = (read_source(archive.folder(one.heads[0], SOURCE) / SOURCE) for one in (a, b))
+    for name in files:
+        before, after = (s.get(name, b"").decode(errors="replace").splitlines() for s in (old, new))
+        yield from difflib.unified_diff(before, after, f"a/{name}", f"b/{name}", lineterm="")
+
+
+def _evaluated(archive: Archive, origin: Origin) -> list[Evaluated]:
+    found = []
+    for head in origin.heads:
+        if (head.stage, head.status) != ("evaluate", "FINISHED"):
+            raise InputError(
+                f"{origin.name} is a {head.status.lower()} run of {head.stage}, which has no "
+                "errors to compare. Give the run of a method, of `evaluate` or of `report`."
+            )
+        folder = archive.folder(head, summary.FILE, predictions.FILE)
+        found.append(
+            Evaluated(head, summary.load_evaluation(folder), predictions.load_predictions(folder))
+        )
+    return found
+
+
+def _row(replicates: Sequence[Evaluated], name: str | None) -> Row:
+    rows = build_table("", replicates).rows
+    known = {row.method: row for row in rows} | {row.id: row for row in rows}
+    name = name or featured_method(replicates[0].evaluation)
+    if name not in known:
+        raise unknown_name("--row", name, [row.id for row in rows])
+    return known[name]
+
+
+def _side(origin: Origin, replicates: Sequence[Evaluated], row: Row) -> Side:
+    return Side(
+        origin.name,
+        row.method,
+        [one.replicate for one in replicates],
+        row.runs,
+        replicates[0].record.dataset,
+        row.data_hash,
+        row.params_hash,
+        row.code_hash,
+        row.held_out.mean if row.held_out else None,
+    )
+
+
+def _params(replicates: Sequence[Evaluated]) -> dict[str, Any]:
+    values = {k: v for k, v in replicates[0].record.params.items() if k not in PLACES}
+    return {"replicates": [one.replicate for one in replicates], **values}
+
+
+def _code(archive: Archive, origin: Origin) -> dict[str, str]:
+    chain = archive.chain(origin.heads[0])
+    return {name: found for record in chain for name, found in record.code.items()}
+
+
+def _environment(record: Record) -> dict[str, str]:
+    return {k: v for k, v in record.run.tags.items() if k.startswith(("version.", "hardware."))}

@@ -1,0 +1,92 @@
+"""`dvc.lock`, and DVC's hash of a folder, which is worked out here so that no cache is trusted."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from adame.errors import InputError
+from adame.experiment.audit.findings import BrokenLinkError, command, place
+from adame.experiment.params_file import parse_yaml, read_text
+from adame.experiment.pipeline import Step
+from adame.experiment.project import Project
+from adame.hashing import DIGEST_CHARS
+
+_IGNORED = {"__pycache__", ".DS_Store"}  # as in .dvcignore
+_CHUNK = 2**20
+
+
+@dataclass(frozen=True)
+class FileHash:
+    ours: str
+    md5: str
+
+
+@dataclass(frozen=True)
+class Lock:
+    project: Project
+    outs: dict[str, dict[str, str]]
+    """By step, then by path."""
+    deps: dict[str, dict[str, str]]
+
+    @classmethod
+    def read(cls, project: Project) -> Self:
+        path = project.root / "dvc.lock"
+        if not path.exists():
+            return cls(project, {}, {})
+        try:
+            stages = parse_yaml(read_text(path))["stages"].items()
+            outs, deps = (
+                {name: {x["path"]: x["md5"] for x in own.get(side, ())} for name, own in stages}
+                for side in ("outs", "deps")
+            )
+        except (InputError, LookupError, TypeError, AttributeError):
+            problem = "dvc.lock cannot be read. A merge may have left its markers in it."
+            raise BrokenLinkError("dvc.lock", problem, "rm dvc.lock && adame run") from None
+        return cls(project, outs, deps)
+
+    def out(self, step: Step) -> str | None:
+        return self.outs.get(step.name, {}).get(place(self.project, step))
+
+    def dep(self, step: Step, needed: Step) -> str | None:
+        return self.deps.get(step.name, {}).get(place(self.project, needed))
+
+    def is_cached(self, step: Step) -> bool:
+        locked = self.out(step) or "none"
+        return (self.project.root / ".dvc/cache/files/md5" / locked[:2] / locked[2:]).is_file()
+
+    def restoring(self, step: Step) -> str:
+        """The cheapest command that puts the step's folder back as it was locked."""
+        if step.stage == "report":  # DVC keeps no copy, and it takes seconds
+            return step.command
+        if self.is_cached(step):
+            return command("dvc", "checkout", "--force", place(self.project, step))
+        if self.out(step) and self._has_remote():
+            return "dvc pull --force"
+        return "adame run"
+
+    def _has_remote(self) -> bool:
+        files = (self.project.root / ".dvc" / name for name in ("config", "config.local"))
+        return any(file.is_file() and b'remote "' in file.read_bytes() for file in files)
+
+
+def hash_folder(folder: Path) -> dict[str, FileHash]:
+    """Both hashes of each file, from one reading."""
+    hashes = {}
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        if path.is_file() and not _IGNORED & set(name.parts):
+            ours, md5 = hashlib.sha256(), hashlib.md5(usedforsecurity=False)
+            with path.open("rb") as file:
+                while chunk := file.read(_CHUNK):
+                    ours.update(chunk)
+                    md5.update(chunk)
+            hashes[name.as_posix()] = FileHash(ours.hexdigest()[:DIGEST_CHARS], md5.hexdigest())
+    return hashes
+
+
+def folder_md5(files: Mapping[str, FileHash]) -> str:
+    listing = [{"md5": files[name].md5, "relpath": name} for name in sorted(files)]
+    return hashlib.md5(json.dumps(listing).encode(), usedforsecurity=False).hexdigest() + ".dir"

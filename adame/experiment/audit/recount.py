@@ -1,0 +1,151 @@
+"""Works every figure out again: predictions from scores and weights, and rows from predictions."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from importlib import metadata
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from adame.data.examples import Examples
+from adame.errors import InputError
+from adame.experiment.audit.findings import BrokenLinkError, Caveat, place
+from adame.experiment.audit.links import changed_code, restoring
+from adame.experiment.audit.lockfile import Lock
+from adame.experiment.audit.rows import select
+from adame.experiment.outputs import Outputs
+from adame.experiment.project import Project
+from adame.experiment.records import Record
+from adame.experiment.reporting.formats import table_files
+from adame.experiment.reporting.replicates import Evaluated, load_replicate, remeasured
+from adame.experiment.reporting.table import FILE, Table, build_table, load_table
+from adame.experiment.reporting.text import shortened
+from adame.storage import read_json
+
+_TIE = 1e-5  # another CPU may order two logits this close the other way
+_SETTLED = frozenset(
+    ("id", "worst", "uniform", "average", "domains", "certificate", "networks", "held_out")
+) | {"data_hash", "params_hash", "code_hash"}
+"""The fields of a row that every release must work out alike."""
+_MEND = "adame report"
+
+
+def recount(lock: Lock, record: Record, examples: Examples) -> Evaluated:
+    """One replicate's evaluation, with figures that owe nothing to `evaluation.json`."""
+    project, step = lock.project, record.step
+    outputs, stored = Outputs(project, step.replicate), load_replicate(step.folder(project))
+    predictions, partition = stored.predictions, outputs.partition
+
+    def broken(problem: str) -> BrokenLinkError:
+        where = place(project, step)
+        return BrokenLinkError("predictions", f"In {where}, {problem}.", restoring(lock, record))
+
+    rows = partition.eval_rows
+    if not np.array_equal(predictions.rows, rows) or any(
+        predictions.splits != partition.splits[rows]
+    ):
+        raise broken("the predictions are not of the rows that the split holds out")
+    if predictions.methods.tolist() != list(outputs.ensembles):
+        raise broken("the predictions are not of the methods that were fitted")
+    for method, ensemble in outputs.ensembles.items():
+        logits, said = ensemble.eval_logits(), predictions.predicted[predictions.index(method)]
+        possible = logits >= logits.max(axis=1, keepdims=True) - _TIE
+        agreeing = (possible & (np.arange(logits.shape[1]) == said[:, None])).any(axis=1)
+        if wrong := int((~agreeing).sum()):
+            raise broken(f"{wrong:,} predictions of {method} do not follow from its weights")
+
+    fresh = remeasured(stored, examples, partition)
+    for method, own in fresh.evaluation.methods.items():
+        for split, figures in own.splits.items():
+            said_before = stored.evaluation.methods[method].splits.get(split)
+            counted = {**asdict(figures), "certificate_note": None}
+            claimed = said_before and {**asdict(said_before), "certificate_note": None}
+            if found := _difference(claimed, counted, f"{method}/{split}"):
+                raise broken(f"evaluation.json {found}")
+    return fresh
+
+
+def check_table(
+    project: Project, record: Record, replicates: Sequence[Evaluated], row: str | None
+) -> Iterator[Caveat]:
+    """`table.json` against the predictions, then each other format against `table.json`."""
+    try:
+        stored = load_table(project.results)
+    except InputError as error:
+        if "Upgrade" in str(error):
+            raise
+        raise BrokenLinkError("table", f"results/{FILE} is missing or damaged.", _MEND) from None
+    fresh = build_table(record.params["recipe"], replicates)
+    if [one.id for one in stored.rows] != [one.id for one in fresh.rows]:
+        raise BrokenLinkError("table", f"results/{FILE} lists other rows than were run.", _MEND)
+    same_release = _same_release(record)
+    chosen = {one.id for one in select(fresh, row)}
+    for claimed, counted in zip(stored.rows, fresh.rows, strict=True):
+        if claimed.id in chosen:
+            fields = asdict(counted)
+            names = [n for n in fields if n != "runs" and (same_release or n in _SETTLED)]
+            if found := _difference(asdict(claimed), {n: fields[n] for n in names}, claimed.id):
+                raise BrokenLinkError("table", f"results/{FILE} {found}.", _MEND)
+            _check_run_ids(project, claimed.id, claimed.runs, counted.runs)
+    for problem in _misprints(project, stored):
+        if same_release:
+            raise BrokenLinkError("table", problem, _MEND)
+        yield Caveat(
+            "Another release wrote results/, so table.json was worked out again, and the other "
+            "formats were checked by their hashes."
+        )
+        break
+
+
+def _check_run_ids(project: Project, row: str, claimed: list[str], recorded: list[str]) -> None:
+    """A server that was sent a run late gave it an id of its own, and the table uses that."""
+    path = project.output("sync") / "aliases.json"
+    aliases = [read_json(path)["aliases"]] if path.exists() else []
+    for receipt in project.state.glob("published/*/*.json") if claimed != recorded else ():
+        aliases.append(read_json(receipt)["ids"])
+    for said, own in zip_longest(claimed, recorded):
+        if said != own and not (said and any(known.get(own) == said for known in aliases)):
+            problem = f"results/{FILE} names the run {said} for {row}, which came from {own}."
+            raise BrokenLinkError("table", problem, _MEND)
+
+
+def _misprints(project: Project, table: Table) -> Iterator[str]:
+    for name, text in table_files(table).items():
+        path = project.results / name
+        if name == FILE or not path.is_file():  # the check of hashes reports a missing one
+            continue
+        lines = path.read_bytes().decode(errors="replace").split("\n")
+        pairs = zip_longest(lines, text.split("\n"), fillvalue="")
+        for number, (found, expected) in enumerate(pairs, 1):
+            if found != expected:
+                said, due = _differing_words(found, expected)
+                yield f"results/{name} has {said!r} on line {number}, where {due!r} is due."
+                break
+
+
+def _differing_words(found: str, expected: str) -> tuple[str, str]:
+    words = (line.replace(",", " ").split() for line in (found, expected))
+    pairs = (pair for pair in zip_longest(*words, fillvalue="") if pair[0] != pair[1])
+    said, due = next(pairs, (found, expected))
+    return shortened(said, 60), shortened(due, 60)
+
+
+def _same_release(record: Record) -> bool:
+    """Layouts and resampled intervals may differ between releases of ours, or of NumPy."""
+    writers = ("adame/experiment/reporting/", "adame/experiment/evaluation/", "adame/core/")
+    same_numpy = record.run.tags.get("version.numpy") == metadata.version("numpy")
+    return same_numpy and not any(name.startswith(writers) for name in changed_code(record))
+
+
+def _difference(claimed: Any, counted: Any, path: str) -> str | None:
+    """The first place in which a stored value is not the one that was worked out."""
+    if isinstance(claimed, Mapping) and isinstance(counted, Mapping):
+        found = (_difference(claimed.get(k), own, f"{path} {k}") for k, own in counted.items())
+        return next(filter(None, found), None)
+    if isinstance(claimed, float) and isinstance(counted, float):
+        same = math.isclose(claimed, counted, rel_tol=1e-9, abs_tol=1e-12)
+    else:
+        same = claimed == counted
+    return None if same else f"gives {path} as {claimed}, and the predictions give {counted}"
