@@ -15,42 +15,11 @@ from adame.hashing import digest
 from adame.learners.base import Task, Workspace
 from adame.learners.frozen import EncoderSpec
 from adame.learners.frozen_cache import encoder, pinned, raw_features
+from adame.learners.kernel import Kernel
 from adame.learners.linear_model import LinearModel
 from adame.learners.model_files import read_arrays, write_arrays
+from adame.learners.row_memo import remembered
 from adame.storage import atomic, read_json, write_json
-
-_JITTER = 1e-3  # equal landmarks would make their kernel matrix singular
-_KERNEL_GAIN = 2.0  # landmarks span only part of a row's kernel, which has length 1 in full
-
-
-@dataclass(frozen=True, eq=False)
-class Kernel:
-    """Nyström's features for the Gaussian kernel."""
-
-    landmarks: Floats
-    """(k, d) float16, as each member saves its own."""
-    gamma: float
-
-    def _similarity(self, features: Floats) -> Floats:
-        landmarks = self.landmarks.astype(np.float64)
-        distances = -2 * (features @ landmarks.T)
-        distances += (features**2).sum(axis=1, keepdims=True)
-        distances += (landmarks**2).sum(axis=1)
-        return np.exp(-self.gamma * distances)
-
-    @cached_property
-    def _whitening(self) -> Floats:
-        from scipy.linalg import solve_triangular
-
-        gram = self._similarity(self.landmarks.astype(np.float64))
-        identity = np.eye(len(gram))
-        root = np.linalg.cholesky(gram + _JITTER * identity)
-        whitening: Floats = solve_triangular(root, identity, lower=True).T * _KERNEL_GAIN
-        return whitening
-
-    def transform(self, features: Floats) -> Floats:
-        """(n, k) for `features` (n, d). In float64, so that n leaves no trace in the rounding."""
-        return (self._similarity(features.astype(np.float64)) @ self._whitening).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +49,25 @@ class FrozenFeatures:
 
     def flops(self, rows: int) -> float:
         """The arithmetic of the kernel for so many rows. The encoder's is shared, and left out."""
-        count, width = (0, 0) if self.kernel is None else self.kernel.landmarks.shape
-        return float(2 * rows * count * (width + count))
+        return self.kernel.flops(rows) if self.kernel else 0.0
+
+    @cached_property
+    def _digest(self) -> str:
+        return digest(self.spec, self.centre, self.scale, self.kernel)
 
     def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
+        features, kernel = self._standardised(inputs, rows, workspace), self.kernel
+        if kernel is None:
+            return features
+
+        def compute(missing: Ints) -> Floats:
+            order = np.argsort(rows)
+            return kernel.transform(features[order[np.searchsorted(rows, missing, sorter=order)]])
+
+        mapped = remembered(workspace, self._digest, len(kernel.landmarks), inputs, rows, compute)
+        return np.hstack([features, mapped])
+
+    def _standardised(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         if len(rows):
             features = raw_features(self.spec, self.bundled, inputs, rows, workspace)
         else:
@@ -92,9 +76,7 @@ class FrozenFeatures:
         features /= self.scale
         # Unit length lets one penalty and one gamma suit encoders of any width.
         features /= np.linalg.norm(features, axis=1, keepdims=True) + 1e-12
-        if self.kernel is None:
-            return features
-        return np.hstack([features, self.kernel.transform(features)])
+        return features
 
     def _folder(self, assets: Path) -> Path:
         """Encoders that differ only in their pooling or precision have the same files."""

@@ -10,6 +10,7 @@ from adame.errors import InputError
 from adame.hashing import digest_file, digest_files
 from adame.learners.base import Model
 from adame.learners.frozen import Frozen
+from adame.learners.hog import Hog
 from adame.learners.linear import Linear
 from adame.learners.networks import Attention, Cnn, Encoder, Timm
 from adame.learners.tfidf import Tfidf
@@ -17,13 +18,14 @@ from adame.learners.trees import BoostedTrees, Forest
 from adame.storage import read_json, write_json
 
 AnyLearner: TypeAlias = (
-    Cnn | Timm | Attention | Encoder | Frozen | Tfidf | Linear | BoostedTrees | Forest
+    Cnn | Timm | Attention | Encoder | Frozen | Hog | Tfidf | Linear | BoostedTrees | Forest
 )
 
 # A folder only picks from this list, so it can never name code to run.
 FORMATS = {
     "network": ("network_model", "NetworkModel"),
     "frozen": ("frozen_model", "FrozenModel"),
+    "hog": ("hog_model", "HogModel"),
     "tfidf": ("ngrams", "TfidfModel"),
     "linear": ("table_features", "TableModel"),
     "trees": ("tree_model", "TreeModel"),

@@ -13,7 +13,7 @@ from adame.learners.base import GateLoss, Labels, Learner, Task
 from adame.methods.ensemble import Gate
 from adame.methods.members import Draft, Member, Replicate
 from adame.methods.params import DistillParams
-from adame.methods.pool import experts, fit_losses, generalists
+from adame.methods.pool import experts, fit_losses, parents
 
 
 def q_draft(replicate: Replicate, learner: Learner) -> Draft:
@@ -72,7 +72,7 @@ def distill(
 
 def _q_ensemble(replicate: Replicate, pool: Sequence[Member], q: Gate) -> Floats:
     """(fit rows, p, classes) each domain's experts, averaged over families and calibrated."""
-    families = [experts(pool, member.family) for member in generalists(pool)]
+    families = [experts(pool, member.family) for member in parents(pool)]
     by_domain = zip(*families, strict=True)
     scores = np.stack([np.mean([m.held_out for m in own], axis=0) for own in by_domain], axis=1)
     logits = np.einsum("np,npc->nc", softmax(q.fit_logits, axis=1), scores)

@@ -15,6 +15,12 @@ class FinetuneParams:
     focus: float = setting(
         1.0, "The share of an expert's loss that comes from its own domain.", gt=0, le=1
     )
+    contend: float | None = setting(
+        None,
+        "A family gets experts only if, on some domain, its held-out error is within this factor "
+        "of the best family's. null gives every family experts.",
+        ge=1,
+    )
     clip: float = setting(12.0, "Centred logits are clipped to plus or minus this.", gt=0, le=1e4)
 
 
@@ -41,6 +47,9 @@ class WeakLearnerParams:
         (1.0, 3.0),
         "One candidate per entry, trained this many times as hard as an expert.",
         min_length=1,
+    )
+    fresh: bool = setting(
+        True, "One more candidate, trained from the start on the worst domain alone."
     )
     focus: float = setting(
         0.75, "The share of a candidate's loss that comes from the worst domain.", gt=0, le=1

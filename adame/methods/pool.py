@@ -21,10 +21,20 @@ def train_pool(replicate: Replicate, params: FinetuneParams) -> list[Member]:
         return generalists
     drafts = [
         adapted_draft(replicate, params.families[parent.name], parent, domain, params.focus)
-        for parent in generalists
+        for parent in _contenders(replicate, generalists, params.contend)
         for domain in range(replicate.domain_count)
     ]
     return [*generalists, *replicate.train(drafts)]
+
+
+def _contenders(replicate: Replicate, members: list[Member], factor: float | None) -> list[Member]:
+    """The all-domain members that are worth the cost of experts. The best one always is."""
+    if factor is None or replicate.partition.scheme == "train":  # it has no honest errors
+        return members
+    best = min(members, key=lambda member: merit(replicate, member.held_out))
+    errors = np.array([fit_errors(replicate, member.held_out) for member in members])
+    near = (errors <= factor * errors.min(axis=0)).any(axis=1)
+    return [member for member, kept in zip(members, near, strict=True) if kept or member is best]
 
 
 def generalist_draft(replicate: Replicate, family: str, params: FinetuneParams) -> Draft:
@@ -63,6 +73,11 @@ def adapted_draft(
     return Draft(name, tuple(jobs), parent.clip, parent.family, domain)
 
 
+def without_start(draft: Draft) -> Draft:
+    """The same tasks, learnt from the start."""
+    return replace(draft, jobs=tuple(replace(job, start=None) for job in draft.jobs))
+
+
 def focused_task(replicate: Replicate, rows: Ints, domain: int, focus: float, seed: int) -> Task:
     """A task in which `domain` has the share `focus` of the loss, or its own if that is larger."""
     own = replicate.partition.domains[rows] == domain
@@ -75,6 +90,12 @@ def focused_task(replicate: Replicate, rows: Ints, domain: int, focus: float, se
 
 def generalists(pool: Sequence[Member]) -> list[Member]:
     return [member for member in pool if member.domain is None]
+
+
+def parents(pool: Sequence[Member]) -> list[Member]:
+    """The all-domain members that have experts. With one domain, all of them."""
+    adapted = {member.family for member in pool if member.domain is not None}
+    return [member for member in generalists(pool) if not adapted or member.family in adapted]
 
 
 def experts(pool: Sequence[Member], family: str | None) -> list[Member]:

@@ -8,14 +8,14 @@ from adame.core.dmsa import fit_dmsa
 from adame.core.gate import GateHead
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
-from adame.methods.pool import experts, generalists, merit
+from adame.methods.pool import experts, merit, parents
 
 
 def q_ensemble(context: Context) -> Ensemble:
     """Σ_k Q(k | x) · h_k(x), with the family whose experts do best on held-out rows."""
     q = context.q
     options = []
-    for parent in generalists(context.pool):
+    for parent in parents(context.pool):
         members = experts(context.pool, parent.family)
         flops = training_flops([parent, *members, *([q.member] if q else [])])
         options.append(Ensemble(tuple(members), np.eye(len(members)), q, flops))

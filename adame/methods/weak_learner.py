@@ -1,10 +1,11 @@
 """The weak learner of Figure 2: fresh candidates for the domain that is now worst."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from adame.methods.context import Context
 from adame.methods.members import Member
-from adame.methods.pool import adapted_draft, fit_errors, generalists
+from adame.methods.pool import adapted_draft, fit_errors, parents, without_start
 
 
 @dataclass
@@ -22,15 +23,15 @@ class WeakLearner:
         if self.calls >= params.calls or replicate.domain_count == 1:
             return []
         self.calls += 1
-        parents = sorted(generalists(context.pool), key=lambda m: self._error(m, domain))
-        parent = parents[attempt % len(parents)]
+        ranked = sorted(parents(context.pool), key=lambda m: self._error(m, domain))
+        parent = ranked[attempt % len(ranked)]
         learner = context.finetune.families[parent.name]
-        drafts = [
-            adapted_draft(
-                replicate, learner, parent, domain, params.focus, effort, f" #{attempt}x{effort:g}"
-            )
-            for effort in dict.fromkeys(params.efforts)
-        ]
+        draft = partial(adapted_draft, replicate, learner, parent, domain)
+        efforts = dict.fromkeys(params.efforts)
+        drafts = [draft(params.focus, effort, f" #{attempt}x{effort:g}") for effort in efforts]
+        if params.fresh:
+            # A model that can memorise its rows ignores their weights, and keeps a parent's rule.
+            drafts.append(without_start(draft(1.0, 1.0, f" #{attempt} fresh")))
         candidates = replicate.train(drafts)
         self.trained.update((member.name, member) for member in candidates)
         return candidates

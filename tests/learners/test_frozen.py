@@ -12,7 +12,7 @@ from adame.errors import InputError
 from adame.learners import frozen_cache
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.frozen import Frozen
-from adame.learners.frozen_model import Kernel
+from adame.learners.kernel import Kernel
 from adame.learners.registry import load_model, save_model
 from tests.learners.toy_tasks import CLASSES, as_texts, take, toy
 

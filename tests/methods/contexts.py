@@ -51,13 +51,17 @@ def disagreeing(sizes=(360, 180, 120)):
     return examples_of(inputs, (rule > 0).astype(np.int64), domains)
 
 
+def replicate_of(examples, cache, scheme="crossfit"):
+    partition = make_partition(examples, SplitParams(scheme=scheme, folds=2), 0)
+    return Replicate(0, examples.inputs, partition, Trainer(cache, watcher=Log()))
+
+
 def context_of(examples, cache, scheme="crossfit", families=None, q_learner=None, **sections):
     """`sections` replace the fields of the context that hold params."""
     finetune = FinetuneParams(families or {"linear": Linear(adapt_penalty=0.3)})
     q_learner = q_learner or Linear()
     distilling = sections.pop("distill", DistillParams())
-    partition = make_partition(examples, SplitParams(scheme=scheme, folds=2), 0)
-    replicate = Replicate(0, examples.inputs, partition, Trainer(cache, watcher=Log()))
+    replicate = replicate_of(examples, cache, scheme)
     pool = train_pool(replicate, finetune)
     q = train_q(replicate, q_learner)
     gate = q and distill(replicate, pool, q, q_learner, distilling).gate

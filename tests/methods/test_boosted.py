@@ -51,7 +51,7 @@ def test_candidates_are_for_the_worst_domain_and_differ_in_complexity(context):
     _, rounds, _ = boosted(context)
     names, penalties, _ = zip(*rounds[1][0].candidates, strict=True)
     assert all("/west" in name for name in names)
-    assert len(set(penalties)) == len(names) == 2
+    assert len(set(penalties)) == len(names) == 3
 
 
 def test_a_change_of_beta_trains_no_candidate_twice(tmp_path):
@@ -64,7 +64,7 @@ def test_a_change_of_beta_trains_no_candidate_twice(tmp_path):
 def test_a_candidate_joins_only_if_it_pays_for_its_penalty(tmp_path):
     # Experts that can hardly move leave room for a candidate that is trained much harder.
     context = context_of(EXAMPLES, tmp_path, families={"stiff": Linear(adapt_penalty=300)})
-    harder = WeakLearnerParams(calls=3, efforts=(1000,), focus=1)
+    harder = WeakLearnerParams(calls=3, efforts=(1000,), fresh=False, focus=1)
     grown, rounds, _ = boosted(context, weak_learner=harder)
     assert "accepted stiff/" in rounds[1][0].decision
     fixed, _, jobs = boosted(context, weak_learner=FIXED_POOL)

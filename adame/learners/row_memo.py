@@ -1,0 +1,41 @@
+"""Features that a model and all that are adapted from it would each compute for the same rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from adame.arrays import Bools, Floats, Ints
+from adame.data.inputs import Inputs
+from adame.learners.base import Workspace
+
+LIMIT = 512 << 20
+"""The bytes that one workspace keeps. The features that were used longest ago go first."""
+
+
+def remembered(
+    workspace: Workspace,
+    what: str,
+    width: int,
+    inputs: Inputs,
+    rows: Ints,
+    compute: Callable[[Ints], Floats],
+) -> Floats:
+    """`compute(rows)`, as (len(rows), width) float32. `what` is a hash of all else behind it."""
+    needed = 4 * len(inputs) * width
+    if not len(rows):
+        return np.empty((0, width), np.float32)
+    if needed > LIMIT:
+        return compute(rows)
+    kept: dict[str, tuple[Floats, Bools]] = workspace.memo.setdefault("rows", {})
+    key = f"{what}:{inputs.digest}"
+    entry = kept.pop(key, None)
+    while needed + sum(values.nbytes for values, _ in kept.values()) > LIMIT:
+        del kept[next(iter(kept))]
+    if entry is None:
+        entry = np.empty((len(inputs), width), np.float32), np.zeros(len(inputs), bool)
+    values, known = kept[key] = entry
+    missing = np.unique(rows[~known[rows]])
+    if len(missing):
+        values[missing] = compute(missing)
+        known[missing] = True
+    return values[rows]
