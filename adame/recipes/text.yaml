@@ -1,0 +1,15 @@
+# Your own texts: heads on a frozen pretrained encoder, and word n-grams, under one gate.
+# Command: adame init reviews --data reviews.parquet
+# Cost: not measured yet.
+recipe: text
+methods: [erm, erm-ensemble, group-dro, adanet, q-ensemble, adame]
+data:
+  source: files
+split:
+  folds: 5
+finetune:
+  families:
+    e5: {kind: frozen, model: intfloat/e5-small-v2}
+    tfidf: {kind: tfidf}
+train_q:
+  learner: {kind: frozen, model: intfloat/e5-small-v2}
