@@ -60,8 +60,11 @@ def show(table: "Table") -> None:
     from adame.experiment.reporting.text import verdict, visible
 
     say(f"{table.recipe}. {caption(table)}")
+    last = table.splits[-1]
+    # WILDS' own blocks have a column for each split, so one block of errors is enough.
+    splits = [last] if table.rows[0].official else table.splits
     for block in blocks(table):
-        if block.kind in ("official", "errors", "published"):
+        if block.kind in ("official", "errors", "published") and block.split in (None, *splits):
             say("")
             say(block.title, "bold")
             for grid in _grids(block, out().width):
@@ -69,15 +72,15 @@ def show(table: "Table") -> None:
             if block.kind == "published":
                 say(" ".join(block.notes), "dim")
     say("")
-    rows = table.on(table.splits[-1])
-    rivals = [(row, row.adame_less_this["worst"]) for row in rows if row.adame_less_this]
+    rivals = [(row, row.adame_less_this["worst"]) for row in table.on(last) if row.adame_less_this]
     if rivals:
         rival, gap = min(rivals, key=lambda pair: pair[0].worst.mean)
-        say(visible(f"Against {rival.method}: {verdict(gap)}"))
-    if any(row.certificate is not None for row in table.rows):
+        say(visible(f"Worst, against {rival.method}: {verdict(gap)}"))
+    rows = [row for row in table.rows if row.split in splits]
+    if any(row.certificate is not None for row in rows):
         confidence = f"{100 * (1 - table.delta):.10g}%"
         say(f"The certificate holds at {confidence} for any mixture of these domains, no others.")
-    for note in dict.fromkeys(row.certificate_note for row in table.rows if not row.certificate):
+    for note in dict.fromkeys(row.certificate_note for row in rows if not row.certificate):
         say(visible(note or ""))
     say("Intervals, plots and mistakes: results/report.html", "dim")
 

@@ -55,13 +55,16 @@ def test_wilds_finds_our_figures_in_the_submission_files(folder):
 
 def test_table_1_has_the_published_figures_under_ours(folder):
     shown = blocks(build_table("paper-fmow", evaluated(folder, 1)))
-    worst = next(block for block in shown if block.title == "Worst-region accuracy (%)")
+    average, worst, *_ = shown
+    assert (average.title, worst.title) == ("Average accuracy (%)", "Worst-region accuracy (%)")
     assert worst.header == ["method", *SPLITS]
     assert [line.published for line in worst.lines] == [False, False, True, True, True]
-    assert worst.lines[-1].cells[::4] == ["AdaME, as published", "40.46 ± 0.76"]
+    assert worst.lines[-1].cells[::4] == ["AdaME (published)", "40.46 ± 0.76"]
 
 
 def test_a_subset_keeps_the_official_class_numbers_and_is_marked(folder):
-    files = submission_files(evaluated(folder, 1, classes=("crop_field", "zoo")))
+    replicates = evaluated(folder, 1, classes=("crop_field", "zoo"))
+    files = submission_files(replicates)
+    assert "on a subset" in blocks(build_table("paper-fmow", replicates))[0].title
     assert "12 of the 18 rows" in files.pop("submission/DO-NOT-SUBMIT.txt")
     assert set("".join(files.values()).split()) == {"11", "61"}

@@ -127,7 +127,10 @@ def _notes(table: Table, row: Row) -> list[str]:
 def _official(table: Table) -> list[Block]:
     found = []
     by_id = {(row.method, row.split): row for row in table.rows}
-    for metric in dict.fromkeys(name for row in table.rows for name in row.official):
+    metrics = dict.fromkeys(name for row in table.rows for name in row.official)
+    for metric in dict.fromkeys(
+        [*(name for name in _OFFICIAL_TITLES if name in metrics), *metrics]
+    ):
         paper = [
             row
             for row in (table.published.rows if table.published else ())
@@ -141,12 +144,13 @@ def _official(table: Table) -> list[Block]:
         for name in dict.fromkeys(row.name for row in paper):
             printed = {row.split: row.figures[metric].text for row in paper if row.name == name}
             cells = [printed.get(split, NONE) for split in table.splits]
-            lines.append(Line([f"{name}, as published", *cells], published=True))
+            lines.append(Line([f"{name} (published)", *cells], published=True))
         notes = [f"Ours is {metric} of the wilds package's own evaluation."]
         if paper and table.published:
             notes.append(f"Published figures are from {table.published.source}.")
             notes.append(table.published.note)
         title = f"{_OFFICIAL_TITLES.get(metric, metric)} (%)"
+        title += ", ours on a subset of the official rows" if table.subset else ""
         found.append(Block("official", title, ["method", *table.splits], lines, notes))
     return found
 

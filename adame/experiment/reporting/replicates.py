@@ -104,6 +104,14 @@ def check_alike(replicates: Sequence[Evaluated]) -> None:
                 )
 
 
+def short_splits(evaluated: Evaluated) -> dict[str, tuple[int, int]]:
+    """Our rows and WILDS' own, in each official split of which we lack some."""
+    official, splits = evaluated.evaluation.official, evaluated.predictions.splits
+    sizes = official.rows.items() if official else ()
+    counts = {split: (int((splits == split).sum()), size) for split, size in sizes}
+    return {split: (ours, theirs) for split, (ours, theirs) in counts.items() if ours != theirs}
+
+
 def featured_method(evaluation: Evaluation) -> str:
     """The method that plots and the page look into: AdaME, or else the last one listed."""
     return ADAME if ADAME in evaluation.methods else list(evaluation.methods)[-1]

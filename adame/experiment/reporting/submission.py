@@ -6,7 +6,7 @@ import numpy as np
 
 from adame.data.wilds_metrics import submission_name
 from adame.experiment.keys import slug
-from adame.experiment.reporting.replicates import Evaluated
+from adame.experiment.reporting.replicates import Evaluated, short_splits
 
 FOLDER = "submission"
 
@@ -31,16 +31,13 @@ def submission_files(replicates: Sequence[Evaluated]) -> dict[str, str]:
 
 
 def why_not_submit(evaluated: Evaluated) -> str | None:
-    official, splits = evaluated.evaluation.official, evaluated.predictions.splits
-    if official is None:
-        return None
     if evaluated.record.params.get("smoke"):
         return "These submission files are from a smoke run. Set smoke: false for real ones."
-    for split, size in official.rows.items():
-        if (found := int((splits == split).sum())) != size:
-            return (
-                f"These submission files cover {found:,} of the {size:,} rows of {split}, and the "
-                "leaderboard needs all. Unset data.classes, data.domains, data.max_per_domain and "
-                "data.skip_unreadable."
-            )
-    return None
+    if not (short := short_splits(evaluated)):
+        return None
+    split, (ours, theirs) = short.popitem()
+    return (
+        f"These submission files cover {ours:,} of the {theirs:,} rows of {split}, and the "
+        "leaderboard needs all. Unset data.classes, data.domains, data.max_per_domain and "
+        "data.skip_unreadable."
+    )

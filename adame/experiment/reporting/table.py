@@ -13,7 +13,7 @@ from adame.experiment.evaluation.figures import DomainError
 from adame.experiment.evaluation.summary import ADAME
 from adame.experiment.reporting.paired import difference
 from adame.experiment.reporting.published import Published, published_for
-from adame.experiment.reporting.replicates import Evaluated, check_alike
+from adame.experiment.reporting.replicates import Evaluated, check_alike, short_splits
 from adame.hashing import digest
 from adame.storage import read_json
 
@@ -76,6 +76,8 @@ class Table:
     minor_domains: list[str]
     rows: list[Row]
     published: Published | None
+    subset: bool = False
+    """A benchmark's official splits were sampled or filtered."""
 
     @property
     def splits(self) -> list[str]:
@@ -106,6 +108,7 @@ def build_table(
             for method in first.evaluation.methods
         ],
         published=published_for(recipe),
+        subset=bool(short_splits(first)),
     )
 
 
