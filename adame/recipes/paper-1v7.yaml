@@ -1,0 +1,27 @@
+# The paper's Table 2, digits 1 against 7, on MNIST, MNIST-M and SVHN (a reconstruction).
+# Command: adame init 1v7 --recipe paper-1v7 [--data digits.parquet]
+# Cost: not measured yet.
+recipe: paper-1v7
+replicates: [0, 1, 2]
+methods:
+  [adaboost-*, adaboost-all, dmsa, multiboost, erm, erm-ensemble, group-dro, dfr, adanet,
+   q-ensemble, adame-figure2, adame]
+data:
+  source: paper-digits
+  classes: ["1", "7"]
+finetune:
+  families:
+    cnn:
+      kind: cnn
+      ignore_polarity: true
+      augment: {shift: 0.06, scale: 0.1, rotate: 8}
+      train: {epochs: 10, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
+      adapt: {epochs: 4, label_smoothing: 0.05}
+    hog: {kind: hog, ignore_polarity: true}
+train_q:
+  learner: {kind: cnn, width: 8, depth: 1, train: {epochs: 1}, adapt: {epochs: 0.5}}
+boost:
+  floor: 0.5
+  weak_learner: {calls: 1, efforts: [0.5, 2], fresh: false}
+baselines:
+  extra_models: 20
