@@ -70,7 +70,7 @@ def hardware_tags() -> dict[str, str]:
             flag for flag in ("avx2", "avx512f", "avx512_bf16", "amx_bf16") if flag in flags
         ),
         "hardware.cores": str(cores),
-        "hardware.threads": os.environ.get("OMP_NUM_THREADS") or str(cores),
+        "hardware.threads": os.environ.get("OMP_NUM_THREADS") or "default",
     }
     with suppress(AttributeError, ValueError, OSError):
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

@@ -37,6 +37,7 @@ MLFLOW_DEFAULTS = {
 }
 """Environment variables, each set unless the user has set it."""
 
+_FULL_DISK = ("disk I/O error", "disk is full", "No space left", "quota exceeded")
 _DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
 
 
@@ -83,6 +84,8 @@ class Store:
             # Its notes on creating tables, and urllib3's on retries, would bury our progress.
             for logger in ("mlflow.store", "alembic", "urllib3"):
                 logging.getLogger(logger).setLevel(logging.ERROR)
+            # It would print a traceback for each error that it then raises.
+            logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
             if self.database is None:
                 return MlflowClient(self.uri, self.uri)
             self.database.parent.mkdir(parents=True, exist_ok=True)
@@ -106,10 +109,13 @@ class Store:
         """What to tell the user when a request raised `error`."""
         if isinstance(error, StoreError):
             return error
-        cause = redact(" ".join(str(error).split()))[:300] or type(error).__name__
+        said = " ".join(str(error).split()).partition(" [SQL:")[0]
+        cause = redact(said)[:300].rstrip(".") or type(error).__name__
         fix = "Check MLFLOW_TRACKING_URI, and that the server is up."
         if isinstance(error, ImportError):
             fix = "Install the drivers for teams: pip install 'adame-ml[team]'."
+        elif any(words in said for words in _FULL_DISK):
+            fix = "Check that the disk has room."
         elif self.database:
             fix = "If the file is damaged, move it away: `adame sync` logs the outputs' runs again."
         return StoreError(f"The MLflow store {self.name} failed: {cause}. {fix}")
@@ -159,8 +165,9 @@ class Store:
         with self.requesting():
             if name not in [one.path for one in self.client.list_artifacts(run_id, parent)]:
                 return False
-            folder.mkdir(parents=True, exist_ok=True)
-            self.client.download_artifacts(run_id, name, str(folder))
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            # Kinds of artifact store differ in whether they keep the name's folders.
+            Path(self.client.download_artifacts(run_id, name, str(folder))).replace(folder / name)
         return True
 
     def create_run(
@@ -193,6 +200,12 @@ class Store:
             raise InputError(
                 f"MLFLOW_TRACKING_URI is {redact(self._named)}, which names no server or database. "
                 "Use a form such as http://HOST:5000 or sqlite:///runs.db, or unset it."
+            )
+        password = self._named.partition("://")[2].rpartition("@")[0].partition(":")[2]
+        if set(password) & set("/?#@"):  # a parser would take part of it for the host, and show it
+            raise InputError(
+                "The password in MLFLOW_TRACKING_URI holds one of / ? # @. "
+                "Spell them as %2F %3F %23 %40."
             )
         return None
 

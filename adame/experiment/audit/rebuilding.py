@@ -34,6 +34,7 @@ for words in sys.argv[1:]:
     if code := invoke(words.split()):
         sys.exit(code)
 """
+_THREADS = "hardware.threads"
 _NO_EFFECT = ("hardware.memory", "version.adame-ml", "version.dvc", "version.mlflow")
 
 
@@ -93,8 +94,10 @@ def retrain(verified: Verification, scratch: Path) -> Retrained:
     if data.path and not has_data(project, data):
         shutil.copytree(project.output("download"), copy.output("download"))
         pending = pending[1:]
-    sources = groupby(pending, lambda record: _source_for(project, record, first))
-    for number, (source, own) in enumerate(sources):
+    alike = groupby(
+        pending, lambda one: (_source_for(project, one, first), one.run.tags.get(_THREADS))
+    )
+    for number, ((source, _), own) in enumerate(alike):
         _extract(source, scratch / f"source-{number}")
         _run(copy, scratch / f"source-{number}", list(own))
 
@@ -152,10 +155,9 @@ def _run(copy: Project, source: Path, records: Sequence[Record]) -> None:
     environment["PYTHONPATH"] = os.pathsep.join(
         filter(None, [str(source), os.getenv("PYTHONPATH")])
     )
-    tags = records[-1].run.tags
     environment.pop("OMP_NUM_THREADS", None)
-    if tags.get("hardware.threads") != tags.get("hardware.cores"):
-        environment["OMP_NUM_THREADS"] = tags["hardware.threads"]
+    if (threads := records[0].run.tags.get(_THREADS, "default")) != "default":
+        environment["OMP_NUM_THREADS"] = threads  # their number decides the order of each sum
     stages = [record.step.command.removeprefix("adame ") for record in records]
     command = [sys.executable, "-P", "-c", _RUN_STAGES, *stages]
     if subprocess.run(command, cwd=copy.root, env=environment, stdout=2, check=False).returncode:

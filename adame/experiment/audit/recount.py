@@ -107,7 +107,10 @@ def _check_run_ids(project: Project, row: str, claimed: list[str], recorded: lis
         aliases.append(read_json(receipt)["ids"])
     for said, own in zip_longest(claimed, recorded):
         if said != own and not (said and any(known.get(own) == said for known in aliases)):
-            problem = f"results/{FILE} names the run {said} for {row}, which came from {own}."
+            problem = (
+                f"results/{FILE} names the run {said} for {row}, and outputs/evaluate has {own}. "
+                "`evaluate` may have run again since."
+            )
             raise BrokenLinkError("table", problem, _MEND)
 
 

@@ -32,17 +32,16 @@ def fetch_revision(project: Project, revision: str, folder: Path) -> Project | N
             return None
         copy = Project.at(folder / commit)
         with suppress(DvcException), Repo(str(project.root), rev=commit) as repo:
-            if _copy(repo, project, copy, copy.params_file):
+            if _copy(repo, copy, copy.params_file):
                 for step in steps(_replicates(copy)):
                     for name in (RECORD, *(_EVALUATED if step.stage == "evaluate" else ())):
-                        _copy(repo, project, copy, step.folder(copy) / name)
+                        _copy(repo, copy, step.folder(copy) / name)
     return copy
 
 
-def _copy(repo: Any, project: Project, copy: Project, target: Path) -> bool:
-    source = repo.dvcfs.from_os_path(str(project.root / target.relative_to(copy.root)))
+def _copy(repo: Any, copy: Project, target: Path) -> bool:
     try:
-        content = repo.dvcfs.cat_file(source)
+        content = repo.dvcfs.cat_file(target.relative_to(copy.root).as_posix())
     except Exception:  # each kind of remote has errors of its own, and the store may have the file
         return False
     target.parent.mkdir(parents=True, exist_ok=True)
