@@ -1,4 +1,4 @@
-# Your own images: a fine-tuned timm model and heads on a frozen encoder, under one gate.
+# Your own images: a fine-tuned timm model, a frozen encoder and a kernel machine under one gate.
 # Command: adame init photos --data photos/
 # Cost: not measured yet.
 recipe: images
@@ -8,13 +8,16 @@ data:
 finetune:
   contend: 1.5
   families:
-    dino: {kind: frozen, model: facebook/dinov2-small, head: rbf}
-    resnet:
+    dino: {kind: frozen, model: facebook/dinov2-small, head: rbf, landmarks: 2048, penalty: 0.1}
+    resnet:  # Sized for a CPU. With a GPU, set size and steps to null.
       kind: timm
       model: resnet18.a1_in1k
       size: 64
-      augment: {shift: 0.05}
-      train: {head_epochs: 0.1, epochs: 1, learning_rate: 0.001}
-      adapt: {epochs: 1}
+      train: {head_steps: 8, steps: 64, learning_rate: 0.001}
+      adapt: {steps: 24, learning_rate: 0.0003}
+    hog: {kind: hog, landmarks: 1024}
 train_q:
   learner: {kind: frozen, model: facebook/dinov2-small}
+boost:
+  floor: 0.5
+  weak_learner: {calls: 1, efforts: [0.3], focus: 1}

@@ -13,3 +13,5 @@ finetune:
     tfidf: {kind: tfidf}
 train_q:
   learner: {kind: frozen, model: intfloat/e5-small-v2}
+boost:
+  floor: 0.5
