@@ -11,6 +11,9 @@ from adame.model_ensemble import BatchScores, Effort, LoadedEnsemble
 STEPS = (Effort(1, 1, 1.0), Effort(2, 1, 0.5), Effort(None, 1, 0.1))
 """Each runs all that the one before it ran, so a row that never leaves costs nothing extra."""
 
+# New rows beat the widest margin in a sample now and then, and mostly in the hardest domain.
+_SAFETY, _LEAST_MARGIN = 1.25, 0.1
+
 
 @dataclass(frozen=True)
 class Exit:
@@ -34,18 +37,13 @@ def cascade(
 
 
 def fit_exits(ensemble: LoadedEnsemble, scores: BatchScores, rows: Ints) -> list[Exit]:
-    """The lowest margins at which every row keeps the whole ensemble's class. No label is read.
-
-    A new row like these n then leaves with another class at each step about once in n + 1.
-    """
+    """Margins at which each of `rows` keeps the whole ensemble's class. No label is read."""
     classes = ensemble.run(scores, rows)[0].argmax(axis=1)
-    exits, left = [], np.ones(len(rows), bool)
+    exits = []
     for effort in STEPS:
         logits, _ = ensemble.run(scores, rows, effort)
-        margins, differs = _margins(logits), logits.argmax(axis=1) != classes
-        # The slack keeps the deciding row from leaving where another machine rounds otherwise.
-        exits.append(Exit(effort, float(margins[left & differs].max(initial=0)) * 1.01 + 1e-3))
-        left &= margins <= exits[-1].margin
+        widest = float(_margins(logits)[logits.argmax(axis=1) != classes].max(initial=0))
+        exits.append(Exit(effort, _SAFETY * widest + _LEAST_MARGIN))
     return exits
 
 
