@@ -24,8 +24,9 @@ Pixels: TypeAlias = NDArray[np.uint8]
 
 CACHE_LIMIT = 4 << 30
 MEMORY_LIMIT = 256 << 20
-_CHUNK_BYTES = 32 << 20
+_CHUNK_BYTES = 8 << 20
 _BATCHES_AHEAD = 3
+_ENCODED_AT_ONCE = 128  # a file may be far larger than its resized pixels
 _THREADED_SIZE = 64  # smaller images spend their time in Python, where threads only contend
 _VERSION = 1
 
@@ -83,18 +84,17 @@ class _Stream:
     def __call__(self, rows: Ints) -> Pixels:
         pixels = np.empty((len(rows), self.size, self.size, 3), np.uint8)
         square = (self.size, self.size)
-        items = [self.images.items[row] for row in rows.tolist()]
 
-        def decode(index: int) -> None:
-            image = open_image(items[index]).resize(square, Image.Resampling.BICUBIC)
+        def decode(index: int, item: bytes | Path) -> None:
+            image = open_image(item).resize(square, Image.Resampling.BICUBIC)
             pixels[index] = np.asarray(image)
 
-        if self.size < _THREADED_SIZE or len(rows) < 2:
-            for index in range(len(rows)):
-                decode(index)
-        else:
-            with ThreadPoolExecutor(_cores(), "adame-decode") as pool:
-                list(pool.map(decode, range(len(rows))))
+        with ThreadPoolExecutor(_cores(), "adame-decode") as pool:
+            each = pool.map if self.size >= _THREADED_SIZE and len(rows) > 1 else map
+            for first in range(0, len(rows), _ENCODED_AT_ONCE):
+                some = rows[first : first + _ENCODED_AT_ONCE].tolist()
+                items = (self.images.items[row] for row in some)
+                list(each(decode, range(first, first + len(some)), items))
         return pixels
 
 

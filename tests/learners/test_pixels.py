@@ -1,9 +1,11 @@
 import threading
+import tracemalloc
 from contextlib import closing
 
 import numpy as np
 import pytest
 
+from adame.data.inputs import Images
 from adame.errors import InputError
 from adame.learners import pixels
 from adame.learners.base import Workspace
@@ -70,3 +72,22 @@ def test_streaming_trains_the_same_network(stream):
     expected = weights(learner.fit(task, CPU).model)
     stream()
     assert weights(learner.fit(task, CPU).model) == expected
+
+
+@pytest.mark.parametrize("size", [8, 64])
+def test_filling_the_cache_holds_few_encoded_images_at_once(tmp_path, size):
+    count, padding = 1000, 100_000
+    small = png(np.zeros((4, 4, 3), np.uint8))
+
+    class Padded:
+        def __getitem__(self, row):
+            return small + bytes(padding)
+
+    images = Images(np.arange(count).astype("S32"), Padded())
+    tracemalloc.start()
+    try:
+        pixel_reader(images, size, Workspace(cache=tmp_path))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < count * padding / 3
