@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
@@ -60,6 +61,9 @@ class Store:
     def uri(self) -> str:
         """It may hold a password: show `name` instead."""
         if self.database is None:
+            # SQLAlchemy 2.1 would choose another driver than MLflow's, which `[team]` installs.
+            if self._named.startswith("postgresql://") and find_spec("psycopg2"):
+                return self._named.replace("://", "+psycopg2://", 1)
             return self._named
         from sqlalchemy import URL
 

@@ -154,7 +154,7 @@ def _mlflow(folder, port, database, s3):
     env = {
         **os.environ,
         **AWS,
-        "MLFLOW_BACKEND_STORE_URI": database,
+        "MLFLOW_BACKEND_STORE_URI": database.replace("://", "+psycopg2://"),
         "MLFLOW_S3_ENDPOINT_URL": s3,
         "MLFLOW_DISABLE_TELEMETRY": "true",
         "MLFLOW_MODEL_CATALOG_URI": "",

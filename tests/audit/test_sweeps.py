@@ -60,6 +60,9 @@ def test_an_applied_experiment_verifies(swept, tmp_path):
 
 def test_dvc_lists_the_held_out_error_that_compare_gives(swept):
     sh, _ = swept
+    key = "results/metrics.json:adame.held_out/worst_error"
+    listed = sh(f"dvc exp show --only-changed --sort-by '{key}' --csv").ok().out
+    assert all(name in listed for name in SETTINGS)
     shown = json.loads(sh("dvc metrics diff first second --all --json").ok().out)
     held_out = shown["results/metrics.json"]["adame.held_out/worst_error"]
     found = sh.json("adame compare first second")
@@ -92,11 +95,7 @@ def test_two_methods_differ_by_what_their_predictions_say(reproduced):
         change = found["domains"][name]["b_less_a"]
         assert change["mean"] == pytest.approx(gaps[predictions.domains == index].mean())
         assert change["low"] < change["mean"] < change["high"]
-    assert found["overall"]["worst"]["b_less_a"] == adame_less(erm)
-
-
-def adame_less(row):
-    return pytest.approx(row["adame_less_this"]["worst"])
+    assert found["overall"]["worst"]["b_less_a"] == pytest.approx(erm["adame_less_this"]["worst"])
 
 
 def test_what_cannot_be_compared_is_bad_input(reproduced):
