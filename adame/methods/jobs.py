@@ -18,6 +18,7 @@ from adame.arrays import Floats, Ints
 from adame.errors import AdameError, InputError, TrainingError
 from adame.hashing import digest, digest_bytes, digest_file, digest_files
 from adame.learners.base import Learner, Task, Workspace
+from adame.learners.networks import Attention, Cnn, Encoder, Timm
 from adame.learners.registry import load_model, save_model
 from adame.source import TRAINING_CODE, source_hash
 from adame.storage import atomic, link_folder, read_json, write_json
@@ -47,11 +48,14 @@ class Job:
     @cached_property
     def key(self) -> str:
         """Covers the rows that are learnt from, and no others."""
-        task = self.task
+        task, learner = self.task, self.learner
+        if self.start is None and isinstance(learner, Cnn | Timm | Attention | Encoder):
+            # So that a change to the experts or the gate costs no all-domain network and no Q.
+            learner = dataclasses.replace(learner, adapt=type(learner).adapt)
         return digest(
             _training_code(),
-            type(self.learner).__name__,
-            self.learner,
+            type(learner).__name__,
+            learner,
             task.inputs.digests[task.rows],
             type(task.objective).__name__,
             task.objective,

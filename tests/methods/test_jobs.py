@@ -10,7 +10,7 @@ from adame.errors import AdameError, TrainingError
 from adame.learners.base import Labels, Workspace
 from adame.learners.linear import Linear
 from adame.learners.registry import load_model
-from adame.methods.jobs import finished, run_job
+from adame.methods.jobs import Trained, finished, run_job
 from adame.methods.runners import open_runner
 from adame.methods.trainer import Trainer
 from tests.learners.network_tasks import Stop, stop_at
@@ -36,6 +36,14 @@ def test_results_come_in_the_order_of_the_jobs_and_a_second_run_trains_nothing(t
     saved = load_model(results[0].trained.folder)
     expected = saved.scores(first.task.inputs, first.score_rows, Workspace())
     np.testing.assert_array_equal(results[0].scores, expected)
+
+
+def test_changing_how_a_network_is_adapted_keeps_the_networks_that_were_not(tmp_path):
+    job = image_job()
+    changed = replace(job.learner, adapt=replace(job.learner.adapt, micro_batch_size=2))
+    assert replace(job, learner=changed).key == job.key
+    expert = replace(job, start=Trained(job.key, tmp_path, 0.0, 0.0, 0.0, (), {}))
+    assert replace(expert, learner=changed).key != expert.key
 
 
 def test_the_key_follows_what_is_learnt_and_nothing_else(tmp_path):
