@@ -53,7 +53,7 @@ def _show(found: "Plan") -> None:
         say("The data is not downloaded yet, so this plan uses made-up rows of about its size.")
     out().print(_table(found))
     if certain < every:
-        say("* Trained only if boosting, or the cost that erm-ensemble must match, calls for it.")
+        say("* Trained only if earlier results call for it.")
     if (needs := found.needs) is None:
         return
     whole = "one replicate" if found.replicates == 1 else f"{found.replicates} replicates"

@@ -55,4 +55,4 @@ train_q:
     train: {head_steps: 200, epochs: 3, batch_size: 64, learning_rate: 0.0001}
     adapt: {epochs: 1, batch_size: 64, learning_rate: 0.00002}
 boost:
-  weak_learner: {calls: 1, efforts: [1, 2], focus: 0.6}
+  weak_learner: {calls: 1, efforts: [1, 2], focus: 0.6, fresh: false}

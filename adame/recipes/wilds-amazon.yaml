@@ -21,4 +21,4 @@ finetune:
 train_q:
   learner: {kind: tfidf}
 boost:
-  weak_learner: {calls: 1, efforts: [1, 2]}
+  weak_learner: {calls: 1, efforts: [1, 2], fresh: false}

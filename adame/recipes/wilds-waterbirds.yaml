@@ -28,4 +28,4 @@ train_q:
     train: {head_epochs: 1, epochs: 3, batch_size: 64}
     adapt: {epochs: 0.5, batch_size: 64}
 boost:
-  weak_learner: {calls: 1, efforts: [1, 2]}
+  weak_learner: {calls: 1, efforts: [1, 2], fresh: false}

@@ -103,13 +103,14 @@ def write_celebA(root, copies=12, size=32):
     return folder
 
 
-def write_amazon(root, copies=3):
-    """Twelve reviewers to train on, six unseen ones, and reviews that are in no split."""
+def write_amazon(root, copies=3, users=12):
+    """Reviewers to train on, half as many unseen ones, and reviews that are in no split."""
     folder, rng = _start(root, "amazon", "2.1")
     verdicts = ("awful", "poor", "fair", "good", "superb")
     topics = ("novel", "kettle", "album")
-    visits = [*product([0] * copies, range(12)), *product((2, 4, -1), range(3))]
-    visits += [*product([1], range(12, 15)), *product([3], range(15, 18))]
+    few = users // 4
+    visits = [*product([0] * copies, range(users)), *product((2, 4, -1), range(few))]
+    visits += [(1 if unseen < few else 3, users + unseen) for unseen in range(2 * few)]
     rows, splits = [], []
     for (split, user), label in _shuffled(rng, visits, range(5)):
         splits.append(split)

@@ -11,7 +11,6 @@ from adame.data.examples import Examples
 from adame.data.inputs import Images
 from adame.data.sources import Progress
 from adame.experiment.params import Params
-from adame.experiment.pipeline import steps
 from adame.experiment.planning.probes import Prober, Rates, resident_bytes
 from adame.experiment.planning.rehearsal import Network, Planned, Rehearsal
 from adame.experiment.project import Project
@@ -21,7 +20,8 @@ from adame.learners.frozen import Frozen
 from adame.learners.networks import Cnn, Timm
 from adame.learners.pixels import CACHE_LIMIT, pixel_reader
 
-_COPIES = 2  # A stage's output shares its models with the job cache. DVC's cache has its own.
+_COPIES = 2  # of each output: in the project, and in DVC's cache
+_DVC_BYTES_PER_SECOND = 2e8  # assumed, for hashing and copying an output
 _CHECKPOINT = 6  # times the weights: with two moments each, and the old file until the new is whole
 _BOOSTING = 4  # times the pool's scores
 
@@ -46,7 +46,8 @@ class Costs:
     rehearsal: Rehearsal
     prober: Prober
     examples: Examples
-    stage_startup: float
+    imports: float
+    """The seconds that all stages together take to start."""
     _rates: dict[str, Rates] = field(default_factory=dict)
     _decoding: dict[int, float] = field(default_factory=dict)
     """Seconds per image, by the side that it is resized to."""
@@ -85,7 +86,7 @@ class Costs:
 
     def needs(self, params: Params, project: Project, download: float) -> Needs:
         replicates = len(params.replicates)
-        once = self._preparing() + self.stage_startup * len(steps(params.replicates))
+        once = self._preparing() + self.imports
         optional = sum(self.seconds(one) for one in self._jobs if one.optional)
         hungriest = max(self._jobs, key=lambda one: (self._memory(one, True), self._memory(one)))
         needs = Needs(
@@ -154,13 +155,15 @@ class Costs:
             sum(map(self.seconds, self._jobs))
             + sum(self._of(jobs[key]).score * rows for _, key, rows in self.rehearsal.rescored)
             + scale * sum(self.rehearsal.seconds.values())
+            + self._model_bytes() / _DVC_BYTES_PER_SECOND
             + startup * len({one.stage for one in self._jobs})
         )
 
     def _memory(self, planned: Planned, gpu: bool = False) -> int:
         rates = self._of(planned)
         line = rates.gpu_memory if gpu else rates.memory
-        return round(line.at(_at_once(planned) if planned.training else planned.rows))
+        parent = rates.stored.at(planned.rows) if planned.job.start and not gpu else 0
+        return round(parent + line.at(_at_once(planned) if planned.training else planned.rows))
 
     def _boosting_memory(self) -> int:
         return round(resident_bytes() + _BOOSTING * self._member_bytes()["finetune"])
@@ -174,10 +177,14 @@ class Costs:
             sizes[stage] += 4 * rows * member.eval_scores.shape[1]
         return sizes
 
+    def _model_bytes(self) -> float:
+        return sum(self._of(one).stored.at(one.rows) for one in self._jobs)
+
     def _replicate_bytes(self) -> float:
-        models = sum(self._of(one).stored.at(one.rows) for one in self._jobs)
+        """In the job cache, and as outputs."""
+        models = self._model_bytes()
         scores = sum(4 * one.scored * one.job.task.outputs for one in self._jobs)
-        return _COPIES * (models + self._member_bytes().total()) + scores
+        return (models + scores) + _COPIES * (models + self._member_bytes().total())
 
     def _shared_bytes(self, params: Params) -> float:
         sample = self.prober.sample.examples.inputs
@@ -220,7 +227,8 @@ def _kind(planned: Planned) -> str:
     """Jobs of one kind take the same time per row."""
     job, training = planned.job, planned.training
     if training is None:
-        how = (type(job.task.objective).__name__, job.start is None, job.task.effort)
+        task = job.task
+        how = (type(task.objective).__name__, task.outputs, task.effort, job.start is None)
         return digest(type(job.learner).__name__, job.learner, how)
     assert isinstance(job.learner, Network)
     usual = type(job.learner)()

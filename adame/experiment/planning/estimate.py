@@ -15,12 +15,15 @@ from adame.data.splitting import make_partition
 from adame.data.wilds_catalog import find_benchmark, find_folder
 from adame.experiment import preflight
 from adame.experiment.params import Params
+from adame.experiment.pipeline import steps
 from adame.experiment.planning.costs import Costs, Needs
 from adame.experiment.planning.probes import Prober
-from adame.experiment.planning.rehearsal import Planned, rehearse
+from adame.experiment.planning.rehearsal import Network, Planned, rehearse
 from adame.experiment.planning.sample import draw_sample
 from adame.experiment.planning.stand_in import SHAPES, stand_in
 from adame.experiment.project import Project
+
+_TRAINING_STAGES = 4
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ def make_plan(
     clock: Callable[[], float] = time.perf_counter,
 ) -> Plan:
     """Plan a run from scratch. It leaves no output, and downloads no WILDS archive."""
+    imports = _import_seconds(params, clock) if timed else 0.0
     examples, download = _examples(project, params, progress)
     preflight.check_kind(params, examples.inputs.kind)
     partition = make_partition(examples, params.split, params.replicates[0])
@@ -81,13 +85,27 @@ def make_plan(
         )
         if not timed:
             return plan
-        began = clock()
-        import_module("adame.experiment.stage_run")
-        import_module("mlflow")
-        costs = Costs(rehearsal, Prober(sample, Path(scratch), clock), examples, clock() - began)
+        costs = Costs(rehearsal, Prober(sample, Path(scratch), clock), examples, imports)
         costs.measure(progress)
         jobs = [replace(_describe(one), seconds=costs.seconds(one)) for one in planned]
         return replace(plan, jobs=jobs, needs=costs.needs(params, project, download))
+
+
+def _import_seconds(params: Params, clock: Callable[[], float]) -> float:
+    """Each stage is a process of its own, and in a short run their imports are half of the time."""
+
+    def seconds(*modules: str) -> float:
+        began = clock()
+        for module in modules:
+            import_module(module)
+        return clock() - began
+
+    total = seconds("adame.experiment.stage_run", "mlflow.store.tracking.sqlalchemy_store")
+    total *= len(steps(params.replicates))
+    learners = (*params.finetune.families.values(), params.train_q.learner)
+    if any(isinstance(learner, Network) for learner in learners):
+        total += seconds("torch") * _TRAINING_STAGES * len(params.replicates)
+    return total
 
 
 def _examples(project: Project, params: Params, progress: Progress) -> tuple[Examples, float]:

@@ -71,7 +71,10 @@ def rehearse(params: Params, sample: Sample, scratch: Path, clock: Clock) -> Reh
         runner.found.seconds[name] = clock() - began
 
     with stage("finetune"):
-        pool = train_pool(replicate, params.finetune)
+        contest = params.finetune.contend is not None and len(params.finetune.families) > 1
+        runner.optional = lambda job: contest and job.start is not None
+        pool = train_pool(replicate, replace(params.finetune, contend=None))
+    runner.optional = _never
     with stage("train_q"):
         gate = q = gating.train_q(replicate, params.train_q.learner)
     with stage("distill"):
@@ -85,16 +88,24 @@ def rehearse(params: Params, sample: Sample, scratch: Path, clock: Clock) -> Reh
     )
     with stage("boost"):
         for name, method in resolve(params.methods, sample.partition.domain_names).items():
-            runner.optional = name == "erm-ensemble"
+            runner.optional = _always if name == "erm-ensemble" else _never
             context.fit(method)
         if resolve(["adame"], ())["adame"] in context.fitted and params.boost.rounds:
-            runner.optional = True
+            runner.optional = _always
             rows = sample.partition.fit_rows
             largest = int(np.bincount(replicate.fit_domains, sample.stands_for[rows]).argmax())
             weak_learner = WeakLearner(replace(context, boost=params.boost))
             for attempt in range(params.boost.weak_learner.calls):
                 weak_learner.propose(largest, attempt)
     return runner.found
+
+
+def _always(job: Job) -> bool:
+    return True
+
+
+def _never(job: Job) -> bool:
+    return False
 
 
 @dataclass
@@ -104,14 +115,14 @@ class _Pretender:
     sample: Sample
     found: Rehearsal
     stage: str = ""
-    optional: bool = False
+    optional: Callable[[Job], bool] = field(default_factory=lambda: _never)
 
     def run(
         self, jobs: Sequence[Job], cache: Path, watcher: Watcher
     ) -> Iterator[tuple[int, Result]]:
         for index, job in enumerate(jobs):
             known = self.found.jobs.get(job.key)
-            if known is None or (known.optional and not self.optional):
+            if known is None or (known.optional and not self.optional(job)):
                 self.found.jobs[job.key] = self._plan(job)
             file = cache / f"{job.key}-{len(job.score_rows)}.npy"
             if not file.exists():
@@ -126,12 +137,15 @@ class _Pretender:
         noise = np.random.default_rng(int(key[:8], 16)).normal(size=(len(rows), outputs))
         shared = np.random.default_rng(outputs).normal(size=(len(truth), outputs))[rows]
         right = truth[rows, None] == np.arange(outputs)
-        scores: Floats = (noise + 2 * shared + (3 + np.log(outputs)) * right).astype(np.float32)
+        # Baselines and candidates come from the best family. Let that be a costly one.
+        lead = 3 + np.log(outputs) + (self.found.jobs[key].training is not None)
+        scores: Floats = (noise + 2 * shared + lead * right).astype(np.float32)
         return scores
 
     def _plan(self, job: Job) -> Planned:
         task, count = job.task, self.sample.count
-        planned = Planned(self.stage, job, count(task.rows), count(job.score_rows), self.optional)
+        sizes = count(task.rows), count(job.score_rows)
+        planned = Planned(self.stage, job, *sizes, self.optional(job))
         if not isinstance(job.learner, Network):
             return planned
         training = job.learner.adapt if job.start else job.learner.train

@@ -1,0 +1,111 @@
+import json
+
+import numpy as np
+import pytest
+
+from adame.experiment.planning import sample
+from adame.experiment.planning.probes import Line, folder_bytes
+from adame.methods.trainer import Trainer
+from tests.data.wilds_layouts import write_waterbirds
+from tests.pipeline.wilds_projects import init
+from tests.projects import STAGES, adame, make_project, set_params
+
+NETWORK = (
+    "{kind: cnn, size: 8, width: 24, adapt: {epochs: 1, min_steps: 0, batch_size: 8}, "
+    "train: {head_epochs: 0.2, epochs: 1, min_steps: 0, batch_size: 16}}"
+)
+
+
+def plan(project, *options):
+    return json.loads(adame(project, "plan", "--json", *options).ok().out)
+
+
+@pytest.fixture(autouse=True)
+def no_downloads(tmp_path, monkeypatch):
+    monkeypatch.setenv("ADAME_DATA_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def images(tmp_path, finished):
+    write_waterbirds(tmp_path, copies=40, size=8)
+    settings = (
+        f"data.path={tmp_path}",
+        f"finetune={{focus: 0.8, families: {{cnn: {NETWORK}}}}}",
+        f"train_q.learner={NETWORK}",
+        "replicates=[0]",
+        "split.folds=2",
+        "distill.keep=gate",
+        "methods=[erm, group-dro, dfr, adame-student, adame]",
+        "boost.weak_learner={calls: 0}",
+    )
+    return init(tmp_path / "project", "wilds-waterbirds", *settings, store_from=finished)
+
+
+def test_the_plan_from_a_sample_has_the_jobs_rows_steps_and_disk_of_the_run(images, monkeypatch):
+    monkeypatch.setattr(sample, "_ROWS", 50)
+    files = {path: path.read_bytes() for path in images.glob("*") if path.is_file()}
+    planned = plan(images)
+    assert {path: path.read_bytes() for path in images.glob("*") if path.is_file()} == files
+    assert not (images / "outputs").exists() and not any(
+        (images / ".adame" / "cache").glob("plan*")
+    )
+
+    ran, original = {}, Trainer.run
+
+    def run(self, jobs):
+        results = original(self, jobs)
+        for job, result in zip(jobs, results, strict=True):
+            steps = result.trained.losses[-1][0] if job.name != "dfr" else None
+            ran[job.name] = (len(job.task.rows), steps)
+        return results
+
+    monkeypatch.setattr(Trainer, "run", run)
+    for stage in STAGES[:6]:
+        adame(images, stage).ok()
+    assert {job["name"]: (job["rows"], job["steps"]) for job in planned["jobs"]} == ran
+
+    needs = planned["needs"]
+    stored = 2 * sum(folder_bytes(path) for path in (images / "outputs").glob("*/0/models"))
+    stored += folder_bytes(images / ".adame" / "cache")  # The 2 is for DVC's cache.
+    assert stored <= needs["disk"] <= 1.6 * stored
+    assert needs["seconds"] >= sum(job["seconds"] for job in planned["jobs"]) > 0
+
+
+def test_a_batch_too_large_for_memory_names_the_key_to_set(images, monkeypatch):
+    import psutil
+
+    real = psutil.virtual_memory()
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: real._replace(total=1 << 20))
+    said = adame(images, "plan", "--set", "methods=[erm]").ok().out
+    assert "--set finetune.families.cnn.train.micro_batch_size=2" in said
+    assert "--set train_q.learner.adapt.micro_batch_size=2" in said
+
+
+def test_paper_fmow_is_planned_before_its_data_is_downloaded(tmp_path):
+    found = plan(init(tmp_path / "fmow", "paper-fmow"), "--no-timing")
+    stages = [job["stage"] for job in found["jobs"]]
+    # `erm` is the first all-region network, so it adds no job.
+    assert stages == ["finetune"] * 30 + ["train_q"] * 5 + ["distill"]
+    assert sum(job["steps"] for job in found["jobs"]) == 5 * 123_000 + 30 * 60_000 + 6000
+    assert found["stand_in"] and found["needs"] is None
+    assert not (tmp_path / "home").exists()
+
+
+def test_table_learners_are_timed_and_candidates_are_marked_as_optional(tmp_path):
+    project = make_project(tmp_path / "project", "boost.weak_learner.calls=1")
+    set_params(project, "methods=[erm, dfr, multiboost, adame]", "baselines.stumps=5")
+    jobs = plan(project)["jobs"]
+    assert all(job["seconds"] > 0 and job["steps"] is None for job in jobs)
+    assert [job["optional"] for job in jobs] == ["#" in job["name"] for job in jobs]
+    assert any(job["optional"] for job in jobs)
+
+
+def test_a_bad_setting_is_refused_by_name(tmp_path):
+    refused = adame(make_project(tmp_path / "project"), "plan", "--set", "split.flods=3")
+    assert refused.code == 2 and "split.folds" in refused.err
+
+
+def test_noise_gives_a_line_no_negative_term():
+    assert Line.through([2, 8], [3.0, 6.0]).at(128) == 66
+    assert Line.through([2, 8], [3.0, 2.0]) == Line(2.0, 0.0)
+    assert np.isclose(Line.through([2, 8], [0.1, 4.0]).fixed, 0)
