@@ -1,6 +1,5 @@
 """Sequences of images that read nothing until they are indexed, and are cheap to pickle."""
 
-import mmap
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -66,7 +65,7 @@ class LinkedImages(_Lazy[Path]):
 
 @dataclass(frozen=True, eq=False)
 class PackedImages(_Lazy[bytes]):
-    """Encoded images that lie end to end in one memory-mapped file. It pickles as its folder."""
+    """Encoded images that lie end to end in one file. It pickles as its folder."""
 
     folder: Path
 
@@ -76,16 +75,15 @@ class PackedImages(_Lazy[bytes]):
         offsets: Ints = np.load(self.folder / PACKED_OFFSETS)
         return offsets
 
-    @cached_property
-    def _content(self) -> mmap.mmap:
-        with (self.folder / PACKED_BYTES).open("rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def _item(self, row: int) -> bytes:
-        return self._content[int(self.offsets[row]) : int(self.offsets[row + 1])]
+        # Pages read through a memory map would count as this process's, up to the whole file.
+        start, end = self.offsets[row : row + 2].tolist()
+        with (self.folder / PACKED_BYTES).open("rb") as file:
+            file.seek(start)
+            return file.read(end - start)
 
     def __reduce__(self) -> tuple[type["PackedImages"], tuple[Path]]:
         return PackedImages, (self.folder,)
