@@ -214,10 +214,13 @@ class Store:
         return None
 
     def _knock(self) -> None:
-        """MLflow retries a database that is down for two minutes, with no setting to stop it."""
+        """MLflow retries a database that is down, or refuses the password, for two minutes."""
         if self._scheme in _DATABASE_PORTS and (parts := urlsplit(self._named)).hostname:
             port = parts.port or _DATABASE_PORTS[self._scheme]
             socket.create_connection((parts.hostname, port), timeout=5).close()
+            from sqlalchemy import NullPool, create_engine
+
+            create_engine(self.uri, poolclass=NullPool).connect().close()
 
     def _open_experiment(self, name: str) -> str:
         from mlflow.exceptions import MlflowException

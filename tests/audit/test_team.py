@@ -128,6 +128,7 @@ def test_no_credential_is_printed_logged_or_stored(ann, servers):
     assert "ok      MLflow" in direct.out
     refused = sh("adame sync", MLFLOW_TRACKING_URI=servers.database.replace("team:", "nobody:"))
     assert (refused.code, "authentication failed" in refused.err) == (1, True), refused.err
+    assert (servers.folder / "postgres.log").read_text().count("authentication failed") == 1
 
     commands = [direct, refused, *(ran for ran in vars(ann).values() if hasattr(ran, "code"))]
     texts = {"the terminal": "".join(ran.out + ran.err for ran in commands).encode()}

@@ -14,7 +14,11 @@ import socket
 import sys
 
 MODULES = ("adame_stages", "dvc")
+PACKAGES = ("adame.core", "adame.data", "adame.experiment", "adame.methods", "adame_stages")
+UNUSED = ("__main__", "cluster", "planning", "wilds")  # some import torch, which slows each fork
 LIBRARIES = (
+    "adame.learners.linear_strength",
+    "adame.learners.table_features",
     "alembic.command",
     "dvc.cli.parser",
     "dvc.repo.experiments",
@@ -53,9 +57,9 @@ def serve(address):
 
     for name in LIBRARIES:
         importlib.import_module(name)
-    for package in map(importlib.import_module, ("adame", "adame_stages")):
+    for package in map(importlib.import_module, PACKAGES):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            if not any(word in module.name for word in ("__main__", "cluster", "wilds")):
+            if not any(word in module.name for word in UNUSED):
                 importlib.import_module(module.name)
     importlib.import_module("adame.source").source_contents()
     importlib.import_module("sqlalchemy.orm").configure_mappers()
