@@ -1,10 +1,11 @@
 """An exported model: `load(folder).predict(inputs)`. It needs no project, DVC or MLflow."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,10 @@ from numpy.typing import NDArray
 
 from adame.arrays import Floats, Ints
 from adame.core.softmax import softmax
+from adame.data.images import UnreadableImageError
+from adame.data.inputs import Images
 from adame.data.schema import Schema
-from adame.data.streams import stream_inputs
+from adame.data.streams import refuse_unreadable, stream_inputs
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
 from adame.model_cascade import Exit, cascade
@@ -22,6 +25,8 @@ from adame.model_folder import check_files, read_manifest
 
 if TYPE_CHECKING:
     from adame.model_mixture import Mixture
+
+T = TypeVar("T")
 
 BATCH = {"image": 512, "text": 1024, "table": 8192}
 """How many inputs are in memory at once, unless `load` is told otherwise."""
@@ -86,23 +91,33 @@ class Model:
 
     def stream(self, inputs: object) -> Iterator[Predicted]:
         """The answers batch by batch, for inputs that do not fit in memory."""
-        for names, scores in self._batches(inputs):
-            logits, gate = cascade(self.ensemble, self.exits, scores, np.arange(len(names)))
+        for names, (logits, gate) in self._each(
+            inputs, partial(cascade, self.ensemble, self.exits)
+        ):
             gate = gate[:, : len(self.gate_names)]
             yield Predicted(names, logits.argmax(axis=1), softmax(logits), gate)
 
     def mixture(self, inputs: object) -> "Mixture":
         """Which mixture of the sources the inputs are, and the error to expect on them."""
-        from adame.model_mixture import estimate
+        from adame.model_mixture import Estimator
 
-        batches = (scores for _, scores in self._batches(inputs))
-        return estimate(self.folder, self.manifest["sources"], batches)
+        estimator = Estimator(self.folder, self.manifest["sources"])
+        return estimator.estimate(q for _, q in self._each(inputs, estimator.read))
 
-    def _batches(self, inputs: object) -> Iterator[tuple[list[str], BatchScores]]:
+    def _each(
+        self, inputs: object, work: Callable[[BatchScores, Ints], T]
+    ) -> Iterator[tuple[list[str], T]]:
+        """Each batch's names, and the result of `work` on all of its rows."""
         for batch in stream_inputs(inputs, self.schema, self._batch):
             workspace = for_one_batch(self._workspace)
-            yield batch.names, BatchScores(batch.inputs, workspace)
+            try:
+                result = work(BatchScores(batch.inputs, workspace), np.arange(len(batch.names)))
+            except UnreadableImageError:
+                assert isinstance(batch.inputs, Images)
+                refuse_unreadable(batch.names, batch.inputs.items, inputs)
+                raise
             self._workspace = for_one_batch(workspace)
+            yield batch.names, result
 
     def _all(self, inputs: object) -> Predicted:
         classes, gates = len(self.class_names), len(self.gate_names)

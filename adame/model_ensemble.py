@@ -1,10 +1,11 @@
 """An exported ensemble in memory, and its scores on one batch, each computed at most once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -21,6 +22,9 @@ from adame.learners.sharing import shared
 from adame.model_folder import ASSETS, MODELS
 from adame.storage import read_json
 
+# Equal featurisers are kept once: a vocabulary is large, and a kernel is slow to prepare.
+_FEATURISERS: WeakValueDictionary[tuple[Path, str], Any] = WeakValueDictionary()
+
 
 @dataclass(frozen=True, eq=False)
 class Fold:
@@ -35,7 +39,11 @@ class Fold:
         own = folder / MODELS / str(int(number))
         model = load_model(own, folder / ASSETS)
         files = read_json(own / "model.json")["files"]
-        return cls(model, digest(model.format, {**files, "head.safetensors": None}))
+        key = digest(model.format, {**files, "head.safetensors": None})
+        if isinstance(model, LinearModel):
+            featuriser = _FEATURISERS.setdefault((folder, key), model.featuriser)
+            model = replace(model, featuriser=featuriser)
+        return cls(model, key)
 
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         if not isinstance(self.model, LinearModel):

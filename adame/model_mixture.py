@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from adame.arrays import Floats, Ints
 from adame.core.mixture_estimate import estimate_mixture
 from adame.errors import InputError
 from adame.learners.model_files import read_arrays
@@ -42,41 +43,52 @@ class Mixture:
     warnings: list[str]
 
 
-def estimate(folder: Path, entry: Mapping[str, Any], batches: Iterable[BatchScores]) -> Mixture:
-    """`entry` is the manifest's `sources`."""
-    q = LoadedGate.load(folder, entry["q"]) if entry["q"] else None
-    model, random, count = probe(folder, entry), np.random.default_rng(0), 0
-    comparison = None
-    if (folder / PROFILE).exists():
-        comparison = Comparison(Profile(**read_arrays(folder / PROFILE)))
-    held, lots = np.empty((0, len(entry["names"]))), np.empty(0)
-    for scores in batches:
-        rows = np.arange(len(scores.inputs))
-        count += len(rows)
-        if comparison:
-            comparison.add(embed(model, scores.inputs, rows, scores.workspace))
-        held = np.vstack([held, scores.gate(q, rows)])
-        lots = np.append(lots, random.random(len(rows)))
-        if len(held) > _HELD_ROWS:  # keep a uniform sample
+class Estimator:
+    """Reads one set of inputs, batch by batch. `entry` is the manifest's `sources`."""
+
+    def __init__(self, folder: Path, entry: Mapping[str, Any]) -> None:
+        self._entry, self._probe = entry, probe(folder, entry)
+        self._q = LoadedGate.load(folder, entry["q"]) if entry["q"] else None
+        self._comparison = None
+        if (folder / PROFILE).exists():
+            self._comparison = Comparison(Profile(**read_arrays(folder / PROFILE)))
+
+    def read(self, scores: BatchScores, rows: Ints) -> Floats:
+        """(len(rows), p) Q on one batch, which is compared with the sources too."""
+        if self._comparison:
+            self._comparison.add(embed(self._probe, scores.inputs, rows, scores.workspace))
+        return scores.gate(self._q, rows)
+
+    def estimate(self, batches: Iterable[Floats]) -> Mixture:
+        """From what `read` gave for each batch."""
+        entry = self._entry
+        count, q = _sample(batches, len(entry["names"]))
+        if not count:
+            raise InputError("There are no inputs to estimate a mixture from. Give at least one.")
+        shares = estimate_mixture(q, np.array(entry["prior"])).tolist()
+        columns = zip(entry["names"], shares, entry["errors"], entry["limits"], strict=True)
+        warnings = self._comparison.warnings() if self._comparison else []
+        if unfamiliar := bool(warnings):
+            warnings.append("The expected error and its limit do not apply. Label a sample.")
+        if self._comparison is None:
+            warnings.append("Exported without its data, this model cannot tell unfamiliar inputs.")
+        if count < _FEW_INPUTS:
+            warnings.append(f"With fewer than {_FEW_INPUTS} inputs the shares are rough.")
+        error, limit = (_weighted(shares, entry[key]) for key in ("errors", "limits"))
+        return Mixture(count, [Source(*one) for one in columns], error, limit, unfamiliar, warnings)
+
+
+def _sample(batches: Iterable[Floats], width: int) -> tuple[int, Floats]:
+    """The number of rows, and a uniform sample of them that fits in memory."""
+    random, count = np.random.default_rng(0), 0
+    held, lots = np.empty((0, width)), np.empty(0)
+    for batch in batches:
+        count += len(batch)
+        held, lots = np.vstack([held, batch]), np.append(lots, random.random(len(batch)))
+        if len(held) > _HELD_ROWS:
             kept = np.argpartition(lots, _HELD_ROWS)[:_HELD_ROWS]
             held, lots = held[kept], lots[kept]
-    if not count:
-        raise InputError("There are no inputs to estimate a mixture from. Give at least one.")
-    shares = estimate_mixture(held, np.array(entry["prior"])).tolist()
-    columns = zip(entry["names"], shares, entry["errors"], entry["limits"], strict=True)
-    sources = [Source(*column) for column in columns]
-    warnings = comparison.warnings() if comparison else []
-    unfamiliar = bool(warnings)
-    if unfamiliar:
-        warnings.append("The expected error and its limit do not apply. Label a sample to measure.")
-    if comparison is None:
-        warnings.append(
-            "The model was exported without its data, so cannot tell unfamiliar inputs."
-        )
-    if count < _FEW_INPUTS:
-        warnings.append(f"With fewer than {_FEW_INPUTS} inputs the shares are rough.")
-    error, limit = (_weighted(shares, entry[key]) for key in ("errors", "limits"))
-    return Mixture(count, sources, error, limit, unfamiliar, warnings)
+    return count, held
 
 
 def _weighted(shares: list[float], figures: list[float | None]) -> float | None:

@@ -6,7 +6,8 @@ PROJECT is a project that has run. Without one, the default recipe is trained fi
 predicting reads the evaluated rows from memory, with its models loaded, and the fastest of three
 turns counts. The reference runs every model of each member that has weight, and of the gate, on
 every input; it too decodes an input only once. `--fast` is judged on each half of the rows with
-exits that were placed on the other half. It prints one JSON object.
+exits that were placed on the other half. Few rows are repeated, up to `--rows`.
+It prints one JSON object.
 """
 
 import argparse
@@ -84,9 +85,11 @@ def measure(project: Project, scratch: Path, most: int, clock: Callable[[], floa
     examples, partition = chosen.outputs.examples, chosen.outputs.partition
     rows = np.random.default_rng(0).permutation(np.flatnonzero(partition.splits == chosen.split))
     sides = [np.sort(side[: most // 2]) for side in (rows[::2], rows[1::2])]
-    halves = [raw(examples.inputs, side) for side in sides]
     model, ensemble = exported(chosen, scratch), chosen.outputs.ensembles["adame"]
     fast = [with_exits_from(model, chosen, side[:EXIT_ROWS]) for side in reversed(sides)]
+
+    sides = [np.tile(side, most // 2 // len(side)) for side in sides]
+    halves = [raw(examples.inputs, side) for side in sides]
 
     def predicting(*models: Model) -> Callable[[], np.ndarray]:
         return lambda: np.hstack([one.predict(x) for one, x in zip(models, halves, strict=True)])
@@ -122,7 +125,7 @@ def measure(project: Project, scratch: Path, most: int, clock: Callable[[], floa
         "default_times_every_member": seconds["every member"] / seconds["default"],
         "times_every_member": seconds["every member"] / seconds["fast"],
         "worst_error_change": quick - whole,
-        "classes_changed": int((answers["fast"] != answers["default"]).sum()),
+        "share_changed": float((answers["fast"] != answers["default"]).mean()),
         "student": student(project, chosen.split, seconds) if has_student else None,
     }
 

@@ -43,6 +43,8 @@ def _show(found: "Mixture") -> None:
     from rich.table import Table
     from rich.text import Text
 
+    from adame.experiment.reporting.text import upper_limit
+
     def figure(value: float | None) -> str:
         return "unknown" if value is None else f"{value:.3f}"
 
@@ -51,11 +53,11 @@ def _show(found: "Mixture") -> None:
     for title in ("share", "error", "upper limit"):
         table.add_column(title, justify="right")
     for source in found.sources:
-        figures = map(figure, (source.share, source.error, source.limit))
+        figures = figure(source.share), figure(source.error), upper_limit(source.limit)
         table.add_row(Text(printable(source.name)), *figures)
     out().print(table)
     doubt = "If they were a mixture of the sources, expected" if found.unfamiliar else "Expected"
     say(
         f"{found.inputs:,} inputs. {doubt} error: {figure(found.error)}. "
-        f"Upper limit at these shares: {figure(found.limit)}."
+        f"Upper limit at these shares: {upper_limit(found.limit)}."
     )

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -22,6 +22,7 @@ from adame.data.names import listing
 from adame.data.schema import Feature, Schema
 from adame.data.tables import Table, frame_table
 from adame.errors import InputError
+from adame.hashing import digest_bytes, digest_file
 
 _ROWS_AT_ONCE = 8192  # cells are parsed a column at a time, which is slow on a few rows
 
@@ -38,6 +39,7 @@ def stream_inputs(source: object, schema: Schema, batch: int) -> Iterator[Batch]
 
     `source` is the path of a table, an image, or a folder or archive of images; a data frame; or
     a list or array of rows, of texts, or of images as paths, bytes, PIL images or arrays.
+    Images are not decoded here, since that can cost more than the model: see `refuse_unreadable`.
     """
     if batch < 1:
         raise InputError(f"The batch size is {batch}. It must be at least 1.")
@@ -137,12 +139,20 @@ def _image_batches(source: object, schema: Schema, batch: int) -> Iterator[Batch
     images = _named_images(source, schema)
     while part := list(islice(images, batch)):
         names, items = [name for name, _ in part], [item for _, item in part]
-        labels = [f"input {name}" if name.isdigit() else name for name in names]
-        digests, faults = check_images(items, labels)
-        if faults:
-            where = source if isinstance(source, str | os.PathLike) else "The input"
-            raise unreadable_error(where, list(faults.values()), "Replace or remove them.", batch)
+        try:
+            digests = [digest_bytes(i) if isinstance(i, bytes) else digest_file(i) for i in items]
+        except (OSError, ValueError):
+            refuse_unreadable(names, items, source)
+            raise
         yield Batch(names, Images(np.array(digests, dtype="S32"), items))
+
+
+def refuse_unreadable(names: Sequence[str], items: Sequence[bytes | Path], source: object) -> None:
+    """Name each image of a batch that does not decode, once a model has met one."""
+    labels = [f"input {name}" if name.isdigit() else name for name in names]
+    if faults := list(check_images(items, labels)[1].values()):
+        where = source if isinstance(source, str | os.PathLike) else "The input"
+        raise unreadable_error(where, faults, "Replace or remove them.", len(faults))
 
 
 def _named_images(source: object, schema: Schema) -> Iterator[tuple[str, bytes | Path]]:

@@ -10,6 +10,7 @@ from adame.data.columns import Columns
 from adame.data.files import read_examples, stream_inputs
 from adame.data.images import open_image
 from adame.data.schema import Schema, schema_of
+from adame.data.streams import refuse_unreadable
 from adame.errors import InputError
 from tests.data.test_files_images import png, write
 
@@ -125,4 +126,6 @@ def test_images_in_memory_keep_their_pixels():
 
 def test_an_unreadable_input_is_named():
     with pytest.raises(InputError, match="input 3: it is not an image"):
-        digests([png(0), png(1), b"text"], IMAGES)
+        refuse_unreadable(["1", "2", "3"], [png(0), png(1), b"text"], None)
+    with pytest.raises(InputError, match="there is no such file"):
+        digests([png(0), "absent.png"], IMAGES)

@@ -4,12 +4,20 @@ import numpy as np
 
 from adame import load
 from adame.experiment.evaluation.predictions import load_predictions
+from tests.projects import STAGES, adame
 
 
-def assert_as_evaluated(project, folder, data, method="adame", order=None):
-    """`data` is the whole training file. `order` gives each example's place in it."""
+def evaluated(project):
+    """Run all that an export needs, which is all but the report."""
+    for stage in STAGES[:-1]:
+        adame(project, stage).ok()
+    return project
+
+
+def assert_as_evaluated(project, folder, data, method="adame"):
+    """`data` is the whole training file."""
     scored = load_predictions(project / "outputs" / "evaluate" / "0")
-    rows, index = scored.rows if order is None else order[scored.rows], scored.index(method)
+    rows, index = scored.rows, scored.index(method)
     model = load(folder, batch=97)
     frame = model.predict_frame(data).iloc[rows]
     expected = np.array(model.class_names)[scored.predicted[index]]

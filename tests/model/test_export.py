@@ -8,8 +8,9 @@ from adame import load
 from adame.experiment.records import as_record
 from adame.hashing import digest_files
 from adame.model_folder import is_model_folder, read_manifest
-from tests.model.exported import assert_as_evaluated
-from tests.projects import adame, make_project, run_stages, set_params, table
+from tests.learners.toy_tasks import toy
+from tests.model.exported import assert_as_evaluated, evaluated
+from tests.projects import SMALL, adame, make_project, set_params, table
 
 MIXED = (
     "finetune.families={linear: {kind: linear}, trees: {kind: trees, rounds: 8, adapt_rounds: 4, "
@@ -30,7 +31,7 @@ def mixed(tmp_path_factory):
     frame["Shade"] = np.resize(["dark", "light", None], len(frame))
     frame.loc[::7, "a"] = np.nan
     frame.to_csv(project / "data.csv", index=False)
-    return run_stages(project)
+    return evaluated(project)
 
 
 @pytest.mark.parametrize("method", MIXED[-1].partition("=")[2].strip("[]").split(", "))
@@ -99,15 +100,34 @@ def test_a_bad_option_is_named(finished, tmp_path, options, message):
 
 
 def test_outputs_that_are_stale_or_missing_are_refused(project):
-    set_params(project, "boost.floor=0.5")
+    set_params(project, "boost.floor=0.9")
     ran = adame(project, "export", "model")
     assert ran.code == 2 and "boost.floor" in ran.err
     shutil.rmtree(project / "outputs")
     assert "adame run" in adame(project, "export", "model").err
 
 
+def test_a_clone_without_the_images_still_exports_a_whole_model(tmp_path):
+    images, labels, domains = toy("image", 60)
+    for row, content in enumerate(images.items):
+        path = tmp_path / "photos" / str(domains[row]) / str(labels[row]) / f"{row}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    hog = "{kind: hog, landmarks: 16}"
+    settings = [*SMALL[2:], f"finetune.families={{hog: {hog}}}", f"train_q.learner={hog}"]
+    options = [word for setting in settings for word in ("--set", setting)]
+    adame(tmp_path, "init", "project", "--data", "photos", *options).ok()
+    project = evaluated(tmp_path / "project")
+    files = sorted((tmp_path / "photos").rename(tmp_path / "moved").rglob("*.png"))
+    shutil.rmtree(project / ".adame" / "cache")
+    assert "--fast" in adame(project, "export", "model", "--no-log").ok().err
+    model = load(project / "model", fast=True)
+    assert model.predict(files).tolist() == load(project / "model").predict(files).tolist()
+    assert "cannot tell" in model.mixture(files).warnings[0]
+
+
 def test_one_domain_gives_a_model_with_no_gate(tmp_path):
-    project = run_stages(make_project(tmp_path / "project", "data.domains=[north]"))
+    project = evaluated(make_project(tmp_path / "project", "data.domains=[north]"))
     adame(project, "export", "model", "--no-log").ok()
     data = pd.read_csv(project / "data.csv")
     assert_as_evaluated(project, project / "model", data)

@@ -1,0 +1,24 @@
+"""Models that earlier releases exported. Mend the reader if these fail, never the archives."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from adame import load
+from adame.model_folder import FORMAT
+from tests.model.store_models import KINDS, STORED
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_stored_model_still_gives_its_answers(version, kind, tmp_path):
+    shutil.unpack_archive(STORED / f"format-{version}-{kind}.zip", tmp_path)
+    [inputs] = tmp_path.glob("inputs*")
+    expected = pd.DataFrame(json.loads((tmp_path / "expected.json").read_text()))
+    found = load(tmp_path / "model").predict_frame(inputs).reset_index(drop=True)
+    pd.testing.assert_frame_equal(found[list(expected)], expected, atol=1e-4)
+    fast = load(tmp_path / "model", fast=True)
+    assert fast.predict(inputs).tolist() == expected["prediction"].tolist()
+    assert sum(source.share for source in fast.mixture(inputs).sources) == pytest.approx(1)

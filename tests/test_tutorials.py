@@ -1,0 +1,96 @@
+"""Runs the blocks of docs/tutorials.md. `adame run` becomes its stages, without DVC's processes."""
+
+import contextlib
+import json
+import re
+import runpy
+import shlex
+from base64 import b64encode
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from adame import load
+from adame.errors import InputError
+from adame.experiment.outputs import Outputs
+from adame.experiment.project import Project
+from adame.model_serving import Served
+from tests.model.exported import assert_as_evaluated
+from tests.projects import adame, run_stages
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tutorials")
+    with contextlib.chdir(folder):
+        runpy.run_path(str(DOCS / "samples.py"), run_name="__main__")
+    return folder
+
+
+def follow(title, here):
+    """Returns all that the section's commands printed."""
+    section = (DOCS / "tutorials.md").read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
+    printed = ""
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL):
+        if language == "python":
+            with contextlib.chdir(here):
+                exec(block, {})
+            continue
+        for program, *words in map(shlex.split, block.splitlines()):
+            if program == "cd":
+                here = (here / words[0]).resolve()
+            elif words == ["run"]:
+                run_stages(here)
+            else:
+                smoke = ["--set", "smoke=true"] if words[0] == "init" else []
+                printed += adame(here, *words, *smoke).ok().out
+    return printed
+
+
+def check_model(samples, project, model, predicted, count):
+    inputs = Outputs(Project.at(samples / project), 0).inputs
+    data = inputs.frame if inputs.kind == "table" else list(inputs.items)
+    assert_as_evaluated(samples / project, samples / model, data)
+    written = pd.read_csv(samples / predicted)
+    assert len(written) == count
+    np.testing.assert_allclose(written.filter(regex="^probability_").sum(axis=1), 1, atol=1e-6)
+    return written
+
+
+def test_a_table(samples):
+    printed = follow("A table", samples)
+    check_model(samples, "clinics", "clinic-model", "patients-predicted.csv", 200)
+    assert "recipe tabular" in printed and "models:/clinics/1" in printed
+    sources = load(samples / "clinic-model").mixture(samples / "new-patients.csv").sources
+    assert max(sources, key=lambda source: source.share).name == "hills"
+
+
+def test_texts(samples):
+    assert "recipe text" in follow("Texts", samples)
+    check_model(samples, "shops", "review-model", "reviews-predicted.csv", 100)
+    assert load(samples / "review-model").mixture(["Qué día más bonito"] * 50).unfamiliar
+
+
+def test_images(samples):
+    from mlflow import pyfunc
+    from mlflow.pyfunc.scoring_server import invocations
+
+    assert "recipe images" in follow("Images", samples)
+    written = check_model(samples, "cameras", "photo-model", "photos-predicted.csv", 20)
+    assert written["input"].tolist() == [f"{number:02}.png" for number in range(20)]
+
+    served, image = pyfunc.load_model(str(samples / "photo-model")), samples / "new-photos/00.png"
+    request = json.dumps({"dataframe_records": [{"image": b64encode(image.read_bytes()).decode()}]})
+    answer = invocations(request, "application/json", served, served.metadata.get_input_schema())
+    [row] = json.loads(answer.response)["predictions"]
+    assert row == pytest.approx(written.iloc[0, 1:].to_dict(), abs=1e-5)
+    with pytest.raises(InputError, match="bytes of its file"):
+        Served(load(samples / "photo-model")).predict(pd.DataFrame({"image": [str(image)]}))
+
+    (samples / "cut.png").write_bytes(image.read_bytes()[:500])
+    with pytest.raises(InputError, match=r"(?s)2 of the images.*cut\.png.*input 3"):
+        load(samples / "photo-model").predict([image, samples / "cut.png", b"text"])
