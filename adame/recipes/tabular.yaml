@@ -1,7 +1,7 @@
 # Your own table: linear models, gradient-boosted trees and forests under one gate.
 # Command: adame init heart --data heart.csv --set data.label=disease --set data.domain=hospital
-# Cost: about a minute on 2 cores for 1,000 rows.
-# Expect: a worst-domain error near that of tuned gradient boosting; docs/tables.md has the figures.
+# Cost: 80 CPU seconds for the 920 rows of heart.csv.
+# Expect: a worst-domain error near that of tuned gradient boosting; docs/models.md has the figures.
 recipe: tabular
 methods: [erm, erm-ensemble, group-dro, adanet, q-ensemble, adame]
 data:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from adame import load
+from adame.data.sequences import PACKED_BYTES
 from adame.experiment.records import as_record
 from adame.hashing import digest_files
 from adame.model_folder import is_model_folder, read_manifest
@@ -107,7 +108,8 @@ def test_outputs_that_are_stale_or_missing_are_refused(project):
     assert "adame run" in adame(project, "export", "model").err
 
 
-def test_a_clone_without_the_images_still_exports_a_whole_model(tmp_path):
+def test_a_project_whose_images_cannot_be_read_still_exports_a_whole_model(tmp_path):
+    """As in a clone of a WILDS project, whose outputs only link to the images."""
     images, labels, domains = toy("image", 60)
     for row, content in enumerate(images.items):
         path = tmp_path / "photos" / str(domains[row]) / str(labels[row]) / f"{row}.png"
@@ -118,7 +120,9 @@ def test_a_clone_without_the_images_still_exports_a_whole_model(tmp_path):
     options = [word for setting in settings for word in ("--set", setting)]
     adame(tmp_path, "init", "project", "--data", "photos", *options).ok()
     project = evaluated(tmp_path / "project")
-    files = sorted((tmp_path / "photos").rename(tmp_path / "moved").rglob("*.png"))
+    files = sorted((tmp_path / "photos").rglob("*.png"))
+    packed = project / "outputs" / "download" / PACKED_BYTES
+    packed.write_bytes(bytes(packed.stat().st_size))
     shutil.rmtree(project / ".adame" / "cache")
     assert "--fast" in adame(project, "export", "model", "--no-log").ok().err
     model = load(project / "model", fast=True)
