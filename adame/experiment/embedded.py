@@ -6,8 +6,6 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from adame.storage import atomic
-
 ARTIFACTS = "mlartifacts"
 RECORD_TAG = "adame.record"
 """Holds the id in `run.json`. A server chooses its own run ids, so the two can differ."""
@@ -34,11 +32,14 @@ def create(database: Path) -> None:
     from mlflow.store.db.utils import _initialize_tables
     from sqlalchemy import URL, create_engine, event
 
-    with atomic(database) as scratch:
-        engine = create_engine(URL.create("sqlite", database=str(scratch)))
-        event.listen(engine, "connect", lambda link, _: link.execute("PRAGMA synchronous = 0"))
-        _initialize_tables(engine)
-        engine.dispose()
+    scratch = Path(f"{database}.new")  # a name that git ignores; the caller holds a lock
+    for left in (scratch, Path(f"{scratch}-journal")):
+        left.unlink(missing_ok=True)
+    engine = create_engine(URL.create("sqlite", database=str(scratch)))
+    event.listen(engine, "connect", lambda link, _: link.execute("PRAGMA synchronous = 0"))
+    _initialize_tables(engine)
+    engine.dispose()
+    scratch.replace(database)
 
 
 def finished_runs(database: Path) -> dict[str, str]:

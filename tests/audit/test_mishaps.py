@@ -84,7 +84,7 @@ def test_removed_replicates_and_methods_leave_nothing_and_come_back_from_the_run
 
 
 KILLS = {
-    "download": "os.rename */.partial-*mlflow.db",  # while the store is being created
+    "download": "os.rename */mlflow.db.new",  # while the store is being created
     "split": "os.rename */.partial/split@0",  # whole, but not yet in place
     "finetune": "open */.partial/finetune@0/scores/1-*",  # half written
     "train-q": "open */mlartifacts/*",  # in place, and half logged
@@ -114,6 +114,8 @@ def test_each_stage_in_turn_is_killed(reproduced, tmp_path):
     runs = all_runs(sh.folder)
     assert {run.info.status for run in runs} == {"FINISHED", "KILLED"}
     killed = {run.data.tags["adame.stage"] for run in runs if run.info.status == "KILLED"}
-    assert killed == {name.replace("-", "_") for name in KILLS} - {"sync", "train_q", "evaluate"}
+    # The others had no run yet, or had finished their work.
+    assert killed == {"split", "finetune", "distill", "boost", "report"}
+    assert "??" not in sh("git status --porcelain").out
     assert not list((sh / ".adame/open").glob("*/run.json"))
     assert not [path for path in (sh / "outputs/.partial").iterdir() if path.is_dir()]
