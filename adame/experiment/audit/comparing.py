@@ -77,8 +77,9 @@ def compare(archive: Archive, a: Origin, b: Origin, row: str | None) -> Comparis
     }
     domains = {
         name: Change(
-            *(side.domains[name].mean if name in side.domains else None for side in (row_a, row_b)),
-            b_less_a=found.domains.get(name) if found else None,
+            row_a.domains[name].mean if name in row_a.domains else None,
+            row_b.domains[name].mean if name in row_b.domains else None,
+            found.domains.get(name) if found else None,
         )
         for name in {**row_a.domains, **row_b.domains}
     }
