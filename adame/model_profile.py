@@ -75,8 +75,10 @@ class Comparison:
         self.count = self.strays = 0
         # Too near counts too: a text with no known word lies at the centre of all texts.
         self._rank = int(_TAIL * len(profile.distances))
-        ends = profile.distances[[self._rank, -1 - self._rank]] if len(profile.distances) else None
-        self._low, self._high = (0.0, np.inf) if ends is None else ends * [0.8, 1.0]
+        self._low, self._high = 0.0, np.inf
+        if len(profile.distances):
+            self._low = 0.8 * float(profile.distances[self._rank])
+            self._high = float(profile.distances[-1 - self._rank])
 
     def add(self, embedded: Floats) -> None:
         points = embedded @ self._profile.whitening

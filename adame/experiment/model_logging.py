@@ -122,7 +122,7 @@ def _signature(chosen: Chosen, manifest: Mapping[str, Any]) -> Any:
         inputs = [ColSpec("binary" if schema.kind == "image" else "string", schema.column)]
     prediction, *numbers = output_columns(manifest)
     outputs = [ColSpec("string", prediction), *(ColSpec("double", name) for name in numbers)]
-    return ModelSignature(Columns(inputs), Columns(outputs))
+    return ModelSignature(Columns([*inputs]), Columns([*outputs]))
 
 
 def _titles(chosen: Chosen, schema: Schema) -> list[str]:
