@@ -1,4 +1,4 @@
-# Handwritten digits from three sources, with small CNNs. It needs no network.
+# Handwritten digits from three sources, with small CNNs and a kernel machine. It needs no network.
 # Command: adame init digits
 # Cost: not measured yet.
 recipe: digits
@@ -28,6 +28,10 @@ finetune:
       augment: {shift: 0.06, scale: 0.1, rotate: 8}
       train: {epochs: 8, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
       adapt: {epochs: 3, label_smoothing: 0.05}
+    hog:
+      kind: hog
+      ignore_polarity: true
+      landmarks: 1536
   focus: 1.0
   clip: 12.0
 train_q:
@@ -45,8 +49,8 @@ boost:
   rounds: 6
   beta1: 0.001
   beta2: 0.001
-  floor: 0.2
-  weak_learner: {calls: 1, efforts: [1, 2], focus: 0.75}
+  floor: 0.5
+  weak_learner: {calls: 1, efforts: [0.5, 1.5], fresh: false, focus: 0.75}
   bounds: null
   refit_gate: true
 baselines:
