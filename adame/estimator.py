@@ -14,6 +14,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adame.arrays import Floats, Ints
+from adame.classifier.defaults import default_members
+from adame.classifier.plan import Plan, gated_domains, named, plan_pool
+from adame.classifier.pool import Member, cross_fit, pruned, weighted
 from adame.core.boosting import Problem, boost
 from adame.core.ensemble import combine
 from adame.core.gate import GateRefit
@@ -22,9 +25,6 @@ from adame.core.softmax import softmax
 from adame.core.solver import solve_weights
 from adame.data.strata import Strata, deal_folds
 from adame.errors import InputError
-from adame.estimator_defaults import default_members
-from adame.estimator_plan import Plan, gated_domains, named, plan_pool
-from adame.estimator_pool import Member, cross_fit, pruned, weighted
 from adame.metadata import Bounds, encode_groups, named_mixtures
 
 _RANGES: dict[str, tuple[Any, float, float]] = {

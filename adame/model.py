@@ -17,14 +17,14 @@ from adame.data.images import UnreadableImageError
 from adame.data.inputs import Images
 from adame.data.schema import Schema
 from adame.data.streams import refuse_unreadable, stream_inputs
+from adame.exported.cascade import Exit, cascade
+from adame.exported.ensemble import BatchScores, Effort, LoadedEnsemble
+from adame.exported.folder import check_files, read_manifest
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
-from adame.model_cascade import Exit, cascade
-from adame.model_ensemble import BatchScores, Effort, LoadedEnsemble
-from adame.model_folder import check_files, read_manifest
 
 if TYPE_CHECKING:
-    from adame.model_mixture import Mixture
+    from adame.exported.mixture import Mixture
 
 T = TypeVar("T")
 
@@ -99,7 +99,7 @@ class Model:
 
     def mixture(self, inputs: object) -> "Mixture":
         """Which mixture of the sources the inputs are, and the error to expect on them."""
-        from adame.model_mixture import Estimator
+        from adame.exported.mixture import Estimator
 
         estimator = Estimator(self.folder, self.manifest["sources"])
         return estimator.estimate(q for _, q in self._each(inputs, estimator.read))

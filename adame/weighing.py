@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from adame.arrays import Bools, Floats, Ints
+from adame.classifier.pool import probability_scores
 from adame.core import checks
 from adame.core.certificate import certificate, check_delta
 from adame.core.ensemble import combine
@@ -17,7 +18,6 @@ from adame.core.softmax import softmax
 from adame.core.solver import solve_weights
 from adame.data.strata import Strata, codes, draw_share
 from adame.errors import InputError
-from adame.estimator_pool import probability_scores
 from adame.metadata import Bounds, encode, encode_groups, named_mixtures
 
 ENSEMBLE = "adame"

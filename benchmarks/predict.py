@@ -23,6 +23,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from adame.exported.cascade import fit_exits
+from adame.exported.ensemble import BatchScores
 from adame_stages.cli import invoke
 
 from adame import load
@@ -39,8 +41,6 @@ from adame.learners.registry import load_model
 from adame.learners.sharing import for_one_batch
 from adame.methods.members import Member
 from adame.model import BATCH, Model
-from adame.model_cascade import fit_exits
-from adame.model_ensemble import BatchScores
 
 TURNS = 3
 

@@ -10,7 +10,7 @@ from .predict import BatchOption, DeviceOption, InputArgument, ModelArgument
 from .terminal import err, out, printable, say, warn
 
 if TYPE_CHECKING:
-    from adame.model_mixture import Mixture
+    from adame.exported.mixture import Mixture
 
 
 def mixture(

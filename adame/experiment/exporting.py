@@ -25,15 +25,9 @@ from adame.experiment.pipeline import Step
 from adame.experiment.project import Project
 from adame.experiment.records import Record, lineage
 from adame.experiment.reporting.replicates import Evaluated, featured_method, load_replicate
-from adame.learners.base import Workspace
-from adame.learners.model_files import write_arrays
-from adame.learners.registry import load_model
-from adame.learners.sharing import for_one_batch
-from adame.methods.ensemble import Gate
-from adame.methods.members import Member
-from adame.model_cascade import fit_exits
-from adame.model_ensemble import BatchScores, LoadedEnsemble, probe
-from adame.model_folder import (
+from adame.exported.cascade import fit_exits
+from adame.exported.ensemble import BatchScores, LoadedEnsemble, probe
+from adame.exported.folder import (
     ASSETS,
     MODELS,
     NAMES,
@@ -42,7 +36,13 @@ from adame.model_folder import (
     read_manifest,
     write_manifest,
 )
-from adame.model_profile import Profile, embed
+from adame.exported.profile import Profile, embed
+from adame.learners.base import Workspace
+from adame.learners.model_files import write_arrays
+from adame.learners.registry import load_model
+from adame.learners.sharing import for_one_batch
+from adame.methods.ensemble import Gate
+from adame.methods.members import Member
 
 EXIT_ROWS = 2000
 _PROFILE_ROWS = 600  # of each domain

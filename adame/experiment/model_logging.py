@@ -42,7 +42,7 @@ def write_mlmodel(chosen: Chosen, manifest: Mapping[str, Any], folder: Path) -> 
         model_uuid=manifest["digest"],
         utc_time_created=ended.replace(tzinfo=None),
     )
-    pyfunc.add_to_model(model, "adame.model_serving", python_env="python_env.yaml")
+    pyfunc.add_to_model(model, "adame.experiment.serving", python_env="python_env.yaml")
     model.save(folder / "MLmodel")
     pins = "".join(f"{name}=={metadata.version(name).partition('+')[0]}\n" for name in _PINNED)
     (folder / "requirements.txt").write_text(pins)

@@ -13,8 +13,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from adame.exported.folder import FORMAT
+
 from adame import load
-from adame.model_folder import FORMAT
 from tests.model.exported import evaluated
 from tests.projects import adame
 

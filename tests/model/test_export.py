@@ -3,12 +3,12 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from adame.exported.folder import is_model_folder, read_manifest
 
 from adame import load
 from adame.data.sequences import PACKED_BYTES
 from adame.experiment.records import as_record
 from adame.hashing import digest_files
-from adame.model_folder import is_model_folder, read_manifest
 from tests.learners.toy_tasks import toy
 from tests.model.exported import assert_as_evaluated, evaluated
 from tests.projects import SMALL, adame, make_project, set_params, table

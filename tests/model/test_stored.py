@@ -1,13 +1,15 @@
 """Models that earlier releases exported. Mend the reader if these fail, never the archives."""
 
 import json
+import re
 import shutil
+from importlib import import_module
 
 import pandas as pd
 import pytest
+from adame.exported.folder import FORMAT
 
 from adame import load
-from adame.model_folder import FORMAT
 from tests.model.store_models import KINDS, STORED
 
 
@@ -22,3 +24,6 @@ def test_a_stored_model_still_gives_its_answers(version, kind, tmp_path):
     fast = load(tmp_path / "model", fast=True)
     assert fast.predict(inputs).tolist() == expected["prediction"].tolist()
     assert sum(source.share for source in fast.mixture(inputs).sources) == pytest.approx(1)
+
+    [loader] = re.findall(r"loader_module: (.*)", (tmp_path / "model" / "MLmodel").read_text())
+    assert import_module(loader)._load_pyfunc(str(tmp_path / "model")).model.columns == fast.columns

@@ -13,7 +13,7 @@ from adame.experiment.project import Project
 from adame.experiment.records import RECORD, Record, Run, read_record, stored_records
 from adame.experiment.reporting.table import Row, load_table
 from adame.experiment.store import StoreError
-from adame.model_folder import is_model_folder, read_manifest
+from adame.exported.folder import is_model_folder, read_manifest
 
 WORKSPACE = "workspace"
 _RUN_ID = re.compile(r"[0-9a-f]{32}")

@@ -10,10 +10,10 @@ import numpy as np
 from adame.arrays import Floats, Ints
 from adame.core.mixture_estimate import estimate_mixture
 from adame.errors import InputError
+from adame.exported.ensemble import BatchScores, LoadedGate, probe
+from adame.exported.folder import PROFILE
+from adame.exported.profile import Comparison, Profile, embed
 from adame.learners.model_files import read_arrays
-from adame.model_ensemble import BatchScores, LoadedGate, probe
-from adame.model_folder import PROFILE
-from adame.model_profile import Comparison, Profile, embed
 
 _FEW_INPUTS = 100
 _HELD_ROWS = 100_000

@@ -14,12 +14,12 @@ from adame.core.ensemble import centre
 from adame.core.gate import GateHead
 from adame.core.softmax import softmax
 from adame.data.inputs import Inputs
+from adame.exported.folder import ASSETS, MODELS
 from adame.hashing import digest
 from adame.learners.base import Model, Workspace
 from adame.learners.linear_model import LinearModel
 from adame.learners.registry import load_model
 from adame.learners.sharing import shared
-from adame.model_folder import ASSETS, MODELS
 from adame.storage import read_json
 
 # Equal featurisers are kept once: a vocabulary is large, and a kernel is slow to prepare.

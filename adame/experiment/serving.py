@@ -1,4 +1,7 @@
-"""The loader that an exported folder's `MLmodel` file names, for `mlflow.pyfunc` and its server."""
+"""The loader for `mlflow.pyfunc` and its server.
+
+Every exported folder's `MLmodel` file names this module, so it must keep its name.
+"""
 
 import threading
 from dataclasses import dataclass, field

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adame.arrays import Floats, Ints
-from adame.model_ensemble import BatchScores, Effort, LoadedEnsemble
+from adame.exported.ensemble import BatchScores, Effort, LoadedEnsemble
 
 STEPS = (Effort(1, 1, 1.0), Effort(2, 1, 0.5), Effort(None, 1, 0.1))
 """Each runs all that the one before it ran, so a row that never leaves costs nothing extra."""

@@ -1,0 +1,1 @@
+"""The parts of `AdaMEClassifier`. `adame.estimator` puts them together."""
