@@ -23,8 +23,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from adame.exported.cascade import fit_exits
-from adame.exported.ensemble import BatchScores
 from adame_stages.cli import invoke
 
 from adame import load
@@ -36,6 +34,8 @@ from adame.experiment.params import read_params
 from adame.experiment.pipeline import STAGES
 from adame.experiment.project import Project
 from adame.experiment.reporting.table import load_table
+from adame.exported.cascade import fit_exits
+from adame.exported.ensemble import BatchScores
 from adame.learners.base import Workspace
 from adame.learners.registry import load_model
 from adame.learners.sharing import for_one_batch

@@ -35,8 +35,6 @@ def export(
     if register is not None and (not register.strip() or {"/", ":"} & set(register)):
         raise InputError(f"--register is {register!r}. Give a name with no / and no : in it.")
 
-    from adame.exported.folder import CARD
-
     from adame.experiment.exporting import choose, replacing, write_model
     from adame.experiment.model_card import model_card
     from adame.experiment.model_logging import log_model, write_mlmodel
@@ -44,6 +42,7 @@ def export(
     from adame.experiment.project import Project
     from adame.experiment.reporting.text import SMOKE, upper_limit
     from adame.experiment.store import Store, StoreError
+    from adame.exported.folder import CARD
 
     project = Project.here()
     store = Store(project) if log else None

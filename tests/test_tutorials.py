@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from adame.experiment.serving import Served
 
 from adame import load
 from adame.errors import InputError
 from adame.experiment.outputs import Outputs
 from adame.experiment.project import Project
+from adame.experiment.serving import Served
 from tests.model.exported import assert_as_evaluated
 from tests.projects import adame, run_stages
 

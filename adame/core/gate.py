@@ -20,13 +20,13 @@ def gate_loss(
     `gate_logits`, `q_logits` and the gradient (of the mean, in `gate_logits`) are (n, p);
     `experts` is (n, p, C) and `labels` (n,).
     """
-    losses, gradient = _row_losses(
+    losses, gradient = gate_row_losses(
         gate_logits, log_softmax(q_logits / tau), experts, labels, gamma, tau
     )
     return float(losses.mean()), gradient / len(losses)
 
 
-def _row_losses(
+def gate_row_losses(
     gate_logits: Floats, log_q: Floats, experts: Floats, labels: Ints, gamma: float, tau: float
 ) -> tuple[Floats, Floats]:
     """Eq. 5 for each row (n,), with its gradient (n, p); `log_q` is log Q_τ."""
@@ -111,7 +111,7 @@ def fit_head(
 
     def loss(move: Floats) -> tuple[float, Floats]:
         moved = logits + features @ move.reshape(gates + 1, gates)
-        losses, gradient = _row_losses(moved, log_q, experts, labels, gamma, tau)
+        losses, gradient = gate_row_losses(moved, log_q, experts, labels, gamma, tau)
         # A unit Gaussian prior on the move keeps a handful of rows from rewriting the gate.
         total = float(losses.sum() + move @ move / 2)
         return total / rows, ((features.T @ gradient).ravel() + move) / rows

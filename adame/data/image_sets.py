@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from adame.arrays import Ints
 from adame.data.examples import Skipped
 from adame.data.images import UnreadableImageError, open_image
+from adame.data.sequences import Lazy
 from adame.data.tables import parquet_batches
 from adame.errors import InputError
 from adame.hashing import digest_bytes, digest_file
@@ -37,7 +38,7 @@ def cell_image(cell: object, folder: Path) -> bytes | Path:
     return path
 
 
-class _LazyImages(Sequence[bytes | Path]):
+class _LazyImages(Lazy[bytes | Path]):
     """The entries numbered `rows` of a file that holds many images."""
 
     def __init__(self, path: Path, rows: Ints) -> None:
@@ -54,19 +55,12 @@ class _LazyImages(Sequence[bytes | Path]):
     def __len__(self) -> int:
         return len(self.rows)
 
-    @overload
-    def __getitem__(self, index: int) -> bytes | Path: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[bytes | Path]: ...
-    def __getitem__(self, index: int | slice) -> bytes | Path | list[bytes | Path]:
-        if isinstance(index, slice):
-            return [self[number] for number in range(len(self))[index]]
-        row = int(self.rows[index])
+    def _item(self, row: int) -> bytes | Path:
         with self._lock:
             if self._process != os.getpid():  # a forked worker must not share the file's position
                 self._open()
                 self._process = os.getpid()
-            return self._read(row)
+            return self._read(int(self.rows[row]))
 
 
 class ParquetImages(_LazyImages):

@@ -17,7 +17,9 @@ PACKED_BYTES = "images.bin"
 PACKED_OFFSETS = "offsets.npy"
 
 
-class _Lazy(Sequence[T]):
+class Lazy(Sequence[T]):
+    """Gives negative indices and slices to a class that has `__len__` and `_item`."""
+
     @abstractmethod
     def _item(self, row: int) -> T: ...
 
@@ -33,7 +35,7 @@ class _Lazy(Sequence[T]):
 
 
 @dataclass(frozen=True, eq=False)
-class Selected(_Lazy[T]):
+class Selected(Lazy[T]):
     """Some rows of another sequence."""
 
     items: Sequence[T]
@@ -47,7 +49,7 @@ class Selected(_Lazy[T]):
 
 
 @dataclass(frozen=True, eq=False)
-class LinkedImages(_Lazy[Path]):
+class LinkedImages(Lazy[Path]):
     """Image files that stay where they are, because there are too many to copy."""
 
     given: str | None
@@ -64,7 +66,7 @@ class LinkedImages(_Lazy[Path]):
 
 
 @dataclass(frozen=True, eq=False)
-class PackedImages(_Lazy[bytes]):
+class PackedImages(Lazy[bytes]):
     """Encoded images that lie end to end in one file. It pickles as its folder."""
 
     folder: Path

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 
 from adame.hashing import digest
 
@@ -17,7 +16,3 @@ def slug(name: str) -> str:
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     readable = re.sub(r"[^A-Za-z0-9_-]+", "_", letters).strip("_")[:_LONGEST]
     return f"{readable or 'name'}.{digest(name)[:8]}"
-
-
-def slugs(names: Iterable[str]) -> list[str]:
-    return [slug(name) for name in names]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from adame.arrays import Floats
-from adame.core.gate import _row_losses as gate_row_losses
+from adame.core.gate import gate_row_losses
 from adame.core.softmax import cross_entropy, log_softmax, softmax
 from adame.errors import InputError
 from adame.learners.base import GateLoss, Objective, Task, Teacher, WorstDomain

@@ -13,9 +13,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from adame.exported.folder import FORMAT
-
 from adame import load
+from adame.exported.folder import FORMAT
 from tests.model.exported import evaluated
 from tests.projects import adame
 

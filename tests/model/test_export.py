@@ -3,11 +3,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from adame.exported.folder import is_model_folder, read_manifest
 
 from adame import load
 from adame.data.sequences import PACKED_BYTES
 from adame.experiment.records import as_record
+from adame.exported.folder import is_model_folder, read_manifest
 from adame.hashing import digest_files
 from tests.learners.toy_tasks import toy
 from tests.model.exported import assert_as_evaluated, evaluated

@@ -5,13 +5,13 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from adame.exported.cascade import cascade
-from adame.exported.ensemble import BatchScores
-from adame.exported.folder import read_manifest
 
 from adame import load
 from adame.data.streams import stream_inputs
 from adame.errors import InputError
+from adame.exported.cascade import cascade
+from adame.exported.ensemble import BatchScores
+from adame.exported.folder import read_manifest
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
 from tests.projects import adame, shell, write_table

@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from adame.exported.profile import Comparison, Profile
 
 from adame import load
+from adame.exported.profile import Comparison, Profile
 from tests.projects import DOMAINS, adame, write_table
 
 

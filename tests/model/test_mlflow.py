@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import requests
-from adame.exported.folder import read_manifest
 
 from adame import load
+from adame.exported.folder import read_manifest
 from tests.projects import adame, copy_project, store
 
 

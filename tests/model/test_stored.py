@@ -7,9 +7,9 @@ from importlib import import_module
 
 import pandas as pd
 import pytest
-from adame.exported.folder import FORMAT
 
 from adame import load
+from adame.exported.folder import FORMAT
 from tests.model.store_models import KINDS, STORED
 
 

@@ -101,7 +101,8 @@ def test_run_keeps_params_as_they_were_when_a_setting_is_refused(project, settin
 def test_a_diverged_loss_names_the_member_and_leaves_a_failed_run(tmp_path):
     settings = [
         "data.max_per_domain=100",
-        "finetune.families.cnn.train={epochs: 4, optimiser: sgd, learning_rate: 1.0e+30, warmup: 0}",
+        "finetune.families.cnn.train="
+        "{epochs: 4, optimiser: sgd, learning_rate: 1.0e+30, warmup: 0}",
     ]
     adame(tmp_path, "init", "digits", *(word for one in settings for word in ("--set", one))).ok()
     project = tmp_path / "digits"

@@ -3,14 +3,14 @@
 import json
 
 from adame.experiment.reporting.formats import table_files
-from adame.experiment.reporting.replicates import method_figures
+from adame.experiment.reporting.replicates import load_replicate
 from adame.experiment.reporting.table import load_table
 from tests.projects import DOMAINS, adame, store, table
 
 
 def test_each_row_s_run_holds_its_figures(finished):
     client = store(finished).client
-    stored = method_figures(finished / "outputs" / "evaluate" / "0")
+    stored = load_replicate(finished / "outputs" / "evaluate" / "0")
     for row in table(finished)["rows"]:
         [run] = (client.get_run(one).data for one in row["runs"])
         assert run.metrics["test/worst_error"] == row["worst"]["mean"]
@@ -20,7 +20,7 @@ def test_each_row_s_run_holds_its_figures(finished):
             key for key, name in run.tags.items() if key[:7] == "domain." and name == DOMAINS[2]
         )
         assert run.metrics[f"test/error/{key[7:]}"] == row["domains"][DOMAINS[2]]["mean"]
-        assert [stored[row["method"]]["test"].run_id] == row["runs"]
+        assert [stored.run_id(row["method"])] == row["runs"]
 
 
 def test_results_hold_every_format_and_no_path(finished):

@@ -7,7 +7,7 @@ from pathlib import Path
 from adame.data.examples import Examples
 from adame.data.partition import Partition
 from adame.errors import InputError
-from adame.experiment.evaluation.figures import Figures, measure
+from adame.experiment.evaluation.figures import measure
 from adame.experiment.evaluation.predictions import Predictions, load_predictions
 from adame.experiment.evaluation.summary import ADAME, Evaluation, load_evaluation
 from adame.experiment.pipeline import Step
@@ -34,12 +34,6 @@ class Evaluated:
         raise InputError(f"The record of {step.name} has no run of {method}. Run `{step.command}`.")
 
 
-@dataclass(frozen=True)
-class Reported:
-    run_id: str
-    figures: Figures
-
-
 def load_replicate(folder: Path) -> Evaluated:
     return Evaluated(read_record(folder), load_evaluation(folder), load_predictions(folder))
 
@@ -49,18 +43,6 @@ def load_replicates(project: Project, replicates: Iterable[int]) -> list[Evaluat
     for step in steps:
         require_record(project, step)
     return [load_replicate(step.folder(project)) for step in steps]
-
-
-def method_figures(folder: Path) -> dict[str, dict[str, Reported]]:
-    """One replicate's figures and the run that holds them, by method and then by split."""
-    evaluated = load_replicate(folder)
-    return {
-        method: {
-            split: Reported(evaluated.run_id(method), figures)
-            for split, figures in own.splits.items()
-        }
-        for method, own in evaluated.evaluation.methods.items()
-    }
 
 
 def remeasured(evaluated: Evaluated, examples: Examples, partition: Partition) -> Evaluated:
