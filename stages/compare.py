@@ -37,9 +37,14 @@ def compare(
     from adame.experiment.project import Project
     from adame.experiment.store import Store
 
+    from .revisions import fetch_revision
+
     with TemporaryDirectory() as scratch:
         archive = Archive(Store(Project.here()), Path(scratch))
-        sides = origins.compared(archive, a), origins.compared(archive, b)
+        sides = (
+            origins.compared(archive, a, fetch_revision),
+            origins.compared(archive, b, fetch_revision),
+        )
         found = comparing.compare(archive, *sides, row)
         lines = list(comparing.code_diff(archive, *sides, found.code)) if diff else []
     if as_json:

@@ -1,12 +1,13 @@
 """From what a user names (a row, a run, a model or a revision) to the records behind it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 from adame.errors import InputError
 from adame.experiment.audit.archive import Archive
-from adame.experiment.audit.revisions import fetch_revision
 from adame.experiment.audit.rows import select
 from adame.experiment.pipeline import Step
 from adame.experiment.project import Project
@@ -17,6 +18,9 @@ from adame.exported.folder import is_model_folder, read_manifest
 
 WORKSPACE = "workspace"
 _RUN_ID = re.compile(r"[0-9a-f]{32}")
+
+FetchRevision: TypeAlias = Callable[[Project, str, Path], Project | None]
+"""Copies a revision's records into a folder. That takes DVC, which only the commands import."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def traced(archive: Archive, name: str) -> Origin:
     return Origin(row.id, "row", heads, row.method, row)
 
 
-def compared(archive: Archive, name: str) -> Origin:
+def compared(archive: Archive, name: str, fetch_revision: FetchRevision) -> Origin:
     project = archive.store.project
     if name == WORKSPACE:
         return _of_project(archive, project, name, "project")
