@@ -18,6 +18,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +98,7 @@ def sample(examples: Examples, train: int, test: int) -> Examples:
         for domain in range(len(examples.domain_names))
     ]
     taken = take(examples, np.concatenate(rows))
+    assert isinstance(taken.inputs, Images), "the data must be images"
     # The stages read a packed copy, where a row costs less to find than in a Parquet file.
     return replace(taken, inputs=Images(taken.inputs.digests, list(taken.inputs.items)))
 
@@ -117,7 +119,7 @@ def measure(
             began = clock()
             ensemble = plan.fit(replicate)
             seconds = clock() - began
-            logits = ensemble.logits(lambda member, one=replicate: one.score(member, test))
+            logits = ensemble.logits(partial(replicate.score, rows=test))
         wrong = logits.argmax(axis=1) != examples.labels[test]
         errors = [float(wrong[rows].mean()) for rows in domains]
         # The same seed draws the same rows for every plan, which pairs the differences.

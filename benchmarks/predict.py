@@ -80,7 +80,9 @@ def with_exits_from(model: Model, chosen: Chosen, rows: np.ndarray) -> Model:
     return fast
 
 
-def measure(project: Project, scratch: Path, most: int, clock: Callable[[], float]) -> dict:
+def measure(
+    project: Project, scratch: Path, most: int, clock: Callable[[], float]
+) -> dict[str, Any]:
     chosen = choose(project, read_params(project.params_file), "adame", None)
     examples, partition = chosen.outputs.examples, chosen.outputs.partition
     rows = np.random.default_rng(0).permutation(np.flatnonzero(partition.splits == chosen.split))
@@ -125,7 +127,7 @@ def measure(project: Project, scratch: Path, most: int, clock: Callable[[], floa
         "default_times_every_member": seconds["every member"] / seconds["default"],
         "times_every_member": seconds["every member"] / seconds["fast"],
         "worst_error_change": quick - whole,
-        "share_changed": float((answers["fast"] != answers["default"]).mean()),
+        "share_changed": float(np.mean(answers["fast"] != answers["default"])),
         "student": student(project, chosen.split, seconds) if has_student else None,
     }
 

@@ -13,15 +13,17 @@ import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import ParameterSampler
 
+from adame.arrays import Floats
 from adame.core.metrics import domain_errors
 from adame.data.examples import Examples
+from adame.data.inputs import Features
 from adame.data.partition import Partition
 from adame.data.sources import load_source
 from adame.data.splitting import make_partition
@@ -34,6 +36,9 @@ from adame.methods.members import Replicate, balanced_weights
 from adame.methods.pool import merit, train_pool
 from adame.methods.registry import resolve
 from adame.methods.trainer import Trainer
+
+Outcomes: TypeAlias = dict[str, tuple[Floats, float]]
+"""Each method's errors by domain, and its CPU seconds if it is timed."""
 
 LENGTHS = (25, 50, 100, 200)
 SPACE = {
@@ -57,6 +62,7 @@ def context_of(replicate: Replicate, params: Params) -> Context:
 
 def tuned_boosting(replicate: Replicate, balanced: bool, trials: int) -> np.ndarray:
     """The classes that it gives the evaluated rows."""
+    assert isinstance(replicate.inputs, Features), "the data must be a table of features"
     partition, frame = replicate.partition, replicate.inputs.frame
     frame = frame.astype({name: "category" for name in frame if frame[name].dtype.kind != "f"})
 
@@ -80,7 +86,8 @@ def tuned_boosting(replicate: Replicate, balanced: bool, trials: int) -> np.ndar
         for length, own in zip(LENGTHS, logits, strict=True):
             tried.append((merit(replicate, own[partition.fit_rows]), setting, length))
     _, setting, length = min(tried, key=lambda one: one[0])
-    return fit(setting, length, partition.train_rows).predict(frame.iloc[partition.eval_rows])
+    model = fit(setting, length, partition.train_rows)
+    return np.asarray(model.predict(frame.iloc[partition.eval_rows]))
 
 
 def errors_of(classes: np.ndarray, examples: Examples, partition: Partition) -> np.ndarray:
@@ -89,8 +96,7 @@ def errors_of(classes: np.ndarray, examples: Examples, partition: Partition) -> 
     return domain_errors(wrong, examples.domains[rows], len(examples.domain_names))
 
 
-def one_split(examples: Examples, params: Params, seed: int, trials: int) -> dict[str, tuple]:
-    """Each method's errors by domain, and the CPU seconds of those that are timed."""
+def one_split(examples: Examples, params: Params, seed: int, trials: int) -> Outcomes:
     partition = make_partition(examples, replace(params.split, seed=seed), seed)
     with tempfile.TemporaryDirectory() as cache:
         replicate = Replicate(seed, examples.inputs, partition, Trainer(Path(cache)))
@@ -110,7 +116,7 @@ def one_split(examples: Examples, params: Params, seed: int, trials: int) -> dic
     }
 
 
-def show(results: list[dict[str, tuple]], test_share: float) -> None:
+def show(results: list[Outcomes], test_share: float) -> None:
     """The interval has Nadeau and Bengio's correction, since the splits share their rows."""
     count = len(results)
     worst = {name: np.array([one[name][0].max() for one in results]) for name in results[0]}

@@ -74,7 +74,8 @@ def _q_ensemble(replicate: Replicate, pool: Sequence[Member], q: Gate) -> Floats
     """(fit rows, p, classes) each domain's experts, averaged over families and calibrated."""
     families = [experts(pool, member.family) for member in parents(pool)]
     by_domain = zip(*families, strict=True)
-    scores = np.stack([np.mean([m.held_out for m in own], axis=0) for own in by_domain], axis=1)
+    means = [np.mean([m.held_out for m in own], axis=0) for own in by_domain]
+    scores: Floats = np.stack(means, axis=1)
     logits = np.einsum("np,npc->nc", softmax(q.fit_logits, axis=1), scores)
     if replicate.partition.scheme == "train":
         return scores

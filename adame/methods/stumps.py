@@ -32,7 +32,7 @@ def adaboost(context: Context, domain: int | None = None) -> Ensemble:
 def multiboost(context: Context) -> Ensemble:
     replicate, q = context.replicate, context.q
     task = worst_domain_task(context, replicate.seed("(multiboost)"))
-    gate = np.ones((len(task.rows), 1))
+    gate: Floats = np.ones((len(task.rows), 1))
     if q and replicate.partition.scheme == "holdout":
         gate = q.weights(replicate.score(q.member, task.rows))
     elif q:

@@ -128,7 +128,7 @@ class Prober:
             task = replace(_rows_of(job.task, picks, count), objective=objective, inputs=inputs)
             # Where only a few inputs could be encoded in time, each stands for many rows.
             task = replace(task, rows=task.rows % len(inputs))
-            learner, start = _rows_of(job.learner, picks, count), parent and parent.model
+            learner, start = _rows_of(job.learner, picks, count), parent.model if parent else None
             return Job(job.name, learner, task, task.rows[:2], start)
 
         size = min(len(order), 8 if parent and parent.score > 0.01 else 128)
