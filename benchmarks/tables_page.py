@@ -95,7 +95,12 @@ def ratios() -> str:
         return [title, *(f"{ratio:.2f}" for ratio in each), f"**{mean:.3f}**", verdict]
 
     return markdown(
-        ["AdaME's worst error, over that of", *map(TITLES.get, tasks), "geometric mean", "goal"],
+        [
+            "AdaME's worst error, over that of",
+            *(TITLES[t] for t in tasks),
+            "geometric mean",
+            "goal",
+        ],
         [
             line("the better of `erm` and `group-dro`", ("erm", "group-dro"), 0.8),
             line("`erm-ensemble`", ("erm-ensemble",), 0.9),
@@ -162,7 +167,7 @@ def ablations() -> str:
         ["no gate, average loss (`adanet`)", *(rival(task, "adanet") for task in tasks)],
         ["Figure 2 as printed", *(rival(task, "adame-figure2") for task in tasks)],
     ]
-    return markdown(["AdaME with", *map(TITLES.get, tasks)], lines)
+    return markdown(["AdaME with", *(TITLES[t] for t in tasks)], lines)
 
 
 TABLES: dict[str, Callable[[], str]] = {
