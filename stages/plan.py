@@ -57,8 +57,11 @@ def _show(found: "Plan") -> None:
     if (needs := found.needs) is None:
         return
     whole = "one replicate" if found.replicates == 1 else f"{found.replicates} replicates"
-    optional = f", with {_duration(needs.optional_seconds)} for *" if certain < every else ""
-    say(f"Time:   about {_duration(needs.seconds)} for {whole} on {needs.device}{optional}")
+    say(f"Time:   about {_duration(needs.seconds)} for {whole} on {needs.device}")
+    parts = {"jobs marked *": needs.optional_seconds, "preparing the inputs": needs.input_seconds}
+    for what, seconds in parts.items():
+        if seconds > needs.seconds / 20:
+            say(f"        {_duration(seconds)} of that for {what}")
     on_gpu = f", and {gigabytes(needs.gpu_memory)} on the GPU" if needs.gpu_memory else ""
     say(f"Memory: about {gigabytes(needs.memory)}{on_gpu}")
     data = f", besides {gigabytes(needs.download)} of data (twice that while it unpacks)"

@@ -34,6 +34,8 @@ class Needs:
     seconds: float
     optional_seconds: float
     """The part of `seconds` that goes on jobs which may not run."""
+    input_seconds: float
+    """The part that goes on decoding or encoding the inputs, once for all jobs."""
     memory: int
     gpu_memory: int | None
     disk: int
@@ -66,7 +68,7 @@ class Costs:
                 self._rates[kind] = self.prober.network(planned)
             else:
                 start = planned.job.start
-                parent = start and self._of(self.rehearsal.jobs[start.key])
+                parent = self._of(self.rehearsal.jobs[start.key]) if start else None
                 self._rates[kind] = self.prober.solver(planned, parent)
             for side in set(_sides(planned)) - set(self._decoding):
                 self._decoding[side] = self._time_decoding(side)
@@ -93,6 +95,7 @@ class Costs:
             device=self._gpu[0] if self._gpu else "the CPU",
             seconds=once + replicates * self._replicate_seconds(),
             optional_seconds=replicates * optional,
+            input_seconds=self._preparing(),
             memory=max(self._boosting_memory(), *map(self._memory, self._jobs)),
             gpu_memory=self._memory(hungriest, True) if self._gpu and hungriest.training else None,
             disk=round(self._shared_bytes(params) + replicates * self._replicate_bytes()),
