@@ -37,7 +37,7 @@ def list_files(folder: Path) -> list[str]:
             return
         with suppress(PermissionError), os.scandir(path) as entries:
             for entry in entries:
-                if _is_clutter(entry.name):
+                if is_clutter(entry.name):
                     continue
                 try:
                     is_folder = entry.is_dir()
@@ -89,8 +89,9 @@ def digest_listing(names: Sequence[str], hashes: NDArray[np.bytes_]) -> str:
     return digest(os.fsencode("\0".join(names)), hashes)
 
 
-def _is_clutter(name: str) -> bool:
-    return name[0] == "." or name.lower() in _CLUTTER
+def is_clutter(name: str) -> bool:
+    """A hidden or system file or folder, which is neither read nor hashed."""
+    return name.startswith(".") or name.lower() in _CLUTTER
 
 
 def _stamps(folder: Path, names: Sequence[str]) -> Ints:

@@ -12,6 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from adame.data.examples import Skipped
+from adame.data.file_hashes import is_clutter
 from adame.data.image_sets import ZipImages
 from adame.data.images import IMAGE_SUFFIXES
 from adame.data.names import listing, split_name, tidy
@@ -21,7 +22,6 @@ Parts: TypeAlias = tuple[str, ...]
 
 # Phones write HEIC. Pillow cannot read it, and that should stop a run rather than shrink its data.
 _SUFFIXES = IMAGE_SUFFIXES | {".heic", ".heif"}
-_SYSTEM_NAMES = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 _LAYOUT = "Arrange them as DOMAIN/CLASS/image, if you like under train/, val/ and test/."
 
 
@@ -59,7 +59,7 @@ def list_images(root: Path) -> Folder:
     for entry, parts in enumerate(found):
         inside = parts if parts[-1] else parts[:-1]
         parents.update(inside[:depth] for depth in range(len(inside)))
-        system = next((depth for depth, part in enumerate(parts) if _is_system(part)), None)
+        system = next((depth for depth, part in enumerate(parts) if is_clutter(part)), None)
         if system is not None:
             hidden.add(_shown(parts[: system + 1]))
         elif PurePosixPath(parts[-1].strip()).suffix.lower() in _SUFFIXES:
@@ -134,10 +134,6 @@ def _shown(parts: Parts) -> str:
     return "/".join(parts).encode(errors="backslashreplace").decode()
 
 
-def _is_system(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _SYSTEM_NAMES
-
-
 def _walk(folder: Path, above: Parts, ancestors: frozenset[Path]) -> Iterator[Parts]:
     """Like `_unzip`, and through links. A system folder, or a link that loops, is one file."""
     ancestors |= {folder.resolve()}
@@ -152,7 +148,7 @@ def _walk(folder: Path, above: Parts, ancestors: frozenset[Path]) -> Iterator[Pa
     for entry in entries:
         path = Path(entry.path)
         is_folder = os.path.isdir(entry)  # noqa: PTH112 - false, not an error, for a link to itself
-        if is_folder and not _is_system(entry.name) and path.resolve() not in ancestors:
+        if is_folder and not is_clutter(entry.name) and path.resolve() not in ancestors:
             yield from _walk(path, (*above, entry.name), ancestors)
         else:
             yield (*above, entry.name)
