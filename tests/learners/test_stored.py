@@ -1,0 +1,64 @@
+"""A stored model of every format. Mend the reader if these fail, never the archives.
+
+Add one for a new format to `LEARNERS`, and run `python -m tests.learners.test_stored`.
+"""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pytest
+
+from adame.learners.base import Labels, Task, Workspace
+from adame.learners.frozen import Frozen
+from adame.learners.hog import Hog
+from adame.learners.last_layer import LastLayer
+from adame.learners.linear import Linear
+from adame.learners.networks import Cnn
+from adame.learners.registry import FORMATS, load_model, save_model
+from adame.learners.stumps import AdaBoost
+from adame.learners.tfidf import Tfidf
+from adame.learners.trees import BoostedTrees, Forest
+from tests.learners.toy_tasks import CLASSES, toy
+
+STORED = Path(__file__).with_name("stored")
+ROWS = np.arange(120)
+LEARNERS = {
+    "network": ("image", Cnn(size=16, width=2, depth=1).smoke()),
+    "frozen": ("image", Frozen(head="rbf", landmarks=4).smoke()),
+    "hog": ("image", Hog(size=16, cells=2, landmarks=4)),
+    "tfidf": ("text", Tfidf()),
+    "linear": ("table", Linear()),
+    "trees": ("table", BoostedTrees(rounds=4, extra_rounds=0)),
+    "forest": ("table", Forest(trees=3)),
+    "last-layer": ("table", LastLayer()),
+    "stumps": ("table", AdaBoost(rounds=4)),
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_stored_model_still_gives_its_scores(name, tmp_path):
+    shutil.unpack_archive(STORED / f"{name}.zip", tmp_path)
+    model = load_model(tmp_path / "model", tmp_path / "assets")
+    assert model.format == name
+    scores = model.scores(toy(LEARNERS[name][0])[0], ROWS, Workspace(device="cpu"))
+    np.testing.assert_allclose(scores, np.load(tmp_path / "scores.npy"), rtol=1e-3, atol=1e-3)
+
+
+def store(name, kind, learner):
+    inputs, labels, _ = toy(kind)
+    task, workspace = Task(inputs, ROWS, Labels(labels), CLASSES, seed=0), Workspace(device="cpu")
+    start = Linear().fit(task, workspace).model if isinstance(learner, LastLayer) else None
+    model = learner.fit(task, workspace, start).model
+    with TemporaryDirectory() as scratch:
+        save_model(model, Path(scratch, "model"))
+        model.bundle(Path(scratch, "assets"))
+        np.save(Path(scratch, "scores.npy"), model.scores(inputs, ROWS, workspace))
+        shutil.make_archive(str(STORED / name), "zip", scratch)
+
+
+if __name__ == "__main__":
+    for name, (kind, learner) in LEARNERS.items():
+        if not (STORED / f"{name}.zip").exists():
+            store(name, kind, learner)
