@@ -26,7 +26,7 @@ finetune:
       kind: cnn
       ignore_polarity: true
       augment: {shift: 0.06, scale: 0.1, rotate: 8}
-      train: {epochs: 8, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
+      train: {epochs: 5, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
       adapt: {epochs: 3, label_smoothing: 0.05}
     hog:
       kind: hog
@@ -50,7 +50,7 @@ boost:
   beta1: 0.001
   beta2: 0.001
   floor: 0.5
-  weak_learner: {calls: 1, efforts: [0.5, 1.5], fresh: false, focus: 0.75}
+  weak_learner: {calls: 1, efforts: [0.5, 1], fresh: false, focus: 0.75}
   bounds: null
   refit_gate: true
 baselines:
