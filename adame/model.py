@@ -16,7 +16,7 @@ from adame.core.softmax import softmax
 from adame.data.images import UnreadableImageError
 from adame.data.inputs import Images
 from adame.data.schema import Schema
-from adame.data.streams import refuse_unreadable, stream_inputs
+from adame.data.streams import Warn, log_warning, refuse_unreadable, stream_inputs
 from adame.exported.cascade import Exit, cascade
 from adame.exported.ensemble import BatchScores, Effort, LoadedEnsemble
 from adame.exported.folder import check_files, read_manifest
@@ -61,6 +61,8 @@ class Model:
         self.columns = output_columns(manifest)
         exits = manifest["exits"] if fast else []
         self.exits = [Exit(Effort(**step["effort"]), step["margin"]) for step in exits]
+        self.warn: Warn = log_warning
+        """Is told of rows that were passed over, and of categories that training did not see."""
         self._batch = BATCH[self.schema.kind] if batch is None else batch
         self._workspace = Workspace(device=device)
 
@@ -108,7 +110,7 @@ class Model:
         self, inputs: object, work: Callable[[BatchScores, Ints], T]
     ) -> Iterator[tuple[list[str], T]]:
         """Each batch's names, and the result of `work` on all of its rows."""
-        for batch in stream_inputs(inputs, self.schema, self._batch):
+        for batch in stream_inputs(inputs, self.schema, self._batch, self.warn):
             workspace = for_one_batch(self._workspace)
             try:
                 result = work(BatchScores(batch.inputs, workspace), np.arange(len(batch.names)))

@@ -39,11 +39,12 @@ def export(
     from adame.experiment.model_card import model_card
     from adame.experiment.model_logging import log_model, write_mlmodel
     from adame.experiment.params import read_params
-    from adame.experiment.project import Project
+    from adame.experiment.project import Project, check_kept
     from adame.experiment.reporting.text import SMOKE, upper_limit
     from adame.experiment.store import Store, StoreError
     from adame.exported.folder import CARD
 
+    check_kept(folder)
     project = Project.here()
     store = Store(project) if log else None
     chosen = choose(project, read_params(project.params_file), row, replicate)

@@ -43,7 +43,7 @@ def init(
     check_free(root)
     values = dict(parse_settings(settings or ()))
     if data is None and (named := values.get("data.path")):
-        data = root / named if (root / str(named)).exists() else Path(str(named))
+        data = root / str(named) if (root / str(named)).exists() else Path(str(named))
     if data is not None:
         data = _existing(data)
         inside = data.is_relative_to(root) and data != root

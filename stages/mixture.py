@@ -29,7 +29,9 @@ def mixture(
     from adame.model import load
 
     with err().status("Reading the inputs"):
-        found = load(model, device=device, batch=batch).mixture(inputs)
+        loaded = load(model, device=device, batch=batch)
+        loaded.warn = warn
+        found = loaded.mixture(inputs)
     if json:
         typer.echo(dumps({"format": 1, **asdict(found)}, indent=2))
     else:

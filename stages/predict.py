@@ -11,7 +11,7 @@ import typer
 
 from adame.errors import InputError
 
-from .terminal import err, note
+from .terminal import err, note, warn
 
 ModelArgument = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A folder that `adame export` wrote.")
@@ -42,8 +42,10 @@ def predict(
 
     Example: adame predict model patients.csv --out predictions.csv
     """
+    if out == Path("-"):
+        out = None
     if out is not None:
-        _check_target(out, inputs)
+        _check_target(out, inputs, model)
 
     import numpy as np
 
@@ -51,6 +53,7 @@ def predict(
     from adame.model import load
 
     loaded = load(model, fast=fast, device=device, batch=batch)
+    loaded.warn = warn
     classes, count = [safe_cell(name) for name in loaded.class_names], 0
     with _opened(out) as file, err().status("Predicting") as status:
         writer = csv.writer(file, lineterminator="\n")
@@ -70,13 +73,18 @@ def predict(
         note(f"Wrote {count:,} predictions to {out}.")
 
 
-def _check_target(out: Path, inputs: Path) -> None:
+def _check_target(out: Path, inputs: Path, model: Path) -> None:
+    from adame.experiment.project import check_kept
+
+    check_kept(out)
     if out.is_dir():
         raise InputError(f"--out is the folder {out}. Name a file, such as predictions.csv.")
     if out.exists() and inputs.exists() and out.samefile(inputs):
         raise InputError(f"--out is the input {inputs}, which would be lost. Name another file.")
     if out.suffix.lower() in (".xlsx", ".parquet", ".json", ".tsv"):
         raise InputError(f"--out is {out}, but predictions are written as CSV. End it in .csv.")
+    if out.exists() and out.suffix != ".csv" and out.resolve().is_relative_to(model.resolve()):
+        raise InputError(f"--out is {out}, a part of the model, which would be lost. Name another.")
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def trace(
 
     from adame.experiment.audit import origins, tracing
     from adame.experiment.audit.archive import Archive
-    from adame.experiment.project import Project
+    from adame.experiment.project import Project, check_kept
     from adame.experiment.store import Store
 
     with TemporaryDirectory() as scratch:
@@ -45,6 +45,7 @@ def trace(
         if into is not None:
             from adame.experiment.audit.rebuilding import unpack
 
+            check_kept(into)
             unpack(archive, origin.heads, into)
             say(f"Wrote the params and the source of {origin.name} to {into}.")
             say(f"Next: {tracing.rebuilding(into)}")

@@ -14,12 +14,15 @@ FeatureType: TypeAlias = Literal["number", "date", "category", "code"]
 DATE_SUFFIX = " (days since 1970)"
 """Ends the name of a date column in `Features.frame`, where it holds numbers."""
 CODE = "0[0-9]+"
+_MOST_KNOWN = 200  # a column with more, such as one of ids, is expected to bring new ones
 
 
 @dataclass(frozen=True)
 class Feature:
     name: str
     type: FeatureType
+    known: tuple[str, ...] = ()
+    """The categories of the training file. Empty if they were too many to list."""
 
     @property
     def frame_name(self) -> str:
@@ -43,7 +46,10 @@ class Schema:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Schema":
         """The inverse of `as_json`, and of `dataclasses.asdict`."""
-        features = tuple(Feature(**feature) for feature in stored["features"])
+        features = tuple(
+            Feature(one["name"], one["type"], tuple(one.get("known", ())))
+            for one in stored["features"]
+        )
         return cls(**{**stored, "features": features})
 
 
@@ -55,8 +61,10 @@ def schema_of(inputs: Inputs, columns: Columns) -> Schema:
     features = []
     for name, cells in inputs.frame.items():
         if cells.dtype.kind != "f":
-            padded = any(re.fullmatch(CODE, value) for value in cells.dropna().unique())
-            features.append(Feature(name, "code" if padded else "category"))
+            values = tuple(sorted(cells.dropna().unique()))
+            padded = any(re.fullmatch(CODE, value) for value in values)
+            known = values if len(values) <= _MOST_KNOWN else ()
+            features.append(Feature(name, "code" if padded else "category", known))
         elif name.endswith(DATE_SUFFIX):
             features.append(Feature(name.removesuffix(DATE_SUFFIX), "date"))
         else:

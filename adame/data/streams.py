@@ -1,11 +1,13 @@
 """Reads unlabelled inputs for a trained model, in batches and in the order given."""
 
 import io
+import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,13 +20,16 @@ from adame.data.formats import is_folder, open_table
 from adame.data.image_sets import IMAGES_AT_ONCE, cell_image, check_images, unreadable_error
 from adame.data.images import IMAGE_SUFFIXES, array_image, as_rgb
 from adame.data.inputs import Features, Images, Inputs
-from adame.data.names import listing
+from adame.data.names import column_key, listing
 from adame.data.schema import Feature, Schema
 from adame.data.tables import Table, frame_table
 from adame.errors import InputError
 from adame.hashing import digest_bytes, digest_file
 
 _ROWS_AT_ONCE = 8192  # cells are parsed a column at a time, which is slow on a few rows
+
+Warn: TypeAlias = Callable[[str], None]
+log_warning: Warn = logging.getLogger("adame").warning
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,20 +39,30 @@ class Batch:
     inputs: Inputs
 
 
-def stream_inputs(source: object, schema: Schema, batch: int) -> Iterator[Batch]:
+def stream_inputs(
+    source: object, schema: Schema, batch: int, warn: Warn = log_warning
+) -> Iterator[Batch]:
     """Read `source` as the training data was read, at most `batch` inputs at a time.
 
     `source` is the path of a table, an image, or a folder or archive of images; a data frame; or
     a list or array of rows, of texts, or of images as paths, bytes, PIL images or arrays.
     Images are not decoded here, since that can cost more than the model: see `refuse_unreadable`.
+    `warn` is told of what a table's reader passed over, and of categories that are new.
     """
     if batch < 1:
         raise InputError(f"The batch size is {batch}. It must be at least 1.")
     if schema.kind == "image":
         return _image_batches(source, schema, batch)
+    return _table_batches(_table(source, schema), schema, batch, warn)
+
+
+def _table_batches(table: Table, schema: Schema, batch: int, warn: Warn) -> Iterator[Batch]:
     if schema.kind == "text":
-        return _text_batches(_table(source, schema), schema, batch)
-    return _feature_batches(_table(source, schema), schema, batch)
+        yield from _text_batches(table, schema, batch)
+    else:
+        yield from _feature_batches(table, schema, batch, warn)
+    for skipped in table.notes:
+        warn(f"{table.name}, {skipped.what}: {skipped.why}.")
 
 
 def _wanted(schema: Schema) -> list[str]:
@@ -69,6 +84,8 @@ def _table(source: object, schema: Schema) -> Table:
         return open_table(path, wanted, schema.encoding)
     if isinstance(source, pd.DataFrame):
         return frame_table(source)
+    if isinstance(source, pd.Series) and schema.kind == "table" and _names_cells(source, wanted):
+        source = source.to_dict()
     if isinstance(source, Mapping):
         one_row = not all(map(pd.api.types.is_list_like, source.values()))
         return frame_table(pd.DataFrame([source] if one_row else source, dtype=object))
@@ -77,7 +94,7 @@ def _table(source: object, schema: Schema) -> Table:
     rows = source if isinstance(source, np.ndarray) else list(source)
     if not len(rows):
         return frame_table(pd.DataFrame(columns=wanted))
-    if isinstance(rows[0], Mapping):
+    if all(isinstance(row, Mapping) for row in rows):
         return frame_table(pd.DataFrame(rows))
     for number, row in enumerate(rows, 1):
         shape = np.asarray(row, dtype=object).shape or (1,)
@@ -87,6 +104,11 @@ def _table(source: object, schema: Schema) -> Table:
                 f"{len(wanted)}, in order: {listing(wanted, 40)}. A data frame is matched by name."
             )
     return frame_table(pd.DataFrame(rows, columns=wanted))
+
+
+def _names_cells(series: pd.Series, wanted: Sequence[str]) -> bool:
+    """Whether it is one row of a data frame, and not a column."""
+    return not set(map(column_key, wanted)).isdisjoint(column_key(str(key)) for key in series.index)
 
 
 def _positions(table: Table, schema: Schema) -> list[int]:
@@ -112,7 +134,7 @@ def _text_batches(table: Table, schema: Schema, batch: int) -> Iterator[Batch]:
         done += len(chunk)
 
 
-def _feature_batches(table: Table, schema: Schema, batch: int) -> Iterator[Batch]:
+def _feature_batches(table: Table, schema: Schema, batch: int, warn: Warn) -> Iterator[Batch]:
     # A frame that was parsed before holds its dates as numbers.
     expected = tuple(
         Feature(feature.frame_name, "number")
@@ -123,16 +145,32 @@ def _feature_batches(table: Table, schema: Schema, batch: int) -> Iterator[Batch
     positions = _positions(table, replace(schema, features=expected))
     features = dict(zip(positions, expected, strict=True))
     numeric = [p for p, feature in features.items() if feature.type in ("number", "date")]
+    listed = {position: feature for position, feature in features.items() if feature.known}
     decimal, done = None, 0
     for chunk in table.chunks(list(features), batch * max(1, _ROWS_AT_ONCE // batch)):
         cells = {position: read_cells(chunk[position]) for position in numeric}
         decimal = decimal or decimal_mark(cells.values())
         parsed = parse_features(table, chunk, features, cells, decimal or schema.decimal)
+        for position, feature in list(listed.items()):
+            if problem := _new_categories(parsed.frame[feature.frame_name], feature):
+                warn(f"{table.name}, column {table.title(position)!r}: {problem}")
+                del listed[position]  # once for each column
         for start in range(0, len(parsed), batch):
             rows = slice(start, start + batch)
             part = Features(parsed.digests[rows], parsed.frame[rows].reset_index(drop=True))
             yield Batch(_numbers(done, len(part)), part)
             done += len(part)
+
+
+def _new_categories(cells: pd.Series, feature: Feature) -> str | None:
+    new = sorted(set(cells.dropna()).difference(feature.known))
+    if not new:
+        return None
+    zeros = " A spreadsheet may have dropped leading zeros." if feature.type == "code" else ""
+    return (
+        f"training did not see {listing(repr(one[:40]) for one in new)}, so such a cell counts as "
+        f"none of {listing(map(repr, feature.known))}. Check the spelling.{zeros}"
+    )
 
 
 def _image_batches(source: object, schema: Schema, batch: int) -> Iterator[Batch]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from adame.errors import InputError
+
 
 @dataclass(frozen=True)
 class Project:
@@ -58,3 +60,13 @@ class Project:
             return self.results
         folder = self.root / "outputs" / stage
         return folder if replicate is None else folder / str(replicate)
+
+
+def check_kept(path: Path) -> None:
+    """Refuse to put a user's file in a project's folder that the next run replaces."""
+    for folder in path.resolve().parents:
+        if folder.name in ("outputs", "results") and (folder.parent / "stage.sh").exists():
+            raise InputError(
+                f"{path} is inside {folder}, which `adame run` replaces, so it would be lost. "
+                "Name a place outside results/ and outputs/."
+            )

@@ -129,3 +129,25 @@ def test_an_unreadable_input_is_named():
         refuse_unreadable(["1", "2", "3"], [png(0), png(1), b"text"], None)
     with pytest.raises(InputError, match="there is no such file"):
         digests([png(0), "absent.png"], IMAGES)
+
+
+def test_new_categories_and_rows_passed_over_are_reported(tmp_path, trained):
+    new, schema, said = tmp_path / "new.csv", trained[1], []
+    new.write_text("weight,zip,smokes,kind,seen\n1,7,YES,1,\n,,,,\n2,7,,2,\n")
+    assert len(list(stream_inputs(new, schema, 1, said.append))) == 2
+    category, row = said
+    assert "column 'zip': training did not see '7'" in category and "leading zeros" in category
+    assert "row 3: blank" in row
+
+
+def test_in_python_a_new_category_is_logged(trained, caplog):
+    digests({"weight": 1, "zip": "007", "smokes": "y", "kind": 1, "seen": None}, trained[1])
+    assert "did not see 'y'" in caplog.text
+
+
+def test_a_row_of_a_data_frame_is_matched_by_name(trained):
+    inputs, schema = trained
+    frame = pd.read_csv(io.StringIO(TRAINING), dtype=str)
+    assert digests(frame.iloc[0, ::-1], schema) == [inputs.digests[0]]
+    with pytest.raises(InputError, match="Input 1"):
+        digests([frame.iloc[0].to_dict(), 3], schema)

@@ -35,3 +35,29 @@ def test_a_fault_is_named_and_changes_no_file(folder, tmp_path, content, out, me
     assert ran.code == 2 and message in ran.err
     files = {path.name: path.read_text() for path in tmp_path.iterdir()}
     assert files == {"in.csv": content, "out.csv": "earlier"}
+
+
+@pytest.mark.parametrize("command", ["predict", "mixture"])
+def test_a_row_that_gets_no_answer_is_named(folder, tmp_path, command):
+    (tmp_path / "in.csv").write_text("a,b,place\n1,2,3\n,,\n3,2,1\n")
+    assert "Warning: in.csv, row 3: blank" in adame(tmp_path, command, folder, "in.csv").ok().err
+
+
+def test_a_dash_is_stdout(shipped, folder, tmp_path):
+    ran = adame(tmp_path, "predict", folder, shipped / "data.csv", "--out", "-").ok()
+    assert ran.out.startswith("input,prediction") and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "predict model data.csv --out model/sources.safetensors",
+        "predict model data.csv --out results/predicted.csv",
+        "export results/model",
+        "export outputs/boost/0/model",
+        "trace adame/test --into results/rebuilt",
+    ],
+)
+def test_nothing_is_written_where_work_would_be_lost(shipped, words):
+    ran = adame(shipped, *words.split())
+    assert ran.code == 2 and "would be lost" in ran.err
