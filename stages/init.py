@@ -85,7 +85,7 @@ def _check_data(params: "Params", root: Path, recipe: str) -> None:
     from adame.data.inspection import inspect
     from adame.data.sources import load_source
     from adame.data.wilds_catalog import find_folder
-    from adame.experiment.preflight import check_kind
+    from adame.experiment.preflight import check_domains, check_kind
 
     from .progress import bars
 
@@ -99,4 +99,6 @@ def _check_data(params: "Params", root: Path, recipe: str) -> None:
     with bars() as shown:
         examples = load_source(data, root, False, shown.update)
     check_kind(params, examples.inputs.kind)
+    if len(examples.domain_names) <= params.split.max_domains:  # more get clustered, and renamed
+        check_domains(params, examples.domain_names)
     show(inspect(examples))

@@ -42,6 +42,7 @@ def test_a_project_beside_its_data_keeps_the_folders_files(tmp_path):
         (["--data", "rows.csv", "--set", "data.label=outcome"], "outcome"),
         (["--data", "rows.csv", "--set", "data.lable=a"], "data.label"),
         (["--data", "rows.csv", "--recipe", "digits"], "--recipe tabular"),
+        (["--data", "rows.csv", "--set", "methods=[expert-nort]"], "expert-north"),
         (["--set", "boost.flor=1"], "boost.floor"),
     ],
 )
