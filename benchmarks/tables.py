@@ -30,25 +30,29 @@ from adame.storage import write_json
 
 RIVALS = "erm, erm-ensemble, group-dro, dfr, adanet, q-ensemble, dmsa, adame-figure2"
 FULL = ("replicates=[0, 1, 2]", "baselines.extra_models=20", f"methods=[{RIVALS}, adame]")
+DINO = "{kind: frozen, model: facebook/dinov2-small, head: rbf, landmarks: 2048, penalty: 0.1}"
 
 
 @dataclass(frozen=True)
 class Task:
     recipe: str
-    data: str | None
+    data: str
     settings: tuple[str, ...] = ()
 
 
 TASKS = {
-    "digits": Task("digits", None),
     "4v9": Task("paper-4v9", "digits.parquet"),
     "1v7": Task("paper-1v7", "digits.parquet"),
     "attention": Task("paper-sentiment", "sentiment.parquet"),
     "sentiment": Task(
         "text", "sentiment.parquet", (*FULL, "data.domains=[books, dvd, electronics]")
     ),
-    "fashion": Task("paper-fashion", "fashion"),
-    "pacs": Task("images", "pacs.parquet", (*FULL, "baselines.extra_models=2")),
+    "fashion": Task("paper-fashion", "fashion", ("replicates=[0, 1]",)),
+    "pacs": Task(
+        "images",
+        "pacs.parquet",
+        (*FULL, "baselines.extra_models=2", f"finetune.families={{dino: {DINO}}}"),
+    ),
 }
 ABLATIONS = {
     "q-as-gate": ("distill.gamma=0",),
@@ -101,8 +105,6 @@ def build(name: str, options: argparse.Namespace) -> None:
 def _data(task: Task, folder: Path, options: argparse.Namespace) -> list[str]:
     if task.data == "fashion":
         return ["--data", str(options.fashion)] if options.fashion else []
-    if task.data is None:
-        return []
     if options.data is None or not (options.data / task.data).is_file():
         sys.exit(f"The recipe {task.recipe} needs {task.data}. Name its folder with --data.")
     # Through a link, params.yaml holds no path of this machine.

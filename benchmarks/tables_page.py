@@ -22,7 +22,6 @@ TITLES = {
     "sentiment": "sentiment",
     "fashion": "Fashion-MNIST",
     "pacs": "PACS",
-    "digits": "default digits",
 }
 COMPARED = ("4v9", "1v7", "sentiment", "fashion", "pacs")
 GOALS = {"4v9": 0.035, "1v7": 0.045, "attention": 0.25, "sentiment": 0.11, "pacs": 0.095}
@@ -78,8 +77,10 @@ def summary() -> str:
             if goal and found["adame"]["worst"]["mean"] > GOALS[task]:
                 goal += ", missed"
             minutes = f"{stored(task, 'measured.json')['cpu_seconds'] / 60:.0f}"
-            lines.append([title, *errors, figure(PAPER.get(task)), goal, minutes])
-    return markdown(["task", *(f"`{m}`" for m in methods), "paper", "goal", "CPU minutes"], lines)
+            count = str(len(stored(task, "table.json")["replicates"]))
+            lines.append([title, *errors, figure(PAPER.get(task)), goal, count, minutes])
+    header = ["task", *(f"`{m}`" for m in methods), "paper", "goal", "replicates", "CPU minutes"]
+    return markdown(header, lines)
 
 
 def ratios() -> str:
