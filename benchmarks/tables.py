@@ -30,6 +30,7 @@ from adame.storage import write_json
 
 RIVALS = "erm, erm-ensemble, group-dro, dfr, adanet, q-ensemble, dmsa, adame-figure2"
 FULL = ("replicates=[0, 1, 2]", "baselines.extra_models=20", f"methods=[{RIVALS}, adame]")
+TWO = "replicates=[0, 1]"
 DINO = "{kind: frozen, model: facebook/dinov2-small, head: rbf, landmarks: 2048, penalty: 0.1}"
 
 
@@ -42,23 +43,22 @@ class Task:
 
 TASKS = {
     "4v9": Task("paper-4v9", "digits.parquet"),
-    "1v7": Task("paper-1v7", "digits.parquet"),
+    "1v7": Task("paper-1v7", "digits.parquet", (TWO,)),
     "attention": Task("paper-sentiment", "sentiment.parquet"),
     "sentiment": Task(
         "text", "sentiment.parquet", (*FULL, "data.domains=[books, dvd, electronics]")
     ),
-    "fashion": Task("paper-fashion", "fashion", ("replicates=[0, 1]",)),
+    "fashion": Task("paper-fashion", "fashion", (TWO,)),
     "pacs": Task(
         "images",
         "pacs.parquet",
-        (*FULL, "baselines.extra_models=2", f"finetune.families={{dino: {DINO}}}"),
+        (*FULL, TWO, "baselines.extra_models=2", f"finetune.families={{dino: {DINO}}}"),
     ),
 }
 ABLATIONS = {
     "q-as-gate": ("distill.gamma=0",),
     "no-weak-learner": ("boost.weak_learner.calls=0",),
     "floor-0": ("boost.floor=0",),
-    "floor-1": ("boost.floor=1",),
     "holdout": ("split.scheme=holdout",),
     "train": ("split.scheme=train",),
 }

@@ -30,7 +30,6 @@ ABLATIONS = {
     "q-as-gate": "Q as the gate",
     "no-weak-learner": "no weak learner",
     "floor-0": "`floor` 0",
-    "floor-1": "`floor` 1",
     "holdout": "scheme `holdout`",
     "train": "scheme `train`",
 }

@@ -1,6 +1,7 @@
 # Your own images: a fine-tuned timm model, a frozen encoder and a kernel machine under one gate.
 # Command: adame init photos --data photos/
-# Cost: not measured yet.
+# Cost: for 10,000 images, 12 CPU minutes to encode them once, then about 12 per replicate
+#   (added up from its parts).
 recipe: images
 methods: [erm, erm-ensemble, group-dro, adanet, q-ensemble, adame]
 data:

@@ -1,6 +1,6 @@
 # The paper's Table 2, sentiment, with self-attention networks alone (a reconstruction).
 # Command: adame init sentiment --recipe paper-sentiment --data sentiment.parquet
-# Cost: not measured yet.
+# Cost: 8 CPU minutes for the three replicates, on 6,000 reviews.
 recipe: paper-sentiment
 replicates: [0, 1, 2]
 methods:
