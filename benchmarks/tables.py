@@ -43,7 +43,7 @@ class Task:
 
 TASKS = {
     "4v9": Task("paper-4v9", "digits.parquet"),
-    "1v7": Task("paper-1v7", "digits.parquet", (TWO,)),
+    "1v7": Task("paper-1v7", "digits.parquet"),
     "attention": Task("paper-sentiment", "sentiment.parquet"),
     "sentiment": Task(
         "text", "sentiment.parquet", (*FULL, "data.domains=[books, dvd, electronics]")
@@ -52,7 +52,7 @@ TASKS = {
     "pacs": Task(
         "images",
         "pacs.parquet",
-        (*FULL, TWO, "baselines.extra_models=2", f"finetune.families={{dino: {DINO}}}"),
+        (*FULL, "baselines.extra_models=2", f"finetune.families={{dino: {DINO}}}"),
     ),
 }
 ABLATIONS = {

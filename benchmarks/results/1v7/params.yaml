@@ -2,7 +2,7 @@
 # Command: adame init 1v7 --recipe paper-1v7 [--data digits.parquet]
 # Cost: not measured yet.
 recipe: paper-1v7
-replicates: [0, 1]
+replicates: [0, 1, 2]
 methods: [adaboost-*, adaboost-all, dmsa, multiboost, erm, erm-ensemble, group-dro, dfr, adanet, q-ensemble, adame-figure2, adame]
 smoke: false
 data:

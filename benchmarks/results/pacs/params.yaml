@@ -26,7 +26,7 @@ boost:
   beta2: 0.001
   bounds: null
   refit_gate: true
-replicates: [0, 1]
+replicates: [0, 1, 2]
 baselines:
   extra_models: 2
   dro_step: 0.01
