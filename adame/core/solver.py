@@ -95,9 +95,10 @@ def minimise(objective: Objective, start: Floats) -> Solution:
     units = np.array([float(np.std(h[:: 1 + len(h) // 1024])) or 1.0 for h in objective.scores])
     slopes = objective.slopes(point) / units
     working = start > 0
+    copies = _copies(objective, units, working.any(axis=0))
     damping, settled = 1e-6, False
     for _ in range(STEPS):
-        entrants = _price(slopes, mixture, working)
+        entrants = _price(slopes, mixture, working, copies)
         if not entrants.any() and (settled or not working.any()):
             break
         working |= entrants
@@ -114,20 +115,23 @@ def minimise(objective: Objective, start: Floats) -> Solution:
     return Solution(point.alpha, point.value, point.losses, mixture)
 
 
-def _price(slopes: Floats, mixture: Floats, working: Bools) -> Bools:
+def _copies(objective: Objective, units: Floats, used: Bools) -> Bools:
+    """The members with the very scores of one that costs no more. Each would be a second model."""
+    scores, copies = objective.scores, np.zeros(len(units), bool)
+    order = np.lexsort((~used, objective.penalties))
+    for place, member in enumerate(order):
+        alike = (other for other in order[:place] if units[other] == units[member])
+        copies[member] = any(np.array_equal(scores[other], scores[member]) for other in alike)
+    return copies
+
+
+def _price(slopes: Floats, mixture: Floats, working: Bools, barred: Bools) -> Bools:
     """The unused pairs (gates, members) along which Σ λ_k F_k falls most steeply."""
-    by_pair = slopes.reshape(len(slopes), -1).T
-    prices = by_pair @ mixture
-    # A copy of a member has the same slopes, and would only cost a second model at prediction.
-    signatures = by_pair.astype(np.float32)
-    seen = {signature.tobytes() for signature in signatures[working.ravel()]}
-    limit = len(seen) + max(8, 2 * len(working), len(seen) // 2)
+    prices = slopes.reshape(len(slopes), -1).T @ mixture
+    prices[(working | barred).ravel()] = 0
+    steepest = np.argsort(prices, kind="stable")[: max(8, 2 * len(working), working.sum() // 2)]
     entrants = np.zeros(working.shape, bool)
-    for pair in np.argsort(prices, kind="stable"):
-        if prices[pair] > -LEAST_PRICE or len(seen) == limit:
-            break
-        entrants.flat[pair] = signatures[pair].tobytes() not in seen
-        seen.add(signatures[pair].tobytes())
+    entrants.flat[steepest] = prices[steepest] <= -LEAST_PRICE
     return entrants
 
 

@@ -78,6 +78,13 @@ def test_a_copy_of_a_member_changes_nothing_and_is_not_used():
     assert not twice.alpha[:, 5:].any()
 
 
+def test_of_two_equal_members_the_cheaper_is_used():
+    scores, *rest = arrays(random_problem())
+    twice = solve_weights(np.r_[scores, scores], *rest, penalty=np.repeat([0.02, 0.01], 5))
+    assert twice.objective == pytest.approx(solve_weights(scores, *rest, penalty=0.01).objective)
+    assert not twice.alpha[:, :5].any()
+
+
 @pytest.mark.parametrize("scale", [1e-4, 1e4])
 @pytest.mark.parametrize("precision", [np.float32, np.float64])
 def test_the_scale_and_precision_of_scores_do_not_matter(scale, precision):
