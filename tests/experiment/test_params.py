@@ -36,7 +36,7 @@ def changed(*settings):
         ("finetune.families.cnn.kind=cnnn", ["finetune.families.cnn.kind", "cnn"]),
         ("finetune.families.cnn.train.epoch=1", ["finetune.families.cnn.train.epochs"]),
         ("finetune.families.cnn.train.lr=1", ["mean finetune.families.cnn.train.learning_rate"]),
-        ("finetune.families.cnn=null", ["finetune.families is empty"]),
+        ("finetune.families={cnn: null}", ["finetune.families is empty"]),
         ("boost.floor", ["KEY=VALUE"]),
         ("boost.floor=[", ["not valid YAML"]),
     ],

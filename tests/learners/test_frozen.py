@@ -66,7 +66,7 @@ def test_with_no_cache_the_memo_holds_one_encoder_apart_from_the_features():
     for head in ("linear", "rbf"):
         replace(TINY, head=head).fit(toy_task("text"), workspace)
     assert sum(hasattr(value, "network") for value in workspace.memo.values()) == 1
-    rest = [value for key, value in workspace.memo.items() if not key.startswith("encoder:")]
+    rest = [v for key, v in workspace.memo.items() if not key.startswith(("encoder:", "rows"))]
     assert [value.shape[0] for value in rest] == [120]
 
 
