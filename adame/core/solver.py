@@ -95,7 +95,7 @@ def minimise(objective: Objective, start: Floats) -> Solution:
     units = np.array([float(np.std(h[:: 1 + len(h) // 1024])) or 1.0 for h in objective.scores])
     slopes = objective.slopes(point) / units
     working = start > 0
-    copies = _copies(objective, units, working.any(axis=0))
+    copies = _copies(objective, units, start.sum(axis=0) > 0)
     damping, settled = 1e-6, False
     for _ in range(STEPS):
         entrants = _price(slopes, mixture, working, copies)

@@ -67,7 +67,7 @@ class Store:
             return self._named
         from sqlalchemy import URL
 
-        return URL.create("sqlite", database=str(self.database)).render_as_string()
+        return str(URL.create("sqlite", database=str(self.database)))
 
     @property
     def name(self) -> str:

@@ -25,6 +25,7 @@ def swept(reproduced, tmp_path_factory):
     return sh, "".join(ran.out + ran.err for ran in logs)
 
 
+@pytest.mark.slow
 def test_every_experiment_is_in_the_projects_store_under_its_name(swept):
     sh, _ = swept
     runs = all_runs(sh.folder)
@@ -39,6 +40,7 @@ def test_every_experiment_is_in_the_projects_store_under_its_name(swept):
     assert len({frozenset(run.data.metrics) for run in ours.values()}) == 1
 
 
+@pytest.mark.slow
 def test_experiments_share_every_trained_model(swept):
     sh, log = swept
     stages = [run.data.tags["adame.stage"] for run in all_runs(sh.folder)]
@@ -52,12 +54,14 @@ def test_experiments_share_every_trained_model(swept):
     assert "Trained" not in log
 
 
+@pytest.mark.slow
 def test_an_applied_experiment_verifies(swept, tmp_path):
     sh = swept[0].cd(copy_project(swept[0].folder, tmp_path / "p"))
     sh("adame verify && dvc exp apply first && adame verify").ok()
     assert sh.json("adame trace adame")["params"]["boost.beta2"] == 0.5
 
 
+@pytest.mark.slow
 def test_dvc_lists_the_held_out_error_that_compare_gives(swept):
     sh, _ = swept
     key = "results/metrics.json:adame.held_out/worst_error"
@@ -77,6 +81,7 @@ def test_dvc_lists_the_held_out_error_that_compare_gives(swept):
     assert text.index("held-out training rows") < text.index("error on test")
 
 
+@pytest.mark.slow
 def test_a_revision_is_compared_through_the_store_when_dvc_has_lost_it(swept, tmp_path):
     sh = swept[0].cd(copy_project(swept[0].folder, tmp_path / "p"))
     whole = sh.json("adame compare HEAD")

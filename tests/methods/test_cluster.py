@@ -44,6 +44,7 @@ def image_project(folder):
     return folder / "alone"
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_table_of_one_process(tmp_path, monkeypatch):
     alone = image_project(tmp_path)
     spread = copy_project(alone, tmp_path / "spread")

@@ -19,6 +19,8 @@ from tests.data.wilds_layouts import write_waterbirds
 from tests.pipeline.wilds_projects import init
 from tests.projects import STAGES, adame, all_runs, dvc, figures, run_stages
 
+pytestmark = pytest.mark.slow
+
 interruptions = pytest.importorskip("tests.pipeline.interruptions", reason="needs POSIX signals")
 
 PRELOADED = ["mlflow.store.tracking.sqlalchemy_store", "torch._dynamo", "adame.learners.loop"]
