@@ -7,7 +7,7 @@ repro: install
 	$(BIN)/python -P -m adame_stages run
 
 test: install
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 8 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
