@@ -41,7 +41,7 @@ def _update_params(project: "Project", settings: list[str]) -> None:
     from adame.data.locations import locate_existing
     from adame.experiment.params import parse_params
     from adame.experiment.params_file import parse_settings, parse_yaml, read_text
-    from adame.experiment.pipeline import STAGES
+    from adame.experiment.pipeline import sections
     from adame.experiment.scaffold import params_text
     from adame.storage import atomic
 
@@ -52,8 +52,7 @@ def _update_params(project: "Project", settings: list[str]) -> None:
     if path := parse_params(after).data.path:
         locate_existing(path, project.home)
     # DVC refuses a file that lacks one of a stage's sections.
-    needed = {section for spec in STAGES.values() for section in spec.params}
-    if settings or not needed <= set(parse_yaml(before)):
+    if settings or not set(sections("report")) <= set(parse_yaml(before)):
         with atomic(project.params_file) as scratch:
             scratch.write_bytes(after.encode())
 

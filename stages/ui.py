@@ -27,10 +27,8 @@ def ui(
     if not store.is_server:
         _check_free(port)
     sync(store, thorough=True)
-    try:
+    with store.requesting():
         experiment = store.experiment_id(experiment_name(params.recipe))
-    except Exception as error:
-        raise store.failure(error) from error
     say(store.address(port) + experiment_page(experiment))
     if store.is_server:
         return

@@ -5,7 +5,7 @@ from typing import Any
 
 from adame.experiment.params import Params, flatten, parse_params
 from adame.experiment.params_file import parse_yaml, with_defaults, with_values
-from adame.experiment.pipeline import STAGES, Step
+from adame.experiment.pipeline import STAGES, Step, sections
 from adame.experiment.validation import build
 
 LAUNCHER = """\
@@ -69,7 +69,7 @@ def params_text(text: str, values: Iterable[tuple[str, Any]] = ()) -> str:
     text = with_values(text, values)
     as_written = build(Params, parse_yaml(text))
     parse_params(text)
-    every = flatten(as_written, [section for spec in STAGES.values() for section in spec.params])
+    every = flatten(as_written, sections("report"))
     defaults = {key: every[key] for key in _KEYS_SPELLED_OUT} | flatten(as_written, _SPELLED_OUT)
     return with_defaults(text, defaults)
 

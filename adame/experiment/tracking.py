@@ -173,7 +173,7 @@ def _complete(publisher: Publisher, folder: Path) -> bool:
     return logged
 
 
-def _abandoned(store: Store) -> Iterator[tuple[Record, Path]]:
+def _abandoned(store: Store) -> list[tuple[Record, Path]]:
     """The records in journals that no process holds, oldest first."""
     found = []
     for path in _journals(store).glob(f"*/{RECORD}"):
@@ -184,7 +184,7 @@ def _abandoned(store: Store) -> Iterator[tuple[Record, Path]]:
             if record.status == "RUNNING":
                 record.status, record.ended = "KILLED", int(path.stat().st_mtime * 1000)
             found.append((record, journal))
-    return iter(sorted(found, key=lambda pair: pair[0].started))
+    return sorted(found, key=lambda pair: pair[0].started)
 
 
 @contextmanager
