@@ -30,8 +30,6 @@ from adame.storage import write_json
 
 RIVALS = "erm, erm-ensemble, group-dro, dfr, adanet, q-ensemble, dmsa, adame-figure2"
 FULL = ("replicates=[0, 1, 2]", "baselines.extra_models=20", f"methods=[{RIVALS}, adame]")
-TWO = "replicates=[0, 1]"
-DINO = "{kind: frozen, model: facebook/dinov2-small, head: rbf, landmarks: 2048, penalty: 0.1}"
 
 
 @dataclass(frozen=True)
@@ -48,12 +46,8 @@ TASKS = {
     "sentiment": Task(
         "text", "sentiment.parquet", (*FULL, "data.domains=[books, dvd, electronics]")
     ),
-    "fashion": Task("paper-fashion", "fashion", (TWO,)),
-    "pacs": Task(
-        "images",
-        "pacs.parquet",
-        (*FULL, "baselines.extra_models=2", f"finetune.families={{dino: {DINO}}}"),
-    ),
+    "fashion": Task("paper-fashion", "fashion"),
+    "pacs": Task("images", "pacs.parquet", FULL),
 }
 ABLATIONS = {
     "q-as-gate": ("distill.gamma=0",),

@@ -1,7 +1,6 @@
 """Histograms of oriented gradients, and a linear head on a kernel of them."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -9,21 +8,20 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Images, Inputs
+from adame.data.inputs import Inputs
 from adame.hashing import digest
-from adame.learners.base import Task, Workspace
+from adame.learners.base import Workspace
+from adame.learners.descriptor_kernel import DescriptorKernel, cell_shares, pixel_blocks
 from adame.learners.kernel import Kernel
 from adame.learners.linear_model import LinearModel
 from adame.learners.model_files import read_arrays, write_arrays
-from adame.learners.narrowing import require_inputs
-from adame.learners.pixels import Pixels, pixel_reader
+from adame.learners.pixels import Pixels
 from adame.learners.row_memo import remembered
 from adame.storage import read_json, write_json
 
 _ORIENTATIONS, _DIRECTIONS = 9, 12
 _DIRECTION_WEIGHT = 0.7
 _NEIGHBOURHOOD = 1.5  # in cells: how far around a cell its contrast is measured
-_BLOCK_PIXELS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -39,12 +37,10 @@ class Histograms:
 
     def of(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         """(len(rows), width)"""
-        images = require_inputs(inputs, Images, "The kind hog")
 
         def compute(rows: Ints) -> Floats:
-            read, step = pixel_reader(images, self.size, workspace), _BLOCK_PIXELS // self.size**2
-            blocks = np.array_split(rows, -(-len(rows) // max(step, 1)))
-            return np.concatenate([self.describe(read(block)) for block in blocks])
+            blocks = pixel_blocks(inputs, rows, self.size, workspace)
+            return np.concatenate([self.describe(block) for block in blocks])
 
         return remembered(workspace, digest(self), self.width, inputs, rows, compute)
 
@@ -64,9 +60,7 @@ class Histograms:
     def _pool(self, strength: Floats, sine: Floats, cosine: Floats, bins: int) -> Floats:
         """Share each pixel's `strength` among the nearest bins of its angle, and nearest cells."""
         place = np.arctan2(sine, cosine) * np.float32(bins / (2 * np.pi))
-        offsets = (np.arange(self.size) + 0.5) * self.cells / self.size - 0.5
-        shares = np.maximum(0, 1 - np.abs(offsets - np.arange(self.cells)[:, None]))
-        shares = (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
+        shares = cell_shares(self.size, self.cells)
         votes = []
         for centre in range(bins):
             distance = np.abs(place - centre)
@@ -79,36 +73,9 @@ class Histograms:
         return pooled
 
 
-@dataclass(frozen=True, eq=False)
-class HogFeatures:
-    histograms: Histograms
-    centre: Floats
-    """(histograms.width,)"""
-    kernel: Kernel
-
-    @classmethod
-    def fit(
-        cls, histograms: Histograms, task: Task, workspace: Workspace, landmarks: int, gamma: float
-    ) -> Self:
-        chosen = np.random.default_rng(task.seed).permutation(task.rows)[:landmarks]
-        raw = histograms.of(task.inputs, np.sort(chosen), workspace)
-        centre = raw.mean(axis=0, dtype=np.float64).astype(np.float32)
-        return cls(histograms, centre, Kernel(_unit(raw - centre).astype(np.float16), gamma))
-
-    @cached_property
-    def _digest(self) -> str:
-        return digest(self.histograms, self.centre, self.kernel)
-
-    def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
-        def compute(rows: Ints) -> Floats:
-            raw = self.histograms.of(inputs, rows, workspace)
-            return self.kernel.transform(_unit(raw - self.centre))
-
-        width = len(self.kernel.landmarks)
-        return remembered(workspace, self._digest, width, inputs, rows, compute)
-
+class HogFeatures(DescriptorKernel[Histograms]):
     def save(self, folder: Path) -> None:
-        settings = {"histograms": asdict(self.histograms), "gamma": self.kernel.gamma}
+        settings = {"histograms": asdict(self.descriptor), "gamma": self.kernel.gamma}
         write_json(folder / "hog.json", settings)
         landmarks = self.kernel.landmarks
         write_arrays(folder / "features.safetensors", centre=self.centre, landmarks=landmarks)
@@ -119,11 +86,6 @@ class HogFeatures:
         arrays = read_arrays(folder / "features.safetensors")
         kernel = Kernel(arrays["landmarks"], stored["gamma"])
         return cls(Histograms(**stored["histograms"]), arrays["centre"], kernel)
-
-
-def _unit(features: Floats) -> Floats:
-    unit: Floats = features / (np.linalg.norm(features, axis=1, keepdims=True) + 1e-12)
-    return unit
 
 
 class HogModel(LinearModel[HogFeatures]):

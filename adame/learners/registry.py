@@ -13,12 +13,23 @@ from adame.learners.frozen import Frozen
 from adame.learners.hog import Hog
 from adame.learners.linear import Linear
 from adame.learners.networks import Attention, Cnn, Encoder, Timm
+from adame.learners.patches import Patches
 from adame.learners.tfidf import Tfidf
 from adame.learners.trees import BoostedTrees, Forest
 from adame.storage import read_json, write_json
 
 AnyLearner: TypeAlias = (
-    Cnn | Timm | Attention | Encoder | Frozen | Hog | Tfidf | Linear | BoostedTrees | Forest
+    Cnn
+    | Timm
+    | Attention
+    | Encoder
+    | Frozen
+    | Hog
+    | Patches
+    | Tfidf
+    | Linear
+    | BoostedTrees
+    | Forest
 )
 
 # A folder only picks from this list, so it can never name code to run.
@@ -26,6 +37,7 @@ FORMATS = {
     "network": ("network_model", "NetworkModel"),
     "frozen": ("frozen_model", "FrozenModel"),
     "hog": ("hog_model", "HogModel"),
+    "patches": ("patches_model", "PatchesModel"),
     "tfidf": ("ngrams", "TfidfModel"),
     "linear": ("table_features", "TableModel"),
     "trees": ("tree_model", "TreeModel"),

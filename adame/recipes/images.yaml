@@ -1,24 +1,27 @@
-# Your own images: a fine-tuned timm model, a frozen encoder and a kernel machine under one gate.
+# Your own images: kernel heads on two frozen encoders and on learnt patches, under one gate.
 # Command: adame init photos --data photos/
-# Cost: for 10,000 images, 12 CPU minutes to encode them once, then about 12 per replicate
-#   (added up from its parts).
+# Cost: for 10,000 images, 23 CPU minutes to encode them once, then about 8 per replicate.
 recipe: images
 methods: [erm, erm-ensemble, group-dro, adanet, q-ensemble, adame]
 data:
   source: files
+split:
+  folds: 5
 finetune:
   contend: 1.5
   families:
-    dino: {kind: frozen, model: facebook/dinov2-small, head: rbf, landmarks: 2048, penalty: 0.1}
-    resnet:  # Sized for a CPU. With a GPU, set size and steps to null.
-      kind: timm
-      model: resnet18.a1_in1k
-      size: 64
-      train: {head_steps: 8, steps: 64, learning_rate: 0.001}
-      adapt: {steps: 24, learning_rate: 0.0003}
-    hog: {kind: hog, landmarks: 1024}
+    dino:  # Encoding time grows with the square of size. Give Q the same size and layers.
+      kind: frozen
+      model: facebook/dinov2-small
+      size: 182
+      layers: 2
+      head: rbf
+      landmarks: 2048
+      penalty: 0.1
+    resnet: {kind: frozen, model: resnet18.a1_in1k, size: 96, head: rbf, penalty: 0.1}
+    patches: {kind: patches, filters: 32, landmarks: 1024}
 train_q:
-  learner: {kind: frozen, model: facebook/dinov2-small}
+  learner: {kind: frozen, model: facebook/dinov2-small, size: 182, layers: 2}
 boost:
   floor: 0.5
   weak_learner: {calls: 1, efforts: [0.3], focus: 1}

@@ -18,10 +18,12 @@ finetune:
       train: {epochs: 10, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
       adapt: {epochs: 4, label_smoothing: 0.05}
     hog: {kind: hog, ignore_polarity: true}
+    patches: {kind: patches, side: 9, filters: 128, ignore_polarity: true}
+    resnet: {kind: frozen, model: resnet18.a1_in1k, size: 96, head: rbf, penalty: 0.1}
 train_q:
   learner: {kind: cnn, width: 8, depth: 1, train: {epochs: 1}, adapt: {epochs: 0.5}}
 boost:
   floor: 0.5
   weak_learner: {calls: 1, efforts: [0.5, 2], fresh: false}
 baselines:
-  extra_models: 20
+  extra_models: 40

@@ -17,11 +17,12 @@ finetune:
       augment: {shift: 0.04, flip_horizontal: true}
       train: {epochs: 5, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
       adapt: {epochs: 4, label_smoothing: 0.05}
-    hog: {kind: hog, penalty: 0.1, adapt_penalty: 0.1}
+    patches: {kind: patches, size: 28, side: 4, filters: 48, cells: 6, penalty: 0.1}
+    resnet: {kind: frozen, model: resnet18.a1_in1k, size: 96, head: rbf, penalty: 0.1}
 train_q:
-  learner: {kind: hog, landmarks: 512}
+  learner: {kind: patches, size: 28, side: 4, filters: 24, cells: 6, landmarks: 1024}
 boost:
   floor: 0.5
   weak_learner: {calls: 1, efforts: [0.5, 2]}
 baselines:
-  extra_models: 4  # these differ only in their landmarks
+  extra_models: 40

@@ -16,6 +16,7 @@ from adame.learners.hog import Hog
 from adame.learners.last_layer import LastLayer
 from adame.learners.linear import Linear
 from adame.learners.networks import Cnn
+from adame.learners.patches import Patches
 from adame.learners.registry import FORMATS, load_model, save_model
 from adame.learners.stumps import AdaBoost
 from adame.learners.tfidf import Tfidf
@@ -28,6 +29,7 @@ LEARNERS = {
     "network": ("image", Cnn(size=16, width=2, depth=1).smoke()),
     "frozen": ("image", Frozen(head="rbf", landmarks=4).smoke()),
     "hog": ("image", Hog(size=16, cells=2, landmarks=4)),
+    "patches": ("image", Patches(size=16, filters=4, cells=2, landmarks=4)),
     "tfidf": ("text", Tfidf()),
     "linear": ("table", Linear()),
     "trees": ("table", BoostedTrees(rounds=4, extra_rounds=0)),

@@ -16,6 +16,15 @@ def _digests(items):
     return np.array([digest(item) for item in items], "S32")
 
 
+def as_images(arrays):
+    items = []
+    for pixels in arrays:
+        file = io.BytesIO()
+        Image.fromarray(pixels).save(file, "PNG")
+        items.append(file.getvalue())
+    return Images(_digests(items), items)
+
+
 def as_texts(items):
     return Texts(_digests(items), list(items))
 
@@ -45,10 +54,8 @@ def _images(labels, random):
     for label in labels:
         pixels = random.integers(0, 60, (24, 24, 3), np.uint8)
         pixels[8 * label : 8 * label + 8, :, label] += 180
-        file = io.BytesIO()
-        Image.fromarray(pixels).save(file, "PNG")
-        items.append(file.getvalue())
-    return Images(_digests(items), items)
+        items.append(pixels)
+    return as_images(items)
 
 
 def _texts(labels, random):
