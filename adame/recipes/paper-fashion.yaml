@@ -9,14 +9,11 @@ methods:
 data:
   source: paper-fashion
   max_per_domain: 3500  # a quarter of the rows; null keeps all
+split:
+  folds: 5
 finetune:
   families:
-    cnn:
-      kind: cnn
-      size: 28
-      augment: {shift: 0.04, flip_horizontal: true}
-      train: {epochs: 5, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
-      adapt: {epochs: 4, label_smoothing: 0.05}
+    hog: {kind: hog, penalty: 0.1, adapt_penalty: 0.1}
     patches: {kind: patches, size: 28, side: 4, filters: 48, cells: 6, penalty: 0.1}
     resnet: {kind: frozen, model: resnet18.a1_in1k, size: 96, head: rbf, penalty: 0.1}
 train_q:
