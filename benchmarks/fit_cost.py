@@ -36,7 +36,6 @@ from adame.learners.registry import AnyLearner
 from adame.methods.boosted import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
-from adame.methods.gating import distill, train_q
 from adame.methods.members import Draft, Replicate
 from adame.methods.params import (
     BaselineParams,
@@ -45,7 +44,6 @@ from adame.methods.params import (
     FinetuneParams,
     WeakLearnerParams,
 )
-from adame.methods.pool import train_pool
 from adame.methods.trainer import Trainer
 
 RESAMPLES = 2000
@@ -59,19 +57,14 @@ class Plan:
     folds: int = 3
 
     def fit(self, replicate: Replicate) -> Ensemble:
-        finetune, distilling = FinetuneParams(self.families), DistillParams()
         if self.q_learner is None:
             [learner] = self.families.values()
             task = replicate.task(replicate.partition.train_rows, replicate.seed("erm"))
             [member] = replicate.train([Draft("erm", (replicate.job("erm", learner, task),))])
             return Ensemble.of(member)
-        pool = train_pool(replicate, finetune)
-        q = train_q(replicate, self.q_learner)
-        gate = q and distill(replicate, pool, q, self.q_learner, distilling).gate
         boost = BoostParams(weak_learner=WeakLearnerParams(calls=0))
-        return adame(
-            Context(replicate, pool, q, gate, finetune, distilling, boost, BaselineParams())
-        )
+        sections = self.q_learner, DistillParams(), boost, BaselineParams()
+        return adame(Context.train(replicate, FinetuneParams(self.families), *sections))
 
 
 def plans(tuned: Timm) -> dict[str, Plan]:

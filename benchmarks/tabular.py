@@ -31,9 +31,8 @@ from adame.experiment.params import Params, parse_params
 from adame.experiment.params_file import parse_settings, with_values
 from adame.experiment.recipes import find_recipe
 from adame.methods.context import Context
-from adame.methods.gating import distill, train_q
 from adame.methods.members import Replicate, balanced_weights
-from adame.methods.pool import merit, train_pool
+from adame.methods.pool import merit
 from adame.methods.registry import resolve
 from adame.methods.trainer import Trainer
 
@@ -52,12 +51,8 @@ BOOSTING = {"boosting, tuned": False, "boosting, tuned, domain weights": True}
 
 
 def context_of(replicate: Replicate, params: Params) -> Context:
-    pool = train_pool(replicate, params.finetune)
-    learner = params.train_q.learner
-    q = train_q(replicate, learner)
-    gate = q and distill(replicate, pool, q, learner, params.distill).gate
-    sections = params.finetune, params.distill, params.boost, params.baselines
-    return Context(replicate, pool, q, gate, *sections)
+    sections = params.train_q.learner, params.distill, params.boost, params.baselines
+    return Context.train(replicate, params.finetune, *sections)
 
 
 def tuned_boosting(replicate: Replicate, balanced: bool, trials: int) -> np.ndarray:

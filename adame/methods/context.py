@@ -3,14 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 from adame.core.boosting import Round
 from adame.learners.base import Learner
+from adame.methods import gating
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member, Replicate
 from adame.methods.params import BaselineParams, BoostParams, DistillParams, FinetuneParams
-from adame.methods.pool import generalists, merit
+from adame.methods.pool import generalists, merit, train_pool
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,22 @@ class Context:
     on_round: Callable[[Round, Ensemble], None] | None = None
     """Sees each round of `adame`, with the ensemble as it then stands."""
     fitted: dict["Method", Ensemble] = field(default_factory=dict)
+
+    @classmethod
+    def train(
+        cls,
+        replicate: Replicate,
+        finetune: FinetuneParams,
+        q_learner: Learner,
+        distill: DistillParams,
+        boost: BoostParams,
+        baselines: BaselineParams,
+    ) -> Self:
+        """What the stages `finetune`, `train-q` and `distill` do, in one call with no project."""
+        pool = train_pool(replicate, finetune)
+        q = gating.train_q(replicate, q_learner)
+        gate = q and gating.distill(replicate, pool, q, q_learner, distill).gate
+        return cls(replicate, pool, q, gate, finetune, distill, boost, baselines)
 
     def fit(self, method: "Method") -> Ensemble:
         """Fit a method once, however many others build on it."""

@@ -8,10 +8,8 @@ from adame.data.examples import Examples
 from adame.data.splitting import SplitParams, make_partition
 from adame.learners.linear import Linear
 from adame.methods.context import Context
-from adame.methods.gating import distill, train_q
 from adame.methods.members import Replicate
 from adame.methods.params import BaselineParams, BoostParams, DistillParams, FinetuneParams
-from adame.methods.pool import train_pool
 from adame.methods.trainer import Trainer, Watcher
 from tests.learners.toy_tasks import as_table
 
@@ -59,14 +57,10 @@ def replicate_of(examples, cache, scheme="crossfit"):
 def context_of(examples, cache, scheme="crossfit", families=None, q_learner=None, **sections):
     """`sections` replace the fields of the context that hold params."""
     finetune = FinetuneParams(families or {"linear": Linear(adapt_penalty=0.3)})
-    q_learner = q_learner or Linear()
-    distilling = sections.pop("distill", DistillParams())
+    distill = sections.pop("distill", DistillParams())
     replicate = replicate_of(examples, cache, scheme)
-    pool = train_pool(replicate, finetune)
-    q = train_q(replicate, q_learner)
-    gate = q and distill(replicate, pool, q, q_learner, distilling).gate
-    baselines = BaselineParams(stumps=10)
-    context = Context(replicate, pool, q, gate, finetune, distilling, BoostParams(), baselines)
+    later = distill, BoostParams(), BaselineParams(stumps=10)
+    context = Context.train(replicate, finetune, q_learner or Linear(), *later)
     return replace(context, **sections)
 
 
