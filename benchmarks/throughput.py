@@ -3,9 +3,9 @@
     python benchmarks/throughput.py [--device cuda] [--model resnet50] [--size 224] [--cpu-time]
 
 `bare` is a forward pass, a backward pass and a step on one ready batch, in the loop's own
-precision and layout. `plain` is fp32, with torchvision's transforms and the best of several
-DataLoaders. `adame` is `Timm.fit` with the same augmentation; its time includes decoding the
-images into the cache, spread over `--epochs` passes. The images are generated JPEG files.
+precision, layout and convolutions. `plain` is fp32, with torchvision's transforms and the best of
+several DataLoaders. `adame` is `Timm.fit` with the same augmentation; its time includes decoding
+the images into the cache, spread over `--epochs` passes. The images are generated JPEG files.
 
 The loops take turns of a few steps, so whatever else the machine does slows them alike. This
 needs only torch, timm and the library.
@@ -153,7 +153,7 @@ def _bare(setup: Setup) -> Turn:
     labels = torch.randint(CLASSES, (setup.batch_size,), device=device)
 
     def step() -> None:
-        with compute.autocast():
+        with compute.forward():
             loss = functional.cross_entropy(network(images), labels)
         loss.backward()
         optimiser.step()

@@ -8,7 +8,7 @@ import os
 import platform
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from adame.errors import InputError, TrainingError
+from adame.learners.winograd import Winograd
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-_CPU_BF16_WEIGHTS = 200_000  # a smaller network spends most of what bf16 saves on casts
+_LARGE_WEIGHTS = 200_000  # on a CPU, a smaller network gains nothing from bf16 or Winograd
 _GENERATOR_LOCK = threading.RLock()
 
 
@@ -56,12 +57,16 @@ class Compute:
     device: torch.device
     precision: str
     channels_last: bool
+    winograd: bool
 
     @property
     def layout(self) -> torch.memory_format:
         return torch.channels_last if self.channels_last else torch.contiguous_format
 
-    def autocast(self) -> torch.autocast:
+    def forward(self) -> AbstractContextManager[object]:
+        """The arithmetic of a forward pass. The backward pass follows it."""
+        if self.winograd:
+            return Winograd()  # type: ignore[no-untyped-call]
         mixed = self.precision != "fp32"
         return torch.autocast(self.device.type, _DTYPES[self.precision] if mixed else None, mixed)
 
@@ -70,6 +75,7 @@ class Compute:
             "device": str(self.device),
             "precision": self.precision,
             "channels_last": str(self.channels_last).lower(),
+            "winograd": str(self.winograd).lower(),
         }
 
 
@@ -81,7 +87,11 @@ def pick_compute(network: nn.Module, device: torch.device) -> Compute:
     elif precision not in _DTYPES:
         raise InputError(f"ADAME_PRECISION is {precision!r}. Use auto, fp32, bf16 or fp16.")
     convolves = any(isinstance(module, nn.Conv2d) for module in network.modules())
-    return Compute(device, precision, convolves and (device.type == "cpu" or precision != "fp32"))
+    cpu, full = device.type == "cpu", precision == "fp32"
+    # Winograd's gain has been measured on these processors alone.
+    x86 = cpu and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    winograd = convolves and x86 and full and _is_large(network)
+    return Compute(device, precision, convolves and (cpu or not full), winograd)
 
 
 def _fastest_precision(network: nn.Module, device: torch.device) -> str:
@@ -89,13 +99,17 @@ def _fastest_precision(network: nn.Module, device: torch.device) -> str:
         if has_fast_bf16(device):
             return "bf16"
         return "fp16" if torch.cuda.get_device_capability(device) >= (7, 0) else "fp32"
-    layers = [module for module in network.modules() if isinstance(module, nn.Conv2d | nn.Linear)]
     # oneDNN's bf16 kernels for depthwise convolutions are slower than its fp32 ones.
     depthwise = any(
-        isinstance(layer, nn.Conv2d) and layer.groups == layer.in_channels > 1 for layer in layers
+        isinstance(layer, nn.Conv2d) and layer.groups == layer.in_channels > 1
+        for layer in network.modules()
     )
-    large = sum(layer.weight.numel() for layer in layers) >= _CPU_BF16_WEIGHTS
-    return "bf16" if has_fast_bf16(device) and large and not depthwise else "fp32"
+    return "bf16" if has_fast_bf16(device) and _is_large(network) and not depthwise else "fp32"
+
+
+def _is_large(network: nn.Module) -> bool:
+    layers = [module for module in network.modules() if isinstance(module, nn.Conv2d | nn.Linear)]
+    return sum(layer.weight.numel() for layer in layers) >= _LARGE_WEIGHTS
 
 
 @contextmanager

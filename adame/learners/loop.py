@@ -207,7 +207,7 @@ class _Run:
             shares *= self.adversary(to_device(batch, self.device))
         parts = []
         for part in self._parts():
-            with self.compute.autocast():
+            with self.compute.forward():
                 logits = self.network(inputs[part])
             losses = self.row_loss(logits, batch[part])
             if mixed is not None:

@@ -32,6 +32,7 @@ def test_the_cpu_uses_bf16_only_for_large_networks_without_depthwise_layers(monk
         "device": "cpu",
         "precision": "fp32",
         "channels_last": "true",
+        "winograd": "false",
     }
     depthwise = nn.Sequential(large, nn.Conv2d(8, 8, 3, groups=8))
     assert pick_compute(depthwise, CPU).precision == "fp32"
