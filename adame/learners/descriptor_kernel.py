@@ -17,6 +17,7 @@ from adame.learners.pixels import Pixels, pixel_reader
 from adame.learners.row_memo import remembered
 
 _BLOCK_PIXELS = 1 << 16
+_BLOCK_ROWS = 1024  # described at once: a description is far wider than the features kept of it
 
 
 class Descriptor(Protocol):
@@ -65,11 +66,16 @@ class DescriptorKernel(Generic[D]):
         return digest(self.descriptor, self.centre, self.kernel)
 
     def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
-        def compute(rows: Ints) -> Floats:
-            raw = self.descriptor.of(inputs, rows, workspace)
-            return self.kernel.transform(_unit(raw - self.centre))
-
         width = len(self.kernel.landmarks)
+
+        def compute(rows: Ints) -> Floats:
+            features = np.empty((len(rows), width), np.float32)
+            for first in range(0, len(rows), _BLOCK_ROWS):
+                block = slice(first, first + _BLOCK_ROWS)
+                raw = self.descriptor.of(inputs, rows[block], workspace)
+                features[block] = self.kernel.transform(_unit(raw - self.centre))
+            return features
+
         return remembered(workspace, self._digest, width, inputs, rows, compute)
 
 

@@ -9,10 +9,12 @@ from adame.learners.base import Fit, Model, Task, Workspace
 from adame.learners.narrowing import require_start
 from adame.settings import setting
 
+_MOST_VALUES = 1 << 29
+
 
 @dataclass(frozen=True)
 class Patches:
-    """For small images. On a few thousand rows it matches a small CNN, and errs on other rows."""
+    """For small images and few rows. It adds variety to a pool, as it errs where CNNs do not."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("image",)
 
@@ -40,6 +42,12 @@ class Patches:
             raise InputError(
                 f"{self.cells} cells of patches of side {self.side} do not fit in {self.size} "
                 f"pixels. Lower cells or side, or make size at least {self.side + self.cells - 1}."
+            )
+        width = self.filters * self.cells**2 * (1 if self.ignore_polarity else 2)
+        if width * self.landmarks > _MOST_VALUES:
+            raise InputError(
+                f"{self.landmarks:,} landmarks of {width:,} features each would take "
+                f"{8 * width * self.landmarks / 1e9:.0f} GB. Lower filters, cells or landmarks."
             )
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:

@@ -40,7 +40,7 @@ class FilterBank:
         rows = np.sort(random.permutation(task.rows)[:_SAMPLED_IMAGES])
         patches = np.concatenate(
             [
-                random.permutation(_patches(image, params.side))[:_SAMPLED_PATCHES]
+                random.permutation(_patches(image, params.side))[:_SAMPLED_PATCHES].copy()
                 for block in pixel_blocks(task.inputs, rows, params.size, workspace)
                 for image in block
             ]

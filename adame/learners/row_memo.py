@@ -1,6 +1,7 @@
 """Features that a model and all that are adapted from it would each compute for the same rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -39,3 +40,8 @@ def remembered(
         values[missing] = compute(missing)
         known[missing] = True
     return values[rows]
+
+
+def forgetful(workspace: Workspace) -> Workspace:
+    """A copy that has all of `workspace`'s memo but the remembered rows."""
+    return replace(workspace, memo={k: v for k, v in workspace.memo.items() if k != "rows"})

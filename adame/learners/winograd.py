@@ -17,6 +17,7 @@ from torch.overrides import TorchFunctionMode
 _LEAST_CHANNELS = 64  # with fewer, or fewer tiles, the transforms cost what the products save
 _LEAST_TILES = 32
 _BLOCK_TILES = 144  # so that a block's intermediates stay in the cache
+_KEPT_BYTES = 8 << 20  # a larger input is transformed again in the backward pass, to save memory
 _POINTS = (0, 1, -1, 2, -0.5)
 
 
@@ -39,6 +40,9 @@ def _gains(
     return (
         all(setting in (1, (1, 1)) for setting in (stride, padding, dilation, groups))
         and weight.shape[2:] == (3, 3)
+        and weight.requires_grad
+        and not torch.is_autocast_enabled("cpu")
+        and images.is_contiguous(memory_format=torch.channels_last)
         and min(weight.shape[:2]) >= _LEAST_CHANNELS
         and images.ndim == 4
         and min(images.shape[2:]) >= 2
@@ -107,16 +111,18 @@ class _Tiling:
 
 
 class _Convolution(torch.autograd.Function):
-    """With stride 1 and padding 1. It keeps the transformed input, which is over twice as large."""
+    """With stride 1 and padding 1."""
 
     @staticmethod
     def forward(context: Any, images: Tensor, weight: Tensor) -> Tensor:
         tiling = _Tiling(*images.shape[2:])
         filters = (tiling.filters @ _maps(weight).flatten(1, 2)).transpose(0, 1)
         output, kept = _empty(len(images), len(weight), *images.shape[2:]), []
+        context.recut = images.nbytes > _KEPT_BYTES
         for block in tiling.blocks(len(images)):
-            kept.append(tiling.cut(_maps(images[block]), 1, tiling.inputs))
-            _maps(output[block]).copy_(tiling.join(torch.bmm(kept[-1], filters.mT)))
+            points = tiling.cut(_maps(images[block]), 1, tiling.inputs)
+            _maps(output[block]).copy_(tiling.join(torch.bmm(points, filters.mT)))
+            kept.append(images[block] if context.recut else points)
         context.save_for_backward(filters, *kept)
         return output
 
@@ -126,7 +132,8 @@ class _Convolution(torch.autograd.Function):
         tiling = _Tiling(*slopes.shape[2:])
         for_images = _empty(len(slopes), filters.shape[2], *slopes.shape[2:])
         for_filters = torch.empty_like(filters)
-        for block, points in zip(tiling.blocks(len(slopes)), kept, strict=True):
+        for block, part in zip(tiling.blocks(len(slopes)), kept, strict=True):
+            points = tiling.cut(_maps(part), 1, tiling.inputs) if context.recut else part
             spread = tiling.cut(_maps(slopes[block]), 0, tiling.outputs)
             _maps(for_images[block]).copy_(tiling.overlap(torch.bmm(spread, filters)))
             for_filters.baddbmm_(spread.mT, points, beta=int(block.start > 0))

@@ -1,9 +1,11 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from adame.errors import InputError
+from adame.learners import descriptor_kernel
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.patches import Patches
 from adame.learners.patches_model import FilterBank
@@ -39,6 +41,37 @@ def test_too_few_patches_for_the_filters_still_give_finite_scores(pixels):
     task = task_of(pixels)
     model = replace(SMALL, filters=200).fit(task, Workspace()).model
     assert np.isfinite(model.scores(as_images(NOISE), np.arange(8), Workspace())).all()
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_learning_filters_holds_the_sampled_patches_alone():
+    task = task_of(np.tile(NOISE, (8, 1, 1, 1)))
+    every_patch = 64 * 61**2 * 48 * 4
+    params = replace(SMALL, size=64)
+    assert peak_bytes(lambda: FilterBank.learn(params, task, Workspace())) < every_patch / 4
+
+
+def test_rows_are_described_a_block_at_a_time(monkeypatch):
+    task = task_of(np.tile(NOISE, (50, 1, 1, 1)))
+    model = replace(SMALL, filters=64, cells=8).fit(task_of(NOISE), Workspace()).model
+    whole = model.scores(task.inputs, task.rows, Workspace())
+    monkeypatch.setattr(descriptor_kernel, "_BLOCK_ROWS", 7)
+    every_description = 400 * 2 * 64 * 8**2 * 4
+    assert np.array_equal(model.scores(task.inputs, task.rows, Workspace()), whole)
+    assert peak_bytes(lambda: model.scores(task.inputs, task.rows, Workspace())) < every_description
+
+
+def test_features_too_wide_for_memory_are_refused():
+    with pytest.raises(InputError, match="9 GB"):
+        Patches(filters=1024, cells=16)
 
 
 def test_patches_that_do_not_fit_are_refused():

@@ -3,8 +3,12 @@ import json
 import numpy as np
 import pytest
 
+from adame.experiment.params import read_params
 from adame.experiment.planning import sample
+from adame.experiment.planning.estimate import make_plan
 from adame.experiment.planning.probes import Line, folder_bytes
+from adame.experiment.project import Project
+from adame.learners.patches_model import FilterBank
 from adame.methods.trainer import Trainer
 from tests.data.wilds_layouts import write_waterbirds
 from tests.pipeline.wilds_projects import init
@@ -69,6 +73,25 @@ def test_the_plan_from_a_sample_has_the_jobs_rows_steps_and_disk_of_the_run(imag
     stored += folder_bytes(images / ".adame" / "cache")  # The 2 is for DVC's cache.
     assert stored <= needs["disk"] <= 1.6 * stored
     assert needs["seconds"] >= sum(job["seconds"] for job in planned["jobs"]) > 0
+
+
+def test_scoring_new_rows_is_priced_and_scoring_remembered_ones_is_free(images, monkeypatch):
+    small = "{kind: patches, size: 8, side: 3, filters: 2, cells: 2, landmarks: 4}"
+    set_params(images, f"finetune.families={{patches: {small}}}", f"train_q.learner={small}")
+    set_params(images, "methods=[adame]")
+    described, original = [], FilterBank.describe
+
+    def describe(self, pixels):
+        described.append(len(pixels))
+        return original(self, pixels)
+
+    monkeypatch.setattr(FilterBank, "describe", describe)
+    project = Project.at(images)
+    params = read_params(project.params_file)
+    found = make_plan(project, params, lambda *_: None, clock=lambda: sum(described))
+    members = [job for job in found.jobs if job.stage == "finetune"]
+    assert members[0].seconds >= 2 * members[0].rows  # its own fold, and the one held out
+    assert members[-1].seconds == 0
 
 
 def test_a_batch_too_large_for_memory_names_the_key_to_set(images, monkeypatch):

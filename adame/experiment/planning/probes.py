@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -20,6 +20,7 @@ from adame.learners.base import Labels, Workspace
 from adame.learners.frozen import Frozen
 from adame.learners.networks import Timm
 from adame.learners.registry import load_model
+from adame.learners.row_memo import forgetful
 from adame.methods.jobs import Job, Trained, run_job
 
 T = TypeVar("T")
@@ -27,6 +28,7 @@ T = TypeVar("T")
 _PATIENCE = 1.0  # seconds: a step or a fit that takes this long is not tried at a larger size
 _GROWTH = 4
 _ENCODED_ROWS = 64
+_SCORED_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ class Prober:
             last.inputs,
             startup=max(timings[0].rest - last.rest, 0.0),
             fit=Line(last.rest),
-            score=self._scoring(last.model, last.inputs, rows),
+            score=self._scoring(last.model, last.inputs, rows, unseen=False),
             stored=Line(folder_bytes(last.model.folder)),
             memory=Line.through(sizes, [one.memory for one in timings]),
             gpu_memory=Line.through(sizes, [one.gpu_memory for one in timings]),
@@ -132,13 +134,14 @@ class Prober:
             return Job(job.name, learner, task, task.rows[:2], start)
 
         size = min(len(order), 8 if parent and parent.score > 0.01 else 128)
-        warm_up, _ = self._run(cut(size))
+        # The fit that is timed must not find its rows remembered, unless its parent's would be.
+        warm_up, _ = self._run(cut(size), self.workspace if parent else forgetful(self.workspace))
         startup = self.clock() - began - encode * len(inputs)
         sizes: list[int] = []
         seconds: list[float] = []
         stored: list[float] = []
         while len(sizes) < 2 or seconds[-1] < _PATIENCE:
-            model, took = self._run(cut(size))
+            model, took = self._run(cut(size), self.workspace)
             sizes, seconds = [*sizes, size], [*seconds, took]
             stored.append(folder_bytes(model.folder))
             if size == len(order):
@@ -153,7 +156,7 @@ class Prober:
             inputs,
             startup=max(startup - seconds[0], 0.0),
             fit=Line.through(sizes, seconds),
-            score=self._scoring(model, inputs, rows),
+            score=self._scoring(model, inputs, rows, unseen=parent is None),
             stored=Line.through(sizes, stored),
             # The features, their copy in float64, and a few arrays of scores.
             memory=Line(resident_bytes(), 3 * width + 32 * job.task.outputs),
@@ -193,35 +196,40 @@ class Prober:
         if device.type == "cuda":
             torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats(device)
-        model, took = self._run(Job(planned.job.name, learner, task, own[:1]), stepped)
+        job = Job(planned.job.name, learner, task, own[:1])
+        model, took = self._run(job, replace(self.workspace, progress=stepped))
         on_gpu = torch.cuda.max_memory_reserved(device) if device.type == "cuda" else 0
         # The first step of a phase also sets it up.
         head, full = np.median(np.diff(stamps).reshape(2, steps)[:, 1:], axis=1).tolist()
         rest = max(took - steps * (head + full), 0.0)
         return _Steps(model, inputs, head, full, rest, max(memory), on_gpu)
 
-    def _run(
-        self, job: Job, progress: Callable[[int, int], None] | None = None
-    ) -> tuple[Trained, float]:
+    def _run(self, job: Job, workspace: Workspace) -> tuple[Trained, float]:
         self._runs += 1
-        workspace = replace(self.workspace, progress=progress or self.workspace.progress)
         began = self.clock()
         result = run_job(job, self.scratch / f"probe-{self._runs}", workspace)
         return result.trained, self.clock() - began
 
-    def _scoring(self, trained: Trained, inputs: Inputs, rows: Ints) -> float:
-        """Seconds per row, from the difference between many rows and one."""
-        model = load_model(trained.folder)
+    def _scoring(self, trained: Trained, inputs: Inputs, rows: Ints, *, unseen: bool) -> float:
+        """Seconds per row, from the difference between many rows and one.
+
+        With `unseen`, no row's features are remembered, as when a model first meets the row.
+        """
+        model, most = load_model(trained.folder), _SCORED_ROWS
+        if unseen:
+            rows = np.unique(rows)
+            most = max(2, min(len(rows), most))
 
         def seconds(count: int) -> float:
+            workspace = forgetful(self.workspace) if unseen else self.workspace
             began = self.clock()
-            model.scores(inputs, np.resize(rows, count), self.workspace)
+            model.scores(inputs, np.resize(rows, count), workspace)
             return self.clock() - began
 
         seconds(1)
         sizes, took = [1], [seconds(1)]
-        while len(sizes) < 2 or (took[-1] < _PATIENCE / 8 and sizes[-1] < 4096):
-            sizes.append(sizes[-1] * _GROWTH)
+        while len(sizes) < 2 or (took[-1] < _PATIENCE / 8 and sizes[-1] < most):
+            sizes.append(min(sizes[-1] * _GROWTH, most))
             took.append(seconds(sizes[-1]))
         return Line.through([1, sizes[-1]], [took[0], took[-1]]).slope
 
