@@ -66,7 +66,7 @@ class Compute:
     def forward(self) -> AbstractContextManager[object]:
         """The arithmetic of a forward pass. The backward pass follows it."""
         if self.winograd:
-            return Winograd()  # type: ignore[no-untyped-call]
+            return Winograd()
         mixed = self.precision != "fp32"
         return torch.autocast(self.device.type, _DTYPES[self.precision] if mixed else None, mixed)
 

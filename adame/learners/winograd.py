@@ -29,7 +29,7 @@ class Winograd(TorchFunctionMode):
     ) -> Any:
         if func is torch.conv2d and len(args) == 7 and _gains(*args):
             images, weight, bias = args[:3]
-            output = _Convolution.apply(images, weight)  # type: ignore[no-untyped-call]
+            output = _Convolution.apply(images, weight)
             return output if bias is None else output + bias[:, None, None]
         return func(*args, **(kwargs or {}))
 
