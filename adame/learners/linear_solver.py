@@ -1,7 +1,7 @@
 """Weighted multinomial regression by L-BFGS, on dense or sparse features, for any objective."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,11 +9,10 @@ from scipy.optimize import minimize
 
 from adame.arrays import Floats
 from adame.learners.base import Task, WorstDomain
+from adame.learners.blas import serial_scipy
+from adame.learners.conditioning import Coordinates, Matrix
 from adame.learners.linear_model import Head
 from adame.learners.objectives import Adversary, losses_and_slopes, row_weights, thinned
-
-Matrix: TypeAlias = Any
-"""(m, d): a float32 array or a SciPy CSR matrix."""
 
 _BIAS_PENALTY = 0.1  # weak, but it keeps the score of a class with no rows finite
 _ITERATIONS = 300
@@ -50,7 +49,8 @@ def solve_linear(
     head = problem.head(problem.descend(move, weights, _ITERATIONS))
     origin = problem.start.weight
     norm = float(np.linalg.norm(origin) + np.linalg.norm(head.weight - origin))
-    flops = 4.0 * problem.features.size * task.outputs * problem.evaluations
+    products = task.outputs * problem.evaluations + problem.coordinates.products
+    flops = 4.0 * problem.features.size * products
     return Solution(head, norm * problem.radius, flops, thinned(problem.losses))
 
 
@@ -75,21 +75,14 @@ class _Problem:
             squares = np.einsum("nd,nd->d", self.features, self.features).astype(np.float64)
         self.radius = float(np.sqrt(squares.sum() / count))
         self.penalty = np.append(np.full(width, penalty), _BIAS_PENALTY)[:, None] / count
-        # Parameters are measured in units of their rough curvature. Rare words and the bias then
-        # converge together, and one tolerance suits features of any scale.
-        curvature = 0.05 * np.append(squares / count, 1.0)[:, None] + self.penalty
-        self.unit = 1 / np.sqrt(curvature)
-
-    def _parameters(self, move: Floats) -> Floats:
-        parameters: Floats = move.reshape(len(self.unit), -1) * self.unit
-        return parameters
+        self.coordinates = Coordinates(self.features, squares / count, self.penalty)
 
     def head(self, move: Floats) -> Head:
-        change = self._parameters(move).astype(np.float32)
+        change = self.coordinates.change(move).astype(np.float32)
         return Head(self.start.weight + change[:-1], self.start.bias + change[-1])
 
     def logits(self, move: Floats) -> Floats:
-        change = self._parameters(move)
+        change = self.coordinates.change(move)
         logits: Floats = self.features @ change[:-1].astype(np.float32) + self.offset + change[-1]
         return logits
 
@@ -102,19 +95,25 @@ class _Problem:
             slopes = slopes * shares[:, None]
             # Subnormal float32 numbers, from rows that are fitted perfectly, slow BLAS tenfold.
             slopes[np.abs(slopes) < 1e-20] = 0
-            change = self._parameters(point)
+            change = self.coordinates.change(point)
             gradient = self.penalty * change
             value = float(shares @ losses + np.vdot(gradient, change) / 2)
             gradient[:-1] += (slopes.T.astype(np.float32) @ self.features).T
             gradient[-1] += slopes.sum(axis=0)
-            return value, (gradient * self.unit).ravel()
+            return value, self.coordinates.slope(gradient)
 
         def record(intermediate_result: Any) -> None:
             self.losses.append(float(intermediate_result.fun))
 
         options = {"maxiter": iterations, "ftol": 1e-7, "gtol": 1e-6}
-        result = minimize(
-            value_and_gradient, move, jac=True, method="L-BFGS-B", callback=record, options=options
-        )
+        with serial_scipy():
+            result = minimize(
+                value_and_gradient,
+                move,
+                jac=True,
+                method="L-BFGS-B",
+                callback=record,
+                options=options,
+            )
         best: Floats = result.x
         return best

@@ -1,11 +1,15 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from adame.core.gate import gate_loss
 from adame.core.softmax import cross_entropy, softmax
+from adame.learners import linear_solver
 from adame.learners.base import GateLoss, Labels, Task, Teacher, WorstDomain
+from adame.learners.kernel import Kernel
 from adame.learners.linear_solver import solve_linear
 
 
@@ -29,6 +33,48 @@ def test_it_agrees_with_scikit_learn(data, form):
     theirs = LogisticRegression(C=0.2, tol=1e-8).fit(features, labels, sample_weight=weights)
     ours = softmax(head.apply(features))
     np.testing.assert_allclose(ours, theirs.predict_proba(features), atol=2e-3)
+
+
+def test_kernel_features_reach_the_optimum_in_few_steps():
+    pixels, labels = load_digits(return_X_y=True)
+    pixels /= np.linalg.norm(pixels, axis=1, keepdims=True)
+    features = Kernel(pixels[:300].astype(np.float16), 1.0).transform(pixels)
+    task = Task(None, np.arange(len(labels)), Labels(labels), 10, 0)
+    solution = solve_linear(features, task, 0.1)
+    theirs = LogisticRegression(C=10, tol=1e-9, max_iter=5000)
+    theirs.fit(np.c_[features, np.ones(len(labels))], labels)
+    ours = softmax(solution.head.apply(features))
+    exact = theirs.predict_proba(np.c_[features, np.ones(len(labels))])
+    assert np.abs(ours - exact).mean() < 5e-4
+    assert solution.losses[-1][0] < 80
+
+
+@pytest.mark.parametrize("shape", [(17, 17), (40, 300)])
+@pytest.mark.parametrize("value", [0.0, 1.0])
+def test_features_that_never_vary_give_the_share_of_each_class(shape, value):
+    labels = (np.arange(shape[0]) % 4 == 0).astype(int)
+    features = np.full(shape, value, np.float32)
+    head = solve(features, Labels(labels), 2)
+    assert softmax(head.apply(features))[0, 1] == pytest.approx(labels.mean(), abs=0.01)
+
+
+def test_only_one_blas_has_several_threads_during_a_fit(data, monkeypatch):
+    def threads():
+        return sorted(one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas")
+
+    def watched(*args):
+        seen.append(threads())
+        return losses(*args)
+
+    seen, losses = [], linear_solver.losses_and_slopes
+    monkeypatch.setattr(linear_solver, "losses_and_slopes", watched)
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        if before != [2, 2]:
+            pytest.skip("NumPy and SciPy do not each have a BLAS with threads here")
+        solve(data[0], Labels(data[1]), 3)
+        assert seen[-1] == [1, 2]
+        assert threads() == before
 
 
 def test_a_certain_teacher_equals_labels(data):
