@@ -1,6 +1,6 @@
 # Your own images: kernel heads on two frozen encoders and on learnt patches, under one gate.
 # Command: adame init photos --data photos/
-# Cost: for 10,000 images, 23 CPU minutes to encode them once, then about 8 per replicate.
+# Cost: for 10,000 images on 2 cores, 10 minutes to encode them once, then about 5 per replicate.
 recipe: images
 methods: [erm, erm-ensemble, group-dro, adanet, q-ensemble, adame]
 data:
