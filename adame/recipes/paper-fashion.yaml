@@ -1,6 +1,6 @@
 # The paper's Table 2, Fashion-MNIST, on three pairs of garments of our choice (not comparable).
 # Command: adame init fashion --recipe paper-fashion [--data FOLDER_OF_IDX_FILES]
-# Cost: about 7 CPU minutes per replicate.
+# Cost: about 10 minutes per replicate on 2 cores.
 recipe: paper-fashion
 replicates: [0, 1, 2]
 methods:
