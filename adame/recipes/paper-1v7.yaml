@@ -1,6 +1,6 @@
 # The paper's Table 2, digits 1 against 7, on MNIST, MNIST-M and SVHN (a reconstruction).
 # Command: adame init 1v7 --recipe paper-1v7 [--data digits.parquet]
-# Cost: about 7 CPU minutes per replicate, on 6,898 images.
+# Cost: about 5 minutes per replicate on 2 cores, on 6,898 images.
 recipe: paper-1v7
 replicates: [0, 1, 2]
 methods:

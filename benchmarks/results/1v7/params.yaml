@@ -1,6 +1,6 @@
 # The paper's Table 2, digits 1 against 7, on MNIST, MNIST-M and SVHN (a reconstruction).
 # Command: adame init 1v7 --recipe paper-1v7 [--data digits.parquet]
-# Cost: not measured yet.
+# Cost: about 7 CPU minutes per replicate, on 6,898 images.
 recipe: paper-1v7
 replicates: [0, 1, 2]
 methods: [adaboost-*, adaboost-all, dmsa, multiboost, erm, erm-ensemble, group-dro, dfr, adanet, q-ensemble, adame-figure2, adame]
@@ -21,6 +21,8 @@ finetune:
       train: {epochs: 10, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
       adapt: {epochs: 4, label_smoothing: 0.05}
     hog: {kind: hog, ignore_polarity: true}
+    patches: {kind: patches, side: 9, filters: 128, ignore_polarity: true}
+    resnet: {kind: frozen, model: resnet18.a1_in1k, size: 96, head: rbf, penalty: 0.1}
   focus: 1.0
   clip: 12.0
 train_q:
@@ -34,7 +36,7 @@ boost:
   bounds: null
   refit_gate: true
 baselines:
-  extra_models: 20
+  extra_models: 40
   dro_step: 0.01
   stumps: 200
   student_effort: 2.0
