@@ -44,8 +44,9 @@ class Coordinates:
             change = moves * self.unit
             logits = features @ change[:-1].astype(np.float32) + change[-1].astype(np.float32)
             pulled = np.vstack([(logits.T @ features).T, logits.sum(axis=0)])
-            curved: Floats = _LOSS_CURVATURE * pulled / len(features) + penalty * change
-            return curved * self.unit
+            gradient = _LOSS_CURVATURE * pulled / len(features) + penalty * change
+            curved: Floats = gradient * self.unit
+            return curved
 
         basis = np.random.default_rng(0).standard_normal((len(self.unit), _DIRECTIONS))
         for _ in range(_PASSES):
