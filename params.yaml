@@ -1,7 +1,7 @@
 # Handwritten digits from three sources, with small CNNs and a kernel machine. It needs no network.
 # Command: adame init digits
-# Cost: 4 minutes and 1.3 GB on 2 cores.
-# Expect: a worst-domain error near .03 for adame, and near .05 for erm.
+# Cost: about 3 minutes and 1.3 GB on 2 cores.
+# Expect: a worst-domain error near .03 for adame, and near .04 for erm.
 recipe: digits
 replicates: [0]
 methods: [erm, erm-ensemble, expert-*, adanet, q-ensemble, adame]
