@@ -1,6 +1,6 @@
 # The paper's Table 2, digits 4 against 9, on MNIST, MNIST-M and SVHN (a reconstruction).
 # Command: adame init 4v9 --recipe paper-4v9 [--data digits.parquet]
-# Cost: 13 CPU minutes for the three replicates, on 5,575 images.
+# Cost: 31 CPU minutes for the three replicates, on 5,575 images.
 recipe: paper-4v9
 replicates: [0, 1, 2]
 methods: [adaboost-*, adaboost-all, dmsa, multiboost, erm, erm-ensemble, group-dro, dfr, adanet, q-ensemble, adame-figure2, adame]
