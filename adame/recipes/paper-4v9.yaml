@@ -1,6 +1,6 @@
 # The paper's Table 2, digits 4 against 9, on MNIST, MNIST-M and SVHN (a reconstruction).
 # Command: adame init 4v9 --recipe paper-4v9 [--data digits.parquet]
-# Cost: 31 CPU minutes for the three replicates, on 5,575 images.
+# Cost: about 5 minutes per replicate on 2 cores, on 5,575 images.
 recipe: paper-4v9
 replicates: [0, 1, 2]
 methods:

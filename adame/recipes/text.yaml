@@ -1,6 +1,6 @@
 # Your own texts: heads on a frozen pretrained encoder, and word n-grams, under one gate.
 # Command: adame init reviews --data reviews.parquet
-# Cost: for 6,000 reviews, 11 CPU minutes to encode them once, then about 1 per replicate.
+# Cost: for 6,000 reviews, 5 to 11 CPU minutes to encode them once, then about 1 per replicate.
 recipe: text
 methods: [erm, erm-ensemble, group-dro, adanet, q-ensemble, adame]
 data:
