@@ -57,6 +57,8 @@ class Coordinates:
         self.shrink = 1 - np.sqrt(curvatures[0] / curvatures)[:, None]
 
     def _levelled(self, values: Floats) -> Floats:
+        if not len(self.shrink):
+            return values
         levelled: Floats = values - self.steep @ (self.shrink * (self.steep.T @ values))
         return levelled
 

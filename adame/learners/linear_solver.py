@@ -44,7 +44,8 @@ def solve_linear(
         adversary = Adversary(task.objective, weights, _DRO_ROUNDS)
         for _ in range(_DRO_ROUNDS):
             move = problem.descend(move, adversary.weights(), _DRO_ITERATIONS)
-            adversary.update(losses_and_slopes(task.objective, problem.logits(move))[0])
+            logits = problem.logits(problem.coordinates.change(move))
+            adversary.update(losses_and_slopes(task.objective, logits)[0])
         weights = adversary.weights()
     head = problem.head(problem.descend(move, weights, _ITERATIONS))
     origin = problem.start.weight
@@ -81,8 +82,7 @@ class _Problem:
         change = self.coordinates.change(move).astype(np.float32)
         return Head(self.start.weight + change[:-1], self.start.bias + change[-1])
 
-    def logits(self, move: Floats) -> Floats:
-        change = self.coordinates.change(move)
+    def logits(self, change: Floats) -> Floats:
         logits: Floats = self.features @ change[:-1].astype(np.float32) + self.offset + change[-1]
         return logits
 
@@ -91,11 +91,11 @@ class _Problem:
 
         def value_and_gradient(point: Floats) -> tuple[float, Floats]:
             self.evaluations += 1
-            losses, slopes = losses_and_slopes(self.objective, self.logits(point))
+            change = self.coordinates.change(point)
+            losses, slopes = losses_and_slopes(self.objective, self.logits(change))
             slopes = slopes * shares[:, None]
             # Subnormal float32 numbers, from rows that are fitted perfectly, slow BLAS tenfold.
             slopes[np.abs(slopes) < 1e-20] = 0
-            change = self.coordinates.change(point)
             gradient = self.penalty * change
             value = float(shares @ losses + np.vdot(gradient, change) / 2)
             gradient[:-1] += (slopes.T.astype(np.float32) @ self.features).T
