@@ -1,0 +1,60 @@
+"""A release's names, pickles, commands, flags and params keys are still accepted."""
+
+import json
+import lzma
+import pickle
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.release import program
+
+
+@pytest.fixture
+def interface(release):
+    return json.loads((release / "interface.json").read_text())
+
+
+@pytest.mark.parametrize("part", program.PARTS)
+def test_the_program_runs(part):
+    part()
+
+
+def test_the_program_runs_on_stored_models(projects):
+    program.use_the_models(projects)
+
+
+@pytest.mark.parametrize("name", ["default members", "own members", "weighing"])
+def test_a_pickle_opens_whole_and_predicts_the_same(release, name):
+    case = pickle.loads(lzma.decompress((release / "objects.pickle.xz").read_bytes()))[name]
+    opened = pickle.loads(case["pickle"])
+    for fitted in (opened, pickle.loads(pickle.dumps(opened))):
+        for method, then in case["answers"].items():
+            now = getattr(fitted, method)(*case["arguments"])
+            np.testing.assert_allclose(now, then, atol=1e-6, err_msg=method)
+        for attribute, then in case["attributes"].items():
+            now = getattr(fitted, attribute)
+            if isinstance(then, pd.DataFrame | pd.Series):
+                assert now.equals(then), attribute
+            else:
+                np.testing.assert_array_equal(now, then, err_msg=attribute)
+        assert len(getattr(fitted, "members_", ())) == case["members"]
+        assert type(fitted).__name__ in repr(fitted)  # which reads every parameter
+
+
+def test_every_command_takes_its_flags(interface, terminal):
+    """An unknown flag, or one that takes another number of values, fails before `--help` acts."""
+    for command, flags in interface["commands"].items():
+        words = [word for flag, values in flags.items() for word in (flag, *["1"] * values)]
+        assert command in terminal(shlex.join(["adame", command, *words, "--help"])).ok().out
+    assert terminal("adame verify --no-such-flag --help").code == 2
+    assert terminal("adame -h && adame --version").ok().out.splitlines()[-1].startswith("adame-ml ")
+
+
+def test_every_params_key_is_accepted(interface, terminal, tmp_path):
+    settings = [f"--set={key}={value}" for key, value in interface["params"].items()]
+    line = shlex.join(["adame", "init", str(tmp_path / "project"), *settings])
+    assert terminal(f"{line} --set finetune.families.cnn.train.no_such_key=1").code == 2
+    terminal(line).ok()
