@@ -11,6 +11,11 @@ import pytest
 
 from tests.release import program
 
+METHODS = (
+    "[erm, erm-ensemble, group-dro, dfr, expert-*, adaboost-all, adaboost-*, multiboost, adanet, "
+    "q-ensemble, dmsa, adame-figure2, adame-student, adame]"
+)
+
 
 @pytest.fixture
 def interface(release):
@@ -53,8 +58,9 @@ def test_every_command_takes_its_flags(interface, terminal):
     assert terminal("adame -h && adame --version").ok().out.splitlines()[-1].startswith("adame-ml ")
 
 
-def test_every_params_key_is_accepted(interface, terminal, tmp_path):
-    settings = [f"--set={key}={value}" for key, value in interface["params"].items()]
+def test_every_params_key_and_method_is_accepted(interface, terminal, tmp_path):
+    params = {**interface["params"], "methods": METHODS}
+    settings = [f"--set={key}={value}" for key, value in params.items()]
     line = shlex.join(["adame", "init", str(tmp_path / "project"), *settings])
     assert terminal(f"{line} --set finetune.families.cnn.train.no_such_key=1").code == 2
     terminal(line).ok()

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import adame
+from tests.projects import adame as run
 
 INPUTS = {"table": "inputs.csv", "text": "inputs.csv", "image": "inputs"}
 only_the_table = pytest.mark.parametrize("kind", ["table"])
@@ -73,7 +74,9 @@ def test_a_model_predicts_the_same_through_mlflow(projects, kind):
 
 
 def test_old_outputs_export_a_model_that_predicts_as_the_old_one(sh, kind):
-    sh(f"adame predict model {INPUTS[kind]} --out old.csv && adame export again").ok()
+    # In this process, which has torch already.
+    run(sh.folder, "predict", "model", INPUTS[kind], "--out", "old.csv").ok()
+    run(sh.folder, "export", "again").ok()
     assert_predicts(read_predictions(sh / "old.csv"), sh / "expected/whole.csv")
     again = adame.load(sh / "again").predict_frame(sh / INPUTS[kind])
     assert_predicts(again, sh / "expected/whole.csv")
