@@ -4,20 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from adame.estimator import AdaMEClassifier
-    from adame.model import load
-    from adame.scoring import worst_domain_score, worst_domain_scorer
-    from adame.weighing import weigh_scores
+    from adame.estimators.classifier import AdaMEClassifier
+    from adame.estimators.scoring import worst_domain_score, worst_domain_scorer
+    from adame.estimators.weighing import weigh_scores
+    from adame.exported.model import load
 
 __all__ = ["AdaMEClassifier", "load", "weigh_scores", "worst_domain_score", "worst_domain_scorer"]
 
 # Imported on first use: every command imports this package, and few need scikit-learn or torch.
 _MODULES = {
-    "AdaMEClassifier": "estimator",
-    "load": "model",
-    "weigh_scores": "weighing",
-    "worst_domain_score": "scoring",
-    "worst_domain_scorer": "scoring",
+    "AdaMEClassifier": "estimators.classifier",
+    "load": "exported.model",
+    "weigh_scores": "estimators.weighing",
+    "worst_domain_score": "estimators.scoring",
+    "worst_domain_scorer": "estimators.scoring",
 }
 
 

@@ -1,52 +1,5 @@
-"""A metric on the worst domain, for scikit-learn's model selection."""
+"""The name that programs and pickles of release 0.1 know `adame.estimators.scoring` by."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from adame.estimators.scoring import worst_domain_score, worst_domain_scorer
 
-import numpy as np
-from numpy.typing import ArrayLike
-from sklearn import config_context
-from sklearn.metrics import accuracy_score, make_scorer
-
-from adame.errors import InputError
-from adame.metadata import encode
-
-
-def worst_domain_score(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    sample_domain: ArrayLike | None = None,
-    *,
-    metric: Callable[..., float] = accuracy_score,
-    worst: Callable[[list[float]], float] = np.min,
-) -> float:
-    """`metric` on each domain's rows, and the `worst` of those: pass `max` for a loss."""
-    if sample_domain is None:
-        raise InputError(
-            "The worst-domain score needs sample_domain. In a search, call "
-            "sklearn.set_config(enable_metadata_routing=True), then pass sample_domain to fit."
-        )
-    truth, predicted = np.asarray(y_true), np.asarray(y_pred)
-    names, domains = encode(sample_domain, "sample_domain", len(truth))
-    each = [metric(truth[domains == k], predicted[domains == k]) for k in range(len(names))]
-    return float(worst(each))
-
-
-def worst_domain_scorer(
-    metric: Callable[..., float] = accuracy_score,
-    *,
-    greater_is_better: bool = True,
-    response_method: str = "predict",
-    **metric_arguments: Any,
-) -> Any:
-    """A `scoring` argument that requests `sample_domain`. Its arguments are `make_scorer`'s."""
-    scorer = make_scorer(
-        worst_domain_score,
-        response_method=response_method,
-        greater_is_better=greater_is_better,
-        metric=partial(metric, **metric_arguments),
-        worst=np.min if greater_is_better else np.max,
-    )
-    with config_context(enable_metadata_routing=True):
-        return scorer.set_score_request(sample_domain=True)
+__all__ = ["worst_domain_score", "worst_domain_scorer"]

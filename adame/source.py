@@ -14,8 +14,8 @@ TRAINING_CODE = (
     "adame/learners/*",
     "adame/core/gate.py",
     "adame/core/softmax.py",
-    "adame/data/images.py",
-    "adame/methods/jobs.py",
+    "adame/data/images/decoding.py",
+    "adame/jobs/job.py",
 )
 """What a trained model depends on, besides its rows and params."""
 

@@ -26,25 +26,25 @@ import numpy as np
 
 from adame.data.examples import Examples
 from adame.data.inputs import Images
-from adame.data.partition import TRAIN, UNUSED
 from adame.data.selection import take
-from adame.data.sources import DataParams, load_source
-from adame.data.splitting import TEST, SplitParams, make_partition
-from adame.learners.frozen import Frozen
-from adame.learners.networks import Augment, Timm, Training
+from adame.data.sources.registry import DataParams, load_source
+from adame.data.splits.partition import TRAIN, UNUSED
+from adame.data.splits.splitting import TEST, SplitParams, make_partition
+from adame.jobs.queue import JobQueue
+from adame.learners.frozen.learner import Frozen
+from adame.learners.neural.networks import Augment, Timm, Training
 from adame.learners.registry import AnyLearner
 from adame.methods.boosted import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
-from adame.methods.members import Draft, Replicate
+from adame.methods.members import MemberPlan, Trainer
 from adame.methods.params import (
-    BaselineParams,
     BoostParams,
-    DistillParams,
     FinetuneParams,
+    FitParams,
+    QParams,
     WeakLearnerParams,
 )
-from adame.methods.trainer import Trainer
 
 RESAMPLES = 2000
 
@@ -56,15 +56,15 @@ class Plan:
     """None trains the one family once on all rows, which is `erm`."""
     folds: int = 3
 
-    def fit(self, replicate: Replicate) -> Ensemble:
+    def fit(self, trainer: Trainer) -> Ensemble:
         if self.q_learner is None:
             [learner] = self.families.values()
-            task = replicate.task(replicate.partition.train_rows, replicate.seed("erm"))
-            [member] = replicate.train([Draft("erm", (replicate.job("erm", learner, task),))])
+            task = trainer.task(trainer.partition.train_rows, trainer.seed("erm"))
+            [member] = trainer.train([MemberPlan("erm", (trainer.job("erm", learner, task),))])
             return Ensemble.of(member)
         boost = BoostParams(weak_learner=WeakLearnerParams(calls=0))
-        sections = self.q_learner, DistillParams(), boost, BaselineParams()
-        return adame(Context.train(replicate, FinetuneParams(self.families), *sections))
+        params = FitParams(FinetuneParams(self.families), QParams(self.q_learner), boost=boost)
+        return adame(Context(trainer, params))
 
 
 def plans(tuned: Timm) -> dict[str, Plan]:
@@ -107,12 +107,12 @@ def measure(
         partition = make_partition(examples, SplitParams(folds=plan.folds), seed)
         unseen = np.where(partition.splits == TRAIN, TRAIN, UNUSED)
         with tempfile.TemporaryDirectory() as cache:
-            trainer = Trainer(Path(cache))
-            replicate = Replicate(seed, examples.inputs, replace(partition, splits=unseen), trainer)
+            queue = JobQueue(Path(cache))
+            trainer = Trainer(seed, examples.inputs, replace(partition, splits=unseen), queue)
             began = clock()
-            ensemble = plan.fit(replicate)
+            ensemble = plan.fit(trainer)
             seconds = clock() - began
-            logits = ensemble.logits(partial(replicate.score, rows=test))
+            logits = ensemble.logits(partial(trainer.score, rows=test))
         wrong = logits.argmax(axis=1) != examples.labels[test]
         errors = [float(wrong[rows].mean()) for rows in domains]
         # The same seed draws the same rows for every plan, which pairs the differences.

@@ -28,9 +28,9 @@ def run_and_plan(folder: Path, arguments: list[str]) -> dict[str, dict[str, floa
     models = len(list(folder.glob(".adame/cache/jobs/*/job.json")))
 
     # Only now, since a child process starts with its parent's peak memory as its own.
-    from adame.experiment.params import read_params
+    from adame.experiment.params.sections import read_params
     from adame.experiment.planning.estimate import make_plan
-    from adame.experiment.project import Project
+    from adame.experiment.project.paths import Project
 
     project = Project.at(folder)
     params = read_params(project.params_file)

@@ -28,19 +28,19 @@ from adame_stages.cli import invoke
 from adame import load
 from adame.data.inputs import Features, Inputs
 from adame.data.streams import stream_inputs
-from adame.experiment.evaluation.figures import errors
+from adame.evaluation.figures import errors
 from adame.experiment.exporting import EXIT_ROWS, Chosen, choose, write_model
-from adame.experiment.params import read_params
-from adame.experiment.pipeline import STAGES
-from adame.experiment.project import Project
+from adame.experiment.params.sections import read_params
+from adame.experiment.project.paths import Project
+from adame.experiment.project.pipeline import STAGES
 from adame.experiment.reporting.table import load_table
 from adame.exported.cascade import fit_exits
 from adame.exported.ensemble import BatchScores
+from adame.exported.model import BATCH, Model
 from adame.learners.base import Workspace
 from adame.learners.registry import load_model
 from adame.learners.sharing import for_one_batch
 from adame.methods.members import Member
-from adame.model import BATCH, Model
 
 TURNS = 3
 

@@ -24,17 +24,17 @@ from adame.arrays import Floats
 from adame.core.metrics import domain_errors
 from adame.data.examples import Examples
 from adame.data.inputs import Features
-from adame.data.partition import Partition
-from adame.data.sources import load_source
-from adame.data.splitting import make_partition
-from adame.experiment.params import Params, parse_params
-from adame.experiment.params_file import parse_settings, with_values
-from adame.experiment.recipes import find_recipe
+from adame.data.sources.registry import load_source
+from adame.data.splits.partition import Partition
+from adame.data.splits.splitting import make_partition
+from adame.experiment.params.recipes import find_recipe
+from adame.experiment.params.sections import Params, parse_params
+from adame.experiment.params.yaml_file import parse_settings, with_values
+from adame.jobs.queue import JobQueue
 from adame.methods.context import Context
-from adame.methods.members import Replicate, balanced_weights
+from adame.methods.members import Trainer, balanced_weights
 from adame.methods.pool import merit
 from adame.methods.registry import resolve
-from adame.methods.trainer import Trainer
 
 Outcomes: TypeAlias = dict[str, tuple[Floats, float]]
 """Each method's errors by domain, and its CPU seconds if it is timed."""
@@ -50,15 +50,10 @@ SPACE = {
 BOOSTING = {"boosting, tuned": False, "boosting, tuned, domain weights": True}
 
 
-def context_of(replicate: Replicate, params: Params) -> Context:
-    sections = params.train_q.learner, params.distill, params.boost, params.baselines
-    return Context.train(replicate, params.finetune, *sections)
-
-
-def tuned_boosting(replicate: Replicate, balanced: bool, trials: int) -> np.ndarray:
+def tuned_boosting(trainer: Trainer, balanced: bool, trials: int) -> np.ndarray:
     """The classes that it gives the evaluated rows."""
-    assert isinstance(replicate.inputs, Features), "the data must be a table of features"
-    partition, frame = replicate.partition, replicate.inputs.frame
+    assert isinstance(trainer.inputs, Features), "the data must be a table of features"
+    partition, frame = trainer.partition, trainer.inputs.frame
     frame = frame.astype({name: "category" for name in frame if frame[name].dtype.kind != "f"})
 
     def fit(setting: dict[str, Any], length: int, rows: np.ndarray) -> Any:
@@ -69,7 +64,7 @@ def tuned_boosting(replicate: Replicate, balanced: bool, trials: int) -> np.ndar
         return model.fit(frame.iloc[rows], partition.labels[rows], sample_weight=weights)
 
     tried = []
-    for setting in ParameterSampler(SPACE, trials, random_state=replicate.number):
+    for setting in ParameterSampler(SPACE, trials, random_state=trainer.number):
         logits = np.empty((len(LENGTHS), len(frame), len(partition.class_names)))
         for fold in range(partition.seeds):
             model, rows = (
@@ -79,7 +74,7 @@ def tuned_boosting(replicate: Replicate, balanced: bool, trials: int) -> np.ndar
             stages = list(model.staged_predict_proba(frame.iloc[rows]))
             logits[:, rows] = np.log([stages[length - 1] + 1e-12 for length in LENGTHS])
         for length, own in zip(LENGTHS, logits, strict=True):
-            tried.append((merit(replicate, own[partition.fit_rows]), setting, length))
+            tried.append((merit(trainer, own[partition.fit_rows]), setting, length))
     _, setting, length = min(tried, key=lambda one: one[0])
     model = fit(setting, length, partition.train_rows)
     return np.asarray(model.predict(frame.iloc[partition.eval_rows]))
@@ -94,16 +89,16 @@ def errors_of(classes: np.ndarray, examples: Examples, partition: Partition) -> 
 def one_split(examples: Examples, params: Params, seed: int, trials: int) -> Outcomes:
     partition = make_partition(examples, replace(params.split, seed=seed), seed)
     with tempfile.TemporaryDirectory() as cache:
-        replicate = Replicate(seed, examples.inputs, partition, Trainer(Path(cache)))
+        trainer = Trainer(seed, examples.inputs, partition, JobQueue(Path(cache)))
         methods = resolve(["adame", *params.methods], partition.domain_names)
         began = time.process_time()
-        context = context_of(replicate, params)
+        context = Context(trainer, params.fit)
         context.fit(methods["adame"])
         seconds = {"adame": time.process_time() - began}
         classes = {name: context.fit(one).eval_logits().argmax(1) for name, one in methods.items()}
     for name, balanced in BOOSTING.items():
         began = time.process_time()
-        classes[name] = tuned_boosting(replicate, balanced, trials)
+        classes[name] = tuned_boosting(trainer, balanced, trials)
         seconds[name] = time.process_time() - began
     return {
         name: (errors_of(own, examples, partition), seconds.get(name, np.nan))

@@ -35,9 +35,9 @@ from torchvision import datasets, transforms
 from adame.data.inputs import Images
 from adame.hashing import digest_file
 from adame.learners.base import Labels, Task, Workspace
-from adame.learners.device import pick_compute, pick_device
-from adame.learners.networks import Augment, Timm, Training
-from adame.learners.pixels import pixel_reader
+from adame.learners.neural.device import pick_compute, pick_device
+from adame.learners.neural.networks import Augment, Timm, Training
+from adame.learners.neural.pixels import pixel_reader
 
 CLASSES = 10
 JITTER = 0.2

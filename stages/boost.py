@@ -1,7 +1,7 @@
 """`adame boost`: the weights of AdaME, and every other method on the same pool."""
 
-from .running import ReplicateOption, Stage, run_stage
-from .terminal import note
+from .running.stage import ReplicateOption, Stage, run_stage
+from .running.terminal import note
 
 
 def boost(replicate: ReplicateOption = None) -> None:
@@ -10,31 +10,20 @@ def boost(replicate: ReplicateOption = None) -> None:
 
 
 def _work(stage: Stage) -> None:
-    from adame.experiment.round_log import RoundLog
+    from adame.experiment.tracking.round_log import RoundLog
     from adame.methods.boosted import mixtures
-    from adame.methods.context import Context
     from adame.methods.registry import resolve
     from adame.methods.saving import save_ensembles, save_members
 
-    from .training import training
+    from .running.training import training
 
     params, outputs = stage.params, stage.outputs
-    with training(stage) as replicate:
-        names = replicate.partition.domain_names
-        log = RoundLog(stage.run, replicate.partition, mixtures(params.boost, names), note)
+    with training(stage) as context:
+        names = outputs.partition.domain_names
+        log = RoundLog(stage.run, outputs.partition, mixtures(params.boost, names), note)
+        context.on_round = log.add
         # After `dvc pull` the cache is empty, and some methods ask for the pool's models again.
-        replicate.trainer.adopt(model for member in outputs.pool for model in member.models)
-        context = Context(
-            replicate,
-            outputs.pool,
-            outputs.q,
-            outputs.gate,
-            params.finetune,
-            params.distill,
-            params.boost,
-            params.baselines,
-            on_round=log.add,
-        )
+        context.trainer.queue.adopt(model for member in outputs.pool for model in member.models)
         methods = resolve(params.methods, names)
         ensembles = {name: context.fit(method) for name, method in methods.items()}
 

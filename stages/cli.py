@@ -13,41 +13,15 @@ import typer
 
 from adame.errors import AdameError, InputError
 
-from .terminal import STATUS_FILE, note
+from .running.terminal import STATUS_FILE, note
 
 COMMANDS = {
-    "Projects": [
-        "init",
-        "recipes",
-        "inspect",
-        "plan",
-        "run",
-        "ui",
-    ],
-    "Stages": [
-        "download",
-        "split",
-        "finetune",
-        "train_q",
-        "distill",
-        "boost",
-        "evaluate",
-        "report",
-    ],
-    "Checks": [
-        "trace",
-        "verify",
-        "compare",
-        "fingerprint",
-        "sync",
-    ],
-    "Models": [
-        "export",
-        "predict",
-        "mixture",
-    ],
+    "Projects": ("projects", "init recipes inspect plan run ui"),
+    "Stages": ("", "download split finetune train_q distill boost evaluate report"),
+    "Checks": ("checks", "trace verify compare fingerprint sync"),
+    "Models": ("models", "export predict mixture"),
 }
-"""By panel of the help. Each names a file in this folder, and the function in it."""
+"""By panel of the help: a folder, and the files in it. Each has a function of its own name."""
 
 
 def main() -> None:
@@ -84,10 +58,11 @@ def _app(wanted: str) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_options)
-    panels = {name: panel for panel, names in COMMANDS.items() for name in names}
+    panels = {name: panel for panel, (_, names) in COMMANDS.items() for name in names.split()}
     chosen = [name for name in panels if name.replace("_", "-") == wanted] or panels
     for name in chosen:
-        command: Callable[..., None] = getattr(import_module(f".{name}", __package__), name)
+        module = ".".join(filter(None, (__package__, COMMANDS[panels[name]][0], name)))
+        command: Callable[..., None] = getattr(import_module(module), name)
         app.command(rich_help_panel=panels[name])(command)
     return app
 
@@ -121,7 +96,7 @@ def _explain(error: OSError) -> str:
 
 
 def _fail(message: str) -> None:
-    from adame.experiment.redaction import redact
+    from adame.experiment.tracking.redaction import redact
 
     for line in f"Error: {redact(message)}".split("\n"):
         note(line, "red")

@@ -1,7 +1,7 @@
 """`adame download`: the data, as one table of examples with a content hash."""
 
-from .running import Stage, run_stage
-from .terminal import note, warn
+from .running.stage import Stage, run_stage
+from .running.terminal import note, warn
 
 _MOST_NOTES = 10
 
@@ -15,13 +15,13 @@ def _work(stage: Stage) -> None:
     from pathlib import PurePath
 
     from adame.data.inspection import inspect
-    from adame.data.sources import load_source
+    from adame.data.sources.registry import load_source
     from adame.data.store import save_examples
-    from adame.experiment.freshness import data_files
-    from adame.experiment.preflight import check_kind
+    from adame.experiment.params.preflight import check_kind
+    from adame.experiment.project.freshness import data_files
     from adame.storage import write_json
 
-    from .progress import bars
+    from .running.progress import bars
 
     project, params, data = stage.project, stage.params, stage.params.data
     with bars() as shown:

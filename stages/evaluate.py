@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .running import ReplicateOption, Stage, run_stage
+from .running.stage import ReplicateOption, Stage, run_stage
 
 
 def evaluate(replicate: ReplicateOption = None) -> None:
@@ -14,11 +14,12 @@ def evaluate(replicate: ReplicateOption = None) -> None:
 
 
 def _work(stage: Stage) -> None:
-    from adame.experiment.evaluation import metrics, summary
-    from adame.experiment.evaluation.official import official
-    from adame.experiment.evaluation.predictions import FILE as PREDICTIONS
-    from adame.experiment.evaluation.predictions import predict, save_predictions
-    from adame.experiment.evaluation.rounds import load_rounds
+    from adame.evaluation import summary
+    from adame.evaluation.official import official
+    from adame.evaluation.predictions import FILE as PREDICTIONS
+    from adame.evaluation.predictions import predict, save_predictions
+    from adame.evaluation.rounds import load_rounds
+    from adame.experiment.tracking import evaluation_log
     from adame.methods.boosted import mixtures
 
     params, outputs = stage.params, stage.outputs
@@ -37,10 +38,10 @@ def _work(stage: Stage) -> None:
     stage.attach(stage.folder / summary.FILE)
     stage.attach(stage.folder / PREDICTIONS)  # `adame compare` pairs two runs by them
 
-    stage.run.log(metrics.overview_metrics(evaluation))
-    stage.run.tags.update(metrics.name_tags(evaluation))
+    stage.run.log(evaluation_log.overview_metrics(evaluation))
+    stage.run.tags.update(evaluation_log.name_tags(evaluation))
     for method in evaluation.methods:
         run = stage.child(method)
         run.params["method"] = method
-        run.tags.update(metrics.method_tags(evaluation, method))
-        run.log(metrics.method_metrics(evaluation, method))
+        run.tags.update(evaluation_log.method_tags(evaluation, method))
+        run.log(evaluation_log.method_metrics(evaluation, method))

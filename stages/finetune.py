@@ -1,6 +1,6 @@
 """`adame finetune`: the pool of members."""
 
-from .running import ReplicateOption, Stage, run_stage
+from .running.stage import ReplicateOption, Stage, run_stage
 
 
 def finetune(replicate: ReplicateOption = None) -> None:
@@ -12,17 +12,16 @@ def finetune(replicate: ReplicateOption = None) -> None:
 
 
 def _work(stage: Stage) -> None:
-    from adame.experiment.preflight import check_backbones
-    from adame.experiment.training_log import log_member
-    from adame.methods.pool import train_pool
+    from adame.experiment.params.preflight import check_backbones
+    from adame.experiment.tracking.training_log import log_member
     from adame.methods.saving import save_members
 
-    from .training import training
+    from .running.training import training
 
-    with training(stage) as replicate:
+    with training(stage) as context:
         check_backbones(stage.params)
-        pool = train_pool(replicate, stage.params.finetune)
+        pool = context.pool
     save_members(pool, stage.folder)
     stage.attach(stage.folder / "members.json")
     for member in pool:
-        log_member(stage.run, replicate, member)
+        log_member(stage.run, context.trainer, member)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .running import Stage, run_stage
-from .terminal import out, printable, say, under_adame_run, warn
+from .running.stage import Stage, run_stage
+from .running.terminal import out, printable, say, under_adame_run, warn
 
 if TYPE_CHECKING:
     from rich.table import Table as Grid
@@ -22,14 +22,14 @@ def report() -> None:
 
 
 def _work(stage: Stage) -> None:
-    from adame.experiment.evaluation.metrics import HELD_OUT, worst_key
-    from adame.experiment.keys import slug
     from adame.experiment.reporting import page
     from adame.experiment.reporting.formats import table_files
     from adame.experiment.reporting.plots import plot_files
     from adame.experiment.reporting.replicates import load_replicates
     from adame.experiment.reporting.submission import submission_files, why_not_submit
     from adame.experiment.reporting.table import build_table
+    from adame.experiment.tracking.evaluation_log import HELD_OUT, worst_key
+    from adame.experiment.tracking.keys import slug
 
     replicates = load_replicates(stage.project, stage.params.replicates)
     table = build_table(stage.params.recipe, replicates, stage.run_id)
@@ -56,8 +56,8 @@ def _work(stage: Stage) -> None:
 
 def show(table: "Table") -> None:
     """Print the errors on stdout. The files hold more."""
+    from adame.evaluation.display import verdict, visible
     from adame.experiment.reporting.blocks import blocks, caption
-    from adame.experiment.reporting.text import verdict, visible
 
     say(f"{table.recipe}. {caption(table)}")
     last = table.splits[-1]

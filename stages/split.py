@@ -1,7 +1,7 @@
 """`adame split`: which rows train, which fit the weights, and which are evaluated."""
 
-from .running import ReplicateOption, Stage, run_stage
-from .terminal import note
+from .running.stage import ReplicateOption, Stage, run_stage
+from .running.terminal import note
 
 
 def split(replicate: ReplicateOption = None) -> None:
@@ -15,10 +15,10 @@ def split(replicate: ReplicateOption = None) -> None:
 def _work(stage: Stage) -> None:
     import numpy as np
 
-    from adame.data.splitting import make_partition
+    from adame.data.splits.splitting import make_partition
     from adame.data.store import save_partition
-    from adame.experiment.keys import slug
-    from adame.experiment.training_log import log_by_domain
+    from adame.experiment.tracking.keys import slug
+    from adame.experiment.tracking.training_log import log_by_domain
 
     assert stage.replicate is not None
     partition = make_partition(stage.outputs.examples, stage.params.split, stage.replicate)

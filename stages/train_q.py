@@ -1,7 +1,7 @@
 """`adame train-q`: Q, the probability of each domain given an input."""
 
-from .running import ReplicateOption, Stage, run_stage
-from .terminal import note
+from .running.stage import ReplicateOption, Stage, run_stage
+from .running.terminal import note
 
 
 def train_q(replicate: ReplicateOption = None) -> None:
@@ -14,14 +14,13 @@ def _work(stage: Stage) -> None:
     from scipy.special import log_softmax
 
     from adame.core.metrics import domain_errors
-    from adame.experiment.training_log import log_by_domain
-    from adame.methods import gating
+    from adame.experiment.tracking.training_log import log_by_domain
     from adame.methods.saving import save_gate, save_members
 
-    from .training import training
+    from .running.training import training
 
-    with training(stage) as replicate:
-        q = gating.train_q(replicate, stage.params.train_q.learner)
+    with training(stage) as context:
+        trainer, q = context.trainer, context.q
     save_members([q.member] if q else [], stage.folder)
     save_gate(q, stage.folder)
     stage.attach(stage.folder / "gate.json")
@@ -29,7 +28,7 @@ def _work(stage: Stage) -> None:
         note("There is one domain, so there is no Q and no gate.")
         return
 
-    domains, logits = replicate.fit_domains, q.fit_logits
+    domains, logits = trainer.fit_domains, q.fit_logits
     wrong = logits.argmax(axis=1) != domains
     stage.run.log(
         {
@@ -38,6 +37,6 @@ def _work(stage: Stage) -> None:
             "q/temperature": 1 / q.head.weight[0, 0],
         }
     )
-    errors = domain_errors(wrong, domains, replicate.domain_count)
-    log_by_domain(stage.run, "q/error_on", replicate.partition.domain_names, errors)
+    errors = domain_errors(wrong, domains, trainer.domain_count)
+    log_by_domain(stage.run, "q/error_on", trainer.partition.domain_names, errors)
     note(f"Q names the wrong domain for {wrong.mean():.1%} of the rows that fit the weights.")

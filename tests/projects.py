@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from adame_stages.cli import invoke
 
-from adame.experiment.project import Project
-from adame.experiment.records import read_record
-from adame.experiment.store import Store
+from adame.experiment.project.paths import Project
+from adame.experiment.project.records import read_record
+from adame.experiment.tracking.store import Store
 
 STAGES = ("download", "split", "finetune", "train-q", "distill", "boost", "evaluate", "report")
 DOMAINS = ("north", "south", "São Paulo & Co.")
@@ -105,7 +105,7 @@ def copy_project(source, target):
 
 
 def set_params(project, *settings):
-    from adame.experiment.params_file import parse_settings, with_values
+    from adame.experiment.params.yaml_file import parse_settings, with_values
 
     path = project / "params.yaml"
     path.write_text(with_values(path.read_text(), parse_settings(settings)))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from adame.experiment.scaffold import IGNORE_FILES
+from adame.experiment.project.scaffold import IGNORE_FILES
 from adame.source import source_files
 from tests.projects import shell
 from tools.generate import generated_files

@@ -7,14 +7,14 @@ import pytest
 import torch
 
 from adame.errors import TrainingError
-from adame.learners.augment import mix, vary
+from adame.jobs.queue import JobQueue
+from adame.jobs.runners import open_runner
 from adame.learners.base import GateLoss, Workspace, WorstDomain
-from adame.learners.device import explain_memory
-from adame.learners.networks import Augment, Timm, Training
-from adame.methods.runners import open_runner
-from adame.methods.trainer import Trainer
+from adame.learners.neural.device import explain_memory
+from adame.learners.neural.networks import Augment, Timm, Training
+from adame.learners.neural.training.augment import mix, vary
+from tests.jobs.made_jobs import image_job
 from tests.learners.network_tasks import bars, scores, small_cnn
-from tests.methods.made_jobs import image_job
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -62,6 +62,6 @@ def test_jobs_go_to_the_gpus_with_no_setting(tmp_path, monkeypatch):
     monkeypatch.delenv("ADAME_CLUSTER", raising=False)
     jobs = [image_job(f"seed {seed}", seed) for seed in range(torch.cuda.device_count() + 1)]
     with open_runner() as runner:
-        results = Trainer(tmp_path, runner).run(jobs)
+        results = JobQueue(tmp_path, runner).run(jobs)
     assert all(result.trained.notes["device"].startswith("cuda") for result in results)
     assert (tmp_path / "tickets").exists() == (torch.cuda.device_count() > 1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from adame.data.examples import Examples
-from adame.learners.networks import Timm
+from adame.learners.neural.networks import Timm
 from benchmarks import fit_cost, speed, throughput
 from tests.learners.network_tasks import bars
 

@@ -14,8 +14,8 @@ import pytest
 
 from adame import load
 from adame.errors import InputError
-from adame.experiment.outputs import Outputs
-from adame.experiment.project import Project
+from adame.experiment.project.outputs import Outputs
+from adame.experiment.project.paths import Project
 from adame.experiment.serving import Served
 from tests.model.exported import assert_as_evaluated
 from tests.projects import adame, run_stages

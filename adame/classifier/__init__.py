@@ -1,1 +1,1 @@
-"""The parts of `AdaMEClassifier`. `adame.estimator` puts them together."""
+"""The parts of `AdaMEClassifier`. `adame.estimators.classifier` puts them together."""

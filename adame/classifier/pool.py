@@ -11,9 +11,9 @@ from sklearn.utils import _safe_indexing  # public, despite its name
 from sklearn.utils.parallel import Parallel, delayed
 
 from adame.arrays import Bools, Floats, Ints
-from adame.classifier.plan import Plan
 from adame.core.ensemble import centre
 from adame.core.softmax import softmax
+from adame.estimators.plan import Plan
 
 LEAST_PROBABILITY = 1e-3
 """Shared among the classes and added before the logarithm, since trees predict exact zeros."""

@@ -12,7 +12,7 @@ from adame.hashing import digest
 
 
 @dataclass(frozen=True)
-class Skipped:
+class Note:
     """Something in the user's data that was left out or changed, and the reason."""
 
     what: str
@@ -32,7 +32,7 @@ class Examples:
     """(n,) `train`, `test` or another name that the source gave; empty where it gave none."""
     class_names: tuple[str, ...]
     domain_names: tuple[str, ...]
-    skipped: tuple[Skipped, ...] = ()
+    skipped: tuple[Note, ...] = ()
     shifted_splits: tuple[str, ...] = ()
     """Splits drawn from other years or places than training, where no certificate holds."""
     minor_domains: tuple[str, ...] = ()

@@ -35,7 +35,7 @@ class _Rows:
 class Images(_Rows):
     kind: ClassVar[Kind] = "image"
     items: Sequence[bytes | Path]
-    """Encoded images or their files, for `adame.data.images.open_image`. May be read lazily."""
+    """Encoded images or their files, for `open_image`. May be read lazily."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from adame.arrays import Bools, Ints
-from adame.data.examples import Examples, Skipped
+from adame.data.examples import Examples, Note
 from adame.data.inputs import Features, Kind, Texts
 from adame.data.names import fold, listing
 
@@ -30,7 +30,7 @@ class Inspection:
     """The size of each split that the data itself gives."""
     numeric: tuple[str, ...]
     categorical: tuple[str, ...]
-    skipped: tuple[Skipped, ...]
+    skipped: tuple[Note, ...]
     warnings: tuple[str, ...]
     digest: str
 

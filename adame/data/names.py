@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from adame.arrays import Ints
-from adame.data.examples import Skipped
+from adame.data.examples import Note
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
@@ -46,7 +46,7 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(shown[:most]) + rest
 
 
-def encode_names(cells: Sequence[str], role: str) -> tuple[Ints, tuple[str, ...], list[Skipped]]:
+def encode_names(cells: Sequence[str], role: str) -> tuple[Ints, tuple[str, ...], list[Note]]:
     """Give (n,) indices, the sorted names that they index, and a note for each merge.
 
     Spellings that `fold` together take the commonest of them.
@@ -68,7 +68,7 @@ def encode_names(cells: Sequence[str], role: str) -> tuple[Ints, tuple[str, ...]
         if others := [cell for cell in same if cell != name]:
             rows = sum(counts[cell] for cell in others)
             what = f"{role} {listing(map(repr, others))} ({rows:,} of the examples)"
-            notes.append(Skipped(what, f"read as {name!r}"))
+            notes.append(Note(what, f"read as {name!r}"))
 
     names = tuple(sorted(set(name_of.values())))
     index = {name: number for number, name in enumerate(names)}

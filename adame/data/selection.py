@@ -8,10 +8,10 @@ import numpy as np
 
 from adame.arrays import Bools, Ints
 from adame.data.examples import Examples
+from adame.data.images.sequences import LinkedImages, Selected
 from adame.data.inputs import Features, Images, Inputs, Texts
-from adame.data.partition import TRAIN
-from adame.data.sequences import LinkedImages, Selected
-from adame.data.strata import codes, ranks
+from adame.data.splits.partition import TRAIN
+from adame.data.splits.strata import codes, ranks
 from adame.errors import InputError
 
 _SMOKE_DOMAINS = 10  # in each split; above the default `split.max_domains`, so clustering runs

@@ -15,11 +15,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from adame.data.examples import Examples, Skipped
+from adame.data.examples import Examples, Note
+from adame.data.images.sequences import PACKED_BYTES, PACKED_OFFSETS, LinkedImages, PackedImages
 from adame.data.inputs import Features, Images, Inputs, Texts
-from adame.data.locations import locate
-from adame.data.partition import Partition
-from adame.data.sequences import PACKED_BYTES, PACKED_OFFSETS, LinkedImages, PackedImages
+from adame.data.sources.locations import locate
+from adame.data.splits.partition import Partition
 from adame.errors import InputError
 from adame.storage import atomic, read_json, write_json
 
@@ -69,7 +69,7 @@ def load_examples(folder: Path, root: Path) -> Examples:
             splits=np.array(about["split_names"], dtype=str)[_array(table["split"], "int64")],
             class_names=tuple(about["class_names"]),
             domain_names=tuple(about["domain_names"]),
-            skipped=tuple(Skipped(**skipped) for skipped in about["skipped"]),
+            skipped=tuple(Note(**skipped) for skipped in about["skipped"]),
             shifted_splits=tuple(about["shifted_splits"]),
             minor_domains=tuple(about["minor_domains"]),
             official_splits=about["official_splits"],

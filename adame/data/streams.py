@@ -13,16 +13,16 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from adame.data.cells import decimal_mark, read_cells
-from adame.data.features import parse_features, parse_texts
-from adame.data.folders import list_images
-from adame.data.formats import is_folder, open_table
-from adame.data.image_sets import IMAGES_AT_ONCE, cell_image, check_images, unreadable_error
-from adame.data.images import IMAGE_SUFFIXES, array_image, as_rgb
+from adame.data.images.checking import IMAGES_AT_ONCE, cell_image, check_images, unreadable_error
+from adame.data.images.decoding import IMAGE_SUFFIXES, array_image, as_rgb
+from adame.data.images.folders import list_images
 from adame.data.inputs import Features, Images, Inputs
 from adame.data.names import column_key, listing
-from adame.data.schema import Feature, Schema
-from adame.data.tables import Table, frame_table
+from adame.data.tables.cells import decimal_mark, read_cells
+from adame.data.tables.features import parse_features, parse_texts
+from adame.data.tables.formats import is_folder, open_table
+from adame.data.tables.schema import Feature, Schema
+from adame.data.tables.table import Table, frame_table
 from adame.errors import InputError
 from adame.hashing import digest_bytes, digest_file
 

@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 
 from adame.arrays import Ints
-from adame.data.images import UnreadableImageError
-from adame.data.partition import Partition
-from adame.data.schema import schema_of
+from adame.data.images.decoding import UnreadableImageError
 from adame.data.selection import unknown_name
+from adame.data.splits.partition import Partition
+from adame.data.tables.schema import schema_of
 from adame.errors import InputError
-from adame.experiment.evaluation.figures import Figures
-from adame.experiment.freshness import fresh_inputs
-from adame.experiment.outputs import Outputs
-from adame.experiment.params import Params
-from adame.experiment.pipeline import Step
-from adame.experiment.project import Project
-from adame.experiment.records import Record, lineage
+from adame.evaluation.figures import Figures
+from adame.experiment.params.sections import Params
+from adame.experiment.project.freshness import fresh_inputs
+from adame.experiment.project.outputs import Outputs
+from adame.experiment.project.paths import Project
+from adame.experiment.project.pipeline import Step
+from adame.experiment.project.records import Record, lineage
 from adame.experiment.reporting.replicates import Evaluated, featured_method, load_replicate
 from adame.exported.cascade import fit_exits
 from adame.exported.ensemble import BatchScores, LoadedEnsemble, probe

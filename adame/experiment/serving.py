@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from adame.errors import InputError
-from adame.model import Model, load
+from adame.exported.model import Model, load
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from adame.data.inputs import Inputs
 from adame.exported.folder import ASSETS, MODELS
 from adame.hashing import digest
 from adame.learners.base import Model, Workspace
-from adame.learners.linear_model import LinearModel
+from adame.learners.heads.model import LinearModel
 from adame.learners.registry import load_model
 from adame.learners.sharing import shared
 from adame.storage import read_json

@@ -15,7 +15,7 @@ from scipy.special import bdtrc
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.learners.base import Model, Workspace
-from adame.learners.tree_model import TreeModel
+from adame.learners.tabular.tree_model import TreeModel
 
 _WIDTH = 128
 _TAIL = 0.01

@@ -9,13 +9,13 @@ from typing import TypeAlias
 from adame.errors import InputError
 from adame.hashing import digest_file, digest_files
 from adame.learners.base import Model
-from adame.learners.frozen import Frozen
-from adame.learners.hog import Hog
-from adame.learners.linear import Linear
-from adame.learners.networks import Attention, Cnn, Encoder, Timm
-from adame.learners.patches import Patches
-from adame.learners.tfidf import Tfidf
-from adame.learners.trees import BoostedTrees, Forest
+from adame.learners.frozen.learner import Frozen
+from adame.learners.kernels.hog import Hog
+from adame.learners.kernels.patches import Patches
+from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm
+from adame.learners.tabular.linear import Linear
+from adame.learners.tabular.trees import BoostedTrees, Forest
+from adame.learners.words.tfidf import Tfidf
 from adame.storage import read_json, write_json
 
 AnyLearner: TypeAlias = (
@@ -34,16 +34,16 @@ AnyLearner: TypeAlias = (
 
 # A folder only picks from this list, so it can never name code to run.
 FORMATS = {
-    "network": ("network_model", "NetworkModel"),
-    "frozen": ("frozen_model", "FrozenModel"),
-    "hog": ("hog_model", "HogModel"),
-    "patches": ("patches_model", "PatchesModel"),
-    "tfidf": ("ngrams", "TfidfModel"),
-    "linear": ("table_features", "TableModel"),
-    "trees": ("tree_model", "TreeModel"),
-    "forest": ("tree_model", "ForestModel"),
-    "last-layer": ("last_layer_model", "LastLayerModel"),
-    "stumps": ("stump_model", "StumpModel"),
+    "network": ("neural.network_model", "NetworkModel"),
+    "frozen": ("frozen.model", "FrozenModel"),
+    "hog": ("kernels.hog_model", "HogModel"),
+    "patches": ("kernels.patches_model", "PatchesModel"),
+    "tfidf": ("words.ngrams", "TfidfModel"),
+    "linear": ("tabular.table_features", "TableModel"),
+    "trees": ("tabular.tree_model", "TreeModel"),
+    "forest": ("tabular.tree_model", "ForestModel"),
+    "last-layer": ("heads.last_layer_model", "LastLayerModel"),
+    "stumps": ("stumps.model", "StumpModel"),
 }
 
 

@@ -21,7 +21,7 @@ from adame.methods.weak_learner import WeakLearner
 
 
 def adame(context: Context) -> Ensemble:
-    replicate, gate = context.replicate, context.gate
+    trainer, gate = context.trainer, context.gate
     weak_learner = WeakLearner(context)
     members = list(context.pool)
 
@@ -37,20 +37,22 @@ def adame(context: Context) -> Ensemble:
             context.on_round(round_, Ensemble(tuple(members), round_.alpha, _as_in(round_, gate)))
 
     refit = None
-    if context.q and context.boost.refit_gate and context.distill.gamma > 0:
-        folds = replicate.partition.folds[replicate.partition.fit_rows]
-        refit = GateRefit(context.q.fit_logits, folds, context.distill.gamma, context.distill.tau)
+    if context.q and context.params.boost.refit_gate and context.params.distill.gamma > 0:
+        folds = trainer.partition.folds[trainer.partition.fit_rows]
+        refit = GateRefit(
+            context.q.fit_logits, folds, context.params.distill.gamma, context.params.distill.tau
+        )
     start = np.array(
         [[m is expert for m in members] for expert in experts(members, context.best.family)], float
     )
-    boosted = boost(_problem(context), start, context.boost.rounds, propose, refit, on_round)
+    boosted = boost(_problem(context), start, context.params.boost.rounds, propose, refit, on_round)
     flops = _pool_flops(context) + training_flops(list(weak_learner.trained.values()))
     return Ensemble(tuple(members), boosted.alpha, gate and gate.then(boosted.head), flops)
 
 
 def adame_figure2(context: Context) -> Ensemble:
     # A round here adds one weight, so it gets a round for each weight that `adame` can set.
-    rounds = context.boost.rounds * context.replicate.domain_count * len(context.pool)
+    rounds = context.params.boost.rounds * context.trainer.domain_count * len(context.pool)
     boosted = boost_figure2(_problem(context), rounds)
     return Ensemble(tuple(context.pool), boosted.alpha, context.gate, _pool_flops(context))
 
@@ -62,7 +64,7 @@ def adanet(context: Context) -> Ensemble:
         problem, gate_logits=np.zeros((rows, 1)), domains=np.zeros(rows, int), mixtures=Mixtures()
     )
     start = np.array([[member is context.best for member in context.pool]], float)
-    alpha = boost(average, start, context.boost.rounds).alpha
+    alpha = boost(average, start, context.params.boost.rounds).alpha
     return Ensemble(tuple(context.pool), alpha, None, training_flops(context.pool))
 
 
@@ -77,24 +79,24 @@ def mixtures(params: BoostParams, domain_names: Sequence[str]) -> Mixtures:
 
 
 def _problem(context: Context) -> Problem:
-    replicate = context.replicate
-    rows = len(replicate.fit_labels)
+    trainer = context.trainer
+    rows = len(trainer.fit_labels)
     return Problem(
         np.stack([member.held_out for member in context.pool]),
         context.gate.fit_logits if context.gate else np.zeros((rows, 1)),
-        replicate.fit_labels,
-        replicate.fit_domains,
+        trainer.fit_labels,
+        trainer.fit_domains,
         np.array([_penalty(context, member) for member in context.pool]),
-        mixtures(context.boost, replicate.partition.domain_names),
+        mixtures(context.params.boost, trainer.partition.domain_names),
     )
 
 
 def _penalty(context: Context, member: Member) -> float:
     """β1·R + β2, with R at the size of the rows that the member was last trained for."""
-    domains = context.replicate.fit_domains
+    domains = context.trainer.fit_domains
     rows = len(domains) if member.domain is None else int((domains == member.domain).sum())
     complexity = rademacher(member.capacity, rows, member.clip)
-    return context.boost.beta1 * complexity + context.boost.beta2
+    return context.params.boost.beta1 * complexity + context.params.boost.beta2
 
 
 def _pool_flops(context: Context) -> float:

@@ -1,49 +1,53 @@
-"""What every method is fitted from."""
+"""The one fit: the pool, then Q, then the gate, and on those any method."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from adame.core.boosting import Round
 from adame.learners.base import Learner
 from adame.methods import gating
 from adame.methods.ensemble import Ensemble, Gate
-from adame.methods.members import Member, Replicate
-from adame.methods.params import BaselineParams, BoostParams, DistillParams, FinetuneParams
+from adame.methods.members import Member, Trainer
+from adame.methods.params import FitParams
 from adame.methods.pool import generalists, merit, train_pool
 
+if TYPE_CHECKING:
+    from adame.core.boosting import Round
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(eq=False)
 class Context:
-    replicate: Replicate
-    pool: Sequence[Member]
-    q: Gate | None
-    """None, like `gate`, when there is one domain."""
-    gate: Gate | None
-    finetune: FinetuneParams
-    distill: DistillParams
-    boost: BoostParams
-    baselines: BaselineParams
-    on_round: Callable[[Round, Ensemble], None] | None = None
+    """What every method is fitted from. Each part is trained when it is first asked for.
+
+    A stage of the pipeline assigns the parts that earlier stages stored, and asks for its own.
+    """
+
+    trainer: Trainer
+    params: FitParams
+    on_round: Callable[["Round", Ensemble], None] | None = None
     """Sees each round of `adame`, with the ensemble as it then stands."""
     fitted: dict["Method", Ensemble] = field(default_factory=dict)
 
-    @classmethod
-    def train(
-        cls,
-        replicate: Replicate,
-        finetune: FinetuneParams,
-        q_learner: Learner,
-        distill: DistillParams,
-        boost: BoostParams,
-        baselines: BaselineParams,
-    ) -> Self:
-        """What the stages `finetune`, `train-q` and `distill` do, in one call with no project."""
-        pool = train_pool(replicate, finetune)
-        q = gating.train_q(replicate, q_learner)
-        gate = q and gating.distill(replicate, pool, q, q_learner, distill).gate
-        return cls(replicate, pool, q, gate, finetune, distill, boost, baselines)
+    @cached_property
+    def pool(self) -> Sequence[Member]:
+        return train_pool(self.trainer, self.params.finetune)
+
+    @cached_property
+    def q(self) -> Gate | None:
+        """None, like `distilled` and `gate`, when there is one domain."""
+        return gating.train_q(self.trainer, self.params.train_q.learner)
+
+    @cached_property
+    def distilled(self) -> gating.Distilled | None:
+        if self.q is None:
+            return None
+        learner, params = self.params.train_q.learner, self.params.distill
+        return gating.distill(self.trainer, self.pool, self.q, learner, params)
+
+    @cached_property
+    def gate(self) -> Gate | None:
+        return self.distilled.gate if self.distilled else None
 
     def fit(self, method: "Method") -> Ensemble:
         """Fit a method once, however many others build on it."""
@@ -54,11 +58,16 @@ class Context:
     @cached_property
     def best(self) -> Member:
         """The all-domain member of the family that single-model baselines use."""
-        return min(generalists(self.pool), key=lambda m: merit(self.replicate, m.held_out))
+        return min(generalists(self.pool), key=lambda m: merit(self.trainer, m.held_out))
 
     @property
     def best_learner(self) -> Learner:
-        return self.finetune.families[self.best.name]
+        return self.params.finetune.families[self.best.name]
+
+    @property
+    def replicate(self) -> Trainer:
+        """`trainer`, under the name that methods written for release 0.1 use."""
+        return self.trainer
 
 
 Method: TypeAlias = Callable[[Context], Ensemble]

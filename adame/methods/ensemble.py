@@ -9,7 +9,7 @@ from scipy.special import softmax
 from adame.arrays import Floats
 from adame.core.ensemble import combine
 from adame.core.gate import GateHead
-from adame.methods.jobs import Trained
+from adame.jobs.job import Trained
 from adame.methods.members import Member
 
 

@@ -11,33 +11,33 @@ from adame.core.calibration import fit_temperature
 from adame.core.gate import GateHead
 from adame.learners.base import GateLoss, Labels, Learner, Task
 from adame.methods.ensemble import Gate
-from adame.methods.members import Draft, Member, Replicate
+from adame.methods.members import Member, MemberPlan, Trainer
 from adame.methods.params import DistillParams
 from adame.methods.pool import experts, fit_losses, parents
 
 
-def q_draft(replicate: Replicate, learner: Learner) -> Draft:
-    partition = replicate.partition
+def q_plan(trainer: Trainer, learner: Learner) -> MemberPlan:
+    partition = trainer.partition
     jobs = []
     for fold in range(partition.seeds):
         rows = partition.rows_trained(fold)
         rows = rows[partition.domains[rows] >= 0]
-        objective, seed = Labels(partition.domains[rows]), replicate.seed("(Q)", fold)
-        task = Task(replicate.inputs, rows, objective, replicate.domain_count, seed)
+        objective, seed = Labels(partition.domains[rows]), trainer.seed("(Q)", fold)
+        task = Task(trainer.inputs, rows, objective, trainer.domain_count, seed)
         scored = partition.rows_scored(fold)
-        jobs.append(replicate.job(f"Q, fold {fold}", learner, task, scored=scored))
-    return Draft("(Q)", tuple(jobs))
+        jobs.append(trainer.job(f"Q, fold {fold}", learner, task, scored=scored))
+    return MemberPlan("(Q)", tuple(jobs))
 
 
-def train_q(replicate: Replicate, learner: Learner) -> Gate | None:
+def train_q(trainer: Trainer, learner: Learner) -> Gate | None:
     """None when there is one domain, and so nothing to tell apart."""
-    count = replicate.domain_count
+    count = trainer.domain_count
     if count == 1:
         return None
-    [member] = replicate.train([q_draft(replicate, learner)])
+    [member] = trainer.train([q_plan(trainer, learner)])
     temperature = 1.0
-    if replicate.partition.scheme != "train":  # it has no held-out rows to calibrate on
-        temperature = fit_temperature(member.held_out, replicate.fit_domains)
+    if trainer.partition.scheme != "train":  # it has no held-out rows to calibrate on
+        temperature = fit_temperature(member.held_out, trainer.fit_domains)
     return Gate(member, GateHead(np.eye(count) / temperature, np.zeros(count)))
 
 
@@ -51,41 +51,41 @@ class Distilled:
 
 
 def distill(
-    replicate: Replicate, pool: Sequence[Member], q: Gate, learner: Learner, params: DistillParams
+    trainer: Trainer, pool: Sequence[Member], q: Gate, learner: Learner, params: DistillParams
 ) -> Distilled:
     """Train a gate per fold from that fold's Q, and judge it on the rows that it did not see."""
-    under_gates = _q_ensemble(replicate, pool, q)
+    under_gates = _q_ensemble(trainer, pool, q)
 
     def losses(gate: Gate) -> Floats:
         weights = softmax(gate.fit_logits, axis=1)
-        return fit_losses(replicate, np.einsum("np,npc->nc", weights, under_gates))
+        return fit_losses(trainer, np.einsum("np,npc->nc", weights, under_gates))
 
     q_losses = losses(q)
     if params.gamma == 0:
         return Distilled(q, q_losses, q_losses)
-    [member] = replicate.train([_gate_draft(replicate, q, under_gates, learner, params)])
-    gate = Gate(member, GateHead.identity(replicate.domain_count))
+    [member] = trainer.train([_gate_plan(trainer, q, under_gates, learner, params)])
+    gate = Gate(member, GateHead.identity(trainer.domain_count))
     gate_losses = losses(gate)
     kept = params.keep == "gate" or gate_losses.max() < q_losses.max()
     return Distilled(gate if kept else q, q_losses, gate_losses)
 
 
-def _q_ensemble(replicate: Replicate, pool: Sequence[Member], q: Gate) -> Floats:
+def _q_ensemble(trainer: Trainer, pool: Sequence[Member], q: Gate) -> Floats:
     """(fit rows, p, classes) each domain's experts, averaged over families and calibrated."""
     families = [experts(pool, member.family) for member in parents(pool)]
     by_domain = zip(*families, strict=True)
     means = [np.mean([m.held_out for m in own], axis=0) for own in by_domain]
     scores: Floats = np.stack(means, axis=1)
     logits = np.einsum("np,npc->nc", softmax(q.fit_logits, axis=1), scores)
-    if replicate.partition.scheme == "train":
+    if trainer.partition.scheme == "train":
         return scores
-    return scores / np.float32(fit_temperature(logits, replicate.fit_labels))
+    return scores / np.float32(fit_temperature(logits, trainer.fit_labels))
 
 
-def _gate_draft(
-    replicate: Replicate, q: Gate, under_gates: Floats, learner: Learner, params: DistillParams
-) -> Draft:
-    partition = replicate.partition
+def _gate_plan(
+    trainer: Trainer, q: Gate, under_gates: Floats, learner: Learner, params: DistillParams
+) -> MemberPlan:
+    partition = trainer.partition
     rows, q_logits = partition.fit_rows, q.fit_logits
     folds = partition.folds[rows]
     if partition.scheme == "train":  # as published: one gate, on all rows
@@ -94,10 +94,10 @@ def _gate_draft(
         sides = [(folds != fold, folds == fold) for fold in np.unique(folds)]
     jobs = []
     for fold, (seen, scored) in enumerate(sides):
-        labels = replicate.fit_labels[seen]
+        labels = trainer.fit_labels[seen]
         loss = GateLoss(q_logits[seen], under_gates[seen], labels, params.gamma, params.tau)
-        seed = replicate.seed("(gate)", fold)
-        task = Task(replicate.inputs, rows[seen], loss, replicate.domain_count, seed)
+        seed = trainer.seed("(gate)", fold)
+        task = Task(trainer.inputs, rows[seen], loss, trainer.domain_count, seed)
         start = q.member.models[fold % len(q.member.models)]
-        jobs.append(replicate.job(f"gate, fold {fold}", learner, task, start, rows[scored]))
-    return Draft("(gate)", tuple(jobs))
+        jobs.append(trainer.job(f"gate, fold {fold}", learner, task, start, rows[scored]))
+    return MemberPlan("(gate)", tuple(jobs))

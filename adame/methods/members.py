@@ -9,12 +9,12 @@ import numpy as np
 from adame.arrays import Floats, Ints
 from adame.core.ensemble import centre
 from adame.data.inputs import Inputs
-from adame.data.partition import Partition
+from adame.data.splits.partition import Partition
 from adame.hashing import digest
+from adame.jobs.job import Job, Trained
+from adame.jobs.queue import JobQueue
 from adame.learners.base import Labels, Learner, Task
 from adame.learners.registry import load_model
-from adame.methods.jobs import Job, Trained
-from adame.methods.trainer import Trainer
 
 NO_CLIP = 1e4  # for models whose scores are not weighed against others'
 
@@ -57,7 +57,7 @@ def mean_scores(logits: Sequence[Floats], clip: float) -> Floats:
 
 
 @dataclass(frozen=True)
-class Draft:
+class MemberPlan:
     """A member still to be trained. Each job scores its share of fit rows, then evaluated rows."""
 
     name: str
@@ -68,13 +68,13 @@ class Draft:
 
 
 @dataclass(frozen=True, eq=False)
-class Replicate:
-    """The data that one replicate may see, and the means to train on it."""
+class Trainer:
+    """Trains members on the rows that one replicate may see."""
 
     number: int
     inputs: Inputs
     partition: Partition
-    trainer: Trainer
+    queue: JobQueue
 
     @cached_property
     def fit_labels(self) -> Ints:
@@ -109,24 +109,24 @@ class Replicate:
         rows = rows if scored is None else np.concatenate([scored, rows])
         return Job(name, learner, task, rows, start)
 
-    def train(self, drafts: Sequence[Draft]) -> list[Member]:
-        """Run the jobs of all drafts as one list, so that a runner can spread them out."""
-        results = iter(self.trainer.run([job for draft in drafts for job in draft.jobs]))
+    def train(self, plans: Sequence[MemberPlan]) -> list[Member]:
+        """Run the jobs of all plans as one list, so that a runner can spread them out."""
+        results = iter(self.queue.run([job for plan in plans for job in plan.jobs]))
         members = []
-        for draft in drafts:
-            own = [next(results) for _ in draft.jobs]
+        for plan in plans:
+            own = [next(results) for _ in plan.jobs]
             scores = [result.scores for result in own]
             first_evaluated = [len(one) - len(self.partition.eval_rows) for one in scores]
             evaluated = [one[first:] for one, first in zip(scores, first_evaluated, strict=True)]
             members.append(
                 Member(
-                    draft.name,
+                    plan.name,
                     tuple(result.trained for result in own),
-                    draft.clip,
-                    self._gather(draft, scores, first_evaluated),
-                    mean_scores(evaluated, draft.clip),
-                    draft.family,
-                    draft.domain,
+                    plan.clip,
+                    self._gather(plan, scores, first_evaluated),
+                    mean_scores(evaluated, plan.clip),
+                    plan.family,
+                    plan.domain,
                 )
             )
         return members
@@ -134,16 +134,16 @@ class Replicate:
     def score(self, member: Member, rows: Ints) -> Floats:
         """(len(rows), outputs) from all of the member's models, as at prediction time."""
         models = (load_model(model.folder) for model in member.models)
-        logits = [model.scores(self.inputs, rows, self.trainer.workspace) for model in models]
+        logits = [model.scores(self.inputs, rows, self.queue.workspace) for model in models]
         return mean_scores(logits, member.clip)
 
-    def _gather(self, draft: Draft, scores: list[Floats], counts: list[int]) -> Floats | None:
+    def _gather(self, plan: MemberPlan, scores: list[Floats], counts: list[int]) -> Floats | None:
         fit_rows = self.partition.fit_rows
         total = np.zeros((len(fit_rows), scores[0].shape[1]), np.float32)
         votes = np.zeros((len(fit_rows), 1), np.float32)
-        for job, one, count in zip(draft.jobs, scores, counts, strict=True):
+        for job, one, count in zip(plan.jobs, scores, counts, strict=True):
             places = np.searchsorted(fit_rows, job.score_rows[:count])
-            total[places] += centre(np.asarray(one[:count]), draft.clip)
+            total[places] += centre(np.asarray(one[:count]), plan.clip)
             votes[places] += 1
         return total / votes if votes.all() else None
 

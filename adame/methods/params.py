@@ -83,3 +83,12 @@ class BaselineParams:
     student_effort: float = setting(
         2.0, "How many times as hard as `erm` the model `adame-student` trains.", gt=0
     )
+
+
+@dataclass(frozen=True)
+class FitParams:
+    finetune: FinetuneParams
+    train_q: QParams
+    distill: DistillParams = field(default_factory=DistillParams)
+    boost: BoostParams = field(default_factory=BoostParams)
+    baselines: BaselineParams = field(default_factory=BaselineParams)

@@ -12,20 +12,20 @@ if TYPE_CHECKING:
     from adame.methods.ensemble import Ensemble
 
 METHODS = {
-    "erm": "single:erm",
-    "erm-ensemble": "single:erm_ensemble",
-    "group-dro": "single:group_dro",
-    "dfr": "single:dfr",
-    "adaboost-all": "stumps:adaboost",
-    "multiboost": "stumps:multiboost",
+    "erm": "baselines.single:erm",
+    "erm-ensemble": "baselines.single:erm_ensemble",
+    "group-dro": "baselines.single:group_dro",
+    "dfr": "baselines.single:dfr",
+    "adaboost-all": "baselines.stumps:adaboost",
+    "multiboost": "baselines.stumps:multiboost",
     "adanet": "boosted:adanet",
-    "q-ensemble": "q_weighted:q_ensemble",
-    "dmsa": "q_weighted:dmsa",
+    "q-ensemble": "baselines.q_weighted:q_ensemble",
+    "dmsa": "baselines.q_weighted:dmsa",
     "adame-figure2": "boosted:adame_figure2",
-    "adame-student": "student:student",
+    "adame-student": "baselines.student:student",
     "adame": "boosted:adame",
 }
-PER_DOMAIN = {"expert-": "single:expert", "adaboost-": "stumps:adaboost"}
+PER_DOMAIN = {"expert-": "baselines.single:expert", "adaboost-": "baselines.stumps:adaboost"}
 """A prefix takes a domain's name after it, or `*` for every domain."""
 
 EVERY_DOMAIN = ("*", "<domain>")

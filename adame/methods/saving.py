@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from adame.core.gate import GateHead
+from adame.jobs.job import Trained
 from adame.methods.ensemble import Ensemble, Gate
-from adame.methods.jobs import Trained
 from adame.methods.members import Member
 from adame.storage import link_folder, read_json, write_json
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from adame.methods.context import Context
 from adame.methods.members import Member
-from adame.methods.pool import adapted_draft, fit_errors, parents, without_start
+from adame.methods.pool import adapted_plan, fit_errors, parents, without_start
 
 
 @dataclass
@@ -17,26 +17,26 @@ class WeakLearner:
     trained: dict[str, Member] = field(default_factory=dict)
 
     def propose(self, domain: int, attempt: int) -> list[Member]:
-        context, params = self.context, self.context.boost.weak_learner
-        replicate = context.replicate
+        context, params = self.context, self.context.params.boost.weak_learner
+        trainer = context.trainer
         # With one domain there is nothing to adapt to.
-        if self.calls >= params.calls or replicate.domain_count == 1:
+        if self.calls >= params.calls or trainer.domain_count == 1:
             return []
         self.calls += 1
         ranked = sorted(parents(context.pool), key=lambda m: self._error(m, domain))
         parent = ranked[attempt % len(ranked)]
-        learner = context.finetune.families[parent.name]
-        draft = partial(adapted_draft, replicate, learner, parent, domain)
+        learner = context.params.finetune.families[parent.name]
+        plan = partial(adapted_plan, trainer, learner, parent, domain)
         efforts = dict.fromkeys(params.efforts)
-        drafts = [draft(params.focus, effort, f" #{attempt}x{effort:g}") for effort in efforts]
+        plans = [plan(params.focus, effort, f" #{attempt}x{effort:g}") for effort in efforts]
         if params.fresh:
             # A model that can memorise its rows ignores their weights, and keeps a parent's rule.
-            drafts.append(without_start(draft(1.0, 1.0, f" #{attempt} fresh")))
-        candidates = replicate.train(drafts)
+            plans.append(without_start(plan(1.0, 1.0, f" #{attempt} fresh")))
+        candidates = trainer.train(plans)
         self.trained.update((member.name, member) for member in candidates)
         return candidates
 
     def _error(self, parent: Member, domain: int) -> float:
         """The least held-out error on `domain` of any member of the parent's family."""
         family = [member for member in self.context.pool if member.family == parent.family]
-        return min(float(fit_errors(self.context.replicate, m.held_out)[domain]) for m in family)
+        return min(float(fit_errors(self.context.trainer, m.held_out)[domain]) for m in family)

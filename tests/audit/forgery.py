@@ -1,4 +1,4 @@
-from adame.experiment.records import read_record, write_record
+from adame.experiment.project.records import read_record, write_record
 from adame.hashing import digest_files
 
 

@@ -23,7 +23,7 @@ def patched(reproduced, tmp_path_factory):
     folder = tmp_path_factory.mktemp("patched")
     for package in (adame, adame_stages):
         shutil.copytree(Path(package.__file__).parent, folder / "source" / package.__name__)
-    with (folder / "source/adame/experiment/evaluation/summary.py").open("a") as file:
+    with (folder / "source/adame/evaluation/summary.py").open("a") as file:
         file.write("# An uncommitted thought.\n")
     with (folder / "source/adame_stages/boost.py").open("a") as file:
         file.write(
@@ -64,7 +64,7 @@ def test_the_uncommitted_source_can_be_unpacked_and_compared(patched, tmp_path):
     assert patched(f"adame trace adame/test --into '{tmp_path}/a copy'").code == 2
 
     found = patched.json("adame compare HEAD --diff")
-    assert found["code"] == ["adame/experiment/evaluation/summary.py", "stages/boost.py"]
+    assert found["code"] == ["adame/evaluation/summary.py", "stages/boost.py"]
     assert "+# An uncommitted thought." in found["diff"]
     assert found["overall"]["average"]["b_less_a"]["low"] > 0
 

@@ -1,9 +1,9 @@
 import pytest
 
 from adame.errors import InputError
-from adame.experiment.project import Project
-from adame.experiment.redaction import redact
-from adame.experiment.store import Store
+from adame.experiment.project.paths import Project
+from adame.experiment.tracking.redaction import redact
+from adame.experiment.tracking.store import Store
 from tests.projects import all_runs, set_params
 
 

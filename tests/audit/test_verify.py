@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from adame.experiment.evaluation.predictions import load_predictions, save_predictions
-from adame.experiment.records import read_record, write_record
+from adame.evaluation.predictions import load_predictions, save_predictions
+from adame.experiment.project.records import read_record, write_record
 from adame.hashing import digest_files
 from tests.audit.forgery import forge
 from tests.projects import record, set_params, store, table

@@ -17,8 +17,8 @@ MODULES = ("adame_stages", "dvc")
 PACKAGES = ("adame.core", "adame.data", "adame.experiment", "adame.methods", "adame_stages")
 UNUSED = ("__main__", "cluster", "planning", "wilds")  # some import torch, which slows each fork
 LIBRARIES = (
-    "adame.learners.linear_strength",
-    "adame.learners.table_features",
+    "adame.learners.heads.strength",
+    "adame.learners.tabular.table_features",
     "alembic.command",
     "dvc.cli.parser",
     "dvc.repo.experiments",

@@ -5,10 +5,10 @@ import sys
 
 import numpy as np
 
-from adame.data.builtin import row_digests
 from adame.data.examples import Examples
 from adame.data.inputs import Texts
-from adame.data.sources import DataParams, load_source
+from adame.data.sources.builtin import row_digests
+from adame.data.sources.registry import DataParams, load_source
 
 
 def quiet(what, done, total):

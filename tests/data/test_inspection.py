@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer
-from adame_stages.inspect import inspect as inspect_command
+from adame_stages.projects.inspect import inspect as inspect_command
 from typer.testing import CliRunner
 
-from adame.data.columns import Columns
-from adame.data.files import read_examples
 from adame.data.inspection import inspect
+from adame.data.sources.files import read_examples
+from adame.data.tables.columns import Columns
 
 
 @pytest.fixture

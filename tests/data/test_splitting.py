@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adame.data.clustering import cluster_domains
-from adame.data.partition import TRAIN, UNUSED
-from adame.data.splitting import SplitParams, make_partition
+from adame.data.splits.clustering import cluster_domains
+from adame.data.splits.partition import TRAIN, UNUSED
+from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
 from tests.data.made_examples import make_examples
 

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adame.data.builtin import row_digests
-from adame.data.examples import Skipped
+from adame.data.examples import Note
 from adame.data.inputs import Features, Images
-from adame.data.splitting import SplitParams, make_partition
+from adame.data.sources.builtin import row_digests
+from adame.data.splits.splitting import SplitParams, make_partition
 from adame.data.store import (
     load_examples,
     load_inputs,
@@ -30,7 +30,7 @@ def examples_of(kind):
         ROWS % 2,
         ROWS // 2 % 2,
         splits=["train"] * 30 + ["id_test"] * 8 + [""] * 2,
-        skipped=(Skipped("naïve.png", "it is empty"),),
+        skipped=(Note("naïve.png", "it is empty"),),
         shifted_splits=("id_test",),
         minor_domains=("d1",),
         official_splits=True,

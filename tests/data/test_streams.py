@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from adame.data.columns import Columns
-from adame.data.files import read_examples, stream_inputs
-from adame.data.images import open_image
-from adame.data.schema import Schema, schema_of
+from adame.data.images.decoding import open_image
+from adame.data.sources.files import read_examples, stream_inputs
 from adame.data.streams import refuse_unreadable
+from adame.data.tables.columns import Columns
+from adame.data.tables.schema import Schema, schema_of
 from adame.errors import InputError
-from tests.data.test_files_images import png, write
+from tests.data.images.test_files_images import png, write
 
 TRAINING = """\
 weight,zip,smokes,kind,seen,label,domain

@@ -10,19 +10,19 @@ from PIL import Image
 
 from adame.core.gate import GateHead
 from adame.core.mixtures import Mixtures
-from adame.data.builtin import row_digests
 from adame.data.examples import Examples
 from adame.data.inputs import Features, Images, Texts
-from adame.data.splitting import SplitParams, make_partition
-from adame.experiment.evaluation.predictions import predict
-from adame.experiment.evaluation.rounds import Offer, RoundSummary
-from adame.experiment.evaluation.summary import evaluate
-from adame.experiment.pipeline import Step, ancestors
-from adame.experiment.records import Record, Run
+from adame.data.sources.builtin import row_digests
+from adame.data.splits.splitting import SplitParams, make_partition
+from adame.evaluation.predictions import predict
+from adame.evaluation.rounds import Offer, RoundSummary
+from adame.evaluation.summary import evaluate
+from adame.experiment.project.pipeline import Step, ancestors
+from adame.experiment.project.records import Record, Run
 from adame.experiment.reporting.replicates import Evaluated
 from adame.hashing import digest
+from adame.jobs.job import Trained
 from adame.methods.ensemble import Ensemble, Gate
-from adame.methods.jobs import Trained
 from adame.methods.members import Member
 
 HOSTILE_DOMAINS = (

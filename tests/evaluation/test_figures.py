@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
-from adame.experiment.evaluation.figures import effective_rows, errors
+from adame.evaluation.figures import effective_rows, errors
 from tests.evaluation.made_evaluations import make_evaluated, make_examples
 
 

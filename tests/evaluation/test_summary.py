@@ -6,10 +6,11 @@ import pytest
 from mlflow.utils.validation import _validate_metric_name, _validate_tag_name
 
 from adame.errors import InputError
-from adame.experiment.evaluation import metrics
-from adame.experiment.evaluation.predictions import load_predictions, save_predictions
-from adame.experiment.evaluation.rounds import load_rounds
-from adame.experiment.evaluation.summary import load_evaluation, save_evaluation
+from adame.evaluation.predictions import load_predictions, save_predictions
+from adame.evaluation.rounds import load_rounds
+from adame.evaluation.summary import save_evaluation
+from adame.experiment.reporting.replicates import load_evaluation
+from adame.experiment.tracking import evaluation_log
 from tests.evaluation.made_evaluations import HOSTILE_DOMAINS, make_evaluated, make_examples
 
 
@@ -62,7 +63,7 @@ def test_a_model_that_saw_its_fit_rows_has_no_held_out_error():
 
 
 def test_the_bound_is_logged_term_by_term():
-    logged = metrics.method_metrics(make_evaluated(make_examples()).evaluation, "adame")
+    logged = evaluation_log.method_metrics(make_evaluated(make_examples()).evaluation, "adame")
     terms = ("margin_loss", "gate_complexity", "member_complexity", "log_n", "c", "rho_union")
     for prefix in ("theorem1", "theorem1/domain/east"):
         assert logged[f"{prefix}/total"] == pytest.approx(
@@ -73,8 +74,11 @@ def test_the_bound_is_logged_term_by_term():
 def test_any_domain_gets_its_own_key_that_mlflow_takes():
     names = (*HOSTILE_DOMAINS, "..", "a&b", "a+b", "W" * 150 + "-2")
     evaluation = make_evaluated(make_examples(names), max_domains=20).evaluation
-    logged, tags = metrics.method_metrics(evaluation, "adame"), metrics.name_tags(evaluation)
-    for key in (*logged, *metrics.overview_metrics(evaluation)):
+    logged, tags = (
+        evaluation_log.method_metrics(evaluation, "adame"),
+        evaluation_log.name_tags(evaluation),
+    )
+    for key in (*logged, *evaluation_log.overview_metrics(evaluation)):
         _validate_metric_name(key)
         assert len(key) <= 250
     for key, name in tags.items():

@@ -2,8 +2,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from mlflow.utils.validation import _validate_metric_name
 
-from adame.experiment.keys import slug
-from adame.experiment.training_log import member_key
+from adame.experiment.tracking.keys import slug
+from adame.experiment.tracking.training_log import member_key
 
 
 @given(st.text())

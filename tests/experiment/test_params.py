@@ -1,10 +1,10 @@
 import pytest
 
 from adame.errors import InputError
-from adame.experiment.params import flatten, parse_params, read_params
-from adame.experiment.params_file import parse_settings, with_values
-from adame.experiment.recipes import all_recipes, find_recipe
-from adame.experiment.scaffold import params_text
+from adame.experiment.params.recipes import all_recipes, find_recipe
+from adame.experiment.params.sections import flatten, parse_params, read_params
+from adame.experiment.params.yaml_file import parse_settings, with_values
+from adame.experiment.project.scaffold import params_text
 
 DIGITS = find_recipe("digits").text
 

@@ -1,7 +1,7 @@
 import grimp
 import pytest
 
-from adame.experiment.pipeline import STAGES, ancestors, code_patterns
+from adame.experiment.project.pipeline import STAGES, ancestors, code_patterns
 from adame.source import TRAINING_CODE, file_hashes, source_files
 
 # These hold types, limits and plumbing. No edit to them changes what a stage computes.
@@ -9,13 +9,19 @@ PLUMBING = {
     *(f"adame/{name}.py" for name in ("arrays", "errors", "hashing", "settings", "source")),
     "adame/storage.py",
     *(f"adame/data/{name}.py" for name in ("inputs", "limits")),
-    *(f"adame/methods/{name}.py" for name in ("params", "trainer")),
-    *(f"adame/experiment/{name}.py" for name in ("keys", "pipeline", "project", "records")),
-    "adame/experiment/training_log.py",
+    "adame/methods/params.py",
+    "adame/jobs/queue.py",
+    *(
+        f"adame/experiment/{name}.py"
+        for name in ("tracking/keys", "project/pipeline", "project/paths", "project/records")
+    ),
+    "adame/experiment/tracking/training_log.py",
 }
 # Modules that a stage's code imports for the sake of other stages.
 UNUSED = {
-    "download": {f"adame/data/{name}.py" for name in ("partition", "strata", "streams")},
+    "download": {
+        f"adame/data/{name}.py" for name in ("splits/partition", "splits/strata", "streams")
+    },
     "finetune": {"adame/core/metrics.py", "adame/methods/ensemble.py"},
     "train_q": {"adame/core/metrics.py", "adame/methods/pool.py"},
     "distill": {"adame/core/metrics.py"},

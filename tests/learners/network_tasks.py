@@ -9,7 +9,7 @@ from PIL import Image
 from adame.data.inputs import Images, Texts
 from adame.hashing import digest_bytes
 from adame.learners.base import Labels, Task, Workspace
-from adame.learners.networks import Cnn, Training
+from adame.learners.neural.networks import Cnn, Training
 
 CPU = Workspace(device="cpu")
 

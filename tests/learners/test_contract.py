@@ -13,10 +13,10 @@ from adame.core.softmax import cross_entropy, softmax
 from adame.errors import InputError
 from adame.hashing import digest_files
 from adame.learners.base import GateLoss, Labels, Task, Teacher, Workspace, WorstDomain
-from adame.learners.last_layer import LastLayer
-from adame.learners.networks import Attention
+from adame.learners.heads.last_layer import LastLayer
+from adame.learners.neural.networks import Attention
 from adame.learners.registry import AnyLearner, load_model, save_model
-from adame.learners.trees import Forest
+from adame.learners.tabular.trees import Forest
 from tests.learners.toy_tasks import CLASSES, take, toy
 
 LEARNERS = get_args(AnyLearner)

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from adame.errors import InputError
-from adame.learners import frozen_cache
 from adame.learners.base import Labels, Task, Workspace
-from adame.learners.frozen import Frozen
-from adame.learners.kernel import Kernel
+from adame.learners.frozen import cache as frozen_cache
+from adame.learners.frozen.learner import Frozen
+from adame.learners.kernels.kernel import Kernel
 from adame.learners.registry import load_model, save_model
 from tests.learners.toy_tasks import CLASSES, as_texts, take, toy
 

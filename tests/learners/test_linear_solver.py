@@ -7,10 +7,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from adame.core.gate import gate_loss
 from adame.core.softmax import cross_entropy, softmax
-from adame.learners import linear_solver
 from adame.learners.base import GateLoss, Labels, Task, Teacher, WorstDomain
-from adame.learners.kernel import Kernel
-from adame.learners.linear_solver import solve_linear
+from adame.learners.heads import solver
+from adame.learners.heads.solver import solve_linear
+from adame.learners.kernels.kernel import Kernel
 
 
 def solve(features, objective, outputs, penalty=1.0, start=None, **more):
@@ -66,8 +66,8 @@ def test_only_one_blas_has_several_threads_during_a_fit(data, monkeypatch):
         seen.append(threads())
         return losses(*args)
 
-    seen, losses = [], linear_solver.losses_and_slopes
-    monkeypatch.setattr(linear_solver, "losses_and_slopes", watched)
+    seen, losses = [], solver.losses_and_slopes
+    monkeypatch.setattr(solver, "losses_and_slopes", watched)
     with threadpool_limits(2, "blas"):
         before = threads()
         if before != [2, 2]:

@@ -11,16 +11,16 @@ import numpy as np
 import pytest
 
 from adame.learners.base import Labels, Task, Workspace
-from adame.learners.frozen import Frozen
-from adame.learners.hog import Hog
-from adame.learners.last_layer import LastLayer
-from adame.learners.linear import Linear
-from adame.learners.networks import Cnn
-from adame.learners.patches import Patches
+from adame.learners.frozen.learner import Frozen
+from adame.learners.heads.last_layer import LastLayer
+from adame.learners.kernels.hog import Hog
+from adame.learners.kernels.patches import Patches
+from adame.learners.neural.networks import Cnn
 from adame.learners.registry import FORMATS, load_model, save_model
-from adame.learners.stumps import AdaBoost
-from adame.learners.tfidf import Tfidf
-from adame.learners.trees import BoostedTrees, Forest
+from adame.learners.stumps.learners import AdaBoost
+from adame.learners.tabular.linear import Linear
+from adame.learners.tabular.trees import BoostedTrees, Forest
+from adame.learners.words.tfidf import Tfidf
 from tests.learners.toy_tasks import CLASSES, toy
 
 STORED = Path(__file__).with_name("stored")

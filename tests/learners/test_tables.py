@@ -8,11 +8,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegress
 
 from adame.errors import InputError
 from adame.learners.base import Labels, Task, Workspace
-from adame.learners.linear import Linear
 from adame.learners.registry import load_model, save_model
 from adame.learners.sharing import for_one_batch
-from adame.learners.tree_model import Trees
-from adame.learners.trees import BoostedTrees, Forest
+from adame.learners.tabular.linear import Linear
+from adame.learners.tabular.tree_model import Trees
+from adame.learners.tabular.trees import BoostedTrees, Forest
 from tests.learners.toy_tasks import as_table, toy
 
 each_learner = pytest.mark.parametrize(

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from adame.data.examples import Examples
-from adame.data.splitting import SplitParams, make_partition
-from adame.learners.linear import Linear
+from adame.data.splits.splitting import SplitParams, make_partition
+from adame.jobs.queue import JobQueue, Watcher
+from adame.learners.tabular.linear import Linear
 from adame.methods.context import Context
-from adame.methods.members import Replicate
-from adame.methods.params import BaselineParams, BoostParams, DistillParams, FinetuneParams
-from adame.methods.trainer import Trainer, Watcher
+from adame.methods.members import Trainer
+from adame.methods.params import BaselineParams, FinetuneParams, FitParams, QParams
 from tests.learners.toy_tasks import as_table
 
 DOMAINS = ("east", "north", "west")
@@ -49,34 +49,36 @@ def disagreeing(sizes=(360, 180, 120)):
     return examples_of(inputs, (rule > 0).astype(np.int64), domains)
 
 
-def replicate_of(examples, cache, scheme="crossfit"):
+def trainer_of(examples, cache, scheme="crossfit"):
     partition = make_partition(examples, SplitParams(scheme=scheme, folds=2), 0)
-    return Replicate(0, examples.inputs, partition, Trainer(cache, watcher=Log()))
+    return Trainer(0, examples.inputs, partition, JobQueue(cache, watcher=Log()))
 
 
 def context_of(examples, cache, scheme="crossfit", families=None, q_learner=None, **sections):
     """`sections` replace the fields of the context that hold params."""
     finetune = FinetuneParams(families or {"linear": Linear(adapt_penalty=0.3)})
-    distill = sections.pop("distill", DistillParams())
-    replicate = replicate_of(examples, cache, scheme)
-    later = distill, BoostParams(), BaselineParams(stumps=10)
-    context = Context.train(replicate, finetune, q_learner or Linear(), *later)
-    return replace(context, **sections)
+    params = FitParams(
+        finetune, QParams(q_learner or Linear()), baselines=BaselineParams(stumps=10)
+    )
+    context = Context(trainer_of(examples, cache, scheme), replace(params, **sections))
+    _ = context.pool, context.gate
+    return context
 
 
 def changed(context, **sections):
     """The same pool under other params, with nothing fitted and an empty log."""
-    trainer = replace(context.replicate.trainer, watcher=Log())
-    replicate = replace(context.replicate, trainer=trainer)
-    return replace(context, replicate=replicate, fitted={}, **sections)
+    queue = replace(context.trainer.queue, watcher=Log())
+    other = Context(replace(context.trainer, queue=queue), replace(context.params, **sections))
+    other.pool, other.q, other.gate = context.pool, context.q, context.gate
+    return other
 
 
 def trained(context):
-    return context.replicate.trainer.watcher.trained
+    return context.trainer.queue.watcher.trained
 
 
 def errors(ensemble, context, examples):
     """(p,) on the test rows."""
-    rows = context.replicate.partition.eval_rows
+    rows = context.trainer.partition.eval_rows
     wrong = ensemble.eval_logits().argmax(axis=1) != examples.labels[rows]
     return np.bincount(examples.domains[rows], wrong) / np.bincount(examples.domains[rows])

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from adame.learners.linear import Linear
-from adame.learners.networks import Cnn
+from adame.learners.neural.networks import Cnn
+from adame.learners.tabular.linear import Linear
+from adame.methods.baselines.q_weighted import dmsa, q_ensemble
+from adame.methods.baselines.single import dfr, erm, erm_ensemble, expert, group_dro
+from adame.methods.baselines.stumps import adaboost, multiboost
 from adame.methods.boosted import adame
 from adame.methods.params import BaselineParams
-from adame.methods.q_weighted import dmsa, q_ensemble
-from adame.methods.single import dfr, erm, erm_ensemble, expert, group_dro
-from adame.methods.stumps import adaboost, multiboost
 from tests.learners.toy_tasks import toy
 from tests.methods.contexts import changed, context_of, disagreeing, errors, examples_of, trained
 
@@ -23,7 +23,7 @@ def test_erm_is_one_model_on_every_training_row(context):
     context = changed(context)
     assert erm(context).networks == 1
     [job] = trained(context)
-    np.testing.assert_array_equal(job.task.rows, context.replicate.partition.train_rows)
+    np.testing.assert_array_equal(job.task.rows, context.trainer.partition.train_rows)
 
 
 def test_baselines_take_the_best_family_wherever_it_is_listed(tmp_path):

@@ -1,15 +1,13 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from adame.errors import InputError
-from adame.learners.linear import Linear
+from adame.learners.tabular.linear import Linear
+from adame.methods.baselines.q_weighted import q_ensemble
+from adame.methods.baselines.single import erm
 from adame.methods.boosted import adame, adame_figure2, adanet
 from adame.methods.params import BoostParams, WeakLearnerParams
 from adame.methods.pool import fit_losses
-from adame.methods.q_weighted import q_ensemble
-from adame.methods.single import erm
 from tests.methods.contexts import changed, context_of, disagreeing, errors, trained
 
 EXAMPLES = disagreeing()
@@ -24,7 +22,8 @@ def context(tmp_path_factory):
 def boosted(context, **params):
     """The ensemble, its rounds, and the jobs that were trained for it."""
     rounds = []
-    context = changed(context, boost=BoostParams(**params), on_round=lambda *r: rounds.append(r))
+    context = changed(context, boost=BoostParams(**params))
+    context.on_round = lambda *r: rounds.append(r)
     return adame(context), rounds, trained(context)
 
 
@@ -34,7 +33,9 @@ def test_the_gate_wins_where_domains_disagree(context):
 
 
 def test_boosting_starts_at_the_q_ensemble_and_never_raises_f(context):
-    start, _, _ = boosted(replace(context, gate=context.q), rounds=0)
+    with_q = changed(context)
+    with_q.gate = context.q
+    start, _, _ = boosted(with_q, rounds=0)
     np.testing.assert_allclose(start.eval_logits(), q_ensemble(context).eval_logits())
     objectives = [round_.objective for round_, _ in boosted(context)[1]]
     assert objectives == sorted(objectives, reverse=True)
@@ -43,7 +44,7 @@ def test_boosting_starts_at_the_q_ensemble_and_never_raises_f(context):
 
 def test_each_round_shows_the_ensemble_whose_losses_it_reports(context):
     for round_, ensemble in boosted(context, beta1=0, beta2=0)[1]:
-        losses = fit_losses(context.replicate, ensemble.fit_logits())
+        losses = fit_losses(context.trainer, ensemble.fit_logits())
         np.testing.assert_allclose(losses, round_.losses, atol=1e-5)
 
 
@@ -103,7 +104,7 @@ def test_wrong_bounds_stop_before_any_candidate_is_trained(context, bounds, mess
 def test_the_literal_figure_2_does_no_better_than_the_exact_solve(context):
     context = changed(context, boost=BoostParams(floor=0, weak_learner=FIXED_POOL))
     exact, literal = (
-        fit_losses(context.replicate, method(context).fit_logits()).max()
+        fit_losses(context.trainer, method(context).fit_logits()).max()
         for method in (adame, adame_figure2)
     )
     assert exact < literal

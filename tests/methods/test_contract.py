@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from adame.errors import InputError
-from adame.learners.networks import Attention, Cnn
-from adame.learners.tfidf import Tfidf
+from adame.learners.neural.networks import Attention, Cnn
+from adame.learners.words.tfidf import Tfidf
 from adame.methods.params import BaselineParams
 from adame.methods.registry import METHODS, resolve
 from adame.methods.saving import load_ensembles, load_members, save_ensembles, save_members
@@ -19,7 +19,7 @@ SMALL = BaselineParams(extra_models=2, stumps=5)
 
 
 def fit_all(context):
-    methods = resolve(NAMES, context.replicate.partition.domain_names)
+    methods = resolve(NAMES, context.trainer.partition.domain_names)
     return {name: context.fit(method) for name, method in methods.items()}
 
 
@@ -38,13 +38,13 @@ def fitted(request, tmp_path_factory):
         context = context_of(disagreeing((200,)), cache)
     else:
         context = context_of(disagreeing(), cache, case)
-    context = replace(context, baselines=SMALL)
+    context.params = replace(context.params, baselines=SMALL)
     return context, fit_all(context)
 
 
 def test_every_method_scores_each_evaluated_row(fitted):
     context, ensembles = fitted
-    partition = context.replicate.partition
+    partition = context.trainer.partition
     for name, ensemble in ensembles.items():
         logits = ensemble.eval_logits()
         assert logits.shape == (len(partition.eval_rows), len(partition.class_names)), name
@@ -55,15 +55,15 @@ def test_every_method_scores_each_evaluated_row(fitted):
 
 def test_the_saved_models_give_the_scores_that_are_evaluated(fitted):
     context, ensembles = fitted
-    replicate = context.replicate
+    trainer = context.trainer
     for name, ensemble in ensembles.items():
-        again = ensemble.logits(lambda m: replicate.score(m, replicate.partition.eval_rows))
+        again = ensemble.logits(lambda m: trainer.score(m, trainer.partition.eval_rows))
         np.testing.assert_allclose(again, ensemble.eval_logits(), atol=1e-3, err_msg=name)
 
 
 def test_no_model_learns_from_an_evaluated_row(fitted):
     context, _ = fitted
-    train_rows = context.replicate.partition.train_rows
+    train_rows = context.trainer.partition.train_rows
     assert trained(context)
     for job in trained(context):
         assert np.isin(job.task.rows, train_rows).all(), job.name
@@ -72,7 +72,7 @@ def test_no_model_learns_from_an_evaluated_row(fitted):
 def test_only_the_scheme_train_scores_a_row_with_a_model_that_learnt_it(fitted):
     context, _ = fitted
     overlaps = [np.isin(job.score_rows, job.task.rows).any() for job in trained(context)]
-    assert any(overlaps) == (context.replicate.partition.scheme == "train")
+    assert any(overlaps) == (context.trainer.partition.scheme == "train")
 
 
 def test_ensembles_come_back_from_disk_as_they_were(fitted, tmp_path):
@@ -92,8 +92,8 @@ def test_ensembles_come_back_from_disk_as_they_were(fitted, tmp_path):
 def test_shuffling_the_test_labels_changes_no_model_and_no_weight(tmp_path):
     examples = disagreeing((120, 80))
     context = context_of(examples, tmp_path, baselines=SMALL)
-    first, rows = fit_all(context), context.replicate.partition.eval_rows
-    labels, splits = examples.labels.copy(), context.replicate.partition.splits
+    first, rows = fit_all(context), context.trainer.partition.eval_rows
+    labels, splits = examples.labels.copy(), context.trainer.partition.splits
     labels[rows] = np.random.default_rng(0).permutation(labels[rows])
     context = context_of(replace(examples, labels=labels, splits=splits), tmp_path, baselines=SMALL)
     for name, ensemble in fit_all(context).items():

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 
 from adame.core.gate import GateHead
-from adame.learners.linear import Linear
+from adame.learners.tabular.linear import Linear
 from adame.methods.gating import distill
 from adame.methods.params import DistillParams
 from adame.methods.pool import focused_task
@@ -16,12 +16,12 @@ def context(tmp_path_factory):
 
 
 def distilled(context, **params):
-    return distill(context.replicate, context.pool, context.q, Linear(), DistillParams(**params))
+    return distill(context.trainer, context.pool, context.q, Linear(), DistillParams(**params))
 
 
 def test_q_is_calibrated_on_held_out_rows(context):
     q = softmax(context.q.fit_logits, axis=1)
-    right = q.argmax(axis=1) == context.replicate.fit_domains
+    right = q.argmax(axis=1) == context.trainer.fit_domains
     assert right.mean() > 0.95
     assert q.max(axis=1).mean() == pytest.approx(right.mean(), abs=0.02)
 
@@ -47,11 +47,11 @@ def test_heads_compose(context):
 
 
 def test_focus_is_the_domains_share_of_the_loss(context):
-    partition = context.replicate.partition
-    task = focused_task(context.replicate, partition.train_rows, 2, 0.75, seed=0)
+    partition = context.trainer.partition
+    task = focused_task(context.trainer, partition.train_rows, 2, 0.75, seed=0)
     assert task.weights.mean() == pytest.approx(1)
     assert task.weights[partition.domains[task.rows] == 2].sum() / len(task.rows) == pytest.approx(
         0.75
     )
-    alone = focused_task(context.replicate, partition.train_rows, 2, 1.0, seed=0)
+    alone = focused_task(context.trainer, partition.train_rows, 2, 1.0, seed=0)
     assert set(partition.domains[alone.rows]) == {2}

@@ -1,34 +1,35 @@
 import numpy as np
 import pytest
 
-from adame.learners.hog import Hog
-from adame.learners.linear import Linear
-from adame.learners.tfidf import Tfidf
+from adame.learners.kernels.hog import Hog
+from adame.learners.tabular.linear import Linear
+from adame.learners.words.tfidf import Tfidf
+from adame.methods.baselines.q_weighted import q_ensemble
 from adame.methods.boosted import adame
 from adame.methods.gating import distill
 from adame.methods.params import FinetuneParams
 from adame.methods.pool import fit_errors, train_pool
-from adame.methods.q_weighted import q_ensemble
 from adame.methods.weak_learner import WeakLearner
 from tests.learners.toy_tasks import toy
-from tests.methods.contexts import changed, context_of, disagreeing, examples_of, replicate_of
+from tests.methods.contexts import changed, context_of, disagreeing, examples_of, trainer_of
 
 
 def test_a_family_that_is_far_behind_everywhere_gets_no_experts(tmp_path):
     inputs, labels, domains = toy("table")
     context = context_of(examples_of(inputs, labels, domains), tmp_path)
     params = FinetuneParams({"numb": Linear(penalty=1e9), "keen": Linear()}, contend=1.5)
-    pool = train_pool(context.replicate, params)
+    pool = train_pool(context.trainer, params)
     assert [member.name for member in pool] == ["numb", "keen", "keen/east", "keen/north"]
-    gate = distill(context.replicate, pool, context.q, Linear(), context.distill).gate
-    context = changed(context, pool=pool, gate=gate, finetune=params)
+    gate = distill(context.trainer, pool, context.q, Linear(), context.params.distill).gate
+    context = changed(context, finetune=params)
+    context.pool, context.gate = pool, gate
     assert [member.name for member in q_ensemble(context).members] == ["keen/east", "keen/north"]
     assert np.isfinite(adame(context).eval_logits()).all()
 
 
 def test_families_that_all_fail_where_domains_disagree_all_get_experts(tmp_path):
     params = FinetuneParams({"numb": Linear(penalty=1e9), "keen": Linear()}, contend=1.5)
-    assert len(train_pool(replicate_of(disagreeing(), tmp_path), params)) == 2 * (1 + 3)
+    assert len(train_pool(trainer_of(disagreeing(), tmp_path), params)) == 2 * (1 + 3)
 
 
 @pytest.mark.parametrize(("learner", "kind"), [(Tfidf(), "text"), (Hog(), "image")])
@@ -38,5 +39,5 @@ def test_a_fresh_candidate_escapes_a_parent_whose_rule_is_wrong_for_it(learner, 
     examples = examples_of(inputs, (labels + domains) % 3, domains)
     context = context_of(examples, tmp_path, families={"one": learner}, q_learner=learner)
     *_, fresh = WeakLearner(context).propose(1, 0)
-    assert fit_errors(context.replicate, context.best.held_out)[1] > 0.6
-    assert fit_errors(context.replicate, fresh.held_out)[1] < 0.2
+    assert fit_errors(context.trainer, context.best.held_out)[1] > 0.6
+    assert fit_errors(context.trainer, fresh.held_out)[1] < 0.2

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from adame.experiment.params import parse_params, read_params
-from adame.experiment.params_file import parse_settings, with_values
-from adame.experiment.recipes import find_recipe
+from adame.experiment.params.recipes import find_recipe
+from adame.experiment.params.sections import parse_params, read_params
+from adame.experiment.params.yaml_file import parse_settings, with_values
 from tests.projects import SMALL, write_table
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"

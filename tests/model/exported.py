@@ -3,7 +3,7 @@
 import numpy as np
 
 from adame import load
-from adame.experiment.evaluation.predictions import load_predictions
+from adame.evaluation.predictions import load_predictions
 from tests.projects import STAGES, adame
 
 

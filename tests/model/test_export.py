@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from adame import load
-from adame.data.sequences import PACKED_BYTES
-from adame.experiment.records import as_record
+from adame.data.images.sequences import PACKED_BYTES
+from adame.experiment.project.records import as_record
 from adame.exported.folder import is_model_folder, read_manifest
 from adame.hashing import digest_files
 from tests.learners.toy_tasks import toy

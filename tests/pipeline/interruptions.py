@@ -11,7 +11,8 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from adame_stages import cli, training
+from adame_stages import cli
+from adame_stages.running import training
 
 FAULTS = {
     "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),

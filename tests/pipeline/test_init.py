@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from adame.experiment.creating import settle
-from adame.experiment.params import read_params
-from adame.experiment.project import Project
-from adame.experiment.recipes import all_recipes
+from adame.experiment.params.recipes import all_recipes
+from adame.experiment.params.sections import read_params
+from adame.experiment.project.creating import settle
+from adame.experiment.project.paths import Project
 from tests.projects import adame, dvc, shell, write_table
 
 

@@ -3,13 +3,13 @@ import json
 import numpy as np
 import pytest
 
-from adame.experiment.params import read_params
+from adame.experiment.params.sections import read_params
 from adame.experiment.planning import sample
 from adame.experiment.planning.estimate import make_plan
 from adame.experiment.planning.probes import Line, folder_bytes
-from adame.experiment.project import Project
-from adame.learners.patches_model import FilterBank
-from adame.methods.trainer import Trainer
+from adame.experiment.project.paths import Project
+from adame.jobs.queue import JobQueue
+from adame.learners.kernels.patches_model import FilterBank
 from tests.data.wilds_layouts import write_waterbirds
 from tests.pipeline.wilds_projects import init
 from tests.projects import STAGES, adame, make_project, set_params
@@ -54,7 +54,7 @@ def test_the_plan_from_a_sample_has_the_jobs_rows_steps_and_disk_of_the_run(imag
         (images / ".adame" / "cache").glob("plan*")
     )
 
-    ran, original = {}, Trainer.run
+    ran, original = {}, JobQueue.run
 
     def run(self, jobs):
         results = original(self, jobs)
@@ -63,7 +63,7 @@ def test_the_plan_from_a_sample_has_the_jobs_rows_steps_and_disk_of_the_run(imag
             ran[job.name] = (len(job.task.rows), steps)
         return results
 
-    monkeypatch.setattr(Trainer, "run", run)
+    monkeypatch.setattr(JobQueue, "run", run)
     for stage in STAGES[:6]:
         adame(images, stage).ok()
     assert {job["name"]: (job["rows"], job["steps"]) for job in planned["jobs"]} == ran

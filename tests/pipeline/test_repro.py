@@ -117,9 +117,9 @@ def test_changing_a_penalty_trains_nothing(copy):
 @pytest.mark.parametrize(
     ("file", "stages"),
     [
-        ("adame/learners/linear.py", {"finetune@0", "train_q@0", "distill@0", "boost@0"}),
+        ("adame/learners/tabular/linear.py", {"finetune@0", "train_q@0", "distill@0", "boost@0"}),
         ("adame/core/solver.py", {"boost@0", "evaluate@0"}),
-        ("adame/methods/cluster.py", set()),
+        ("adame/jobs/cluster.py", set()),
     ],
 )
 def test_changed_code_reruns_what_depends_on_it(copy, tmp_path, file, stages):

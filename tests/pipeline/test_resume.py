@@ -23,7 +23,11 @@ pytestmark = pytest.mark.slow
 
 interruptions = pytest.importorskip("tests.pipeline.interruptions", reason="needs POSIX signals")
 
-PRELOADED = ["mlflow.store.tracking.sqlalchemy_store", "torch._dynamo", "adame.learners.loop"]
+PRELOADED = [
+    "mlflow.store.tracking.sqlalchemy_store",
+    "torch._dynamo",
+    "adame.learners.neural.training.loop",
+]
 NETWORK = (
     "{kind: cnn, size: 16, width: 4, augment: {cutmix: 1, mixup: 0.2, quarter_turns: true}, "
     "train: {head_steps: 2, steps: 6, batch_size: 8, micro_batch_size: 4, stochastic_depth: 0.2}, "

@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 
-from adame.data.wilds_catalog import BENCHMARKS
-from adame.data.wilds_shims import open_dataset
-from adame.experiment.project import Project
+from adame.data.sources.wilds.catalog import BENCHMARKS
+from adame.data.sources.wilds.shims import open_dataset
+from adame.experiment.project.paths import Project
 from adame.experiment.reporting.replicates import load_replicates
 from adame.experiment.reporting.submission import submission_files
 from adame.experiment.reporting.table import build_table

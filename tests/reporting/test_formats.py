@@ -7,11 +7,11 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
+from adame.evaluation.display import upper_limit, visible
 from adame.experiment.reporting.blocks import blocks
 from adame.experiment.reporting.formats import table_files
 from adame.experiment.reporting.narrow import fitted
 from adame.experiment.reporting.table import build_table, load_table
-from adame.experiment.reporting.text import upper_limit, visible
 from tests.evaluation.made_evaluations import HOSTILE_DOMAINS, make_examples, make_replicates
 
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 import torch
 
-from adame.data.sources import DataParams, load_source
-from adame.data.wilds_catalog import find_benchmark
-from adame.data.wilds_dataset import read_dataset
-from adame.experiment.evaluation.official import official
+from adame.data.sources.registry import DataParams, load_source
+from adame.data.sources.wilds.catalog import find_benchmark
+from adame.data.sources.wilds.dataset import read_dataset
+from adame.evaluation.official import official
 from adame.experiment.reporting.blocks import blocks
 from adame.experiment.reporting.submission import submission_files
 from adame.experiment.reporting.table import build_table

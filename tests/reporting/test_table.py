@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from adame.data.selection import take
-from adame.data.splitting import SplitParams, make_partition
+from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
 from adame.experiment.reporting.paired import difference
 from adame.experiment.reporting.published import published_for

@@ -5,10 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from adame.errors import InputError
-from adame.experiment.embedded import RECORD_TAG
-from adame.experiment.pipeline import Step, ancestors
-from adame.experiment.records import RECORD, Record, Run, as_record, read_record, stored_records
-from adame.experiment.store import Store
+from adame.experiment.project.pipeline import Step, ancestors
+from adame.experiment.project.records import (
+    RECORD,
+    Record,
+    Run,
+    as_record,
+    read_record,
+    stored_records,
+)
+from adame.experiment.tracking.sqlite_store import RECORD_TAG
+from adame.experiment.tracking.store import Store
 from adame.hashing import digest, digest_file
 
 _PARENT_TAG = "mlflow.parentRunId"

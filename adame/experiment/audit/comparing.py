@@ -8,14 +8,14 @@ from typing import Any
 from adame.core.metrics import Interval
 from adame.data.selection import unknown_name
 from adame.errors import InputError
+from adame.evaluation import predictions, summary
 from adame.experiment.audit.archive import Archive
 from adame.experiment.audit.links import SOURCE, differing, read_source
 from adame.experiment.audit.origins import Origin
-from adame.experiment.evaluation import predictions, summary
-from adame.experiment.freshness import PLACES
-from adame.experiment.records import Record
+from adame.experiment.project.freshness import PLACES
+from adame.experiment.project.records import Record
 from adame.experiment.reporting.paired import LEVEL, difference
-from adame.experiment.reporting.replicates import Evaluated, featured_method
+from adame.experiment.reporting.replicates import Evaluated, featured_method, load_evaluation
 from adame.experiment.reporting.table import Row, build_table
 
 
@@ -119,9 +119,7 @@ def _evaluated(archive: Archive, origin: Origin) -> list[Evaluated]:
                 "errors to compare. Give the run of a method, of `evaluate` or of `report`."
             )
         folder = archive.folder(head, summary.FILE, predictions.FILE)
-        found.append(
-            Evaluated(head, summary.load_evaluation(folder), predictions.load_predictions(folder))
-        )
+        found.append(Evaluated(head, load_evaluation(folder), predictions.load_predictions(folder)))
     return found
 
 

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from adame.data.examples import Examples
-from adame.data.locations import locate
-from adame.data.sources import DataParams, load_source
-from adame.data.wilds_catalog import find_folder
+from adame.data.sources.locations import locate
+from adame.data.sources.registry import DataParams, load_source
+from adame.data.sources.wilds.catalog import find_folder
 from adame.errors import InputError
 from adame.experiment.audit.findings import BrokenLinkError, Caveat
 from adame.experiment.audit.links import restoring
 from adame.experiment.audit.lockfile import Lock
-from adame.experiment.freshness import data_files
-from adame.experiment.params import Params
-from adame.experiment.project import Project
-from adame.experiment.records import Record
+from adame.experiment.params.sections import Params
+from adame.experiment.project.freshness import data_files
+from adame.experiment.project.paths import Project
+from adame.experiment.project.records import Record
 
 
 def check_data(lock: Lock, params: Params, record: Record, stored: Examples) -> Iterator[Caveat]:

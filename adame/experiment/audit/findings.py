@@ -3,8 +3,8 @@
 import shlex
 from dataclasses import dataclass
 
-from adame.experiment.pipeline import Step
-from adame.experiment.project import Project
+from adame.experiment.project.paths import Project
+from adame.experiment.project.pipeline import Step
 
 LINKS = {
     "download": "data",

@@ -10,11 +10,11 @@ from adame.data.names import listing
 from adame.errors import InputError
 from adame.experiment.audit.findings import LINKS, BrokenLinkError, Caveat, place
 from adame.experiment.audit.lockfile import Lock, folder_md5, hash_folder
-from adame.experiment.freshness import changed_params, params_hash
-from adame.experiment.params import Params, flatten
-from adame.experiment.pipeline import Step, code_patterns, sections
-from adame.experiment.publishing import as_text
-from adame.experiment.records import PROVENANCE, RECORD, Record, read_record
+from adame.experiment.params.sections import Params, flatten
+from adame.experiment.project.freshness import changed_params, params_hash
+from adame.experiment.project.pipeline import Step, code_patterns, sections
+from adame.experiment.project.records import PROVENANCE, RECORD, Record, read_record
+from adame.experiment.tracking.publishing import as_text
 from adame.hashing import digest
 from adame.source import file_hashes
 from adame.storage import read_json

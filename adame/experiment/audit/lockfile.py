@@ -9,9 +9,9 @@ from typing import Self
 
 from adame.errors import InputError
 from adame.experiment.audit.findings import BrokenLinkError, command, place
-from adame.experiment.params_file import parse_yaml, read_text
-from adame.experiment.pipeline import Step
-from adame.experiment.project import Project
+from adame.experiment.params.yaml_file import parse_yaml, read_text
+from adame.experiment.project.paths import Project
+from adame.experiment.project.pipeline import Step
 from adame.hashing import DIGEST_CHARS
 
 _IGNORED = {"__pycache__", ".DS_Store"}  # as in .dvcignore

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from adame.experiment.audit.findings import BrokenLinkError, Caveat, Held, command
-from adame.experiment.publishing import edited_metrics, hash_tags, logged_params
-from adame.experiment.records import Record, Run
-from adame.experiment.store import Store, StoreError
-from adame.experiment.tracking import has_logged
+from adame.experiment.project.records import Record, Run
+from adame.experiment.tracking.publishing import edited_metrics, hash_tags, logged_params
+from adame.experiment.tracking.store import Store, StoreError
+from adame.experiment.tracking.tracker import has_logged
 
 _LINK, _SYNC = "MLflow", "adame sync"
 

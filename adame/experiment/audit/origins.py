@@ -9,11 +9,11 @@ from typing import TypeAlias
 from adame.errors import InputError
 from adame.experiment.audit.archive import Archive
 from adame.experiment.audit.rows import select
-from adame.experiment.pipeline import Step
-from adame.experiment.project import Project
-from adame.experiment.records import RECORD, Record, Run, read_record, stored_records
+from adame.experiment.project.paths import Project
+from adame.experiment.project.pipeline import Step
+from adame.experiment.project.records import RECORD, Record, Run, read_record, stored_records
 from adame.experiment.reporting.table import Row, load_table
-from adame.experiment.store import StoreError
+from adame.experiment.tracking.store import StoreError
 from adame.exported.folder import is_model_folder, read_manifest
 
 WORKSPACE = "workspace"

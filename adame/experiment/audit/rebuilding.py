@@ -11,16 +11,16 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from adame.data.locations import locate
+from adame.data.sources.locations import locate
 from adame.errors import AdameError, InputError
 from adame.experiment.audit.archive import Archive
 from adame.experiment.audit.data_link import has_data
 from adame.experiment.audit.links import PARAMS, SOURCE, differing, read_source, source_hashes
 from adame.experiment.audit.verification import Verification
-from adame.experiment.creating import check_free, create_project
-from adame.experiment.params_file import read_text, with_values
-from adame.experiment.project import Project
-from adame.experiment.records import Record, read_record
+from adame.experiment.params.yaml_file import read_text, with_values
+from adame.experiment.project.creating import check_free, create_project
+from adame.experiment.project.paths import Project
+from adame.experiment.project.records import Record, read_record
 from adame.experiment.reporting.replicates import Evaluated, load_replicate
 from adame.source import PACKAGES
 

@@ -11,17 +11,17 @@ import numpy as np
 
 from adame.data.examples import Examples
 from adame.errors import InputError
+from adame.evaluation.display import shortened
 from adame.experiment.audit.findings import BrokenLinkError, Caveat, place
 from adame.experiment.audit.links import changed_code, restoring
 from adame.experiment.audit.lockfile import Lock
 from adame.experiment.audit.rows import select
-from adame.experiment.outputs import Outputs
-from adame.experiment.project import Project
-from adame.experiment.records import Record
+from adame.experiment.project.outputs import Outputs
+from adame.experiment.project.paths import Project
+from adame.experiment.project.records import Record
 from adame.experiment.reporting.formats import table_files
 from adame.experiment.reporting.replicates import Evaluated, load_replicate, remeasured
 from adame.experiment.reporting.table import FILE, Table, build_table, load_table
-from adame.experiment.reporting.text import shortened
 from adame.storage import read_json
 
 _TIE = 1e-5  # another CPU may order two logits this close the other way
@@ -137,7 +137,7 @@ def _differing_words(found: str, expected: str) -> tuple[str, str]:
 
 def _same_release(record: Record) -> bool:
     """Layouts and resampled intervals may differ between releases of ours, or of NumPy."""
-    writers = ("adame/experiment/reporting/", "adame/experiment/evaluation/", "adame/core/")
+    writers = ("adame/experiment/reporting/", "adame/evaluation/", "adame/core/")
     same_numpy = record.run.tags.get("version.numpy") == metadata.version("numpy")
     return same_numpy and not any(name.startswith(writers) for name in changed_code(record))
 

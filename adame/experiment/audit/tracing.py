@@ -9,9 +9,9 @@ from adame.errors import InputError
 from adame.experiment.audit.archive import Archive
 from adame.experiment.audit.findings import LINKS, command
 from adame.experiment.audit.origins import Origin
-from adame.experiment.evaluation.metrics import HELD_OUT
-from adame.experiment.records import Record, Run
-from adame.experiment.store import Store, StoreError, run_page
+from adame.experiment.project.records import Record, Run
+from adame.experiment.tracking.evaluation_log import HELD_OUT
+from adame.experiment.tracking.store import Store, StoreError, run_page
 from adame.storage import read_json
 
 REBUILT = "rebuilt"

@@ -14,13 +14,13 @@ from adame.experiment.audit.lockfile import Lock
 from adame.experiment.audit.logged import check_store
 from adame.experiment.audit.recount import check_table, recount
 from adame.experiment.audit.rows import select
-from adame.experiment.params import Params
-from adame.experiment.pipeline import Step, steps
-from adame.experiment.project import Project
-from adame.experiment.records import Record, read_record
+from adame.experiment.params.sections import Params
+from adame.experiment.project.paths import Project
+from adame.experiment.project.pipeline import Step, steps
+from adame.experiment.project.records import Record, read_record
 from adame.experiment.reporting.replicates import Evaluated
 from adame.experiment.reporting.table import Row, Table, load_table
-from adame.experiment.store import Store
+from adame.experiment.tracking.store import Store
 
 
 @dataclass

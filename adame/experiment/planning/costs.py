@@ -9,16 +9,16 @@ import psutil
 
 from adame.data.examples import Examples
 from adame.data.inputs import Images
-from adame.data.sources import Progress
-from adame.experiment.params import Params
+from adame.data.sources.registry import Progress
+from adame.experiment.params.sections import Params
 from adame.experiment.planning.probes import Prober, Rates, resident_bytes
 from adame.experiment.planning.rehearsal import Network, Planned, Rehearsal
-from adame.experiment.project import Project
+from adame.experiment.project.paths import Project
 from adame.hashing import digest
 from adame.learners.base import Workspace
-from adame.learners.frozen import Frozen
-from adame.learners.networks import Cnn, Timm
-from adame.learners.pixels import CACHE_LIMIT, pixel_reader
+from adame.learners.frozen.learner import Frozen
+from adame.learners.neural.networks import Cnn, Timm
+from adame.learners.neural.pixels import CACHE_LIMIT, pixel_reader
 
 _COPIES = 2  # of each output: in the project, and in DVC's cache
 _DVC_BYTES_PER_SECOND = 2e8  # assumed, for hashing and copying an output
@@ -250,7 +250,7 @@ def _sides(planned: Planned) -> tuple[int, ...]:
     """Those of the images that a network trains on and scores. Empty for other learners."""
     learner = planned.job.learner
     if isinstance(learner, Timm):
-        from adame.learners.image_networks import TimmArchitecture
+        from adame.learners.neural.image_networks import TimmArchitecture
 
         architecture = TimmArchitecture.named(learner.model, learner.size, learner.test_size)
         return architecture.size, architecture.test_size

@@ -10,18 +10,18 @@ from tempfile import TemporaryDirectory
 
 from adame.data.examples import Examples
 from adame.data.selection import cap_domains, smoke_sample
-from adame.data.sources import Progress, load_source
-from adame.data.splitting import make_partition
-from adame.data.wilds_catalog import find_benchmark, find_folder
-from adame.experiment import preflight
-from adame.experiment.params import Params
-from adame.experiment.pipeline import steps
+from adame.data.sources.registry import Progress, load_source
+from adame.data.sources.wilds.catalog import find_benchmark, find_folder
+from adame.data.splits.splitting import make_partition
+from adame.experiment.params import preflight
+from adame.experiment.params.sections import Params
 from adame.experiment.planning.costs import Costs, Needs
 from adame.experiment.planning.probes import Prober
 from adame.experiment.planning.rehearsal import Network, Planned, rehearse
 from adame.experiment.planning.sample import draw_sample
 from adame.experiment.planning.stand_in import SHAPES, stand_in
-from adame.experiment.project import Project
+from adame.experiment.project.paths import Project
+from adame.experiment.project.pipeline import steps
 
 _TRAINING_STAGES = 4
 
@@ -100,7 +100,7 @@ def _import_seconds(params: Params, clock: Callable[[], float]) -> float:
             import_module(module)
         return clock() - began
 
-    total = seconds("adame.experiment.stage_run", "mlflow.store.tracking.sqlalchemy_store")
+    total = seconds("adame.experiment.project.stage_run", "mlflow.store.tracking.sqlalchemy_store")
     total *= len(steps(params.replicates))
     learners = (*params.finetune.families.values(), params.train_q.learner)
     if any(isinstance(learner, Network) for learner in learners):

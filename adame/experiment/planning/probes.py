@@ -16,12 +16,12 @@ from adame.data.inputs import Inputs
 from adame.data.selection import take
 from adame.experiment.planning.rehearsal import Clock, Network, Planned
 from adame.experiment.planning.sample import Sample
+from adame.jobs.job import Job, Trained, run_job
 from adame.learners.base import Labels, Workspace
-from adame.learners.frozen import Frozen
-from adame.learners.networks import Timm
+from adame.learners.frozen.learner import Frozen
+from adame.learners.kernels.row_memo import forgetful
+from adame.learners.neural.networks import Timm
 from adame.learners.registry import load_model
-from adame.learners.row_memo import forgetful
-from adame.methods.jobs import Job, Trained, run_job
 
 T = TypeVar("T")
 
@@ -167,7 +167,7 @@ class Prober:
     def _steps(self, planned: Planned, size: int, steps: int) -> "_Steps":
         import torch
 
-        from adame.learners.device import pick_device
+        from adame.learners.neural.device import pick_device
 
         learner, device = planned.job.learner, pick_device(self.workspace.device)
         assert isinstance(learner, Network) and planned.training is not None
@@ -234,7 +234,7 @@ class Prober:
         return Line.through([1, sizes[-1]], [took[0], took[-1]]).slope
 
     def _encoding(self, learner: Frozen, inputs: Inputs) -> float:
-        from adame.learners.frozen_cache import encoder, pinned, raw_features
+        from adame.learners.frozen.cache import encoder, pinned, raw_features
 
         spec = pinned(learner.encoder(inputs.kind), self.workspace)
         encoder(spec, None, self.workspace)

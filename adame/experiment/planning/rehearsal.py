@@ -12,18 +12,16 @@ from typing import TypeAlias
 import numpy as np
 
 from adame.arrays import Floats, Ints
-from adame.experiment.params import Params
+from adame.experiment.params.sections import Params
 from adame.experiment.planning.sample import Sample
-from adame.learners.networks import Attention, Cnn, Encoder, Timm
-from adame.learners.schedule import plan_phases
-from adame.learners.training import Training
-from adame.methods import gating
+from adame.jobs.job import Job, Result, Trained
+from adame.jobs.queue import JobQueue, Watcher
+from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm
+from adame.learners.neural.training.params import Training
+from adame.learners.neural.training.schedule import plan_phases
 from adame.methods.context import Context
-from adame.methods.jobs import Job, Result, Trained
-from adame.methods.members import Draft, Member, Replicate
-from adame.methods.pool import train_pool
+from adame.methods.members import Member, MemberPlan, Trainer
 from adame.methods.registry import resolve
-from adame.methods.trainer import Trainer, Watcher
 from adame.methods.weak_learner import WeakLearner
 
 Clock: TypeAlias = Callable[[], float]
@@ -61,8 +59,8 @@ class Rehearsal:
 
 def rehearse(params: Params, sample: Sample, scratch: Path, clock: Clock) -> Rehearsal:
     runner = _Pretender(sample, Rehearsal())
-    trainer = Trainer(scratch, runner)
-    replicate = _Replicate(params.replicates[0], sample.examples.inputs, sample.partition, trainer)
+    queue = JobQueue(scratch, runner)
+    trainer = _Trainer(params.replicates[0], sample.examples.inputs, sample.partition, queue)
 
     @contextmanager
     def stage(name: str) -> Iterator[None]:
@@ -70,22 +68,17 @@ def rehearse(params: Params, sample: Sample, scratch: Path, clock: Clock) -> Reh
         yield
         runner.found.seconds[name] = clock() - began
 
-    with stage("finetune"):
-        contest = params.finetune.contend is not None and len(params.finetune.families) > 1
-        runner.optional = lambda job: contest and job.start is not None
-        pool = train_pool(replicate, replace(params.finetune, contend=None))
-    runner.optional = _never
-    with stage("train_q"):
-        gate = q = gating.train_q(replicate, params.train_q.learner)
-    with stage("distill"):
-        if q is not None:
-            gate = gating.distill(replicate, pool, q, params.train_q.learner, params.distill).gate
     # Made-up scores cannot tell how often boosting will call the weak learner, so it is called
     # afterwards, as often as it may be, and for the largest domain.
     boost = replace(params.boost, weak_learner=replace(params.boost.weak_learner, calls=0))
-    context = Context(
-        replicate, pool, q, gate, params.finetune, params.distill, boost, params.baselines
-    )
+    finetune = replace(params.finetune, contend=None)
+    context = Context(trainer, replace(params.fit, finetune=finetune, boost=boost))
+    contest = params.finetune.contend is not None and len(params.finetune.families) > 1
+    runner.optional = lambda job: contest and job.start is not None
+    for name, part in {"finetune": "pool", "train_q": "q", "distill": "gate"}.items():
+        with stage(name):
+            getattr(context, part)
+        runner.optional = _never
     with stage("boost"):
         for name, method in resolve(params.methods, sample.partition.domain_names).items():
             runner.optional = _always if name == "erm-ensemble" else _never
@@ -93,8 +86,9 @@ def rehearse(params: Params, sample: Sample, scratch: Path, clock: Clock) -> Reh
         if resolve(["adame"], ())["adame"] in context.fitted and params.boost.rounds:
             runner.optional = _always
             rows = sample.partition.fit_rows
-            largest = int(np.bincount(replicate.fit_domains, sample.stands_for[rows]).argmax())
-            weak_learner = WeakLearner(replace(context, boost=params.boost))
+            largest = int(np.bincount(trainer.fit_domains, sample.stands_for[rows]).argmax())
+            context.params = params.fit
+            weak_learner = WeakLearner(context)
             for attempt in range(params.boost.weak_learner.calls):
                 weak_learner.propose(largest, attempt)
     return runner.found
@@ -156,14 +150,14 @@ class _Pretender:
         return replace(planned, training=training, batch=batch, head_steps=head, full_steps=full)
 
 
-class _Replicate(Replicate):
+class _Trainer(Trainer):
     @property
     def _pretender(self) -> _Pretender:
-        assert isinstance(self.trainer.runner, _Pretender)
-        return self.trainer.runner
+        assert isinstance(self.queue.runner, _Pretender)
+        return self.queue.runner
 
-    def train(self, drafts: Sequence[Draft]) -> list[Member]:
-        members, runner = super().train(drafts), self._pretender
+    def train(self, plans: Sequence[MemberPlan]) -> list[Member]:
+        members, runner = super().train(plans), self._pretender
         runner.found.members += [(runner.stage, member) for member in members]
         return members
 

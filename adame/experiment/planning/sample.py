@@ -6,9 +6,9 @@ import numpy as np
 
 from adame.arrays import Floats, Ints
 from adame.data.examples import Examples
-from adame.data.partition import TRAIN, UNUSED, Partition
 from adame.data.selection import take
-from adame.data.strata import codes, ranks
+from adame.data.splits.partition import TRAIN, UNUSED, Partition
+from adame.data.splits.strata import codes, ranks
 from adame.learners.base import Task
 
 _ROWS, _LEAST_ROWS = 4000, 20  # in all, and in each cell

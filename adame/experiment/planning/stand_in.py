@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 
 from adame.data.examples import Examples
+from adame.data.images.sequences import Selected
 from adame.data.inputs import Images, Inputs, Texts
-from adame.data.sequences import Selected
-from adame.data.wilds_catalog import Benchmark
+from adame.data.sources.wilds.catalog import Benchmark
 
 _DISTINCT = 32
 

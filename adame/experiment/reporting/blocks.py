@@ -3,9 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from adame.experiment.reporting.published import Published
-from adame.experiment.reporting.table import DomainSpread, Row, Spread, Table
-from adame.experiment.reporting.text import (
+from adame.evaluation.display import (
     NONE,
     SMOKE,
     interval,
@@ -14,6 +12,8 @@ from adame.experiment.reporting.text import (
     upper_limit,
     visible,
 )
+from adame.experiment.reporting.published import Published
+from adame.experiment.reporting.table import DomainSpread, Row, Spread, Table
 
 MOST_COLUMNS = 8
 """With more domains than this, they get a block of their own, one to a line."""

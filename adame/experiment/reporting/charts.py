@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adame.experiment.evaluation.summary import Evaluation
+from adame.evaluation.summary import Evaluation
 from adame.experiment.reporting.replicates import Evaluated
 from adame.experiment.reporting.table import Row, Table
 

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from adame.data.spreadsheet import safe_cell
-from adame.experiment.evaluation.metrics import HELD_OUT, worst_key
-from adame.experiment.evaluation.summary import ADAME
-from adame.experiment.keys import slug
+from adame.data.tables.formula_guard import safe_cell
+from adame.evaluation.display import NONE
+from adame.evaluation.summary import ADAME
 from adame.experiment.reporting.blocks import Block, Line, blocks, caption
 from adame.experiment.reporting.table import Row, Table
-from adame.experiment.reporting.text import NONE
+from adame.experiment.tracking.evaluation_log import HELD_OUT, worst_key
+from adame.experiment.tracking.keys import slug
 
 FORMAT = 1
 

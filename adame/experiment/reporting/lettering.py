@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from matplotlib import font_manager
 
-from adame.experiment.reporting.text import shortened, visible
+from adame.evaluation.display import shortened, visible
 
 _OWN_FONT = "DejaVu Sans"  # it ships with matplotlib
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from adame.experiment.pipeline import Step, ancestors
-from adame.experiment.records import Record
+from adame.experiment.project.pipeline import Step, ancestors
+from adame.experiment.project.records import Record
 from adame.experiment.reporting.replicates import Evaluated
 
 _ABSOLUTE = re.compile(r"(?:[/~\\]|[A-Za-z]:[/\\]).*?([^/\\]*)[/\\]*", re.DOTALL)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from adame.data.images import UnreadableImageError, open_image
+from adame.data.images.decoding import UnreadableImageError, open_image
 from adame.data.inputs import Images, Inputs, Texts
+from adame.evaluation.display import shortened
 from adame.experiment.reporting.replicates import Evaluated
-from adame.experiment.reporting.text import shortened
 
 MOST = 12
 _PIXELS = 192

@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 from rich.cells import cell_len
 
+from adame.evaluation.display import shortened
 from adame.experiment.reporting.blocks import Block
-from adame.experiment.reporting.text import shortened
 
 Columns: TypeAlias = dict[int, list[str]]
 """Each column's heading and cells, by its place in the block."""

@@ -10,7 +10,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from adame.data.inputs import Inputs
-from adame.experiment.reporting import charts, text
+from adame.evaluation import display as text
+from adame.experiment.reporting import charts
 from adame.experiment.reporting.blocks import blocks, caption
 from adame.experiment.reporting.lineage import links, public_params
 from adame.experiment.reporting.mistakes import confident_mistakes

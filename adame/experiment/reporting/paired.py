@@ -10,7 +10,7 @@ from adame.arrays import Bools, Ints
 from adame.core.metrics import Interval, paired_interval
 from adame.data.names import listing
 from adame.errors import InputError
-from adame.experiment.evaluation.figures import counted_domains
+from adame.evaluation.figures import counted_domains
 from adame.experiment.reporting.replicates import Evaluated
 
 LEVEL = 0.95

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from adame.evaluation.display import SMOKE
 from adame.experiment.reporting import charts
 from adame.experiment.reporting.charts import GREY, INK, Dots, Heatmap, Lines
 from adame.experiment.reporting.lettering import Lettering
 from adame.experiment.reporting.replicates import Evaluated, featured_method
 from adame.experiment.reporting.table import Table
-from adame.experiment.reporting.text import SMOKE
 
 FOLDER = "plots"
 

@@ -4,15 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pydantic import TypeAdapter, ValidationError
+
 from adame.data.examples import Examples
-from adame.data.partition import Partition
+from adame.data.splits.partition import Partition
 from adame.errors import InputError
-from adame.experiment.evaluation.figures import measure
-from adame.experiment.evaluation.predictions import Predictions, load_predictions
-from adame.experiment.evaluation.summary import ADAME, Evaluation, load_evaluation
-from adame.experiment.pipeline import Step
-from adame.experiment.project import Project
-from adame.experiment.records import Record, read_record, require_record
+from adame.evaluation.figures import measure
+from adame.evaluation.predictions import Predictions, load_predictions
+from adame.evaluation.summary import ADAME, FILE, Evaluation
+from adame.experiment.project.paths import Project
+from adame.experiment.project.pipeline import Step
+from adame.experiment.project.records import Record, read_record, require_record
+from adame.storage import read_json
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,13 @@ class Evaluated:
                 return child.id
         step = self.record.step
         raise InputError(f"The record of {step.name} has no run of {method}. Run `{step.command}`.")
+
+
+def load_evaluation(folder: Path) -> Evaluation:
+    try:
+        return TypeAdapter(Evaluation).validate_python(read_json(folder / FILE))
+    except ValidationError:
+        raise InputError(f"{folder / FILE} is damaged. Run `adame evaluate`.") from None
 
 
 def load_replicate(folder: Path) -> Evaluated:

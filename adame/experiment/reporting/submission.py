@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from adame.data.wilds_metrics import submission_name
-from adame.experiment.keys import slug
+from adame.data.sources.wilds.metrics import submission_name
 from adame.experiment.reporting.replicates import Evaluated, short_splits
+from adame.experiment.tracking.keys import slug
 
 FOLDER = "submission"
 

@@ -9,8 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from adame.core.metrics import Interval
 from adame.errors import InputError
-from adame.experiment.evaluation.figures import DomainError
-from adame.experiment.evaluation.summary import ADAME
+from adame.evaluation.figures import DomainError
+from adame.evaluation.summary import ADAME
 from adame.experiment.reporting.paired import difference
 from adame.experiment.reporting.published import Published, published_for
 from adame.experiment.reporting.replicates import Evaluated, check_alike, short_splits

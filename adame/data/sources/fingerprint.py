@@ -1,0 +1,76 @@
+"""One hash of the data on disk, cheap enough to take at every `dvc repro`."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from adame.data.sources.file_hashes import digest_listing, hash_files, list_files
+from adame.data.sources.locations import locate_existing
+from adame.data.sources.registry import DataParams
+from adame.data.sources.wilds.catalog import RECEIPT, find_folder
+from adame.data.tables.columns import Columns
+from adame.errors import InputError
+from adame.hashing import digest
+from adame.storage import read_json, write_json
+
+
+def fingerprint(params: DataParams, root: Path, cache: Path) -> str:
+    """A hash that changes when the content of the data does. It does not cover the params.
+
+    `cache` is a folder in which file hashes are remembered; deleting it costs only time.
+    Data that is built in or downloaded has one fixed hash, before and after its download.
+    """
+    as_published = digest("as published", params.source, params.dataset)
+    if params.source == "wilds":
+        folder = find_folder(params, root)
+        if not folder.is_dir():
+            return as_published
+        found, receipt = digest_folder(folder, cache), folder / RECEIPT
+        return as_published if receipt.exists() and read_json(receipt)["files"] == found else found
+    if params.path is None:
+        return as_published
+    path = locate_existing(params.path, root)
+    if path.is_dir():
+        return digest_folder(path, cache)
+    table = hash_files(path.parent, [path.name], cache / "tables")[0].decode()
+    memo = cache / f"images-{digest(table, params.columns)}.json"
+    return digest(table, hash_files(path.parent, _images_named(path, params.columns, memo), cache))
+
+
+def digest_folder(folder: Path, cache: Path) -> str:
+    names = list_files(folder)
+    return digest_listing(names, hash_files(folder, names, cache))
+
+
+def _images_named(table: Path, columns: Columns, memo: Path) -> list[str]:
+    """The image files that a table names. Parsing it is slow, so the answer is remembered."""
+    with suppress(InputError):
+        return list(read_json(memo)["images"])
+
+    names = _parse_image_names(table, columns)
+    write_json(memo, {"images": names})
+    return names
+
+
+def _parse_image_names(path: Path, columns: Columns) -> list[str]:
+    from adame.data.images.checking import IMAGES_AT_ONCE, cell_image
+    from adame.data.tables.formats import is_folder, open_table
+    from adame.data.tables.roles import assign_roles
+
+    if is_folder(path):  # an archive holds its images itself
+        return []
+    named = (columns.text or "text", columns.image or "image", *columns.categorical)
+    table = open_table(path, (columns.label, columns.domain, *named), columns.encoding)
+    roles = assign_roles(table, columns)
+    if roles.kind != "image":
+        return []
+    images = (
+        cell_image(cell, table.folder)
+        for chunk in table.chunks(roles.inputs, IMAGES_AT_ONCE)
+        for cell in chunk[roles.inputs[0]]
+    )
+    return [
+        str(image).removeprefix(f"{table.folder}{os.sep}")
+        for image in images
+        if isinstance(image, Path)
+    ]

@@ -1,0 +1,143 @@
+"""The `data` section of params.yaml, and the registry of sources that it chooses from."""
+
+import importlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from adame.data.examples import Examples
+from adame.data.selection import cap_domains, keep_named, smoke_sample, unknown_name
+from adame.data.sources.locations import data_home, locate_existing
+from adame.data.tables.columns import Columns
+from adame.errors import InputError
+from adame.settings import setting
+
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Called with what is being done, how much is done, and the total (0 when it is unknown)."""
+
+SOURCES = {
+    "digits": "adame.data.sources.digits:load",
+    "files": "adame.data.sources.registry:load_files",
+    "paper-digits": "adame.data.sources.paper_digits:load",
+    "paper-sentiment": "adame.data.sources.paper_sentiment:load",
+    "paper-fashion": "adame.data.sources.paper_fashion:load",
+    "wilds": "adame.data.sources.wilds.source:load",
+}
+"""Each `Source`, by name. It is imported only when it is used."""
+
+
+@dataclass(frozen=True)
+class DataParams:
+    source: str = setting("digits", f"Where the examples come from: {', '.join(SOURCES)}.")
+    path: str | None = setting(
+        None,
+        "Your table or folder of images, absolute or relative to the project. "
+        "For WILDS, the folder that holds `fmow_v1.1/` and the like.",
+    )
+    label: str = setting("label", "The column that holds the class.")
+    domain: str = setting("domain", "The column that holds the domain.")
+    ignore: tuple[str, ...] = setting((), "Columns to leave out.")
+    categorical: tuple[str, ...] = setting((), "Columns of numbers to read as categories.")
+    text: str | None = setting(None, "The column of texts, if it is not called `text`.")
+    image: str | None = setting(None, "The column of images, if it is not called `image`.")
+    group: str | None = setting(None, "The column of groups, if it is not called `group`.")
+    split: str | None = setting(None, "The column of splits, if it is not called `split`.")
+    decimal: str | None = setting(None, "The decimal mark, `.` or `,`. Unset, it is inferred.")
+    encoding: str | None = setting(None, "The encoding of a CSV file. Unset, it is inferred.")
+    classes: tuple[str, ...] | None = setting(None, "Keep only these classes.")
+    domains: tuple[str, ...] | None = setting(None, "Keep only these domains.")
+    skip_unreadable: bool = setting(False, "Leave out damaged images instead of stopping.")
+    max_per_domain: int | None = setting(
+        None, "Keep a random sample of this many rows per domain, in whole groups.", ge=1
+    )
+    dataset: str | None = setting(None, "The WILDS data set, such as `fmow`.")
+    mirror: str | None = setting(
+        None,
+        "Where to download from instead of the publisher: the address or path of a WILDS archive, "
+        "or the address of a folder that holds the files of a `paper-*` source.",
+    )
+    checksum: str | None = setting(
+        None, "The SHA-256 of the WILDS archive, in hex. WILDS publishes none."
+    )
+
+    def __post_init__(self) -> None:
+        if self.source not in SOURCES:
+            raise unknown_name("data.source", self.source, list(SOURCES))
+        if self.mirror and re.match(r"\w+://[^/]*@", self.mirror):
+            raise InputError(
+                "data.mirror holds a user name or password, and params are logged. "
+                "Put them in ~/.netrc instead."
+            )
+        if self.checksum and not re.fullmatch("[0-9a-fA-F]{64}", self.checksum):
+            raise InputError("data.checksum must be 64 hex digits, as `sha256sum` prints them.")
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(**{field.name: getattr(self, field.name) for field in fields(Columns)})
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a source is given."""
+
+    params: DataParams
+    root: Path
+    """The project's folder."""
+    progress: Progress
+    cache: Path
+    """The folder in which file hashes are remembered."""
+
+
+class Source(Protocol):
+    def __call__(self, request: Request, /) -> Examples:
+        """Every row of the data set. `load_source` applies the filters."""
+
+
+def load_source(
+    params: DataParams, root: Path, smoke: bool, progress: Progress, cache: Path | None = None
+) -> Examples:
+    """The examples that `params` describes, downloaded if need be.
+
+    Pass the `cache` that `fingerprint` was given, so that no WILDS image is hashed twice.
+    """
+    module, function = SOURCES[params.source].split(":")
+    source: Source = getattr(importlib.import_module(module), function)
+    examples = source(Request(params, root, progress, cache or data_home() / "hashes"))
+    examples = keep_named(examples, params.classes, params.domains)
+    if params.max_per_domain is not None:
+        examples = cap_domains(examples, params.max_per_domain)
+    if smoke:
+        examples = smoke_sample(examples)
+    present = np.unique(examples.labels)
+    if len(present) < 2:
+        found = f"only the class {examples.class_names[present[0]]!r}" if len(present) else "no row"
+        raise InputError(
+            f"The data has {found}, and a classifier needs at least two classes. Check data.label, "
+            "and that data.classes, data.domains and data.max_per_domain leave enough."
+        )
+    return examples
+
+
+def load_files(request: Request) -> Examples:
+    """The user's own table or folder of images."""
+    params = request.params
+    if params.path is None:
+        raise InputError(
+            "data.path is not set. Name your table or folder of images: "
+            "adame run --set data.path=PATH"
+        )
+    path = locate_existing(params.path, request.root)
+
+    from adame.data.sources.files import read_examples
+
+    request.progress(f"Reading {path.name}", 0, 1)
+    examples = read_examples(path, params.columns, params.skip_unreadable)
+    request.progress(f"Reading {path.name}", 1, 1)
+    # These notes are stored, and must read the same in every clone.
+    here = f"{path.parent.as_posix().rstrip('/')}/"
+    notes = (replace(note, what=note.what.replace(here, "")) for note in examples.skipped)
+    return replace(examples, skipped=tuple(notes))

@@ -1,0 +1,1 @@
+"""The WILDS data sets, with their official splits and figures."""

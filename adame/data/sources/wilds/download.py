@@ -1,0 +1,113 @@
+"""Fetches and unpacks a WILDS archive. wilds' own downloader neither resumes nor checks."""
+
+import gzip
+import shutil
+import tarfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from filelock import FileLock
+
+from adame.data.sources.fetch import Remote, fetch, matches, require_space, write_error
+from adame.data.sources.file_hashes import digest_listing, list_files
+from adame.data.sources.locations import locate
+from adame.data.sources.registry import Request
+from adame.data.sources.wilds.catalog import RECEIPT, Benchmark
+from adame.data.sources.wilds.shims import official_archive
+from adame.errors import AdameError, InputError
+from adame.hashing import digest_file
+from adame.storage import write_json
+
+
+class _BadArchiveError(AdameError):
+    pass
+
+
+def download(benchmark: Benchmark, folder: Path, request: Request) -> None:
+    """Put the data set at `folder`, which appears only once it is whole."""
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_name(f".{folder.name}.lock")):
+            if not folder.exists():  # another run may have brought it while this one waited
+                _install(benchmark, folder, request)
+    except OSError as error:
+        raise write_error(folder.parent, error) from error
+
+
+def _install(benchmark: Benchmark, folder: Path, request: Request) -> None:
+    mirror = request.params.mirror
+    checksum = f"sha256:{request.params.checksum}" if request.params.checksum else None
+    if mirror and "://" not in mirror:
+        archive = locate(mirror, request.root)
+        if not archive.is_file():
+            raise InputError(
+                f"data.mirror: there is no file {archive}. Give an archive or address."
+            )
+        if not matches(archive, checksum):
+            raise InputError(f"{archive} does not match data.checksum. Copy it again.")
+        _unpack(archive, benchmark, folder, request)
+        return
+    url, size = official_archive(benchmark)
+    remote = Remote(mirror, checksum) if mirror else Remote(url, checksum, size)
+    archive = folder.with_name(f"{folder.name}.tar.gz")
+    fetch(remote, archive, request.progress, copies=2)
+    try:
+        _unpack(archive, benchmark, folder, request)
+    except _BadArchiveError:
+        archive.unlink()
+        raise
+    archive.unlink()
+
+
+def _unpack(archive: Path, benchmark: Benchmark, folder: Path, request: Request) -> None:
+    # A fixed name, so that what a killed run left behind is found and removed.
+    scratch = folder.with_name(f".{folder.name}.unpacking")
+    shutil.rmtree(scratch, ignore_errors=True)
+    size = archive.stat().st_size
+    require_space(folder.parent, size)
+    try:
+        hashes = _extract(
+            archive, scratch, lambda done: request.progress(f"Unpacking {archive.name}", done, size)
+        )
+        top = scratch / folder.name if (scratch / folder.name).is_dir() else scratch
+        if not (top / benchmark.release_file).is_file():
+            raise tarfile.TarError(f"it has no {benchmark.release_file}")
+        names = list_files(top)
+        ordered = np.array([hashes[str(top / name)] for name in names], dtype="S32")
+        write_json(top / RECEIPT, {"files": digest_listing(names, ordered)})
+        top.rename(folder)
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise _BadArchiveError(
+            f"{archive.name} is not a whole archive of {benchmark.folder} ({error}). "
+            "Run again, or set data.mirror to another copy."
+        ) from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _extract(archive: Path, folder: Path, progress: Callable[[int], None]) -> dict[str, str]:
+    """Write out the archive's files, and give the hash of each by its new path."""
+    hashes = {}
+    with archive.open("rb") as file:
+        compressed = file.peek(2).startswith(b"\x1f\x8b")
+        # tarfile's own streaming decompression does not check the CRC at the end.
+        stream = gzip.GzipFile(fileobj=file) if compressed else file
+        with tarfile.open(fileobj=stream, mode="r|") as tar:
+            for member in tar:
+                if member.isdir():
+                    continue
+                name = PurePosixPath(member.name)
+                content = tar.extractfile(member) if member.isfile() else None
+                if content is None or name.is_absolute() or ".." in name.parts:
+                    raise tarfile.TarError(f"{member.name!r} is not a plain file inside it")
+                path = folder / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(content, copy)
+                hashes[str(path)] = digest_file(path)
+                progress(file.tell())
+        while stream.read(1 << 20):
+            pass
+    return hashes

@@ -1,0 +1,199 @@
+"""Divides the examples into splits and folds. The `split` section of params.yaml."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adame.arrays import Bools, Ints
+from adame.data.examples import Examples
+from adame.data.splits.clustering import cluster_domains
+from adame.data.splits.partition import TRAIN, UNUSED, Partition, Scheme
+from adame.data.splits.strata import Strata, codes, deal_folds, draw_share
+from adame.errors import InputError
+from adame.settings import setting
+
+TEST, VAL, DEV = "test", "val", "dev"
+
+# Each draw has its own random stream, so that turning one on does not move the others.
+_TEST_STREAM, _DEV_STREAM, _FOLD_STREAM = range(3)
+
+
+@dataclass(frozen=True)
+class SplitParams:
+    scheme: Scheme = setting(
+        "crossfit",
+        "Which rows fit the weights: `crossfit` (each scored by the model that left it out), "
+        "`holdout` (rows that no model trains on) or `train` (as published).",
+    )
+    folds: int = setting(
+        3, "Models behind each member. Under `crossfit` they are folds, at least 2.", ge=1, le=100
+    )
+    test: float = setting(
+        0.3, "The share of groups to test on, where the data gives no split.", gt=0, lt=1
+    )
+    holdout: float = setting(
+        0.2, "The share of training groups that `holdout` sets aside.", gt=0, lt=1
+    )
+    seed: int = setting(0, "Draws the test split, which all replicates share.", ge=0)
+    max_domains: int = setting(
+        8, "With more training domains than this, cluster them into this many experts.", ge=1
+    )
+    develop: bool = setting(
+        False, "For tuning: leave the test rows unused, and evaluate on training rows, as `dev`."
+    )
+
+    def __post_init__(self) -> None:
+        if self.scheme == "crossfit" and self.folds < 2:
+            raise InputError(
+                "split.folds is 1, and crossfit needs at least 2. "
+                "Raise it, or set split.scheme to holdout."
+            )
+
+
+def make_partition(examples: Examples, params: SplitParams, replicate: int) -> Partition:
+    """The splits, which all replicates share, and this replicate's folds."""
+    splits, own_holdout = _splits(examples, params)
+    rows = np.flatnonzero(splits == TRAIN)
+    clusters, names = _experts(examples, rows[~own_holdout[rows]], params.max_domains)
+    experts = clusters[examples.domains[rows]]
+    strata = Strata(
+        experts, codes(examples.domains[rows], examples.labels[rows]), examples.groups[rows]
+    )
+
+    rng = np.random.default_rng([_FOLD_STREAM, params.seed, replicate % 2**64])
+    count = max(params.folds, 2)
+    if params.scheme != "holdout":
+        folded = np.ones(len(rows), dtype=bool)
+    elif own_holdout.any():
+        folded = own_holdout[rows]
+    else:
+        folded = draw_share(strata, params.holdout, rng, least=count)
+
+    labels, domains, folds = np.full((3, len(examples)), -1, dtype=np.int64)
+    labels[rows], domains[rows] = examples.labels[rows], experts
+    folds[rows[folded]] = deal_folds(strata[folded], count, rng)
+    partition = Partition(
+        scheme=params.scheme,
+        seeds=params.folds,
+        splits=splits,
+        labels=labels,
+        domains=domains,
+        folds=folds,
+        class_names=examples.class_names,
+        domain_names=names,
+        clusters=tuple(clusters.tolist()),
+    )
+    _check_folds(partition, examples.groups)
+    _check_classes(partition)
+    return partition
+
+
+def _splits(examples: Examples, params: SplitParams) -> tuple[NDArray[np.str_], Bools]:
+    """The split of each row, and which of the training rows the user set aside as `val`."""
+    given = examples.splits if examples.official_splits else _spread_over_groups(examples)
+    splits = given.astype(np.result_type(given, np.array(TRAIN)))
+    strata = Strata(examples.domains, examples.labels, examples.groups)
+
+    def draw(name: str, among: Bools, stream: int) -> None:
+        rows = np.flatnonzero(among)
+        rng = np.random.default_rng([stream, params.seed])
+        splits[rows] = np.where(draw_share(strata[rows], params.test, rng), name, TRAIN)
+
+    def evaluated() -> Bools:
+        marked: Bools = (splits != TRAIN) & (splits != UNUSED)
+        return marked
+
+    own_holdout = np.zeros(len(examples), dtype=bool)
+    if not examples.official_splits:
+        if params.scheme == "holdout":
+            own_holdout = splits == VAL
+            splits[own_holdout] = TRAIN
+        unassigned = splits == ""
+        if not unassigned.any() and not evaluated().any():
+            unassigned = ~own_holdout  # data that is all marked `train` still needs a test
+        draw(TEST, unassigned, _TEST_STREAM)
+    if params.develop:
+        splits[evaluated()] = UNUSED
+        draw(DEV, (splits == TRAIN) & ~own_holdout, _DEV_STREAM)
+    if not evaluated().any():
+        raise InputError(
+            "No row is left to evaluate on. A domain needs two groups or more to give one to the "
+            "test split: add rows, or check data.domain and data.group."
+        )
+    return splits, own_holdout
+
+
+def _spread_over_groups(examples: Examples) -> NDArray[np.str_]:
+    """The given splits, with a row that has none following its group."""
+    splits, groups = examples.splits, codes(examples.groups)
+    given = np.flatnonzero(splits != "")
+    witness = np.full(groups.max() + 1, -1)
+    witness[groups[given]] = given
+    others = witness[groups]
+    astray = given[splits[given] != splits[others[given]]]
+    if len(astray):
+        row, other = astray[0], others[astray[0]]
+        raise InputError(
+            f"Examples {row + 1} and {other + 1} (domain "
+            f"{examples.domain_names[examples.domains[row]]!r}) share a group, but one is in "
+            f"{str(splits[row])!r} and the other in {str(splits[other])!r}. Groups on two sides: "
+            f"{len(np.unique(groups[astray]))}. Move each into one split, or list the split column "
+            "under data.ignore to have the splits drawn."
+        )
+    return np.where(others >= 0, splits[others], splits)
+
+
+def _experts(examples: Examples, rows: Ints, limit: int) -> tuple[Ints, tuple[str, ...]]:
+    """The expert of each of the data's domains, or -1, and the experts' names."""
+    minor = np.array([name in examples.minor_domains for name in examples.domain_names])
+    rows = rows[~minor[examples.domains[rows]]]
+    if not len(rows):
+        found = ", ".join(repr(name) for name in np.unique(examples.splits).tolist())
+        raise InputError(
+            f"No domain has rows to train on: the data's splits are {found}. "
+            f"Mark some rows {TRAIN!r}, and check data.domains."
+        )
+    seen, domains = np.unique(examples.domains[rows], return_inverse=True)
+    clusters = np.full(len(examples.domain_names), -1, dtype=np.int64)
+    if len(seen) <= limit:
+        clusters[seen] = np.arange(len(seen))
+        return clusters, tuple(examples.domain_names[domain] for domain in seen)
+    counts = np.zeros((len(seen), len(examples.class_names)), dtype=np.int64)
+    np.add.at(counts, (domains, examples.labels[rows]), 1)
+    clusters[seen] = cluster_domains(counts, limit)
+    return clusters, tuple(f"cluster-{number + 1}" for number in range(limit))
+
+
+def _check_folds(partition: Partition, groups: Ints) -> None:
+    count, rows = max(partition.seeds, 2), partition.fit_rows
+    covered = np.zeros((len(partition.domain_names), count), dtype=bool)
+    covered[partition.domains[rows], partition.folds[rows]] = True
+    short = ~covered.all(axis=1)
+    if partition.scheme == "holdout":
+        short |= ~np.isin(np.arange(len(covered)), partition.domains[partition.rows_trained(0)])
+    if not short.any():
+        return
+    domain = int(np.argmax(short))
+    own = partition.domains == domain
+    need = "a group in each"
+    if partition.scheme == "holdout":
+        need = "a held-out (`val`) group in each, and one to train on"
+    raise InputError(
+        f"Domain {partition.domain_names[domain]!r} is too small for {count} folds: it needs "
+        f"{need}, and has {own.sum()} training rows in {len(np.unique(groups[own]))} groups. "
+        "Add rows, lower split.folds, or leave the domain out with data.domains."
+    )
+
+
+def _check_classes(partition: Partition) -> None:
+    sets = {"The training rows": partition.train_rows}
+    for seed in range(partition.seeds):
+        sets[f"The rows that train the model of fold {seed}"] = partition.rows_trained(seed)
+    for what, rows in sets.items():
+        labels = partition.labels[rows]
+        if labels.min() == labels.max():
+            raise InputError(
+                f"{what} all have the class {partition.class_names[labels[0]]!r}, and a classifier "
+                "needs two. Add training rows of another class, in several groups."
+            )

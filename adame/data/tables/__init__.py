@@ -1,0 +1,1 @@
+"""Tables: from a file to a frame, and from a frame to typed columns."""

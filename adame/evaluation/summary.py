@@ -1,0 +1,95 @@
+"""`evaluation.json`: every figure of one replicate. It holds no run id and no time."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from adame.core.mixtures import Mixtures
+from adame.data.examples import Examples
+from adame.data.splits.partition import Partition
+from adame.evaluation.anatomy import Bound, Weights, bound_of, weights_of
+from adame.evaluation.figures import Figures, errors, measure
+from adame.evaluation.official import Official
+from adame.evaluation.predictions import Predictions
+from adame.evaluation.rounds import RoundSummary
+from adame.storage import write_json
+
+if TYPE_CHECKING:
+    from adame.methods.ensemble import Ensemble
+
+FILE = "evaluation.json"
+ADAME = "adame"
+
+
+@dataclass(frozen=True)
+class MethodEvaluation:
+    networks: int
+    flops: float
+    """The cost of all training that the method needed."""
+    splits: dict[str, Figures]
+    held_out: Figures | None
+    """On training rows, each scored by models that left it out. Choose among runs by this."""
+    weights: Weights
+    bound: Bound | None = None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    delta: float
+    class_names: list[str]
+    domain_names: list[str]
+    minor_domains: list[str]
+    experts: dict[str, str | None]
+    """For each domain, the expert that learnt it: its own, its cluster's, or none."""
+    methods: dict[str, MethodEvaluation]
+    rounds: list[RoundSummary] = field(default_factory=list)
+    official: Official | None = None
+
+    @property
+    def split_names(self) -> list[str]:
+        """Validation splits before test splits."""
+        return list(next(iter(self.methods.values())).splits)
+
+
+def evaluate(
+    ensembles: Mapping[str, "Ensemble"],
+    predictions: Predictions,
+    examples: Examples,
+    partition: Partition,
+    mixtures: Mixtures,
+    delta: float,
+) -> Evaluation:
+    measured = measure(predictions, examples, partition, delta)
+    methods = {
+        method: MethodEvaluation(
+            networks=ensemble.networks,
+            flops=float(ensemble.flops),
+            splits=measured[method],
+            held_out=_held_out(ensemble, partition),
+            weights=weights_of(ensemble, examples, partition),
+            bound=bound_of(ensemble, partition, mixtures, delta) if method == ADAME else None,
+        )
+        for method, ensemble in ensembles.items()
+    }
+    experts = {
+        name: partition.domain_names[cluster] if cluster >= 0 else None
+        for name, cluster in zip(examples.domain_names, partition.clusters, strict=True)
+    }
+    names = (examples.class_names, examples.domain_names, examples.minor_domains)
+    classes, domains, minor = map(list, names)
+    return Evaluation(delta, classes, domains, minor, experts, methods)
+
+
+def save_evaluation(evaluation: Evaluation, folder: Path) -> None:
+    write_json(folder / FILE, asdict(evaluation))
+
+
+def _held_out(ensemble: "Ensemble", partition: Partition) -> Figures | None:
+    # Under `train` the members learnt from the fit rows, so their error there says nothing.
+    logits = None if partition.scheme == "train" else ensemble.fit_logits()
+    if logits is None:
+        return None
+    rows = partition.fit_rows
+    wrong = logits.argmax(axis=1) != partition.labels[rows]
+    return errors(wrong, partition.domains[rows], partition.domain_names)

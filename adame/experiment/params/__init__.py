@@ -1,0 +1,1 @@
+"""`params.yaml`: its sections, its text, its checks and the recipes."""

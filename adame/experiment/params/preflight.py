@@ -1,0 +1,50 @@
+"""Checks of params against the data, so that a slip in a late section costs no training."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from adame.data.inputs import Kind
+from adame.errors import InputError
+from adame.experiment.params.sections import Params
+from adame.learners.registry import AnyLearner
+from adame.learners.tabular.trees import Forest
+from adame.methods.boosted import mixtures
+from adame.methods.registry import resolve
+
+RECIPE_FOR: dict[Kind, str] = {"image": "images", "text": "text", "table": "tabular"}
+_NOUNS: dict[Kind, str] = {"image": "images", "text": "texts", "table": "feature columns"}
+
+
+def check_kind(params: Params, kind: Kind) -> None:
+    for key, learner in _learners(params).items():
+        if kind not in learner.reads:
+            raise InputError(
+                f"{key}.kind is {learner.kind}, which cannot read {_NOUNS[kind]}. Choose another "
+                f"kind, or start from: adame init DIR --recipe {RECIPE_FOR[kind]} --data PATH"
+            )
+    if isinstance(params.train_q.learner, Forest) and params.distill.gamma > 0:
+        raise InputError(
+            "train_q.learner.kind is forest, which follows no gradient and so cannot be the gate. "
+            "Choose linear or trees, or set distill.gamma to 0."
+        )
+
+
+def check_domains(params: Params, domain_names: Sequence[str]) -> None:
+
+    resolve(params.methods, domain_names)
+    mixtures(params.boost, domain_names).worst(np.zeros(len(domain_names)))
+
+
+def check_backbones(params: Params) -> None:
+    """Find each pretrained model that the params name. It may download weights."""
+    for key, learner in _learners(params).items():
+        try:
+            getattr(learner, "check", lambda: None)()
+        except InputError as error:
+            raise InputError(f"{key}: {error}") from None
+
+
+def _learners(params: Params) -> dict[str, AnyLearner]:
+    families = {f"finetune.families.{name}": one for name, one in params.finetune.families.items()}
+    return {**families, "train_q.learner": params.train_q.learner}

@@ -1,0 +1,128 @@
+"""`params.yaml` as one typed object. Each section's dataclass sits beside the code that owns it."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from adame.data.sources.registry import DataParams
+from adame.data.splits.splitting import SplitParams
+from adame.errors import InputError
+from adame.experiment.params.validation import build
+from adame.experiment.params.yaml_file import parse_yaml, read_text
+from adame.methods.params import (
+    BaselineParams,
+    BoostParams,
+    DistillParams,
+    FinetuneParams,
+    FitParams,
+    QParams,
+)
+from adame.methods.registry import check_name
+from adame.settings import setting
+
+MAX_SEED = 2**32 - 1
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+@dataclass(frozen=True)
+class EvaluateParams:
+    delta: float = setting(
+        0.05, "The certificate and Theorem 1 hold with probability 1 - delta.", gt=0, lt=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Params:
+    recipe: str = setting("custom", "Names the table, and the experiment in MLflow.")
+    replicates: tuple[int, ...] = setting(
+        (0,), "One seed per replicate. Each draws its own folds and initial weights.", min_length=1
+    )
+    methods: tuple[str, ...] = setting(
+        ("erm", "erm-ensemble", "expert-*", "adanet", "q-ensemble", "adame"),
+        "The rows of the table. `expert-*` and `adaboost-*` stand for one row per domain.",
+        min_length=1,
+    )
+    smoke: bool = setting(
+        False, "Try every stage in minutes: few rows and steps, small images, random weights."
+    )
+    data: DataParams = field(default_factory=DataParams)
+    split: SplitParams = field(default_factory=SplitParams)
+    finetune: FinetuneParams
+    train_q: QParams
+    distill: DistillParams = field(default_factory=DistillParams)
+    boost: BoostParams = field(default_factory=BoostParams)
+    baselines: BaselineParams = field(default_factory=BaselineParams)
+    evaluate: EvaluateParams = field(default_factory=EvaluateParams)
+
+    def __post_init__(self) -> None:
+        # These names become folders, shell words and MLflow keys.
+        for key, name in [
+            ("recipe", self.recipe),
+            *(("finetune.families", name) for name in self.finetune.families),
+        ]:
+            if not _PLAIN_NAME.fullmatch(name):
+                raise InputError(
+                    f"{key} holds the name {name!r}. Use up to 64 ASCII letters, digits, - and _."
+                )
+        for seed in self.replicates:
+            if not 0 <= seed <= MAX_SEED:
+                raise InputError(f"replicates holds {seed}. Use seeds from 0 to {MAX_SEED}.")
+            if self.replicates.count(seed) > 1:
+                raise InputError(
+                    f"replicates holds {seed} twice. Give each replicate its own seed."
+                )
+        for method in self.methods:
+            check_name(method)
+
+    @property
+    def fit(self) -> FitParams:
+        return FitParams(self.finetune, self.train_q, self.distill, self.boost, self.baselines)
+
+
+def read_params(path: Path) -> Params:
+    return parse_params(read_text(path))
+
+
+def parse_params(text: str) -> Params:
+    """The params as the stages use them: with defaults filled in, and cut down if `smoke`."""
+    params = build(Params, parse_yaml(text))
+    return _smoke(params) if params.smoke else params
+
+
+def flatten(params: Params, sections: Iterable[str]) -> dict[str, Any]:
+    """The JSON value of every key in these sections, by its dotted name."""
+    return {key: value for name in sections for key, value in _leaves(name, getattr(params, name))}
+
+
+def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if dataclasses.is_dataclass(value):
+        for one in dataclasses.fields(value):
+            yield from _leaves(f"{key}.{one.name}", getattr(value, one.name))
+    elif key == "finetune.families":
+        yield key, list(value)  # the order breaks ties
+        for name, learner in value.items():
+            yield from _leaves(f"{key}.{name}", learner)
+    elif isinstance(value, dict):
+        yield key, {name: list(limits) for name, limits in value.items()}
+    else:
+        yield key, list(value) if isinstance(value, tuple) else value
+
+
+def _smoke(params: Params) -> Params:
+    families = {name: learner.smoke() for name, learner in params.finetune.families.items()}
+    boost, baselines = params.boost, params.baselines
+    weak_learner = replace(boost.weak_learner, calls=min(boost.weak_learner.calls, 1))
+    folds = 2 if params.split.scheme == "crossfit" else 1  # the fewest that the scheme allows
+    return replace(
+        params,
+        split=replace(params.split, folds=folds),
+        finetune=replace(params.finetune, families=families),
+        train_q=replace(params.train_q, learner=params.train_q.learner.smoke()),
+        boost=replace(boost, rounds=min(boost.rounds, 2), weak_learner=weak_learner),
+        baselines=replace(
+            baselines, extra_models=min(baselines.extra_models, 1), stumps=min(baselines.stumps, 10)
+        ),
+    )

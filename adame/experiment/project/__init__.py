@@ -1,0 +1,1 @@
+"""A project's folder, its stages, and the record that each one leaves."""

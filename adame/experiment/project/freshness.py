@@ -1,0 +1,92 @@
+"""Whether outputs still follow from the params, code and data."""
+
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from adame.data.sources.fingerprint import fingerprint
+from adame.errors import InputError
+from adame.experiment.params.sections import Params, flatten
+from adame.experiment.project.paths import Project
+from adame.experiment.project.pipeline import STAGES, Step, code_patterns, sections
+from adame.experiment.project.records import Record, require_record
+from adame.hashing import digest
+from adame.source import source_hash
+from adame.storage import write_json
+
+PLACES = ("data.path", "data.mirror")
+"""They say where the data lies. Its content has a hash of its own."""
+
+
+def params_hash(values: Mapping[str, Any]) -> str:
+    return digest({key: value for key, value in values.items() if key not in PLACES})
+
+
+def changed_params(record: Record, params: Params) -> list[str]:
+    """The keys whose value in `params` is not the one that `record` was made with.
+
+    A key that only one of them knows comes from another release, or from another kind of learner,
+    and then `kind` differs too.
+    """
+    current = flatten(params, sections(record.stage))
+    shared = (key for key in current if key in record.params and key not in PLACES)
+    return [key for key in shared if current[key] != record.params[key]]
+
+
+def data_files(project: Project, params: Params) -> str:
+    return fingerprint(params.data, project.home, project.file_hashes)
+
+
+def write_fingerprints(project: Project, params: Params) -> None:
+    """A small file per stage for DVC to depend on, since installed code has no path to list."""
+    data = data_files(project, params)
+    for stage, spec in STAGES.items():
+        content = {
+            "code": source_hash(code_patterns(stage)),
+            "params": params_hash(flatten(params, spec.params)),
+            **({"data": data} if stage == "download" else {}),
+        }
+        write_json(project.output("fingerprint") / f"{stage}.json", content)
+
+
+def prune_replicates(project: Project, params: Params) -> None:
+    """Remove the outputs of replicates that `params.yaml` no longer lists. DVC leaves them."""
+    for stage in (name for name, spec in STAGES.items() if spec.replicated):
+        for folder in project.output(stage).glob("*"):
+            if folder.name.isdecimal() and int(folder.name) not in params.replicates:
+                shutil.rmtree(folder)
+
+
+def fresh_inputs(project: Project, params: Params, step: Step) -> dict[str, Record]:
+    """The records of all steps that `step` reads, or an error that names the first to run."""
+    records: dict[str, Record] = {}
+
+    def check(needed: Step) -> Record:
+        if needed.name not in records:
+            inputs = {one.name: check(one).content_hash for one in needed.needs(params.replicates)}
+            record = require_record(project, needed)
+            if keys := changed_params(record, params):
+                raise _stale(needed, f"{', '.join(keys[:3])} changed in params.yaml")
+            if moved := [name for name in inputs if inputs[name] != record.inputs.get(name)]:
+                raise _stale(needed, f"the output of {moved[0]} changed")
+            records[needed.name] = record
+        return records[needed.name]
+
+    return {needed.name: check(needed) for needed in step.needs(params.replicates)}
+
+
+def check_data(project: Project, params: Params, download: Record) -> None:
+    """Refuse to go on from examples whose files have changed. Files that are gone have not."""
+    found = download.data_files
+    with suppress(InputError):
+        found = data_files(project, params)
+    if found != download.data_files:
+        raise _stale(download.step, "the data changed")
+
+
+def _stale(step: Step, cause: str) -> InputError:
+    return InputError(
+        f"The output of {step.name} is out of date: {cause} after it ran. "
+        f"Run `{step.command}` first, or `adame run` for every stage."
+    )

@@ -1,0 +1,61 @@
+"""One replicate's stage outputs, each read when it is first used."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from adame.data.examples import Examples
+from adame.data.inputs import Inputs
+from adame.data.splits.partition import Partition
+from adame.data.store import load_examples, load_inputs, load_partition
+from adame.experiment.project.paths import Project
+from adame.experiment.project.pipeline import Step
+from adame.methods.ensemble import Ensemble, Gate
+from adame.methods.members import Member
+from adame.methods.saving import load_ensembles, load_gate, load_members
+
+
+@dataclass(frozen=True)
+class Outputs:
+    project: Project
+    replicate: int | None
+
+    def folder(self, stage: str) -> Path:
+        return Step.of(stage, self.replicate).folder(self.project)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return load_inputs(self.folder("download"), self.project.home)
+
+    @cached_property
+    def examples(self) -> Examples:
+        """These hold the test labels, so no stage that trains may use them."""
+        return load_examples(self.folder("download"), self.project.home)
+
+    @cached_property
+    def partition(self) -> Partition:
+        return load_partition(self.folder("split"))
+
+    @cached_property
+    def pool(self) -> list[Member]:
+        return load_members(self.folder("finetune"))
+
+    @cached_property
+    def q(self) -> Gate | None:
+        """None, like `gate`, when there is one domain."""
+        return load_gate(self.folder("train_q"), load_members(self.folder("train_q")))
+
+    @cached_property
+    def gate(self) -> Gate | None:
+        own = load_members(self.folder("distill"))
+        return load_gate(self.folder("distill"), [*own, *([self.q.member] if self.q else [])])
+
+    @cached_property
+    def earlier_members(self) -> list[Member]:
+        """All that exist before `boost`."""
+        return [*self.pool, *(gate.member for gate in (self.q, self.gate) if gate)]
+
+    @cached_property
+    def ensembles(self) -> dict[str, Ensemble]:
+        own = load_members(self.folder("boost"))
+        return load_ensembles(self.folder("boost"), [*self.earlier_members, *own])

@@ -1,0 +1,1 @@
+"""MLflow: the store, and all that is logged to it."""

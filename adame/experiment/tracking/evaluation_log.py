@@ -1,0 +1,84 @@
+"""An evaluation under the keys that MLflow holds it by."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from adame.evaluation.anatomy import Bound
+from adame.evaluation.figures import Figures
+from adame.evaluation.summary import Evaluation
+from adame.experiment.tracking.keys import slug
+
+HELD_OUT = "held_out"
+
+
+def worst_key(split: str) -> str:
+    """The metric that holds a row's figure in each of its runs."""
+    return f"{slug(split)}/worst_error"
+
+
+def method_metrics(evaluation: Evaluation, method: str) -> dict[str, float]:
+    """All figures of one method, for its own run."""
+    own = evaluation.methods[method]
+    metrics = {"networks": float(own.networks), "training_flops": own.flops}
+    for split, figures in _by_rows(evaluation, method):
+        metrics.update(_of_figures(split, figures))
+    if evaluation.official:
+        for split, named in evaluation.official.metrics[method].items():
+            metrics.update({f"{slug(split)}/wilds/{slug(k)}": value for k, value in named.items()})
+    if own.bound:
+        metrics.update(_of_bound(own.bound))
+    return metrics
+
+
+def overview_metrics(evaluation: Evaluation) -> dict[str, float]:
+    """Each method's worst errors, for the stage's run."""
+    return {
+        f"{slug(method)}/{worst_key(split)}": figures.worst
+        for method in evaluation.methods
+        for split, figures in _by_rows(evaluation, method)
+    }
+
+
+def method_tags(evaluation: Evaluation, method: str) -> dict[str, str]:
+    own = evaluation.methods[method]
+    tags = {}
+    for split, figures in own.splits.items():
+        tags[f"{slug(split)}.worst_domain"] = figures.worst_domain
+        if figures.certificate_note:
+            tags[f"{slug(split)}.certificate_note"] = figures.certificate_note
+    if own.bound:
+        tags["theorem1"] = "vacuous estimate" if own.bound.vacuous else "estimate"
+    return tags
+
+
+def name_tags(evaluation: Evaluation) -> dict[str, str]:
+    """The real name of each domain that the keys cannot spell."""
+    return {f"domain.{slug(name)}": name for name in evaluation.domain_names if slug(name) != name}
+
+
+def _by_rows(evaluation: Evaluation, method: str) -> Iterator[tuple[str, Figures]]:
+    own = evaluation.methods[method]
+    yield from own.splits.items()
+    if own.held_out:
+        yield HELD_OUT, own.held_out
+
+
+def _of_figures(split: str, figures: Figures) -> Iterator[tuple[str, float]]:
+    prefix = slug(split)
+    yield worst_key(split), figures.worst
+    yield f"{prefix}/uniform_error", figures.uniform
+    yield f"{prefix}/average_error", figures.average
+    if figures.certificate is not None:
+        yield f"{prefix}/certificate", figures.certificate
+    for name, domain in figures.domains.items():
+        yield f"{prefix}/error/{slug(name)}", domain.error
+
+
+def _of_bound(bound: Bound) -> Iterator[tuple[str, float]]:
+    yield "theorem1/rho", bound.rho
+    for term, value in asdict(bound.worst).items():
+        yield f"theorem1/{term}", value
+    for name, terms in bound.domains.items():
+        yield f"theorem1/domain/{slug(name)}/lambda", bound.mixture[name]
+        for term, value in asdict(terms).items():
+            yield f"theorem1/domain/{slug(name)}/{term}", value

@@ -1,0 +1,185 @@
+"""Logs a record to MLflow. Doing it again, or after an interruption, adds only what is missing."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from adame.experiment.project.records import RECORD, Record, Run, write_record
+from adame.experiment.tracking.store import Store, run_page
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run as StoredRun
+
+T = TypeVar("T")
+
+_PARAM_CHARS, _TAG_CHARS = 6000, 5000
+_PAIRS_AT_ONCE, _METRICS_AT_ONCE = 50, 1000
+
+
+class Publisher:
+    """Remembers what it has sent of one record, so that a running stage can send the rest."""
+
+    def __init__(self, store: Store, record: Record) -> None:
+        self.store, self.record = store, record
+        self.ids: dict[str, str] = {}
+        """The store's id of each run, by its recorded id."""
+        self._points: Counter[tuple[str, str]] = Counter()
+
+    def create(self, run: Run) -> str:
+        """Start a run that the store cannot have yet, and return the store's id for it."""
+        record = self.record
+        tags = {key: value for key, value in record.run.tags.items() if key == "mlflow.user"}
+        if run is not record.run:
+            tags["mlflow.parentRunId"] = self.ids[record.run.id]
+        created = self.store.create_run(record.experiment, run.id, run.name, record.started, tags)
+        self.ids[run.id] = self.ids[created] = created
+        return created
+
+    def start(self) -> None:
+        """Show the params and tags of a stage that has just begun."""
+        self._describe(self.record.run, self._upstream())
+
+    def send_metrics(self) -> None:
+        from mlflow.entities import Metric
+
+        for run in self.record.run.family():
+            run_id = self._locate(run)
+            # With one timestamp, MLflow drops a point that is sent twice.
+            fresh = [
+                Metric(key, value, self.record.started, step)
+                for key, points in run.metrics.items()
+                for step, value in points[self._points[run.id, key] :]
+            ]
+            for batch in _batches(fresh, _METRICS_AT_ONCE):
+                self.store.client.log_batch(run_id, metrics=batch)
+            for key, points in run.metrics.items():
+                self._points[run.id, key] = len(points)
+
+    def finish(self, folder: Path) -> None:
+        """Send all of an ended record, with its artifacts from `folder`."""
+        record, client = self.record, self.store.client
+        self.send_metrics()
+        upstream = self._upstream()
+        for run in record.run.family():
+            self._describe(run, upstream)
+        # With its record, a run can be traced and compared after its outputs are gone.
+        with TemporaryDirectory() as scratch:
+            write_record(record, Path(scratch))
+            client.log_artifact(self.ids[record.run.id], str(Path(scratch) / RECORD))
+        for name in record.artifacts:
+            if (folder / name).is_file():
+                parent = str(PurePosixPath(name).parent)
+                within = None if parent == "." else parent
+                client.log_artifact(self.ids[record.run.id], str(folder / name), within)
+        # The parent ends last, so its status says that everything has arrived.
+        for run in (*record.run.children, record.run):
+            client.set_terminated(self.ids[run.id], record.status, record.ended)
+
+    def _locate(self, run: Run) -> str:
+        if run.id in self.ids:
+            return self.ids[run.id]
+        if (found := self.store.find(run.id)) is None:
+            return self.create(run)
+        if found.info.lifecycle_stage == "deleted":
+            client = self.store.client
+            experiment = client.get_experiment(found.info.experiment_id)
+            if experiment.lifecycle_stage == "deleted":
+                client.restore_experiment(experiment.experiment_id)
+            if client.get_run(found.info.run_id).info.lifecycle_stage == "deleted":
+                client.restore_run(found.info.run_id)
+        self.ids[run.id] = found.info.run_id
+        return self.ids[run.id]
+
+    def _upstream(self) -> dict[str, str]:
+        """Tags with the ids of the runs that this one read, and a description that links them."""
+        tags, links = {}, []
+        for step, recorded in self.record.upstream.items():
+            info = found.info if (found := self.store.find(recorded)) else None
+            tags[f"adame.upstream.{step.replace('@', '.')}"] = info.run_id if info else recorded
+            if info:
+                links.append(f"[{step}]({run_page(info.experiment_id, info.run_id)[1:]})")
+        sources = f" Made from {', '.join(links)}." if links else ""
+        return {**tags, "mlflow.note.content": f"`{self.record.step.command}`.{sources}"}
+
+    def _describe(self, run: Run, upstream: dict[str, str]) -> None:
+        from mlflow.entities import Param, RunTag
+
+        record, client, run_id = self.record, self.store.client, self._locate(run)
+        tags = {**record.run.tags, **hash_tags(record), **upstream, **run.tags}
+        all_params = [Param(key, value) for key, value in logged_params(record, run).items()]
+        all_tags = [RunTag(key, value[:_TAG_CHARS]) for key, value in tags.items()]
+        for some_params in _batches(all_params, _PAIRS_AT_ONCE):
+            client.log_batch(run_id, params=some_params)
+        for some_tags in _batches(all_tags, _PAIRS_AT_ONCE):
+            client.log_batch(run_id, tags=some_tags)
+        if record.data_hash:
+            client.log_inputs(run_id, [_dataset(record)])
+
+
+def hash_tags(record: Record) -> dict[str, str]:
+    tags = {
+        "adame.data_hash": record.data_hash,
+        "adame.params_hash": record.params_hash,
+        "adame.code_hash": record.code_hash,
+    }
+    if record.status == "FINISHED":
+        tags["adame.content_hash"] = record.content_hash
+    return tags
+
+
+def logged_params(record: Record, run: Run) -> dict[str, str]:
+    shared = {key: as_text(value) for key, value in record.params.items()}
+    params = {**shared, **record.run.params, **run.params}
+    return {key: value[:_PARAM_CHARS] for key, value in params.items()}
+
+
+def edited_metrics(run: Run, stored: "StoredRun") -> dict[str, tuple[int, float]]:
+    """The last recorded point of each metric for which the store shows something else."""
+    last = {key: max(points) for key, points in run.metrics.items()}
+    shown = stored.data.metrics
+    return {
+        key: (step, value)
+        for key, (step, value) in last.items()
+        if not math.isclose(shown.get(key, math.nan), value, rel_tol=1e-9, abs_tol=1e-12)
+    }
+
+
+def restate_metrics(store: Store, record: Record, run: Run, stored: "StoredRun") -> bool:
+    """Log the recorded value after any that was edited. The edit stays in the metric's history."""
+    from mlflow.entities import Metric
+
+    # Where the hashes differ too, it may be the outputs that were edited.
+    if not hash_tags(record).items() <= stored.data.tags.items():
+        return False
+    edited = edited_metrics(run, stored)
+    for key, (step, value) in edited.items():
+        history = store.client.get_metric_history(stored.info.run_id, key)
+        last_step = max([step, *(point.step for point in history)])
+        latest = max([record.started, *(point.timestamp for point in history)])
+        store.client.log_batch(stored.info.run_id, [Metric(key, value, latest + 1, last_step)])
+    return bool(edited)
+
+
+def as_text(value: Any) -> str:
+    """A param as MLflow shows it, which is also how YAML could spell it."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _dataset(record: Record) -> Any:
+    """MLflow's own digests ignore late rows, so this carries our hash."""
+    from mlflow.entities import Dataset, DatasetInput, InputTag
+
+    about = dict(record.dataset)
+    name, source = about.pop("name"), json.dumps({"uri": about.pop("source")})
+    profile = json.dumps({"num_rows": about["examples"], **about})
+    dataset = Dataset(name[:500], record.data_hash, "local", source, profile=profile)
+    return DatasetInput(dataset, [InputTag("mlflow.data.context", record.stage)])
+
+
+def _batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    for start in range(0, len(items), size):
+        yield items[start : start + size]

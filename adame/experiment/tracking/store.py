@@ -1,0 +1,257 @@
+"""The MLflow store of a project: `mlflow.db`, or what MLFLOW_TRACKING_URI names."""
+
+import logging
+import os
+import posixpath
+import socket
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
+
+from filelock import FileLock
+
+from adame.errors import AdameError, InputError
+from adame.experiment.project.paths import Project
+from adame.experiment.tracking import sqlite_store
+from adame.experiment.tracking.keys import slug
+from adame.experiment.tracking.redaction import redact
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run as StoredRun
+
+UI_PORT = 5000
+
+MLFLOW_DEFAULTS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    # MLflow's own defaults would hold training up for minutes when a server is down.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+}
+"""Environment variables, each set unless the user has set it."""
+
+_FULL_DISK = ("disk I/O error", "disk is full", "No space left", "quota exceeded")
+_DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
+
+
+class StoreError(AdameError):
+    """The store cannot be reached, or refused a request."""
+
+
+class Store:
+    """Making one imports nothing and connects to nothing."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._named = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+        self._scheme = self._named.partition(":")[0].partition("+")[0].lower()
+        self._experiments: dict[str, str] = {}
+        self.database = self._database()
+        """The file of an embedded store."""
+
+    @cached_property
+    def uri(self) -> str:
+        """It may hold a password: show `name` instead."""
+        if self.database is None:
+            # SQLAlchemy 2.1 would choose another driver than MLflow's, which `[team]` installs.
+            if self._named.startswith("postgresql://") and find_spec("psycopg2"):
+                return self._named.replace("://", "+psycopg2://", 1)
+            return self._named
+        from sqlalchemy import URL
+
+        return str(URL.create("sqlite", database=str(self.database)))
+
+    @property
+    def name(self) -> str:
+        return str(self.database) if self.database else redact(self._named)
+
+    @property
+    def is_server(self) -> bool:
+        return self._scheme in ("http", "https")
+
+    @cached_property
+    def client(self) -> "MlflowClient":
+        for key, value in MLFLOW_DEFAULTS.items():
+            os.environ.setdefault(key, value)
+        try:
+            self._knock()
+            from mlflow import MlflowClient
+
+            # Its notes on creating tables, and urllib3's on retries, would bury our progress.
+            for logger in ("mlflow.store", "alembic", "urllib3"):
+                logging.getLogger(logger).setLevel(logging.ERROR)
+            # It would print a traceback for each error that it then raises.
+            logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
+            if self.database is None:
+                return MlflowClient(self.uri, self.uri)
+            self.database.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{self.database}.lock"):  # two processes that create it collide
+                if not (self.database.exists() and self.database.stat().st_size):
+                    sqlite_store.create(self.database)
+                client = MlflowClient(self.uri, self.uri)
+            self.relocate()
+            return client
+        except Exception as error:
+            raise self.failure(error) from error
+
+    @contextmanager
+    def requesting(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # MLflow passes on those of requests, SQLAlchemy and boto
+            raise self.failure(error) from error
+
+    def failure(self, error: Exception) -> StoreError:
+        """What to tell the user when a request raised `error`."""
+        if isinstance(error, StoreError):
+            return error
+        said = " ".join(str(error).split()).partition(" [SQL:")[0]
+        cause = redact(said)[:300].rstrip(".") or type(error).__name__
+        fix = "Check MLFLOW_TRACKING_URI, and that the server is up."
+        if isinstance(error, ImportError):
+            fix = "Install the drivers for teams: pip install 'adame-ml[team]'."
+        elif any(words in said for words in _FULL_DISK):
+            fix = "Check that the disk has room."
+        elif self.database:
+            fix = "If the file is damaged, move it away: `adame sync` logs the outputs' runs again."
+        return StoreError(f"The MLflow store {self.name} failed: {cause}. {fix}")
+
+    def relocate(self) -> None:
+        """Mend the artifact paths of the project's own store, in case its folder has moved."""
+        if self.database and self.database.parent == self.project.home and self.database.exists():
+            with suppress(sqlite3.Error):  # `client` reports a damaged file
+                sqlite_store.relocate(self.database)
+
+    def experiment_id(self, name: str) -> str:
+        """Creates the experiment, or restores it if it was deleted."""
+        if name not in self._experiments:
+            self._experiments[name] = self._open_experiment(name)
+        return self._experiments[name]
+
+    def find(self, recorded: str) -> "StoredRun | None":
+        """The run with this id, or the one logged from a record with this id. It may be deleted."""
+        from mlflow.entities import ViewType
+        from mlflow.exceptions import MlflowException
+
+        if not recorded.isalnum():
+            return None
+        try:
+            return self.client.get_run(recorded)
+        except MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise self.failure(error) from error
+        experiments = [one.experiment_id for one in self.client.search_experiments(ViewType.ALL)]
+        query = f"tags.`{sqlite_store.RECORD_TAG}` = '{recorded}'"
+        found = self.client.search_runs(experiments, query, ViewType.ALL, max_results=1)
+        return found[0] if found else None
+
+    def look_up(self, recorded: str) -> sqlite_store.Listed | None:
+        """Like `find`, but an embedded store is neither created nor opened through MLflow."""
+        with self.requesting():
+            if self.database:
+                return sqlite_store.look_up(self.database, recorded)
+            if (run := self.find(recorded)) is None:
+                return None
+        info = run.info
+        return sqlite_store.Listed(
+            info.run_id, info.experiment_id, info.lifecycle_stage == "deleted"
+        )
+
+    def fetch(self, run_id: str, name: str, folder: Path) -> bool:
+        """Download an artifact to `folder / name`. False if the run has none of that name."""
+        parent = posixpath.dirname(name) or None
+        with self.requesting():
+            if name not in [one.path for one in self.client.list_artifacts(run_id, parent)]:
+                return False
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            # Kinds of artifact store differ in whether they keep the name's folders.
+            Path(self.client.download_artifacts(run_id, name, str(folder))).replace(folder / name)
+        return True
+
+    def create_run(
+        self, experiment: str, recorded: str, name: str, started: int, tags: Mapping[str, str]
+    ) -> str:
+        """The new run's id, which in an embedded store is `recorded`."""
+        tags = {**tags, sqlite_store.RECORD_TAG: recorded}
+        run = self.client.create_run(self.experiment_id(experiment), started, tags, name)
+        if self.database is None:
+            return str(run.info.run_id)
+        sqlite_store.rename_run(self.database, run.info.run_id, recorded)
+        return recorded
+
+    def link(self, recorded: str, port: int = UI_PORT) -> str | None:
+        """The run's page, on the server or in `adame ui`. None if the store lacks the run."""
+        run = self.look_up(recorded)
+        return self.address(port) + run_page(run.experiment_id, run.run_id) if run else None
+
+    def address(self, port: int = UI_PORT) -> str:
+        return self.name.rstrip("/") if self.is_server else f"http://127.0.0.1:{port}"
+
+    def _database(self) -> Path | None:
+        if not self._named:
+            return self.project.home / "mlflow.db"
+        if self._scheme == "sqlite" and ":///" in self._named:
+            # A relative path would be lost with the copy that `dvc exp run --temp` works in.
+            return self.project.home / unquote(self._named.partition(":///")[2].partition("?")[0])
+        is_folder = "://" not in self._named and not self._scheme.startswith("databricks")
+        if is_folder or self._scheme in ("file", "sqlite"):
+            raise InputError(
+                f"MLFLOW_TRACKING_URI is {redact(self._named)}, which names no server or database. "
+                "Use a form such as http://HOST:5000 or sqlite:///runs.db, or unset it."
+            )
+        password = self._named.partition("://")[2].rpartition("@")[0].partition(":")[2]
+        if set(password) & set("/?#@"):  # a parser would take part of it for the host, and show it
+            raise InputError(
+                "The password in MLFLOW_TRACKING_URI holds one of / ? # @. "
+                "Spell them as %2F %3F %23 %40."
+            )
+        return None
+
+    def _knock(self) -> None:
+        """MLflow retries a database that is down, or refuses the password, for two minutes."""
+        if self._scheme in _DATABASE_PORTS and (parts := urlsplit(self._named)).hostname:
+            port = parts.port or _DATABASE_PORTS[self._scheme]
+            socket.create_connection((parts.hostname, port), timeout=5).close()
+            from sqlalchemy import NullPool, create_engine
+
+            create_engine(self.uri, poolclass=NullPool).connect().close()
+
+    def _open_experiment(self, name: str) -> str:
+        from mlflow.exceptions import MlflowException
+
+        client = self.client
+        if (found := client.get_experiment_by_name(name)) is None:
+            location = None
+            if self.database or self._scheme in _DATABASE_PORTS:
+                folder = self.database.parent if self.database else self.project.home
+                location = (folder / sqlite_store.ARTIFACTS / slug(name)).as_uri()
+            kind = {"mlflow.experimentKind": "custom_model_development"}  # the UI's view of runs
+            try:
+                return str(client.create_experiment(name, location, kind))
+            except MlflowException:  # another process may have been first
+                if (found := client.get_experiment_by_name(name)) is None:
+                    raise
+        if found.lifecycle_stage == "deleted":
+            client.restore_experiment(found.experiment_id)
+        return str(found.experiment_id)
+
+
+def experiment_name(recipe: str) -> str:
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME", "").strip() or f"adame-{recipe}"
+
+
+def experiment_page(experiment_id: str) -> str:
+    """Without the query, the UI opens its tracing view."""
+    return f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+
+
+def run_page(experiment_id: str, run_id: str) -> str:
+    return f"/#/experiments/{experiment_id}/runs/{run_id}"

@@ -1,0 +1,227 @@
+"""Gets every run into the store, whatever happens to the process or to the store.
+
+A running stage keeps its record in a journal folder, and holds that folder's lock. The folder is
+removed once the store has the whole run. So one with a free lock is a run still to be logged, and
+if its record says RUNNING, its process was killed.
+"""
+
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from adame.errors import InputError
+from adame.experiment.project.paths import Project
+from adame.experiment.project.records import (
+    RECORD,
+    Record,
+    Run,
+    read_record,
+    stored_records,
+    write_record,
+)
+from adame.experiment.tracking import sqlite_store
+from adame.experiment.tracking.publishing import Publisher, restate_metrics
+from adame.experiment.tracking.store import Store, StoreError
+from adame.hashing import digest
+from adame.storage import read_json, write_json
+
+LATER = "Nothing is lost: the next `dvc repro` or `adame sync` completes the runs."
+
+_FLUSH_SECONDS = 5.0
+
+
+def now() -> int:
+    return int(time.time() * 1000)
+
+
+class Tracker:
+    """One running stage. A store that fails is reported to `warn`, and stops nothing."""
+
+    def __init__(self, store: Store, record: Record, warn: Callable[[str], None]) -> None:
+        self._store, self._record, self._warn = store, record, warn
+        self._publisher = Publisher(store, record)
+        self._journal = _journals(store) / uuid.uuid4().hex
+        self._lock = FileLock(self._journal.with_suffix(".lock"))
+        self._online = True
+        self._flushed = time.monotonic()
+
+    def start(self) -> None:
+        self._journal.parent.mkdir(parents=True, exist_ok=True)
+        self._lock.acquire()
+        self.announce(self._record.run)
+        self._attempt(self._publisher.start)
+
+    def announce(self, run: Run) -> None:
+        """Create a run before its id is used anywhere, so that it can take a server's id."""
+
+        def create() -> None:
+            run.id = self._publisher.create(run)
+
+        write_record(self._record, self._journal)
+        self._attempt(create)
+        write_record(self._record, self._journal)
+
+    def flush(self) -> None:
+        """Send new metrics, at most every few seconds."""
+        if time.monotonic() - self._flushed >= _FLUSH_SECONDS:
+            write_record(self._record, self._journal)
+            self._attempt(self._publisher.send_metrics)
+            self._flushed = time.monotonic()
+
+    def finish(self, folder: Path) -> None:
+        """Log the ended record, or keep it and its artifacts in the journal for later."""
+        try:
+            with suppress(OSError):  # on a full disk, the store may still take the run
+                write_record(self._record, self._journal)
+            # The store may be back, or the run deleted since it began: look everything up again.
+            publisher = Publisher(self._store, self._record)
+            try:
+                with _publishing(self._store):
+                    _complete(publisher, folder)
+            except StoreError as error:
+                self._go_offline(error)
+                with suppress(OSError):
+                    _copy_artifacts(self._record, folder, self._journal)
+            else:
+                _discard(self._journal)
+        finally:
+            self._lock.release()
+
+    def _attempt(self, request: Callable[[], None]) -> None:
+        if self._online:
+            try:
+                with _publishing(self._store):
+                    request()
+            except StoreError as error:
+                self._go_offline(error)
+
+    def _go_offline(self, error: StoreError) -> None:
+        if self._online:
+            self._warn(f"{error} {LATER}")
+        self._online = False
+
+
+def sync(store: Store, thorough: bool = False) -> int:
+    """Log the runs that the store lacks, and close those of killed stages. Returns how many.
+
+    With nothing to do, MLflow is not even imported. A server is then taken to hold what it was
+    once sent, unless `thorough`, which also puts edited metrics right.
+    """
+    store.relocate()
+    count = 0
+    for record, folder in stored_records(store.project):
+        if thorough or not _is_published(store, record):
+            with _publishing(store):
+                count += _complete(Publisher(store, record), folder)
+    for record, journal in _abandoned(store):
+        if not _is_published(store, record):
+            with _publishing(store):
+                count += _complete(Publisher(store, record), journal)
+        _discard(journal)
+    return count
+
+
+def store_ids(store: Store, record: Record) -> dict[str, str]:
+    """The store's id of each run of `record` that it is known to hold, by the recorded id."""
+    known = {}
+    if store.database:
+        known = sqlite_store.finished_runs(store.database)
+    else:
+        with suppress(InputError):
+            known = read_json(_receipt(store, record))["ids"]
+    return {run.id: known[run.id] for run in record.run.family() if run.id in known}
+
+
+def write_aliases(store: Store) -> None:
+    """List the evaluations that the store knows by other ids, so that DVC makes the table again."""
+    aliases = {
+        recorded: stored
+        for record, _ in stored_records(store.project)
+        if record.stage == "evaluate"
+        for recorded, stored in store_ids(store, record).items()
+        if stored != recorded
+    }
+    write_json(store.project.output("sync") / "aliases.json", {"aliases": aliases})
+
+
+def has_logged(project: Project) -> bool:
+    """False in a clone in which nothing has run yet."""
+    return _receipts(project).is_dir()
+
+
+def _is_published(store: Store, record: Record) -> bool:
+    return len(store_ids(store, record)) == len(list(record.run.family()))
+
+
+def _complete(publisher: Publisher, folder: Path) -> bool:
+    """Whether anything had to be logged. A colleague may have done it already."""
+    store, record = publisher.store, publisher.record
+    runs = list(record.run.family())
+    whole = [
+        (run, stored)
+        for run in runs
+        if (stored := store.find(run.id))
+        and (stored.info.status, stored.info.lifecycle_stage) == ("FINISHED", "active")
+    ]
+    if len(whole) == len(runs):
+        ids = {run.id: stored.info.run_id for run, stored in whole}
+        logged = sum(restate_metrics(store, record, run, stored) for run, stored in whole) > 0
+    else:
+        publisher.finish(folder)
+        ids, logged = publisher.ids, True
+    _receipts(store.project).mkdir(exist_ok=True)
+    if store.database is None and record.status == "FINISHED":
+        write_json(_receipt(store, record), {"ids": ids})
+    return logged
+
+
+def _abandoned(store: Store) -> list[tuple[Record, Path]]:
+    """The records in journals that no process holds, oldest first."""
+    found = []
+    for path in _journals(store).glob(f"*/{RECORD}"):
+        journal = path.parent
+        with suppress(Timeout, FileNotFoundError, InputError):
+            with FileLock(journal.with_suffix(".lock"), timeout=0):
+                record = read_record(journal)
+            if record.status == "RUNNING":
+                record.status, record.ended = "KILLED", int(path.stat().st_mtime * 1000)
+            found.append((record, journal))
+    return sorted(found, key=lambda pair: pair[0].started)
+
+
+@contextmanager
+def _publishing(store: Store) -> Iterator[None]:
+    """One process at a time, so that no run is created twice."""
+    with store.requesting():
+        store.project.state.mkdir(parents=True, exist_ok=True)
+        with FileLock(store.project.state / "publishing.lock"):
+            yield
+
+
+def _copy_artifacts(record: Record, folder: Path, journal: Path) -> None:
+    for name in record.artifacts:
+        (journal / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(folder / name, journal / name)
+
+
+def _discard(journal: Path) -> None:
+    shutil.rmtree(journal, ignore_errors=True)
+    with suppress(OSError):
+        journal.with_suffix(".lock").unlink()
+
+
+def _journals(store: Store) -> Path:
+    return store.project.state / "open"
+
+
+def _receipts(project: Project) -> Path:
+    return project.state / "published"
+
+
+def _receipt(store: Store, record: Record) -> Path:
+    return _receipts(store.project) / digest(store.name) / f"{record.run.id}.json"

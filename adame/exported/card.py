@@ -1,0 +1,112 @@
+"""The model card: an exported model's manifest, as a page of Markdown."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from adame.evaluation.display import NONE, SMOKE, upper_limit, visible
+
+_SPECIAL = re.compile(r"[\\`*\[\]|<>&~$#]|(?<![^\W_])_|_(?![^\W_])")
+_INPUTS = {
+    "image": "Images: a folder, a ZIP archive, one file, or a table with the column",
+    "text": "Texts: a table with the column",
+}
+
+
+def model_card(manifest: Mapping[str, Any]) -> str:
+    source, evaluation = manifest["provenance"], manifest["evaluation"]
+    lines = [
+        f"# {_text(source['method'])}, from the recipe {_text(source['recipe'])}",
+        *([f"**{SMOKE}.** Do not ship this model."] if source["smoke"] else []),
+        "```sh\nadame predict THIS_FOLDER INPUT --out predictions.csv\n```",
+        '```python\nimport adame\n\nadame.load("THIS_FOLDER").predict(inputs)\n```',
+        "## Inputs and outputs",
+        _inputs(manifest["schema"]),
+        f"Classes: {_names(manifest['class_names'])}.",
+        f"Sources: {_names(manifest['sources']['names'])}. An input needs no source or label.",
+    ]
+    for split, figures in evaluation["splits"].items():
+        lines += _errors(split, figures, evaluation["delta"])
+    return "\n\n".join([*lines, *_weights(manifest), *_provenance(manifest)]) + "\n"
+
+
+def _inputs(schema: Mapping[str, Any]) -> str:
+    if schema["kind"] in _INPUTS:
+        return f"{_INPUTS[schema['kind']]} {_text(schema['column'])}."
+    columns = (f"{feature['name']} ({feature['type']})" for feature in schema["features"])
+    return f"A table with these columns, in any order and case: {_names(columns)}."
+
+
+def _errors(split: str, figures: Mapping[str, Any], delta: float) -> list[str]:
+    rows = [
+        [name, f"{own['n']:,}", f"{own['error']:.3f}", _limit(own["limit"])]
+        for name, own in figures["domains"].items()
+    ]
+    lines = [
+        f"## Errors on {_text(split)}",
+        _table(["domain", "rows", "error", "upper limit"], rows),
+        f"The worst domain is {_text(figures['worst_domain'])}, at {figures['worst']:.3f}. "
+        f"The mean is {figures['uniform']:.3f} over domains "
+        f"and {figures['average']:.3f} over examples.",
+    ]
+    if figures["certificate"] is not None:
+        lines.append(
+            f"**Certificate: {upper_limit(figures['certificate'])}.** With probability "
+            f"{1 - delta:g}, the error on every mixture of these domains is at most this. It says "
+            "nothing of a new domain or a later time, and does not cover `--fast`. "
+            "`adame mixture` checks whether new inputs look like these."
+        )
+    return lines + ([_text(figures["certificate_note"])] if figures["certificate_note"] else [])
+
+
+def _weights(manifest: Mapping[str, Any]) -> list[str]:
+    ensemble = manifest["ensemble"]
+    gates = manifest["sources"]["names"] if ensemble["gate"] else ["weight"]
+    rows = [
+        [member["name"], *(f"{weights[index]:.3f}" for weights in ensemble["alpha"])]
+        for index, member in enumerate(ensemble["members"])
+    ]
+    under = " Each column holds the weights under one source's gate." * bool(ensemble["gate"])
+    return [
+        "## Members",
+        f"Models that a prediction can need: {manifest['evaluation']['networks']}.{under}",
+        _table(["member", *gates], rows),
+    ]
+
+
+def _provenance(manifest: Mapping[str, Any]) -> list[str]:
+    source = manifest["provenance"]
+    evaluate = source["records"][-1]
+    facts = {
+        "table row": source["row"],
+        "replicate": source["replicate"],
+        "MLflow run": source["run"],
+        "data": evaluate["dataset"].get("name", NONE),
+        "data hash": source["data_hash"],
+        "params hash": source["params_hash"],
+        "code hash": source["code_hash"],
+        "git commit": evaluate["run"]["tags"].get("mlflow.source.git.commit", NONE),
+        "adame-ml": manifest["release"],
+    }
+    return [
+        "## Provenance",
+        _table(["what", "value"], [[name, str(value)] for name, value in facts.items()]),
+        "`manifest.json` holds the record of every stage, with its params and package versions.",
+    ]
+
+
+def _limit(limit: float | None) -> str:
+    return NONE if limit is None else upper_limit(limit)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (f"| {' | '.join(map(_text, row))} |" for row in (header, ["---"] * len(header), *rows))
+    return "\n".join(lines)
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(map(_text, names))
+
+
+def _text(raw: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", visible(raw))

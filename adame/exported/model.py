@@ -1,0 +1,155 @@
+"""An exported model: `load(folder).predict(inputs)`. It needs no project, DVC or MLflow."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from adame.arrays import Floats, Ints
+from adame.core.softmax import softmax
+from adame.data.images.decoding import UnreadableImageError
+from adame.data.inputs import Images
+from adame.data.streams import Warn, log_warning, refuse_unreadable, stream_inputs
+from adame.data.tables.schema import Schema
+from adame.exported.cascade import Exit, cascade
+from adame.exported.ensemble import BatchScores, Effort, LoadedEnsemble
+from adame.exported.folder import check_files, read_manifest
+from adame.learners.base import Workspace
+from adame.learners.sharing import for_one_batch
+
+if TYPE_CHECKING:
+    from adame.exported.mixture import Mixture
+
+T = TypeVar("T")
+
+BATCH = {"image": 512, "text": 1024, "table": 8192}
+"""How many inputs are in memory at once, unless `load` is told otherwise."""
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """The answers for some inputs, in their order."""
+
+    names: list[str]
+    """Each input's file, or else its number from 1."""
+    classes: Ints
+    """(n,) indices into `class_names`."""
+    probabilities: Floats
+    """(n, classes)"""
+    gate: Floats
+    """(n, gates), with no column if the model has no gate."""
+
+
+class Model:
+    """Each method takes `inputs` in any form that `adame.data.streams.stream_inputs` reads."""
+
+    def __init__(self, folder: Path, fast: bool, device: str, batch: int | None) -> None:
+        self.folder = folder.absolute()
+        self.manifest = manifest = read_manifest(folder)
+        check_files(folder, manifest)
+        self.schema = Schema.from_json(manifest["schema"])
+        self.class_names: tuple[str, ...] = tuple(manifest["class_names"])
+        self.domain_names: tuple[str, ...] = tuple(manifest["sources"]["names"])
+        self.ensemble = LoadedEnsemble.load(self.folder, manifest["ensemble"])
+        self.gate_names = self.domain_names if self.ensemble.gate else ()
+        self.columns = output_columns(manifest)
+        exits = manifest["exits"] if fast else []
+        self.exits = [Exit(Effort(**step["effort"]), step["margin"]) for step in exits]
+        self.warn: Warn = log_warning
+        """Is told of rows that were passed over, and of categories that training did not see."""
+        self._batch = BATCH[self.schema.kind] if batch is None else batch
+        self._workspace = Workspace(device=device)
+
+    def __repr__(self) -> str:
+        row, kind = self.manifest["provenance"]["row"], self.schema.kind
+        return f"<Model {row}: {kind} inputs, {len(self.class_names)} classes, in {self.folder}>"
+
+    def predict(self, inputs: object) -> NDArray[np.str_]:
+        """(n,) class names."""
+        names: NDArray[np.str_] = np.array(self.class_names)[self._all(inputs).classes]
+        return names
+
+    def predict_proba(self, inputs: object) -> Floats:
+        """(n, classes), in the order of `class_names`."""
+        return self._all(inputs).probabilities
+
+    def predict_gate(self, inputs: object) -> Floats:
+        """(n, gates), in the order of `gate_names`."""
+        return self._all(inputs).gate
+
+    def predict_frame(self, inputs: object) -> pd.DataFrame:
+        """All three in one pass, under `columns`, with each input's name as the index."""
+        predicted = self._all(inputs)
+        numbers = np.hstack([predicted.probabilities, predicted.gate])
+        frame = pd.DataFrame(numbers, pd.Index(predicted.names, name="input"), self.columns[1:])
+        frame.insert(0, self.columns[0], np.array(self.class_names)[predicted.classes])
+        return frame
+
+    def stream(self, inputs: object) -> Iterator[Predicted]:
+        """The answers batch by batch, for inputs that do not fit in memory."""
+        for names, (logits, gate) in self._each(
+            inputs, partial(cascade, self.ensemble, self.exits)
+        ):
+            gate = gate[:, : len(self.gate_names)]
+            yield Predicted(names, logits.argmax(axis=1), softmax(logits), gate)
+
+    def mixture(self, inputs: object) -> "Mixture":
+        """Which mixture of the sources the inputs are, and the error to expect on them."""
+        from adame.exported.mixture import Estimator
+
+        estimator = Estimator(self.folder, self.manifest["sources"])
+        return estimator.estimate(q for _, q in self._each(inputs, estimator.read))
+
+    def _each(
+        self, inputs: object, work: Callable[[BatchScores, Ints], T]
+    ) -> Iterator[tuple[list[str], T]]:
+        """Each batch's names, and the result of `work` on all of its rows."""
+        for batch in stream_inputs(inputs, self.schema, self._batch, self.warn):
+            workspace = for_one_batch(self._workspace)
+            try:
+                result = work(BatchScores(batch.inputs, workspace), np.arange(len(batch.names)))
+            except UnreadableImageError:
+                assert isinstance(batch.inputs, Images)
+                refuse_unreadable(batch.names, batch.inputs.items, inputs)
+                raise
+            self._workspace = for_one_batch(workspace)
+            yield batch.names, result
+
+    def _all(self, inputs: object) -> Predicted:
+        classes, gates = len(self.class_names), len(self.gate_names)
+        none = Predicted([], np.empty(0, int), np.empty((0, classes)), np.empty((0, gates)))
+        parts = [none, *self.stream(inputs)]
+        return Predicted(
+            [name for part in parts for name in part.names],
+            np.concatenate([part.classes for part in parts]),
+            np.concatenate([part.probabilities for part in parts]),
+            np.concatenate([part.gate for part in parts]),
+        )
+
+
+def output_columns(manifest: Mapping[str, Any]) -> list[str]:
+    gates = manifest["sources"]["names"] if manifest["ensemble"]["gate"] else []
+    probabilities = (f"probability_{name}" for name in manifest["class_names"])
+    return ["prediction", *probabilities, *(f"gate_{name}" for name in gates)]
+
+
+def load(
+    folder: str | os.PathLike[str],
+    *,
+    fast: bool = False,
+    device: str = "auto",
+    batch: int | None = None,
+) -> Model:
+    """Open a folder that `adame export` wrote. No code in it is run, and no file is fetched.
+
+    With `fast`, an input whose class is clear skips the rest of the ensemble, and its
+    probabilities are those of the part that ran. `device` is `auto`, `cpu`, `cuda` or `cuda:N`.
+    Raises `InputError` if the folder is damaged or comes from a newer release.
+    """
+    return Model(Path(folder).expanduser(), fast, device, batch)

@@ -1,0 +1,1 @@
+"""Training jobs: their keys, their cache, and where they run."""

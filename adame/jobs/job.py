@@ -1,0 +1,200 @@
+"""One job trains one model and scores some rows. Its result is cached by what it depends on."""
+
+import dataclasses
+import errno
+import io
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from adame.arrays import Floats, Ints
+from adame.errors import AdameError, InputError, TrainingError
+from adame.hashing import digest, digest_bytes, digest_file, digest_files
+from adame.learners.base import Learner, Task, Workspace
+from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm
+from adame.learners.registry import load_model, save_model
+from adame.source import TRAINING_CODE, source_hash
+from adame.storage import atomic, link_folder, read_json, write_json
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A model on disk, and what `Fit` said of it."""
+
+    key: str
+    folder: Path
+    capacity: float
+    flops: float
+    seconds: float
+    losses: tuple[tuple[int, float], ...]
+    notes: dict[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    name: str
+    learner: Learner
+    task: Task
+    score_rows: Ints
+    start: Trained | None = None
+
+    @cached_property
+    def key(self) -> str:
+        """Covers the rows that are learnt from, and no others."""
+        task, learner = self.task, self.learner
+        if self.start is None and isinstance(learner, Cnn | Timm | Attention | Encoder):
+            # So that a change to the experts or the gate costs no all-domain network and no Q.
+            learner = dataclasses.replace(learner, adapt=type(learner).adapt)
+        return digest(
+            _training_code(),
+            type(learner).__name__,
+            learner,
+            task.inputs.digests[task.rows],
+            type(task.objective).__name__,
+            task.objective,
+            [task.outputs, task.seed, task.weights, task.effort],
+            self.start and self.start.key,
+        )
+
+
+@dataclass(frozen=True)
+class Result:
+    trained: Trained
+    scores_file: Path
+    reused: bool
+    """The model came from the cache, and nothing was trained."""
+
+    @property
+    def scores(self) -> Floats:
+        """(len(job.score_rows), outputs)"""
+        scores: Floats = np.load(self.scores_file, mmap_mode="r")
+        return scores
+
+
+def finished(job: Job, cache: Path) -> Result | None:
+    """The job's result, if the cache holds all of it undamaged."""
+    entry = cache / "jobs" / job.key
+    scores = _cached_scores(job, entry)
+    trained = _cached(entry) if scores else None
+    return Result(trained, scores, reused=True) if trained and scores else None
+
+
+def run_job(job: Job, cache: Path, workspace: Workspace) -> Result:
+    """Train unless `cache` holds the model, resuming from its checkpoint if there is one."""
+    entry = cache / "jobs" / job.key
+    try:
+        with explain_full_disk(f"training {job.name}"), _locked(entry):
+            cached = _cached(entry)
+            trained = cached or _train(job, entry, workspace)
+            scores = _cached_scores(job, entry) or _score(job, trained, entry, workspace)
+    except TrainingError as error:
+        raise TrainingError(f"Training {job.name} stopped: {error}") from error
+    return Result(trained, scores, reused=cached is not None)
+
+
+def adopt(trained: Trained, cache: Path) -> None:
+    """Put a model from a stage's output in the cache, unless it is there undamaged."""
+    entry = cache / "jobs" / trained.key
+    with explain_full_disk(f"copying {trained.folder}"), _locked(entry):
+        if _cached(entry) is None:
+            _empty(entry)
+            link_folder(trained.folder, entry / "model")
+            _remember(trained, entry)
+
+
+@contextmanager
+def explain_full_disk(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise AdameError(
+            f"The disk filled up while {doing}. Free some space and run again: "
+            "finished members are kept, and unfinished ones resume."
+        ) from error
+
+
+def _locked(entry: Path) -> FileLock:
+    entry.mkdir(parents=True, exist_ok=True)
+    return FileLock(entry / "lock")
+
+
+def _empty(entry: Path) -> None:
+    """Remove what a damaged or half-written model left. The checkpoint stays."""
+    for file in [entry / "job.json", *entry.glob("*scores-*")]:
+        file.unlink(missing_ok=True)
+    for folder in entry.glob("*model"):
+        shutil.rmtree(folder)
+
+
+def _remember(trained: Trained, entry: Path) -> None:
+    """Mark `entry` as finished. Its `model` folder must be in place."""
+    facts = {**dataclasses.asdict(trained), "files": digest_files(entry / "model")}
+    del facts["folder"]
+    write_json(entry / "job.json", {**facts, "digest": digest(facts)})
+
+
+def _cached(entry: Path) -> Trained | None:
+    try:
+        facts = read_json(entry / "job.json")
+    except InputError:
+        return None
+    if facts.pop("digest", None) != digest(facts):
+        return None
+    # Stage outputs are hard links to these files, so an edit there shows up here.
+    if facts.pop("files") != digest_files(entry / "model"):
+        return None
+    facts["losses"] = tuple(map(tuple, facts["losses"]))
+    return Trained(folder=entry / "model", **facts)
+
+
+def _train(job: Job, entry: Path, workspace: Workspace) -> Trained:
+    _empty(entry)
+    checkpoint, folder = entry / "checkpoint", entry / "model"
+    began = time.perf_counter()
+    start = load_model(job.start.folder) if job.start else None
+    fit = job.learner.fit(job.task, dataclasses.replace(workspace, checkpoint=checkpoint), start)
+    seconds = time.perf_counter() - began
+    with atomic(folder) as scratch:
+        save_model(fit.model, scratch)
+    trained = Trained(job.key, folder, fit.capacity, fit.flops, seconds, fit.losses, fit.notes)
+    _remember(trained, entry)
+    for leftover in entry.glob("*checkpoint*"):
+        leftover.unlink()
+    return trained
+
+
+def _scores_prefix(job: Job) -> str:
+    return f"scores-{digest(job.task.inputs.digests[job.score_rows])}-"
+
+
+def _cached_scores(job: Job, entry: Path) -> Path | None:
+    """A file of scores ends in its own hash, so damage shows."""
+    files = entry.glob(f"{_scores_prefix(job)}*.npy")
+    return next((file for file in files if file.stem.endswith(digest_file(file))), None)
+
+
+def _score(job: Job, trained: Trained, entry: Path, workspace: Workspace) -> Path:
+    # The saved model is the one that users get, so it is the one that is scored.
+    scores = load_model(trained.folder).scores(job.task.inputs, job.score_rows, workspace)
+    if not np.isfinite(scores).all():
+        raise TrainingError("its scores are not finite. Lower its learning rate.")
+    content = io.BytesIO()  # NumPy's own writer reports a full disk without an error number.
+    np.save(content, scores.astype(np.float32))
+    path = entry / f"{_scores_prefix(job)}{digest_bytes(content.getvalue())}.npy"
+    with atomic(path) as scratch:
+        scratch.write_bytes(content.getvalue())
+    return path
+
+
+@cache
+def _training_code() -> str:
+    return source_hash(TRAINING_CODE)

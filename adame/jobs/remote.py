@@ -1,0 +1,126 @@
+"""The coordinator's side of jobs that run in other processes. `worker.py` is the other side."""
+
+import pickle
+import shutil
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from adame.data.inputs import Inputs
+from adame.errors import AdameError
+from adame.hashing import digest_bytes
+from adame.jobs.job import Job, Result, explain_full_disk
+from adame.jobs.queue import Watcher
+from adame.jobs.worker import LIBRARY, Ticket, progress_file
+
+_POLL_SECONDS = 0.25
+_STORAGE_LAG_SECONDS = 90  # NFS may remember for a minute that a file was missing
+
+
+class WorkersDiedError(Exception):
+    """Every worker that took one job died."""
+
+
+class Workers(Protocol):
+    def submit(self, ticket: Ticket) -> Future[bytes]:
+        """Have some worker call `run_ticket`, and another if that one dies."""
+
+
+class Remote:
+    """A runner. Closing it makes the workers give up the jobs that are left."""
+
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+        self._name = uuid.uuid4().hex
+        self._folders: set[Path] = set()
+        self._inputs: dict[Path, str] = {}
+
+    def close(self) -> None:
+        for folder in self._folders:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def run(
+        self, jobs: Sequence[Job], cache: Path, watcher: Watcher
+    ) -> Iterator[tuple[int, Result]]:
+        pending: dict[Future[bytes], tuple[int, Path]] = {}
+        try:
+            # Long jobs go first, so that the last to end is a short one.
+            for index in sorted(range(len(jobs)), key=lambda index: -_length(jobs[index])):
+                with explain_full_disk(f"handing out {jobs[index].name}"):
+                    path, checksum = self._write(jobs[index], cache.absolute())
+                pending[self._workers.submit((LIBRARY, str(path), checksum))] = index, path
+            while pending:
+                done, _ = wait(pending, _POLL_SECONDS, FIRST_COMPLETED)
+                for index, path in pending.values():
+                    if steps := _steps(path):
+                        watcher.stepped(jobs[index], *steps)
+                for future in done:
+                    index, path = pending.pop(future)
+                    path.unlink(missing_ok=True)
+                    yield index, _result(jobs[index], future)
+        finally:
+            for future, (_, path) in pending.items():
+                future.cancel()
+                path.unlink(missing_ok=True)
+
+    def _write(self, job: Job, cache: Path) -> tuple[Path, str]:
+        folder = cache / "tickets" / self._name
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folders.add(folder)
+        inputs: Inputs = job.task.inputs
+        inputs_file = folder / f"{inputs.digest}.inputs"
+        if inputs_file not in self._inputs:
+            self._inputs[inputs_file] = _pickle(inputs, inputs_file)
+        nothing: Any = None
+        start = job.start and replace(job.start, folder=job.start.folder.absolute())
+        bare = replace(job, task=replace(job.task, inputs=nothing), start=start)
+        path = folder / f"{uuid.uuid4().hex}.job"
+        return path, _pickle((bare, cache, inputs_file, self._inputs[inputs_file]), path)
+
+
+def _length(job: Job) -> float:
+    return len(job.task.rows) * job.task.effort
+
+
+def _pickle(value: object, path: Path) -> str:
+    content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    path.write_bytes(content)
+    return digest_bytes(content)
+
+
+def _steps(job_file: Path) -> tuple[int, int] | None:
+    """None before the job starts, and while the worker is writing."""
+    with suppress(OSError, ValueError):
+        text = progress_file(job_file).read_text()
+        done, total = map(int, text.split())
+        if text.endswith("\n"):
+            return done, total
+    return None
+
+
+def _result(job: Job, future: Future[bytes]) -> Result:
+    try:
+        outcome: Result | Exception = pickle.loads(future.result())
+    except WorkersDiedError:
+        raise AdameError(
+            f"Every worker that took {job.name} died. The usual cause is too little "
+            "memory: give the workers more, or set the learner's micro_batch_size. Run again to "
+            "resume from the last checkpoint."
+        ) from None
+    if isinstance(outcome, Exception):
+        raise outcome
+    deadline = time.monotonic() + _STORAGE_LAG_SECONDS
+    # Listing a folder makes a network file system look again.
+    while outcome.scores_file not in outcome.scores_file.parent.glob("*"):
+        if time.monotonic() > deadline:
+            raise AdameError(
+                f"A worker wrote {outcome.scores_file}, but it does not show here. "
+                "Check the shared storage, and run again."
+            )
+        time.sleep(_POLL_SECONDS)
+    return outcome

@@ -1,0 +1,1 @@
+"""Heads on pretrained encoders that stay as they are."""

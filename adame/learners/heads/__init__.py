@@ -1,0 +1,1 @@
+"""The linear last layer that most learners end in, and its solver."""

@@ -1,0 +1,1 @@
+"""Kernel machines on descriptions of images."""

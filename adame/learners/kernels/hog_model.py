@@ -1,0 +1,93 @@
+"""Histograms of oriented gradients, and a linear head on a kernel of them."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from adame.arrays import Floats, Ints
+from adame.data.inputs import Inputs
+from adame.hashing import digest
+from adame.learners.base import Workspace
+from adame.learners.heads.model import LinearModel
+from adame.learners.kernels.descriptor_kernel import DescriptorKernel, cell_shares, pixel_blocks
+from adame.learners.kernels.kernel import Kernel
+from adame.learners.kernels.row_memo import remembered
+from adame.learners.model_files import read_arrays, write_arrays
+from adame.learners.neural.pixels import Pixels
+from adame.storage import read_json, write_json
+
+_ORIENTATIONS, _DIRECTIONS = 9, 12
+_DIRECTION_WEIGHT = 0.7
+_NEIGHBOURHOOD = 1.5  # in cells: how far around a cell its contrast is measured
+
+
+@dataclass(frozen=True)
+class Histograms:
+    size: int
+    cells: int
+    signed: bool
+    """Add histograms that tell a step from dark to light from its reverse."""
+
+    @property
+    def width(self) -> int:
+        return self.cells**2 * (_ORIENTATIONS + self.signed * _DIRECTIONS)
+
+    def of(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
+        """(len(rows), width)"""
+
+        def compute(rows: Ints) -> Floats:
+            blocks = pixel_blocks(inputs, rows, self.size, workspace)
+            return np.concatenate([self.describe(block) for block in blocks])
+
+        return remembered(workspace, digest(self), self.width, inputs, rows, compute)
+
+    def describe(self, pixels: Pixels) -> Floats:
+        """(n, width) for `pixels` (n, size, size, 3)."""
+        channels = np.ascontiguousarray(np.moveaxis(pixels, 3, 0), np.float32) / 255
+        down, across = np.gradient(channels, axis=(2, 3))
+        # Doubling each channel's angle before the mean keeps opposite edges from cancelling.
+        cosine, sine = (across**2 - down**2).mean(0), 2 * (across * down).mean(0)
+        parts = [self._pool((cosine**2 + sine**2) ** 0.25, sine, cosine, _ORIENTATIONS)]
+        if self.signed:
+            down, across = down.mean(0), across.mean(0)
+            pooled = self._pool(np.hypot(down, across), down, across, _DIRECTIONS)
+            parts.append(_DIRECTION_WEIGHT * pooled)
+        return np.hstack(parts)
+
+    def _pool(self, strength: Floats, sine: Floats, cosine: Floats, bins: int) -> Floats:
+        """Share each pixel's `strength` among the nearest bins of its angle, and nearest cells."""
+        place = np.arctan2(sine, cosine) * np.float32(bins / (2 * np.pi))
+        shares = cell_shares(self.size, self.cells)
+        votes = []
+        for centre in range(bins):
+            distance = np.abs(place - centre)
+            distance = np.minimum(distance, np.abs(bins - distance))
+            votes.append(shares @ (strength * np.maximum(0, 1 - distance)) @ shares.T)
+        counts = np.stack(votes, axis=1)
+        energy = gaussian_filter((counts**2).sum(axis=1), (0, _NEIGHBOURHOOD, _NEIGHBOURHOOD))
+        energy += 0.01 * energy.mean(axis=(1, 2), keepdims=True) + 1e-8
+        pooled: Floats = np.sqrt(counts / np.sqrt(energy[:, None])).reshape(len(counts), -1)
+        return pooled
+
+
+class HogFeatures(DescriptorKernel[Histograms]):
+    def save(self, folder: Path) -> None:
+        settings = {"histograms": asdict(self.descriptor), "gamma": self.kernel.gamma}
+        write_json(folder / "hog.json", settings)
+        landmarks = self.kernel.landmarks
+        write_arrays(folder / "features.safetensors", centre=self.centre, landmarks=landmarks)
+
+    @classmethod
+    def load(cls, folder: Path, assets: Path | None) -> Self:
+        stored = read_json(folder / "hog.json")
+        arrays = read_arrays(folder / "features.safetensors")
+        kernel = Kernel(arrays["landmarks"], stored["gamma"])
+        return cls(Histograms(**stored["histograms"]), arrays["centre"], kernel)
+
+
+class HogModel(LinearModel[HogFeatures]):
+    format = "hog"
+    featuriser_type = HogFeatures

@@ -1,0 +1,104 @@
+"""What the training loop and the saved model need from each kind of network."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Protocol, TypeAlias
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from adame.arrays import Ints
+from adame.data.inputs import Inputs
+from adame.learners.base import Workspace
+from adame.learners.neural.device import to_device
+
+Reader: TypeAlias = Callable[[Ints], NDArray[Any]]
+"""From rows to their (b, size, size, 3) uint8 pixels, or (b, length) token ids padded with -1."""
+
+
+class Body(nn.Module):
+    """All of a network but its last layer: from a batch to (b, width) features."""
+
+    width: int
+
+    def blocks(self) -> Sequence[Sequence[nn.Parameter]]:
+        """Every weight, in blocks from the input to the output."""
+        raise NotImplementedError
+
+
+class Architecture(Protocol):
+    """A frozen dataclass of JSON values that rebuild a body and its preprocessing, offline."""
+
+    kind: ClassVar[str]
+
+    def build(self, stochastic_depth: float) -> Body:
+        """A body with random weights."""
+
+    def train_reader(self, inputs: Inputs, workspace: Workspace) -> Reader: ...
+
+    def test_reader(self, inputs: Inputs, workspace: Workspace) -> Reader: ...
+
+
+class Network(nn.Module):
+    """A body, and a linear last layer that starts at zero."""
+
+    def __init__(self, body: Body, outputs: int) -> None:
+        super().__init__()
+        self.body = body
+        self.head = nn.Linear(body.width, outputs)
+        nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
+
+    def forward(self, batch: Tensor) -> Tensor:
+        features = self.body(batch)
+        with torch.autocast(batch.device.type, enabled=False):  # bf16 logits have 3 digits
+            logits: Tensor = self.head(features.float())
+        return logits
+
+    def release(self, last_blocks: int | None) -> None:
+        """Get ready to train the last layer and `last_blocks` blocks, or else everything."""
+        blocks = self.body.blocks()
+        frozen = 0 if last_blocks is None else max(0, len(blocks) - last_blocks)
+        self.requires_grad_(True).train()
+        for block in blocks[:frozen]:
+            for weight in block:
+                weight.requires_grad_(False)
+        for module in self.body.modules():  # Frozen batch norms keep their statistics too.
+            free = [weight.requires_grad for weight in module.parameters()]
+            if free and not any(free):
+                module.eval()
+
+
+def blank_body(architecture: Architecture, stochastic_depth: float) -> Body:
+    """A body to load saved weights into. Drawing random ones takes longer than the loading."""
+    with _Undrawn():
+        return architecture.build(stochastic_depth)
+
+
+class _Undrawn(TorchFunctionMode):
+    """Zeroes a weight where an initialiser would fill it at random."""
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        target = args[0] if args else kwargs.get("tensor")
+        name = getattr(func, "__name__", "")
+        if isinstance(target, nn.Parameter) and name.endswith(("uniform_", "normal_")):
+            return nn.init.zeros_(target)
+        return func(*args, **kwargs)
+
+
+def as_input(batch: NDArray[Any], device: torch.device) -> Tensor:
+    """What a reader gave, as a body takes it: (b, 3, size, size) in [0, 1], or token ids."""
+    tensor = to_device(batch, device)
+    return tensor.permute(0, 3, 1, 2).float().div_(255) if tensor.dtype == torch.uint8 else tensor
+
+
+def skip_rows(branch: Tensor, chance: float) -> Tensor:
+    """Stochastic depth: zero a residual branch for some rows, and keep its mean."""
+    if not chance:
+        return branch
+    kept = branch.new_empty((len(branch),) + (1,) * (branch.ndim - 1)).bernoulli_(1 - chance)
+    return branch * (kept / (1 - chance))

@@ -1,0 +1,182 @@
+"""Where a network runs, and in which precision.
+
+The choices follow from the hardware and the architecture. A timer would make two runs differ.
+"""
+
+import ctypes
+import os
+import platform
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from adame.errors import InputError, TrainingError
+from adame.learners.neural.winograd import Winograd
+
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_LARGE_WEIGHTS = 200_000  # on a CPU, a smaller network gains nothing from bf16 or Winograd
+_GENERATOR_LOCK = threading.RLock()
+
+
+def pick_device(name: str) -> torch.device:
+    """`auto` is CUDA when there is one. Other names are `cpu`, `cuda` and `cuda:N`."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cpu":
+        return torch.device("cpu")
+    kind, _, index = name.partition(":")
+    if kind != "cuda" or (index and not index.isdecimal()):
+        raise InputError(f"Unknown device {name!r}. Use auto, cpu, cuda or cuda:N.")
+    if int(index or 0) >= torch.cuda.device_count():
+        raise InputError(
+            f"There is no device {name}: torch sees {torch.cuda.device_count()} GPUs. Use auto."
+        )
+    return torch.device("cuda", int(index) if index else torch.cuda.current_device())
+
+
+def has_fast_bf16(device: torch.device) -> bool:
+    """Whether the hardware has bf16 instructions. Emulated bf16 is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    # The first test honours ATEN_CPU_CAPABILITY, which can rule out what the chip has.
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and bool(
+        torch.cpu._is_avx512_bf16_supported()
+    )
+
+
+@dataclass(frozen=True)
+class Compute:
+    """How one network is trained on this machine."""
+
+    device: torch.device
+    precision: str
+    channels_last: bool
+    winograd: bool
+
+    @property
+    def layout(self) -> torch.memory_format:
+        return torch.channels_last if self.channels_last else torch.contiguous_format
+
+    def forward(self) -> AbstractContextManager[object]:
+        """The arithmetic of a forward pass. The backward pass follows it."""
+        if self.winograd:
+            return Winograd()
+        mixed = self.precision != "fp32"
+        return torch.autocast(self.device.type, _DTYPES[self.precision] if mixed else None, mixed)
+
+    def notes(self) -> dict[str, str]:
+        return {
+            "device": str(self.device),
+            "precision": self.precision,
+            "channels_last": str(self.channels_last).lower(),
+            "winograd": str(self.winograd).lower(),
+        }
+
+
+def pick_compute(network: nn.Module, device: torch.device) -> Compute:
+    """The fastest way to train `network`, unless ADAME_PRECISION names a precision."""
+    precision = os.environ.get("ADAME_PRECISION") or "auto"
+    if precision == "auto":
+        precision = _fastest_precision(network, device)
+    elif precision not in _DTYPES:
+        raise InputError(f"ADAME_PRECISION is {precision!r}. Use auto, fp32, bf16 or fp16.")
+    convolves = any(isinstance(module, nn.Conv2d) for module in network.modules())
+    cpu, full = device.type == "cpu", precision == "fp32"
+    # Winograd's gain has been measured on these processors alone.
+    x86 = cpu and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    winograd = convolves and x86 and full and _is_large(network)
+    return Compute(device, precision, convolves and (cpu or not full), winograd)
+
+
+def _fastest_precision(network: nn.Module, device: torch.device) -> str:
+    if device.type == "cuda":
+        if has_fast_bf16(device):
+            return "bf16"
+        return "fp16" if torch.cuda.get_device_capability(device) >= (7, 0) else "fp32"
+    # oneDNN's bf16 kernels for depthwise convolutions are slower than its fp32 ones.
+    depthwise = any(
+        isinstance(layer, nn.Conv2d) and layer.groups == layer.in_channels > 1
+        for layer in network.modules()
+    )
+    return "bf16" if has_fast_bf16(device) and _is_large(network) and not depthwise else "fp32"
+
+
+def _is_large(network: nn.Module) -> bool:
+    layers = [module for module in network.modules() if isinstance(module, nn.Conv2d | nn.Linear)]
+    return sum(layer.weight.numel() for layer in layers) >= _LARGE_WEIGHTS
+
+
+@contextmanager
+def keep_freed_memory() -> Iterator[None]:
+    """Stop glibc from returning each step's tensors to the system, only to fault them in again."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    trim_threshold, mmap_threshold, mmap_max = -1, -3, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, -1)
+    libc.mallopt(mmap_max, 0)
+    try:
+        yield
+    finally:
+        # Any call stops glibc from raising its thresholds itself, so these stay high.
+        libc.mallopt(mmap_max, 1 << 16)
+        libc.mallopt(mmap_threshold, 32 << 20)
+        libc.mallopt(trim_threshold, 256 << 20)
+        libc.malloc_trim(0)
+
+
+def to_device(array: NDArray[Any], device: torch.device) -> Tensor:
+    """Copy from pinned memory, so that the host need not wait for the GPU's queue to empty."""
+    tensor = torch.from_numpy(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+
+def reseed(device: torch.device, seed: int) -> None:
+    """Seed the generators that layers draw from. Call it inside `seeded`."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
+
+
+@contextmanager
+def seeded(device: torch.device, seed: int) -> Iterator[None]:
+    """Borrow torch's global generators, and put them back as they were.
+
+    Dropout and initialisers accept no other generator, so threads of one process take turns.
+    """
+    gpus = [device.index] if device.type == "cuda" else []
+    with _GENERATOR_LOCK, torch.random.fork_rng(gpus):
+        reseed(device, seed)
+        yield
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Keep cuDNN from rounding fp32 convolutions to TF32, as it does by default."""
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before
+
+
+@contextmanager
+def explain_memory(advice: str) -> Iterator[None]:
+    """Turn running out of memory, on any device, into a TrainingError that gives `advice`."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
+        # The CPU allocator and the CUDA libraries raise a plain RuntimeError.
+        signs = ("DefaultCPUAllocator", "out of memory", "ALLOC_FAILED", "bad_alloc")
+        if not (typed or any(sign in str(error) for sign in signs)):
+            raise
+        raise TrainingError(f"Out of memory. {advice}") from error

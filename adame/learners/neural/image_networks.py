@@ -1,0 +1,240 @@
+"""The networks that read images: a small CNN, and any model of timm's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from adame.data.inputs import Images, Inputs
+from adame.errors import InputError
+from adame.learners.base import Workspace
+from adame.learners.neural.architecture import Body, Reader, skip_rows
+from adame.learners.neural.pixels import pixel_reader
+
+
+@dataclass(frozen=True)
+class CnnArchitecture:
+    kind: ClassVar[str] = "cnn"
+    size: int
+    width: int
+    depth: int
+    ignore_polarity: bool
+
+    def build(self, stochastic_depth: float) -> Body:
+        return _Cnn(self, stochastic_depth)
+
+    def train_reader(self, inputs: Inputs, workspace: Workspace) -> Reader:
+        return _reader(inputs, self.size, workspace)
+
+    test_reader = train_reader
+
+
+class _Cnn(Body):
+    """Three stages that each halve the image. Strides do that, as pooling is slow on a CPU."""
+
+    def __init__(self, architecture: CnnArchitecture, stochastic_depth: float) -> None:
+        super().__init__()
+        width, extra = architecture.width, architecture.depth - 1
+        stem = _convolution(3, width, kernel=4, stride=2)
+        if architecture.ignore_polarity:  # A standardised negative only flips the filters' signs.
+            stem = nn.Sequential(stem[0], _Magnitude(), stem[1])
+        layers: list[nn.Module] = [stem]
+        for stage in range(2):
+            layers.append(_convolution(width, 2 * width, kernel=3, stride=2))
+            width *= 2
+            for block in range(stage * extra, (stage + 1) * extra):
+                layers.append(_Residual(width, stochastic_depth * (block + 1) / (2 * extra)))
+        self.layers = nn.Sequential(*layers)
+        self.width = 4 * width + 6
+
+    def forward(self, images: Tensor) -> Tensor:
+        images, colours = _standardise(images)
+        # Pooling to 2 x 2, and not to a point, keeps where in the image a stroke is.
+        shapes = functional.adaptive_avg_pool2d(self.layers(images), 2).flatten(1)
+        return torch.cat([shapes, colours], 1)
+
+    def blocks(self) -> Sequence[Sequence[nn.Parameter]]:
+        return [list(layer.parameters()) for layer in self.layers]
+
+
+def _standardise(images: Tensor) -> tuple[Tensor, Tensor]:
+    """Images whose channels have mean 0 and variance 1, and the (b, 6) statistics taken out.
+
+    The last layer gets those, so a class or a domain can still be told by its colour.
+    This works on whole lines of pixels, since a last axis of 3 does not vectorise.
+    """
+    count, _, height, width = images.shape
+    lines = images.permute(0, 2, 3, 1).reshape(count, height, width * 3)
+
+    def channel_means(values: Tensor) -> Tensor:
+        return values.mean(1).view(count, width, 3).mean(1, keepdim=True)
+
+    mean = channel_means(lines)
+    lines = lines - mean.repeat(1, 1, width)
+    spread = (channel_means(lines * lines) + 1e-3).sqrt()
+    lines /= spread.repeat(1, 1, width)
+    colours = 4 * torch.cat([mean - 0.5, spread - 0.2], 2).flatten(1)
+    return lines.view(count, height, width, 3).permute(0, 3, 1, 2), colours
+
+
+class _Magnitude(nn.Module):
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.abs()
+
+
+def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, padding=1, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int, skip: float) -> None:
+        super().__init__()
+        self.branch = _convolution(width, width, kernel=3, stride=1)
+        self.skip = skip
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps + skip_rows(self.branch(maps), self.skip * self.training)
+
+
+@dataclass(frozen=True)
+class TimmArchitecture:
+    """timm is imported only where it is used, as that takes seconds."""
+
+    kind: ClassVar[str] = "timm"
+    model: str
+    size: int
+    test_size: int
+    mean: Sequence[float]
+    std: Sequence[float]
+
+    @classmethod
+    def named(cls, model: str, size: int | None, test_size: int | None) -> Self:
+        """With the model's own normalisation, and its own sizes where none is given."""
+        config = _timm_config(model)
+        if size is None:
+            size = config.input_size[-1]
+            test_size = test_size or (config.test_input_size or config.input_size)[-1]
+        test_size = test_size or size
+        if config.fixed_input_size and test_size != size:
+            raise InputError(f"{model} reads images of one size. Set its test_size to {size}.")
+        return cls(model, size, test_size, list(config.mean), list(config.std))
+
+    def build(self, stochastic_depth: float) -> Body:
+        return _Timm(self, self._create(stochastic_depth, pretrained=False))
+
+    def build_pretrained(self, stochastic_depth: float) -> Body:
+        self.fetch()
+        return _Timm(self, self._create(stochastic_depth, pretrained=True))
+
+    def fetch(self) -> None:
+        """Make sure that the pretrained weights are on this machine."""
+        import timm
+
+        config = _timm_config(self.model)
+        if not config.has_weights:
+            raise InputError(f"timm has no weights for {self.model}. Set pretrained to false.")
+        try:
+            if config.hf_hub_id:
+                _download(config.hf_hub_id, config.hf_hub_filename or "model.safetensors")
+            else:
+                timm.create_model(self.model, pretrained=True)
+        except Exception as error:  # The hub's HTTP client has errors of its own.
+            raise InputError(
+                f"Cannot download the weights of {self.model} ({type(error).__name__}). Check the "
+                "network, copy them into the Hugging Face cache (HF_HOME), choose another model, "
+                "or set pretrained to false."
+            ) from error
+
+    def train_reader(self, inputs: Inputs, workspace: Workspace) -> Reader:
+        return _reader(inputs, self.size, workspace)
+
+    def test_reader(self, inputs: Inputs, workspace: Workspace) -> Reader:
+        return _reader(inputs, self.test_size, workspace)
+
+    def _create(self, stochastic_depth: float, pretrained: bool) -> nn.Module:
+        import timm
+
+        try:
+            return timm.create_model(  # timm drops the arguments that are None
+                self.model,
+                pretrained=pretrained,
+                num_classes=0,
+                drop_path_rate=stochastic_depth or None,
+                img_size=self.size if _timm_config(self.model).fixed_input_size else None,
+            )
+        except TypeError as error:
+            if "drop_path_rate" not in str(error):
+                raise
+            raise InputError(f"{self.model} has no stochastic depth. Set it to 0.") from None
+
+
+def _download(repository: str, filename: str) -> None:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        hf_hub_download(repository, filename)
+    except EntryNotFoundError:
+        hf_hub_download(repository, "pytorch_model.bin")
+
+
+def _timm_config(model: str) -> Any:
+    """Only names in timm's registry pass, so that loading a saved model asks no hub."""
+    from difflib import get_close_matches
+
+    import timm
+
+    try:
+        config = timm.models.get_pretrained_cfg(model) if timm.is_model(model) else None
+    except RuntimeError:  # a known model with an unknown tag
+        config = None
+    if config is None:
+        known = timm.list_models() + timm.list_pretrained()
+        nearest = get_close_matches(model, known, n=1, cutoff=0)[0]
+        raise InputError(f"timm has no model {model!r}. The nearest name is {nearest!r}.")
+    return config
+
+
+class _Timm(Body):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, architecture: TimmArchitecture, model: Any) -> None:
+        super().__init__()
+        self.model = model
+        for name, values in (("mean", architecture.mean), ("std", architecture.std)):
+            self.register_buffer(name, torch.tensor(values).view(-1, 1, 1), persistent=False)
+        # timm's attributes give the wrong width for some models without a classifier.
+        images = torch.zeros(1, 3, architecture.size, architecture.size)
+        try:
+            with torch.no_grad():
+                self.width = model.eval()(images).shape[1]
+        except (RuntimeError, AssertionError, ValueError) as error:
+            raise InputError(
+                f"{architecture.model} cannot read images of {architecture.size} px ({error}). "
+                "Change its size."
+            ) from error
+
+    def forward(self, images: Tensor) -> Tensor:
+        features: Tensor = self.model((images - self.mean).div_(self.std))
+        return features
+
+    def blocks(self) -> Sequence[Sequence[nn.Parameter]]:
+        from timm.models import group_parameters
+
+        groups = group_parameters(self.model, self.model.group_matcher())
+        weights = dict(self.model.named_parameters())
+        return [[weights[name] for name in groups[number]] for number in sorted(groups)]
+
+
+def _reader(inputs: Inputs, size: int, workspace: Workspace) -> Reader:
+    if not isinstance(inputs, Images):
+        raise InputError(f"This network reads images, and was given {inputs.kind} inputs.")
+    return pixel_reader(inputs, size, workspace)

@@ -1,0 +1,134 @@
+"""A trained network with its preprocessing: scoring, saving and loading."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from adame.arrays import Floats, Ints
+from adame.data.inputs import Inputs, Texts
+from adame.errors import InputError, TrainingError
+from adame.hashing import digest, digest_file
+from adame.learners.base import Workspace
+from adame.learners.neural.architecture import Architecture, Network, as_input, blank_body
+from adame.learners.neural.device import explain_memory, full_precision, pick_device, seeded
+from adame.learners.neural.image_networks import CnnArchitecture, TimmArchitecture
+from adame.learners.neural.pixels import read_ahead
+from adame.learners.neural.text_networks import AttentionArchitecture, EncoderArchitecture
+from adame.storage import read_json, write_json
+
+_ARCHITECTURES: dict[str, Callable[..., Architecture]] = {
+    architecture.kind: architecture
+    for architecture in (
+        CnnArchitecture,
+        TimmArchitecture,
+        AttentionArchitecture,
+        EncoderArchitecture,
+    )
+}
+_DESCRIPTION, _WEIGHTS = "network.json", "network.safetensors"
+_BATCH_PIXELS = {"cpu": 256 * 32 * 32, "cuda": 32 * 256 * 256}
+_BATCH_TEXTS = {"cpu": 32, "cuda": 64}
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkModel:
+    """Scores in fp32, since rounding to bf16 would let a row's scores vary with its batch."""
+
+    format: ClassVar[str] = "network"
+    architecture: Architecture
+    network: Network
+    """Rests on the CPU, so that a large pool does not fill the GPU."""
+    drift: float
+    """How far training has moved the body. See `adame.learners.neural.training.cost.drift`."""
+
+    def __post_init__(self) -> None:
+        # One layout, however it was trained, so that it scores the same once saved and loaded.
+        self.network.requires_grad_(False).eval()
+        self.network.to("cpu", memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
+        scores = self._run(self.network, self.network.head.out_features, inputs, rows, workspace)
+        if not np.isfinite(scores).all():
+            raise TrainingError("The network's scores are not finite. Lower its learning_rate.")
+        return scores
+
+    def features(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
+        return self._run(self.network.body, self.network.body.width, inputs, rows, workspace)
+
+    def save(self, folder: Path) -> None:
+        weights = {
+            name: tensor.clone(memory_format=torch.contiguous_format)
+            for name, tensor in self.network.state_dict().items()
+        }
+        (folder / _WEIGHTS).write_bytes(safetensors.torch.save(weights))
+        architecture: Any = self.architecture
+        description = {
+            "kind": architecture.kind,
+            "outputs": len(self.network.head.bias),
+            "drift": self.drift,
+            "architecture": asdict(architecture),
+            "weights": digest_file(folder / _WEIGHTS),
+        }
+        write_json(folder / _DESCRIPTION, {**description, "digest": digest(description)})
+
+    def bundle(self, assets: Path) -> None:
+        """A network borrows nothing: `save` writes all of its weights."""
+
+    @classmethod
+    def load(cls, folder: Path, assets: Path | None) -> Self:
+        description = read_json(folder / _DESCRIPTION)
+        if description.pop("digest", None) != digest(description):
+            raise InputError(f"{folder / _DESCRIPTION} is damaged. Restore it, or make it again.")
+        weights = folder / _WEIGHTS
+        if not weights.is_file() or digest_file(weights) != description["weights"]:
+            raise InputError(f"{weights} is missing or damaged. Restore it, or make it again.")
+        try:
+            architecture = _ARCHITECTURES[description["kind"]](**description["architecture"])
+            with seeded(torch.device("cpu"), 0):
+                network = Network(blank_body(architecture, 0.0), description["outputs"])
+            network.load_state_dict(safetensors.torch.load_file(weights))
+        except (KeyError, TypeError, RuntimeError) as error:
+            raise InputError(
+                f"{folder} holds a network that the installed libraries cannot rebuild. Install "
+                "the releases of adame-ml, timm and transformers that saved it."
+            ) from error
+        return cls(architecture, network, description["drift"])
+
+    def _run(
+        self,
+        layers: Callable[[Tensor], Tensor],
+        width: int,
+        inputs: Inputs,
+        rows: Ints,
+        workspace: Workspace,
+    ) -> Floats:
+        device = pick_device(workspace.device)
+        read = self.architecture.test_reader(inputs, workspace)
+        result = np.empty((len(rows), width), np.float32)
+        if isinstance(inputs, Texts):  # Texts of like length share a batch, to save on padding.
+            order = np.argsort([len(inputs.items[row]) for row in rows.tolist()], kind="stable")
+            size = _BATCH_TEXTS[device.type]
+        else:
+            order = np.arange(len(rows))
+            size = max(1, _BATCH_PIXELS[device.type] // read(rows[:0]).shape[1] ** 2)
+        parts = [order[first : first + size] for first in range(0, len(rows), size)]
+        try:
+            with (
+                explain_memory("Lower the network's size, or score on another device."),
+                closing(read_ahead(read, (rows[part] for part in parts))) as batches,
+                full_precision(),
+                torch.no_grad(),
+            ):
+                self.network.to(device)
+                for part, batch in zip(parts, batches, strict=True):
+                    result[part] = layers(as_input(batch, device)).cpu().numpy()
+        finally:
+            self.network.cpu()
+        return result

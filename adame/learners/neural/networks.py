@@ -1,0 +1,219 @@
+"""The neural learners. Their modules import torch, so each is imported where it is used."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Literal, Self
+
+from adame.data.inputs import Kind
+from adame.errors import InputError
+from adame.learners.base import Fit, Model, Task, Workspace
+from adame.learners.neural.training.params import Augment, Training
+from adame.settings import setting
+
+__all__ = ["Attention", "Augment", "Cnn", "Encoder", "Timm", "Training"]
+
+_TRAIN = "How a new network is trained."
+_ADAPT = "How a trained network is adapted: into an expert, a candidate or the gate."
+_AUGMENT = "Random changes to training images."
+_SMOKE_SIZE = 32
+_SMOKE_TOKENS = 32
+
+
+def _fill_sections(learner: "Cnn | Timm | Attention | Encoder") -> None:
+    """A section that is partly given keeps the length and the rate that suit its learner."""
+    for name in ("train", "adapt"):
+        usual = getattr(type(learner), name)
+        object.__setattr__(learner, name, getattr(learner, name).filled_from(usual))
+
+
+@dataclass(frozen=True)
+class Cnn:
+    """A small convolutional network, trained from random weights."""
+
+    reads: ClassVar[tuple[Kind, ...]] = ("image",)
+    kind: Literal["cnn"] = setting("cnn", "A small convolutional network, from random weights.")
+    size: int = setting(32, "The side that images are resized to, in pixels.", ge=8, le=1024)
+    width: int = setting(16, "Channels of the first stage; each later one doubles them.", ge=1)
+    depth: int = setting(2, "Convolutions in each of the two later stages.", ge=1)
+    ignore_polarity: bool = setting(
+        False, "See the same shapes in an image and in its negative, as suits digits."
+    )
+    augment: Augment = setting(Augment(), _AUGMENT)
+    train: Training = setting(
+        Training(epochs=10, head_epochs=0, min_steps=100, batch_size=32, learning_rate=1e-2), _TRAIN
+    )
+    adapt: Training = setting(
+        Training(epochs=4, head_epochs=0, min_steps=30, batch_size=32, learning_rate=2e-3), _ADAPT
+    )
+
+    def __post_init__(self) -> None:
+        _fill_sections(self)
+
+    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+        from adame.learners.neural.image_networks import CnnArchitecture
+        from adame.learners.neural.training import loop
+
+        if start is not None:
+            return loop.adapt(start, self.adapt, self.augment, task, workspace)
+        cnn = CnnArchitecture(self.size, self.width, self.depth, self.ignore_polarity)
+        return loop.train(cnn, cnn.build, self.train, self.augment, task, workspace)
+
+    def smoke(self) -> Self:
+        size = min(self.size, _SMOKE_SIZE)
+        return replace(self, size=size, train=self.train.smoke(), adapt=self.adapt.smoke())
+
+
+@dataclass(frozen=True)
+class Timm:
+    """A model of timm's with a new, zeroed last layer. That layer trains first, then all."""
+
+    reads: ClassVar[tuple[Kind, ...]] = ("image",)
+    kind: Literal["timm"] = setting("timm", "A fine-tuned image model from timm.")
+    model: str = setting("resnet18.a1_in1k", "The model's name in timm.", min_length=1)
+    pretrained: bool = setting(True, "Start from the published weights, and not random ones.")
+    smoke_model: str | None = setting(
+        None, "A smaller model for `smoke` to train instead; null keeps `model`.", min_length=1
+    )
+    size: int | None = setting(
+        None, "The side of training images, in pixels; null takes the model's.", ge=8, le=4096
+    )
+    test_size: int | None = setting(
+        None, "The side of scored images; null takes size, or else the model's.", ge=8, le=4096
+    )
+    augment: Augment = setting(Augment(), _AUGMENT)
+    train: Training = setting(
+        Training(epochs=4, head_epochs=1, min_steps=40, batch_size=32, learning_rate=5e-4), _TRAIN
+    )
+    adapt: Training = setting(
+        Training(epochs=2, head_epochs=0, min_steps=20, batch_size=32, learning_rate=1e-4), _ADAPT
+    )
+
+    def __post_init__(self) -> None:
+        _fill_sections(self)
+
+    def check(self) -> None:
+        """Raise InputError for a name that timm lacks, or weights that cannot be downloaded."""
+        from adame.learners.neural.image_networks import TimmArchitecture
+
+        architecture = TimmArchitecture.named(self.model, self.size, self.test_size)
+        if self.pretrained:
+            architecture.fetch()
+
+    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+        from adame.learners.neural.image_networks import TimmArchitecture
+        from adame.learners.neural.training import loop
+
+        if start is not None:
+            return loop.adapt(start, self.adapt, self.augment, task, workspace)
+        architecture = TimmArchitecture.named(self.model, self.size, self.test_size)
+        build = architecture.build_pretrained if self.pretrained else architecture.build
+        return loop.train(architecture, build, self.train, self.augment, task, workspace)
+
+    def smoke(self) -> Self:
+        return replace(
+            self,
+            model=self.smoke_model or self.model,
+            pretrained=False,
+            size=min(self.size or _SMOKE_SIZE, _SMOKE_SIZE),
+            test_size=None,
+            train=self.train.smoke(),
+            adapt=self.adapt.smoke(),
+        )
+
+
+@dataclass(frozen=True)
+class Attention:
+    """The paper's multi-head self-attention network, over words seen in the training rows."""
+
+    reads: ClassVar[tuple[Kind, ...]] = ("text",)
+    kind: Literal["attention"] = setting("attention", "A small self-attention network for text.")
+    vocabulary: int = setting(10_000, "How many of the commonest words are known.", ge=1)
+    max_tokens: int = setting(256, "Words read of each text, from its two ends.", ge=2, le=8192)
+    width: int = setting(32, "The length of a word's vector.", ge=1)
+    heads: int = setting(2, "Attention heads. They must divide the width.", ge=1)
+    depth: int = setting(1, "Self-attention layers.", ge=1)
+    dropout: float = setting(0.7, "The share of words left out in training.", ge=0, lt=1)
+    train: Training = setting(
+        Training(epochs=5, head_epochs=0, min_steps=100, batch_size=32, learning_rate=5e-3), _TRAIN
+    )
+    adapt: Training = setting(
+        Training(epochs=2, head_epochs=0, min_steps=20, batch_size=32, learning_rate=1e-3), _ADAPT
+    )
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads:
+            raise InputError(f"width is {self.width}. Make it a multiple of heads, {self.heads}.")
+        _fill_sections(self)
+
+    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+        from adame.learners.neural.text_networks import AttentionArchitecture, fit_vocabulary
+        from adame.learners.neural.training import loop
+
+        if start is not None:
+            return loop.adapt(start, self.adapt, Augment(), task, workspace)
+        vocabulary = fit_vocabulary(task, self.vocabulary)
+        architecture = AttentionArchitecture(
+            vocabulary, self.max_tokens, self.width, self.heads, self.depth, self.dropout
+        )
+        return loop.train(architecture, architecture.build, self.train, Augment(), task, workspace)
+
+    def smoke(self) -> Self:
+        tokens = min(self.max_tokens, _SMOKE_TOKENS)
+        return replace(self, max_tokens=tokens, train=self.train.smoke(), adapt=self.adapt.smoke())
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A text encoder from Hugging Face, fine-tuned under a new last layer."""
+
+    reads: ClassVar[tuple[Kind, ...]] = ("text",)
+    kind: Literal["encoder"] = setting("encoder", "A fine-tuned text encoder from Hugging Face.")
+    model: str = setting(
+        "distilbert/distilbert-base-uncased", "The model's name, or its folder.", min_length=1
+    )
+    pretrained: bool = setting(
+        True, "false puts a tiny random BERT in the model's place, which needs no download."
+    )
+    max_tokens: int = setting(128, "Tokens read from the start of each text.", ge=4)
+    train: Training = setting(
+        Training(epochs=2, head_epochs=0.1, min_steps=40, batch_size=16, learning_rate=5e-5), _TRAIN
+    )
+    adapt: Training = setting(
+        Training(epochs=1, head_epochs=0, min_steps=20, batch_size=16, learning_rate=2e-5), _ADAPT
+    )
+
+    def __post_init__(self) -> None:
+        _fill_sections(self)
+
+    def check(self) -> None:
+        """Raise InputError if the model cannot be found, or cannot read `max_tokens` tokens."""
+        from adame.learners.neural.text_networks import EncoderArchitecture
+
+        if self.pretrained:
+            EncoderArchitecture.named(self.model, self.max_tokens)
+
+    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+        from adame.learners.neural.text_networks import (
+            EncoderArchitecture,
+            fit_vocabulary,
+            pretrained_encoder,
+        )
+        from adame.learners.neural.training import loop
+
+        if start is not None:
+            return loop.adapt(start, self.adapt, Augment(), task, workspace)
+        if not self.pretrained:
+            tiny = EncoderArchitecture.miniature(fit_vocabulary(task, 2000), self.max_tokens)
+            return loop.train(tiny, tiny.build, self.train, Augment(), task, workspace)
+        architecture = EncoderArchitecture.named(self.model, self.max_tokens)
+        build = partial(pretrained_encoder, self.model)
+        return loop.train(architecture, build, self.train, Augment(), task, workspace)
+
+    def smoke(self) -> Self:
+        return replace(
+            self,
+            pretrained=False,
+            max_tokens=min(self.max_tokens, _SMOKE_TOKENS),
+            train=self.train.smoke(),
+            adapt=self.adapt.smoke(),
+        )

@@ -1,0 +1,143 @@
+"""Images as uint8 arrays of one size, decoded once where there is room to keep them."""
+
+import mmap
+import os
+import shutil
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from adame.arrays import Ints
+from adame.data.images.decoding import open_image
+from adame.data.inputs import Images
+from adame.learners.base import Workspace
+from adame.storage import atomic
+
+Pixels: TypeAlias = NDArray[np.uint8]
+
+CACHE_LIMIT = 4 << 30
+MEMORY_LIMIT = 256 << 20
+_CHUNK_BYTES = 8 << 20
+_BATCHES_AHEAD = 3
+_ENCODED_AT_ONCE = 128  # a file may be far larger than its resized pixels
+_THREADED_SIZE = 64  # smaller images spend their time in Python, where threads only contend
+_VERSION = 1
+
+
+def pixel_reader(images: Images, size: int, workspace: Workspace) -> Callable[[Ints], Pixels]:
+    """A function from rows to their (len(rows), size, size, 3) pixels.
+
+    Each image is stretched to a square, so that no part of it is lost. The pixels are the same
+    whether they come from the cache, from memory or straight from the files.
+    """
+    stream = _Stream(images, size)
+    needed = len(images) * size * size * 3
+    name = f"pixels-v{_VERSION}-{images.digest}-{size}"
+    if workspace.cache is not None and 0 < needed <= CACHE_LIMIT:
+        path = workspace.cache / f"{name}.u8"
+        try:
+            if not (path.is_file() and path.stat().st_size == needed):
+                _write_cache(stream, path, needed)
+            return _mapped(path, size)
+        except OSError:
+            pass  # A full or read-only disk costs speed, and nothing else.
+    if needed > MEMORY_LIMIT:
+        return stream
+    if name not in workspace.memo:
+        workspace.memo[name] = _remembered(stream)
+    reader: Callable[[Ints], Pixels] = workspace.memo[name]
+    return reader
+
+
+def read_ahead(
+    read: Callable[[Ints], NDArray[Any]], batches: Iterable[Ints]
+) -> Generator[NDArray[Any]]:
+    """`read` of each batch. Images that stream from their files are decoded in the background."""
+    if not isinstance(read, _Stream):
+        yield from map(read, batches)
+        return
+    pool = ThreadPoolExecutor(1, "adame-read")
+    pending: deque[Future[Pixels]] = deque()
+    try:
+        for rows in batches:
+            pending.append(pool.submit(read, rows))
+            if len(pending) > _BATCHES_AHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@dataclass(frozen=True)
+class _Stream:
+    images: Images
+    size: int
+
+    def __call__(self, rows: Ints) -> Pixels:
+        pixels = np.empty((len(rows), self.size, self.size, 3), np.uint8)
+        square = (self.size, self.size)
+
+        def decode(index: int, item: bytes | Path) -> None:
+            image = open_image(item).resize(square, Image.Resampling.BICUBIC)
+            pixels[index] = np.asarray(image)
+
+        with ThreadPoolExecutor(_cores(), "adame-decode") as pool:
+            each = pool.map if self.size >= _THREADED_SIZE and len(rows) > 1 else map
+            for first in range(0, len(rows), _ENCODED_AT_ONCE):
+                some = rows[first : first + _ENCODED_AT_ONCE].tolist()
+                items = (self.images.items[row] for row in some)
+                list(each(decode, range(first, first + len(some)), items))
+        return pixels
+
+
+def _cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, 32)
+
+
+def _write_cache(stream: _Stream, path: Path, needed: int) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if 2 * needed > shutil.disk_usage(path.parent).free:
+        raise OSError("the cache would leave too little room for checkpoints")
+    count = len(stream.images)
+    chunk = max(1, _CHUNK_BYTES * count // needed)
+    # Plain writes report a full disk. Writes through a map would kill the process with SIGBUS.
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        for first in range(0, count, chunk):
+            file.write(stream(np.arange(first, min(first + chunk, count))).data)
+
+
+def _mapped(path: Path, size: int) -> Callable[[Ints], Pixels]:
+    with path.open("rb") as file:
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    pixels = np.frombuffer(mapping, np.uint8).reshape(-1, size, size, 3)
+    release = len(mapping) > _CHUNK_BYTES and hasattr(mmap, "MADV_DONTNEED")
+
+    def read(rows: Ints) -> Pixels:
+        batch = pixels[rows]
+        if release:  # The pages stay in the system's cache, but stop counting as this process's.
+            mapping.madvise(mmap.MADV_DONTNEED)
+        return batch
+
+    return read
+
+
+def _remembered(stream: _Stream) -> Callable[[Ints], Pixels]:
+    pixels = np.empty((len(stream.images), stream.size, stream.size, 3), np.uint8)
+    decoded = np.zeros(len(pixels), bool)
+
+    def read(rows: Ints) -> Pixels:
+        missing = np.unique(rows[~decoded[rows]])
+        pixels[missing] = stream(missing)
+        decoded[missing] = True
+        return pixels[rows]
+
+    return read

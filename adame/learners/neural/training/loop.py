@@ -1,0 +1,277 @@
+"""The one training loop, for members, Q and the gate.
+
+The rate, the batch and every random number of a step follow from the seed and the step's number.
+So the step that a checkpoint holds is also its schedule, its data order and its random state.
+"""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from adame.errors import InputError, TrainingError
+from adame.hashing import digest
+from adame.learners.base import Fit, GateLoss, Model, Task, Workspace, WorstDomain
+from adame.learners.neural.architecture import Architecture, Body, Network, as_input, blank_body
+from adame.learners.neural.device import (
+    explain_memory,
+    keep_freed_memory,
+    pick_compute,
+    pick_device,
+    reseed,
+    seeded,
+    to_device,
+)
+from adame.learners.neural.network_model import NetworkModel
+from adame.learners.neural.pixels import read_ahead
+from adame.learners.neural.training import cost
+from adame.learners.neural.training.augment import mix, vary
+from adame.learners.neural.training.batches import Batches, micro_batches
+from adame.learners.neural.training.checkpoint import Checkpoint
+from adame.learners.neural.training.losses import DomainWeights, row_loss
+from adame.learners.neural.training.params import Augment, Training
+from adame.learners.neural.training.schedule import Phase, learning_rate, plan_phases
+
+_LOSS_POINTS = 200
+_SAMPLE_ROWS = 128  # for the norm of the features
+_CHECK_EVERY = {"cpu": 1, "cuda": 32}  # reading a loss makes the host wait for the GPU
+
+
+def train(
+    architecture: Architecture,
+    build: Callable[[float], Body],
+    training: Training,
+    augment: Augment,
+    task: Task,
+    workspace: Workspace,
+) -> Fit:
+    """Train a new network, on the body that `build` makes for a rate of stochastic depth."""
+
+    def begin() -> NetworkModel:
+        network = Network(build(training.stochastic_depth), task.outputs)
+        return NetworkModel(architecture, network, drift=0.0)
+
+    return _fit(begin, training, augment, task, workspace)
+
+
+def adapt(
+    start: Model, training: Training, augment: Augment, task: Task, workspace: Workspace
+) -> Fit:
+    """Train a copy of `start`. Its last layer is kept if it has the task's number of outputs."""
+    if not isinstance(start, NetworkModel):
+        raise InputError(f"A network cannot be adapted from a {start.format} model.")
+
+    def begin() -> NetworkModel:
+        network = Network(blank_body(start.architecture, training.stochastic_depth), task.outputs)
+        network.body.load_state_dict(start.network.body.state_dict())
+        if start.network.head.out_features == task.outputs:
+            network.head.load_state_dict(start.network.head.state_dict())
+        return replace(start, network=network)
+
+    return _fit(begin, training, augment, task, workspace)
+
+
+def _fit(
+    begin: Callable[[], NetworkModel],
+    training: Training,
+    augment: Augment,
+    task: Task,
+    workspace: Workspace,
+) -> Fit:
+    device = pick_device(workspace.device)
+    if isinstance(task.objective, GateLoss):  # The experts' scores are those of unmixed images.
+        augment = replace(augment, cutmix=0.0, mixup=0.0)
+    at_once = training.micro_batch_size or training.batch_size or 2
+    advice = (
+        f"Set the learner's micro_batch_size below {at_once}, which keeps the batch size."
+        if at_once > 2
+        else "Lower the learner's size or max_tokens, or choose a smaller model."
+    )
+    with (
+        seeded(device, task.seed),
+        keep_freed_memory(),
+        explain_memory(advice),
+        torch.enable_grad(),
+    ):
+        model = begin()
+        before = cost.matrices(model.network.body)
+        run = _Run(model, training, augment, task, workspace)
+        flops = run.train()
+    model = replace(model, drift=model.drift + cost.drift(before, cost.matrices(run.network.body)))
+    sample = task.rows[:: -(-len(task.rows) // _SAMPLE_ROWS)]
+    features = model.features(task.inputs, sample, workspace)
+    capacity = cost.capacity(model.network.head, features, model.drift)
+    if not np.isfinite(capacity):
+        raise _diverged(run.step)
+    return Fit(model, capacity, flops, run.curve(), run.compute.notes())
+
+
+class _Run:
+    def __init__(
+        self,
+        model: NetworkModel,
+        training: Training,
+        augment: Augment,
+        task: Task,
+        workspace: Workspace,
+    ) -> None:
+        self.training, self.augment, self.task = training, augment, task
+        self.progress = workspace.progress
+        self.batches = Batches(task, training.batch_size or 2)
+        self.phases = plan_phases(training, self.batches.steps_per_epoch, task.effort)
+        self.total = sum(phase.steps for phase in self.phases)
+        self.read = model.architecture.train_reader(task.inputs, workspace)
+        self.row_loss = row_loss(task.objective, training.label_smoothing)
+        self.device = pick_device(workspace.device)
+        self.compute = pick_compute(model.network, self.device)
+        self.checkpoint = None
+        if workspace.checkpoint is not None:
+            what = (task.inputs.digest, task.rows, task.objective, task.weights, task.seed)
+            how = (model.architecture, model.drift, training, augment, self.phases, task.outputs)
+            self.checkpoint = Checkpoint(workspace.checkpoint, digest(what, how))
+
+        self.network = model.network
+        self.network.to(self.device, memory_format=self.compute.layout)  # type: ignore[call-overload]
+        self.adversary = None
+        if isinstance(task.objective, WorstDomain):
+            self.adversary = DomainWeights(self.batches.groups, task.objective.step).to(self.device)
+        self.scaler = torch.GradScaler(self.device.type, enabled=self.compute.precision == "fp16")
+        self.losses = torch.zeros(self.total, device=self.device)
+        self.step = 0
+
+    def train(self) -> float:
+        """Take the steps that are left. Returns the arithmetic of all steps, resumed ones too."""
+        resumed, saved_optimiser = self._resume()
+        self.progress(self.step, self.total)
+        flops = 0.0
+        sample = as_input(self.read(self.task.rows[self.batches.at(0)]), self.device)
+        # Images all cost the same. Texts cost what the longest in their batch does.
+        sample = sample[:2] if sample.is_floating_point() else sample[self._parts()[0]]
+        for phase in self.phases:
+            self.network.release(phase.last_blocks)
+            flops += cost.flops_per_row(self.network, sample) * self.batches.size * phase.steps
+            self.network.release(phase.last_blocks)
+            optimiser = _optimiser(self.network, self.training)
+            if phase.first < resumed < phase.end:
+                optimiser.load_state_dict(saved_optimiser)
+            self._train_phase(phase, optimiser)
+        self._check(0)
+        return flops
+
+    def curve(self) -> tuple[tuple[int, float], ...]:
+        """The mean loss in each of up to 200 windows, at the window's last step."""
+        losses = self.losses.cpu().numpy()
+        windows = np.array_split(np.arange(self.total), _LOSS_POINTS)
+        return tuple((int(w[-1]) + 1, float(losses[w].mean())) for w in windows if len(w))
+
+    def _train_phase(self, phase: Phase, optimiser: torch.optim.Optimizer) -> None:
+        rows = (self.task.rows[self.batches.at(step)] for step in range(self.step, phase.end))
+        every = _CHECK_EVERY[self.device.type]
+        free = [weight for group in optimiser.param_groups for weight in group["params"]]
+        with closing(read_ahead(self.read, rows)) as batches:
+            for batch in batches:
+                self.losses[self.step] = self._backward(batch)
+                for group in optimiser.param_groups:
+                    group["lr"] = learning_rate(self.training, phase, self.step)
+                if self.training.clip_norm is not None:
+                    self.scaler.unscale_(optimiser)
+                    nn.utils.clip_grad_norm_(free, self.training.clip_norm)
+                self.scaler.step(optimiser)
+                self.scaler.update()
+                optimiser.zero_grad()
+                self.step += 1
+                if self.step % every == 0:
+                    self._check(self.step - every)
+                if self.checkpoint is not None and self.checkpoint.due():
+                    self._check(0)
+                    self.checkpoint.write(self._state(optimiser))
+                self.progress(self.step, self.total)
+
+    def _backward(self, raw: NDArray[Any]) -> Tensor:
+        """Add up the gradient of this step's batch, part by part. Returns its loss."""
+        random = np.random.default_rng([self.task.seed, self.step, 0, 2])
+        reseed(self.device, int(random.integers(1 << 62)))
+        batch = self.batches.at(self.step)
+        inputs, mixed = as_input(raw, self.device), None
+        if inputs.is_floating_point():
+            inputs = vary(inputs, self.augment, random)
+            inputs, mixed = mix(inputs, self.batches.groups[batch], self.augment, random)
+            inputs = inputs.contiguous(memory_format=self.compute.layout)
+        shares = torch.full((len(batch),), 1 / len(batch), device=self.device)
+        if self.adversary is not None:
+            shares *= self.adversary(to_device(batch, self.device))
+        parts = []
+        for part in self._parts():
+            with self.compute.forward():
+                logits = self.network(inputs[part])
+            losses = self.row_loss(logits, batch[part])
+            if mixed is not None:
+                losses = self.row_loss(logits, batch[mixed.partners[part]]).lerp(
+                    losses, mixed.share
+                )
+            self.scaler.scale(losses @ shares[part]).backward()
+            parts.append(losses.detach())
+        if self.adversary is not None:
+            self.adversary.update(to_device(batch, self.device), torch.cat(parts))
+        return torch.cat(parts) @ shares
+
+    def _parts(self) -> list[slice]:
+        return micro_batches(self.batches.size, self.training.micro_batch_size)
+
+    def _check(self, first: int) -> None:
+        finite = np.isfinite(self.losses[first : self.step].cpu().numpy())
+        if not finite.all():
+            raise _diverged(first + int(finite.argmin()) + 1)
+
+    def _state(self, optimiser: torch.optim.Optimizer) -> dict[str, Any]:
+        return {
+            "step": self.step,
+            "network": self.network.state_dict(),
+            "optimiser": optimiser.state_dict(),
+            "scaler": self.scaler.state_dict(),
+            "adversary": self.adversary and self.adversary.state_dict(),
+            "losses": self.losses,
+        }
+
+    def _resume(self) -> tuple[int, dict[str, Any]]:
+        """Restore all but the optimiser, whose state is returned with the step that it is for."""
+        state = self.checkpoint.read() if self.checkpoint else None
+        if state is None:
+            return 0, {}
+        self.step = state["step"]
+        self.network.load_state_dict(state["network"])
+        self.losses.copy_(state["losses"])
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
+        if self.adversary is not None:
+            self.adversary.load_state_dict(state["adversary"])
+        # Fused optimisers need moments laid out as their weights are, on whatever device resumes.
+        for moments in state["optimiser"]["state"].values():
+            for name, moment in moments.items():
+                if moment is not None and moment.ndim == 4:
+                    moments[name] = moment.to(memory_format=self.compute.layout)
+        return self.step, state["optimiser"]
+
+
+def _optimiser(network: Network, training: Training) -> torch.optim.Optimizer:
+    free = [weight for weight in network.parameters() if weight.requires_grad]
+    groups = [
+        {"params": [w for w in free if w.ndim > 1], "weight_decay": training.weight_decay},
+        {"params": [w for w in free if w.ndim <= 1], "weight_decay": 0.0},
+    ]
+    momentum = training.momentum
+    if training.optimiser == "sgd":
+        return torch.optim.SGD(groups, momentum=momentum, nesterov=momentum > 0, foreach=True)
+    return torch.optim.AdamW(groups, betas=(momentum, 0.999), fused=True)
+
+
+def _diverged(step: int) -> TrainingError:
+    return TrainingError(
+        f"The loss diverged: it is not finite at step {step}. "
+        "Lower the learning_rate, or set clip_norm."
+    )

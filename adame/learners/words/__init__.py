@@ -1,0 +1,1 @@
+"""Learners on counts of words."""

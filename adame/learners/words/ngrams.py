@@ -1,0 +1,163 @@
+"""Counts of word n-grams: made once for all rows, then weighed by each model's own vocabulary."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from adame.arrays import Floats, Ints
+from adame.data.inputs import Inputs, Texts
+from adame.hashing import digest
+from adame.learners.base import Task, Workspace
+from adame.learners.heads.model import LinearModel
+from adame.learners.model_files import read_arrays, write_arrays
+from adame.learners.objectives import row_weights, targets
+from adame.learners.type_checks import require_inputs
+from adame.storage import atomic
+
+# `\w` would cut words at the vowel signs of Indic scripts, so a letter is whatever is no space or
+# punctuation. Scripts that are written without spaces give one word per character.
+_UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_LETTER = rf"[^\s!-/:-@\[-`{{-\xbf\u2000-\u206f\u3000-\u303f\uff00-\uff0f{_UNSPACED}]"
+_WORD = rf"{_LETTER}+(?:['’]{_LETTER}+)*|[{_UNSPACED}!?]"
+_HASHES = 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """A term is the hash of an n-gram, so counting needs no vocabulary and learns nothing."""
+
+    terms: Ints
+    """(t,) ascending."""
+    matrix: Any
+    """(n, t) CSR."""
+
+    def of(self, terms: Ints, rows: Ints) -> Any:
+        """(len(rows), len(terms)) float32 CSR: how often each row holds each of `terms`."""
+        part = self.matrix[rows]
+        _, here, there = np.intersect1d(self.terms, terms, assume_unique=True, return_indices=True)
+        position = np.full(len(self.terms), -1, np.int32)
+        position[here] = there
+        columns = position[part.indices]
+        kept = columns >= 0
+        ends = np.concatenate([[0], np.cumsum(kept)])[part.indptr]
+        content = part.data[kept], columns[kept], ends.astype(part.indptr.dtype)
+        return sparse.csr_array(content, shape=(len(rows), len(terms)))
+
+    def common(self, rows: Ints, min_rows: int, limit: int) -> tuple[Ints, Ints]:
+        """Up to `limit` terms that `min_rows` of `rows` hold, ascending, and how many hold each."""
+        held = np.bincount(self.matrix[rows].indices, minlength=len(self.terms))
+        frequent = np.flatnonzero(held >= min_rows)
+        chosen = np.sort(frequent[np.argsort(-held[frequent], kind="stable")[:limit]])
+        return self.terms[chosen], held[chosen]
+
+
+def count_ngrams(inputs: Inputs, longest: int, workspace: Workspace) -> Counts:
+    """The n-grams of 1 to `longest` words in every row, from the memo or the cache if there."""
+    texts = require_inputs(inputs, Texts, "A word-count model")
+    name = digest(texts.digest, longest, _WORD, _HASHES)
+    key = f"ngrams:{name}"
+    if key not in workspace.memo:
+        path = workspace.cache and workspace.cache / "ngrams" / f"{name}.safetensors"
+        if path and path.exists():
+            arrays = read_arrays(path)
+        else:
+            arrays = _count(texts, longest)
+            if path:
+                with atomic(path) as scratch:
+                    write_arrays(scratch, **arrays)
+        content = arrays["data"], arrays["indices"], arrays["indptr"]
+        matrix = sparse.csr_array(content, shape=(len(texts), len(arrays["terms"])))
+        workspace.memo[key] = Counts(arrays["terms"], matrix)
+    counts: Counts = workspace.memo[key]
+    return counts
+
+
+def _count(texts: Texts, longest: int) -> dict[str, Any]:
+    from sklearn.feature_extraction.text import HashingVectorizer  # slow to import, seldom needed
+
+    hasher = HashingVectorizer(
+        token_pattern=_WORD,
+        ngram_range=(1, longest),
+        n_features=_HASHES,
+        alternate_sign=False,
+        norm=None,
+        dtype=np.float32,
+    )
+    hashed = hasher.transform(texts.items) if len(texts) else sparse.csr_array((0, 1), dtype="f4")
+    terms, columns = np.unique(hashed.indices, return_inverse=True)
+    indices = columns.astype(hashed.indptr.dtype)
+    return {"terms": terms, "data": hashed.data, "indices": indices, "indptr": hashed.indptr}
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Log counts of chosen terms, each times its scale, in rows of unit length."""
+
+    longest: int
+    terms: Ints
+    """(d,) ascending."""
+    idf: Floats
+    """(d,) applied before a row is normalised."""
+    emphasis: Floats
+    """(d,) applied after."""
+
+    @classmethod
+    def fit(
+        cls,
+        task: Task,
+        workspace: Workspace,
+        longest: int,
+        min_rows: int,
+        limit: int,
+        naive_bayes: float,
+    ) -> Self:
+        counts = count_ngrams(task.inputs, longest, workspace)
+        terms, held = counts.common(task.rows, min_rows, limit)
+        idf = 1 + np.log((1 + len(task.rows)) / (1 + held))
+        emphasis: Floats = np.ones(len(terms))
+        if naive_bayes and len(terms):
+            emphasis = _class_contrast(counts.of(terms, task.rows).sign(), task) ** naive_bayes
+        return cls(longest, terms, idf.astype(np.float32), emphasis.astype(np.float32))
+
+    def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
+        matrix = count_ngrams(inputs, self.longest, workspace).of(self.terms, rows)
+        values = (1 + np.log(matrix.data)) * self.idf[matrix.indices]
+        owner = np.repeat(np.arange(len(rows)), np.diff(matrix.indptr))
+        norms = np.sqrt(np.bincount(owner, values**2, minlength=len(rows)))
+        matrix.data = (values * self.emphasis[matrix.indices] / norms[owner]).astype(np.float32)
+        return matrix
+
+    def save(self, folder: Path) -> None:
+        write_arrays(
+            folder / "vocabulary.safetensors",
+            longest=np.array([self.longest]),
+            terms=self.terms,
+            idf=self.idf,
+            emphasis=self.emphasis,
+        )
+
+    @classmethod
+    def load(cls, folder: Path, assets: Path | None) -> Self:
+        stored = read_arrays(folder / "vocabulary.safetensors")
+        return cls(int(stored["longest"][0]), stored["terms"], stored["idf"], stored["emphasis"])
+
+
+class TfidfModel(LinearModel[Vocabulary]):
+    format = "tfidf"
+    featuriser_type = Vocabulary
+
+
+def _class_contrast(present: Any, task: Task) -> Floats:
+    """(d,) the widest log ratio between two classes' frequencies of each term.
+
+    For two classes this is the naive-Bayes ratio of Wang and Manning (2012). The floor leaves a
+    term that says nothing overall within reach of a domain's expert.
+    """
+    wanted = targets(task) * row_weights(task)[:, None]
+    counts = present.T @ wanted[:, wanted.sum(axis=0) > 0] + 1
+    logs = np.log(counts / counts.sum(axis=0))
+    contrast: Floats = np.ptp(logs, axis=1) + 0.1
+    return contrast

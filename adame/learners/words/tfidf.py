@@ -1,0 +1,41 @@
+"""Logistic regression on the word n-grams of a text."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, Self
+
+from adame.data.inputs import Kind
+from adame.learners.base import Fit, Model, Task, Workspace
+from adame.learners.type_checks import require_start
+from adame.settings import setting
+
+
+@dataclass(frozen=True)
+class Tfidf:
+    """Logistic regression on TF-IDF weights of word n-grams."""
+
+    reads: ClassVar[tuple[Kind, ...]] = ("text",)
+
+    kind: Literal["tfidf"] = setting("tfidf", "Logistic regression on word n-grams.")
+    ngrams: int = setting(2, "The longest run of words that counts as one term.", ge=1, le=4)
+    min_rows: int = setting(2, "A term needs this many training rows that hold it.", ge=1)
+    max_terms: int = setting(200_000, "How many of the most common terms are kept.", ge=1)
+    naive_bayes: float = setting(
+        0.5, "Scale each term by this power of its naive-Bayes ratio. 0 is plain TF-IDF.", ge=0
+    )
+    penalty: float = setting(0.03, "L2 penalty on the weights, against the summed loss.", gt=0)
+    adapt_penalty: float = setting(
+        0.05, "L2 penalty on an adapted model's distance from the one that it starts at.", gt=0
+    )
+
+    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+        from adame.learners.words.ngrams import TfidfModel, Vocabulary
+
+        if start is not None:
+            return require_start(start, TfidfModel).adapt(task, workspace, self.adapt_penalty)
+        vocabulary = Vocabulary.fit(
+            task, workspace, self.ngrams, self.min_rows, self.max_terms, self.naive_bayes
+        )
+        return TfidfModel.train(vocabulary, task, workspace, self.penalty)
+
+    def smoke(self) -> Self:
+        return replace(self, max_terms=min(self.max_terms, 5000))

@@ -1,0 +1,88 @@
+"""Baselines that use no gate: ERM, its ensemble, group DRO, DFR and the experts."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from adame.jobs.job import Trained
+from adame.learners.base import Learner, Task, WorstDomain
+from adame.learners.heads.last_layer import LastLayer
+from adame.methods.boosted import adame
+from adame.methods.context import Context
+from adame.methods.ensemble import Ensemble, training_flops
+from adame.methods.members import Member, MemberPlan, balanced_weights
+from adame.methods.pool import experts
+
+
+def one_model(
+    context: Context, name: str, learner: Learner, task: Task, start: Trained | None = None
+) -> MemberPlan:
+    job = context.trainer.job(name, learner, task, start)
+    return MemberPlan(f"({name})", (job,), context.params.finetune.clip, context.best.family)
+
+
+def erm(context: Context) -> Ensemble:
+    """One model on every training row, which is more than any fold of AdaME sees."""
+    [member] = context.trainer.train([_erm_plan(context, "erm", 0)])
+    return Ensemble.of(member)
+
+
+def erm_ensemble(context: Context) -> Ensemble:
+    """The folds' all-domain models, and as many more as the rest of AdaME's cost buys."""
+    best, trainer = context.best, context.trainer
+    extras: list[Member] = []
+    if context.params.baselines.extra_models:
+        # Under `train` the folds' models are seeds 0, 1, ... on every row already.
+        first = len(best.models) if trainer.partition.scheme == "train" else 0
+
+        def train(seeds: range) -> list[Member]:
+            plans = [_erm_plan(context, f"erm-ensemble {n}", first + n) for n in seeds]
+            return trainer.train(plans)
+
+        extras = train(range(1))
+        wanted = math.ceil((context.fit(adame).flops - best.flops) / max(extras[0].flops, 1.0))
+        count = min(wanted, context.params.baselines.extra_models)
+        second = train(range(1, min(count, 2)))
+        # A convex learner ignores its seed, so more money buys only copies.
+        if second and not np.array_equal(extras[0].eval_scores, second[0].eval_scores):
+            extras += [*second, *train(range(2, count))]
+    members = (best, *extras)
+    sizes = np.array([[len(member.models) for member in members]], float)
+    return Ensemble(members, sizes / sizes.sum(), None, training_flops(members))
+
+
+def group_dro(context: Context) -> Ensemble:
+    trainer = context.trainer
+    task = worst_domain_task(context, trainer.seed(context.best.name, 0))
+    [member] = trainer.train([one_model(context, "group-dro", context.best_learner, task)])
+    return Ensemble.of(member)
+
+
+def dfr(context: Context) -> Ensemble:
+    """Refit the first fold's last layer on the rows that it held out, balanced by domain."""
+    trainer, base = context.trainer, context.best.models[0]
+    rows = trainer.partition.rows_scored(0)
+    weights = balanced_weights(trainer.partition.domains[rows])
+    task = trainer.task(rows, trainer.seed("(dfr)"), weights)
+    [member] = trainer.train([one_model(context, "dfr", LastLayer(), task, base)])
+    return Ensemble.of(member, replace(context.best, models=(base,)))
+
+
+def expert(context: Context, domain: int) -> Ensemble:
+    return Ensemble.of(experts(context.pool, context.best.family)[domain], context.best)
+
+
+def worst_domain_task(context: Context, seed: int) -> Task:
+    partition = context.trainer.partition
+    rows = partition.train_rows[partition.domains[partition.train_rows] >= 0]
+    loss = WorstDomain(
+        partition.labels[rows], partition.domains[rows], context.params.baselines.dro_step
+    )
+    return replace(context.trainer.task(rows, seed), objective=loss)
+
+
+def _erm_plan(context: Context, name: str, number: int) -> MemberPlan:
+    trainer = context.trainer
+    task = trainer.task(trainer.partition.train_rows, trainer.seed(context.best.name, number))
+    return one_model(context, name, context.best_learner, task)

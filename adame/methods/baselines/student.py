@@ -1,0 +1,28 @@
+"""`adame-student`: the ensemble distilled into one model of `erm`'s family."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import softmax
+
+from adame.learners.base import Teacher
+from adame.methods.baselines.single import one_model
+from adame.methods.boosted import adame
+from adame.methods.context import Context
+from adame.methods.ensemble import Ensemble
+from adame.methods.members import balanced_weights
+
+
+def student(context: Context) -> Ensemble:
+    trainer, teacher = context.trainer, context.fit(adame)
+    rows = trainer.partition.train_rows
+    rows = rows[trainer.partition.domains[rows] >= 0]
+    probabilities = softmax(teacher.logits(lambda member: trainer.score(member, rows)), axis=1)
+    weights = balanced_weights(trainer.partition.domains[rows])
+    task = replace(
+        trainer.task(rows, trainer.seed("(student)"), weights),
+        objective=Teacher(probabilities.astype(np.float32)),
+        effort=context.params.baselines.student_effort,
+    )
+    [member] = trainer.train([one_model(context, "adame-student", context.best_learner, task)])
+    return replace(Ensemble.of(member), flops=teacher.flops + member.flops)

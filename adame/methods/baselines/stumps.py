@@ -1,0 +1,70 @@
+"""The stump baselines of the paper's Table 2: `adaboost-*` and `multiboost`."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from adame.arrays import Floats
+from adame.data.inputs import Kind
+from adame.hashing import digest
+from adame.learners.base import Fit, Model, Task, Workspace
+from adame.learners.stumps.learners import AdaBoost, MultiBoost
+from adame.methods.baselines.single import worst_domain_task
+from adame.methods.context import Context
+from adame.methods.ensemble import Ensemble, training_flops
+from adame.methods.members import MemberPlan
+
+
+def adaboost(context: Context, domain: int | None = None) -> Ensemble:
+    """AdaBoost on one domain's rows, or on all."""
+    trainer, partition = context.trainer, context.trainer.partition
+    rows, name = partition.train_rows, "adaboost"
+    if domain is not None:
+        rows = rows[partition.domains[rows] == domain]
+        name = f"adaboost/{partition.domain_names[domain]}"
+    task = trainer.task(rows, trainer.seed("(adaboost)"))
+    job = trainer.job(name, AdaBoost(context.params.baselines.stumps), task)
+    [member] = trainer.train([MemberPlan(f"({name})", (job,))])
+    return Ensemble.of(member)
+
+
+def multiboost(context: Context) -> Ensemble:
+    trainer, q = context.trainer, context.q
+    task = worst_domain_task(context, trainer.seed("(multiboost)"))
+    gate: Floats = np.ones((len(task.rows), 1))
+    if q and trainer.partition.scheme == "holdout":
+        gate = q.weights(trainer.score(q.member, task.rows))
+    elif q:
+        gate = q.weights(q.member.held_out)
+    learner = MultiBoost(context.params.baselines.stumps)
+    names = trainer.partition.domain_names
+    jobs = [
+        trainer.job(f"multiboost/{name}", GatedStumps(learner, gate, index), task)
+        for index, name in enumerate(names)
+    ]
+    members = trainer.train([MemberPlan(f"({job.name})", (job,)) for job in jobs])
+    flops = training_flops([*members, *([q.member] if q else [])])
+    return Ensemble(tuple(members), np.eye(len(members)), q, flops)
+
+
+@dataclass(frozen=True, eq=False)
+class GatedStumps:
+    """The stumps under one gate, as a job. The jobs of all gates share one run of MultiBoost."""
+
+    reads: ClassVar[tuple[Kind, ...]] = ("image", "text", "table")
+    learner: MultiBoost
+    gate: Floats
+    """(task rows, p)"""
+    index: int
+
+    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+        learnt = task.inputs.digests[task.rows]
+        key = "multiboost:" + digest(self.learner, self.gate, learnt, task.objective)
+        if key not in workspace.memo:
+            workspace.memo[key] = self.learner.fit_gated(task, self.gate, workspace)
+        fit: Fit = workspace.memo[key][self.index]
+        return fit
+
+    def smoke(self) -> Self:
+        return self

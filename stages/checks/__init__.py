@@ -1,0 +1,1 @@
+"""Commands that trace, verify and compare results."""

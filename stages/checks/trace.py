@@ -1,0 +1,137 @@
+"""`adame trace`: from a row, a run or a model back to the data."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..running.terminal import say
+
+if TYPE_CHECKING:
+    from adame.experiment.audit.tracing import Chain, Located, Trace
+
+_MAIN_PACKAGES = ("python", "torch", "numpy", "scikit-learn")
+
+
+def trace(
+    target: Annotated[
+        str,
+        typer.Argument(metavar="ROW", help="A table row, an MLflow run id or an exported model."),
+    ],
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print JSON, with every param and package version.")
+    ] = False,
+    into: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write a project with the params and source that ran."),
+    ] = None,
+) -> None:
+    """Show all that a row came from, with links to its runs and the commands that rebuild it.
+
+    Example: adame trace adame/test
+    """
+    from dataclasses import asdict
+    from tempfile import TemporaryDirectory
+
+    from adame.experiment.audit import origins, tracing
+    from adame.experiment.audit.archive import Archive
+    from adame.experiment.project.paths import Project, check_kept
+    from adame.experiment.tracking.store import Store
+
+    with TemporaryDirectory() as scratch:
+        archive = Archive(Store(Project.here()), Path(scratch))
+        origin = origins.traced(archive, target)
+        if into is not None:
+            from adame.experiment.audit.rebuilding import unpack
+
+            check_kept(into)
+            unpack(archive, origin.heads, into)
+            say(f"Wrote the params and the source of {origin.name} to {into}.")
+            say(f"Next: {tracing.rebuilding(into)}")
+            return
+        traced = tracing.trace(archive, origin)
+    if as_json:
+        typer.echo(json.dumps({"format": 1, **asdict(traced)}, indent=2))
+    else:
+        _show(traced, archive.store.is_server)
+
+
+def _show(traced: "Trace", on_server: bool) -> None:
+    from adame.evaluation.display import SMOKE, plus_minus, upper_limit
+
+    if row := traced.row:
+        say(
+            f"{traced.target}: worst-domain error {plus_minus(**row['worst'])}, "
+            f"certificate {upper_limit(row['certificate'])}",
+            "bold",
+        )
+    else:
+        what = traced.method or traced.replicates[0].links[0].stage
+        say(f"The {traced.kind} {traced.target}: {what}", "bold")
+    if traced.params.get("smoke"):
+        say(f"{SMOKE}.", "yellow")
+    for chain in traced.replicates:
+        _show_chain(chain)
+    say("")
+    for name, fact in _facts(traced).items():
+        say(f"{name:<9} {fact}")
+    say("")
+    say("To rebuild it from the stored params and source:", "bold")
+    for command in traced.rebuild:
+        say(f"  {command}")
+    if any(link.run.url for chain in traced.replicates for link in chain.links) and not on_server:
+        say("The links open while `adame ui` runs.", "dim")
+    for line in traced.notes:
+        say(f"Note: {line}", "yellow")
+
+
+def _show_chain(chain: "Chain") -> None:
+    from adame.data.names import listing
+
+    def where(run: "Located") -> str:
+        return run.url or f"run {run.id}"
+
+    say("")
+    if chain.run:
+        errors = ", ".join(f"{error:.4f} on {split}" for split, error in chain.errors.items())
+        say(f"Replicate {chain.replicate}: worst-domain error {errors}", "bold")
+        say(f"  {where(chain.run)}", "dim")
+    elif chain.replicate is not None:
+        say(f"Replicate {chain.replicate}", "bold")
+    for link in chain.links:
+        about = f"{link.gives:<12} {link.stage:<11} {link.content_hash[:12]}"
+        if link.status != "FINISHED":
+            about = f"{link.stage} {link.status}. {link.tags.get('adame.error', '')}"
+        elif link.gives == "weights" and chain.members:
+            about += f"  on {listing(chain.members, 4)}"
+        say(f"← {about}")
+        say(f"  {where(link.run)}", "dim")
+
+
+def _facts(traced: "Trace") -> dict[str, str]:
+    from datetime import UTC, datetime
+
+    links = [link for chain in traced.replicates for link in chain.links]
+
+    def tag(key: str) -> str:
+        """One value if all stages agree, or else each that occurs."""
+        return " and ".join(dict.fromkeys(link.tags.get(key, "unknown") for link in links))
+
+    commits = dict.fromkeys(
+        link.tags.get("mlflow.source.git.commit", "no commit")[:12]
+        + (" with uncommitted changes" if link.tags.get("adame.git.dirty") == "true" else "")
+        for link in links
+    )
+    data, began = traced.data, datetime.fromtimestamp(links[0].started / 1000, UTC)
+    sizes = ", ".join(f"{data[k]:,} {k}" for k in ("examples", "classes", "domains") if k in data)
+    return {
+        "Data": f"{traced.data_hash}  {data.get('name', '')}: {sizes}" if data else "not read",
+        "Params": traced.params_hash,
+        "Code": f"{traced.code_hash}  adame-ml {tag('version.adame-ml')}",
+        "Git": "; ".join(commits),
+        "Machine": f"{tag('hardware.cpu')}, {tag('hardware.cores')} cores",
+        "GPU": tag("hardware.gpu"),
+        "Packages": ", ".join(f"{name} {tag(f'version.{name}')}" for name in _MAIN_PACKAGES),
+        "Ran": f"{began:%Y-%m-%d %H:%M} UTC, by {tag('mlflow.user')}",
+    }

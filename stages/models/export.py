@@ -1,0 +1,73 @@
+"""`adame export`: one row's model, as a folder that stands alone."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adame.errors import InputError
+
+from ..running.terminal import err, say, warn
+
+
+def export(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A new folder, or an earlier export to replace.")
+    ],
+    row: Annotated[
+        str | None,
+        typer.Option("--row", metavar="ROW", help="A table row or a method. Default: adame."),
+    ] = None,
+    replicate: Annotated[
+        int | None, typer.Option(metavar="SEED", help="Whose model. Default: the first.")
+    ] = None,
+    log: Annotated[bool, typer.Option(help="Log the model to MLflow too.")] = True,
+    register: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Add it to MLflow's registry as NAME.")
+    ] = None,
+) -> None:
+    """Write a model with its preprocessing and card, for use without the project.
+
+    Example: adame export model --row adame/test --register heart
+    """
+    if register is not None and not log:
+        raise InputError("Only a logged model can be registered. Leave out --no-log.")
+    if register is not None and (not register.strip() or {"/", ":"} & set(register)):
+        raise InputError(f"--register is {register!r}. Give a name with no / and no : in it.")
+
+    from adame.evaluation.display import SMOKE, upper_limit
+    from adame.experiment.exporting import choose, replacing, write_model
+    from adame.experiment.params.sections import read_params
+    from adame.experiment.project.paths import Project, check_kept
+    from adame.experiment.tracking.model_logging import log_model, write_mlmodel
+    from adame.experiment.tracking.store import Store, StoreError
+    from adame.exported.card import model_card
+    from adame.exported.folder import CARD
+
+    check_kept(folder)
+    project = Project.here()
+    store = Store(project) if log else None
+    chosen = choose(project, read_params(project.params_file), row, replicate)
+    with err().status("Exporting"), replacing(folder) as scratch:
+        manifest = write_model(chosen, scratch, warn)
+        (scratch / CARD).write_text(model_card(manifest), encoding="utf-8")
+        # Git on Windows would change line endings, and with them the files' hashes.
+        (scratch / ".gitattributes").write_text("* -text\n")
+        write_mlmodel(chosen, manifest, scratch)
+    figures = chosen.figures
+    say(f"Exported {chosen.row} to {folder}. Its card is {folder / CARD}.")
+    say(f"Worst-domain error {figures.worst:.3f}; certificate {upper_limit(figures.certificate)}.")
+    if chosen.params.smoke:
+        warn(f"{SMOKE}.")
+    if store is None:
+        return
+    try:
+        logged = log_model(store, chosen, manifest, folder, register)
+    except StoreError as error:
+        if register:
+            raise
+        warn(f"{error} The folder is whole; export again to log it.")
+        return
+    say(f"Logged to MLflow as {logged.uri}")
+    if logged.version:
+        say(f"Registered as models:/{register}/{logged.version}")

@@ -1,0 +1,108 @@
+"""`adame predict`: an exported model's answers, as a CSV."""
+
+import csv
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, TextIO
+
+import typer
+
+from adame.errors import InputError
+
+from ..running.terminal import err, note, warn
+
+ModelArgument = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A folder that `adame export` wrote.")
+]
+InputArgument = Annotated[
+    Path,
+    typer.Argument(
+        metavar="INPUT", help="A table, an image, or a folder or ZIP archive of images."
+    ),
+]
+DeviceOption = Annotated[str, typer.Option(help="For networks: auto, cpu, cuda or cuda:N.")]
+BatchOption = Annotated[int | None, typer.Option(min=1, help="Inputs in memory at once.")]
+
+
+def predict(
+    model: ModelArgument,
+    inputs: InputArgument,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Where to write. Default: stdout.")
+    ] = None,
+    fast: Annotated[
+        bool, typer.Option("--fast", help="Stop early on each input whose class is clear.")
+    ] = False,
+    device: DeviceOption = "auto",
+    batch: BatchOption = None,
+) -> None:
+    """Give each input's class, probabilities and gate weights. It needs no label or domain.
+
+    Example: adame predict model patients.csv --out predictions.csv
+    """
+    if out == Path("-"):
+        out = None
+    if out is not None:
+        _check_target(out, inputs, model)
+
+    import numpy as np
+
+    from adame.data.tables.formula_guard import safe_cell
+    from adame.exported.model import load
+
+    loaded = load(model, fast=fast, device=device, batch=batch)
+    loaded.warn = warn
+    classes, count = [safe_cell(name) for name in loaded.class_names], 0
+    with _opened(out) as file, err().status("Predicting") as status:
+        writer = csv.writer(file, lineterminator="\n")
+        for part in loaded.stream(inputs):
+            if not count:
+                writer.writerow(["input", *loaded.columns])
+            numbers = np.hstack([part.probabilities, part.gate]).round(8).tolist()
+            writer.writerows(
+                [safe_cell(name), classes[index], *own]
+                for name, index, own in zip(part.names, part.classes.tolist(), numbers, strict=True)
+            )
+            count += len(numbers)
+            status.update(f"Predicted {count:,}")
+        if not count:
+            raise InputError(f"{inputs} holds no inputs. Give a table with rows, or some images.")
+    if out is not None:
+        note(f"Wrote {count:,} predictions to {out}.")
+
+
+def _check_target(out: Path, inputs: Path, model: Path) -> None:
+    from adame.experiment.project.paths import check_kept
+
+    check_kept(out)
+    if out.is_dir():
+        raise InputError(f"--out is the folder {out}. Name a file, such as predictions.csv.")
+    if out.exists() and inputs.exists() and out.samefile(inputs):
+        raise InputError(f"--out is the input {inputs}, which would be lost. Name another file.")
+    if out.suffix.lower() in (".xlsx", ".parquet", ".json", ".tsv"):
+        raise InputError(f"--out is {out}, but predictions are written as CSV. End it in .csv.")
+    if out.exists() and out.suffix != ".csv" and out.resolve().is_relative_to(model.resolve()):
+        raise InputError(f"--out is {out}, a part of the model, which would be lost. Name another.")
+
+
+@contextmanager
+def _opened(out: Path | None) -> Iterator[TextIO]:
+    """A file appears only once it is whole. A pipe or a device is written as it is."""
+    from adame.storage import atomic
+
+    if out is None:
+        yield sys.stdout
+    elif out.exists() and not out.is_file():
+        with out.open("w", encoding="utf-8", newline="") as file:
+            yield file
+    else:
+        try:
+            with (
+                atomic(out.resolve()) as scratch,
+                scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+            ):
+                yield file
+        except (PermissionError, NotADirectoryError, FileExistsError) as error:
+            raise InputError(f"Cannot write {out}: {error.strerror}. Name another file.") from None

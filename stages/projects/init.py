@@ -1,0 +1,104 @@
+"""`adame init`: a new project, from a recipe."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from adame.errors import InputError
+
+from ..running.terminal import say
+from .inspect import show
+from .run import SetOption
+
+if TYPE_CHECKING:
+    from adame.experiment.params.sections import Params
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The project's folder.")],
+    recipe: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="See `adame recipes`. Default: the one that suits --data."
+        ),
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Your table, or your folder of images.")
+    ] = None,
+    settings: SetOption = None,
+) -> None:
+    """Write a project: params.yaml and dvc.yaml, with git and DVC set up.
+
+    Example: adame init heart --data heart.csv --set data.label=disease --set data.domain=hospital
+    """
+    from adame.experiment.params.recipes import DEFAULT, find_recipe
+    from adame.experiment.params.sections import parse_params
+    from adame.experiment.params.yaml_file import parse_settings
+    from adame.experiment.project.creating import check_free, create_project
+    from adame.experiment.project.scaffold import params_text
+
+    root = folder.expanduser().resolve()
+    check_free(root)
+    values = dict(parse_settings(settings or ()))
+    if data is None and (named := values.get("data.path")):
+        data = root / str(named) if (root / str(named)).exists() else Path(str(named))
+    if data is not None:
+        data = _existing(data)
+        inside = data.is_relative_to(root) and data != root
+        values["data.path"] = data.relative_to(root).as_posix() if inside else str(data)
+    chosen = find_recipe(recipe or (_recipe_for(data, values) if data else DEFAULT))
+    text = params_text(chosen.text, values.items())
+    _check_data(parse_params(text), root, chosen.name)
+    create_project(root, text)
+
+    say(f"Wrote a project in {folder}, from the recipe {chosen.name}.", "bold")
+    if cost := chosen.about("Cost"):
+        say(f"Cost: {cost}")
+    say(f"Next: cd {shlex.quote(str(folder))} && adame run")
+
+
+def _existing(data: Path) -> Path:
+    from adame.data.sources.locations import locate
+
+    found = locate(str(data), Path.cwd())
+    if not found.exists():
+        raise InputError(f"--data {data} does not exist. Name your table or folder of images.")
+    # Only the folder is resolved: a link's target may lack the extension that tells the format.
+    return found.resolve() if found.is_dir() else found.parent.resolve() / found.name
+
+
+def _recipe_for(data: Path, values: dict[str, Any]) -> str:
+    from adame.data.sources.files import detect_kind
+    from adame.data.sources.registry import DataParams
+    from adame.experiment.params.preflight import RECIPE_FOR
+    from adame.experiment.params.validation import build_section
+    from adame.experiment.params.yaml_file import parse_yaml, with_values
+
+    tree = parse_yaml(with_values("data: {}", values.items()))
+    return RECIPE_FOR[detect_kind(data, build_section(DataParams, tree["data"], "data").columns)]
+
+
+def _check_data(params: "Params", root: Path, recipe: str) -> None:
+    """Read a user's own data now, so that a fault in it leaves no project behind."""
+    from adame.data.inspection import inspect
+    from adame.data.sources.registry import load_source
+    from adame.data.sources.wilds.catalog import find_folder
+    from adame.experiment.params.preflight import check_domains, check_kind
+
+    from ..running.progress import bars
+
+    data = params.data
+    if data.source == "wilds":
+        find_folder(data, root)
+    if data.source == "files" and data.path is None:
+        raise InputError(f"The recipe {recipe} needs your data. Add --data PATH.")
+    if data.source == "wilds" or data.path is None:
+        return
+    with bars() as shown:
+        examples = load_source(data, root, False, shown.update)
+    check_kind(params, examples.inputs.kind)
+    if len(examples.domain_names) <= params.split.max_domains:  # more get clustered, and renamed
+        check_domains(params, examples.domain_names)
+    show(inspect(examples))

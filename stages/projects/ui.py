@@ -1,0 +1,60 @@
+"""`adame ui`: the MLflow UI on this project's store."""
+
+from typing import Annotated
+
+import typer
+
+from adame.errors import AdameError, InputError
+
+from ..running.terminal import note, say
+
+
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = 5000,
+) -> None:
+    """Open this project's runs in the MLflow UI. Ctrl-C stops it."""
+    import os
+    import sys
+
+    from adame.experiment.params.sections import read_params
+    from adame.experiment.project.paths import Project
+    from adame.experiment.tracking.sqlite_store import ARTIFACTS
+    from adame.experiment.tracking.store import Store, experiment_name, experiment_page
+    from adame.experiment.tracking.tracker import sync
+
+    project = Project.here()
+    params, store = read_params(project.params_file), Store(project)
+    if not store.is_server:
+        _check_free(port)
+    sync(store, thorough=True)
+    with store.requesting():
+        experiment = store.experiment_id(experiment_name(params.recipe))
+    say(store.address(port) + experiment_page(experiment))
+    if store.is_server:
+        return
+
+    note("Starting MLflow. The address above opens once it says that startup is complete.")
+    options = {
+        "MLFLOW_BACKEND_STORE_URI": store.uri,  # on the command line, others could read it
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # it would take 3 GB
+    }
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", "127.0.0.1"]
+    command += ["--port", str(port), "--workers", "1"]
+    command += ["--artifacts-destination", (project.home / ARTIFACTS).as_uri()]
+    sys.stdout.flush()
+    try:
+        os.execve(sys.executable, command, {**os.environ, **options})
+    except OSError as error:
+        raise AdameError(f"MLflow did not start: {error}. Reinstall adame-ml.") from error
+
+
+def _check_free(port: int) -> None:
+    import socket
+
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise InputError(
+            f"Port {port} cannot be used: {error.strerror}. Choose another, as in: "
+            f"adame ui --port {port % 65535 + 1}"
+        ) from None

@@ -1,0 +1,1 @@
+"""What the commands share: the terminal, progress, and running a stage."""

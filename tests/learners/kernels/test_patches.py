@@ -1,0 +1,79 @@
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from adame.errors import InputError
+from adame.learners.base import Labels, Task, Workspace
+from adame.learners.kernels import descriptor_kernel
+from adame.learners.kernels.patches import Patches
+from adame.learners.kernels.patches_model import FilterBank
+from tests.learners.toy_tasks import as_images
+
+NOISE = np.random.default_rng(0).integers(0, 256, (8, 16, 16, 3), np.uint8)
+SMALL = Patches(size=16, side=4, filters=4, cells=3)
+
+
+def task_of(pixels):
+    rows = np.arange(len(pixels))
+    return Task(as_images(pixels), rows, Labels(rows % 2), outputs=2, seed=0)
+
+
+@pytest.mark.parametrize("ignore_polarity", [False, True])
+def test_an_image_equals_its_negative_only_when_polarity_is_ignored(ignore_polarity):
+    params = replace(SMALL, ignore_polarity=ignore_polarity)
+    bank = FilterBank.learn(params, task_of(NOISE), Workspace())
+    plain, negative = bank.describe(NOISE), bank.describe(255 - NOISE)
+    assert np.allclose(plain, negative, atol=0.01) == ignore_polarity
+
+
+def test_filters_answer_to_the_texture_that_they_were_learnt_from():
+    stripes = np.zeros_like(NOISE)
+    stripes[:, :, ::2] = 255
+    bank = FilterBank.learn(SMALL, task_of(stripes), Workspace())
+    assert bank.describe(stripes).max() > 0.3
+    assert not bank.describe(stripes.swapaxes(1, 2)).any()
+
+
+@pytest.mark.parametrize("pixels", [0 * NOISE, NOISE[:2]], ids=["blank", "two"])
+def test_too_few_patches_for_the_filters_still_give_finite_scores(pixels):
+    task = task_of(pixels)
+    model = replace(SMALL, filters=200).fit(task, Workspace()).model
+    assert np.isfinite(model.scores(as_images(NOISE), np.arange(8), Workspace())).all()
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_learning_filters_holds_the_sampled_patches_alone():
+    task = task_of(np.tile(NOISE, (8, 1, 1, 1)))
+    every_patch = 64 * 61**2 * 48 * 4
+    params = replace(SMALL, size=64)
+    assert peak_bytes(lambda: FilterBank.learn(params, task, Workspace())) < every_patch / 4
+
+
+def test_rows_are_described_a_block_at_a_time(monkeypatch):
+    task = task_of(np.tile(NOISE, (50, 1, 1, 1)))
+    model = replace(SMALL, filters=64, cells=8).fit(task_of(NOISE), Workspace()).model
+    whole = model.scores(task.inputs, task.rows, Workspace())
+    monkeypatch.setattr(descriptor_kernel, "_BLOCK_ROWS", 7)
+    every_description = 400 * 2 * 64 * 8**2 * 4
+    assert np.array_equal(model.scores(task.inputs, task.rows, Workspace()), whole)
+    assert peak_bytes(lambda: model.scores(task.inputs, task.rows, Workspace())) < every_description
+
+
+def test_features_too_wide_for_memory_are_refused():
+    with pytest.raises(InputError, match="9 GB"):
+        Patches(filters=1024, cells=16)
+
+
+def test_patches_that_do_not_fit_are_refused():
+    with pytest.raises(InputError, match="size at least 10"):
+        Patches(size=8, side=6, cells=5)
