@@ -9,5 +9,9 @@ class InputError(AdameError, ValueError):
     """Bad data, params or usage. The message names the cause and the fix. Commands exit with 2."""
 
 
+class NewerFormatError(InputError):
+    """A later release wrote the file, so it must not be taken for a damaged one."""
+
+
 class TrainingError(AdameError):
     """Training cannot go on: the loss diverged, or memory or disk ran out."""

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from adame.errors import InputError
+from adame.errors import InputError, NewerFormatError
 
 
 @contextmanager
@@ -65,7 +65,11 @@ def read_json(path: Path, version: int = 1) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is damaged. Restore it, or make it again.") from None
     if found > version:
-        raise InputError(
-            f"{path} has format {found}, and this release reads up to {version}. Upgrade adame-ml."
-        )
+        raise newer_format(path, found, version)
     return content
+
+
+def newer_format(path: Path, found: int, known: int) -> NewerFormatError:
+    return NewerFormatError(
+        f"{path} has format {found}, and this release reads up to {known}. Upgrade adame-ml."
+    )

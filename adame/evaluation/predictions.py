@@ -15,7 +15,7 @@ from adame.core.softmax import softmax
 from adame.data.examples import Examples
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
-from adame.storage import atomic
+from adame.storage import atomic, newer_format
 
 if TYPE_CHECKING:
     from adame.methods.ensemble import Ensemble
@@ -105,6 +105,4 @@ def load_predictions(folder: Path) -> Predictions:
         raise InputError(f"{path} is missing. Run `adame evaluate`.") from None
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{path} is damaged. Run `adame evaluate`.") from None
-    raise InputError(
-        f"{path} has format {found}, and this release reads up to {FORMAT}. Upgrade adame-ml."
-    )
+    raise newer_format(path, found, FORMAT)

@@ -108,7 +108,7 @@ def _show_errors(found: "Comparison") -> None:
     say("")
     grid = Table(box=SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
     grid.add_column(Text(printable(f"error on {found.split}")), overflow="fold")
-    for heading in ("A", "B", f"B less A [{found.level:.0%}, paired]", ""):
+    for heading in ("A", "B", f"difference, B - A [{found.level:.0%}, paired]", ""):
         grid.add_column(Text(heading), justify="right", overflow="fold")
     for part in (found.overall, found.domains):
         for name, change in part.items():

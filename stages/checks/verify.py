@@ -24,11 +24,11 @@ def verify(
 ) -> None:
     """Work the table out again, and check every link from the data to MLflow.
 
-    It exits with 1 at the first broken link, and names the command that mends it.
+    It exits with 1 at the first broken link, and names the command that fixes it.
 
     Example: adame verify adame/test --retrain
     """
-    from adame.experiment.audit.findings import BrokenLinkError, Held
+    from adame.experiment.audit.findings import BrokenLinkError, Passed
     from adame.experiment.audit.verification import Verification
     from adame.experiment.params.sections import read_params
     from adame.experiment.project.paths import Project
@@ -37,13 +37,13 @@ def verify(
     verification = Verification(project, read_params(project.params_file), row)
     try:
         for finding in verification.findings():
-            if isinstance(finding, Held):
+            if isinstance(finding, Passed):
                 say(f"ok      {finding.link:<12} {finding.detail}")
             else:
                 say(f"note    {finding.detail}", "yellow")
     except BrokenLinkError as broken:
         say(f"BROKEN  {broken.link:<12} {broken.problem}", "bold red")
-        say(f"To mend it: {broken.mend}")
+        say(f"To fix it: {broken.fix}")
         raise typer.Exit(1) from None
     if retrain and not _retrain(verification):
         raise typer.Exit(1)
@@ -87,5 +87,5 @@ def _retrain(verification: "Verification") -> bool:
         else:
             say(f"BROKEN  {'retrained':<12} {detail}, and on this CPU none may", "bold red")
     if retrained.failed:
-        say("To mend it: ADAME_CACHE=$(mktemp -d) dvc repro --force")
+        say("To fix it: ADAME_CACHE=$(mktemp -d) dvc repro --force")
     return not retrained.failed

@@ -44,12 +44,12 @@ class Terminal:
         self("git add --all && git commit --quiet --message Work").ok()
 
     def broken(self, link, *words, line="adame verify"):
-        """Check that `verify` fails at this link. Returns the command that it says mends it."""
+        """Check that `verify` fails at this link. Returns the command that it says fixes it."""
         ran = self(line)
-        *_, problem, mend = ran.out.splitlines() or ["", ran.err]
+        *_, problem, fix = ran.out.splitlines() or ["", ran.err]
         assert (ran.code, problem.split()[:2]) == (1, ["BROKEN", link]), ran.out + ran.err
         assert all(word in problem for word in words), problem
-        return mend.removeprefix("To mend it: ")
+        return fix.removeprefix("To fix it: ")
 
 
 @contextmanager

@@ -43,10 +43,10 @@ def test_an_edited_figure_is_caught_in_every_format(sh):
         before = path.read_bytes()
         exact = name.endswith((".json", ".csv"))
         edit(path, repr(worst) if exact else f"{worst:.3f}", "0.001")
-        mend = sh.broken("table", name, *([] if name.endswith("html") else ["0.001"]))
+        fix = sh.broken("table", name, *([] if name.endswith("html") else ["0.001"]))
         if name != "report.html":
             path.write_bytes(before)
-    sh(mend).ok()
+    sh(fix).ok()
     assert "report ran outside DVC" in sh("adame verify").ok().out
 
 
@@ -71,7 +71,7 @@ def test_forged_predictions_do_not_follow_from_the_weights(sh):
     sh.broken("predictions", f"{predictions.wrong('adame').sum()} predictions of adame")
 
 
-def test_a_swapped_checkpoint_is_named_and_mended_without_training(sh):
+def test_a_swapped_checkpoint_is_named_and_fixed_without_training(sh):
     folder = sh / "outputs/finetune/0"
     members = json.loads((folder / "members.json").read_text())["members"]
     ours, other = (
@@ -79,9 +79,9 @@ def test_a_swapped_checkpoint_is_named_and_mended_without_training(sh):
         for m in members[-2:]
     )
     ours.write_bytes(other.read_bytes())
-    mend = sh.broken("members", f"a checkpoint of {members[-2]['name']}")
-    assert mend == "dvc checkout --force outputs/finetune/0"
-    sh(mend).ok()
+    fix = sh.broken("members", f"a checkpoint of {members[-2]['name']}")
+    assert fix == "dvc checkout --force outputs/finetune/0"
+    sh(fix).ok()
     sh("adame verify").ok()
 
     ours.write_bytes(other.read_bytes())
@@ -141,9 +141,9 @@ def test_an_edited_or_conflicted_lock_is_caught_and_mended(sh):
 def test_a_deleted_run_or_an_edited_metric_is_caught_and_mended(sh):
     client, row = store(sh.folder).client, table(sh.folder)["rows"][0]
     client.delete_run(row["runs"][0])
-    mend = sh.broken("MLflow", row["runs"][0], "deleted")
+    fix = sh.broken("MLflow", row["runs"][0], "deleted")
     assert sh("adame verify adame").ok().out.endswith("Verified adame/test.\n")
-    sh(mend).ok()
+    sh(fix).ok()
 
     client.log_metric(row["runs"][0], "test/worst_error", 0.001, step=3)
     sh(sh.broken("MLflow", "test/worst_error as 0.001")).ok()
@@ -153,3 +153,14 @@ def test_a_deleted_run_or_an_edited_metric_is_caught_and_mended(sh):
     client.set_tag(record(sh.folder, "boost").run.id, "adame.content_hash", "0")
     sh("adame sync").ok()  # which must not make the store agree with outputs that may be forged
     assert "dvc repro --force" in sh.broken("MLflow", "adame.content_hash=0")
+
+
+@pytest.mark.parametrize("name", ["results/table.json", "outputs/download/run.json"])
+def test_a_file_of_a_later_release_is_told_from_a_damaged_one(sh, name):
+    folder = sh.folder.rename(sh.folder.with_name("Upgrade"))  # the word in a path decides nothing
+    sh = sh.cd(folder)
+    edit(sh / name, '"format": 1', '"format": 99')
+    later = sh("adame verify")
+    assert (later.code, "has format 99" in later.err) == (2, True)
+    (sh / name).write_text("{")
+    sh.broken("table" if name.startswith("results") else "data", name, "damaged")

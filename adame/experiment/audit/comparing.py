@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from adame.core.metrics import Interval
-from adame.data.selection import unknown_name
 from adame.errors import InputError
 from adame.evaluation import predictions, summary
 from adame.experiment.audit.archive import Archive
@@ -124,12 +123,8 @@ def _evaluated(archive: Archive, origin: Origin) -> list[Evaluated]:
 
 
 def _row(replicates: Sequence[Evaluated], name: str | None) -> Row:
-    rows = build_table("", replicates).rows
-    known = {row.method: row for row in rows} | {row.id: row for row in rows}
     name = name or featured_method(replicates[0].evaluation)
-    if name not in known:
-        raise unknown_name("--row", name, [row.id for row in rows])
-    return known[name]
+    return build_table("", replicates).select(name, "--row")[-1]
 
 
 def _side(origin: Origin, replicates: Sequence[Evaluated], row: Row) -> Side:

@@ -20,7 +20,7 @@ LINKS = {
 
 
 @dataclass(frozen=True)
-class Held:
+class Passed:
     link: str
     detail: str
 
@@ -33,10 +33,10 @@ class Caveat:
 
 
 class BrokenLinkError(Exception):
-    def __init__(self, link: str, problem: str, mend: str) -> None:
+    def __init__(self, link: str, problem: str, fix: str) -> None:
         super().__init__(problem)
         self.link, self.problem = link, problem
-        self.mend = mend
+        self.fix = fix
         """A shell command, to be run in the project's folder."""
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from adame.data.names import listing
-from adame.errors import InputError
+from adame.errors import InputError, NewerFormatError
 from adame.experiment.audit.findings import LINKS, BrokenLinkError, Caveat, place
 from adame.experiment.audit.lockfile import Lock, folder_md5, hash_folder
 from adame.experiment.params.sections import Params, flatten
@@ -31,9 +31,9 @@ def checked_record(lock: Lock, step: Step) -> Record:
         raise BrokenLinkError(link, f"{missing} is missing.", lock.restoring(step))
     try:
         record = read_record(folder)
-    except InputError as error:
-        if "Upgrade" in str(error):
-            raise
+    except NewerFormatError:
+        raise
+    except InputError:
         problem = f"{place(project, step, RECORD)} is damaged."
         raise BrokenLinkError(link, problem, lock.restoring(step)) from None
     if record.step != step:
@@ -68,8 +68,8 @@ def check_files(lock: Lock, record: Record) -> Iterator[Caveat]:
             f"{place(project, step)} has the hash {own}, and dvc.lock holds "
             f"{lock.out(step) or 'none for it'}."
         )
-        mend = lock.restoring(step) if lock.is_cached(step) else "adame run"
-        raise BrokenLinkError("dvc.lock", problem, mend)
+        fix = lock.restoring(step) if lock.is_cached(step) else "adame run"
+        raise BrokenLinkError("dvc.lock", problem, fix)
     if own != lock.out(step) and lock.outs:
         yield Caveat(
             f"{step.name} ran outside DVC, so dvc.lock does not cover it. "

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from adame.experiment.audit.findings import BrokenLinkError, Caveat, Held, command
+from adame.experiment.audit.findings import BrokenLinkError, Caveat, Passed, command
 from adame.experiment.project.records import Record, Run
 from adame.experiment.tracking.publishing import edited_metrics, hash_tags, logged_params
 from adame.experiment.tracking.store import Store, StoreError
@@ -13,7 +13,7 @@ _LINK, _SYNC = "MLflow", "adame sync"
 
 def check_store(
     store: Store, records: Sequence[Record], methods: Collection[str]
-) -> Iterator[Held | Caveat]:
+) -> Iterator[Passed | Caveat]:
     if store.database and not store.database.exists():
         if has_logged(store.project):
             raise BrokenLinkError(_LINK, f"The store {store.name} is missing.", _SYNC)
@@ -33,12 +33,12 @@ def check_store(
             _check_run(store, record, run)
         except StoreError as error:
             raise BrokenLinkError(_LINK, str(error), _SYNC) from None
-    yield Held(_LINK, f"{len(runs)} runs in {store.name}, with their hashes, params and metrics")
+    yield Passed(_LINK, f"{len(runs)} runs in {store.name}, with their hashes, params and metrics")
 
 
 def _check_run(store: Store, record: Record, run: Run) -> None:
-    def broken(problem: str, mend: str = _SYNC) -> BrokenLinkError:
-        return BrokenLinkError(_LINK, f"The run {run.id} ({run.name}) {problem}.", mend)
+    def broken(problem: str, fix: str = _SYNC) -> BrokenLinkError:
+        return BrokenLinkError(_LINK, f"The run {run.id} ({run.name}) {problem}.", fix)
 
     with store.requesting():
         stored = store.find(run.id)

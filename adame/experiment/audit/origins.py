@@ -8,7 +8,6 @@ from typing import TypeAlias
 
 from adame.errors import InputError
 from adame.experiment.audit.archive import Archive
-from adame.experiment.audit.rows import select
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step
 from adame.experiment.project.records import RECORD, Record, Run, read_record, stored_records
@@ -39,7 +38,7 @@ def traced(archive: Archive, name: str) -> Origin:
     """A row comes first, so that a folder which shares its name changes nothing."""
     project = archive.store.project
     try:
-        row = select(load_table(project.results), name)[-1]
+        row = load_table(project.results).select(name)[-1]
     except InputError:
         if found := _model(archive, name) or _run(archive, name):
             return found

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from adame.data.examples import Examples
-from adame.errors import InputError
+from adame.errors import InputError, NewerFormatError
 from adame.evaluation.display import shortened
 from adame.experiment.audit.findings import BrokenLinkError, Caveat, place
 from adame.experiment.audit.links import changed_code, restoring
 from adame.experiment.audit.lockfile import Lock
-from adame.experiment.audit.rows import select
 from adame.experiment.project.outputs import Outputs
 from adame.experiment.project.paths import Project
 from adame.experiment.project.records import Record
@@ -25,11 +24,11 @@ from adame.experiment.reporting.table import FILE, Table, build_table, load_tabl
 from adame.storage import read_json
 
 _TIE = 1e-5  # another CPU may order two logits this close the other way
-_SETTLED = frozenset(
+_STABLE_FIELDS = frozenset(
     ("id", "worst", "uniform", "average", "domains", "certificate", "networks", "held_out")
 ) | {"data_hash", "params_hash", "code_hash"}
 """The fields of a row that every release must work out alike."""
-_MEND = "adame report"
+_FIX = "adame report"
 
 
 def recount(lock: Lock, record: Record, examples: Examples) -> Evaluated:
@@ -73,25 +72,25 @@ def check_table(
     """`table.json` against the predictions, then each other format against `table.json`."""
     try:
         stored = load_table(project.results)
-    except InputError as error:
-        if "Upgrade" in str(error):
-            raise
-        raise BrokenLinkError("table", f"results/{FILE} is missing or damaged.", _MEND) from None
+    except NewerFormatError:
+        raise
+    except InputError:
+        raise BrokenLinkError("table", f"results/{FILE} is missing or damaged.", _FIX) from None
     fresh = build_table(record.params["recipe"], replicates)
     if [one.id for one in stored.rows] != [one.id for one in fresh.rows]:
-        raise BrokenLinkError("table", f"results/{FILE} lists other rows than were run.", _MEND)
+        raise BrokenLinkError("table", f"results/{FILE} lists other rows than were run.", _FIX)
     same_release = _same_release(record)
-    chosen = {one.id for one in select(fresh, row)}
+    chosen = {one.id for one in fresh.select(row)}
     for claimed, counted in zip(stored.rows, fresh.rows, strict=True):
         if claimed.id in chosen:
             fields = asdict(counted)
-            names = [n for n in fields if n != "runs" and (same_release or n in _SETTLED)]
+            names = [n for n in fields if n != "runs" and (same_release or n in _STABLE_FIELDS)]
             if found := _difference(asdict(claimed), {n: fields[n] for n in names}, claimed.id):
-                raise BrokenLinkError("table", f"results/{FILE} {found}.", _MEND)
+                raise BrokenLinkError("table", f"results/{FILE} {found}.", _FIX)
             _check_run_ids(project, claimed.id, claimed.runs, counted.runs)
-    for problem in _misprints(project, stored):
+    for problem in _format_mismatches(project, stored):
         if same_release:
-            raise BrokenLinkError("table", problem, _MEND)
+            raise BrokenLinkError("table", problem, _FIX)
         yield Caveat(
             "Another release wrote results/, so table.json was worked out again, and the other "
             "formats were checked by their hashes."
@@ -111,10 +110,10 @@ def _check_run_ids(project: Project, row: str, claimed: list[str], recorded: lis
                 f"results/{FILE} names the run {said} for {row}, and outputs/evaluate has {own}. "
                 "`evaluate` may have run again since."
             )
-            raise BrokenLinkError("table", problem, _MEND)
+            raise BrokenLinkError("table", problem, _FIX)
 
 
-def _misprints(project: Project, table: Table) -> Iterator[str]:
+def _format_mismatches(project: Project, table: Table) -> Iterator[str]:
     for name, text in table_files(table).items():
         path = project.results / name
         if name == FILE or not path.is_file():  # the check of hashes reports a missing one
@@ -123,16 +122,16 @@ def _misprints(project: Project, table: Table) -> Iterator[str]:
         pairs = zip_longest(lines, text.split("\n"), fillvalue="")
         for number, (found, expected) in enumerate(pairs, 1):
             if found != expected:
-                said, due = _differing_words(found, expected)
-                yield f"results/{name} has {said!r} on line {number}, where {due!r} is due."
+                said, right = _differing_words(found, expected)
+                yield f"results/{name} has {said!r} on line {number}, which should be {right!r}."
                 break
 
 
 def _differing_words(found: str, expected: str) -> tuple[str, str]:
     words = (line.replace(",", " ").split() for line in (found, expected))
     pairs = (pair for pair in zip_longest(*words, fillvalue="") if pair[0] != pair[1])
-    said, due = next(pairs, (found, expected))
-    return shortened(said, 60), shortened(due, 60)
+    said, right = next(pairs, (found, expected))
+    return shortened(said, 60), shortened(right, 60)
 
 
 def _same_release(record: Record) -> bool:

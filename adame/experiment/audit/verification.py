@@ -9,11 +9,10 @@ from adame.data.store import load_examples
 from adame.errors import InputError
 from adame.experiment.audit import links
 from adame.experiment.audit.data_link import check_data
-from adame.experiment.audit.findings import LINKS, Caveat, Held, place
+from adame.experiment.audit.findings import LINKS, Caveat, Passed, place
 from adame.experiment.audit.lockfile import Lock
 from adame.experiment.audit.logged import check_store
 from adame.experiment.audit.recount import check_table, recount
-from adame.experiment.audit.rows import select
 from adame.experiment.params.sections import Params
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step, steps
@@ -33,25 +32,25 @@ class Verification:
     replicates: list[Evaluated] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
 
-    def findings(self) -> Iterator[Held | Caveat]:
+    def findings(self) -> Iterator[Passed | Caveat]:
         """Raises `BrokenLinkError` at the first link that does not hold."""
         project, store = self.project, Store(self.project)
         if not (project.results.exists() or (project.root / "dvc.lock").exists()):
             raise InputError("There is no table to verify yet. Run `adame run` first.")
         if table := self._table():
-            select(table, self.row)  # refuse a wrong name before gigabytes are hashed
+            table.select(self.row)  # refuse a wrong name before gigabytes are hashed
         lock = Lock.read(project)
         download, *later, report = steps(self._replicates())
 
         yield from self._check_step(lock, download)
         examples = load_examples(download.folder(project), project.home)
         yield from check_data(lock, self.params, self.records[download.name], examples)
-        yield self._held(download)
+        yield self._passed(download)
         for step in later:
             yield from self._check_step(lock, step)
             if step.stage == "evaluate":
                 self.replicates.append(recount(lock, self.records[step.name], examples))
-            yield self._held(step)
+            yield self._passed(step)
 
         # Figures come before hashes here, since they can say which number was edited.
         record = links.checked_record(lock, report)
@@ -60,8 +59,8 @@ class Verification:
         caveats = list(check_table(project, record, self.replicates, self.row))
         yield from links.check_files(lock, record)
         yield from caveats
-        self.rows = select(load_table(project.results), self.row)
-        yield Held("table", "results, worked out again from the predictions and the labels")
+        self.rows = load_table(project.results).select(self.row)
+        yield Passed("table", "results, worked out again from the predictions and the labels")
         yield from self._common_links(lock)
         methods = {row.method for row in self.rows}
         yield from check_store(store, [*self.records.values(), record], methods)
@@ -74,16 +73,16 @@ class Verification:
         links.check_inputs(lock, record, self.records)
         self.records[step.name] = record
 
-    def _held(self, step: Step) -> Held:
+    def _passed(self, step: Step) -> Passed:
         record = self.records[step.name]
         files = f"{len(record.outputs)} files, {record.content_hash[:12]}"
-        return Held(LINKS[step.stage], f"{place(self.project, step)}, {files}")
+        return Passed(LINKS[step.stage], f"{place(self.project, step)}, {files}")
 
-    def _common_links(self, lock: Lock) -> Iterator[Held | Caveat]:
+    def _common_links(self, lock: Lock) -> Iterator[Passed | Caveat]:
         """Those that were checked at every step."""
         last = self.replicates[0].record
-        yield Held("params", f"params.yaml, {last.params_hash[:12]}")
-        yield Held("source", f"stored with each stage, {last.code_hash[:12]}")
+        yield Passed("params", f"params.yaml, {last.params_hash[:12]}")
+        yield Passed("source", f"stored with each stage, {last.code_hash[:12]}")
         changed = {name for one in self.records.values() for name in links.changed_code(one)}
         if changed:
             yield Caveat(
@@ -91,7 +90,7 @@ class Verification:
                 "--retrain uses the stored source, and `adame run` the installed one."
             )
         if covered := sum(map(links.ran_under_dvc, self.records.values())):
-            yield Held("dvc.lock", f"the hashes of {covered} folders in outputs/")
+            yield Passed("dvc.lock", f"the hashes of {covered} folders in outputs/")
         elif not lock.outs:
             yield Caveat("There is no dvc.lock to check against: each stage was run alone.")
 

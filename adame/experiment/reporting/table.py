@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from adame.core.metrics import Interval
+from adame.data.selection import unknown_name
 from adame.errors import InputError
 from adame.evaluation.figures import DomainError
 from adame.evaluation.summary import ADAME
@@ -86,6 +87,13 @@ class Table:
 
     def on(self, split: str) -> list[Row]:
         return [row for row in self.rows if row.split == split]
+
+    def select(self, name: str | None, option: str = "ROW") -> list[Row]:
+        """A row by its id, a method's rows by its name, or all of them."""
+        rows = [row for row in self.rows if row.id == name]
+        if not (rows := rows or [row for row in self.rows if name in (None, row.method)]):
+            raise unknown_name(option, str(name), [row.id for row in self.rows])
+        return rows
 
 
 def build_table(
