@@ -51,7 +51,16 @@ class GateLoss:
     tau: float
 
 
-Objective: TypeAlias = Labels | WorstDomain | Teacher | GateLoss
+@dataclass(frozen=True, eq=False)
+class Values:
+    """Regression with one output: minimise the mean of (f - y)^2 / 2, or of |f - y|."""
+
+    values: Floats
+    """(m,) standardised by the caller."""
+    absolute: bool
+
+
+Objective: TypeAlias = Labels | WorstDomain | Teacher | GateLoss | Values
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +79,8 @@ class Task:
     """(m,) each row's share of the loss, with mean 1. None weighs rows equally."""
     effort: float = 1.0
     """Scales how far the model may move: steps of a network, inverse penalty of a linear model."""
+    groups: Ints | None = None
+    """(m,) rows that a learner keeps together when it sets some aside to decide when to stop."""
 
 
 def _ignore(done: int, total: int) -> None:

@@ -1,15 +1,20 @@
-"""The four objectives as NumPy losses, for the learners that are not networks."""
+"""The objectives as NumPy losses, and the parts of a task that a learner trains and stops on."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from adame.arrays import Floats
+from adame.arrays import Bools, Floats, Ints
 from adame.core.gate import gate_row_losses
 from adame.core.softmax import cross_entropy, log_softmax, softmax
 from adame.errors import InputError
-from adame.learners.base import GateLoss, Objective, Task, Teacher, WorstDomain
+from adame.learners.base import GateLoss, Objective, Task, Teacher, Values, WorstDomain
 
 DRO_BATCHES = 2000
 """How many batches of a network's group DRO all the rounds of a full-batch learner stand for."""
+
+_HELD_SHARE = 0.2
+_FEWEST_HELD, _MOST_HELD = 8, 10_000
 
 
 def row_weights(task: Task) -> Floats:
@@ -19,6 +24,38 @@ def row_weights(task: Task) -> Floats:
     return np.ones(len(task.rows)) if task.weights is None else task.weights.astype(np.float64)
 
 
+def objective_at(objective: Objective, positions: Ints) -> Objective:
+    """The objective of the rows at `positions` in its task."""
+    arrays = {name: one for name, one in vars(objective).items() if isinstance(one, np.ndarray)}
+    return replace(objective, **{name: array[positions] for name, array in arrays.items()})
+
+
+def sampled(task: Task, most: int) -> Task:
+    """The task on its rows that have any weight, or on a random `most` of them."""
+    weights = row_weights(task)
+    kept = np.flatnonzero(weights > 0)
+    if len(kept) > most:
+        kept = np.sort(np.random.default_rng(task.seed).choice(kept, most, replace=False))
+    return replace(
+        task,
+        rows=task.rows[kept],
+        objective=objective_at(task.objective, kept),
+        weights=weights[kept] / weights[kept].mean(),
+        groups=None if task.groups is None else task.groups[kept],
+    )
+
+
+def held_out(task: Task) -> Bools:
+    """(m,) whole groups to decide on when to stop: about a fifth, or none if that is too few."""
+    own = np.arange(len(task.rows)) if task.groups is None else task.groups
+    _, groups, sizes = np.unique(own, return_inverse=True, return_counts=True)
+    wanted = min(_HELD_SHARE * len(groups), _MOST_HELD)
+    order = np.random.default_rng(task.seed).permutation(len(sizes))
+    order = order[sizes[order] <= 2 * wanted]
+    held = np.isin(groups, order[np.cumsum(sizes[order]) - sizes[order] / 2 <= wanted])
+    return held if held.sum() >= _FEWEST_HELD else np.zeros_like(held)
+
+
 def losses_and_slopes(objective: Objective, logits: Floats) -> tuple[Floats, Floats]:
     """Each row's loss (m,), and its gradient (m, outputs) in that row's `logits` (m, outputs)."""
     if isinstance(objective, GateLoss):
@@ -26,6 +63,11 @@ def losses_and_slopes(objective: Objective, logits: Floats) -> tuple[Floats, Flo
         return gate_row_losses(
             logits, log_q, objective.experts, objective.labels, objective.gamma, objective.tau
         )
+    if isinstance(objective, Values):
+        errors = logits - objective.values[:, None]
+        if objective.absolute:
+            return np.abs(errors[:, 0]), np.sign(errors)
+        return errors[:, 0] ** 2 / 2, errors
     if isinstance(objective, Teacher):
         log_p, wanted = log_softmax(logits), objective.probabilities
         slopes = np.exp(log_p) * wanted.sum(axis=1, keepdims=True) - wanted
@@ -34,8 +76,10 @@ def losses_and_slopes(objective: Objective, logits: Floats) -> tuple[Floats, Flo
 
 
 def targets(task: Task) -> Floats:
-    """(m, outputs) the probabilities that the model is asked for. For a gate they are Q's."""
+    """(m, outputs) the probabilities or values that the model is asked for. A gate's are Q's."""
     objective = task.objective
+    if isinstance(objective, Values):
+        return objective.values[:, None]
     if isinstance(objective, GateLoss):
         return softmax(objective.q_logits)
     if isinstance(objective, Teacher):
@@ -43,6 +87,18 @@ def targets(task: Task) -> Floats:
     one_hot = np.zeros((len(task.rows), task.outputs), np.float32)
     one_hot[np.arange(len(one_hot)), objective.labels] = 1
     return one_hot
+
+
+def constant_scores(task: Task) -> Floats:
+    """(outputs,) the best scores that ignore the inputs, finite for a class with no row."""
+    weights, objective = row_weights(task), task.objective
+    if isinstance(objective, Values) and objective.absolute:
+        return np.quantile(objective.values, [0.5], weights=weights, method="inverted_cdf")
+    totals: Floats = weights @ targets(task)
+    if isinstance(objective, Values):
+        return totals / len(weights)
+    logits: Floats = np.log(totals + 0.5)
+    return logits - float(logits.mean())
 
 
 class Adversary:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adame.arrays import Floats, Ints
-from adame.learners.base import GateLoss, Objective, Teacher
+from adame.learners.base import GateLoss, Objective, Teacher, Values
 from adame.learners.neural.device import to_device
 
 RowLoss: TypeAlias = Callable[[Tensor, Ints], Tensor]
@@ -23,6 +23,9 @@ def row_loss(objective: Objective, label_smoothing: float) -> RowLoss:
         def floats(array: Floats) -> Tensor:
             return to_device(array[batch].astype(np.float32), logits.device)
 
+        if isinstance(objective, Values):
+            errors = logits[:, 0] - floats(objective.values)
+            return errors.abs() if objective.absolute else errors**2 / 2
         if isinstance(objective, Teacher):
             targets = floats(objective.probabilities)
             return functional.cross_entropy(logits, targets, reduction="none")
