@@ -1,10 +1,14 @@
+import sys
+from functools import partial
+
 import pytest
+from sqlalchemy import Engine, event
 
 from adame.errors import InputError
 from adame.experiment.project.paths import Project
 from adame.experiment.tracking.redaction import redact
-from adame.experiment.tracking.store import Store
-from tests.projects import all_runs, set_params
+from adame.experiment.tracking.store import RECORD_TAG, Store, StoreError
+from tests.projects import all_runs, record, set_params, shell
 
 
 @pytest.mark.parametrize(
@@ -42,6 +46,42 @@ def test_a_signed_mirror_reaches_no_run_and_no_output(sh):
 
 
 def test_a_full_disk_is_not_taken_for_a_damaged_store(tmp_path):
-    error = OSError("(sqlite3.OperationalError) database or disk is full\n[SQL: INSERT INTO tags]")
-    said = str(Store(Project.at(tmp_path)).failure(error))
-    assert said.endswith("database or disk is full. Check that the disk has room.")
+    def leave_no_room(connection, *_):
+        connection.execute("PRAGMA max_page_count = 1")
+
+    store = Store(Project.at(tmp_path))
+    store.create_run("e", "a" * 32, "first", 0, {})
+    event.listen(Engine, "checkout", leave_no_room)
+    try:
+        with pytest.raises(StoreError, match="Check that the disk has room"), store.requesting():
+            store.create_run("e", "b" * 32, "second", 0, {f"{n}": "x" * 5000 for n in range(90)})
+    finally:
+        event.remove(Engine, "checkout", leave_no_room)
+    with pytest.raises(StoreError, match="move it away"), store.requesting():
+        store.client.get_run("disk is full")
+
+
+def test_a_late_run_is_found_beyond_the_first_page_of_experiments(tmp_path):
+    store = Store(Project.at(tmp_path))
+    assert (store.find("a" * 32), store.database.exists()) == (None, False)
+    client, late = store.client, {}
+    for name in "abc":
+        late[name * 32] = client.create_run(store.experiment_id(name), tags={RECORD_TAG: name * 32})
+    client.search_experiments = partial(client.search_experiments, max_results=1)
+    assert all(store.find(key).info.run_id == run.info.run_id for key, run in late.items())
+    assert store.find("d" * 32) is None
+
+
+def test_sync_needs_mlflow_only_after_someone_else_has_changed_the_store(sh):
+    def imports_mlflow():
+        code = "import sys; from adame_stages.cli import invoke; invoke(['sync', '--stage'])"
+        ran = shell(sh.folder, sys.executable, "-c", f"{code}; print('mlflow' in sys.modules)")
+        return ran.ok().out.strip() == "True"
+
+    sh("adame report").ok()
+    assert not imports_mlflow()
+    client, run = Store(Project.at(sh.folder)).client, record(sh.folder, "boost").run.id
+    client.delete_run(run)
+    sh("adame sync --stage").ok()
+    assert client.get_run(run).info.lifecycle_stage == "active"
+    assert not imports_mlflow()

@@ -14,8 +14,7 @@ from adame.experiment.project.records import (
     read_record,
     stored_records,
 )
-from adame.experiment.tracking.sqlite_store import RECORD_TAG
-from adame.experiment.tracking.store import Store
+from adame.experiment.tracking.store import RECORD_TAG, Store
 from adame.hashing import digest, digest_file
 
 _PARENT_TAG = "mlflow.parentRunId"
@@ -45,11 +44,8 @@ class Archive:
         """A stage's run or a method's, by its recorded id or by the store's."""
         if found := self._known_run(run_id):
             return found
-        if self.store.look_up(run_id) is None:
+        if (stored := self.store.find(run_id)) is None:
             return None
-        with self.store.requesting():
-            stored = self.store.find(run_id)
-        assert stored is not None
         tags = stored.data.tags
         owner = tags.get(_PARENT_TAG, stored.info.run_id)
         folder = self.scratch / digest(owner)
@@ -90,9 +86,9 @@ class Archive:
             if folder and other.step == record.step and is_whole(folder):
                 return folder
         folder = self.scratch / digest(record.run.id)
-        if listed := self.store.look_up(record.run.id):
+        if stored := self.store.find(record.run.id):
             for name in names:
-                self.store.fetch(listed.run_id, name, folder)
+                self.store.fetch(stored.info.run_id, name, folder)
         if not is_whole(folder):
             raise InputError(
                 f"Neither outputs/ nor {self.store.name} has {' and '.join(names)} as the run "

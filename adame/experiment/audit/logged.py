@@ -15,7 +15,7 @@ def check_store(
     store: Store, records: Sequence[Record], methods: Collection[str]
 ) -> Iterator[Passed | Caveat]:
     if store.database and not store.database.exists():
-        if has_logged(store.project):
+        if has_logged(store):
             raise BrokenLinkError(_LINK, f"The store {store.name} is missing.", _SYNC)
         yield Caveat(
             "This copy has no MLflow store, so no run was checked. Build one from the outputs with "
@@ -40,9 +40,7 @@ def _check_run(store: Store, record: Record, run: Run) -> None:
     def broken(problem: str, fix: str = _SYNC) -> BrokenLinkError:
         return BrokenLinkError(_LINK, f"The run {run.id} ({run.name}) {problem}.", fix)
 
-    with store.requesting():
-        stored = store.find(run.id)
-    if stored is None:
+    if (stored := store.find(run.id)) is None:
         raise broken(f"is not in {store.name}")
     if stored.info.lifecycle_stage != "active":
         raise broken("has been deleted")

@@ -150,18 +150,18 @@ def _locator(store: Store, note: Callable[[str], None]) -> Callable[[Run], Locat
     def locate(run: Run) -> Located:
         nonlocal reachable
         try:
-            listed = store.look_up(run.id) if reachable else None
+            stored = store.find(run.id) if reachable else None
         except StoreError as error:
             note(str(error))
-            reachable, listed = False, None
-        if listed is None or listed.deleted:
+            reachable, stored = False, None
+        if stored is None or stored.info.lifecycle_stage == "deleted":
             if reachable:
                 note(
                     f"Runs with no link are missing from {store.name}. In their project, "
                     "`adame sync` logs them again."
                 )
             return Located(run.id, run.name, None)
-        url = store.address() + run_page(listed.experiment_id, listed.run_id)
-        return Located(listed.run_id, run.name, url)
+        url = store.address() + run_page(stored.info.experiment_id, stored.info.run_id)
+        return Located(stored.info.run_id, run.name, url)
 
     return locate

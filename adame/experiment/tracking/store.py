@@ -1,12 +1,14 @@
 """The MLflow store of a project: `mlflow.db`, or what MLFLOW_TRACKING_URI names."""
 
+import errno
 import logging
 import os
 import posixpath
 import socket
 import sqlite3
+import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from mlflow.entities import Run as StoredRun
 
 UI_PORT = 5000
+RECORD_TAG = "adame.record"
+"""Holds the id in `run.json`. A server chooses its own run ids, so the two can differ."""
 
 MLFLOW_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -38,7 +42,6 @@ MLFLOW_DEFAULTS = {
 }
 """Environment variables, each set unless the user has set it."""
 
-_FULL_DISK = ("disk I/O error", "disk is full", "No space left", "quota exceeded")
 _DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
 
 
@@ -81,8 +84,8 @@ class Store:
     def client(self) -> "MlflowClient":
         for key, value in MLFLOW_DEFAULTS.items():
             os.environ.setdefault(key, value)
-        try:
-            self._knock()
+        with self.requesting():
+            self._check_connection()
             from mlflow import MlflowClient
 
             # Its notes on creating tables, and urllib3's on retries, would bury our progress.
@@ -94,13 +97,11 @@ class Store:
                 return MlflowClient(self.uri, self.uri)
             self.database.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{self.database}.lock"):  # two processes that create it collide
-                if not (self.database.exists() and self.database.stat().st_size):
-                    sqlite_store.create(self.database)
+                if self._is_missing():
+                    _create(self.database)
                 client = MlflowClient(self.uri, self.uri)
             self.relocate()
             return client
-        except Exception as error:
-            raise self.failure(error) from error
 
     @contextmanager
     def requesting(self) -> Iterator[None]:
@@ -118,14 +119,14 @@ class Store:
         fix = "Check MLFLOW_TRACKING_URI, and that the server is up."
         if isinstance(error, ImportError):
             fix = "Install the drivers for teams: pip install 'adame-ml[team]'."
-        elif any(words in said for words in _FULL_DISK):
+        elif _disk_is_full(error):
             fix = "Check that the disk has room."
         elif self.database:
             fix = "If the file is damaged, move it away: `adame sync` logs the outputs' runs again."
         return StoreError(f"The MLflow store {self.name} failed: {cause}. {fix}")
 
     def relocate(self) -> None:
-        """Mend the artifact paths of the project's own store, in case its folder has moved."""
+        """Fix the artifact paths of the project's own store, in case its folder has moved."""
         if self.database and self.database.parent == self.project.home and self.database.exists():
             with suppress(sqlite3.Error):  # `client` reports a damaged file
                 sqlite_store.relocate(self.database)
@@ -141,29 +142,21 @@ class Store:
         from mlflow.entities import ViewType
         from mlflow.exceptions import MlflowException
 
-        if not recorded.isalnum():
+        if self._is_missing() or not recorded.isalnum():
             return None
-        try:
-            return self.client.get_run(recorded)
-        except MlflowException as error:
-            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-                raise self.failure(error) from error
-        experiments = [one.experiment_id for one in self.client.search_experiments(ViewType.ALL)]
-        query = f"tags.`{sqlite_store.RECORD_TAG}` = '{recorded}'"
-        found = self.client.search_runs(experiments, query, ViewType.ALL, max_results=1)
-        return found[0] if found else None
-
-    def look_up(self, recorded: str) -> sqlite_store.Listed | None:
-        """Like `find`, but an embedded store is neither created nor opened through MLflow."""
         with self.requesting():
-            if self.database:
-                return sqlite_store.look_up(self.database, recorded)
-            if (run := self.find(recorded)) is None:
-                return None
-        info = run.info
-        return sqlite_store.Listed(
-            info.run_id, info.experiment_id, info.lifecycle_stage == "deleted"
-        )
+            try:
+                return self.client.get_run(recorded)
+            except MlflowException as error:
+                if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                    raise
+            query, token = f"tags.`{RECORD_TAG}` = '{recorded}'", None
+            while True:
+                page = self.client.search_experiments(ViewType.ALL, page_token=token)
+                experiments = [one.experiment_id for one in page]
+                found = self.client.search_runs(experiments, query, ViewType.ALL, max_results=1)
+                if found or not (token := page.token):
+                    return found[0] if found else None
 
     def fetch(self, run_id: str, name: str, folder: Path) -> bool:
         """Download an artifact to `folder / name`. False if the run has none of that name."""
@@ -180,20 +173,18 @@ class Store:
         self, experiment: str, recorded: str, name: str, started: int, tags: Mapping[str, str]
     ) -> str:
         """The new run's id, which in an embedded store is `recorded`."""
-        tags = {**tags, sqlite_store.RECORD_TAG: recorded}
+        tags = {**tags, RECORD_TAG: recorded}
         run = self.client.create_run(self.experiment_id(experiment), started, tags, name)
         if self.database is None:
             return str(run.info.run_id)
         sqlite_store.rename_run(self.database, run.info.run_id, recorded)
         return recorded
 
-    def link(self, recorded: str, port: int = UI_PORT) -> str | None:
-        """The run's page, on the server or in `adame ui`. None if the store lacks the run."""
-        run = self.look_up(recorded)
-        return self.address(port) + run_page(run.experiment_id, run.run_id) if run else None
-
     def address(self, port: int = UI_PORT) -> str:
         return self.name.rstrip("/") if self.is_server else f"http://127.0.0.1:{port}"
+
+    def _is_missing(self) -> bool:
+        return bool(self.database and not (self.database.exists() and self.database.stat().st_size))
 
     def _database(self) -> Path | None:
         if not self._named:
@@ -215,7 +206,7 @@ class Store:
             )
         return None
 
-    def _knock(self) -> None:
+    def _check_connection(self) -> None:
         """MLflow retries a database that is down, or refuses the password, for two minutes."""
         if self._scheme in _DATABASE_PORTS and (parts := urlsplit(self._named)).hostname:
             port = parts.port or _DATABASE_PORTS[self._scheme]
@@ -255,3 +246,23 @@ def experiment_page(experiment_id: str) -> str:
 
 def run_page(experiment_id: str, run_id: str) -> str:
     return f"/#/experiments/{experiment_id}/runs/{run_id}"
+
+
+def _create(database: Path) -> None:
+    """Let MLflow build it in memory: on disk that is slow, and a kill halfway damages it."""
+    from mlflow import MlflowClient
+
+    memory = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
+    scratch = Path(f"{database}.new")  # a name that git ignores; the caller holds a lock
+    with closing(sqlite3.connect(memory, uri=True)) as built:
+        MlflowClient(f"sqlite:///{memory}&uri=true&check_same_thread=false")
+        scratch.write_bytes(built.serialize())
+    scratch.replace(database)
+
+
+def _disk_is_full(error: BaseException | None) -> bool:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return True
+    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        return True
+    return error is not None and _disk_is_full(error.__cause__ or error.__context__)

@@ -3,6 +3,8 @@
 A running stage keeps its record in a journal folder, and holds that folder's lock. The folder is
 removed once the store has the whole run. So one with a free lock is a run still to be logged, and
 if its record says RUNNING, its process was killed.
+
+A finished record that the store has gets a receipt, so that `sync` need not import MLflow to ask.
 """
 
 import shutil
@@ -15,7 +17,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from adame.errors import InputError
-from adame.experiment.project.paths import Project
 from adame.experiment.project.records import (
     RECORD,
     Record,
@@ -24,7 +25,6 @@ from adame.experiment.project.records import (
     stored_records,
     write_record,
 )
-from adame.experiment.tracking import sqlite_store
 from adame.experiment.tracking.publishing import Publisher, restate_metrics
 from adame.experiment.tracking.store import Store, StoreError
 from adame.hashing import digest
@@ -109,32 +109,26 @@ class Tracker:
 def sync(store: Store, thorough: bool = False) -> int:
     """Log the runs that the store lacks, and close those of killed stages. Returns how many.
 
-    With nothing to do, MLflow is not even imported. A server is then taken to hold what it was
-    once sent, unless `thorough`, which also puts edited metrics right.
+    Receipts are trusted unless `thorough`, which also puts edited metrics right.
     """
     store.relocate()
     count = 0
-    for record, folder in stored_records(store.project):
-        if thorough or not _is_published(store, record):
-            with _publishing(store):
+    with _publishing(store):
+        for record, folder in stored_records(store.project):
+            if thorough or not store_ids(store, record):
                 count += _complete(Publisher(store, record), folder)
-    for record, journal in _abandoned(store):
-        if not _is_published(store, record):
-            with _publishing(store):
+        for record, journal in _abandoned(store):
+            if not store_ids(store, record):
                 count += _complete(Publisher(store, record), journal)
-        _discard(journal)
+            _discard(journal)
     return count
 
 
 def store_ids(store: Store, record: Record) -> dict[str, str]:
-    """The store's id of each run of `record` that it is known to hold, by the recorded id."""
-    known = {}
-    if store.database:
-        known = sqlite_store.finished_runs(store.database)
-    else:
-        with suppress(InputError):
-            known = read_json(_receipt(store, record))["ids"]
-    return {run.id: known[run.id] for run in record.run.family() if run.id in known}
+    """The store's id of each run of `record`, by the recorded id. Empty without a receipt."""
+    with suppress(InputError):
+        return dict(read_json(_receipts(store) / f"{record.run.id}.json")["ids"])
+    return {}
 
 
 def write_aliases(store: Store) -> None:
@@ -149,13 +143,9 @@ def write_aliases(store: Store) -> None:
     write_json(store.project.output("sync") / "aliases.json", {"aliases": aliases})
 
 
-def has_logged(project: Project) -> bool:
+def has_logged(store: Store) -> bool:
     """False in a clone in which nothing has run yet."""
-    return _receipts(project).is_dir()
-
-
-def _is_published(store: Store, record: Record) -> bool:
-    return len(store_ids(store, record)) == len(list(record.run.family()))
+    return _receipts(store).parent.is_dir()
 
 
 def _complete(publisher: Publisher, folder: Path) -> bool:
@@ -174,9 +164,9 @@ def _complete(publisher: Publisher, folder: Path) -> bool:
     else:
         publisher.finish(folder)
         ids, logged = publisher.ids, True
-    _receipts(store.project).mkdir(exist_ok=True)
-    if store.database is None and record.status == "FINISHED":
-        write_json(_receipt(store, record), {"ids": ids})
+    _receipts(store).mkdir(parents=True, exist_ok=True)
+    if record.status == "FINISHED":
+        write_json(_receipts(store) / f"{record.run.id}.json", {"ids": ids})
     return logged
 
 
@@ -196,11 +186,25 @@ def _abandoned(store: Store) -> list[tuple[Record, Path]]:
 
 @contextmanager
 def _publishing(store: Store) -> Iterator[None]:
-    """One process at a time, so that no run is created twice."""
+    """One process at a time, so that no run is created twice.
+
+    The receipts of a SQLite file are dropped once anyone else has changed, replaced or deleted it.
+    """
+    seen = _receipts(store) / "seen"
     with store.requesting():
         store.project.state.mkdir(parents=True, exist_ok=True)
         with FileLock(store.project.state / "publishing.lock"):
+            if store.database and not (
+                seen.exists() and seen.read_text() == _state(store.database)
+            ):
+                shutil.rmtree(seen.parent, ignore_errors=True)
             yield
+            if store.database and seen.parent.exists():
+                seen.write_text(_state(store.database))
+
+
+def _state(file: Path) -> str:
+    return f"{file.stat().st_size} {file.stat().st_mtime_ns}" if file.exists() else "missing"
 
 
 def _copy_artifacts(record: Record, folder: Path, journal: Path) -> None:
@@ -219,9 +223,5 @@ def _journals(store: Store) -> Path:
     return store.project.state / "open"
 
 
-def _receipts(project: Project) -> Path:
-    return project.state / "published"
-
-
-def _receipt(store: Store, record: Record) -> Path:
-    return _receipts(store.project) / digest(store.name) / f"{record.run.id}.json"
+def _receipts(store: Store) -> Path:
+    return store.project.state / "published" / digest(store.name)
