@@ -3,7 +3,7 @@
     python benchmarks/throughput.py [--device cuda] [--model resnet50] [--size 224] [--cpu-time]
 
 `bare` is a forward pass, a backward pass and a step on one ready batch, in the loop's own
-precision, layout and convolutions. `plain` is fp32, with torchvision's transforms and the best of
+precision and layout. `plain` is fp32, with torchvision's transforms and the best of
 several DataLoaders. `adame` is `Timm.fit` with the same augmentation; its time includes decoding
 the images into the cache, spread over `--epochs` passes. The images are generated JPEG files.
 
@@ -13,14 +13,11 @@ needs only torch, timm and the library.
 
 import argparse
 import json
-import multiprocessing
 import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -88,8 +85,8 @@ def measure(device: str = "auto", **changes: Any) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         task = _generate(folder / "images", setup.size, setup.batch_size * min(setup.steps + 8, 32))
-        with _plain_process(setup, folder / "images") as (workers, plain):
-            seconds = _train(setup, task, folder / "cache", rivals=(_bare(setup), plain))
+        workers, plain = _plain(setup, folder / "images")
+        seconds = _train(setup, task, folder / "cache", rivals=(_bare(setup), plain))
     ours, bare, usual = seconds.T
     rates = setup.batch_size * setup.steps / np.median(seconds, axis=0)
     return {
@@ -162,27 +159,8 @@ def _bare(setup: Setup) -> Turn:
     return lambda: setup.turn(step)
 
 
-@contextmanager
-def _plain_process(setup: Setup, folder: Path) -> Iterator[tuple[int, Turn]]:
-    """The plain loop has a process of its own, since ours tunes the memory allocator."""
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=_serve_plain, args=(setup, folder, theirs))
-    process.start()
-    theirs.close()
-
-    def turn() -> float:
-        ours.send(True)
-        return float(ours.recv())
-
-    try:
-        yield ours.recv(), turn
-    finally:
-        ours.close()
-        process.join()
-
-
-def _serve_plain(setup: Setup, folder: Path, pipe: Connection) -> None:
+def _plain(setup: Setup, folder: Path) -> tuple[int, Turn]:
+    """The workers of its DataLoader, and its turn."""
     network = setup.network().to(setup.device)
     optimiser = torch.optim.AdamW(network.parameters())
 
@@ -205,12 +183,7 @@ def _serve_plain(setup: Setup, folder: Path, pipe: Connection) -> None:
         most = min(os.cpu_count() or 1, 32)
         workers = min(sorted({0 if setup.device == "cpu" else 1, most // 2, most}), key=trial)
     batches = _batches(setup, folder, network.pretrained_cfg, workers)
-    pipe.send(workers)
-    try:
-        while pipe.recv():
-            pipe.send(turn(batches))
-    except EOFError:
-        return
+    return workers, lambda: turn(batches)
 
 
 def _batches(setup: Setup, folder: Path, config: Any, workers: int) -> Iterator[list[torch.Tensor]]:

@@ -3,9 +3,7 @@
 The choices follow from the hardware and the architecture. A timer would make two runs differ.
 """
 
-import ctypes
 import os
-import platform
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -17,10 +15,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from adame.errors import InputError, TrainingError
-from adame.learners.neural.winograd import Winograd
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-_LARGE_WEIGHTS = 200_000  # on a CPU, a smaller network gains nothing from bf16 or Winograd
+_LARGE_WEIGHTS = 200_000  # on a CPU, a smaller network gains nothing from bf16
 _GENERATOR_LOCK = threading.RLock()
 
 
@@ -57,7 +54,6 @@ class Compute:
     device: torch.device
     precision: str
     channels_last: bool
-    winograd: bool
 
     @property
     def layout(self) -> torch.memory_format:
@@ -65,8 +61,6 @@ class Compute:
 
     def forward(self) -> AbstractContextManager[object]:
         """The arithmetic of a forward pass. The backward pass follows it."""
-        if self.winograd:
-            return Winograd()
         mixed = self.precision != "fp32"
         return torch.autocast(self.device.type, _DTYPES[self.precision] if mixed else None, mixed)
 
@@ -75,7 +69,6 @@ class Compute:
             "device": str(self.device),
             "precision": self.precision,
             "channels_last": str(self.channels_last).lower(),
-            "winograd": str(self.winograd).lower(),
         }
 
 
@@ -87,11 +80,7 @@ def pick_compute(network: nn.Module, device: torch.device) -> Compute:
     elif precision not in _DTYPES:
         raise InputError(f"ADAME_PRECISION is {precision!r}. Use auto, fp32, bf16 or fp16.")
     convolves = any(isinstance(module, nn.Conv2d) for module in network.modules())
-    cpu, full = device.type == "cpu", precision == "fp32"
-    # Winograd's gain has been measured on these processors alone.
-    x86 = cpu and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    winograd = convolves and x86 and full and _is_large(network)
-    return Compute(device, precision, convolves and (cpu or not full), winograd)
+    return Compute(device, precision, convolves and (device.type == "cpu" or precision != "fp32"))
 
 
 def _fastest_precision(network: nn.Module, device: torch.device) -> str:
@@ -104,32 +93,9 @@ def _fastest_precision(network: nn.Module, device: torch.device) -> str:
         isinstance(layer, nn.Conv2d) and layer.groups == layer.in_channels > 1
         for layer in network.modules()
     )
-    return "bf16" if has_fast_bf16(device) and _is_large(network) and not depthwise else "fp32"
-
-
-def _is_large(network: nn.Module) -> bool:
     layers = [module for module in network.modules() if isinstance(module, nn.Conv2d | nn.Linear)]
-    return sum(layer.weight.numel() for layer in layers) >= _LARGE_WEIGHTS
-
-
-@contextmanager
-def keep_freed_memory() -> Iterator[None]:
-    """Stop glibc from returning each step's tensors to the system, only to fault them in again."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    trim_threshold, mmap_threshold, mmap_max = -1, -3, -4
-    libc = ctypes.CDLL(None)
-    libc.mallopt(trim_threshold, -1)
-    libc.mallopt(mmap_max, 0)
-    try:
-        yield
-    finally:
-        # Any call stops glibc from raising its thresholds itself, so these stay high.
-        libc.mallopt(mmap_max, 1 << 16)
-        libc.mallopt(mmap_threshold, 32 << 20)
-        libc.mallopt(trim_threshold, 256 << 20)
-        libc.malloc_trim(0)
+    large = sum(layer.weight.numel() for layer in layers) >= _LARGE_WEIGHTS
+    return "bf16" if has_fast_bf16(device) and large and not depthwise else "fp32"
 
 
 def to_device(array: NDArray[Any], device: torch.device) -> Tensor:

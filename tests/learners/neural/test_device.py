@@ -1,6 +1,3 @@
-import platform
-import resource
-
 import pytest
 import torch
 from torch import nn
@@ -9,7 +6,6 @@ from adame.errors import InputError, TrainingError
 from adame.learners.neural.device import (
     explain_memory,
     has_fast_bf16,
-    keep_freed_memory,
     pick_compute,
     pick_device,
 )
@@ -32,7 +28,6 @@ def test_the_cpu_uses_bf16_only_for_large_networks_without_depthwise_layers(monk
         "device": "cpu",
         "precision": "fp32",
         "channels_last": "true",
-        "winograd": "false",
     }
     depthwise = nn.Sequential(large, nn.Conv2d(8, 8, 3, groups=8))
     assert pick_compute(depthwise, CPU).precision == "fp32"
@@ -51,14 +46,3 @@ def test_only_a_lack_of_memory_is_reported_as_one():
         torch.empty(1 << 58)
     with pytest.raises(RuntimeError, match="size"), explain_memory("Buy more."):
         torch.zeros(2) + torch.zeros(3)
-
-
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is told to keep memory")
-def test_a_large_tensor_reuses_the_pages_of_the_last_one():
-    def page_faults():
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-        torch.ones(40 << 20, dtype=torch.uint8)
-        return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
-
-    with keep_freed_memory():
-        assert min(page_faults() for _ in range(12)) < 10

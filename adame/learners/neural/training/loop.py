@@ -20,7 +20,6 @@ from adame.learners.base import Fit, GateLoss, Model, Task, Workspace, WorstDoma
 from adame.learners.neural.architecture import Architecture, Body, Network, as_input, blank_body
 from adame.learners.neural.device import (
     explain_memory,
-    keep_freed_memory,
     pick_compute,
     pick_device,
     reseed,
@@ -92,12 +91,7 @@ def _fit(
         if at_once > 2
         else "Lower the learner's size or max_tokens, or choose a smaller model."
     )
-    with (
-        seeded(device, task.seed),
-        keep_freed_memory(),
-        explain_memory(advice),
-        torch.enable_grad(),
-    ):
+    with seeded(device, task.seed), explain_memory(advice), torch.enable_grad():
         model = begin()
         before = cost.matrices(model.network.body)
         run = _Run(model, training, augment, task, workspace)
