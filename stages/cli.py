@@ -23,8 +23,14 @@ COMMANDS = {
 }
 """By panel of the help: a folder, and the files in it. Each has a function of its own name."""
 
+# By default an idle thread of OpenMP or OpenBLAS spins for milliseconds, on a core that another
+# run may be waiting for. These are read when the libraries load, and change no result.
+_SHORT_SPINS = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "0", "OPENBLAS_THREAD_TIMEOUT": "16"}
+
 
 def main() -> None:
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.update({**_SHORT_SPINS, **os.environ})
     code = invoke(sys.argv[1:])
     if code and (status := os.environ.get(STATUS_FILE)):
         Path(status).write_text(str(code))

@@ -25,10 +25,11 @@ _log = logging.getLogger(__name__)
 def open_cluster(setting: str) -> Iterator[Runner]:
     """`setting` is the scheduler's address, or the file that `--scheduler-file` wrote."""
     address = _address(setting)
-    with closing(_connect(address)) as client, closing(Remote(_Cluster(client, address))) as runner:
+    with closing(_connect(address)) as client:
         if not client.nthreads():
             _log.warning("The cluster at %s has no workers yet. Waiting for the first.", address)
-        yield runner
+        with closing(Remote(_Cluster(client, address).submit)) as runner:
+            yield runner
 
 
 def _address(setting: str) -> str:

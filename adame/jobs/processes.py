@@ -1,96 +1,79 @@
-"""Runs jobs on the GPUs of this machine: one process each, which sees its GPU alone."""
+"""Runs jobs on the GPUs of this machine: one loky process each, which sees its GPU alone."""
 
 import os
-import pickle
-import subprocess
-import sys
+import signal
 import threading
+import time
+import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from queue import LifoQueue
+
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
 
 from adame.jobs.queue import Runner
 from adame.jobs.remote import Remote, WorkersDiedError
-from adame.jobs.worker import Ticket
+from adame.jobs.worker import Ticket, run_ticket
 
 _ATTEMPTS = 3
-_SERVE = "from adame.jobs.worker import serve; serve()"
 
 
 @contextmanager
 def open_processes(gpus: Sequence[str]) -> Iterator[Runner]:
     """`gpus` are values of CUDA_VISIBLE_DEVICES. A process starts with its first job."""
-    with closing(_Processes(gpus)) as processes, closing(Remote(processes)) as runner:
+    # loky replaces a worker that has grown, and warns of it. Ours grow by what they cache.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+    with closing(_Processes(gpus)) as processes, closing(Remote(processes.submit)) as runner:
         yield runner
 
 
 class _Processes:
+    """An executor for each GPU, since a worker's death breaks every job of its executor."""
+
     def __init__(self, gpus: Sequence[str]) -> None:
-        threads = max(1, (os.cpu_count() or 1) // len(gpus))
-        self._all = [_Process(gpu, threads) for gpu in gpus]
-        self._idle: LifoQueue[_Process] = LifoQueue()
-        for process in reversed(self._all):
-            self._idle.put(process)
+        self._gpus = gpus
+        self._executors = [self._executor(gpu) for gpu in gpus]
         self._threads = ThreadPoolExecutor(len(gpus), "adame-gpu")
+        self._idle: LifoQueue[int] = LifoQueue()
+        for place in reversed(range(len(gpus))):
+            self._idle.put(place)
 
     def submit(self, ticket: Ticket) -> Future[bytes]:
         return self._threads.submit(self._run, ticket)
 
     def close(self) -> None:
-        for process in self._all:
-            process.close()
+        for executor in self._executors:
+            executor.shutdown(kill_workers=True)
         self._threads.shutdown(cancel_futures=True)
 
+    def _executor(self, gpu: str) -> ProcessPoolExecutor:
+        # joblib's count heeds the affinity and a container's quota.
+        threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cpu_count() // len(self._gpus)))
+        # A safe path keeps the project's files from hiding the modules that start a worker.
+        env = {"CUDA_VISIBLE_DEVICES": gpu, "OMP_NUM_THREADS": threads, "PYTHONSAFEPATH": "1"}
+        return ProcessPoolExecutor(1, initializer=_prepare, initargs=(os.getpid(),), env=env)
+
     def _run(self, ticket: Ticket) -> bytes:
-        process = self._idle.get()
+        place = self._idle.get()
         try:
             for _ in range(_ATTEMPTS):
-                with suppress(EOFError, OSError, pickle.UnpicklingError):
-                    return process.run(ticket)
-                process.end()
+                try:
+                    return bytes(self._executors[place].submit(run_ticket, *ticket).result())
+                except BrokenExecutor:
+                    self._executors[place] = self._executor(self._gpus[place])
             raise WorkersDiedError
         finally:
-            self._idle.put(process)
+            self._idle.put(place)
 
 
-class _Process:
-    def __init__(self, gpu: str, threads: int) -> None:
-        self._environment = {
-            "OMP_NUM_THREADS": str(threads),
-            **os.environ,
-            "CUDA_VISIBLE_DEVICES": gpu,
-        }
-        self._child: subprocess.Popen[bytes] | None = None
-        self._lock = threading.Lock()
-        self._closed = False
+def _prepare(coordinator: int) -> None:
+    def watch() -> None:  # A coordinator that is killed cannot free the GPU itself.
+        while os.getppid() == coordinator:
+            time.sleep(0.5)
+        os._exit(1)
 
-    def run(self, ticket: Ticket) -> bytes:
-        with self._lock:
-            if self._closed:
-                raise EOFError
-            # -P keeps the project's folder off the path. In a session of its own the child does
-            # not get Ctrl-C, so the coordinator alone answers it.
-            child = self._child = self._child or subprocess.Popen(
-                [sys.executable, "-P", "-c", _SERVE],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=self._environment,
-                start_new_session=True,
-            )
-        assert child.stdin and child.stdout
-        pickle.dump(ticket, child.stdin)
-        child.stdin.flush()
-        answer: bytes = pickle.load(child.stdout)
-        return answer
-
-    def end(self) -> None:
-        with self._lock:
-            child, self._child = self._child, None
-        if child is not None:
-            with suppress(OSError), child:
-                child.kill()
-
-    def close(self) -> None:
-        self._closed = True
-        self.end()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The coordinator alone answers Ctrl-C.
+    os.dup2(2, 1)  # What libraries print is no result.
+    threading.Thread(target=watch, daemon=True).start()

@@ -4,14 +4,13 @@ import pickle
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-from adame.data.inputs import Inputs
 from adame.errors import AdameError
 from adame.hashing import digest_bytes
 from adame.jobs.job import Job, Result, explain_full_disk
@@ -26,34 +25,30 @@ class WorkersDiedError(Exception):
     """Every worker that took one job died."""
 
 
-class Workers(Protocol):
-    def submit(self, ticket: Ticket) -> Future[bytes]:
-        """Have some worker call `run_ticket`, and another if that one dies."""
-
-
 class Remote:
     """A runner. Closing it makes the workers give up the jobs that are left."""
 
-    def __init__(self, workers: Workers) -> None:
-        self._workers = workers
+    def __init__(self, submit: Callable[[Ticket], Future[bytes]]) -> None:
+        """`submit` has some worker call `run_ticket`, and another if that one dies."""
+        self._submit = submit
         self._name = uuid.uuid4().hex
-        self._folders: set[Path] = set()
         self._inputs: dict[Path, str] = {}
 
     def close(self) -> None:
-        for folder in self._folders:
+        for folder in {file.parent for file in self._inputs}:
             shutil.rmtree(folder, ignore_errors=True)
 
     def run(
         self, jobs: Sequence[Job], cache: Path, watcher: Watcher
     ) -> Iterator[tuple[int, Result]]:
         pending: dict[Future[bytes], tuple[int, Path]] = {}
+        lengths = [len(job.task.rows) * job.task.effort for job in jobs]
         try:
             # Long jobs go first, so that the last to end is a short one.
-            for index in sorted(range(len(jobs)), key=lambda index: -_length(jobs[index])):
+            for index in sorted(range(len(jobs)), key=lambda index: -lengths[index]):
                 with explain_full_disk(f"handing out {jobs[index].name}"):
                     path, checksum = self._write(jobs[index], cache.absolute())
-                pending[self._workers.submit((LIBRARY, str(path), checksum))] = index, path
+                pending[self._submit((LIBRARY, str(path), checksum))] = index, path
             while pending:
                 done, _ = wait(pending, _POLL_SECONDS, FIRST_COMPLETED)
                 for index, path in pending.values():
@@ -71,20 +66,14 @@ class Remote:
     def _write(self, job: Job, cache: Path) -> tuple[Path, str]:
         folder = cache / "tickets" / self._name
         folder.mkdir(parents=True, exist_ok=True)
-        self._folders.add(folder)
-        inputs: Inputs = job.task.inputs
-        inputs_file = folder / f"{inputs.digest}.inputs"
-        if inputs_file not in self._inputs:
-            self._inputs[inputs_file] = _pickle(inputs, inputs_file)
+        inputs_file = folder / f"{job.task.inputs.digest}.inputs"
+        if not self._inputs.setdefault(inputs_file, ""):  # noted first, so that `close` finds it
+            self._inputs[inputs_file] = _pickle(job.task.inputs, inputs_file)
         nothing: Any = None
         start = job.start and replace(job.start, folder=job.start.folder.absolute())
         bare = replace(job, task=replace(job.task, inputs=nothing), start=start)
         path = folder / f"{uuid.uuid4().hex}.job"
         return path, _pickle((bare, cache, inputs_file, self._inputs[inputs_file]), path)
-
-
-def _length(job: Job) -> float:
-    return len(job.task.rows) * job.task.effort
 
 
 def _pickle(value: object, path: Path) -> str:

@@ -4,9 +4,7 @@ A ticket is a few strings: the job and its inputs lie in a folder that both side
 writes its progress there, and gives the job up once the coordinator has removed its file.
 """
 
-import os
 import pickle
-import sys
 import threading
 import time
 import traceback
@@ -96,20 +94,3 @@ def _reporter(path: Path) -> Callable[[int, int], None]:
             path.write_text(f"{done} {total}\n")
 
     return report
-
-
-def serve() -> None:
-    """Answer pickled tickets on standard input, until it closes."""
-    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
-    with os.fdopen(os.dup(1), "wb") as answers, suppress(EOFError, BrokenPipeError):
-        os.dup2(2, 1)  # What libraries print must not get among the answers.
-        while True:
-            pickle.dump(run_ticket(*pickle.load(sys.stdin.buffer)), answers)
-            answers.flush()
-
-
-def _end_with(parent: int) -> None:
-    """Free the GPU when the coordinator is killed, and so cannot end this process itself."""
-    while os.getppid() == parent:
-        time.sleep(_REPORT_SECONDS)
-    os._exit(1)

@@ -1,9 +1,12 @@
 """The runner for several GPUs. An empty CUDA_VISIBLE_DEVICES makes each process use the CPU."""
 
 import fcntl
+import os
 import pickle
+import signal
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -15,13 +18,13 @@ from adame.jobs.processes import open_processes
 from adame.jobs.queue import InProcess, JobQueue
 from adame.jobs.worker import LIBRARY, run_ticket
 from adame.learners.base import Workspace
-from tests.jobs.loopback_cluster import ROOT, steps_taken
+from tests.jobs.loopback_cluster import count_steps, steps_taken
 from tests.jobs.made_jobs import Diary, image_job, model_bytes, table_job
 
 
-def serve_after(monkeypatch, code):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    monkeypatch.setattr(processes, "_SERVE", f"{code}\n{processes._SERVE}")
+def start_with(monkeypatch, hook):
+    prepare = processes._prepare
+    monkeypatch.setattr(processes, "_prepare", lambda parent: (hook(), prepare(parent)))
 
 
 def test_processes_give_the_models_of_one_process(tmp_path):
@@ -34,8 +37,7 @@ def test_processes_give_the_models_of_one_process(tmp_path):
 
 
 def test_a_killed_process_is_replaced_and_its_job_resumes(tmp_path, monkeypatch):
-    hook = f"from tests.jobs.loopback_cluster import *; count_steps({str(tmp_path)!r}, 3)"
-    serve_after(monkeypatch, hook)
+    start_with(monkeypatch, lambda: count_steps(tmp_path, 3))
     job, diary = image_job(steps=5), Diary()
     with open_processes([""]) as runner:
         [resumed] = JobQueue(tmp_path / "resumed", runner, diary).run([job])
@@ -47,37 +49,59 @@ def test_a_killed_process_is_replaced_and_its_job_resumes(tmp_path, monkeypatch)
 
 
 def test_a_job_that_kills_every_process_says_what_to_change(tmp_path, monkeypatch):
-    serve_after(monkeypatch, "raise SystemExit")
+    start_with(monkeypatch, lambda: os._exit(1))
     with open_processes([""]) as runner, pytest.raises(AdameError, match="micro_batch_size"):
         JobQueue(tmp_path, runner).run([table_job()])
 
 
-def test_a_busy_process_ends_with_its_coordinator(tmp_path):
+@pytest.mark.parametrize("own", ["", "5"])
+def test_each_process_has_its_gpu_and_a_share_of_the_cores(monkeypatch, own):
+    monkeypatch.setenv("OMP_NUM_THREADS", own)
+    monkeypatch.setattr(processes, "cpu_count", lambda: 7)
+    with closing(processes._Processes(["3", "GPU-ab"])) as pool:
+        found = [one.submit(lambda: dict(os.environ)) for one in pool._executors]
+        seen = [(f.result()["CUDA_VISIBLE_DEVICES"], f.result()["OMP_NUM_THREADS"]) for f in found]
+    assert seen == [("3", own or "3"), ("GPU-ab", own or "3")]
+
+
+@pytest.mark.parametrize("stop", ["kill", "ctrl-c"])
+def test_a_busy_process_ends_quietly_with_its_coordinator(tmp_path, stop):
     lock = tmp_path / "lock"
-    child = f"""
-import fcntl, time
-from adame.jobs import worker
-def busy(*ticket):
+    coordinator = f"""
+import contextlib, fcntl, signal, time
+from adame.jobs import processes
+def busy():
     held = open({str(lock)!r}, "w")
     fcntl.flock(held, fcntl.LOCK_EX)
     print("busy", flush=True)
     time.sleep(60)
     held.write("outlived")
     held.close()
-worker.run_ticket = busy
-worker.serve()
+processes.run_ticket = busy
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with contextlib.suppress(KeyboardInterrupt), contextlib.closing(processes._Processes([""])) as pool:
+    pool.submit(()).result()
 """
-    coordinator = f"""
-from adame.jobs import processes
-processes._SERVE = {child!r}
-processes._Process("", 1).run(())
-"""
-    with subprocess.Popen([sys.executable, "-c", coordinator], stderr=subprocess.PIPE) as parent:
+    command = [sys.executable, "-c", coordinator]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as parent:
         assert parent.stderr.readline() == b"busy\n"
-        parent.kill()
+        parent.kill() if stop == "kill" else os.killpg(parent.pid, signal.SIGINT)
         with lock.open() as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             assert file.read() == ""
+        assert b"Traceback" not in parent.stderr.read()
+
+
+@pytest.mark.parametrize(("own", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "ACTIVE"}, "None")])
+def test_a_command_shortens_spinning_before_any_pool_loads_unless_told_otherwise(own, spins):
+    code = """
+import os, sys
+from adame_stages import cli
+cli.invoke = lambda _: print(os.environ.get("GOMP_SPINCOUNT"), "numpy" in sys.modules)
+cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", code], env=own, capture_output=True, text=True)
+    assert done.stdout.split() == [spins, "False"]
 
 
 def test_a_worker_reads_no_job_that_is_missing_or_changed(tmp_path):
