@@ -65,6 +65,7 @@ def _params_page() -> str:
 def _rows(cls: Any, instance: Any, prefix: str, nested: bool = True) -> Iterator[list[str]]:
     for field in dataclasses.fields(cls):
         default = getattr(instance, field.name) if instance else field.default
+        default = {} if field.default_factory is dict else default
         about = field.metadata.get("description")
         if dataclasses.is_dataclass(field.type) and nested:
             given = None if default is dataclasses.MISSING else default

@@ -11,12 +11,9 @@ from sklearn.utils import _safe_indexing  # public, despite its name
 from sklearn.utils.parallel import Parallel, delayed
 
 from adame.arrays import Bools, Floats, Ints
-from adame.core.ensemble import centre
+from adame.core.ensemble import probability_scores
 from adame.core.softmax import softmax
 from adame.estimators.plan import Plan
-
-LEAST_PROBABILITY = 1e-3
-"""Shared among the classes and added before the logarithm, since trees predict exact zeros."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +30,6 @@ class Member:
         for model in self.models[1:]:
             total += _scores(model, X, self.classes)
         return total / len(self.models)
-
-
-def probability_scores(probabilities: Floats) -> Floats:
-    """Centred, finite log-probabilities, in the shape of `probabilities` (..., C)."""
-    return centre(np.log(probabilities + LEAST_PROBABILITY / probabilities.shape[-1]), np.inf)
 
 
 def cross_fit(

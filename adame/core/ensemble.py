@@ -13,6 +13,9 @@ Scores: TypeAlias = Floats | Sequence[Floats]
 BLOCK = 32_768
 """How many of a member's scores are handled at once: few enough to stay in the CPU's cache."""
 
+LEAST_PROBABILITY = 1e-3
+"""Shared among the classes and added before the logarithm, since trees predict exact zeros."""
+
 
 def blocks(rows: int, classes: int) -> Iterator[slice]:
     """Slices that cover `rows` rows, each of about `BLOCK` scores."""
@@ -24,6 +27,11 @@ def centre(logits: Floats, clip: float) -> Floats:
     """Scores from `logits` (..., C): centred over the classes, then clipped to ±`clip`."""
     scores: Floats = logits - logits.mean(axis=-1, keepdims=True)
     return np.clip(scores, -clip, clip, out=scores)
+
+
+def probability_scores(probabilities: Floats) -> Floats:
+    """Centred, finite log-probabilities, in the shape of `probabilities` (..., C)."""
+    return centre(np.log(probabilities + LEAST_PROBABILITY / probabilities.shape[-1]), np.inf)
 
 
 def combine(scores: Scores, gate: Floats, alpha: Floats) -> Floats:

@@ -9,10 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from adame.arrays import Bools, Floats, Ints
-from adame.classifier.pool import probability_scores
 from adame.core import checks
 from adame.core.certificate import certificate, check_delta
-from adame.core.ensemble import combine
+from adame.core.ensemble import combine, probability_scores
 from adame.core.metrics import domain_errors
 from adame.core.softmax import softmax
 from adame.core.solver import solve_weights

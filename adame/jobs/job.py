@@ -59,7 +59,7 @@ class Job:
             task.inputs.digests[task.rows],
             type(task.objective).__name__,
             task.objective,
-            [task.outputs, task.seed, task.weights, task.effort, task.groups],
+            [task.outputs, task.seed, task.weights, task.effort, task.class_names, task.groups],
             self.start and self.start.key,
         )
 

@@ -81,6 +81,8 @@ class Task:
     """Scales how far the model may move: steps of a network, inverse penalty of a linear model."""
     groups: Ints | None = None
     """(m,) rows that a learner keeps together when it sets some aside to decide when to stop."""
+    class_names: tuple[str, ...] = ()
+    """What each output stands for. Empty when the outputs are domains."""
 
 
 def _ignore(done: int, total: int) -> None:
@@ -130,9 +132,12 @@ class Fit:
     """A model, and what it took to train."""
 
     model: Model
-    capacity: float
-    """An estimate of the Rademacher complexity of the logits on m rows, times sqrt(m)."""
-    flops: float
+    capacity: float = 1e12
+    """An estimate of the Rademacher complexity of the logits on m rows, times sqrt(m).
+
+    The default says that nothing is known, so the complexity gets its upper limit.
+    """
+    flops: float = 0.0
     """The arithmetic of training, counted and not timed, so the same on every machine."""
     losses: tuple[tuple[int, float], ...] = ()
     """(step, training loss) at up to 200 steps."""
@@ -144,6 +149,7 @@ class Learner(Protocol):
     """A frozen dataclass of params, told apart from the others by its `kind` field.
 
     Its module imports nothing heavier than NumPy, because every command reads `params.yaml`.
+    One that cannot learn a `GateLoss` sets `follows_gradients = False`, and Q is then the gate.
     """
 
     reads: ClassVar[tuple[Kind, ...]]

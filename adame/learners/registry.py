@@ -13,6 +13,7 @@ from adame.learners.frozen.learner import Frozen
 from adame.learners.kernels.hog import Hog
 from adame.learners.kernels.patches import Patches
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm
+from adame.learners.outside.scikit import Sklearn
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.trees import BoostedTrees, Forest
 from adame.learners.words.tfidf import Tfidf
@@ -30,6 +31,7 @@ AnyLearner: TypeAlias = (
     | Linear
     | BoostedTrees
     | Forest
+    | Sklearn
 )
 
 # A folder only picks from this list, so it can never name code to run.
@@ -44,6 +46,7 @@ FORMATS = {
     "forest": ("tabular.tree_model", "ForestModel"),
     "last-layer": ("heads.last_layer_model", "LastLayerModel"),
     "stumps": ("stumps.model", "StumpModel"),
+    "sklearn": ("outside.scikit_model", "ScikitModel"),
 }
 
 

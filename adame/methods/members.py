@@ -93,8 +93,8 @@ class Trainer:
 
     def task(self, rows: Ints, seed: int, weights: Floats | None = None) -> Task:
         """Learn the classes of `rows`."""
-        labels = Labels(self.partition.labels[rows])
-        return Task(self.inputs, rows, labels, len(self.partition.class_names), seed, weights)
+        labels, names = Labels(self.partition.labels[rows]), tuple(self.partition.class_names)
+        return Task(self.inputs, rows, labels, len(names), seed, weights, class_names=names)
 
     def job(
         self,

@@ -15,11 +15,12 @@ from adame.hashing import digest_files
 from adame.learners.base import GateLoss, Labels, Task, Teacher, Workspace, WorstDomain
 from adame.learners.heads.last_layer import LastLayer
 from adame.learners.neural.networks import Attention
+from adame.learners.outside.scikit import Sklearn
 from adame.learners.registry import AnyLearner, load_model, save_model
 from adame.learners.tabular.trees import Forest
 from tests.learners.toy_tasks import CLASSES, take, toy
 
-LEARNERS = get_args(AnyLearner)
+LEARNERS = [one for one in get_args(AnyLearner) if one is not Sklearn]  # see outside/
 CASES = [(learner, kind) for learner in LEARNERS for kind in learner.reads]
 ALL, TRAIN, FEW = np.arange(120), np.arange(90), np.arange(0, 90, 3)
 

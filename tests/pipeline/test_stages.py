@@ -81,7 +81,6 @@ def test_a_domain_too_small_for_its_folds_stops_at_split(project):
         ("boost.bounds={nort: [0.1, 0.5]}", "north"),
         ("boost.bounds={north: [0.7, 1], south: [0.7, 1]}", "bounds"),
         ("train_q.learner={kind: cnn}", "train_q.learner.kind"),
-        ("train_q.learner={kind: forest}", "forest"),
     ],
 )
 def test_a_slip_in_a_late_section_stops_before_any_training(project, setting, said):

@@ -8,7 +8,6 @@ from adame.data.inputs import Kind
 from adame.errors import InputError
 from adame.experiment.params.sections import Params
 from adame.learners.registry import AnyLearner
-from adame.learners.tabular.trees import Forest
 from adame.methods.boosted import mixtures
 from adame.methods.registry import resolve
 
@@ -23,11 +22,6 @@ def check_kind(params: Params, kind: Kind) -> None:
                 f"{key}.kind is {learner.kind}, which cannot read {_NOUNS[kind]}. Choose another "
                 f"kind, or start from: adame init DIR --recipe {RECIPE_FOR[kind]} --data PATH"
             )
-    if isinstance(params.train_q.learner, Forest) and params.distill.gamma > 0:
-        raise InputError(
-            "train_q.learner.kind is forest, which follows no gradient and so cannot be the gate. "
-            "Choose linear or trees, or set distill.gamma to 0."
-        )
 
 
 def check_domains(params: Params, domain_names: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """`params.yaml` as one typed object. Each section's dataclass sits beside the code that owns it."""
 
 import dataclasses
+import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -105,10 +106,8 @@ def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield key, list(value)  # the order breaks ties
         for name, learner in value.items():
             yield from _leaves(f"{key}.{name}", learner)
-    elif isinstance(value, dict):
-        yield key, {name: list(limits) for name, limits in value.items()}
     else:
-        yield key, list(value) if isinstance(value, tuple) else value
+        yield key, json.loads(json.dumps(value))
 
 
 def _smoke(params: Params) -> Params:

@@ -12,6 +12,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from adame.data.selection import unknown_name
 from adame.errors import InputError
+from adame.experiment.params.yaml_file import typed
 
 T = TypeVar("T")
 
@@ -79,6 +80,8 @@ def _value(hint: Any, about: Mapping[str, Any], value: Any, key: str, root: Any)
             str(name): _value(learner, {}, one, f"{key}.{name}", root)
             for name, one in entries.items()
         }
+    if hint == dict[str, Any]:
+        return typed(_mapping(value, key))
     limits = tuple((name, limit) for name, limit in about.items() if name != "description")
     try:
         return _adapter(hint, limits).validate_python(value)

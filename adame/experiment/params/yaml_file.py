@@ -17,8 +17,23 @@ class _AsWritten(SafeConstructor):
     """Leaves scalars as text: only the key's type can tell the class `007` from the number 7."""
 
 
+class _Unquoted(str):
+    """Text that YAML would take for a number or a truth value."""
+
+
 for _tag in ("int", "float", "bool", "timestamp", "value"):
     _AsWritten.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
+for _tag in ("int", "float", "bool"):
+    _AsWritten.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: _Unquoted(node.value))
+
+
+def typed(tree: Any) -> Any:
+    """Part of what `parse_yaml` gave, with YAML's own types: the arguments of outside code."""
+    if isinstance(tree, dict):
+        return {typed(key): typed(value) for key, value in tree.items()}
+    if isinstance(tree, list):
+        return [typed(value) for value in tree]
+    return YAML(typ="safe", pure=True).load(str(tree)) if isinstance(tree, _Unquoted) else tree
 
 
 def read_text(path: Path) -> str:

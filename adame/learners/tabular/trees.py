@@ -49,6 +49,7 @@ class Forest:
     of the vote."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("table",)
+    follows_gradients: ClassVar[bool] = False
 
     kind: Literal["forest"] = setting("forest", "A random forest on a table's columns.")
     trees: int = setting(100, "How many trees are grown.", ge=1)
