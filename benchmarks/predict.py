@@ -35,12 +35,12 @@ from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import STAGES
 from adame.experiment.reporting.table import load_table
 from adame.exported.cascade import fit_exits
-from adame.exported.ensemble import BatchScores
 from adame.exported.model import BATCH, Model
 from adame.learners.base import Workspace
 from adame.learners.registry import load_model
 from adame.learners.sharing import for_one_batch
 from adame.methods.members import Member
+from adame.methods.scoring import BatchScores
 
 TURNS = 3
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainccinv
 
-from adame.arrays import Floats
+from adame.arrays import Bools, Floats, Ints
 from adame.errors import InputError
 
 
@@ -26,6 +26,28 @@ def certificate(errors: ArrayLike, counts: ArrayLike, delta: float) -> Floats:
     wrong, right = wrong[some_right], (rows - wrong)[some_right]
     limits[some_right] = betainccinv(wrong + 1, right, delta / max(len(rows), 1))
     return limits
+
+
+def certify(wrong: Bools, domains: Ints, groups: Ints, delta: float) -> Floats:
+    """U of each domain that has rows, in order. All arguments but `delta` are (n,)."""
+    _, domains, sizes = np.unique(domains, return_inverse=True, return_counts=True)
+    independent = effective_rows(domains, groups, len(sizes))
+    errors = np.bincount(domains, wrong) / sizes * independent
+    return certificate(np.ceil(errors.round(6)), independent, delta)
+
+
+def effective_rows(domains: Ints, groups: Ints, count: int) -> Floats:
+    """(count,) the independent rows that each domain is worth, if a group's rows err as one.
+
+    This is Kish's (Σ s)² / Σ s² over the sizes s of its groups, rounded down. It is the number
+    of rows when each is its own group, and the number of groups when they are of one size.
+    """
+    groups = np.unique(groups, return_inverse=True)[1]
+    pairs, sizes = np.unique(groups * count + domains, return_counts=True)
+    rows = np.bincount(pairs % count, sizes, count)
+    squares = np.bincount(pairs % count, sizes.astype(np.float64) ** 2, count)
+    effective: Floats = rows.astype(np.float64) ** 2 // np.maximum(squares, 1)
+    return effective
 
 
 def check_delta(delta: float) -> None:

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from adame.arrays import Bools, Floats, Ints
 from adame.core import checks
-from adame.core.certificate import certificate, check_delta
+from adame.core.certificate import certify, check_delta
 from adame.core.ensemble import combine, probability_scores
 from adame.core.metrics import domain_errors
 from adame.core.softmax import softmax
 from adame.core.solver import solve_weights
-from adame.data.splits.strata import Strata, codes, draw_share
+from adame.data.splits.strata import Strata, draw_share
 from adame.errors import InputError
 from adame.estimators.metadata import Bounds, encode, encode_groups, named_mixtures
 
@@ -100,7 +100,7 @@ def weigh_scores(
         classes: (C,) the label of each column of the scores. By default the distinct labels in
             sorted order or, if there are not C of them, the integers from 0.
         groups: (n,) rows that depend on one another. A group is never divided, and the
-            certificate counts one row of it per domain.
+            certificate allows for its rows erring together.
         floor: the share of the loss that is averaged over the domains.
         bounds: by domain, limits (low, high) on its share of the loss, in place of `floor`.
         penalty: the cost of one unit of weight; a number, or one per model.
@@ -133,11 +133,7 @@ def weigh_scores(
         index=[ENSEMBLE, *scores],
         columns=["worst", "uniform", "average", *names],
     )
-    # The binomial limit needs independent rows, so each group gives one, drawn at random.
-    order = rng.permutation(len(domains))
-    drawn = order[np.unique(codes(groups[held_out], domains)[order], return_index=True)[1]]
-    counts = np.bincount(domains[drawn], wrong[0, drawn]), np.bincount(domains[drawn])
-    upper = pd.Series(certificate(*counts, delta), index=names)
+    upper = pd.Series(certify(wrong[0], domains, groups[held_out], delta), index=names)
     weights = pd.DataFrame(alpha, columns=list(scores)).rename_axis("gate")
     return Weighing(weights, table, upper, class_names, held_out, read_as)
 

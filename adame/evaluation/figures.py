@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adame.arrays import Bools, Floats, Ints
-from adame.core.certificate import certificate
+from adame.core.certificate import certify, effective_rows
 from adame.data.examples import Examples
 from adame.data.names import listing
 from adame.data.splits.partition import Partition
@@ -53,14 +53,16 @@ def measure(
         domains = examples.domains[rows]
         counted = counted_domains(domains, examples.domain_names, examples.minor_domains)
         withheld = _why_withheld(split, counted, examples, partition)
-        independent = effective_rows(domains, examples.groups[rows], len(examples.domain_names))
+        groups, covered = examples.groups[rows], np.isin(domains, counted)
+        independent = effective_rows(domains, groups, len(examples.domain_names))
         note = withheld or _limits(domains, counted, independent, examples, partition)
         for method, predicted in zip(methods, predictions.predicted, strict=True):
             wrong = predicted[own] != examples.labels[rows]
             figures = errors(wrong, domains, examples.domain_names, examples.minor_domains)
             if not withheld:
                 names = [examples.domain_names[domain] for domain in counted]
-                figures = _certified(figures, names, independent[counted], delta)
+                limits = certify(wrong[covered], domains[covered], groups[covered], delta)
+                figures = _certified(figures, dict(zip(names, limits.tolist(), strict=True)))
             measured[method][split] = replace(figures, certificate_note=note)
     return measured
 
@@ -91,23 +93,7 @@ def counted_domains(domains: Ints, names: Sequence[str], minor: Sequence[str]) -
     return major if len(major) else present
 
 
-def effective_rows(domains: Ints, groups: Ints, count: int) -> Floats:
-    """(count,) the independent rows that each domain is worth, if a group's rows err as one.
-
-    This is Kish's (Σ s)² / Σ s² over the sizes s of its groups, rounded down. It is the number
-    of rows when each is its own group, and the number of groups when they are of one size.
-    """
-    pairs, sizes = np.unique(np.stack([domains, groups], axis=1), axis=0, return_counts=True)
-    rows = np.bincount(pairs[:, 0], sizes, count)
-    squares = np.bincount(pairs[:, 0], sizes.astype(np.float64) ** 2, count)
-    effective: Floats = rows.astype(np.float64) ** 2 // np.maximum(squares, 1)
-    return effective
-
-
-def _certified(figures: Figures, names: list[str], independent: Floats, delta: float) -> Figures:
-    shares = np.array([figures.domains[name].error for name in names])
-    wrong = np.ceil((shares * independent).round(6))
-    limits = dict(zip(names, certificate(wrong, independent, delta).tolist(), strict=True))
+def _certified(figures: Figures, limits: dict[str, float]) -> Figures:
     domains = {name: replace(own, limit=limits.get(name)) for name, own in figures.domains.items()}
     return replace(figures, domains=domains, certificate=max(limits.values()))
 

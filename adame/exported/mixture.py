@@ -10,10 +10,11 @@ import numpy as np
 from adame.arrays import Floats, Ints
 from adame.core.mixture_estimate import estimate_mixture
 from adame.errors import InputError
-from adame.exported.ensemble import BatchScores, LoadedGate, probe
+from adame.exported.ensemble import Reader
 from adame.exported.folder import PROFILE
 from adame.exported.profile import Comparison, Profile, embed
 from adame.learners.model_files import read_arrays
+from adame.methods.scoring import BatchScores
 
 _FEW_INPUTS = 100
 _HELD_ROWS = 100_000
@@ -47,8 +48,8 @@ class Estimator:
     """Reads one set of inputs, batch by batch. `entry` is the manifest's `sources`."""
 
     def __init__(self, folder: Path, entry: Mapping[str, Any]) -> None:
-        self._entry, self._probe = entry, probe(folder, entry)
-        self._q = LoadedGate.load(folder, entry["q"]) if entry["q"] else None
+        reader = Reader(folder)
+        self._entry, self._probe, self._q = entry, reader.probe(entry), reader.gate(entry["q"])
         self._comparison = None
         if (folder / PROFILE).exists():
             self._comparison = Comparison(Profile(**read_arrays(folder / PROFILE)))
@@ -57,7 +58,8 @@ class Estimator:
         """(len(rows), p) Q on one batch, which is compared with the sources too."""
         if self._comparison:
             self._comparison.add(embed(self._probe, scores.inputs, rows, scores.workspace))
-        return scores.gate(self._q, rows)
+        q = self._q
+        return q.weights(scores.of(q.member, rows)) if q else np.ones((len(rows), 1))
 
     def estimate(self, batches: Iterable[Floats]) -> Mixture:
         """From what `read` gave for each batch."""

@@ -17,11 +17,12 @@ from adame.data.images.decoding import UnreadableImageError
 from adame.data.inputs import Images
 from adame.data.streams import Warn, log_warning, refuse_unreadable, stream_inputs
 from adame.data.tables.schema import Schema
-from adame.exported.cascade import Exit, cascade
-from adame.exported.ensemble import BatchScores, Effort, LoadedEnsemble
+from adame.exported.cascade import Effort, Exit, cascade
+from adame.exported.ensemble import Reader
 from adame.exported.folder import check_files, read_manifest
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
+from adame.methods.scoring import BatchScores
 
 if TYPE_CHECKING:
     from adame.exported.mixture import Mixture
@@ -56,7 +57,7 @@ class Model:
         self.schema = Schema.from_json(manifest["schema"])
         self.class_names: tuple[str, ...] = tuple(manifest["class_names"])
         self.domain_names: tuple[str, ...] = tuple(manifest["sources"]["names"])
-        self.ensemble = LoadedEnsemble.load(self.folder, manifest["ensemble"])
+        self.ensemble = Reader(self.folder).ensemble(manifest["ensemble"])
         self.gate_names = self.domain_names if self.ensemble.gate else ()
         self.columns = output_columns(manifest)
         exits = manifest["exits"] if fast else []

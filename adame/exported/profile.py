@@ -14,10 +14,12 @@ from scipy.special import bdtrc
 
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs
+from adame.data.splits.partition import Partition
 from adame.learners.base import Model, Workspace
 from adame.learners.tabular.tree_model import TreeModel
 
 _WIDTH = 128
+_DOMAIN_ROWS = 600
 _TAIL = 0.01
 _STRAY_SHARE = 0.2
 _FALSE_ALARM = 1e-3
@@ -50,9 +52,9 @@ class Profile:
     """(m,) from sources' rows that fitted nothing here to the nearest mean, squared."""
 
     @classmethod
-    def fit(cls, embedded: Floats, domains: Ints) -> Self:
-        """From `embedded` (n, d) and `domains` (n,). Every second row of a domain gauges it."""
-        own = [embedded[domains == domain] for domain in np.unique(domains)]
+    def fit(cls, features: Floats, domains: Ints) -> Self:
+        """From `features` (n, d) and `domains` (n,). Every second row of a domain gauges it."""
+        own = [features[domains == domain] for domain in np.unique(domains)]
         centres = np.stack([rows[::2].mean(axis=0) for rows in own])
         spread = np.vstack([rows[::2] - centre for rows, centre in zip(own, centres, strict=True)])
         count, width = spread.shape
@@ -64,6 +66,16 @@ class Profile:
         distances = np.sort(_nearest(others @ whitening, centres @ whitening))
         means = np.stack([rows.mean(axis=0) for rows in own]) @ whitening
         return cls(whitening, means, np.array([len(rows) for rows in own]), distances)
+
+
+def profile_of(model: Model, inputs: Inputs, partition: Partition, workspace: Workspace) -> Profile:
+    """Of some training rows of each domain, as the first fold's `model` sees them."""
+    # A network's features differ on the rows that it learnt from. A table's columns do not.
+    rows = partition.fit_rows if inputs.kind == "table" else partition.rows_scored(0)
+    rows = np.random.default_rng(0).permutation(rows)
+    domains = partition.domains[rows]
+    rows = np.sort(np.hstack([rows[domains == one][:_DOMAIN_ROWS] for one in np.unique(domains)]))
+    return Profile.fit(embed(model, inputs, rows, workspace), partition.domains[rows])
 
 
 class Comparison:
@@ -80,8 +92,8 @@ class Comparison:
             self._low = 0.8 * float(profile.distances[self._rank])
             self._high = float(profile.distances[-1 - self._rank])
 
-    def add(self, embedded: Floats) -> None:
-        points = embedded @ self._profile.whitening
+    def add(self, features: Floats) -> None:
+        points = features @ self._profile.whitening
         distances = _nearest(points, self._profile.means)
         self.count += len(points)
         self.strays += int(((distances < self._low) | (distances > self._high)).sum())

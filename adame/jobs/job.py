@@ -17,7 +17,7 @@ from filelock import FileLock
 from adame.arrays import Floats, Ints
 from adame.errors import AdameError, InputError, TrainingError
 from adame.hashing import digest, digest_bytes, digest_file, digest_files
-from adame.learners.base import Learner, Task, Workspace
+from adame.learners.base import Learner, Model, Task, Workspace
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm
 from adame.learners.registry import load_model, save_model
 from adame.source import TRAINING_CODE, source_hash
@@ -35,6 +35,23 @@ class Trained:
     seconds: float
     losses: tuple[tuple[int, float], ...]
     notes: dict[str, str]
+
+    def load(self) -> Model:
+        return load_model(self.folder)
+
+
+@dataclass(frozen=True)
+class Kept(Trained):
+    """A model in memory, which has no folder."""
+
+    model: Model
+
+    @classmethod
+    def of(cls, key: str, model: Model) -> "Kept":
+        return cls(key, Path(), 0.0, 0.0, 0.0, (), {}, model)
+
+    def load(self) -> Model:
+        return self.model
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +177,7 @@ def _train(job: Job, entry: Path, workspace: Workspace) -> Trained:
     _empty(entry)
     checkpoint, folder = entry / "checkpoint", entry / "model"
     began = time.perf_counter()
-    start = load_model(job.start.folder) if job.start else None
+    start = job.start.load() if job.start else None
     fit = job.learner.fit(job.task, dataclasses.replace(workspace, checkpoint=checkpoint), start)
     seconds = time.perf_counter() - began
     with atomic(folder) as scratch:
@@ -182,13 +199,18 @@ def _cached_scores(job: Job, entry: Path) -> Path | None:
     return next((file for file in files if file.stem.endswith(digest_file(file))), None)
 
 
-def _score(job: Job, trained: Trained, entry: Path, workspace: Workspace) -> Path:
-    # The saved model is the one that users get, so it is the one that is scored.
-    scores = load_model(trained.folder).scores(job.task.inputs, job.score_rows, workspace)
+def checked_scores(model: Model, job: Job, workspace: Workspace) -> Floats:
+    scores = model.scores(job.task.inputs, job.score_rows, workspace)
     if not np.isfinite(scores).all():
         raise TrainingError("its scores are not finite. Lower its learning rate.")
+    return scores.astype(np.float32)
+
+
+def _score(job: Job, trained: Trained, entry: Path, workspace: Workspace) -> Path:
+    # The saved model is the one that users get, so it is the one that is scored.
+    scores = checked_scores(trained.load(), job, workspace)
     content = io.BytesIO()  # NumPy's own writer reports a full disk without an error number.
-    np.save(content, scores.astype(np.float32))
+    np.save(content, scores)
     path = entry / f"{_scores_prefix(job)}{digest_bytes(content.getvalue())}.npy"
     with atomic(path) as scratch:
         scratch.write_bytes(content.getvalue())

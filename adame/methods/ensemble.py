@@ -1,7 +1,8 @@
 """Every method's answer has one shape: members, weights and perhaps a gate (Eq. 1)."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import softmax
@@ -11,6 +12,9 @@ from adame.core.ensemble import combine
 from adame.core.gate import GateHead
 from adame.jobs.job import Trained
 from adame.methods.members import Member
+
+Score: TypeAlias = Callable[[Member], Floats]
+"""Gives any member's scores on the same n rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,13 +69,22 @@ class Ensemble:
     def networks(self) -> int:
         return sum(len(member.models) for member in self.used)
 
-    def logits(self, score: Callable[[Member], Floats]) -> Floats:
-        """(n, classes), given each member's scores on the same n rows."""
-        active = self.active or [0]  # an empty ensemble still has a shape
-        scores = np.stack([score(self.members[index]) for index in active])
-        gate = self.gate.weights(score(self.gate.member)) if self.gate else None
-        weights = np.ones((scores.shape[1], 1)) if gate is None else gate
-        return combine(scores, weights, self.alpha[:, active])
+    def pruned(self) -> "Ensemble":
+        """With only the members that have weight. An empty one keeps its first, for its shape."""
+        active = self.active or [0]
+        members = tuple(self.members[index] for index in active)
+        return replace(self, members=members, alpha=self.alpha[:, active])
+
+    def run(self, score: Score) -> tuple[Floats, Floats]:
+        """The logits (n, classes) and the gate (n, gates)."""
+        own = self.pruned()
+        scores = [score(member) for member in own.members]
+        ones = np.ones((len(scores[0]), 1))
+        gate = self.gate.weights(score(self.gate.member)) if self.gate else ones
+        return combine(scores, gate, own.alpha), gate
+
+    def logits(self, score: Score) -> Floats:
+        return self.run(score)[0]
 
     def eval_logits(self) -> Floats:
         return self.logits(lambda member: member.eval_scores)

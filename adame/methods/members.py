@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from adame.hashing import digest
 from adame.jobs.job import Job, Trained
 from adame.jobs.queue import JobQueue
 from adame.learners.base import Labels, Learner, Task
-from adame.learners.registry import load_model
+
+if TYPE_CHECKING:
+    from adame.jobs.memory import MemoryQueue
 
 NO_CLIP = 1e4  # for models whose scores are not weighed against others'
 
@@ -31,6 +34,15 @@ class Member:
     family: str | None = None
     domain: int | None = None
     """The domain that it was adapted to."""
+
+    @classmethod
+    def unscored(cls, name: str, models: Sequence[Trained], clip: float, outputs: int) -> "Member":
+        """A member that is only there to predict."""
+        return cls(name, tuple(models), clip, None, np.empty((0, outputs), np.float32))
+
+    @property
+    def outputs(self) -> int:
+        return int(self.eval_scores.shape[1])
 
     @property
     def capacity(self) -> float:
@@ -74,7 +86,7 @@ class Trainer:
     number: int
     inputs: Inputs
     partition: Partition
-    queue: JobQueue
+    queue: "JobQueue | MemoryQueue"
 
     @cached_property
     def fit_labels(self) -> Ints:
@@ -133,7 +145,7 @@ class Trainer:
 
     def score(self, member: Member, rows: Ints) -> Floats:
         """(len(rows), outputs) from all of the member's models, as at prediction time."""
-        models = (load_model(model.folder) for model in member.models)
+        models = (trained.load() for trained in member.models)
         logits = [model.scores(self.inputs, rows, self.queue.workspace) for model in models]
         return mean_scores(logits, member.clip)
 

@@ -36,13 +36,13 @@ def export(
         raise InputError(f"--register is {register!r}. Give a name with no / and no : in it.")
 
     from adame.evaluation.display import SMOKE, upper_limit
-    from adame.experiment.exporting import choose, replacing, write_model
+    from adame.experiment.exporting import choose, write_model
     from adame.experiment.params.sections import read_params
     from adame.experiment.project.paths import Project, check_kept
-    from adame.experiment.tracking.model_logging import log_model, write_mlmodel
+    from adame.experiment.tracking.model_logging import log_model
     from adame.experiment.tracking.store import Store, StoreError
-    from adame.exported.card import model_card
     from adame.exported.folder import CARD
+    from adame.exported.writing import replacing
 
     check_kept(folder)
     project = Project.here()
@@ -50,10 +50,6 @@ def export(
     chosen = choose(project, read_params(project.params_file), row, replicate)
     with err().status("Exporting"), replacing(folder) as scratch:
         manifest = write_model(chosen, scratch, warn)
-        (scratch / CARD).write_text(model_card(manifest), encoding="utf-8")
-        # Git on Windows would change line endings, and with them the files' hashes.
-        (scratch / ".gitattributes").write_text("* -text\n")
-        write_mlmodel(chosen, manifest, scratch)
     figures = chosen.figures
     say(f"Exported {chosen.row} to {folder}. Its card is {folder / CARD}.")
     say(f"Worst-domain error {figures.worst:.3f}; certificate {upper_limit(figures.certificate)}.")

@@ -3,6 +3,7 @@ import pytest
 from scipy.stats import beta
 
 from adame import weigh_scores
+from adame.core.certificate import certify
 from adame.core.softmax import softmax
 from adame.errors import InputError
 from tests.core.problems import arrays, random_problem
@@ -46,6 +47,15 @@ def test_groups_stay_whole_and_count_once():
     grouped = weigh_scores(**given, groups=groups)
     assert not set(groups[grouped.held_out]) & set(groups[~grouped.held_out])
     assert grouped.certificate > weigh_scores(**given).certificate + 0.1
+
+
+def test_the_certificate_on_grouped_rows_is_the_pipelines():
+    given, groups = handed_over(), np.sqrt(np.arange(900) * 9).astype(int)
+    result = weigh_scores(**given, groups=groups)
+    held = result.held_out
+    wrong = result.predict(given["scores"], given["gate"]) != given["labels"]
+    limits = certify(wrong[held], np.asarray(given["domains"])[held], groups[held], 0.05)
+    np.testing.assert_array_equal(result.limits, limits)
 
 
 def test_classes_name_the_columns_and_a_gate_is_optional():

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
-from adame.evaluation.figures import effective_rows, errors
+from adame.core.certificate import effective_rows
+from adame.evaluation.figures import errors
 from tests.evaluation.made_evaluations import make_evaluated, make_examples
 
 

@@ -41,7 +41,7 @@ def test_each_rows_model_predicts_what_evaluate_scored(mixed, tmp_path, method):
     assert_as_evaluated(mixed, tmp_path / "model", mixed / "data.csv", method)
     if method == "adame-student":
         ensemble = load(tmp_path / "model").ensemble
-        assert [len(member.folds) for member in ensemble.members] == [1] and not ensemble.gate
+        assert [len(member.models) for member in ensemble.members] == [1] and not ensemble.gate
 
 
 def test_names_stay_text_in_the_card_and_the_csv(mixed, tmp_path):

@@ -10,10 +10,10 @@ from adame import load
 from adame.data.streams import stream_inputs
 from adame.errors import InputError
 from adame.exported.cascade import cascade
-from adame.exported.ensemble import BatchScores
 from adame.exported.folder import read_manifest
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
+from adame.methods.scoring import BatchScores
 from tests.projects import adame, shell, write_table
 
 

@@ -1,0 +1,36 @@
+"""Jobs whose models stay in memory, for fits that have no project and no cache."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sklearn.utils.parallel import Parallel, delayed
+
+from adame.arrays import Floats
+from adame.jobs.job import Job, Kept, Trained, checked_scores
+from adame.learners.base import Workspace
+
+
+@dataclass(frozen=True)
+class Scored:
+    trained: Trained
+    scores: Floats
+
+
+@dataclass(frozen=True)
+class MemoryQueue:
+    n_jobs: int | None = None
+    """Models trained at once, as joblib counts them."""
+    workspace: Workspace = field(default_factory=Workspace)
+
+    def run(self, jobs: Sequence[Job]) -> list[Scored]:
+        return list(Parallel(self.n_jobs)(delayed(_run)(job, self.workspace) for job in jobs))
+
+
+def _run(job: Job, workspace: Workspace) -> Scored:
+    began = time.perf_counter()
+    fit = job.learner.fit(job.task, workspace, job.start.load() if job.start else None)
+    seconds = time.perf_counter() - began
+    kept = Kept(job.name, Path(), fit.capacity, fit.flops, seconds, (), fit.notes, fit.model)
+    return Scored(kept, checked_scores(fit.model, job, workspace))
