@@ -20,6 +20,7 @@ split:
   holdout: 0.2
   seed: 0
   max_domains: 8
+  min_domain_rows: 1
   develop: false
 finetune:
   families:
@@ -45,6 +46,7 @@ train_q:
 distill:
   gamma: 0.5
   tau: 1.0
+  train: true
   keep: better
 boost:
   rounds: 6

@@ -1,1 +1,1 @@
-"""The parts of `AdaMEClassifier`. `adame.estimators.classifier` puts them together."""
+"""The names that a pickled `AdaMEClassifier` of release 0.1 refers to."""

@@ -1,41 +1,31 @@
 """AdaME as a scikit-learn classifier."""
 
+import os
 from collections.abc import Sequence
-from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length, check_random_state, get_tags, indexable
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import check_consistent_length, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from adame.arrays import Floats, Ints
-from adame.classifier.defaults import default_members
-from adame.classifier.pool import Member, cross_fit, pruned, weighted
-from adame.core.boosting import Problem, boost
-from adame.core.ensemble import combine
-from adame.core.gate import GateRefit
-from adame.core.metrics import domain_errors
+from adame.arrays import Floats
+from adame.classifier.pool import upgraded
 from adame.core.softmax import softmax
-from adame.core.solver import solve_weights
-from adame.data.splits.strata import Strata, deal_folds
+from adame.data.splits.splitting import SMALL
 from adame.errors import InputError
-from adame.estimators.metadata import Bounds, encode_groups, named_mixtures
-from adame.estimators.plan import Plan, gated_domains, named, plan_pool
-
-_RANGES: dict[str, tuple[Any, float, float]] = {
-    "folds": (Integral, 2, np.inf),
-    "rounds": (Integral, 0, np.inf),
-    "min_domain_rows": (Integral, 1, np.inf),
-    "floor": (Real, 0, 1),
-    "penalty": (Real, 0, np.inf),
-    "gamma": (Real, 0, 1),
-    "tau": (Real, 0.01, 100),
-}
+from adame.estimators import fitting, saving
+from adame.estimators.members import for_sparse, named
+from adame.estimators.metadata import Bounds
+from adame.estimators.reading import checked, decide_schema, read_examples, read_inputs
+from adame.learners.base import Workspace
+from adame.learners.outside.scikit_model import AsGiven
+from adame.learners.sharing import for_one_batch
+from adame.methods.members import Member
+from adame.methods.scoring import BatchScores
 
 
 class AdaMEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -50,7 +40,7 @@ class AdaMEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Each gets `X` as given. The default is a linear model, boosted trees and a forest, which
         accept gaps and the categorical columns of a data frame.
     domain_classifier : classifier, default=None
-        The estimator behind Q. By default Q is a weighted sum of the `members`' estimators.
+        The estimator behind Q. With `members`, the default is the best of their estimators.
     folds : int, default=5
         Models behind each member.
     floor : float, default=0.2
@@ -83,6 +73,9 @@ class AdaMEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     # Requested by default: a search that dropped them in silence would fit a different model.
     __metadata_request__fit = {"sample_domain": True, "groups": True}  # noqa: RUF012
+
+    _typed = _typed_gate = False
+    """Whether the members, and Q, read typed columns. The caller's own get `X` as given."""
 
     def __init__(
         self,
@@ -124,39 +117,34 @@ class AdaMEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         Without `sample_domain` all rows are one domain, and the ensemble has no gate to learn.
         """
-        self._check_params()
+        fitting.check_ranges(self)
         y = validate_data(self, y=y)
-        X = self._checked(X, reset=True)
+        X = checked(self, X, reset=True)
         check_consistent_length(X, y)
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise InputError("y holds one class, and a classifier needs two or more.")
-        estimators = default_members(X) if self.members is None else named(self.members)
-        self.domains_, domains = gated_domains(sample_domain, len(labels), self.min_domain_rows)
-        mixtures = named_mixtures(self.floor, self.bounds, self.domains_.tolist())
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        strata = Strata(domains, labels, encode_groups(groups, len(labels)))
-        folds, rows = deal_folds(strata, self.folds, rng), np.flatnonzero(domains >= 0)
-        if np.ptp(folds[rows]) == 0:
-            raise InputError("All rows are in one group, and cross-fitting needs two or more.")
+        own = None if self.members is None else named(self.members, "classifier")
+        own = own or (for_sparse() if issparse(X) else None)
+        self.schema_, self._typed = decide_schema(X), own is None
+        as_given: Any = AsGiven(X)
+        inputs = read_inputs(X, self.schema_) if self._typed and self.schema_ else as_given
+        examples, self.classes_, names = read_examples(inputs, y, sample_domain, groups)
+        trainer = fitting.trainer_of(self, examples)
+        gates = trainer.partition.domain_names
+        self.domains_ = names[np.isin(examples.domain_names, gates)]
+        if len(gates) > len(self.domains_):
+            self.domains_ = np.array([*self.domains_, SMALL], object)
 
-        plans, start = plan_pool(estimators, self.domains_, domains, folds)
-        pool, scores = cross_fit(plans, X, labels, folds, rng, self.n_jobs)
-        q_logits = self._fit_q(estimators, X, domains, folds, rng)
-        penalties = np.full(len(pool), float(self.penalty))
-        problem = Problem(
-            scores[:, rows], q_logits, labels[rows], domains[rows], penalties, mixtures
+        params = fitting.params_of(self, own, self.domains_.tolist())
+        for_q = list((own or {}).values())
+        for_q = for_q if self.domain_classifier is None else [self.domain_classifier]
+        fitted = fitting.fit(trainer, params, for_q, as_given)
+        self._typed_gate = not for_q
+        self.summary_ = saving.Summary.of(fitted, as_given if for_q else inputs)
+        self.ensemble_, last = fitted.ensemble.unscored(), fitted.last_round
+        self.members_, self.alpha_ = list(self.ensemble_.members), self.ensemble_.alpha
+        self.objective_, self.losses_, self.mixture_ = last.objective, last.losses, last.mixture
+        self.domain_errors_ = np.array(
+            [one.error for one in self.summary_.held_out.domains.values()]
         )
-        refit = GateRefit(q_logits, folds[rows], self.gamma, self.tau)
-        boosted = boost(problem, start, self.rounds, refit=refit)
-
-        self.members_, self.alpha_ = pruned(pool, boosted.alpha), boosted.alpha
-        self.gate_head_, self.objective_ = boosted.head, boosted.objective
-        self.losses_, self.mixture_ = boosted.losses, boosted.mixture
-        logits = combine(problem.scores, softmax(boosted.gate_logits), boosted.alpha)
-        wrong = logits.argmax(axis=1) != problem.labels
-        self.domain_errors_ = domain_errors(wrong, problem.domains, len(self.domains_))
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -167,72 +155,45 @@ class AdaMEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities (n, C), in the order of `classes_`."""
-        check_is_fitted(self, "alpha_")
-        X = self._checked(X, reset=False)
-        return softmax(weighted(self.members_, self._gate(X), self.alpha_, X))
+        return softmax(self._run(X)[0])
 
     def predict_gate(self, X: Any) -> Floats:
         """The gate's weights (n, p), in the order of `domains_`."""
+        return self._run(X)[1]
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the folder that `adame export` writes, for `adame.load` and MLflow."""
         check_is_fitted(self, "alpha_")
-        return self._gate(self._checked(X, reset=False))
+        if self.schema_ is None or self.summary_ is None:
+            raise InputError(
+                "Only a model that this release fitted on a table can be saved as a folder. "
+                "Fit it on a data frame or a dense array, or pickle it."
+            )
+        saving.save(self.ensemble_, self.schema_, self.summary_, Path(folder).expanduser())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = {**vars(type(self)()), **state}  # arguments that an earlier release lacked
+        super().__setstate__(upgraded(state) if "q_members_" in state else state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        given = [get_tags(estimator).input_tags for _, estimator in named(self.members or ())]
+        own = named(self.members, "classifier") if self.members else {}
+        given = [get_tags(estimator).input_tags for estimator in own.values()]
         tags.input_tags.allow_nan = all(member.allow_nan for member in given)
         tags.input_tags.sparse = all(member.sparse for member in given)
         return tags
 
-    def _gate(self, X: Any) -> Floats:
-        ones = np.ones((X.shape[0] if hasattr(X, "shape") else len(X), 1))
-        if not self.q_members_:
-            return ones
-        return softmax(self.gate_head_.apply(weighted(self.q_members_, ones, self.q_alpha_, X)))
+    def _run(self, X: Any) -> tuple[Floats, Floats]:
+        check_is_fitted(self, "alpha_")
+        X, workspace = checked(self, X, reset=False), for_one_batch(Workspace())
+        inputs: Any = AsGiven(X)
+        given = typed = BatchScores(inputs, workspace)
+        if self._typed and self.schema_:
+            typed = BatchScores(read_inputs(X, self.schema_), workspace)
+        gate = self.ensemble_.gate
 
-    def _fit_q(
-        self,
-        estimators: list[tuple[str, Any]],
-        X: Any,
-        domains: Ints,
-        folds: Ints,
-        rng: np.random.Generator,
-    ) -> Floats:
-        """Fit Q, and return its cross-fitted logits (rows with a domain, p)."""
-        known = domains >= 0
-        self.q_members_: list[Member] = []
-        if domains.max() == 0:
-            return np.zeros((known.sum(), 1))
-        if self.domain_classifier is not None:
-            estimators = [("q", self.domain_classifier)]
-        plans = [Plan(name, estimator, known) for name, estimator in estimators]
-        pool, scores = cross_fit(plans, X, domains, folds, rng, self.n_jobs)
-        scores, ones = scores[:, known], np.ones((known.sum(), 1))
-        # Weights fitted to held-out scores are inverse temperatures, so they also calibrate Q.
-        # The penalty keeps them finite where the domains are separable.
-        self.q_alpha_ = solve_weights(
-            scores, ones, domains[known], np.zeros(len(ones), int), penalty=1 / len(ones)
-        ).alpha
-        self.q_members_ = pruned(pool, self.q_alpha_)
-        return combine(scores, ones, self.q_alpha_)
+        def score(member: Member) -> Floats:
+            is_own = gate and member is gate.member and not self._typed_gate
+            return (given if is_own else typed).of(member)
 
-    def _checked(self, X: Any, reset: bool) -> Any:
-        """`X` in a form whose rows can be selected. What it may hold is up to the members."""
-        if self.members is None and not isinstance(X, pd.DataFrame):
-            return validate_data(
-                self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan"
-            )
-        (X,) = indexable(X)
-        if not isinstance(X, list | pd.DataFrame | pd.Series) and not issparse(X):
-            X = np.asarray(X)
-            if X.ndim == 1 and not reset and hasattr(self, "n_features_in_"):
-                raise InputError("X has one axis. Reshape your data to (rows, features).")
-        return validate_data(self, X, reset=reset, skip_check_array=True)
-
-    def _check_params(self) -> None:
-        for name, (kind, least, most) in _RANGES.items():
-            value: Any = getattr(self, name)
-            if not isinstance(value, kind) or not least <= value <= most:
-                what = "an integer" if kind is Integral else "a number"
-                raise InputError(f"{name} is {value!r}; give {what} from {least} to {most}.")
-        if self.members is not None and not (isinstance(self.members, Sequence) and self.members):
-            raise InputError("members must be a list of one classifier or more, or None.")
+        return self.ensemble_.run(score)

@@ -66,7 +66,7 @@ def evaluate(
             networks=ensemble.networks,
             flops=float(ensemble.flops),
             splits=measured[method],
-            held_out=_held_out(ensemble, partition),
+            held_out=held_out_figures(ensemble, partition),
             weights=weights_of(ensemble, examples, partition),
             bound=bound_of(ensemble, partition, mixtures, delta) if method == ADAME else None,
         )
@@ -85,7 +85,7 @@ def save_evaluation(evaluation: Evaluation, folder: Path) -> None:
     write_json(folder / FILE, asdict(evaluation))
 
 
-def _held_out(ensemble: "Ensemble", partition: Partition) -> Figures | None:
+def held_out_figures(ensemble: "Ensemble", partition: Partition) -> Figures | None:
     # Under `train` the members learnt from the fit rows, so their error there says nothing.
     logits = None if partition.scheme == "train" else ensemble.fit_logits()
     if logits is None:

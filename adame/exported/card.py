@@ -15,9 +15,10 @@ _INPUTS = {
 
 def model_card(manifest: Mapping[str, Any]) -> str:
     source, evaluation = manifest["provenance"], manifest["evaluation"]
+    origin = f"the recipe {_text(source['recipe'])}" if "recipe" in source else "an estimator"
     lines = [
-        f"# {_text(source['method'])}, from the recipe {_text(source['recipe'])}",
-        *([f"**{SMOKE}.** Do not ship this model."] if source["smoke"] else []),
+        f"# {_text(source['method'])}, from {origin}",
+        *([f"**{SMOKE}.** Do not ship this model."] if source.get("smoke") else []),
         "```sh\nadame predict THIS_FOLDER INPUT --out predictions.csv\n```",
         '```python\nimport adame\n\nadame.load("THIS_FOLDER").predict(inputs)\n```',
         "## Inputs and outputs",
@@ -76,6 +77,8 @@ def _weights(manifest: Mapping[str, Any]) -> list[str]:
 
 def _provenance(manifest: Mapping[str, Any]) -> list[str]:
     source = manifest["provenance"]
+    if "records" not in source:  # an estimator's model has no run to point to
+        return []
     evaluate = source["records"][-1]
     facts = {
         "table row": source["row"],

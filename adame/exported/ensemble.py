@@ -85,7 +85,7 @@ class Reader:
 
     def member(self, entry: Mapping[str, Any]) -> Member:
         for number in set(entry["models"]) - set(self._models):
-            self._models[number] = Kept.of(str(number), self._sharing(number))
+            self._models[number] = Kept.of(self._sharing(number))
         models = [self._models[number] for number in entry["models"]]
         return Member.unscored(entry["name"], models, entry["clip"], entry["outputs"])
 

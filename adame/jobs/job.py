@@ -5,6 +5,7 @@ import errno
 import io
 import shutil
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -47,8 +48,8 @@ class Kept(Trained):
     model: Model
 
     @classmethod
-    def of(cls, key: str, model: Model) -> "Kept":
-        return cls(key, Path(), 0.0, 0.0, 0.0, (), {}, model)
+    def of(cls, model: Model, capacity: float = 0, flops: float = 0, seconds: float = 0) -> "Kept":
+        return cls(uuid.uuid4().hex, Path(), capacity, flops, seconds, (), {}, model)
 
     def load(self) -> Model:
         return self.model

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -31,6 +30,5 @@ class MemoryQueue:
 def _run(job: Job, workspace: Workspace) -> Scored:
     began = time.perf_counter()
     fit = job.learner.fit(job.task, workspace, job.start.load() if job.start else None)
-    seconds = time.perf_counter() - began
-    kept = Kept(job.name, Path(), fit.capacity, fit.flops, seconds, (), fit.notes, fit.model)
+    kept = Kept.of(fit.model, fit.capacity, fit.flops, time.perf_counter() - began)
     return Scored(kept, checked_scores(fit.model, job, workspace))

@@ -33,6 +33,9 @@ class Gate:
         weights: Floats = softmax(self.head.apply(scores), axis=1)
         return weights
 
+    def unscored(self) -> "Gate":
+        return Gate(self.member.without_scores(), self.head)
+
     def then(self, head: GateHead) -> "Gate":
         """This gate with `head` applied to its logits."""
         origin = np.zeros((1, len(head.bias)))
@@ -74,6 +77,15 @@ class Ensemble:
         active = self.active or [0]
         members = tuple(self.members[index] for index in active)
         return replace(self, members=members, alpha=self.alpha[:, active])
+
+    def unscored(self) -> "Ensemble":
+        """With only what predicting needs. A member with no weight keeps its name alone."""
+        active = self.active or [0]
+        members = tuple(
+            replace(member.without_scores(), models=member.models if index in active else ())
+            for index, member in enumerate(self.members)
+        )
+        return replace(self, members=members, gate=self.gate and self.gate.unscored())
 
     def run(self, score: Score) -> tuple[Floats, Floats]:
         """The logits (n, classes) and the gate (n, gates)."""

@@ -61,7 +61,7 @@ def distill(
         return fit_losses(trainer, np.einsum("np,npc->nc", weights, under_gates))
 
     q_losses = losses(q)
-    if params.gamma == 0 or not getattr(learner, "follows_gradients", True):
+    if not (params.train and params.gamma and getattr(learner, "follows_gradients", True)):
         return Distilled(q, q_losses, q_losses)
     [member] = trainer.train([_gate_plan(trainer, q, under_gates, learner, params)])
     gate = Gate(member, GateHead.identity(trainer.domain_count))

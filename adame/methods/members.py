@@ -1,7 +1,7 @@
 """A member is the mean of one model per fold, with its scores computed once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -39,6 +39,9 @@ class Member:
     def unscored(cls, name: str, models: Sequence[Trained], clip: float, outputs: int) -> "Member":
         """A member that is only there to predict."""
         return cls(name, tuple(models), clip, None, np.empty((0, outputs), np.float32))
+
+    def without_scores(self) -> "Member":
+        return replace(self, fit_scores=None, eval_scores=self.eval_scores[:0].copy())
 
     @property
     def outputs(self) -> int:

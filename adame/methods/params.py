@@ -35,6 +35,9 @@ class DistillParams:
         0.5, "The weight of the task loss in Eq. 5. With 0, the gate is Q.", ge=0, le=1
     )
     tau: float = setting(1.0, "The temperature of the KL term.", gt=0)
+    train: bool = setting(
+        True, "Train a model as the gate. With false, the gate is Q with its head refitted."
+    )
     keep: Literal["better", "gate"] = setting(
         "better", "`better` falls back on Q when the gate has a higher loss on held-out rows."
     )

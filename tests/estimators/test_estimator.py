@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import ExtraTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
-from adame import AdaMEClassifier, worst_domain_score, worst_domain_scorer
+from adame import AdaMEClassifier, load, worst_domain_score, worst_domain_scorer
 from adame.errors import InputError
 
 
@@ -125,10 +125,24 @@ def test_tiny_domains_are_pooled_or_left_to_the_all_domain_members(tiny, expecte
     assert model.score(X, y) > 0.9
 
 
-def test_domains_that_are_each_one_group_get_no_experts():
+def test_domains_that_are_each_one_group_keep_their_experts():
     X, y, sites = two_sites()
-    model = linear().fit(X, y, sites, groups=sites)
-    assert [member.name for member in model.members_] == ["logisticregression"]
+    with pytest.warns(UserWarning, match="single group.*'large', 'small'"):
+        model = linear().fit(X, y, sites, groups=sites)
+    assert worst_domain_score(y, model.predict(X), sites) > 0.9
+
+
+@pytest.mark.parametrize("members", [None, [LogisticRegression()]])
+@pytest.mark.parametrize("container", [np.asarray, lambda X: pd.DataFrame(X, columns=[*"Abc"])])
+def test_a_saved_folder_predicts_the_same(members, container, tmp_path):
+    X, y, sites = two_sites()
+    X = container(X)
+    model = AdaMEClassifier(members, folds=2, random_state=0).fit(X, y, sites)
+    model.save(tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    np.testing.assert_allclose(loaded.predict_proba(X), model.predict_proba(X), atol=1e-6)
+    assert loaded.mixture(X).sources[1].share == pytest.approx(0.25, abs=0.03)
+    assert "held-out training rows" in (tmp_path / "model" / "README.md").read_text()
 
 
 def test_the_seed_decides_the_model_whatever_the_number_of_jobs():

@@ -14,6 +14,7 @@ from adame.errors import InputError
 from adame.settings import setting
 
 TEST, VAL, DEV = "test", "val", "dev"
+SMALL = "(small domains)"
 
 # Each draw has its own random stream, so that turning one on does not move the others.
 _TEST_STREAM, _DEV_STREAM, _FOLD_STREAM = range(3)
@@ -39,6 +40,12 @@ class SplitParams:
     max_domains: int = setting(
         8, "With more training domains than this, cluster them into this many experts.", ge=1
     )
+    min_domain_rows: int = setting(
+        1,
+        "Domains with fewer training rows count as one. If that is still too small, its rows "
+        "only train the all-domain members.",
+        ge=1,
+    )
     develop: bool = setting(
         False, "For tuning: leave the test rows unused, and evaluate on training rows, as `dev`."
     )
@@ -53,9 +60,23 @@ class SplitParams:
 
 def make_partition(examples: Examples, params: SplitParams, replicate: int) -> Partition:
     """The splits, which all replicates share, and this replicate's folds."""
-    splits, own_holdout = _splits(examples, params)
+    partition = fold_rows(examples, params, replicate, *_splits(examples, params))
+    _check_folds(partition, examples.groups)
+    _check_classes(partition)
+    return partition
+
+
+def fold_rows(
+    examples: Examples,
+    params: SplitParams,
+    replicate: int,
+    splits: NDArray[np.str_],
+    own_holdout: Bools | None = None,
+) -> Partition:
+    """Deal the training rows of `splits` into folds."""
+    own_holdout = np.zeros(len(splits), bool) if own_holdout is None else own_holdout
     rows = np.flatnonzero(splits == TRAIN)
-    clusters, names = _experts(examples, rows[~own_holdout[rows]], params.max_domains)
+    clusters, names = _experts(examples, rows[~own_holdout[rows]], params)
     experts = clusters[examples.domains[rows]]
     strata = Strata(
         experts, codes(examples.domains[rows], examples.labels[rows]), examples.groups[rows]
@@ -73,7 +94,7 @@ def make_partition(examples: Examples, params: SplitParams, replicate: int) -> P
     labels, domains, folds = np.full((3, len(examples)), -1, dtype=np.int64)
     labels[rows], domains[rows] = examples.labels[rows], experts
     folds[rows[folded]] = deal_folds(strata[folded], count, rng)
-    partition = Partition(
+    return Partition(
         scheme=params.scheme,
         seeds=params.folds,
         splits=splits,
@@ -84,9 +105,6 @@ def make_partition(examples: Examples, params: SplitParams, replicate: int) -> P
         domain_names=names,
         clusters=tuple(clusters.tolist()),
     )
-    _check_folds(partition, examples.groups)
-    _check_classes(partition)
-    return partition
 
 
 def _splits(examples: Examples, params: SplitParams) -> tuple[NDArray[np.str_], Bools]:
@@ -144,7 +162,7 @@ def _spread_over_groups(examples: Examples) -> NDArray[np.str_]:
     return np.where(others >= 0, splits[others], splits)
 
 
-def _experts(examples: Examples, rows: Ints, limit: int) -> tuple[Ints, tuple[str, ...]]:
+def _experts(examples: Examples, rows: Ints, params: SplitParams) -> tuple[Ints, tuple[str, ...]]:
     """The expert of each of the data's domains, or -1, and the experts' names."""
     minor = np.array([name in examples.minor_domains for name in examples.domain_names])
     rows = rows[~minor[examples.domains[rows]]]
@@ -154,15 +172,20 @@ def _experts(examples: Examples, rows: Ints, limit: int) -> tuple[Ints, tuple[st
             f"No domain has rows to train on: the data's splits are {found}. "
             f"Mark some rows {TRAIN!r}, and check data.domains."
         )
-    seen, domains = np.unique(examples.domains[rows], return_inverse=True)
-    clusters = np.full(len(examples.domain_names), -1, dtype=np.int64)
-    if len(seen) <= limit:
-        clusters[seen] = np.arange(len(seen))
-        return clusters, tuple(examples.domain_names[domain] for domain in seen)
-    counts = np.zeros((len(seen), len(examples.class_names)), dtype=np.int64)
-    np.add.at(counts, (domains, examples.labels[rows]), 1)
-    clusters[seen] = cluster_domains(counts, limit)
-    return clusters, tuple(f"cluster-{number + 1}" for number in range(limit))
+    sizes = np.bincount(examples.domains[rows], minlength=len(minor))
+    large = sizes >= (params.min_domain_rows if np.count_nonzero(sizes) > 1 else 1)
+    clusters = np.where(large, np.cumsum(large) - 1, -1)
+    names = [name for name, own in zip(examples.domain_names, large, strict=True) if own]
+    if sizes[~large].sum() >= params.min_domain_rows or not names:
+        clusters[~large & (sizes > 0)] = len(names)
+        names.append(SMALL)
+    if len(names) <= params.max_domains:
+        return clusters, tuple(names)
+    rows = rows[clusters[examples.domains[rows]] >= 0]
+    counts = np.zeros((len(names), len(examples.class_names)), dtype=np.int64)
+    np.add.at(counts, (clusters[examples.domains[rows]], examples.labels[rows]), 1)
+    merged = np.append(cluster_domains(counts, params.max_domains), -1)
+    return merged[clusters], tuple(f"cluster-{n + 1}" for n in range(params.max_domains))
 
 
 def _check_folds(partition: Partition, groups: Ints) -> None:

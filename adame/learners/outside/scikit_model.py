@@ -26,7 +26,6 @@ from adame.data.inputs import Features, Images, Inputs, Texts
 from adame.errors import InputError
 from adame.learners.base import Fit, Labels, Task, Values, Workspace, WorstDomain
 from adame.learners.objectives import Adversary, losses_and_slopes, row_weights, targets
-from adame.learners.outside import scikit_files
 from adame.storage import read_json, write_json
 
 _MAX_CATEGORIES = 64
@@ -73,19 +72,26 @@ class ScikitModel:
 
     @cached_property
     def code(self) -> tuple[str, ...]:
-        return scikit_files.outside_types(self.estimator)
+        return tuple(_files().outside_types(self.estimator))
 
     def save(self, folder: Path) -> None:
         about = {name: getattr(self, name) for name in ("outputs", "classes", "size", "columns")}
         write_json(folder / "estimator.json", about)
-        scikit_files.save(self.estimator, folder)
+        _files().save(self.estimator, folder)
 
     def bundle(self, assets: Path) -> None:
         """Nothing is borrowed."""
 
     @classmethod
     def load(cls, folder: Path, assets: Path | None) -> Self:
-        return cls(scikit_files.load(folder), **read_json(folder / "estimator.json"))
+        return cls(_files().load(folder), **read_json(folder / "estimator.json"))
+
+
+def _files() -> Any:
+    """Imported on first use: skops imports every estimator, and with them torch."""
+    from adame.learners.outside import scikit_files
+
+    return scikit_files
 
 
 def with_encoder(estimator: Any, inputs: Inputs, form: str) -> Any:

@@ -1,0 +1,115 @@
+"""An estimator's arguments as the pipeline's params, and the pipeline's fit run in memory."""
+
+import warnings
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from adame.core.boosting import Round
+from adame.core.softmax import cross_entropy
+from adame.data.examples import Examples
+from adame.data.splits.partition import Partition
+from adame.data.splits.splitting import SplitParams, fold_rows
+from adame.errors import InputError
+from adame.estimators.metadata import named_mixtures
+from adame.jobs.memory import MemoryQueue
+from adame.learners.outside.scikit import Instance
+from adame.methods.boosted import adame
+from adame.methods.context import Context
+from adame.methods.defaults import TABULAR
+from adame.methods.ensemble import Ensemble
+from adame.methods.gating import train_q
+from adame.methods.members import Trainer
+from adame.methods.params import FinetuneParams, FitParams
+
+MAX_GATES = 100
+_RANGES: dict[str, tuple[Any, float, float]] = {
+    "folds": (Integral, 2, np.inf),
+    "rounds": (Integral, 0, np.inf),
+    "min_domain_rows": (Integral, 1, np.inf),
+    "floor": (Real, 0, 1),
+    "penalty": (Real, 0, np.inf),
+    "gamma": (Real, 0, 1),
+    "tau": (Real, 0.01, 100),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    context: Context
+    ensemble: Ensemble
+    last_round: Round
+
+
+def check_ranges(estimator: Any) -> None:
+    for name, (kind, least, most) in _RANGES.items():
+        value = getattr(estimator, name)
+        if not isinstance(value, kind) or not least <= value <= most:
+            what = "an integer" if kind is Integral else "a number"
+            raise InputError(f"{name} is {value!r}; give {what} from {least} to {most}.")
+
+
+def trainer_of(estimator: Any, examples: Examples) -> Trainer:
+    """`random_state` is the replicate, so it draws the folds and seeds that a project would."""
+    seed, least = estimator.random_state, estimator.min_domain_rows
+    seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
+    sizes = np.bincount(examples.domains)
+    if (large := int((sizes >= least).sum())) > MAX_GATES:
+        raise InputError(
+            f"sample_domain has {large} domains, and each needs its own experts. "
+            f"Merge them into {MAX_GATES} or fewer, or raise min_domain_rows."
+        )
+    params = SplitParams(folds=estimator.folds, max_domains=MAX_GATES + 1, min_domain_rows=least)
+    partition = fold_rows(examples, params, seed, examples.splits)
+    if len(sizes) > 1 and large < len(sizes):
+        _warn_of_small(examples, partition, least)
+    return Trainer(seed, examples.inputs, partition, MemoryQueue(estimator.n_jobs))
+
+
+def params_of(estimator: Any, members: dict[str, Any] | None, domains: list[Any]) -> FitParams:
+    """`members` are the caller's own, and `domains` those with a gate, in the caller's types."""
+    limits = named_mixtures(estimator.floor, estimator.bounds, domains).bounds
+    families: dict[str, Any] = {name: Instance(one) for name, one in (members or {}).items()}
+    return replace(
+        TABULAR,
+        finetune=FinetuneParams(families) if families else TABULAR.finetune,
+        distill=replace(TABULAR.distill, gamma=estimator.gamma, tau=estimator.tau),
+        boost=replace(
+            TABULAR.boost,
+            rounds=estimator.rounds,
+            beta2=estimator.penalty,
+            floor=estimator.floor,
+            bounds=dict(zip(map(str, domains), limits, strict=True)) if limits else None,
+        ),
+    )
+
+
+def fit(trainer: Trainer, params: FitParams, q_estimators: list[Any], as_given: Any) -> Fitted:
+    """Q is the best of `q_estimators`, which read `as_given`, or with none the params' learner."""
+    rounds: list[Round] = []
+    context = Context(trainer, params, lambda round_, _: rounds.append(round_))
+    if q_estimators:
+        options = (train_q(replace(trainer, inputs=as_given), Instance(e)) for e in q_estimators)
+        context.q = min(
+            filter(None, options),
+            key=lambda q: cross_entropy(q.fit_logits, trainer.fit_domains)[0].mean(),
+            default=None,
+        )
+    return Fitted(context, context.fit(adame), rounds[-1])
+
+
+def _warn_of_small(examples: Examples, partition: Partition, least: int) -> None:
+    small = np.flatnonzero(np.bincount(examples.domains) < least)
+    pooled = partition.clusters[small[0]]
+    fate = "only train the all-domain members"
+    if pooled >= 0:
+        fate = f"count as one domain, {partition.domain_names[pooled]!r}"
+    names = ", ".join(repr(examples.domain_names[one]) for one in small[:10])
+    warnings.warn(
+        f"These domains have under {least} rows (min_domain_rows), and {fate}: "
+        f"{names}{', …' if len(small) > 10 else ''}.",
+        stacklevel=4,
+    )

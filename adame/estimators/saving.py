@@ -1,0 +1,71 @@
+"""A fitted estimator as the folder that `adame export` writes."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from adame.data.inputs import Inputs
+from adame.data.tables.schema import Schema
+from adame.estimators.fitting import Fitted
+from adame.evaluation.figures import Figures
+from adame.evaluation.summary import held_out_figures
+from adame.exported.ensemble import Writer
+from adame.exported.folder import PROFILE
+from adame.exported.profile import Profile, profile_of
+from adame.exported.writing import finish_folder, replacing
+from adame.learners.base import Workspace
+from adame.learners.model_files import write_arrays
+from adame.methods.ensemble import Ensemble, Gate
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """What a saved model says of its training rows, which the estimator does not keep."""
+
+    class_names: tuple[str, ...]
+    domain_names: tuple[str, ...]
+    prior: list[float]
+    held_out: Figures
+    q: Gate | None
+    profile: Profile
+    replicate: int
+
+    @classmethod
+    def of(cls, fitted: Fitted, as_q_reads: Inputs) -> Self:
+        trainer, q = fitted.context.trainer, fitted.context.q
+        partition, figures = trainer.partition, held_out_figures(fitted.ensemble, trainer.partition)
+        assert figures is not None
+        probe = (q.member if q else fitted.ensemble.pruned().members[0]).models[0].load()
+        profile = profile_of(probe, as_q_reads if q else trainer.inputs, partition, Workspace())
+        prior = (np.bincount(trainer.fit_domains) / len(trainer.fit_domains)).tolist()
+        names = partition.class_names, partition.domain_names
+        return cls(*names, prior, figures, q and q.unscored(), profile, trainer.number)
+
+
+def save(ensemble: Ensemble, schema: Schema, summary: Summary, folder: Path) -> None:
+    names, figures = summary.domain_names, summary.held_out
+    with replacing(folder) as scratch:
+        writer = Writer(scratch)
+        content: dict[str, Any] = {
+            "schema": schema.as_json(),
+            "class_names": summary.class_names,
+            "ensemble": writer.ensemble(ensemble),
+            "sources": {
+                "q": writer.gate(summary.q),
+                "names": names,
+                "prior": summary.prior,
+                "errors": [figures.domains[name].error for name in names],
+                "limits": [None] * len(names),
+            },
+            "evaluation": {
+                "delta": None,
+                "networks": ensemble.networks,
+                "splits": {"held-out training rows": asdict(figures)},
+            },
+            "provenance": {"row": "adame", "method": "adame", "replicate": summary.replicate},
+            "exits": [],
+        }
+        write_arrays(scratch / PROFILE, **vars(summary.profile))
+        finish_folder(scratch, content, [feature.name for feature in schema.features])
