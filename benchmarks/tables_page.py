@@ -120,7 +120,11 @@ def guards() -> str:
         for task in TITLES
         if (found := rows(task))
     ]
-    header = ["task", "worst error, less `q-ensemble`'s", "average error, less `erm-ensemble`'s"]
+    header = [
+        "task",
+        "difference in worst error from `q-ensemble`",
+        "difference in average error from `erm-ensemble`",
+    ]
     return markdown(header, lines)
 
 
@@ -130,7 +134,7 @@ def task_table(task: str) -> str:
         return NOT_RUN
     domains = found["adame"]["domains"]
     header = ["method", *(f"{name} ({own['n']:,})" for name, own in domains.items())]
-    header += ["average", "worst", "AdaME less this, worst", "models", "TFLOP"]
+    header += ["average", "worst", "difference in worst", "models", "TFLOP"]
     lines = [
         [
             f"`{method}`",

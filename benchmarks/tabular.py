@@ -111,7 +111,7 @@ def show(results: list[Outcomes], test_share: float) -> None:
     count = len(results)
     worst = {name: np.array([one[name][0].max() for one in results]) for name in results[0]}
     widen = stats.t.ppf(0.975, count - 1) * np.sqrt(1 / count + test_share / (1 - test_share))
-    print("| method | worst domain | mean over domains | `adame` less this, worst | CPU s |")
+    print("| method | worst domain | mean over domains | difference (`adame` − row) | CPU s |")
     print("|---|---|---|---|---|")
     for name, own in worst.items():
         gaps = worst["adame"] - own

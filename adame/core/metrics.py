@@ -22,7 +22,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class PairedDifference:
-    """The error of a less that of b, each a mean over replicates: below zero, a is better."""
+    """The error of a minus that of b, each a mean over replicates: below zero, a is better."""
 
     worst: Interval
     uniform: Interval

@@ -1,4 +1,4 @@
-"""A stored model of every format. Mend the reader if these fail, never the archives.
+"""A stored model of every format. Fix the reader if these fail, never the archives.
 
 Add one for a new format to `LEARNERS`, and run `python -m tests.learners.test_stored`.
 """

@@ -1,4 +1,4 @@
-"""Models that earlier releases exported. Mend the reader if these fail, never the archives."""
+"""Models that earlier releases exported. Fix the reader if these fail, never the archives."""
 
 import json
 import re

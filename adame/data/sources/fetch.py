@@ -97,7 +97,7 @@ def require_space(folder: Path, needed: int) -> None:
 
 
 def write_error(folder: Path, error: OSError) -> AdameError:
-    fix = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Mend that"
+    fix = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Fix that"
     return AdameError(
         f"Cannot write to {folder}: {error.strerror}. {fix} and run again, or set ADAME_DATA_HOME "
         "to another folder. What has been downloaded is kept."

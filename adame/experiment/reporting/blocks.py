@@ -89,7 +89,7 @@ def _errors(table: Table, split: str) -> Block:
     ]
     least = [min(one.mean for one in column) for column in zip(*errors, strict=True)]
     header = ["method", "worst", *(["worst, as published"] if paper else []), "uniform", "average"]
-    header += ["certificate", "networks"]
+    header += ["certificate", "models"]
     columns = range(len(header), len(header) + len(names))
     places = [*map(header.index, ("worst", "uniform", "average")), *columns]
     lines = []
@@ -198,7 +198,7 @@ def _cost(table: Table) -> Block:
         )
         for row in table.on(table.splits[0])
     ]
-    header = ["method", "held-out worst", "training FLOPs", "networks"]
+    header = ["method", "held-out worst", "training FLOPs", "models"]
     note = (
         "Choose among settings by the held-out error, which uses training rows only. A method that "
         "trains on all of them has none. FLOPs are estimates, per replicate."

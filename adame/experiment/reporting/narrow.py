@@ -16,7 +16,6 @@ _WIDEST_NAME = 32
 _BRIEF = {
     "average": "avg.",
     "certificate": "cert.",
-    "networks": "nets",
     "worst, as published": "published",
 }
 

@@ -18,7 +18,7 @@ LEVEL = 0.95
 
 @dataclass(frozen=True)
 class Difference:
-    """The error of a less that of b, each a mean over its replicates. Below zero, a is better."""
+    """The error of a minus that of b, each a mean over its replicates. Below zero, a is better."""
 
     worst: Interval
     uniform: Interval

@@ -140,6 +140,6 @@ def _as_numbers(frame: pd.DataFrame, name: str) -> Floats:
         values: Floats = column.to_numpy(dtype=np.float64, na_value=np.nan)
     except (ValueError, TypeError):
         raise InputError(
-            f"The column {name!r} held numbers in training, and holds text here. Mend its cells."
+            f"The column {name!r} held numbers in training, and holds text here. Fix its cells."
         ) from None
     return values

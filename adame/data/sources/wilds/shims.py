@@ -1,4 +1,4 @@
-"""All that mends or reaches inside wilds 2.0.0, which is no longer maintained."""
+"""All that fixes or reaches inside wilds 2.0.0, which is no longer maintained."""
 
 import importlib
 import sys
@@ -19,7 +19,7 @@ from adame.data.sources.wilds.catalog import Benchmark
 
 @cache
 def dataset_class(name: str) -> Any:
-    """wilds' class for a data set, mended."""
+    """wilds' class for a data set, with our fixes."""
     with _no_side_effects():
         module = importlib.import_module(f"wilds.datasets.{name}_dataset")
     metric: Any = importlib.import_module("wilds.common.metrics.metric")
