@@ -28,21 +28,21 @@ def run_and_plan(folder: Path, arguments: list[str]) -> dict[str, dict[str, floa
     models = len(list(folder.glob(".adame/cache/jobs/*/job.json")))
 
     # Only now, since a child process starts with its parent's peak memory as its own.
+    from adame.data.sources.registry import load_source
     from adame.experiment.params.sections import read_params
-    from adame.experiment.planning.estimate import make_plan
-    from adame.experiment.project.paths import Project
+    from adame.experiment.planning.estimate import Estimate
 
-    project = Project.at(folder)
-    params = read_params(project.params_file)
-    plan = make_plan(project, params, lambda *_: None, clock=time.process_time)
-    assert plan.needs is not None
+    params = read_params(folder / "params.yaml")
+    examples = load_source(params.data, folder, params.smoke, lambda *_: None)
+    estimate = Estimate(examples, params, time.process_time)
+    needs = estimate.needs(folder, lambda *_: None)
     spent = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     peak = after.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     pairs = {
-        "models": (plan.replicates * len(plan.jobs), models),
-        "cpu_seconds": (plan.needs.seconds, spent),
-        "memory_mb": (plan.needs.memory / 1e6, peak / 1e6),
-        "disk_mb": (plan.needs.disk / 1e6, sum(files.values()) / 1e6),
+        "models": (len(params.replicates) * len(estimate.jobs), models),
+        "cpu_seconds": (needs["seconds"], spent),
+        "memory_mb": (needs["memory"] / 1e6, peak / 1e6),
+        "disk_mb": (needs["disk"] / 1e6, sum(files.values()) / 1e6),
     }
     return {name: {"planned": round(a), "actual": round(b)} for name, (a, b) in pairs.items()}
 

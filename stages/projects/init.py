@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from adame.errors import InputError
+from adame.errors import AdameError, InputError
 
-from ..running.terminal import say
+from ..running.terminal import duration, say
 from .inspect import show
 from .run import SetOption
 
 if TYPE_CHECKING:
+    from adame.data.examples import Examples
     from adame.experiment.params.sections import Params
 
 
@@ -50,12 +51,15 @@ def init(
         values["data.path"] = data.relative_to(root).as_posix() if inside else str(data)
     chosen = find_recipe(recipe or (_recipe_for(data, values) if data else DEFAULT))
     text = params_text(chosen.text, values.items())
-    _check_data(parse_params(text), root, chosen.name)
+    params = parse_params(text)
+    examples = _check_data(params, root, chosen.name)
     create_project(root, text)
 
     say(f"Wrote a project in {folder}, from the recipe {chosen.name}.", "bold")
-    if cost := chosen.about("Cost"):
-        say(f"Cost: {cost}")
+    if examples is not None and examples.inputs.kind == "table":
+        say(f"Cost: {_estimate(examples, params)}")
+    elif cost := chosen.about("Cost"):
+        say(f"Cost: {cost}" + " `adame plan` estimates it for your data." * (examples is not None))
     say(f"Next: cd {shlex.quote(str(folder))} && adame run")
 
 
@@ -80,7 +84,7 @@ def _recipe_for(data: Path, values: dict[str, Any]) -> str:
     return RECIPE_FOR[detect_kind(data, build_section(DataParams, tree["data"], "data").columns)]
 
 
-def _check_data(params: "Params", root: Path, recipe: str) -> None:
+def _check_data(params: "Params", root: Path, recipe: str) -> "Examples | None":
     """Read a user's own data now, so that a fault in it leaves no project behind."""
     from adame.data.inspection import inspect
     from adame.data.sources.registry import load_source
@@ -95,10 +99,25 @@ def _check_data(params: "Params", root: Path, recipe: str) -> None:
     if data.source == "files" and data.path is None:
         raise InputError(f"The recipe {recipe} needs your data. Add --data PATH.")
     if data.source == "wilds" or data.path is None:
-        return
+        return None
     with bars() as shown:
         examples = load_source(data, root, False, shown.update)
     check_kind(params, examples.inputs.kind)
     if len(examples.domain_names) <= params.split.max_domains:  # more get clustered, and renamed
         check_domains(params, examples.domain_names)
     show(inspect(examples))
+    return examples
+
+
+def _estimate(examples: "Examples", params: "Params") -> str:
+    """Only tables are timed here: an encoder takes too long to download and load."""
+    from adame.experiment.planning.estimate import Estimate
+
+    try:
+        seconds = Estimate(examples, params).roughly()
+    except AdameError as error:  # The project stands, and its params can still be changed.
+        return f"unknown. {error}"
+    return (
+        f"about {duration(seconds)} of training on these {len(examples):,} rows, besides starting "
+        "each stage. `adame plan` gives a closer estimate."
+    )

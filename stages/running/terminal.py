@@ -48,6 +48,14 @@ def printable(text: str) -> str:
     return visible.encode(encoding, errors="backslashreplace").decode(encoding)
 
 
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            count = seconds / length
+            return f"{count:,.{int(count < 10)}f} {unit}"
+    return f"{seconds:.{int(seconds < 10)}f} s"
+
+
 def _console(stderr: bool) -> "Console":
     from rich.console import Console
 

@@ -1,15 +1,19 @@
 import json
+import re
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from adame.data.sources.registry import load_source
 from adame.experiment.params.sections import read_params
-from adame.experiment.planning import sample
-from adame.experiment.planning.estimate import make_plan
-from adame.experiment.planning.probes import Line, folder_bytes
-from adame.experiment.project.paths import Project
+from adame.experiment.planning import estimate, rehearsal
+from adame.experiment.planning.estimate import Estimate
+from adame.experiment.planning.probes import Cost, Probe
 from adame.jobs.queue import JobQueue
 from adame.learners.kernels.patches_model import FilterBank
+from adame.learners.tabular.linear import Linear
 from tests.data.wilds_layouts import write_waterbirds
 from tests.pipeline.wilds_projects import init
 from tests.projects import STAGES, adame, make_project, set_params
@@ -18,6 +22,10 @@ NETWORK = (
     "{kind: cnn, size: 8, width: 24, adapt: {epochs: 1, min_steps: 0, batch_size: 8}, "
     "train: {head_epochs: 0.2, epochs: 1, min_steps: 0, batch_size: 16}}"
 )
+
+
+def folder_bytes(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def plan(project, *options):
@@ -46,13 +54,11 @@ def images(tmp_path, finished):
 
 
 def test_the_plan_from_a_sample_has_the_jobs_rows_steps_and_disk_of_the_run(images, monkeypatch):
-    monkeypatch.setattr(sample, "_ROWS", 50)
+    monkeypatch.setattr(rehearsal, "_ROWS", 50)
     files = {path: path.read_bytes() for path in images.glob("*") if path.is_file()}
     planned = plan(images)
     assert {path: path.read_bytes() for path in images.glob("*") if path.is_file()} == files
-    assert not (images / "outputs").exists() and not any(
-        (images / ".adame" / "cache").glob("plan*")
-    )
+    assert not (images / "outputs").exists()
 
     ran, original = {}, JobQueue.run
 
@@ -86,12 +92,13 @@ def test_scoring_new_rows_is_priced_and_scoring_remembered_ones_is_free(images, 
         return original(self, pixels)
 
     monkeypatch.setattr(FilterBank, "describe", describe)
-    project = Project.at(images)
-    params = read_params(project.params_file)
-    found = make_plan(project, params, lambda *_: None, clock=lambda: sum(described))
-    members = [job for job in found.jobs if job.stage == "finetune"]
-    assert members[0].seconds >= 2 * members[0].rows  # its own fold, and the one held out
-    assert members[-1].seconds == 0
+    params = read_params(images / "params.yaml")
+    examples = load_source(params.data, images, False, lambda *_: None)
+    found = Estimate(examples, params, clock=lambda: sum(described))
+    found.measure(lambda *_: None)
+    members = [found.listed(one) for one in found.jobs.values() if one.stage == "finetune"]
+    assert members[0]["seconds"] >= 2 * members[0]["rows"]  # its own fold, and the one held out
+    assert members[-1]["seconds"] == 0
 
 
 def test_a_batch_too_large_for_memory_names_the_key_to_set(images, monkeypatch):
@@ -129,6 +136,37 @@ def test_a_bad_setting_is_refused_by_name(tmp_path):
 
 
 def test_noise_gives_a_line_no_negative_term():
-    assert Line.through([2, 8], [3.0, 6.0]).at(128) == 66
-    assert Line.through([2, 8], [3.0, 2.0]) == Line(2.0, 0.0)
-    assert np.isclose(Line.through([2, 8], [0.1, 4.0]).fixed, 0)
+    def line(at_2, at_8):
+        probe = Probe(None, None, None, None, {2: Cost(at_2, 0, 0), 8: Cost(at_8, 0, 0)})
+        return probe.at(0).fit, probe.at(128).fit
+
+    assert line(3.0, 6.0) == (2, 66)
+    assert line(3.0, 2.0) == (2, 2)
+    assert line(0.1, 4.0) == (0, 64)
+
+
+def test_init_prices_the_table_that_it_is_given(tmp_path, monkeypatch):
+    """On a clock that counts the rows fitted, ten times the rows cost ten times as much."""
+    fitted, original = [], Linear.fit
+
+    def fit(self, task, *others):
+        fitted.append(len(task.rows))
+        return original(self, task, *others)
+
+    monkeypatch.setattr(Linear, "fit", fit)
+    monkeypatch.setattr(estimate, "Estimate", partial(Estimate, clock=lambda: sum(fitted)))
+    hours = []
+    for rows in 4000, 40_000:
+        x = np.random.default_rng(0).normal(size=rows)
+        table = pd.DataFrame({"x": x, "label": x > 0, "domain": np.resize(["a", "b"], rows)})
+        table.to_csv(tmp_path / "own.csv", index=False)
+        said = adame(
+            tmp_path,
+            *("init", f"project-{rows}", "--data", "own.csv", "--set", "methods=[erm]"),
+            *("--set", "finetune.families={linear: {kind: linear}}"),
+            *("--set", "train_q.learner={kind: linear}"),
+        ).ok()
+        count, unit = re.search(r"about (\S+) (\S+) of training", said.out).groups()
+        assert f"these {rows:,} rows" in " ".join(said.out.split())
+        hours.append(float(count) * {"h": 1, "days": 24}[unit])
+    assert hours[1] / hours[0] == pytest.approx(10, rel=0.1)

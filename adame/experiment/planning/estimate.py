@@ -1,126 +1,128 @@
 """The plan of a whole run: its jobs, and the time, memory and disk that they need here."""
 
 import shutil
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+from rich.filesize import decimal
 
 from adame.data.examples import Examples
-from adame.data.selection import cap_domains, smoke_sample
-from adame.data.sources.registry import Progress, load_source
-from adame.data.sources.wilds.catalog import find_benchmark, find_folder
-from adame.data.splits.splitting import make_partition
-from adame.experiment.params import preflight
+from adame.data.inputs import Images
+from adame.data.sources.registry import Progress
 from adame.experiment.params.sections import Params
-from adame.experiment.planning.costs import Costs, Needs
-from adame.experiment.planning.probes import Prober
-from adame.experiment.planning.rehearsal import Network, Planned, rehearse
-from adame.experiment.planning.sample import draw_sample
-from adame.experiment.planning.stand_in import SHAPES, stand_in
-from adame.experiment.project.paths import Project
+from adame.experiment.planning.probes import Clock, Probe, gpu
+from adame.experiment.planning.rehearsal import Planned, Rehearsal
 from adame.experiment.project.pipeline import steps
-
-_TRAINING_STAGES = 4
-
-
-@dataclass(frozen=True)
-class PlannedJob:
-    stage: str
-    name: str
-    rows: int
-    steps: int | None
-    """None for a learner that takes none."""
-    optional: bool
-    seconds: float | None = None
+from adame.learners.base import Workspace
+from adame.learners.neural.pixels import CACHE_LIMIT
 
 
-@dataclass(frozen=True)
-class Plan:
-    recipe: str
-    smoke: bool
-    replicates: int
-    examples: int
-    stand_in: bool
-    """The data is not here yet, so the sizes are round figures."""
-    jobs: list[PlannedJob]
-    """Those of one replicate."""
-    needs: Needs | None = None
-    """Of all replicates. None if nothing was timed."""
+class Estimate:
+    """One replicate's jobs, and after `measure` what they cost."""
 
+    def __init__(self, examples: Examples, params: Params, clock: Clock = perf_counter) -> None:
+        self.examples, self.params, self.clock = examples, params, clock
+        rehearsal, began = Rehearsal(examples, params), clock()
+        rehearsal.play(params)
+        self.arithmetic = (clock() - began) * float(rehearsal.stands_for.mean())
+        self.sample, self.jobs = rehearsal.sample, rehearsal.jobs
+        self.probes: dict[tuple[str, ...], Probe] = {}
 
-def make_plan(
-    project: Project,
-    params: Params,
-    progress: Progress,
-    timed: bool = True,
-    clock: Callable[[], float] = time.perf_counter,
-) -> Plan:
-    """Plan a run from scratch. It leaves no output, and downloads no WILDS archive."""
-    imports = _import_seconds(params, clock) if timed else 0.0
-    examples, download = _examples(project, params, progress)
-    preflight.check_kind(params, examples.inputs.kind)
-    partition = make_partition(examples, params.split, params.replicates[0])
-    preflight.check_domains(params, partition.domain_names)
-    sample = draw_sample(examples, partition)
-    project.cache.mkdir(parents=True, exist_ok=True)
-    for left_by_a_kill in project.cache.glob("plan-*"):
-        if time.time() - left_by_a_kill.stat().st_mtime > 3600:
-            shutil.rmtree(left_by_a_kill, ignore_errors=True)
-    # On the cache's own disk, so that saving a model takes as long as it will.
-    with TemporaryDirectory(prefix="plan-", dir=project.cache) as scratch:
-        progress("Listing the jobs", 0, 1)
-        rehearsal = rehearse(params, sample, Path(scratch), clock)
-        progress("Listing the jobs", 1, 1)
-        planned = list(rehearsal.jobs.values())
-        plan = Plan(
-            params.recipe,
-            params.smoke,
-            len(params.replicates),
-            len(examples),
-            stand_in=download > 0,
-            jobs=[_describe(one) for one in planned],
+    def measure(self, progress: Progress, patience: float = 1.0) -> float:
+        """Times the largest job of each kind. Gives the seconds of all replicates' work."""
+        kinds, jobs = dict.fromkeys(one.kind for one in self.jobs.values()), self.jobs.values()
+        with TemporaryDirectory() as scratch:
+            workspace = Workspace(Path(scratch))
+            for done, kind in enumerate(kinds, 1):
+                alike = (one for one in jobs if one.kind == kind)
+                one = max(alike, key=lambda one: (one.job.start is None, one.rows))
+                start = None if one.training else one.job.start  # A new network takes as long.
+                parent = self.probes[self.jobs[start.key].kind] if start else None
+                self.probes[kind] = Probe(one, parent, workspace, self.clock)
+                self.probes[kind].measure(self.sample, Path(scratch), patience)
+                progress("Timing a few steps", done, len(kinds))
+        # Images that would not fit the cache of pixels are decoded at every step.
+        rows, probes = len(self.examples), self.probes.values()
+        streamed = [p for p in probes if p.planned.training and p.input_bytes * rows > CACHE_LIMIT]
+        self.decoding = max((probe.input_seconds for probe in streamed), default=0.0)
+        self.cached = [probe for probe in probes if probe not in streamed]
+        self.preparing = rows * sum(probe.input_seconds for probe in self.cached)
+        each = sum(map(self.seconds, jobs)) + self.arithmetic
+        return self.preparing + len(self.params.replicates) * each
+
+    def roughly(self) -> float:
+        """`measure` in a few seconds, by taking all jobs of one learner to be of one kind."""
+        for one in self.jobs.values():
+            one.kind = one.kind[:1]
+        return self.measure(lambda *_: None, patience=0.05)
+
+    def seconds(self, one: Planned) -> float:
+        probe = self.probes[one.kind]
+        cost = probe.at(one.size)
+        work, reading = cost.fit + one.scored * probe.score, one.scored * bool(one.training)
+        for phase in one.phases:
+            step = cost.head_step if phase.last_blocks == 0 else cost.full_step
+            work += phase.steps * step * one.batch / one.size
+            reading += phase.steps * one.batch
+        return (max if cost.gpu_memory else sum)([work, reading * self.decoding])
+
+    def listed(self, one: Planned) -> dict[str, Any]:
+        count = sum(phase.steps for phase in one.phases) if one.training else None
+        facts = {"stage": one.stage, "name": one.job.name, "rows": one.rows, "steps": count}
+        seconds = self.seconds(one) if self.probes else None
+        return {**facts, "optional": one.optional, "seconds": seconds}
+
+    def needs(self, folder: Path, progress: Progress) -> dict[str, Any]:
+        """For all replicates, on one device. Sizes are in bytes."""
+        # Each stage is a process of its own, and in a short run their imports are half the time.
+        began, jobs, replicates = self.clock(), self.jobs.values(), len(self.params.replicates)
+        import_module("mlflow.tracking")
+        seconds = (self.clock() - began) * len(steps(self.params.replicates))
+        seconds += self.measure(progress)
+        startup = max(probe.startup for probe in self.probes.values())
+        seconds += replicates * startup * len({one.stage for one in jobs})
+
+        costs = {one: self.probes[one.kind].at(one.size) for one in jobs}
+        scores = sum(4 * one.scored * one.job.task.outputs for one in jobs)
+        per_row, inputs = 64 + sum(probe.input_bytes for probe in self.cached), self.sample.inputs
+        if isinstance(inputs, Images) and self.params.data.source != "wilds":  # never copied
+            some = inputs.items[:: max(1, len(inputs) // 64)]
+            sizes = [len(one) if isinstance(one, bytes) else one.stat().st_size for one in some]
+            per_row += 2 * sum(sizes) / len(sizes)
+        # A checkpoint has two moments per weight, and the old one stays until the new is whole.
+        disk = 6 * max(cost.stored * bool(one.training) for one, cost in costs.items())
+        # Models and scores lie in the job cache, in the outputs and in DVC's cache.
+        disk += 3 * replicates * (sum(cost.stored for cost in costs.values()) + scores)
+        disk += len(self.examples) * per_row
+        large = [one for one in jobs if one.training and costs[one].share > 0.9]
+        warnings = list(dict(map(self._too_large, large)).values())
+        if disk > (free := shutil.disk_usage(folder).free):
+            warnings.append(
+                f"The run needs {decimal(round(disk))} of disk, and {decimal(free)} is free. "
+                "Free some, move the project, or run fewer replicates."
+            )
+        on_gpu = round(max(cost.gpu_memory for cost in costs.values()))
+        return {
+            "device": f"one {gpu().get_device_name()}" if on_gpu else "the CPU",
+            "seconds": seconds,
+            "optional_seconds": replicates * sum(self.seconds(one) for one in jobs if one.optional),
+            "input_seconds": self.preparing,
+            "memory": round(max(cost.memory for cost in costs.values()) + 2 * scores),
+            "gpu_memory": on_gpu or None,
+            "disk": round(disk),
+            "warnings": warnings,
+        }
+
+    def _too_large(self, one: Planned) -> tuple[str, str]:
+        """The job's section of the params, and what to set there."""
+        keys = {id(v): f"finetune.families.{k}" for k, v in self.params.finetune.families.items()}
+        key, probe = keys.get(id(one.job.learner), "train_q.learner"), self.probes[one.kind]
+        key += ".adapt" if one.job.start else ".train"
+        rows = max((n for n in range(2, one.size) if probe.at(n).share < 0.8), default=2)
+        return key, (
+            f"A batch of {one.size} needs about {probe.at(one.size).share:.0%} of the memory. "
+            f"Keep the batch size with: adame run --set {key}.micro_batch_size={rows}"
         )
-        if not timed:
-            return plan
-        costs = Costs(rehearsal, Prober(sample, Path(scratch), clock), examples, imports)
-        costs.measure(progress)
-        jobs = [replace(_describe(one), seconds=costs.seconds(one)) for one in planned]
-        return replace(plan, jobs=jobs, needs=costs.needs(params, project, download))
-
-
-def _import_seconds(params: Params, clock: Callable[[], float]) -> float:
-    """Each stage is a process of its own, and in a short run their imports are half of the time."""
-
-    def seconds(*modules: str) -> float:
-        began = clock()
-        for module in modules:
-            import_module(module)
-        return clock() - began
-
-    total = seconds("adame.experiment.project.stage_run", "mlflow.store.tracking.sqlalchemy_store")
-    total *= len(steps(params.replicates))
-    learners = (*params.finetune.families.values(), params.train_q.learner)
-    if any(isinstance(learner, Network) for learner in learners):
-        total += seconds("torch") * _TRAINING_STAGES * len(params.replicates)
-    return total
-
-
-def _examples(project: Project, params: Params, progress: Progress) -> tuple[Examples, float]:
-    """The examples, and the bytes that are still to be downloaded."""
-    data = params.data
-    if data.source != "wilds" or find_folder(data, project.home).exists():
-        return load_source(data, project.home, params.smoke, progress, project.file_hashes), 0.0
-    benchmark = find_benchmark(data.dataset)
-    examples = stand_in(benchmark)
-    if data.max_per_domain is not None:
-        examples = cap_domains(examples, data.max_per_domain)
-    size = SHAPES[benchmark.name].gigabytes * 1e9
-    return smoke_sample(examples) if params.smoke else examples, size
-
-
-def _describe(planned: Planned) -> PlannedJob:
-    steps = planned.head_steps + planned.full_steps if planned.training else None
-    return PlannedJob(planned.stage, planned.job.name, planned.rows, steps, planned.optional)
