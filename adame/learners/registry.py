@@ -15,7 +15,8 @@ from adame.learners.kernels.patches import Patches
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm
 from adame.learners.outside.scikit import Sklearn
 from adame.learners.tabular.linear import Linear
-from adame.learners.tabular.trees import BoostedTrees, Forest
+from adame.learners.tabular.mlp import Mlp
+from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
 from adame.learners.words.tfidf import Tfidf
 from adame.storage import read_json, write_json
 
@@ -32,6 +33,8 @@ AnyLearner: TypeAlias = (
     | BoostedTrees
     | Forest
     | Sklearn
+    | ExtraTrees
+    | Mlp
 )
 
 # A folder only picks from this list, so it can never name code to run.
@@ -44,6 +47,8 @@ FORMATS = {
     "linear": ("tabular.table_features", "TableModel"),
     "trees": ("tabular.tree_model", "TreeModel"),
     "forest": ("tabular.tree_model", "ForestModel"),
+    "lightgbm": ("tabular.boosted_model", "BoostedModel"),
+    "mlp": ("tabular.mlp_model", "MlpModel"),
     "last-layer": ("heads.last_layer_model", "LastLayerModel"),
     "stumps": ("stumps.model", "StumpModel"),
     "sklearn": ("outside.scikit_model", "ScikitModel"),

@@ -68,7 +68,7 @@ def test_kinds_are_distinct_and_every_setting_is_documented():
 
 
 def test_the_registry_imports_nothing_heavy():
-    heavy = ["scipy", "pandas", "pyarrow", "PIL", "sklearn", "torch"]
+    heavy = ["scipy", "pandas", "pyarrow", "PIL", "sklearn", "torch", "lightgbm"]
     code = f"import sys, adame.learners.registry; print([m for m in {heavy} if m in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 

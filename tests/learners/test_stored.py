@@ -19,6 +19,7 @@ from adame.learners.neural.networks import Cnn
 from adame.learners.registry import FORMATS, load_model, save_model
 from adame.learners.stumps.learners import AdaBoost
 from adame.learners.tabular.linear import Linear
+from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.trees import BoostedTrees, Forest
 from adame.learners.words.tfidf import Tfidf
 from tests.learners.toy_tasks import CLASSES, toy
@@ -32,7 +33,9 @@ LEARNERS = {
     "patches": ("image", Patches(size=16, filters=4, cells=2, landmarks=4)),
     "tfidf": ("text", Tfidf()),
     "linear": ("table", Linear()),
-    "trees": ("table", BoostedTrees(rounds=4, extra_rounds=0)),
+    "trees": ("table", None),  # only release 0.1 wrote it
+    "lightgbm": ("table", BoostedTrees(rounds=4, extra_rounds=0)),
+    "mlp": ("table", Mlp(width=8, steps=40)),
     "forest": ("table", Forest(trees=3)),
     "last-layer": ("table", LastLayer()),
     "stumps": ("table", AdaBoost(rounds=4)),

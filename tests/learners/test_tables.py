@@ -2,21 +2,40 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import lightgbm  # noqa: F401  so that limits on threads reach its OpenMP
 import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
+from threadpoolctl import threadpool_limits
 
+from adame.core.softmax import cross_entropy, softmax
 from adame.errors import InputError
-from adame.learners.base import Labels, Task, Workspace
+from adame.hashing import digest_files
+from adame.learners.base import Labels, Task, Values, Workspace, WorstDomain
+from adame.learners.objectives import held_out
 from adame.learners.registry import load_model, save_model
 from adame.learners.sharing import for_one_batch
 from adame.learners.tabular.linear import Linear
+from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.tree_model import Trees
-from adame.learners.tabular.trees import BoostedTrees, Forest
+from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
 from tests.learners.toy_tasks import as_table, toy
 
 each_learner = pytest.mark.parametrize(
-    "learner", [Linear(), BoostedTrees(rounds=40), Forest(trees=20)], ids=lambda one: one.kind
+    "learner",
+    [
+        Linear(),
+        BoostedTrees(extra_rounds=100),
+        Forest(trees=20),
+        ExtraTrees(trees=20),
+        Mlp(width=32, steps=300),
+    ],
+    ids=lambda one: one.kind,
+)
+each_stopper = pytest.mark.parametrize(
+    "learner",
+    [BoostedTrees(), BoostedTrees(random_splits=True), Mlp(width=64, steps=500)],
+    ids=["trees", "random", "mlp"],
 )
 LABELS = np.arange(200) % 2
 
@@ -72,12 +91,12 @@ def test_a_column_of_many_categories_is_learnt_in_full():
 def test_plain_arrays_predict_as_scikit_learn_does():
     random = np.random.default_rng(0)
     features = random.normal(size=(9000, 5)).astype(np.float32)
-    wanted = features[:, :2] * features[:, 2:4]
+    wanted = features[:, :3] * features[:, 2:]
     features[:, 1:][random.random((9000, 4)) < 0.15] = np.nan
     forest = RandomForestRegressor(10, random_state=0).fit(features[:500], wanted[:500])
     features[::9, 0] = np.nan  # in a column that had no empty cell in training
-    trees = Trees.join([Trees.from_sklearn(t.tree_, t.tree_.value[:, :, 0]) for t in forest])
-    np.testing.assert_allclose(trees.total(features) / 10, forest.predict(features), atol=1e-5)
+    trees = Trees.from_sklearn(forest, 3)
+    np.testing.assert_allclose(trees.total(features) / 10, forest.predict(features), atol=2e-3)
 
 
 def test_boosted_trees_learn_an_interaction_about_as_well_as_scikit_learns():
@@ -116,13 +135,102 @@ def adapted_to_minority(learner, flipped):
     return score(parent, inputs)[500:], score(expert, inputs)[500:], labels[500:]
 
 
-@pytest.mark.parametrize("learner", [Linear(), BoostedTrees()], ids=lambda one: one.kind)
+@pytest.mark.parametrize("learner", [Linear(), BoostedTrees(), Mlp()], ids=lambda one: one.kind)
 def test_an_expert_leaves_its_parent_only_when_its_rows_call_for_it(learner):
     parent, expert, labels = adapted_to_minority(learner, flipped=True)
     assert (parent.argmax(axis=1) != labels).mean() > 0.7
     assert (expert.argmax(axis=1) != labels).mean() < 0.25
     parent, expert, _ = adapted_to_minority(learner, flipped=False)
     assert (parent.argmax(axis=1) != expert.argmax(axis=1)).mean() < 0.04
+
+
+def numbers(count, columns):
+    values = np.random.default_rng(0).normal(size=(count, columns))
+    return values, as_table({f"x{index}": column for index, column in enumerate(values.T)})
+
+
+@each_learner
+@pytest.mark.parametrize("absolute", [False, True], ids=["squared", "absolute"])
+def test_values_are_learnt_and_an_expert_follows_a_shift(learner, absolute):
+    values, inputs = numbers(900, 3)
+    wanted, rows = values[:, 0] - 0.5 * values[:, 1], np.arange(600)
+    task = Task(inputs, rows, Values(wanted[rows], absolute), 1, 0)
+    parent = learner.fit(task, Workspace()).model
+    assert np.abs(score(parent, inputs)[600:, 0] - wanted[600:]).mean() < 0.5
+    shifted = replace(task, objective=Values(wanted[rows] + 1, absolute))
+    expert = learner.fit(shifted, Workspace(), parent).model
+    assert 0.5 < (score(expert, inputs) - score(parent, inputs)).mean() < 1.2
+
+
+@pytest.mark.parametrize(
+    "learner", [Linear(), BoostedTrees(), Mlp(width=32)], ids=lambda one: one.kind
+)
+def test_the_absolute_loss_finds_the_median_and_the_squared_loss_the_mean(learner):
+    _, inputs = numbers(600, 1)
+    wanted = np.where(np.arange(600) % 5, 0.0, 3.0)
+    for absolute, centre in [(True, 0.0), (False, 0.6)]:
+        fit = learner.fit(Task(inputs, np.arange(600), Values(wanted, absolute), 1, 0), Workspace())
+        assert score(fit.model, inputs).mean() == pytest.approx(centre, abs=0.15)
+
+
+@each_learner
+def test_a_table_that_never_varies_gives_the_weighted_class_shares(learner):
+    inputs = as_table({"constant": np.ones(200), "word": "same"})
+    task = Task(inputs, np.arange(200), Labels(LABELS), 2, 0, np.where(LABELS, 1.6, 0.4))
+    shares = softmax(score(learner.fit(task, Workspace()).model, inputs))
+    np.testing.assert_allclose(shares[:, 1], 0.8, atol=0.05)
+
+
+def test_rows_are_held_out_in_whole_groups():
+    groups = np.random.default_rng(0).integers(40, size=200)
+    task = Task(None, np.arange(200), Labels(LABELS), 2, 0, groups=groups)
+    held = held_out(task)
+    assert 30 <= held.sum() <= 50 and not set(groups[held]) & set(groups[~held])
+    assert not held_out(replace(task, groups=np.zeros(200, int))).any()
+
+
+@each_stopper
+def test_groups_stop_a_learner_from_remembering_them(learner):
+    """The rows of a group are copies, and its label is noise."""
+    (_, inputs), labels = numbers(400, 6), np.random.default_rng(1).integers(2, size=400)
+    rows = np.repeat(np.arange(100), 5)
+    task = Task(inputs, rows, Labels(labels[rows]), 2, 0)
+    fits = [learner.fit(replace(task, groups=groups), Workspace()) for groups in (rows, None)]
+    told, untold = (cross_entropy(score(f.model, inputs), labels)[0][100:].mean() for f in fits)
+    assert told < 0.9 and told + 0.1 < untold
+
+
+@each_stopper
+def test_a_category_can_reverse_the_rule(learner):
+    values, inputs = numbers(1500, 2)
+    sites = np.arange(1500) % 12
+    labels = ((values[:, 0] > 0) ^ (sites % 3 == 0)).astype(int)
+    inputs = as_table(inputs.frame.assign(site=sites.astype(str)))
+    guesses = score(train(learner, inputs, labels[:1000]), inputs).argmax(axis=1)
+    assert (guesses == labels)[1000:].mean() > 0.9
+
+
+@pytest.mark.parametrize("learner", [BoostedTrees(), Mlp(width=32)], ids=lambda one: one.kind)
+def test_group_dro_moves_weight_to_the_harder_domain(learner):
+    """With equal weights the best share of class 1 is 0.35, and the minimax one is 0.5."""
+    inputs, domains = as_table({"constant": np.ones(400)}), np.arange(400) // 200
+    labels = np.where(domains, np.arange(400) % 10 < 7, 0)
+    task = Task(inputs, np.arange(400), WorstDomain(labels, domains, 0.01), 2, 0)
+    assert softmax(score(learner.fit(task, Workspace()).model, inputs))[0, 1] > 0.43
+
+
+@pytest.mark.parametrize(
+    "learner", [BoostedTrees(extra_rounds=6), Mlp(steps=20)], ids=lambda one: one.kind
+)
+def test_the_number_of_threads_changes_no_byte(learner, tmp_path):
+    values, inputs = numbers(4000, 8)
+    labels, results = (values[:, :2] > 0).sum(axis=1), []
+    for threads in (1, 3):
+        with threadpool_limits(threads):
+            model = train(learner, inputs, labels)
+            save_model(model, tmp_path / str(threads))
+            results.append((digest_files(tmp_path / str(threads)), score(model, inputs).tobytes()))
+    assert results[0] == results[1]
 
 
 def test_a_saved_tree_with_a_loop_is_refused(tmp_path):
@@ -138,13 +246,14 @@ def test_a_saved_tree_with_a_loop_is_refused(tmp_path):
 def test_tables_and_tfidf_never_import_torch():
     code = """
 import sys, numpy as np
+from adame.hashing import digest_files
 from adame.learners.base import *
-from adame.learners.registry import BoostedTrees, Forest, Linear, Tfidf
+from adame.learners.registry import BoostedTrees, ExtraTrees, Forest, Linear, Mlp, Tfidf
 from tests.learners.toy_tasks import toy
-for learner in (BoostedTrees, Forest, Linear, Tfidf):
+for learner in (BoostedTrees, ExtraTrees, Forest, Linear, Mlp, Tfidf):
     inputs, labels, _ = toy(learner.reads[0])
     task = Task(inputs, np.arange(120), Labels(labels), 3, 0)
     learner().smoke().fit(task, Workspace()).model.scores(inputs, task.rows, Workspace())
-print("torch" in sys.modules)
+print(bool({"torch", "timm", "transformers"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -35,6 +35,10 @@ class Category:
     values: list[str]
     """Each has a feature. Any other value has none, so it scores as the column's baseline."""
 
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {value: place for place, value in enumerate(self.values)}
+
 
 @dataclass(frozen=True)
 class TableFeatures:
@@ -69,6 +73,23 @@ class TableFeatures:
         numbers, indicators = self._encode(inputs, rows)
         return np.hstack([numbers, indicators.toarray()])
 
+    def codes(self, inputs: Inputs, rows: Ints) -> Floats:
+        """(len(rows), columns) the numbers as in `with_nan`, then each category's position.
+
+        After a column's known values comes the empty cell, and after that any other value.
+        """
+        frame = require_inputs(inputs, Features, "A table model").frame.iloc[rows]
+        codes = np.empty((len(rows), len(self.numbers) + len(self.categories)), np.float32)
+        for index, number in enumerate(self.numbers):
+            standard = (_as_numbers(frame, number.name) - number.centre) / number.scale
+            codes[:, index] = standard.clip(-1e30, 1e30)
+        for index, category in enumerate(self.categories, len(self.numbers)):
+            found, values = _column(frame, category.name).array.factorize()
+            empty = len(category.values)
+            known = [category.places.get(value, empty + 1) for value in values.tolist()]
+            codes[:, index] = np.array([*known, empty])[found]
+        return codes
+
     @cached_property
     def digest(self) -> str:
         return digest(self)
@@ -79,25 +100,16 @@ class TableFeatures:
         return len(self.numbers) + values + len(self.with_gaps)
 
     def _encode(self, inputs: Inputs, rows: Ints) -> tuple[Floats, Any]:
-        frame = require_inputs(inputs, Features, "A table model").frame.iloc[rows]
-        numbers = np.empty((len(rows), len(self.numbers)), np.float32)
-        for index, number in enumerate(self.numbers):
-            standard = (_as_numbers(frame, number.name) - number.centre) / number.scale
-            numbers[:, index] = standard.clip(-1e30, 1e30)
-        hits, features, width = [np.empty(0, np.int32)], [np.empty(0, np.int32)], 0
-        for category in self.categories:
-            cells = _column(frame, category.name).to_numpy(dtype=object)
-            codes = pd.Index(category.values, dtype=object).get_indexer(cells)
-            hits.append(np.flatnonzero(codes >= 0).astype(np.int32))
-            features.append((width + codes[hits[-1]]).astype(np.int32))
-            width += len(category.values)
-        for name in self.with_gaps:
-            hits.append(np.flatnonzero(_column(frame, name).isna()).astype(np.int32))
-            features.append(np.full(len(hits[-1]), width, np.int32))
-            width += 1
-        where = np.concatenate(hits), np.concatenate(features)
-        ones = np.ones(len(where[0]), np.float32)
-        return numbers, sparse.csr_array((ones, where), shape=(len(rows), width))
+        codes, count = self.codes(inputs, rows), len(self.numbers)
+        own, sizes = codes[:, count:], [len(category.values) for category in self.categories]
+        names = [column.name for column in self.numbers] + [one.name for one in self.categories]
+        empty = np.hstack([np.isnan(codes[:, :count]), own == sizes])
+        present = np.hstack([own < sizes, empty[:, [names.index(one) for one in self.with_gaps]]])
+        starts = np.cumsum([0, *sizes, *[1] * len(self.with_gaps)], dtype=np.int32)
+        hits, columns = np.array(np.nonzero(present), np.int32)
+        places = np.pad(own.astype(np.int32), [(0, 0), (0, len(self.with_gaps))])[present]
+        ones = np.ones(len(hits), np.float32), (hits, starts[columns] + places)
+        return codes[:, :count], sparse.csr_array(ones, (len(rows), starts[-1]))
 
     def save(self, folder: Path) -> None:
         write_json(folder / "columns.json", asdict(self))

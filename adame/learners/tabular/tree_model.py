@@ -1,7 +1,6 @@
 """A sum of decision trees as plain arrays, which loads at once and scores without scikit-learn."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -36,37 +35,31 @@ class Trees:
     empty_right: Bools
     """(nodes,) whether NaN goes right."""
     value: Floats
-    """(nodes, outputs) float32"""
+    """(nodes, outputs)"""
 
     @classmethod
-    def from_sklearn(cls, tree: Any, value: Floats) -> Self:
-        """One fitted `tree_` of scikit-learn, with `value` (nodes, outputs) at its nodes."""
-        children = np.stack([tree.children_left, tree.children_right], axis=1)
-        own = np.arange(len(children))[:, None]
+    def from_sklearn(cls, forest: Any, outputs: int) -> Self:
+        """Values are kept at half precision. Of two classes, `forest` predicts only the first."""
+
+        def joined(name: str) -> Any:
+            return np.concatenate([getattr(one.tree_, name) for one in forest])
+
+        sizes = [one.tree_.node_count for one in forest]
+        roots, value = np.cumsum(sizes) - sizes, joined("value")[:, :, 0]
+        links = np.c_[joined("children_left"), joined("children_right")]
+        own = np.arange(len(links))[:, None]
         return cls(
-            np.zeros(1, np.int32),
-            np.where(children < 0, own, children).astype(np.int32),
-            tree.feature.clip(0).astype(np.int32),
-            tree.threshold.copy(),
-            tree.missing_go_to_left == 0,
-            value.astype(np.float32),
+            roots.astype(np.int32),
+            np.where(links < 0, own, links + np.repeat(roots, sizes)[:, None]).astype(np.int32),
+            joined("feature").clip(0).astype(np.min_scalar_type(forest.n_features_in_)),
+            joined("threshold").astype(np.float32),
+            joined("missing_go_to_left") == 0,
+            (np.c_[value, 1 - value] if outputs == 2 else value).astype(np.float16),
         )
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        firsts = np.cumsum([0] + [len(part.feature) for part in parts[:-1]]).tolist()
-        moved = [
-            replace(part, roots=part.roots + first, children=part.children + first)
-            for part, first in zip(parts, firsts, strict=True)
-        ]
-        return cls(*(np.concatenate([getattr(p, f.name) for p in moved]) for f in fields(cls)))
 
     @cached_property
     def digest(self) -> str:
         return digest(self)
-
-    def scaled(self, factor: float) -> Self:
-        return replace(self, value=self.value * np.float32(factor))
 
     def total(self, features: Floats) -> Floats:
         """(n, outputs) the sum of the leaves that each row of `features` (n, d) reaches."""
@@ -104,16 +97,19 @@ class Trees:
         return is_leaf
 
     def capacity(self, width: int) -> float:
-        """The sum over trees of largest leaf * sqrt(2 * nodes * log(width + 2)).
-
-        The root is the size bound for one tree on `width` features that Deep Boosting uses, less
-        its factor in log m.
-        """
         sizes = np.diff(self.roots, append=len(self.feature))
         heights = np.maximum.reduceat(np.abs(self.value).max(axis=1) * self._is_leaf, self.roots)
-        return float(heights @ np.sqrt(2 * sizes * np.log(width + 2)))
+        return tree_capacity(heights, sizes, width)
 
-    def check(self, width: int) -> None:
+    def save(self, folder: Path, name: str) -> None:
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        write_arrays(folder / f"{name}.safetensors", **arrays)
+
+    @classmethod
+    def load(cls, folder: Path, name: str, width: int) -> Self:
+        return cls(**read_arrays(folder / f"{name}.safetensors")).checked(width)
+
+    def checked(self, width: int) -> Self:
         """Raise ValueError unless every descent ends at a leaf, reading only `width` features."""
         count = len(self.feature)
         own = np.arange(count)[:, None]
@@ -125,44 +121,46 @@ class Trees:
             and 0 <= self.feature.min() <= self.feature.max() < max(width, 1)
         ):
             raise ValueError("its nodes do not form trees")
+        return self
 
 
 @dataclass(frozen=True, eq=False)
 class TreeModel:
-    """Boosted trees: the leaves add up to logits."""
+    """Sets of trees whose leaves add up to scores. Release 0.1 saved its boosted trees so."""
 
     format: ClassVar[str] = "trees"
+    part_type: ClassVar[type[Any]] = Trees
 
     table: TableFeatures
-    parts: tuple[Trees, ...]
+    parts: tuple[Any, ...]
     """An adapted model starts with its parent's, which a prediction descends once for all."""
     shares: tuple[float, ...]
     """The weight of each part."""
 
-    def link(self, total: Floats) -> Floats:
-        """The logits (n, outputs) for sums of leaves (n, outputs)."""
-        return total
+    encode = staticmethod(TableFeatures.with_nan)
 
-    def total(self, features: Floats) -> Floats:
-        """(n, outputs) the weighted sum of the leaves that `features` (n, d) reach."""
-        return self._weighted([part.total(features) for part in self.parts])
+    def link(self, total: Floats) -> Floats:
+        """The scores (n, outputs) for sums of leaves (n, outputs)."""
+        return total
 
     @property
     def capacity(self) -> float:
         return float(np.dot(self.shares, [part.capacity(self.table.width) for part in self.parts]))
 
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
-        scores = np.empty((len(rows), self.parts[0].value.shape[1]), np.float32)
-        table = self.table
-        for first in range(0, len(rows), _CHUNK_ROWS):
-            own = rows[first : first + _CHUNK_ROWS]
-            features = shared(workspace, table.digest, own, partial(table.with_nan, inputs, own))
-            totals = [
-                shared(workspace, table.digest + part.digest, own, partial(part.total, features))
-                for part in self.parts
-            ]
-            scores[first : first + _CHUNK_ROWS] = self.link(self._weighted(totals))
-        return scores
+        chunks = np.array_split(rows, len(rows) // _CHUNK_ROWS + 1)
+        totals = np.concatenate([self._total(inputs, own, workspace) for own in chunks])
+        return self.link(totals).astype(np.float32)
+
+    def _total(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
+        key = self.encode.__name__ + self.table.digest
+        features = shared(workspace, key, rows, partial(self.encode, self.table, inputs, rows))
+        terms = [
+            share * shared(workspace, key + part.digest, rows, partial(part.total, features))
+            for share, part in zip(self.shares, self.parts, strict=True)
+        ]
+        total: Floats = np.sum(terms, axis=0)
+        return total
 
     def features(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         return self.scores(inputs, rows, workspace)
@@ -171,8 +169,7 @@ class TreeModel:
         self.table.save(folder)
         write_arrays(folder / "shares.safetensors", shares=np.array(self.shares))
         for index, part in enumerate(self.parts):
-            arrays = {field.name: getattr(part, field.name) for field in fields(part)}
-            write_arrays(folder / f"trees-{index}.safetensors", **arrays)
+            part.save(folder, f"trees-{index}")
 
     def bundle(self, assets: Path) -> None:
         """Nothing is borrowed."""
@@ -181,23 +178,25 @@ class TreeModel:
     def load(cls, folder: Path, assets: Path | None) -> Self:
         table = TableFeatures.load(folder, assets)
         shares = tuple(read_arrays(folder / "shares.safetensors")["shares"].tolist())
-        files = (folder / f"trees-{index}.safetensors" for index in range(len(shares)))
-        parts = tuple(Trees(**read_arrays(file)) for file in files)
-        for part in parts:
-            part.check(table.width)
+        names = (f"trees-{index}" for index in range(len(shares)))
+        parts = tuple(cls.part_type.load(folder, name, table.width) for name in names)
         return cls(table, parts, shares)
-
-    def _weighted(self, totals: Sequence[Floats]) -> Floats:
-        terms = [share * total for share, total in zip(self.shares, totals, strict=True)]
-        weighted: Floats = np.sum(terms, axis=0)
-        return weighted
 
 
 class ForestModel(TreeModel):
-    """A forest: the leaves add up to probabilities."""
+    """A forest: the leaves add up to probabilities, or with one output to a value."""
 
     format = "forest"
 
     def link(self, total: Floats) -> Floats:
-        logits: Floats = np.log(total + _SMOOTHING / total.shape[1])
-        return logits
+        outputs = total.shape[1]
+        return total if outputs == 1 else np.log(total + _SMOOTHING / outputs)
+
+
+def tree_capacity(heights: Floats, nodes: Ints, width: int) -> float:
+    """The sum over trees of largest leaf * sqrt(2 * nodes * log(width + 2)).
+
+    The root is the size bound for one tree on `width` features that Deep Boosting uses, less its
+    factor in log m.
+    """
+    return float(heights @ np.sqrt(2 * nodes * np.log(width + 2)))

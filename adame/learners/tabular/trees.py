@@ -1,4 +1,4 @@
-"""Gradient-boosted trees and random forests for tables."""
+"""Gradient-boosted trees, random forests and extremely randomised trees for tables."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, Self
@@ -11,31 +11,37 @@ from adame.settings import setting
 
 @dataclass(frozen=True)
 class BoostedTrees:
-    """Gradient-boosted trees. Adapting adds rounds, and effort scales their number."""
+    """LightGBM's gradient-boosted trees. Adapting adds rounds, and effort scales the fewest."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("table",)
 
     kind: Literal["trees"] = setting("trees", "Gradient-boosted trees on a table's columns.")
-    rounds: int = setting(150, "The fewest trees that are grown.", ge=1)
-    adapt_rounds: int = setting(30, "The fewest trees that an adapted model adds.", ge=1)
+    rounds: int = setting(20, "The fewest rounds, each of a tree per class.", ge=1)
+    adapt_rounds: int = setting(10, "The fewest rounds that an adapted model adds.", ge=1)
     extra_rounds: int = setting(
-        300, "The most trees added to either, while they still help rows that they leave out.", ge=0
+        400, "The most rounds added to either, as far as they help rows left out of a trial.", ge=0
     )
-    learning_rate: float = setting(0.05, "The share of each tree's step taken.", gt=0, le=1)
-    depth: int = setting(4, "The most splits from a tree's root to a leaf.", ge=1)
+    learning_rate: float = setting(0.06, "The share of each tree's step taken.", gt=0, le=1)
+    leaves: int = setting(24, "The most leaves in a tree.", ge=2, le=131_072)
+    depth: int = setting(12, "The most splits from a tree's root to a leaf.", ge=1)
     leaf_rows: int = setting(10, "The fewest rows in a leaf.", ge=1)
-    penalty: float = setting(10.0, "L2 penalty on a leaf's scores.", gt=0)
-    row_share: float = setting(0.5, "The share of rows that choose a tree's splits.", gt=0, le=1)
-    column_share: float = setting(0.3, "The share of features tried at a split.", gt=0, le=1)
+    penalty: float = setting(1.0, "L2 penalty on a leaf's scores.", gt=0)
+    row_share: float = setting(0.8, "The share of rows that a tree is grown on.", gt=0, le=1)
+    column_share: float = setting(0.3, "The share of columns tried at a split.", gt=0, le=1)
+    random_splits: bool = setting(False, "Try one random threshold per column, not all of them.")
+    bins: int = setting(63, "The most ranges that a column of numbers is cut into.", ge=2)
     max_categories: int = setting(
-        64, "How many of a text column's most common values get a feature.", ge=1
+        250, "How many of a text column's most common values are told apart.", ge=1
+    )
+    max_cells: int = setting(
+        5_000_000, "Where rows times classes exceed this, a random part of the rows trains.", ge=1
     )
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
-        from adame.learners.tabular.tree_growing import grow_boosted
-        from adame.learners.tabular.tree_model import TreeModel
+        from adame.learners.tabular.boosted_model import BoostedModel
+        from adame.learners.tabular.boosting import grow_boosted
 
-        model = None if start is None else require_start(start, TreeModel)
+        model = None if start is None else require_start(start, BoostedModel)
         return grow_boosted(self, task, workspace, model)
 
     def smoke(self) -> Self:
@@ -64,7 +70,7 @@ class Forest:
     )
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
-        from adame.learners.tabular.tree_growing import grow_forest
+        from adame.learners.tabular.forest import grow_forest
         from adame.learners.tabular.tree_model import ForestModel
 
         model = None if start is None else require_start(start, ForestModel)
@@ -72,3 +78,19 @@ class Forest:
 
     def smoke(self) -> Self:
         return replace(self, trees=min(self.trees, 10))
+
+
+@dataclass(frozen=True)
+class ExtraTrees(Forest):
+    """Extremely randomised trees (Geurts, Ernst and Wehenkel 2006): thresholds are drawn."""
+
+    kind: Literal["extra-trees"] = setting(  # type: ignore[assignment]
+        "extra-trees", "Extremely randomised trees on a table's columns."
+    )
+    trees: int = setting(50, "How many trees are grown.", ge=1)
+    leaf_rows: int = setting(3, "The fewest rows in a leaf.", ge=1)
+    max_leaves: int = setting(2048, "The most leaves in a tree.", ge=2)
+    column_share: float = setting(0.3, "The share of features tried at a split.", gt=0, le=1)
+    max_categories: int = setting(
+        16, "How many of a text column's most common values get a feature.", ge=1
+    )
