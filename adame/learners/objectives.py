@@ -1,6 +1,7 @@
 """The objectives as NumPy losses, and the parts of a task that a learner trains and stops on."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,8 @@ def row_weights(task: Task) -> Floats:
 def objective_at(objective: Objective, positions: Ints) -> Objective:
     """The objective of the rows at `positions` in its task."""
     arrays = {name: one for name, one in vars(objective).items() if isinstance(one, np.ndarray)}
-    return replace(objective, **{name: array[positions] for name, array in arrays.items()})
+    taken: dict[str, Any] = {name: array[positions] for name, array in arrays.items()}
+    return replace(objective, **taken)
 
 
 def sampled(task: Task, most: int) -> Task:

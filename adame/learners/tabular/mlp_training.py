@@ -43,7 +43,7 @@ def train_mlp(params: "Mlp", task: Task, workspace: Workspace, start: MlpModel |
             for step, average in trial:
                 workspace.progress(step, 2 * steps)
                 losses, _ = losses_and_slopes(objective, forward(average, judged)[-1])
-                if (loss := row_weights(task)[held] @ losses) < lowest:
+                if (loss := float(np.sum(row_weights(task)[held] * losses))) < lowest:
                     lowest, best, weights = loss, step, average
                 elif step >= 1.3 * best + 2 * steps / _CHECKS:
                     break
