@@ -1,4 +1,4 @@
-"""Runs the blocks of docs/tutorials.md. `adame run` becomes its stages, without DVC's processes."""
+"""Runs the blocks of the tutorials. `adame run` becomes its stages, without DVC's processes."""
 
 import contextlib
 import json
@@ -20,7 +20,7 @@ from adame.experiment.serving import Served
 from tests.model.exported import assert_as_evaluated
 from tests.projects import adame, run_stages
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[1] / "docs" / "tutorials"
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def samples(tmp_path_factory):
 
 def follow(title, here):
     """Returns all that the section's commands printed."""
-    section = (DOCS / "tutorials.md").read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
+    section = (DOCS / "README.md").read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
     printed = ""
     for language, block in re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL):
         if language == "python":

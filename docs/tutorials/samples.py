@@ -1,6 +1,6 @@
 """Writes made-up data for the tutorials into the current folder. It downloads nothing.
 
-python docs/samples.py
+python docs/tutorials/samples.py
 """
 
 import csv

@@ -67,7 +67,7 @@ def store(kind, data, *settings):
 if __name__ == "__main__":
     os.environ["LOGNAME"] = "someone"
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        runpy.run_path(str(STORED.parents[2] / "docs" / "samples.py"), run_name="__main__")
+        runpy.run_path(str(STORED.parents[2] / "docs/tutorials/samples.py"), run_name="__main__")
         for name, arguments in KINDS.items():
             if not (STORED / f"format-{FORMAT}-{name}.zip").exists():
                 store(name, *arguments)

@@ -71,7 +71,7 @@ ANSWERS = ("trace adame/test", "compare model", "mixture model {inputs}")
 
 def write_data(kind, folder):
     """The training data, and a few inputs to predict."""
-    samples = runpy.run_path(str(CHECKOUT / "docs" / "samples.py"))
+    samples = runpy.run_path(str(CHECKOUT / "docs/tutorials/samples.py"))
     folder.mkdir(parents=True)
     if kind == "image":
         for camera in ("day", "night"):
