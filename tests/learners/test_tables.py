@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from adame.core.softmax import cross_entropy, softmax
 from adame.errors import InputError
 from adame.hashing import digest_files
-from adame.learners.base import Labels, Task, Values, Workspace, WorstDomain
+from adame.learners.base import GateLoss, Labels, Task, Teacher, Values, Workspace, WorstDomain
 from adame.learners.objectives import held_out
 from adame.learners.registry import load_model, save_model
 from adame.learners.sharing import for_one_batch
@@ -179,6 +179,24 @@ def test_a_table_that_never_varies_gives_the_weighted_class_shares(learner):
     task = Task(inputs, np.arange(200), Labels(LABELS), 2, 0, np.where(LABELS, 1.6, 0.4))
     shares = softmax(score(learner.fit(task, Workspace()).model, inputs))
     np.testing.assert_allclose(shares[:, 1], 0.8, atol=0.05)
+
+
+@pytest.mark.parametrize("outputs", [1, 2, 3])
+@pytest.mark.parametrize("learner", [BoostedTrees(), Mlp(width=8)], ids=lambda one: one.kind)
+def test_every_objective_trains_with_any_number_of_outputs(learner, outputs):
+    (values, inputs), rows = numbers(200, 3), np.arange(200)
+    labels, logits = values[:, :outputs].argmax(axis=1), values[:, :outputs].astype(np.float32)
+    experts = np.broadcast_to(np.eye(outputs, dtype=np.float32), (200, outputs, outputs))
+    for objective in [
+        Labels(labels),
+        WorstDomain(labels, LABELS, 0.01),
+        Teacher(softmax(logits)),
+        GateLoss(logits, experts, labels, 0.8, 2.0),
+    ]:
+        task, model = Task(inputs, rows, objective, outputs, 0), None
+        for _ in range(2):
+            model = learner.smoke().fit(task, Workspace(), model).model
+            assert (score(model, inputs).argmax(axis=1) == labels).mean() > 0.6
 
 
 def test_rows_are_held_out_in_whole_groups():

@@ -126,7 +126,8 @@ class _Run:
         # A tree that finds no split adds nothing, so the bias takes steps of its own.
         resistance = 2 * curvature.sum(axis=0) + self.params.penalty
         self.bias = self.bias - self.rate * slopes.sum(axis=0) / resistance
-        return (slopes[:, -1], curvature[:, -1]) if outputs <= 2 else (slopes, curvature)
+        own = slice(-_trees_per_round(self.task), None)
+        return slopes[:, own].ravel("F"), curvature[:, own].ravel("F")
 
 
 def _curvature(objective: Objective, scores: Floats, losses: Floats) -> Floats:

@@ -22,7 +22,7 @@ _BASE_ROWS = 5000
 _MOST_CELLS = 60_000_000  # of the encoded rows
 _RAMPS = 256  # in all, so that a wide table gets fewer for each column
 _CHECKS = 40
-_FINISH = 0.6  # steps on all rows, for each that helped without some
+_FINISH = 0.25  # steps on all rows, for each that helped without some
 _LASSO = 0.4  # on each input's weights together, so that a useless column fades
 
 
