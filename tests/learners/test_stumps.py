@@ -4,7 +4,8 @@ from sklearn.ensemble import AdaBoostClassifier
 
 from adame.learners.base import Labels, Task, Workspace, WorstDomain
 from adame.learners.registry import load_model, save_model
-from adame.learners.stumps.learners import AdaBoost, MultiBoost
+from adame.learners.stumps.boosting import multiboost
+from adame.learners.stumps.learners import AdaBoost
 from tests.learners.toy_tasks import CLASSES, as_table, toy
 
 
@@ -37,7 +38,7 @@ def test_both_learn_each_kind_of_input_and_survive_saving(kind, tmp_path):
     np.testing.assert_array_equal(scores, fit.model.scores(inputs, rows, Workspace()))
     assert (scores.argmax(axis=1) == labels).mean() > 0.9
     task = Task(inputs, rows[:90], WorstDomain(labels[:90], domains[:90], 0.01), CLASSES, 0)
-    fits = MultiBoost(20).fit_gated(task, gate[:90], Workspace())
+    fits = multiboost(task, gate[:90], 20, Workspace())
     assert (gated_scores(fits, gate, inputs).argmax(axis=1) == labels).mean() > 0.9
 
 
@@ -52,7 +53,7 @@ def test_multiboost_does_not_stall_on_tied_domains_with_opposite_labels():
     x, domains = np.tile(np.arange(20.0), 2), np.repeat([0, 1], 20)
     labels, gate, inputs = ((x > 9) ^ domains), np.eye(2)[domains], as_table({"x": x})
     task = Task(inputs, np.arange(40), WorstDomain(labels, domains, 0.01), 2, 0)
-    fits = MultiBoost(5).fit_gated(task, gate, Workspace())
+    fits = multiboost(task, gate, 5, Workspace())
     assert (gated_scores(fits, gate, inputs).argmax(axis=1) == labels).all()
 
 
@@ -62,7 +63,7 @@ def test_multiboost_reports_the_worst_domains_exponential_loss_and_lowers_it():
     labels = (values[np.arange(400), domains] + random.normal(size=400) > 0).astype(int)
     inputs, gate = as_table({"a": values[:, 0], "b": values[:, 1]}), np.ones((400, 1))
     task = Task(inputs, np.arange(400), WorstDomain(labels, domains, 0.01), 2, 0)
-    fits = MultiBoost(30).fit_gated(task, gate, Workspace())
+    fits = multiboost(task, gate, 30, Workspace())
     margins = np.diff(gated_scores(fits, gate, inputs))[:, 0] * (2 * labels - 1)
     losses = np.bincount(domains, np.exp(-margins / 2)) / np.bincount(domains)
     assert fits[0].losses[-1][1] == pytest.approx(losses.max(), rel=1e-4)

@@ -30,25 +30,13 @@ _SETTLE_NS = 2 * 10**9
 def list_files(folder: Path) -> list[str]:
     """The sorted POSIX paths of the files below `folder`, through links, less hidden clutter."""
     names: list[str] = []
-
-    def visit(path: str, prefix: str, above: frozenset[str]) -> None:
-        real = os.path.realpath(path)
-        if real in above:
-            return
-        with suppress(PermissionError), os.scandir(path) as entries:
-            for entry in entries:
-                if is_clutter(entry.name):
-                    continue
-                try:
-                    is_folder = entry.is_dir()
-                except OSError:  # a link to itself
-                    is_folder = False
-                if is_folder:
-                    visit(entry.path, f"{prefix}{entry.name}/", above | {real})
-                else:
-                    names.append(prefix + entry.name)
-
-    visit(str(folder), "", frozenset())
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        inside = Path(parent).relative_to(folder)
+        above = {os.path.realpath(folder / one) for one in (inside, *inside.parents)}
+        shown = (name for name in folders if not is_clutter(name))
+        folders[:] = [name for name in shown if os.path.realpath(Path(parent, name)) not in above]
+        prefix = "".join(f"{part}/" for part in inside.parts)
+        names += (prefix + name for name in files if not is_clutter(name))
     return sorted(names)
 
 

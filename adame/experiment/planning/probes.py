@@ -14,9 +14,9 @@ from adame.data.examples import Examples
 from adame.data.selection import take
 from adame.experiment.planning.rehearsal import Planned, cut
 from adame.learners.base import Workspace
-from adame.learners.kernels.row_memo import forgetful
 from adame.learners.neural.networks import Timm
 from adame.learners.registry import save_model
+from adame.learners.row_memo import forgetful
 
 Clock = Callable[[], float]
 _STEPS = 4  # of each of a network's two phases

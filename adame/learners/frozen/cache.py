@@ -3,9 +3,10 @@
 Only a shard that is missing imports torch.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -64,45 +65,34 @@ def raw_features(
     if inputs.kind != spec.kind:
         raise InputError(f"This model reads {spec.kind} inputs, and these are {inputs.kind}.")
     name = digest(_VERSION, SHARD_ROWS, spec, inputs.digest)
+    owners = rows // SHARD_ROWS
+    wanted: list[int] = np.unique(owners).tolist()
 
     def compute(shard: int) -> Floats:
         members = np.arange(shard * SHARD_ROWS, min((shard + 1) * SHARD_ROWS, len(inputs)))
-        return encoder(spec, bundled, workspace).encode(inputs, members)
+        values = encoder(spec, bundled, workspace).encode(inputs, members)
+        workspace.progress(wanted.index(shard) + 1, len(wanted))
+        return values
 
-    owners = rows // SHARD_ROWS
-    wanted: list[int] = np.unique(owners).tolist()
-    features: Floats | None = None
-    pending, waited = wanted.copy(), set()
-    while pending:
-        shard = pending.pop(0)
+    def read(shard: int, timeout: int) -> Any:
         if workspace.cache is None:
-            key = f"frozen:{name}:{shard}"
-            fresh = key not in workspace.memo
-            values = workspace.memo[key] = compute(shard) if fresh else workspace.memo[key]
-        else:
-            path = workspace.cache / "frozen" / name / f"{shard:06d}.npy"
-            values = _read(path)
-            fresh = values is None
-            if fresh:
-                # Jobs that start together share the work: each passes over a shard that
-                # another has begun, and waits for it only when nothing else is left.
-                try:
-                    with FileLock(path.with_suffix(".lock"), -1 if shard in waited else 0):
-                        if (values := _read(path)) is None:
-                            values = compute(shard)
-                            with atomic(path) as scratch:
-                                np.save(scratch, values)
-                except Timeout:
-                    waited.add(shard)
-                    pending.append(shard)
-                    continue
-        if features is None:
-            features = np.empty((len(rows), values.shape[1]), np.float32)
-        here = np.flatnonzero(owners == shard)
-        features[here] = values[rows[here] % SHARD_ROWS]
-        if fresh:
-            workspace.progress(len(wanted) - len(pending), len(wanted))
-    assert features is not None
+            if (key := f"frozen:{name}:{shard}") not in workspace.memo:
+                workspace.memo[key] = compute(shard)
+            return workspace.memo[key]
+        if _read(path := workspace.cache / "frozen" / name / f"{shard:06d}.npy") is None:
+            with FileLock(path.with_suffix(".lock"), timeout):
+                if _read(path) is None:
+                    with atomic(path) as scratch:
+                        np.save(scratch, compute(shard))
+        return _read(path)
+
+    # Jobs that start together share the work: each first passes over what another has begun.
+    for shard in wanted:
+        with suppress(Timeout):
+            read(shard, timeout=0)
+    features = np.empty((len(rows), read(wanted[0], timeout=-1).shape[1]), np.float32)
+    for shard in wanted:
+        features[owners == shard] = read(shard, timeout=-1)[rows[owners == shard] % SHARD_ROWS]
     return features
 
 

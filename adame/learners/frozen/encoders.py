@@ -22,12 +22,13 @@ from torch import Tensor
 from torch.nn.functional import layer_norm
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Images, Inputs, Texts
+from adame.data.inputs import Inputs, Texts
 from adame.errors import InputError
 from adame.learners.base import Workspace
 from adame.learners.frozen import hugging_face
 from adame.learners.frozen.learner import EncoderSpec, Pooling
 from adame.learners.frozen.sources import folder_revision, locate, timm_name
+from adame.learners.hub import timm_config
 from adame.learners.neural.device import explain_memory, full_precision, has_fast_bf16, seeded
 from adame.learners.neural.pixels import pixel_reader
 from adame.learners.type_checks import require_inputs
@@ -138,9 +139,9 @@ class _ImageEncoder(FrozenEncoder):
         return self._forward(((pixels / 255 - mean) / std).permute(0, 3, 1, 2))
 
     def encode(self, inputs: Inputs, rows: Ints) -> Floats:
-        images, size = require_inputs(inputs, Images, self.spec.model), self.spec.length
+        size = self.spec.length
         # Each image is read once, so keeping its pixels would only take room.
-        read = pixel_reader(images, size, Workspace())
+        read = pixel_reader(inputs, size, Workspace())
         count = min(max(1, _BATCH_PIXELS[self.device.type] // size**2), 64)
         parts = []
         for first in range(0, len(rows), count):
@@ -157,9 +158,7 @@ class _Timm(_ImageEncoder):
 
         super().__init__(spec, device)
         self.name = timm_name(spec.model) or str(folder and _timm_architecture(folder))
-        if not timm.is_model(self.name):
-            raise ValueError(f"timm has no model {self.name!r}.")
-        config: Any = timm.get_pretrained_cfg(self.name)
+        config = timm_config(self.name)
         options: dict[str, Any] = {"img_size": spec.length} if config.fixed_input_size else {}
         bundled = folder is not None and (folder / "headless.safetensors").exists()
         if folder is not None and not bundled:

@@ -3,14 +3,13 @@
 With no folder, each gives a tiny random stand-in, since even an architecture needs a download.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from adame.errors import InputError
+from adame.learners.hub import quiet_transformers
 
 _LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 _TINY: dict[str, Any] = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -42,7 +41,7 @@ def text_network(model: str, folder: Path | None) -> tuple[Any, Any]:
 
 
 def save(folder: Path, *parts: Any) -> None:
-    with _quiet():
+    with quiet_transformers():
         for part in parts:
             part.save_pretrained(folder)
 
@@ -53,7 +52,7 @@ def _load(folder: Path) -> Any:
     config = AutoConfig.from_pretrained(folder, **_LOCAL)
     # Of a model such as T5, only the encoder is wanted.
     halved = config.is_encoder_decoder or "EncoderModel" in str(config.architectures)
-    with _quiet():
+    with quiet_transformers():
         network, report = (AutoModelForTextEncoding if halved else AutoModel).from_pretrained(
             folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **_LOCAL
         )
@@ -77,19 +76,3 @@ def _tiny_text_network() -> tuple[Any, Any]:
         **_TINY,
     )
     return BertModel(config), PreTrainedTokenizerFast(tokenizer_object=by_byte)
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hide the bars, and the report on a task head that is left out on purpose."""
-    from transformers.utils import logging
-
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        if bars:
-            logging.enable_progress_bar()

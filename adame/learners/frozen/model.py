@@ -17,8 +17,8 @@ from adame.learners.frozen.cache import encoder, pinned, raw_features
 from adame.learners.frozen.learner import EncoderSpec
 from adame.learners.heads.model import LinearModel
 from adame.learners.kernels.kernel import Kernel
-from adame.learners.kernels.row_memo import remembered
 from adame.learners.model_files import read_arrays, write_arrays
+from adame.learners.row_memo import remembered
 from adame.storage import atomic, read_json, write_json
 
 
@@ -64,7 +64,9 @@ class FrozenFeatures:
             order = np.argsort(rows)
             return kernel.transform(features[order[np.searchsorted(rows, missing, sorter=order)]])
 
-        mapped = remembered(workspace, self._digest, len(kernel.landmarks), inputs, rows, compute)
+        mapped = remembered(
+            workspace, self._digest, kernel.landmarks.shape[:1], inputs, rows, compute
+        )
         return np.hstack([features, mapped])
 
     def _standardised(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:

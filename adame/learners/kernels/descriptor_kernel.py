@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, Protocol, Self, TypeVar
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Images, Inputs
+from adame.data.inputs import Inputs
 from adame.hashing import digest
 from adame.learners.base import Task, Workspace
 from adame.learners.kernels.kernel import Kernel
-from adame.learners.kernels.row_memo import remembered
+from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.neural.pixels import Pixels, pixel_reader
-from adame.learners.type_checks import require_inputs
+from adame.learners.row_memo import remembered
+from adame.storage import read_json, write_json
 
 _BLOCK_PIXELS = 1 << 16
 _BLOCK_ROWS = 1024  # described at once: a description is far wider than the features kept of it
@@ -25,12 +27,9 @@ class Descriptor(Protocol):
         """(len(rows), width) float32, for one row or more."""
 
 
-D = TypeVar("D", bound=Descriptor)
-
-
 def pixel_blocks(inputs: Inputs, rows: Ints, size: int, workspace: Workspace) -> Iterator[Pixels]:
     """The images of `rows`, in blocks so small that the work on one stays in the CPU's cache."""
-    read = pixel_reader(require_inputs(inputs, Images, "This model"), size, workspace)
+    read = pixel_reader(inputs, size, workspace)
     step = max(1, _BLOCK_PIXELS // size**2)
     return (read(rows[first : first + step]) for first in range(0, len(rows), step))
 
@@ -44,17 +43,18 @@ def cell_shares(places: int, cells: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class DescriptorKernel(Generic[D]):
-    """A subclass adds `save` and `load`."""
+class DescriptorKernel:
+    stored_as: ClassVar[tuple[str, str, Any]]
+    """The JSON file of the descriptor's settings, their key in it, and the descriptor's class."""
 
-    descriptor: D
+    descriptor: Descriptor
     centre: Floats
     """(width,)"""
     kernel: Kernel
 
     @classmethod
     def fit(
-        cls, descriptor: D, task: Task, workspace: Workspace, landmarks: int, gamma: float
+        cls, descriptor: Descriptor, task: Task, workspace: Workspace, landmarks: int, gamma: float
     ) -> Self:
         chosen = np.random.default_rng(task.seed).permutation(task.rows)[:landmarks]
         raw = descriptor.of(task.inputs, np.sort(chosen), workspace)
@@ -76,7 +76,21 @@ class DescriptorKernel(Generic[D]):
                 features[block] = self.kernel.transform(_unit(raw - self.centre))
             return features
 
-        return remembered(workspace, self._digest, width, inputs, rows, compute)
+        return remembered(workspace, self._digest, (width,), inputs, rows, compute)
+
+    def save(self, folder: Path) -> None:
+        (file, key, _), settings = self.stored_as, dict(vars(self.descriptor))
+        arrays = {k: settings.pop(k) for k in [*settings] if isinstance(settings[k], np.ndarray)}
+        write_json(folder / file, {key: settings, "gamma": self.kernel.gamma})
+        arrays |= {"centre": self.centre, "landmarks": self.kernel.landmarks}
+        write_arrays(folder / "features.safetensors", **arrays)
+
+    @classmethod
+    def load(cls, folder: Path, assets: Path | None) -> Self:
+        file, key, descriptor_type = cls.stored_as
+        stored, arrays = read_json(folder / file), read_arrays(folder / "features.safetensors")
+        centre, kernel = arrays.pop("centre"), Kernel(arrays.pop("landmarks"), stored["gamma"])
+        return cls(descriptor_type(**stored[key], **arrays), centre, kernel)
 
 
 def _unit(features: Floats) -> Floats:

@@ -1,8 +1,6 @@
 """Histograms of oriented gradients, and a linear head on a kernel of them."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -13,11 +11,8 @@ from adame.hashing import digest
 from adame.learners.base import Workspace
 from adame.learners.heads.model import LinearModel
 from adame.learners.kernels.descriptor_kernel import DescriptorKernel, cell_shares, pixel_blocks
-from adame.learners.kernels.kernel import Kernel
-from adame.learners.kernels.row_memo import remembered
-from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.neural.pixels import Pixels
-from adame.storage import read_json, write_json
+from adame.learners.row_memo import remembered
 
 _ORIENTATIONS, _DIRECTIONS = 9, 12
 _DIRECTION_WEIGHT = 0.7
@@ -42,7 +37,7 @@ class Histograms:
             blocks = pixel_blocks(inputs, rows, self.size, workspace)
             return np.concatenate([self.describe(block) for block in blocks])
 
-        return remembered(workspace, digest(self), self.width, inputs, rows, compute)
+        return remembered(workspace, digest(self), (self.width,), inputs, rows, compute)
 
     def describe(self, pixels: Pixels) -> Floats:
         """(n, width) for `pixels` (n, size, size, 3)."""
@@ -73,19 +68,8 @@ class Histograms:
         return pooled
 
 
-class HogFeatures(DescriptorKernel[Histograms]):
-    def save(self, folder: Path) -> None:
-        settings = {"histograms": asdict(self.descriptor), "gamma": self.kernel.gamma}
-        write_json(folder / "hog.json", settings)
-        landmarks = self.kernel.landmarks
-        write_arrays(folder / "features.safetensors", centre=self.centre, landmarks=landmarks)
-
-    @classmethod
-    def load(cls, folder: Path, assets: Path | None) -> Self:
-        stored = read_json(folder / "hog.json")
-        arrays = read_arrays(folder / "features.safetensors")
-        kernel = Kernel(arrays["landmarks"], stored["gamma"])
-        return cls(Histograms(**stored["histograms"]), arrays["centre"], kernel)
+class HogFeatures(DescriptorKernel):
+    stored_as = "hog.json", "histograms", Histograms
 
 
 class HogModel(LinearModel[HogFeatures]):

@@ -1,7 +1,6 @@
 """Filters learnt from whitened patches, their pooled responses, and a head on a kernel of them."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -12,11 +11,8 @@ from adame.data.inputs import Inputs
 from adame.learners.base import Task, Workspace
 from adame.learners.heads.model import LinearModel
 from adame.learners.kernels.descriptor_kernel import DescriptorKernel, cell_shares, pixel_blocks
-from adame.learners.kernels.kernel import Kernel
 from adame.learners.kernels.patches import Patches
-from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.neural.pixels import Pixels
-from adame.storage import read_json, write_json
 
 _SAMPLED_IMAGES, _SAMPLED_PATCHES = 512, 64  # the second is for each image
 _NOISE = 10.0  # a variance of 8-bit values: patches flatter than this are not amplified
@@ -102,20 +98,8 @@ def _directions(points: Floats, count: int, random: np.random.Generator) -> Floa
     return directions
 
 
-class PatchFeatures(DescriptorKernel[FilterBank]):
-    def save(self, folder: Path) -> None:
-        bank, kernel = self.descriptor, self.kernel
-        settings = {"size": bank.size, "cells": bank.cells, "signed": bank.signed}
-        write_json(folder / "patches.json", {"bank": settings, "gamma": kernel.gamma})
-        arrays = {"filters": bank.filters, "centre": self.centre, "landmarks": kernel.landmarks}
-        write_arrays(folder / "features.safetensors", **arrays)
-
-    @classmethod
-    def load(cls, folder: Path, assets: Path | None) -> Self:
-        stored = read_json(folder / "patches.json")
-        arrays = read_arrays(folder / "features.safetensors")
-        bank = FilterBank(**stored["bank"], filters=arrays["filters"])
-        return cls(bank, arrays["centre"], Kernel(arrays["landmarks"], stored["gamma"]))
+class PatchFeatures(DescriptorKernel):
+    stored_as = "patches.json", "bank", FilterBank
 
 
 class PatchesModel(LinearModel[PatchFeatures]):

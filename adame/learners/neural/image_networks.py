@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from adame.data.inputs import Images, Inputs
+from adame.data.inputs import Inputs
 from adame.errors import InputError
 from adame.learners.base import Workspace
+from adame.learners.hub import explain_download, timm_config
 from adame.learners.neural.architecture import Body, Reader, skip_rows
 from adame.learners.neural.pixels import pixel_reader
 
@@ -27,7 +28,7 @@ class CnnArchitecture:
         return _Cnn(self, stochastic_depth)
 
     def train_reader(self, inputs: Inputs, workspace: Workspace) -> Reader:
-        return _reader(inputs, self.size, workspace)
+        return pixel_reader(inputs, self.size, workspace)
 
     test_reader = train_reader
 
@@ -117,7 +118,7 @@ class TimmArchitecture:
     @classmethod
     def named(cls, model: str, size: int | None, test_size: int | None) -> Self:
         """With the model's own normalisation, and its own sizes where none is given."""
-        config = _timm_config(model)
+        config = timm_config(model)
         if size is None:
             size = config.input_size[-1]
             test_size = test_size or (config.test_input_size or config.input_size)[-1]
@@ -130,33 +131,17 @@ class TimmArchitecture:
         return _Timm(self, self._create(stochastic_depth, pretrained=False))
 
     def build_pretrained(self, stochastic_depth: float) -> Body:
-        self.fetch()
-        return _Timm(self, self._create(stochastic_depth, pretrained=True))
-
-    def fetch(self) -> None:
-        """Make sure that the pretrained weights are on this machine."""
-        import timm
-
-        config = _timm_config(self.model)
-        if not config.has_weights:
+        if not timm_config(self.model).has_weights:
             raise InputError(f"timm has no weights for {self.model}. Set pretrained to false.")
-        try:
-            if config.hf_hub_id:
-                _download(config.hf_hub_id, config.hf_hub_filename or "model.safetensors")
-            else:
-                timm.create_model(self.model, pretrained=True)
-        except Exception as error:  # The hub's HTTP client has errors of its own.
-            raise InputError(
-                f"Cannot download the weights of {self.model} ({type(error).__name__}). Check the "
-                "network, copy them into the Hugging Face cache (HF_HOME), choose another model, "
-                "or set pretrained to false."
-            ) from error
+        with explain_download(self.model, "set pretrained to false"):
+            model = self._create(stochastic_depth, pretrained=True)
+        return _Timm(self, model)
 
     def train_reader(self, inputs: Inputs, workspace: Workspace) -> Reader:
-        return _reader(inputs, self.size, workspace)
+        return pixel_reader(inputs, self.size, workspace)
 
     def test_reader(self, inputs: Inputs, workspace: Workspace) -> Reader:
-        return _reader(inputs, self.test_size, workspace)
+        return pixel_reader(inputs, self.test_size, workspace)
 
     def _create(self, stochastic_depth: float, pretrained: bool) -> nn.Module:
         import timm
@@ -167,39 +152,12 @@ class TimmArchitecture:
                 pretrained=pretrained,
                 num_classes=0,
                 drop_path_rate=stochastic_depth or None,
-                img_size=self.size if _timm_config(self.model).fixed_input_size else None,
+                img_size=self.size if timm_config(self.model).fixed_input_size else None,
             )
         except TypeError as error:
             if "drop_path_rate" not in str(error):
                 raise
             raise InputError(f"{self.model} has no stochastic depth. Set it to 0.") from None
-
-
-def _download(repository: str, filename: str) -> None:
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
-
-    try:
-        hf_hub_download(repository, filename)
-    except EntryNotFoundError:
-        hf_hub_download(repository, "pytorch_model.bin")
-
-
-def _timm_config(model: str) -> Any:
-    """Only names in timm's registry pass, so that loading a saved model asks no hub."""
-    from difflib import get_close_matches
-
-    import timm
-
-    try:
-        config = timm.models.get_pretrained_cfg(model) if timm.is_model(model) else None
-    except RuntimeError:  # a known model with an unknown tag
-        config = None
-    if config is None:
-        known = timm.list_models() + timm.list_pretrained()
-        nearest = get_close_matches(model, known, n=1, cutoff=0)[0]
-        raise InputError(f"timm has no model {model!r}. The nearest name is {nearest!r}.")
-    return config
 
 
 class _Timm(Body):
@@ -232,9 +190,3 @@ class _Timm(Body):
         groups = group_parameters(self.model, self.model.group_matcher())
         weights = dict(self.model.named_parameters())
         return [[weights[name] for name in groups[number]] for number in sorted(groups)]
-
-
-def _reader(inputs: Inputs, size: int, workspace: Workspace) -> Reader:
-    if not isinstance(inputs, Images):
-        raise InputError(f"This network reads images, and was given {inputs.kind} inputs.")
-    return pixel_reader(inputs, size, workspace)

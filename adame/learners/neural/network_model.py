@@ -14,7 +14,6 @@ from torch import Tensor
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Texts
 from adame.errors import InputError, TrainingError
-from adame.hashing import digest, digest_file
 from adame.learners.base import Workspace
 from adame.learners.neural.architecture import Architecture, Network, as_input, blank_body
 from adame.learners.neural.device import explain_memory, full_precision, pick_device, seeded
@@ -74,9 +73,8 @@ class NetworkModel:
             "outputs": len(self.network.head.bias),
             "drift": self.drift,
             "architecture": asdict(architecture),
-            "weights": digest_file(folder / _WEIGHTS),
         }
-        write_json(folder / _DESCRIPTION, {**description, "digest": digest(description)})
+        write_json(folder / _DESCRIPTION, description)
 
     def bundle(self, assets: Path) -> None:
         """A network borrows nothing: `save` writes all of its weights."""
@@ -84,16 +82,11 @@ class NetworkModel:
     @classmethod
     def load(cls, folder: Path, assets: Path | None) -> Self:
         description = read_json(folder / _DESCRIPTION)
-        if description.pop("digest", None) != digest(description):
-            raise InputError(f"{folder / _DESCRIPTION} is damaged. Restore it, or make it again.")
-        weights = folder / _WEIGHTS
-        if not weights.is_file() or digest_file(weights) != description["weights"]:
-            raise InputError(f"{weights} is missing or damaged. Restore it, or make it again.")
         try:
             architecture = _ARCHITECTURES[description["kind"]](**description["architecture"])
             with seeded(torch.device("cpu"), 0):
                 network = Network(blank_body(architecture, 0.0), description["outputs"])
-            network.load_state_dict(safetensors.torch.load_file(weights))
+            network.load_state_dict(safetensors.torch.load_file(folder / _WEIGHTS))
         except (KeyError, TypeError, RuntimeError) as error:
             raise InputError(
                 f"{folder} holds a network that the installed libraries cannot rebuild. Install "

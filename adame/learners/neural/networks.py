@@ -97,7 +97,7 @@ class Timm:
 
         architecture = TimmArchitecture.named(self.model, self.size, self.test_size)
         if self.pretrained:
-            architecture.fetch()
+            architecture.build_pretrained(0.0)
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
         from adame.learners.neural.image_networks import TimmArchitecture

@@ -1,7 +1,5 @@
 """Images as uint8 arrays of one size, decoded once where there is room to keep them."""
 
-import mmap
-import os
 import shutil
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -16,8 +14,10 @@ from PIL import Image
 
 from adame.arrays import Ints
 from adame.data.images.decoding import open_image
-from adame.data.inputs import Images
+from adame.data.inputs import Images, Inputs
 from adame.learners.base import Workspace
+from adame.learners.row_memo import remembered
+from adame.learners.type_checks import require_inputs
 from adame.storage import atomic
 
 Pixels: TypeAlias = NDArray[np.uint8]
@@ -31,12 +31,13 @@ _THREADED_SIZE = 64  # smaller images spend their time in Python, where threads 
 _VERSION = 1
 
 
-def pixel_reader(images: Images, size: int, workspace: Workspace) -> Callable[[Ints], Pixels]:
+def pixel_reader(inputs: Inputs, size: int, workspace: Workspace) -> Callable[[Ints], Pixels]:
     """A function from rows to their (len(rows), size, size, 3) pixels.
 
     Each image is stretched to a square, so that no part of it is lost. The pixels are the same
     whether they come from the cache, from memory or straight from the files.
     """
+    images, shape = require_inputs(inputs, Images, "This model"), (size, size, 3)
     stream = _Stream(images, size)
     needed = len(images) * size * size * 3
     name = f"pixels-v{_VERSION}-{images.digest}-{size}"
@@ -45,15 +46,13 @@ def pixel_reader(images: Images, size: int, workspace: Workspace) -> Callable[[I
         try:
             if not (path.is_file() and path.stat().st_size == needed):
                 _write_cache(stream, path, needed)
-            return _mapped(path, size)
+            # Mapped for one batch at a time, so that the pages do not count as this process's.
+            return lambda rows: np.asarray(np.memmap(path, mode="r").reshape(-1, *shape)[rows])
         except OSError:
             pass  # A full or read-only disk costs speed, and nothing else.
     if needed > MEMORY_LIMIT:
         return stream
-    if name not in workspace.memo:
-        workspace.memo[name] = _remembered(stream)
-    reader: Callable[[Ints], Pixels] = workspace.memo[name]
-    return reader
+    return lambda rows: remembered(workspace, name, shape, images, rows, stream, np.uint8)
 
 
 def read_ahead(
@@ -89,18 +88,13 @@ class _Stream:
             image = open_image(item).resize(square, Image.Resampling.BICUBIC)
             pixels[index] = np.asarray(image)
 
-        with ThreadPoolExecutor(_cores(), "adame-decode") as pool:
+        with ThreadPoolExecutor(thread_name_prefix="adame-decode") as pool:
             each = pool.map if self.size >= _THREADED_SIZE and len(rows) > 1 else map
             for first in range(0, len(rows), _ENCODED_AT_ONCE):
                 some = rows[first : first + _ENCODED_AT_ONCE].tolist()
                 items = (self.images.items[row] for row in some)
                 list(each(decode, range(first, first + len(some)), items))
         return pixels
-
-
-def _cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, 32)
 
 
 def _write_cache(stream: _Stream, path: Path, needed: int) -> None:
@@ -113,31 +107,3 @@ def _write_cache(stream: _Stream, path: Path, needed: int) -> None:
     with atomic(path) as scratch, scratch.open("wb") as file:
         for first in range(0, count, chunk):
             file.write(stream(np.arange(first, min(first + chunk, count))).data)
-
-
-def _mapped(path: Path, size: int) -> Callable[[Ints], Pixels]:
-    with path.open("rb") as file:
-        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    pixels = np.frombuffer(mapping, np.uint8).reshape(-1, size, size, 3)
-    release = len(mapping) > _CHUNK_BYTES and hasattr(mmap, "MADV_DONTNEED")
-
-    def read(rows: Ints) -> Pixels:
-        batch = pixels[rows]
-        if release:  # The pages stay in the system's cache, but stop counting as this process's.
-            mapping.madvise(mmap.MADV_DONTNEED)
-        return batch
-
-    return read
-
-
-def _remembered(stream: _Stream) -> Callable[[Ints], Pixels]:
-    pixels = np.empty((len(stream.images), stream.size, stream.size, 3), np.uint8)
-    decoded = np.zeros(len(pixels), bool)
-
-    def read(rows: Ints) -> Pixels:
-        missing = np.unique(rows[~decoded[rows]])
-        pixels[missing] = stream(missing)
-        decoded[missing] = True
-        return pixels[rows]
-
-    return read

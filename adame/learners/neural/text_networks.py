@@ -3,8 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -17,7 +16,9 @@ from adame.arrays import Ints
 from adame.data.inputs import Inputs, Texts
 from adame.errors import InputError
 from adame.learners.base import Task, Workspace
+from adame.learners.hub import explain_download, quiet_transformers
 from adame.learners.neural.architecture import Body, Reader, skip_rows
+from adame.learners.type_checks import require_inputs
 
 # Scripts that put no spaces between words are read a character at a time.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -31,7 +32,7 @@ def words(text: str) -> list[str]:
 
 def fit_vocabulary(task: Task, size: int) -> list[str]:
     """The `size` words that occur in the most rows of the task, and in two at least."""
-    texts = _texts(task.inputs)
+    texts = require_inputs(task.inputs, Texts, "This network").items
     counts = Counter(word for row in task.rows.tolist() for word in set(words(texts[row])))
     ranked = sorted((-count, word) for word, count in counts.items() if count > 1)
     return [word for _, word in ranked[:size]]
@@ -61,7 +62,7 @@ class AttentionArchitecture:
                 del ids[self.max_tokens // 2 : self.max_tokens // 2 + excess]
             return ids
 
-        return _token_reader(_texts(inputs), encode)
+        return _token_reader(inputs, encode)
 
     test_reader = train_reader
 
@@ -132,7 +133,7 @@ class EncoderArchitecture:
     def named(cls, model: str, max_tokens: int) -> Self:
         from transformers import AutoConfig, AutoTokenizer
 
-        with _from_hub(model):
+        with quiet_transformers(), explain_download(model):
             config = AutoConfig.from_pretrained(model, trust_remote_code=False)
             tokenizer: Any = AutoTokenizer.from_pretrained(model, trust_remote_code=False)
             stored = tokenizer.backend_tokenizer.to_str()
@@ -182,7 +183,7 @@ class EncoderArchitecture:
             # The tokenizer refuses half of a surrogate pair, which scraped text can hold.
             return tokenizer.encode(text.encode(errors="replace").decode()).ids or [0]
 
-        return _token_reader(_texts(inputs), encode)
+        return _token_reader(inputs, encode)
 
     test_reader = train_reader
 
@@ -190,32 +191,9 @@ class EncoderArchitecture:
 def pretrained_encoder(model: str, stochastic_depth: float) -> Body:
     from transformers import AutoModel
 
-    with _from_hub(model):
+    with quiet_transformers(), explain_download(model):
         encoder = AutoModel.from_pretrained(model, dtype=torch.float32, trust_remote_code=False)
     return _Encoder(encoder, stochastic_depth)
-
-
-@contextmanager
-def _from_hub(model: str) -> Iterator[None]:
-    """Load quietly: transformers would draw a bar and list the unused weights for every job."""
-    from transformers.utils import logging
-
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:  # The hub's HTTP client has errors of its own.
-        raise InputError(
-            f"Cannot load the encoder {model} ({type(error).__name__}). Check its name and the "
-            "network, or give the path of a folder that holds it."
-        ) from error
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
 
 
 class _Encoder(Body):
@@ -267,7 +245,8 @@ def _mean(tokens: Tensor, present: Tensor) -> Tensor:
     return (tokens * present[:, :, None]).sum(1) / present.sum(1, keepdim=True)
 
 
-def _token_reader(texts: Sequence[str], encode: Callable[[str], Iterable[int]]) -> Reader:
+def _token_reader(inputs: Inputs, encode: Callable[[str], Iterable[int]]) -> Reader:
+    texts = require_inputs(inputs, Texts, "This network").items
     encoded: dict[int, Ints] = {}
 
     def read(rows: Ints) -> Ints:
@@ -281,9 +260,3 @@ def _token_reader(texts: Sequence[str], encode: Callable[[str], Iterable[int]]) 
         return ids
 
     return read
-
-
-def _texts(inputs: Inputs) -> Sequence[str]:
-    if not isinstance(inputs, Texts):
-        raise InputError(f"This network reads text, and was given {inputs.kind} inputs.")
-    return inputs.items

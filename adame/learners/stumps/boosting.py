@@ -56,8 +56,10 @@ def adaboost(task: Task, rounds: int, workspace: Workspace) -> Fit:
 
 
 def multiboost(task: Task, gate: Floats, rounds: int, workspace: Workspace) -> list[Fit]:
-    """Coordinate descent on the loss sum_{c != y} exp((f_c - f_y) / 2), by domain.
+    """Q-weighted stumps for the worst domain: a reconstruction of Cortes et al. (2021).
 
+    One model per column of `gate` (m, p); the logits are sum_l gate_l * model_l's scores. It is
+    coordinate descent on the loss sum_{c != y} exp((f_c - f_y) / 2), by domain.
     For two classes that is the exponential loss, and f is on the scale of logits. The gates take
     turns; each adds its steepest stump, with a line search for the vote.
     """

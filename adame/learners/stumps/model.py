@@ -7,12 +7,11 @@ from typing import Self
 import numpy as np
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Features, Images, Inputs, Texts
+from adame.data.inputs import Features, Inputs, Texts
 from adame.learners.base import Task, Workspace
 from adame.learners.heads.model import LinearModel
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.tabular.table_features import TableFeatures
-from adame.learners.type_checks import require_inputs
 from adame.learners.words.ngrams import count_ngrams
 
 _SIDE = 16
@@ -46,7 +45,7 @@ class RawFeatures:
             return np.asarray(counts.toarray())
         from adame.learners.neural.pixels import pixel_reader
 
-        pixels = pixel_reader(require_inputs(inputs, Images, "This model"), _SIDE, workspace)(rows)
+        pixels = pixel_reader(inputs, _SIDE, workspace)(rows)
         return pixels.reshape(len(rows), _SIDE * _SIDE * 3).astype(np.float32)
 
 

@@ -9,7 +9,7 @@ from adame.arrays import Floats
 from adame.data.inputs import Kind
 from adame.hashing import digest
 from adame.learners.base import Fit, Model, Task, Workspace
-from adame.learners.stumps.learners import AdaBoost, MultiBoost
+from adame.learners.stumps.learners import AdaBoost
 from adame.methods.baselines.single import worst_domain_task
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
@@ -37,10 +37,10 @@ def multiboost(context: Context) -> Ensemble:
         gate = q.weights(trainer.score(q.member, task.rows))
     elif q:
         gate = q.weights(q.member.held_out)
-    learner = MultiBoost(context.params.baselines.stumps)
+    rounds = context.params.baselines.stumps
     names = trainer.partition.domain_names
     jobs = [
-        trainer.job(f"multiboost/{name}", GatedStumps(learner, gate, index), task)
+        trainer.job(f"multiboost/{name}", GatedStumps(rounds, gate, index), task)
         for index, name in enumerate(names)
     ]
     members = trainer.train([MemberPlan(f"({job.name})", (job,)) for job in jobs])
@@ -53,16 +53,18 @@ class GatedStumps:
     """The stumps under one gate, as a job. The jobs of all gates share one run of MultiBoost."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("image", "text", "table")
-    learner: MultiBoost
+    rounds: int
     gate: Floats
     """(task rows, p)"""
     index: int
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+        from adame.learners.stumps.boosting import multiboost as multiboost_rounds
+
         learnt = task.inputs.digests[task.rows]
-        key = "multiboost:" + digest(self.learner, self.gate, learnt, task.objective)
+        key = "multiboost:" + digest(self.rounds, self.gate, learnt, task.objective)
         if key not in workspace.memo:
-            workspace.memo[key] = self.learner.fit_gated(task, self.gate, workspace)
+            workspace.memo[key] = multiboost_rounds(task, self.gate, self.rounds, workspace)
         fit: Fit = workspace.memo[key][self.index]
         return fit
 

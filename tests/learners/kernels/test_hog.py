@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from adame.errors import InputError
+from adame.learners import row_memo
 from adame.learners.base import Workspace
-from adame.learners.kernels import row_memo
 from adame.learners.kernels.hog import Hog
 from adame.learners.kernels.hog_model import Histograms
 from tests.learners.toy_tasks import as_texts
@@ -45,7 +45,7 @@ def test_rows_are_computed_once_while_there_is_room(monkeypatch):
             computed.extend(f"{what}{row}" for row in missing)
             return np.repeat(missing[:, None], width, axis=1).astype(np.float32)
 
-        found = row_memo.remembered(workspace, what, width, inputs, np.array(rows), compute)
+        found = row_memo.remembered(workspace, what, (width,), inputs, np.array(rows), compute)
         assert found[:, 0].tolist() == list(rows)
 
     ask("a", 3, 1, 3), ask("b", 0), ask("a", 1, 2), ask("c", 0), ask("a", 2), ask("b", 0)

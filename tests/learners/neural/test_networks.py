@@ -14,6 +14,7 @@ from adame.learners.neural.image_networks import TimmArchitecture
 from adame.learners.neural.network_model import NetworkModel
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm, Training
 from adame.learners.neural.text_networks import words
+from adame.learners.registry import load_model, save_model
 from tests.learners.network_tasks import (
     CPU,
     bars,
@@ -55,16 +56,16 @@ def test_an_adapted_network_scores_the_same_once_loaded_and_row_by_row(learner, 
 
 @pytest.mark.parametrize("name", ["network.json", "network.safetensors"])
 def test_a_damaged_or_missing_file_is_named(name, tmp_path):
-    Cnn().smoke().fit(bars(8), CPU).model.save(tmp_path)
+    save_model(Cnn().smoke().fit(bars(8), CPU).model, tmp_path)
     file = tmp_path / name
     whole = file.read_bytes()
     for damaged in (whole[:100], whole.replace(b"32", b"16", 1)):
         file.write_bytes(damaged)
         with pytest.raises(InputError, match=name):
-            NetworkModel.load(tmp_path, None)
+            load_model(tmp_path)
     file.unlink()
     with pytest.raises(InputError, match=name):
-        NetworkModel.load(tmp_path, None)
+        load_model(tmp_path)
 
 
 def test_a_cnn_that_ignores_polarity_sees_the_same_shapes_in_a_negative_but_still_sees_colour():
@@ -121,6 +122,7 @@ from adame.learners.neural.networks import Timm
 assert not {"torch", "PIL"} & set(sys.modules)
 for name in "transformers tokenizers pandas pyarrow scipy sklearn pydantic mlflow".split():
     sys.modules[name] = None
+from adame.learners.registry import load_model, save_model
 from tests.learners.network_tasks import CPU, bars
 Timm(model="test_resnet").smoke().fit(bars(4), CPU)
 try:
@@ -131,7 +133,7 @@ except InputError as error:
     offline = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     command, root = [sys.executable, "-c", script], Path(__file__).parents[3]
     result = subprocess.run(command, env=offline, cwd=root, capture_output=True, text=True)
-    assert "Cannot download the weights of resnet18" in result.stdout, result.stderr
+    assert "Cannot load the model resnet18" in result.stdout, result.stderr
 
 
 def test_attention_knows_only_the_words_of_its_own_rows_and_reads_any_text():
@@ -177,7 +179,7 @@ def test_an_encoder_is_fine_tuned_from_a_folder_and_then_needs_it_no_more(tmp_pa
     source.rename(tmp_path / "moved")
     predicted = scores(NetworkModel.load(tmp_path, None), task).argmax(1)
     assert (predicted == task.objective.labels).all()
-    with pytest.raises(InputError, match="Cannot load the encoder"):
+    with pytest.raises(InputError, match="Cannot load the model"):
         learner.check()
 
 

@@ -1,11 +1,13 @@
-"""Features that a model and all that are adapted from it would each compute for the same rows."""
+"""Pixels and features that several models would each compute for the same rows."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from adame.arrays import Bools, Floats, Ints
+from adame.arrays import Bools, Ints
 from adame.data.inputs import Inputs
 from adame.learners.base import Workspace
 
@@ -16,24 +18,25 @@ LIMIT = 512 << 20
 def remembered(
     workspace: Workspace,
     what: str,
-    width: int,
+    shape: tuple[int, ...],
     inputs: Inputs,
     rows: Ints,
-    compute: Callable[[Ints], Floats],
-) -> Floats:
-    """`compute(rows)`, as (len(rows), width) float32. `what` is a hash of all else behind it."""
-    needed = 4 * len(inputs) * width
+    compute: Callable[[Ints], NDArray[Any]],
+    dtype: type = np.float32,
+) -> NDArray[Any]:
+    """`compute(rows)`, as (len(rows), *shape). `what` is a hash of all else behind it."""
+    needed = len(inputs) * np.empty(shape, dtype).nbytes
     if not len(rows):
-        return np.empty((0, width), np.float32)
+        return np.empty((0, *shape), dtype)
     if needed > LIMIT:
         return compute(rows)
-    kept: dict[str, tuple[Floats, Bools]] = workspace.memo.setdefault("rows", {})
+    kept: dict[str, tuple[NDArray[Any], Bools]] = workspace.memo.setdefault("rows", {})
     key = f"{what}:{inputs.digest}"
     entry = kept.pop(key, None)
     while needed + sum(values.nbytes for values, _ in kept.values()) > LIMIT:
         del kept[next(iter(kept))]
     if entry is None:
-        entry = np.empty((len(inputs), width), np.float32), np.zeros(len(inputs), bool)
+        entry = np.empty((len(inputs), *shape), dtype), np.zeros(len(inputs), bool)
     values, known = kept[key] = entry
     missing = np.unique(rows[~known[rows]])
     if len(missing):
