@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from adame.errors import AdameError, InputError
 from adame.jobs.queue import Runner
-from adame.jobs.remote import Remote, WorkersDiedError
+from adame.jobs.remote import RemoteRunner, WorkersDiedError
 from adame.jobs.worker import Ticket
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def open_cluster(setting: str) -> Iterator[Runner]:
     with closing(_connect(address)) as client:
         if not client.nthreads():
             _log.warning("The cluster at %s has no workers yet. Waiting for the first.", address)
-        with closing(Remote(_Cluster(client, address).submit)) as runner:
+        with closing(RemoteRunner(_Cluster(client, address).submit)) as runner:
             yield runner
 
 

@@ -14,7 +14,7 @@ from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
 from adame.jobs.queue import Runner
-from adame.jobs.remote import Remote, WorkersDiedError
+from adame.jobs.remote import RemoteRunner, WorkersDiedError
 from adame.jobs.worker import Ticket, run_ticket
 
 _ATTEMPTS = 3
@@ -25,7 +25,7 @@ def open_processes(gpus: Sequence[str]) -> Iterator[Runner]:
     """`gpus` are values of CUDA_VISIBLE_DEVICES. A process starts with its first job."""
     # loky replaces a worker that has grown, and warns of it. Ours grow by what they cache.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-    with closing(_Processes(gpus)) as processes, closing(Remote(processes.submit)) as runner:
+    with closing(_Processes(gpus)) as processes, closing(RemoteRunner(processes.submit)) as runner:
         yield runner
 
 

@@ -25,7 +25,7 @@ class WorkersDiedError(Exception):
     """Every worker that took one job died."""
 
 
-class Remote:
+class RemoteRunner:
     """A runner. Closing it makes the workers give up the jobs that are left."""
 
     def __init__(self, submit: Callable[[Ticket], Future[bytes]]) -> None:

@@ -3,27 +3,23 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 from adame.jobs.job import Job, Result, finished
 from adame.jobs.queue import InProcess, Runner, Watcher
 
 
-@contextmanager
-def open_runner() -> Iterator[Runner]:
+def open_runner() -> AbstractContextManager[Runner]:
     """The cluster that ADAME_CLUSTER names, or else all local GPUs, or else this process.
 
     Nothing is imported, started or connected to until a job is missing from the cache.
     """
-    with ExitStack() as opened:
-        yield _Lazy(opened)
+    return _OnDemand()
 
 
-class _Lazy:
-    def __init__(self, opened: ExitStack) -> None:
-        self._opened = opened
-        self._runner: Runner | None = None
+class _OnDemand(ExitStack):
+    _runner: Runner | None = None
 
     def run(
         self, jobs: Sequence[Job], cache: Path, watcher: Watcher
@@ -43,12 +39,12 @@ class _Lazy:
         if cluster := os.environ.get("ADAME_CLUSTER", "").strip():
             from adame.jobs.cluster import open_cluster
 
-            return self._opened.enter_context(open_cluster(cluster))
+            return self.enter_context(open_cluster(cluster))
         # No learner of tables uses a GPU.
         if job.task.inputs.kind != "table" and len(gpus := _gpus()) > 1:
             from adame.jobs.processes import open_processes
 
-            return self._opened.enter_context(open_processes(gpus))
+            return self.enter_context(open_processes(gpus))
         return InProcess()
 
 

@@ -49,7 +49,7 @@ FORMATS = {
     "forest": ("tabular.tree_model", "ForestModel"),
     "lightgbm": ("tabular.boosted_model", "BoostedModel"),
     "mlp": ("tabular.mlp_model", "MlpModel"),
-    "last-layer": ("heads.last_layer_model", "LastLayerModel"),
+    "last-layer": ("heads.last_layer", "LastLayerModel"),
     "stumps": ("stumps.model", "StumpModel"),
     "sklearn": ("outside.scikit_model", "ScikitModel"),
 }

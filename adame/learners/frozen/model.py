@@ -64,9 +64,8 @@ class FrozenFeatures:
             order = np.argsort(rows)
             return kernel.transform(features[order[np.searchsorted(rows, missing, sorter=order)]])
 
-        mapped = remembered(
-            workspace, self._digest, kernel.landmarks.shape[:1], inputs, rows, compute
-        )
+        shape = (len(kernel.landmarks),)
+        mapped = remembered(workspace, self._digest, shape, inputs, rows, compute)
         return np.hstack([features, mapped])
 
     def _standardised(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:

@@ -1,11 +1,21 @@
 """Deep feature reweighting (Kirichenko et al. 2023): a new last layer on a trained model."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
-from adame.data.inputs import Kind
+import numpy as np
+from scipy import sparse
+
+from adame.arrays import Floats, Ints
+from adame.data.inputs import Inputs, Kind
 from adame.learners.base import Fit, Model, Task, Workspace
+from adame.learners.heads.model import LinearModel
+from adame.learners.model_files import read_arrays, write_arrays
+from adame.learners.registry import load_model, save_model
 from adame.settings import setting
+
+_SAMPLE_ROWS = 1024  # enough for a mean and one scale, and spares a network a second full pass
 
 
 @dataclass(frozen=True)
@@ -18,8 +28,6 @@ class LastLayer:
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
         """`start` is any learner's model. Given one of this learner's, its layer is adapted."""
-        from adame.learners.heads.last_layer_model import BaseFeatures, LastLayerModel
-
         if start is None:
             raise ValueError("LastLayer needs a trained model as `start`")
         if isinstance(start, LastLayerModel):
@@ -29,3 +37,49 @@ class LastLayer:
 
     def smoke(self) -> Self:
         return self
+
+
+@dataclass(frozen=True, eq=False)
+class BaseFeatures:
+    """The base's features, centred if dense, and scaled so that a typical row has length 1."""
+
+    base: Model
+    centre: Floats
+    """(d,)"""
+    scale: Floats
+    """(1,)"""
+
+    @classmethod
+    def fit(cls, base: Model, task: Task, workspace: Workspace) -> Self:
+        sample = np.sort(np.random.default_rng(task.seed).permutation(task.rows)[:_SAMPLE_ROWS])
+        features = base.features(task.inputs, sample, workspace)
+        if sparse.issparse(features):
+            centre, values = np.zeros(features.shape[1]), features.data
+        else:
+            centre = features.mean(axis=0, dtype=np.float64)
+            values = features - centre
+        length = np.sqrt(np.sum(values**2) / len(sample))
+        scale = np.array([length if length > 1e-6 else 1], np.float32)
+        return cls(base, centre.astype(np.float32), scale)
+
+    def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
+        features = self.base.features(inputs, rows, workspace)
+        centred = features.tocsr() if sparse.issparse(features) else features - self.centre
+        return (centred / self.scale[0]).astype(np.float32)
+
+    def save(self, folder: Path) -> None:
+        save_model(self.base, folder / "base")
+        write_arrays(folder / "features.safetensors", centre=self.centre, scale=self.scale)
+
+    @classmethod
+    def load(cls, folder: Path, assets: Path | None) -> Self:
+        base = load_model(folder / "base", assets)
+        return cls(base, **read_arrays(folder / "features.safetensors"))
+
+
+class LastLayerModel(LinearModel[BaseFeatures]):
+    format = "last-layer"
+    featuriser_type = BaseFeatures
+
+    def bundle(self, assets: Path) -> None:
+        self.featuriser.base.bundle(assets)

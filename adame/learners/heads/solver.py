@@ -1,15 +1,18 @@
 """Weighted multinomial regression by L-BFGS, on dense or sparse features, for any objective."""
 
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy import sparse
 from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 
 from adame.arrays import Floats
 from adame.learners.base import Task, WorstDomain
-from adame.learners.heads.blas import serial_scipy
 from adame.learners.heads.conditioning import Coordinates, Matrix
 from adame.learners.heads.model import Head
 from adame.learners.objectives import Adversary, losses_and_slopes, row_weights, thinned
@@ -106,7 +109,7 @@ class _Problem:
             self.losses.append(float(intermediate_result.fun))
 
         options = {"maxiter": iterations, "ftol": 1e-7, "gtol": 1e-6}
-        with serial_scipy():
+        with _scipy_threads().limit(limits=1):
             result = minimize(
                 value_and_gradient,
                 move,
@@ -117,3 +120,11 @@ class _Problem:
             )
         best: Floats = result.x
         return best
+
+
+@cache
+def _scipy_threads() -> Any:
+    """SciPy's own BLAS, if it has one. Called in turn, it and NumPy's take each other's cores."""
+    pools, home = ThreadpoolController(), str(Path(scipy.__file__).resolve().parent)
+    files = [pool["filepath"] for pool in pools.info()]  # Wheels put it in scipy.libs or below.
+    return pools.select(filepath=[file for file in files if file.startswith(home)])

@@ -56,7 +56,7 @@ class Network(nn.Module):
             logits: Tensor = self.head(features.float())
         return logits
 
-    def release(self, last_blocks: int | None) -> None:
+    def unfreeze(self, last_blocks: int | None) -> None:
         """Get ready to train the last layer and `last_blocks` blocks, or else everything."""
         blocks = self.body.blocks()
         frozen = 0 if last_blocks is None else max(0, len(blocks) - last_blocks)

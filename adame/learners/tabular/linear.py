@@ -28,7 +28,7 @@ class Linear:
     )
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
-        from adame.learners.heads.strength import loosened_penalty
+        from adame.learners.heads.adapt_penalty import loosened_penalty
         from adame.learners.tabular.table_features import TableFeatures, TableModel
 
         if start is not None:

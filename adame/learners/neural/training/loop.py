@@ -147,9 +147,9 @@ class _Run:
         # Images all cost the same. Texts cost what the longest in their batch does.
         sample = sample[:2] if sample.is_floating_point() else sample[self._parts()[0]]
         for phase in self.phases:
-            self.network.release(phase.last_blocks)
+            self.network.unfreeze(phase.last_blocks)
             flops += cost.flops_per_row(self.network, sample) * self.batches.size * phase.steps
-            self.network.release(phase.last_blocks)
+            self.network.unfreeze(phase.last_blocks)
             optimiser = _optimiser(self.network, self.training)
             if phase.first < resumed < phase.end:
                 optimiser.load_state_dict(saved_optimiser)
