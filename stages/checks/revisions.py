@@ -1,11 +1,11 @@
 """The small files of a git revision or a DVC experiment, read without checking it out."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from adame.errors import InputError
 from adame.evaluation import predictions, summary
 from adame.experiment.audit.links import PARAMS, SOURCE
 from adame.experiment.params.yaml_file import parse_yaml, read_text
@@ -22,45 +22,35 @@ def fetch_revision(project: Project, revision: str, folder: Path) -> Project | N
     from dvc.repo import Repo
     from dvc.scm import Git, resolve_rev
 
-    with _quiet():
-        try:
-            with Repo(str(project.root)) as repo:
-                if not isinstance(repo.scm, Git):
-                    return None
-                commit = resolve_rev(repo.scm, revision)
-        except (DvcException, ValueError):
-            return None
+    logging.disable(logging.ERROR)
+    try:
+        with Repo(str(project.root)) as repo:
+            if not isinstance(repo.scm, Git):
+                return None
+            commit = resolve_rev(repo.scm, revision)
         copy = Project.at(folder / commit)
         with suppress(DvcException), Repo(str(project.root), rev=commit) as repo:
-            if _copy(repo, copy, copy.params_file):
-                for step in steps(_replicates(copy)):
-                    for name in (RECORD, *(_EVALUATED if step.stage == "evaluate" else ())):
-                        _copy(repo, copy, step.folder(copy) / name)
+            _copy(repo, copy, copy.params_file)
+            for step in steps(_replicates(copy)):
+                for name in (RECORD, *(_EVALUATED if step.stage == "evaluate" else ())):
+                    _copy(repo, copy, step.folder(copy) / name)
+    except (DvcException, ValueError):
+        return None
+    finally:
+        logging.disable(logging.NOTSET)
     return copy
 
 
-def _copy(repo: Any, copy: Project, target: Path) -> bool:
-    try:
-        content = repo.dvcfs.cat_file(target.relative_to(copy.root).as_posix())
-    except Exception:  # each kind of remote has errors of its own, and the store may have the file
-        return False
+def _copy(repo: Any, copy: Project, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_bytes(content)
-    return True
+    # Each kind of remote has errors of its own, and the store may have the file.
+    with suppress(Exception):
+        target.write_bytes(repo.dvcfs.cat_file(target.relative_to(copy.root).as_posix()))
 
 
 def _replicates(copy: Project) -> list[int]:
     """Read loosely, since an old revision may hold keys that this release refuses."""
     try:
         return [int(seed) for seed in parse_yaml(read_text(copy.params_file))["replicates"]]
-    except (LookupError, TypeError, ValueError):
+    except (InputError, LookupError, TypeError, ValueError):
         return []
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    logging.disable(logging.ERROR)
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)

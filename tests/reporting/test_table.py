@@ -87,7 +87,7 @@ def test_rows_are_paired_by_content_when_the_data_differs(replicates):
     same = whole.predictions.predicted[-1:, :29:-1]
     part = replace(part, predictions=replace(part.predictions, predicted=same))
     found = difference([whole], [part], "adame", "test")
-    assert (found.rows, found.only_a, found.only_b) == (60, 30, 0)
+    assert found.rows == 60
     assert list(found.domains) == ["north", "west"]
     assert (found.worst.low, found.average.high) == (0, 0)
 

@@ -68,29 +68,20 @@ def compare(archive: Archive, a: Origin, b: Origin, row: str | None) -> Comparis
         found = difference(right, left, row_b.method, row_a.split, row_a.method)
     except InputError:  # no row is shared, which leaves all else to show
         found = None
-    overall = {
-        name: Change(
-            getattr(row_a, name).mean, getattr(row_b, name).mean, getattr(found, name, None)
-        )
-        for name in ("worst", "uniform", "average")
-    }
-    domains = {
-        name: Change(
-            row_a.domains[name].mean if name in row_a.domains else None,
-            row_b.domains[name].mean if name in row_b.domains else None,
-            found.domains.get(name) if found else None,
-        )
-        for name in {**row_a.domains, **row_b.domains}
-    }
-    params_a, params_b = (_params(side) for side in (left, right))
-    tags_a, tags_b = (_environment(side[0].record) for side in (left, right))
+    overall = {}
+    for name in ("worst", "uniform", "average"):
+        errors = getattr(row_a, name).mean, getattr(row_b, name).mean
+        overall[name] = Change(*errors, getattr(found, name, None))
+    of_a, of_b = ({k: one.mean for k, one in own.domains.items()} for own in (row_a, row_b))
+    gaps = found.domains if found else {}
+    domains = {name: Change(of_a.get(name), of_b.get(name), gaps.get(name)) for name in of_a | of_b}
     shared = found.rows if found else 0
     return Comparison(
         a=_side(a, left, row_a),
         b=_side(b, right, row_b),
-        params={k: (params_a.get(k), params_b.get(k)) for k in differing(params_a, params_b)},
+        params=_changes(_params(left), _params(right)),
         code=sorted(differing(_code(archive, a), _code(archive, b))),
-        environment={k: (tags_a.get(k), tags_b.get(k)) for k in differing(tags_a, tags_b)},
+        environment=_changes(_environment(left[0].record), _environment(right[0].record)),
         split=row_a.split,
         level=LEVEL,
         overall=overall,
@@ -139,6 +130,10 @@ def _side(origin: Origin, replicates: Sequence[Evaluated], row: Row) -> Side:
         row.code_hash,
         row.held_out.mean if row.held_out else None,
     )
+
+
+def _changes(a: dict[str, Any], b: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    return {key: (a.get(key), b.get(key)) for key in differing(a, b)}
 
 
 def _params(replicates: Sequence[Evaluated]) -> dict[str, Any]:

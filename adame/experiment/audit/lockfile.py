@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from adame.errors import InputError
 from adame.experiment.audit.findings import BrokenLinkError, command, place
@@ -18,8 +18,7 @@ _IGNORED = {"__pycache__", ".DS_Store"}  # as in .dvcignore
 _CHUNK = 2**20
 
 
-@dataclass(frozen=True)
-class FileHash:
+class FileHash(NamedTuple):
     ours: str
     md5: str
 

@@ -128,14 +128,9 @@ def _official(table: Table) -> list[Block]:
     found = []
     by_id = {(row.method, row.split): row for row in table.rows}
     metrics = dict.fromkeys(name for row in table.rows for name in row.official)
-    for metric in dict.fromkeys(
-        [*(name for name in _OFFICIAL_TITLES if name in metrics), *metrics]
-    ):
-        paper = [
-            row
-            for row in (table.published.rows if table.published else ())
-            if metric in row.figures
-        ]
+    printed_rows = table.published.rows if table.published else ()
+    for metric in (name for name in {**_OFFICIAL_TITLES, **metrics} if name in metrics):
+        paper = [row for row in printed_rows if metric in row.figures]
         lines = []
         for method in dict.fromkeys(row.method for row in table.rows):
             spreads = (by_id[method, split].official.get(metric) for split in table.splits)
@@ -179,25 +174,16 @@ def _differences(table: Table, split: str) -> list[Block]:
         "Below zero, adame is better. The 95% intervals are from a paired bootstrap over groups of "
         "rows, and leave out the variation between seeds. Bold ones exclude zero."
     )
-    title, header = (
-        f"adame minus each method, on {split}",
-        ["method", "worst", "uniform", "average"],
-    )
+    title = f"adame minus each method, on {split}"
+    header = ["method", "worst", "uniform", "average"]
     return [Block("differences", title, header, lines, [note], split)] if lines else []
 
 
 def _cost(table: Table) -> Block:
-    lines = [
-        Line(
-            [
-                row.method,
-                plus_minus(row.held_out.mean, row.held_out.std) if row.held_out else NONE,
-                f"{row.flops:.2e}",
-                str(row.networks),
-            ]
-        )
-        for row in table.on(table.splits[0])
-    ]
+    lines = []
+    for row in table.on(table.splits[0]):
+        held_out = plus_minus(row.held_out.mean, row.held_out.std) if row.held_out else NONE
+        lines.append(Line([row.method, held_out, f"{row.flops:.2e}", str(row.networks)]))
     header = ["method", "held-out worst", "training FLOPs", "models"]
     note = (
         "Choose among settings by the held-out error, which uses training rows only. A method that "

@@ -40,18 +40,13 @@ def confident_mistakes(
     wrong = np.flatnonzero(own & predictions.wrong(method))
     index = predictions.index(method)
     confidence = predictions.confidence[index]
-    return [
-        _with_input(
-            Mistake(
-                example=int(predictions.rows[place]) + 1,
-                label=evaluation.class_names[predictions.labels[place]],
-                predicted=evaluation.class_names[predictions.predicted[index, place]],
-                confidence=float(confidence[place]),
-            ),
-            inputs,
-        )
-        for place in wrong[np.argsort(-confidence[wrong], kind="stable")[:MOST]]
-    ]
+    found = []
+    for place in wrong[np.argsort(-confidence[wrong], kind="stable")[:MOST]]:
+        label = evaluation.class_names[predictions.labels[place]]
+        predicted = evaluation.class_names[predictions.predicted[index, place]]
+        example = int(predictions.rows[place]) + 1
+        found.append(Mistake(example, label, predicted, float(confidence[place])))
+    return [_with_input(mistake, inputs) for mistake in found]
 
 
 def _with_input(mistake: Mistake, inputs: Inputs) -> Mistake:

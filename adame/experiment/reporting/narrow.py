@@ -14,6 +14,7 @@ Columns: TypeAlias = dict[int, list[str]]
 _GAP = 2
 _WIDEST_NAME = 32
 _BRIEF = {
+    "uniform": "unif.",
     "average": "avg.",
     "certificate": "cert.",
     "worst, as published": "published",

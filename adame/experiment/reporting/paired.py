@@ -26,8 +26,6 @@ class Difference:
     domains: dict[str, Interval]
     rows: int
     """How many rows both sides have. The others count for nothing here."""
-    only_a: int
-    only_b: int
 
 
 def difference(
@@ -59,8 +57,6 @@ def difference(
         average=whole.average,
         domains={names[domain]: interval for domain, interval in whole.domains.items()},
         rows=len(in_a),
-        only_a=len(all_a) - len(in_a),
-        only_b=len(all_b) - len(in_b),
     )
 
 

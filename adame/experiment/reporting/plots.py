@@ -41,27 +41,22 @@ def plot_files(table: Table, replicates: Sequence[Evaluated]) -> dict[str, bytes
     say = Lettering.covering([*evaluation.domain_names, *evaluation.methods, *members, split])
     of = f"{say(method)}, replicate {replicates[0].replicate}"
     gates = charts.gate_by_domain(evaluation, method, split)
+    titles = {
+        "error_by_domain": f"Error by domain on {say(split)}",
+        "objective_by_round": "Boosting, on the rows that fit the weights",
+        "alpha": f"Weights α ({of})",
+        "gate_by_domain": f"Mean gate weight ({of})",
+    }
     files = {}
     # "default" sets the user's own matplotlibrc aside.
     with matplotlib.style.context(["default", {**_STYLE, "font.family": say.families}]):
-        for name, (figure, title) in {
-            "error_by_domain": (
-                _dots(charts.error_by_domain(table, split), say),
-                f"Error by domain on {say(split)}",
-            ),
-            "objective_by_round": (
-                _lines(charts.objective_by_round(replicates), say),
-                "Boosting, on the rows that fit the weights",
-            ),
-            "alpha": (
-                _heatmap(charts.alpha(evaluation, method), "member", say, "No member has weight."),
-                f"Weights α ({of})",
-            ),
-            "gate_by_domain": (
-                _heatmap(gates, f"domain of the {say(split)} rows", say, "It has no gate."),
-                f"Mean gate weight ({of})",
-            ),
-        }.items():
+        figures = (
+            _dots(charts.error_by_domain(table, split), say),
+            _lines(charts.objective_by_round(replicates), say),
+            _heatmap(charts.alpha(evaluation, method), "member", say, "No member has weight."),
+            _heatmap(gates, f"domain of the {say(split)} rows", say, "It has no gate."),
+        )
+        for (name, title), figure in zip(titles.items(), figures, strict=True):
             figure.suptitle(f"{title}\n{SMOKE}" if table.smoke else title)
             content = io.BytesIO()
             figure.savefig(content, format="png", metadata={"Software": None})
