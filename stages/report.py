@@ -23,13 +23,13 @@ def report() -> None:
 
 def _work(stage: Stage) -> None:
     from adame.experiment.reporting import page
-    from adame.experiment.reporting.formats import table_files
+    from adame.experiment.reporting.formats import description, table_files
     from adame.experiment.reporting.plots import plot_files
-    from adame.experiment.reporting.replicates import load_replicates
+    from adame.experiment.reporting.replicates import featured_method, load_replicates
     from adame.experiment.reporting.submission import submission_files, why_not_submit
     from adame.experiment.reporting.table import build_table
-    from adame.experiment.tracking.evaluation_log import HELD_OUT, worst_key
-    from adame.experiment.tracking.keys import slug
+    from adame.experiment.tracking.evaluation_log import name_tags, setting_metrics
+    from adame.experiment.tracking.publishing import NOTE_TAG
 
     replicates = load_replicates(stage.project, stage.params.replicates)
     table = build_table(stage.params.recipe, replicates, stage.run_id)
@@ -43,11 +43,9 @@ def _work(stage: Stage) -> None:
     for name in files:
         stage.attach(stage.folder / name)
 
-    for row in table.rows:
-        stage.run.log({f"{slug(row.method)}/{worst_key(row.split)}": row.worst.mean})
-    for row in table.on(table.splits[0]):
-        if row.held_out:
-            stage.run.log({f"{slug(row.method)}/{worst_key(HELD_OUT)}": row.held_out.mean})
+    evaluations = [one.evaluation for one in replicates]
+    stage.run.log(setting_metrics(evaluations, featured_method(evaluations[0])))
+    stage.run.tags |= {**name_tags(evaluations[0]), NOTE_TAG: description(table)}
     if not under_adame_run():
         show(table)
     if submission and (reason := why_not_submit(replicates[0])):

@@ -12,14 +12,15 @@ from ..running.terminal import note, say
 def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = 5000,
 ) -> None:
-    """Open this project's runs in the MLflow UI. Ctrl-C stops it."""
+    """Open the MLflow UI on one line per setting. Ctrl-C stops it."""
     import os
     import sys
 
     from adame.experiment.params.sections import read_params
     from adame.experiment.project.paths import Project
+    from adame.experiment.tracking.overview import save_view
     from adame.experiment.tracking.sqlite_store import ARTIFACTS
-    from adame.experiment.tracking.store import Store, experiment_name, experiment_page
+    from adame.experiment.tracking.store import Store, experiment_name
     from adame.experiment.tracking.tracker import sync
 
     project = Project.here()
@@ -28,8 +29,8 @@ def ui(
         _check_free(port)
     sync(store, thorough=True)
     with store.requesting():
-        experiment = store.experiment_id(experiment_name(params.recipe))
-    say(store.address(port) + experiment_page(experiment))
+        page = save_view(store, store.experiment_id(experiment_name(params.recipe)))
+    say(store.address(port) + page)
     if store.is_server:
         return
 

@@ -7,6 +7,7 @@ import pytest
 
 import adame
 from tests.projects import adame as run
+from tests.projects import all_runs
 
 INPUTS = {"table": "inputs.csv", "text": "inputs.csv", "image": "inputs"}
 only_the_table = pytest.mark.parametrize("kind", ["table"])
@@ -47,6 +48,14 @@ def test_a_project_is_verified_and_traced(sh):
     then, now = stored_answer(sh, "trace"), sh.json("adame trace adame/test")
     assert fields(then) <= fields(now)
     assert runs(now) == runs(then)
+
+
+@only_the_table
+def test_its_store_gets_a_line_for_the_setting_and_still_verifies(sh):
+    sh("adame sync && adame verify").ok()
+    [line] = [one for one in all_runs(sh.folder) if "mlflow.parentRunId" not in one.data.tags]
+    assert line.data.metrics["test/worst_error"] == worst_errors(sh)["adame/test"]
+    assert any(key.startswith("test/error/") for key in line.data.metrics)
 
 
 def runs(trace):

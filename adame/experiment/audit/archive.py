@@ -14,10 +14,8 @@ from adame.experiment.project.records import (
     read_record,
     stored_records,
 )
-from adame.experiment.tracking.store import RECORD_TAG, Store
+from adame.experiment.tracking.store import PARENT_TAG, RECORD_TAG, Store
 from adame.hashing import digest, digest_file
-
-_PARENT_TAG = "mlflow.parentRunId"
 
 
 @dataclass
@@ -47,7 +45,7 @@ class Archive:
         if (stored := self.store.find(run_id)) is None:
             return None
         tags = stored.data.tags
-        owner = tags.get(_PARENT_TAG, stored.info.run_id)
+        owner = tags[PARENT_TAG] if "adame.method" in tags else stored.info.run_id
         folder = self.scratch / digest(owner)
         if not self.store.fetch(owner, RECORD, folder):
             raise InputError(

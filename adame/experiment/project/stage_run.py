@@ -17,7 +17,7 @@ from adame.experiment.project.outputs import Outputs
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step, code_patterns, sections
 from adame.experiment.project.provenance import environment_tags, save_provenance
-from adame.experiment.project.records import Record, Run, stored_records, write_record
+from adame.experiment.project.records import Record, Run, write_record
 from adame.experiment.tracking.redaction import redact
 from adame.experiment.tracking.store import Store, StoreError, experiment_name
 from adame.experiment.tracking.tracker import Tracker, now, store_ids, sync
@@ -66,10 +66,7 @@ class StageRun:
 
     @cached_property
     def _store_ids(self) -> dict[str, str]:
-        ids: dict[str, str] = {}
-        for record, _ in stored_records(self.project):
-            ids |= store_ids(self.store, record)
-        return ids
+        return store_ids(self.store)
 
 
 @contextmanager

@@ -49,6 +49,12 @@ def table_files(table: Table) -> dict[str, str]:
     }
 
 
+def description(table: Table) -> str:
+    """The errors on the last split, in Markdown, for the page of the report's run."""
+    errors = next(block for block in blocks(table) if block.kind == "errors")
+    return f"{_markdown(table, [errors])}\nAll else is in report.html, under Artifacts."
+
+
 def _json(content: Mapping[str, Any]) -> str:
     return json.dumps({"format": FORMAT, **content}, indent=2, ensure_ascii=False) + "\n"
 

@@ -1,7 +1,8 @@
 """An evaluation under the keys that MLflow holds it by."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from statistics import mean
 
 from adame.evaluation.anatomy import Bound
 from adame.evaluation.figures import Figures
@@ -37,6 +38,18 @@ def overview_metrics(evaluation: Evaluation) -> dict[str, float]:
         for method in evaluation.methods
         for split, figures in _by_rows(evaluation, method)
     }
+
+
+def setting_metrics(evaluations: Sequence[Evaluation], method: str) -> dict[str, float]:
+    """For the report's run: `method`'s errors and the overview, as means over the replicates."""
+    each = []
+    for evaluation in evaluations:
+        # MLflow's Compare plots the first metric, which must be the one to choose by.
+        own = reversed(list(_by_rows(evaluation, method)))
+        errors = (pair for split, figures in own for pair in _of_figures(split, figures))
+        each.append({k: v for k, v in errors if "error" in k} | overview_metrics(evaluation))
+    shared = [key for key in each[0] if all(key in one for one in each)]
+    return {key: mean(one[key] for one in each) for key in shared}
 
 
 def method_tags(evaluation: Evaluation, method: str) -> dict[str, str]:

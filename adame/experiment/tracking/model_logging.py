@@ -9,6 +9,7 @@ from adame.errors import InputError
 from adame.experiment.exporting import Chosen
 from adame.experiment.tracking.evaluation_log import worst_key
 from adame.experiment.tracking.keys import slug
+from adame.experiment.tracking.publishing import hash_tags
 from adame.experiment.tracking.store import Store
 from adame.experiment.tracking.tracker import sync
 
@@ -26,14 +27,12 @@ def log_model(
     store: Store, chosen: Chosen, manifest: Mapping[str, Any], folder: Path, register: str | None
 ) -> Logged:
     """Log `folder` as an output of the row's run. A model that is there is not sent again."""
-    try:
+    with store.requesting():
         sync(store)
         if (run := store.find(manifest["provenance"]["run"])) is None:
             raise InputError("it lacks the row's run, which `adame sync` logs again")
         model_id = _logged(store.client, run.info, chosen, manifest["digest"], folder)
         version = register and _registered(store.client, register, model_id, run.info.run_id)
-    except Exception as error:  # MLflow passes on those of requests, SQLAlchemy and boto
-        raise store.failure(error) from error
     return Logged(f"models:/{model_id}", version)
 
 
@@ -45,13 +44,7 @@ def _logged(client: Any, run: Any, chosen: Chosen, digest: str, folder: Path) ->
         if client.list_logged_model_artifacts(known.model_id):
             return str(known.model_id)
     record = chosen.evaluated.record
-    tags = {
-        DIGEST_TAG: digest,
-        "adame.row": chosen.row,
-        "adame.data_hash": record.data_hash,
-        "adame.params_hash": record.params_hash,
-        "adame.code_hash": record.code_hash,
-    }
+    tags = {DIGEST_TAG: digest, "adame.row": chosen.row, **hash_tags(record)}
     name = slug(chosen.method).replace(".", "_")
     model_id = client.create_logged_model(run.experiment_id, name, run.run_id, tags).model_id
     client.log_model_artifacts(model_id, str(folder))

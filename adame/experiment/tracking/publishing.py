@@ -3,21 +3,20 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from adame.experiment.project.records import RECORD, Record, Run, write_record
-from adame.experiment.tracking.store import Store, run_page
+from adame.experiment.tracking.store import PARENT_TAG, UPSTREAM_TAG, Store, run_page
 
 if TYPE_CHECKING:
     from mlflow.entities import Run as StoredRun
 
-T = TypeVar("T")
+NOTE_TAG = "mlflow.note.content"
+"""The description on a run's page, in Markdown."""
 
 _PARAM_CHARS, _TAG_CHARS = 6000, 5000
-_PAIRS_AT_ONCE, _METRICS_AT_ONCE = 50, 1000
 
 
 class Publisher:
@@ -34,7 +33,7 @@ class Publisher:
         record = self.record
         tags = {key: value for key, value in record.run.tags.items() if key == "mlflow.user"}
         if run is not record.run:
-            tags["mlflow.parentRunId"] = self.ids[record.run.id]
+            tags[PARENT_TAG] = self.ids[record.run.id]
         created = self.store.create_run(record.experiment, run.id, run.name, record.started, tags)
         self.ids[run.id] = self.ids[created] = created
         return created
@@ -54,8 +53,7 @@ class Publisher:
                 for key, points in run.metrics.items()
                 for step, value in points[self._points[run.id, key] :]
             ]
-            for batch in _batches(fresh, _METRICS_AT_ONCE):
-                self.store.client.log_batch(run_id, metrics=batch)
+            self.store.client.log_batch(run_id, fresh)
             for key, points in run.metrics.items():
                 self._points[run.id, key] = len(points)
 
@@ -99,23 +97,22 @@ class Publisher:
         tags, links = {}, []
         for step, recorded in self.record.upstream.items():
             info = found.info if (found := self.store.find(recorded)) else None
-            tags[f"adame.upstream.{step.replace('@', '.')}"] = info.run_id if info else recorded
+            tags[f"{UPSTREAM_TAG}{step.replace('@', '.')}"] = info.run_id if info else recorded
             if info:
                 links.append(f"[{step}]({run_page(info.experiment_id, info.run_id)[1:]})")
         sources = f" Made from {', '.join(links)}." if links else ""
-        return {**tags, "mlflow.note.content": f"`{self.record.step.command}`.{sources}"}
+        return {**tags, NOTE_TAG: f"`{self.record.step.command}`.{sources}"}
 
     def _describe(self, run: Run, upstream: dict[str, str]) -> None:
         from mlflow.entities import Param, RunTag
 
         record, client, run_id = self.record, self.store.client, self._locate(run)
         tags = {**record.run.tags, **hash_tags(record), **upstream, **run.tags}
+        if NOTE_TAG in run.tags:
+            tags[NOTE_TAG] = f"{run.tags[NOTE_TAG]}\n\n{upstream[NOTE_TAG]}"
         all_params = [Param(key, value) for key, value in logged_params(record, run).items()]
         all_tags = [RunTag(key, value[:_TAG_CHARS]) for key, value in tags.items()]
-        for some_params in _batches(all_params, _PAIRS_AT_ONCE):
-            client.log_batch(run_id, params=some_params)
-        for some_tags in _batches(all_tags, _PAIRS_AT_ONCE):
-            client.log_batch(run_id, tags=some_tags)
+        client.log_batch(run_id, params=all_params, tags=all_tags)
         if record.data_hash:
             client.log_inputs(run_id, [_dataset(record)])
 
@@ -178,8 +175,3 @@ def _dataset(record: Record) -> Any:
     profile = json.dumps({"num_rows": about["examples"], **about})
     dataset = Dataset(name[:500], record.data_hash, "local", source, profile=profile)
     return DatasetInput(dataset, [InputTag("mlflow.data.context", record.stage)])
-
-
-def _batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    for start in range(0, len(items), size):
-        yield items[start : start + size]

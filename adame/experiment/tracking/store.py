@@ -7,12 +7,12 @@ import posixpath
 import socket
 import sqlite3
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from mlflow.entities import Run as StoredRun
 
 UI_PORT = 5000
+PARENT_TAG = "mlflow.parentRunId"
+UPSTREAM_TAG = "adame.upstream."
 RECORD_TAG = "adame.record"
 """Holds the id in `run.json`. A server chooses its own run ids, so the two can differ."""
 
@@ -105,25 +107,22 @@ class Store:
 
     @contextmanager
     def requesting(self) -> Iterator[None]:
+        """Turn a failed request into a `StoreError` that names the fix."""
         try:
             yield
+        except StoreError:
+            raise
         except Exception as error:  # MLflow passes on those of requests, SQLAlchemy and boto
-            raise self.failure(error) from error
-
-    def failure(self, error: Exception) -> StoreError:
-        """What to tell the user when a request raised `error`."""
-        if isinstance(error, StoreError):
-            return error
-        said = " ".join(str(error).split()).partition(" [SQL:")[0]
-        cause = redact(said)[:300].rstrip(".") or type(error).__name__
-        fix = "Check MLFLOW_TRACKING_URI, and that the server is up."
-        if isinstance(error, ImportError):
-            fix = "Install the drivers for teams: pip install 'adame-ml[team]'."
-        elif _disk_is_full(error):
-            fix = "Check that the disk has room."
-        elif self.database:
-            fix = "If the file is damaged, move it away: `adame sync` logs the outputs' runs again."
-        return StoreError(f"The MLflow store {self.name} failed: {cause}. {fix}")
+            said = " ".join(str(error).split()).partition(" [SQL:")[0]
+            cause = redact(said)[:300].rstrip(".") or type(error).__name__
+            fix = "Check MLFLOW_TRACKING_URI, and that the server is up."
+            if isinstance(error, ImportError):
+                fix = "Install the drivers for teams: pip install 'adame-ml[team]'."
+            elif _disk_is_full(error):
+                fix = "Check that the disk has room."
+            elif self.database:
+                fix = "If it is damaged, move it away: `adame sync` logs the outputs' runs again."
+            raise StoreError(f"The MLflow store {self.name} failed: {cause}. {fix}") from error
 
     def relocate(self) -> None:
         """Fix the artifact paths of the project's own store, in case its folder has moved."""
@@ -139,24 +138,29 @@ class Store:
 
     def find(self, recorded: str) -> "StoredRun | None":
         """The run with this id, or the one logged from a record with this id. It may be deleted."""
+        if self._is_missing() or not recorded.isalnum():
+            return None
+        client = self.client  # it sets MLflow's defaults, so it comes before any import
         from mlflow.entities import ViewType
         from mlflow.exceptions import MlflowException
 
-        if self._is_missing() or not recorded.isalnum():
-            return None
         with self.requesting():
             try:
-                return self.client.get_run(recorded)
+                return client.get_run(recorded)
             except MlflowException as error:
                 if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
                     raise
-            query, token = f"tags.`{RECORD_TAG}` = '{recorded}'", None
-            while True:
-                page = self.client.search_experiments(ViewType.ALL, page_token=token)
-                experiments = [one.experiment_id for one in page]
-                found = self.client.search_runs(experiments, query, ViewType.ALL, max_results=1)
-                if found or not (token := page.token):
-                    return found[0] if found else None
+            everywhere = _pages(partial(client.search_experiments, ViewType.ALL))
+            query = f"tags.`{RECORD_TAG}` = '{recorded}'"
+            ids = [one.experiment_id for one in everywhere]
+            return next(self.search(ids, query, run_view_type=ViewType.ALL), None)
+
+    def search(self, experiments: list[str], query: str, **options: Any) -> Iterator["StoredRun"]:
+        """Oldest first."""
+        order = ["start_time ASC"]
+        return _pages(
+            partial(self.client.search_runs, experiments, query, order_by=order, **options)
+        )
 
     def fetch(self, run_id: str, name: str, folder: Path) -> bool:
         """Download an artifact to `folder / name`. False if the run has none of that name."""
@@ -239,13 +243,15 @@ def experiment_name(recipe: str) -> str:
     return os.environ.get("MLFLOW_EXPERIMENT_NAME", "").strip() or f"adame-{recipe}"
 
 
-def experiment_page(experiment_id: str) -> str:
-    """Without the query, the UI opens its tracing view."""
-    return f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
-
-
 def run_page(experiment_id: str, run_id: str) -> str:
     return f"/#/experiments/{experiment_id}/runs/{run_id}"
+
+
+def _pages(search: Callable[..., Any]) -> Iterator[Any]:
+    page = search()
+    yield from page
+    while page.token:
+        yield from (page := search(page_token=page.token))
 
 
 def _create(database: Path) -> None:

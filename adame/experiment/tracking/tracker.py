@@ -25,6 +25,7 @@ from adame.experiment.project.records import (
     stored_records,
     write_record,
 )
+from adame.experiment.tracking.overview import nest_runs
 from adame.experiment.tracking.publishing import Publisher, restate_metrics
 from adame.experiment.tracking.store import Store, StoreError
 from adame.hashing import digest
@@ -86,7 +87,9 @@ class Tracker:
             except StoreError as error:
                 self._go_offline(error)
                 with suppress(OSError):
-                    _copy_artifacts(self._record, folder, self._journal)
+                    for name in self._record.artifacts:
+                        (self._journal / name).parent.mkdir(parents=True, exist_ok=True)
+                        shutil.copyfile(folder / name, self._journal / name)
             else:
                 _discard(self._journal)
         finally:
@@ -114,32 +117,34 @@ def sync(store: Store, thorough: bool = False) -> int:
     store.relocate()
     count = 0
     with _publishing(store):
+        known = {} if thorough else store_ids(store)
         for record, folder in stored_records(store.project):
-            if thorough or not store_ids(store, record):
+            if record.run.id not in known:
                 count += _complete(Publisher(store, record), folder)
         for record, journal in _abandoned(store):
-            if not store_ids(store, record):
+            if record.run.id not in store_ids(store):
                 count += _complete(Publisher(store, record), journal)
             _discard(journal)
     return count
 
 
-def store_ids(store: Store, record: Record) -> dict[str, str]:
-    """The store's id of each run of `record`, by the recorded id. Empty without a receipt."""
-    with suppress(InputError):
-        return dict(read_json(_receipts(store) / f"{record.run.id}.json")["ids"])
-    return {}
+def store_ids(store: Store) -> dict[str, str]:
+    """The store's id of each run that has a receipt, by the recorded id."""
+    ids: dict[str, str] = {}
+    for receipt in _receipts(store).glob("*.json"):
+        with suppress(InputError):
+            ids |= read_json(receipt)["ids"]
+    return ids
 
 
 def write_aliases(store: Store) -> None:
     """List the evaluations that the store knows by other ids, so that DVC makes the table again."""
-    aliases = {
-        recorded: stored
-        for record, _ in stored_records(store.project)
-        if record.stage == "evaluate"
-        for recorded, stored in store_ids(store, record).items()
-        if stored != recorded
-    }
+    ids = store_ids(store)
+    evaluations = (
+        record for record, _ in stored_records(store.project) if record.stage == "evaluate"
+    )
+    recorded = (run.id for record in evaluations for run in record.run.family())
+    aliases = {one: ids[one] for one in recorded if ids.get(one, one) != one}
     write_json(store.project.output("sync") / "aliases.json", {"aliases": aliases})
 
 
@@ -164,6 +169,8 @@ def _complete(publisher: Publisher, folder: Path) -> bool:
     else:
         publisher.finish(folder)
         ids, logged = publisher.ids, True
+    if record.stage == "report" and (report := store.find(ids[record.run.id])):
+        nest_runs(store, report.info.experiment_id)
     _receipts(store).mkdir(parents=True, exist_ok=True)
     if record.status == "FINISHED":
         write_json(_receipts(store) / f"{record.run.id}.json", {"ids": ids})
@@ -205,12 +212,6 @@ def _publishing(store: Store) -> Iterator[None]:
 
 def _state(file: Path) -> str:
     return f"{file.stat().st_size} {file.stat().st_mtime_ns}" if file.exists() else "missing"
-
-
-def _copy_artifacts(record: Record, folder: Path, journal: Path) -> None:
-    for name in record.artifacts:
-        (journal / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(folder / name, journal / name)
 
 
 def _discard(journal: Path) -> None:
