@@ -3,84 +3,104 @@
 import re
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, reduce
-from importlib import import_module, invalidate_caches, metadata
+from functools import cache
+from importlib import invalidate_caches, metadata
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from pkgutil import resolve_name
+from typing import Any
 
 from adame.errors import AdameError, InputError
 
-Group: TypeAlias = Literal["learners", "methods", "sources"]
-"""A package registers its own under the entry point group `adame.learners`, and so on."""
-
 TARGET = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 
-_folder: Path | None = None
+folder: Path | None = None
+"""Where modules that are not installed lie. Set it with `use_folder`."""
+_on_path: list[str] = []
 _read: dict[Path, bytes] = {}
-_refusing: ContextVar[Path | None] = ContextVar("refusing", default=None)
+_watcher: ContextVar[Callable[[str], None]] = ContextVar("watcher", default=lambda target: None)
 
 
 @cache
-def registered(group: Group) -> dict[str, str]:
-    """The `module:name` of each entry point, by its name."""
+def registered(group: str) -> dict[str, str]:
+    """The `module:name` of each entry point in `adame.learners`, `.methods` or `.sources`."""
     return {one.name: one.value for one in metadata.entry_points(group=f"adame.{group}")}
 
 
-def find(group: Group, name: str) -> str | None:
+def find(group: str, name: str) -> str | None:
     """The `module:name` that a name in `params.yaml` stands for, if it is one of outside code."""
     return name if TARGET.fullmatch(name) else registered(group).get(name)
 
 
-def folder() -> Path | None:
-    return _folder
-
-
-def use_folder(path: Path | None) -> None:
-    """Let modules be found in `path`, after all installed ones, and as they are now on disk."""
-    global _folder
-    edited = any(not file.is_file() or _content(file) != was for file, was in _read.items())
-    if path == _folder and not edited:
+def use_folder(path: Path | None, first: bool = False) -> None:
+    """Find modules in `path` as they are now on disk: after installed ones, unless `first`."""
+    global folder
+    edited = any(not file.is_file() or _content(file) != was for file, was in list(_read.items()))
+    if path == folder and not edited:
         return
+    # A worker outlives edits and projects, and two exports may each have a module of one name.
     for name, module in list(sys.modules.items()):
-        file = Path(getattr(module, "__dict__", {}).get("__file__") or "")
-        if file in _read or (_folder and _is_module_of(_folder, name, file)):
+        file = getattr(module, "__dict__", {}).get("__file__") or ""
+        top = name.partition(".")[0]
+        inside = file.startswith(tuple(str(Path(root, top)) for root in _on_path))
+        if (inside and top != "adame") or (edited and Path(file) in _read):
             del sys.modules[name]
-    if _folder is not None and str(_folder) in sys.path[1:]:
-        sys.path.pop(len(sys.path) - 1 - sys.path[::-1].index(str(_folder)))
-    _folder = path
+    sys.path[:] = [entry for entry in sys.path if entry not in _on_path]
+    folder, _on_path[:] = path, [str(path)] if first else []
+    sys.path[:0] = _on_path
     _read.clear()
-    sys.path += [str(path)] if path else []
     invalidate_caches()
+
+
+def locate(top: str) -> ModuleSpec | None:
+    """Where a top-level module would be imported from. Nothing is run."""
+    return None if top == "__main__" else find_spec(top) or _in_folder(top)
 
 
 def read(file: Path) -> bytes:
     """Once, so that an edit during a long stage is not taken for the code that ran."""
-    if file not in _read:
-        _read[file] = _content(file)
-    return _read[file]
+    return _read.get(file) or _read.setdefault(file, _content(file))
 
 
 def load(target: str) -> Any:
     """The object that `module:name` names."""
-    check_allowed(target)
-    module, _, name = target.partition(":")
+    _watcher.get()(target)
+    top = re.split("[.:]", target)[0]
+    # Only now, since a library's optional imports would run any file of the right name.
+    if find_spec(top) is None and _in_folder(top):
+        _on_path.append(str(folder))
+        sys.path.append(str(folder))
     # Python would take cached bytecode for current after a second edit within one second.
     writing, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        with blamed(target):
-            try:
-                found = import_module(module)
-            except ModuleNotFoundError as error:
-                raise not_found(target, error.name or module) from None
-    finally:
-        sys.dont_write_bytecode = writing
-    try:
-        return reduce(getattr, name.split("."), found)
-    except AttributeError:
-        raise InputError(f"{target} names {name}, which {found.__file__} lacks.") from None
+    with blamed(target):
+        try:
+            return resolve_name(target)
+        except ModuleNotFoundError as error:
+            raise not_found(target, error.name or top) from None
+        except AttributeError as error:
+            raise InputError(f"{target} cannot be loaded: {error}.") from None
+        finally:
+            sys.dont_write_bytecode = writing
+
+
+def make(target: str, *arguments: Any, **params: Any) -> Any:
+    """What the class or function `module:name` gives for these arguments."""
+    with blamed(target):
+        try:
+            return load(target)(*arguments, **params)
+        except TypeError as error:
+            if len(traceback.extract_tb(error.__traceback__)) > 1:
+                raise
+            raise InputError(f"{target} does not take the params {params}: {error}.") from None
+
+
+def check_target(key: str, target: str) -> None:
+    if not TARGET.fullmatch(target):
+        raise InputError(f"{key} is {target!r}. Write it as module:name, such as my_file:MyModel.")
 
 
 def not_found(target: str, module: str) -> InputError:
@@ -99,35 +119,24 @@ def blamed(target: str) -> Iterator[None]:
         raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if Path(frame.filename) in _read] or frames
-        where = "" if isinstance(error, SyntaxError) else f" at {own[-1].filename}:{own[-1].lineno}"
-        raise AdameError(f"{target} failed{where}. {type(error).__name__}: {error}") from error
+        last = ([frame for frame in frames if Path(frame.filename) in _read] or frames)[-1]
+        cause = f"{type(error).__name__}: {error}"
+        raise AdameError(f"{target} failed at {last.filename}:{last.lineno}. {cause}") from error
 
 
 @contextmanager
-def refused(model: Path) -> Iterator[None]:
-    """While the exported `model` is read, anything in it that names code is an error."""
-    token = _refusing.set(model)
+def watched(watcher: Callable[[str], None]) -> Iterator[None]:
+    """`watcher` hears of each `module:name` before it is loaded, and may raise to refuse it."""
+    token = _watcher.set(watcher)
     try:
         yield
     finally:
-        _refusing.reset(token)
+        _watcher.reset(token)
 
 
-def check_allowed(what: str) -> None:
-    if model := _refusing.get():
-        raise InputError(
-            f"The model in {model} needs outside code: {what}. If you trust its author, pass "
-            "--trust-code, or trust_code=True in Python, or set ADAME_TRUST_CODE=1 for MLflow."
-        )
+def _in_folder(top: str) -> ModuleSpec | None:
+    return PathFinder.find_spec(top, [str(folder)]) if folder else None
 
 
 def _content(file: Path) -> bytes:
     return file.read_bytes().replace(b"\r\n", b"\n")
-
-
-def _is_module_of(root: Path, name: str, file: Path) -> bool:
-    """The checkout is a project too, and its own packages are no outside code."""
-    top = name.partition(".")[0]
-    inside = file == root / f"{top}.py" or file.is_relative_to(root / top)
-    return inside and top not in ("adame", "adame_stages")

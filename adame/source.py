@@ -10,15 +10,6 @@ from adame.hashing import digest
 
 PACKAGES = {"adame": "adame", "stages": "adame_stages"}
 
-TRAINING_CODE = (
-    "adame/learners/*",
-    "adame/core/gate.py",
-    "adame/core/softmax.py",
-    "adame/data/images/decoding.py",
-    "adame/jobs/job.py",
-)
-"""What a trained model depends on, besides its rows and params."""
-
 
 @cache
 def source_files() -> dict[str, Path]:

@@ -28,7 +28,7 @@ def _work(stage: Stage) -> None:
         ensembles = {name: context.fit(method) for name, method in methods.items()}
 
     earlier = {member.name for member in outputs.earlier_members}
-    members = {member.name: member for one in ensembles.values() for member in one.members}
+    members = {m.name: m for one in ensembles.values() for m in (*one.members, *one.used)}
     save_members([member for name, member in members.items() if name not in earlier], stage.folder)
     save_ensembles(ensembles, stage.folder)
     stage.attach(stage.folder / "ensembles.json")

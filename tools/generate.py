@@ -35,6 +35,7 @@ LEARNERS = """\
 ## Learners
 
 `train_q.learner` and each entry of `finetune.families` is a learner: a `kind`, and its keys.
+The `kind` may also be [your own](extending.md), as `module:Name`.
 """
 
 

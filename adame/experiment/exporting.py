@@ -15,6 +15,7 @@ from adame.data.tables.formats import open_table
 from adame.data.tables.schema import Schema, schema_of
 from adame.errors import InputError
 from adame.evaluation.figures import Figures
+from adame.experiment.audit.links import changed_code
 from adame.experiment.params.sections import Params
 from adame.experiment.project.freshness import fresh_inputs
 from adame.experiment.project.outputs import Outputs
@@ -27,6 +28,7 @@ from adame.exported.ensemble import Reader, Writer
 from adame.exported.folder import PROFILE
 from adame.exported.profile import profile_of
 from adame.exported.writing import finish_folder
+from adame.imports import OUTSIDE
 from adame.learners.base import Workspace
 from adame.learners.model_files import write_arrays
 from adame.learners.sharing import for_one_batch
@@ -75,6 +77,10 @@ def choose(project: Project, params: Params, row: str | None, replicate: int | N
 def write_model(chosen: Chosen, folder: Path, warn: Callable[[str], None]) -> dict[str, Any]:
     """Fill `folder` with all that predicting needs, and return its manifest."""
     outputs, params = chosen.outputs, chosen.params
+    for record in (one for one in chosen.records if one.stage != "download"):
+        if edited := [name for name in changed_code(record) if name.startswith(OUTSIDE)]:
+            file = edited[0].removeprefix(OUTSIDE)
+            raise InputError(f"{file} has changed since {record.step.name} ran. Run `adame run`.")
     writer, schema = Writer(folder), schema_of(outputs.inputs, params.data.columns)
     content: dict[str, Any] = {
         "schema": schema.as_json(),
@@ -99,7 +105,9 @@ def _titles(chosen: Chosen, schema: Schema) -> list[str]:
     """The columns as the training file spells them, if it is here."""
     names, data = [feature.name for feature in schema.features], chosen.params.data
     with suppress(InputError, OSError):
-        table = open_table(locate(data.path, chosen.outputs.project.home), names, data.encoding)
+        table = open_table(
+            locate(data.path or "", chosen.outputs.project.home), names, data.encoding
+        )
         return [table.title(table.require(name, "data.path")) for name in names]
     return names
 

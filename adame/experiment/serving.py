@@ -3,6 +3,7 @@
 Every exported folder's `MLmodel` file names this module, so it must keep its name.
 """
 
+import os
 import threading
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,4 +32,4 @@ class Served:
 
 
 def _load_pyfunc(path: str) -> Served:
-    return Served(load(path))
+    return Served(load(path, trust_code=os.environ.get("ADAME_TRUST_CODE") == "1"))

@@ -26,6 +26,8 @@ def model_card(manifest: Mapping[str, Any]) -> str:
         f"Classes: {_names(manifest['class_names'])}.",
         f"Sources: {_names(manifest['sources']['names'])}. An input needs no source or label.",
     ]
+    if names := manifest["code"]["names"]:
+        lines.append(f"It runs outside code, and so needs `--trust-code`: {_names(names)}.")
     for split, figures in evaluation["splits"].items():
         lines += _errors(split, figures, evaluation["delta"])
     return "\n\n".join([*lines, *_weights(manifest), *_provenance(manifest)]) + "\n"

@@ -15,10 +15,12 @@ MODELS = "models"
 """Holds a numbered folder for each trained model."""
 ASSETS = "assets"
 """Holds what several models borrow, such as a frozen encoder."""
+CODE = "code"
+"""Holds the source of the outside code that the models need, if any."""
 PROFILE = "sources.safetensors"
 CARD = "README.md"
 _FOR_MLFLOW = ("MLmodel", "python_env.yaml", "requirements.txt")
-NAMES = frozenset((MANIFEST, MODELS, ASSETS, PROFILE, CARD, ".gitattributes", *_FOR_MLFLOW))
+NAMES = frozenset((MANIFEST, MODELS, ASSETS, CODE, PROFILE, CARD, ".gitattributes", *_FOR_MLFLOW))
 """All that an export puts at the top of its folder."""
 
 

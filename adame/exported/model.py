@@ -18,6 +18,7 @@ from adame.data.inputs import Images
 from adame.data.streams import Warn, log_warning, refuse_unreadable, stream_inputs
 from adame.data.tables.schema import Schema
 from adame.exported.cascade import Effort, Exit, cascade
+from adame.exported.code import reading
 from adame.exported.ensemble import Reader
 from adame.exported.folder import check_files, read_manifest
 from adame.learners.base import Workspace
@@ -50,14 +51,18 @@ class Predicted:
 class Model:
     """Each method takes `inputs` in any form that `adame.data.streams.stream_inputs` reads."""
 
-    def __init__(self, folder: Path, fast: bool, device: str, batch: int | None) -> None:
+    def __init__(
+        self, folder: Path, fast: bool, device: str, batch: int | None, trust_code: bool = False
+    ) -> None:
         self.folder = folder.absolute()
         self.manifest = manifest = read_manifest(folder)
         check_files(folder, manifest)
         self.schema = Schema.from_json(manifest["schema"])
         self.class_names: tuple[str, ...] = tuple(manifest["class_names"])
         self.domain_names: tuple[str, ...] = tuple(manifest["sources"]["names"])
-        self.ensemble = Reader(self.folder).ensemble(manifest["ensemble"])
+        self._reading = partial(reading, self.folder, manifest, trust_code)
+        with self._reading():
+            self.ensemble = Reader(self.folder).ensemble(manifest["ensemble"])
         self.gate_names = self.domain_names if self.ensemble.gate else ()
         self.columns = output_columns(manifest)
         exits = manifest["exits"] if fast else []
@@ -104,7 +109,8 @@ class Model:
         """Which mixture of the sources the inputs are, and the error to expect on them."""
         from adame.exported.mixture import Estimator
 
-        estimator = Estimator(self.folder, self.manifest["sources"])
+        with self._reading():
+            estimator = Estimator(self.folder, self.manifest["sources"])
         return estimator.estimate(q for _, q in self._each(inputs, estimator.read))
 
     def _each(
@@ -146,11 +152,13 @@ def load(
     fast: bool = False,
     device: str = "auto",
     batch: int | None = None,
+    trust_code: bool = False,
 ) -> Model:
-    """Open a folder that `adame export` wrote. No code in it is run, and no file is fetched.
+    """Open a folder that `adame export` wrote. No file is fetched.
 
+    No code in it is run without `trust_code`, and a model that needs some is refused.
     With `fast`, an input whose class is clear skips the rest of the ensemble, and its
     probabilities are those of the part that ran. `device` is `auto`, `cpu`, `cuda` or `cuda:N`.
     Raises `InputError` if the folder is damaged or comes from a newer release.
     """
-    return Model(Path(folder).expanduser(), fast, device, batch)
+    return Model(Path(folder).expanduser(), fast, device, batch, trust_code)

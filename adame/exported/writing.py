@@ -12,6 +12,7 @@ from typing import Any
 
 from adame.errors import InputError
 from adame.exported.card import model_card
+from adame.exported.code import carry_code
 from adame.exported.folder import CARD, NAMES, is_model_folder, read_manifest, write_manifest
 from adame.exported.model import output_columns
 
@@ -50,9 +51,11 @@ def finish_folder(
 
     `titles` are a table's columns as the training data spells them: MLflow minds their case.
     """
-    write_manifest(folder, {"release": metadata.version("adame-ml"), **content})
+    code = carry_code(folder)
+    write_manifest(folder, {"release": metadata.version("adame-ml"), **content, "code": code})
     manifest = read_manifest(folder)
-    pins = (f"{name}=={metadata.version(name).partition('+')[0]}\n" for name in _PINNED)
+    versions = {name: metadata.version(name).partition("+")[0] for name in _PINNED}
+    pins = (f"{name}=={version}\n" for name, version in (versions | code["libraries"]).items())
     files = {
         CARD: model_card(manifest),
         # Git on Windows would change line endings, and with them the files' hashes.

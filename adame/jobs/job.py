@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +18,10 @@ from filelock import FileLock
 from adame.arrays import Floats, Ints
 from adame.errors import AdameError, InputError, TrainingError
 from adame.hashing import digest, digest_bytes, digest_file, digest_files
+from adame.imports import follow
+from adame.jobs.origin import learner_targets, learner_weights
 from adame.learners.base import Learner, Model, Task, Workspace
-from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm
 from adame.learners.registry import load_model, save_model
-from adame.source import TRAINING_CODE, source_hash
 from adame.storage import atomic, link_folder, read_json, write_json
 
 
@@ -67,11 +67,12 @@ class Job:
     def key(self) -> str:
         """Covers the rows that are learnt from, and no others."""
         task, learner = self.task, self.learner
-        if self.start is None and isinstance(learner, Cnn | Timm | Attention | Encoder):
+        if self.start is None and "adapt" in vars(learner):
             # So that a change to the experts or the gate costs no all-domain network and no Q.
-            learner = dataclasses.replace(learner, adapt=type(learner).adapt)
+            learner = dataclasses.replace(learner, adapt=type(learner).adapt)  # type: ignore
         return digest(
-            _training_code(),
+            follow(learner_targets(learner)).meaning,
+            learner_weights(learner, task.inputs.kind),
             type(learner).__name__,
             learner,
             task.inputs.digests[task.rows],
@@ -216,8 +217,3 @@ def _score(job: Job, trained: Trained, entry: Path, workspace: Workspace) -> Pat
     with atomic(path) as scratch:
         scratch.write_bytes(content.getvalue())
     return path
-
-
-@cache
-def _training_code() -> str:
-    return source_hash(TRAINING_CODE)

@@ -11,9 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from adame import outside
 from adame.errors import AdameError
 from adame.hashing import digest_bytes
+from adame.imports import follow
 from adame.jobs.job import Job, Result, explain_full_disk
+from adame.jobs.origin import learner_targets
 from adame.jobs.queue import Watcher
 from adame.jobs.worker import LIBRARY, Ticket, progress_file
 
@@ -73,7 +76,8 @@ class RemoteRunner:
         start = job.start and replace(job.start, folder=job.start.folder.absolute())
         bare = replace(job, task=replace(job.task, inputs=nothing), start=start)
         path = folder / f"{uuid.uuid4().hex}.job"
-        return path, _pickle((bare, cache, inputs_file, self._inputs[inputs_file]), path)
+        code = outside.folder, follow(learner_targets(job.learner)).outside
+        return path, _pickle((bare, cache, inputs_file, self._inputs[inputs_file], code), path)
 
 
 def _pickle(value: object, path: Path) -> str:

@@ -16,6 +16,7 @@ from pathlib import Path
 from socket import gethostname
 from typing import Any, TypeAlias
 
+from adame import imports, outside
 from adame.errors import AdameError
 from adame.hashing import digest_bytes
 from adame.jobs.job import Result, run_job
@@ -53,7 +54,14 @@ def progress_file(job_file: Path) -> Path:
 
 
 def _run(path: Path, checksum: str) -> Result:
-    job, cache, inputs_file, inputs_checksum = _unpickle(path, checksum)
+    job, cache, inputs_file, inputs_checksum, (folder, code) = _unpickle(path, checksum)
+    outside.use_folder(folder)
+    if other := [name for name, content in code.items() if imports.current(name) != content]:
+        raise AdameError(
+            f"The worker on {gethostname()} lacks {other[0].removeprefix(imports.OUTSIDE)} as this "
+            "command read it. If you edited it, run again. If not, install it there, or put the "
+            "project on storage that every worker sees at the same path."
+        )
     inputs, memo = _inputs(inputs_file, inputs_checksum, threading.get_ident())
     job = replace(job, task=replace(job.task, inputs=inputs))
     report = _reporter(progress_file(path))

@@ -152,7 +152,8 @@ class Learner(Protocol):
     One that cannot learn a `GateLoss` sets `follows_gradients = False`, and Q is then the gate.
     """
 
-    reads: ClassVar[tuple[Kind, ...]]
+    @property
+    def reads(self) -> tuple[Kind, ...]: ...
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
         """Train a model, or adapt `start`, which this learner trained and which stays as it is."""

@@ -13,6 +13,8 @@ from adame.learners.frozen.learner import Frozen
 from adame.learners.kernels.hog import Hog
 from adame.learners.kernels.patches import Patches
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm
+from adame.learners.outside.custom import Custom
+from adame.learners.outside.module import Torch
 from adame.learners.outside.scikit import Sklearn
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
@@ -35,9 +37,11 @@ AnyLearner: TypeAlias = (
     | Sklearn
     | ExtraTrees
     | Mlp
+    | Torch
+    | Custom
 )
 
-# A folder only picks from this list, so it can never name code to run.
+# A folder only picks from this list. Any other code that it names goes through `outside.load`.
 FORMATS = {
     "network": ("neural.network_model", "NetworkModel"),
     "frozen": ("frozen.model", "FrozenModel"),
@@ -52,6 +56,7 @@ FORMATS = {
     "last-layer": ("heads.last_layer", "LastLayerModel"),
     "stumps": ("stumps.model", "StumpModel"),
     "sklearn": ("outside.scikit_model", "ScikitModel"),
+    "custom": ("outside.custom", "CustomModel"),
 }
 
 

@@ -1,14 +1,16 @@
 """The names that the params key `methods` takes. A new method is one file and one line here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from importlib import import_module
+from math import inf
 from typing import TYPE_CHECKING
 
+from adame import outside
 from adame.data.selection import unknown_name
+from adame.errors import InputError
 
 if TYPE_CHECKING:
-    from adame.methods.context import Method
+    from adame.methods.context import Context, Method
     from adame.methods.ensemble import Ensemble
 
 METHODS = {
@@ -31,33 +33,51 @@ PER_DOMAIN = {"expert-": "baselines.single:expert", "adaboost-": "baselines.stum
 EVERY_DOMAIN = ("*", "<domain>")
 
 
-def check_name(name: str) -> None:
-    """Refuse what cannot be a method, whatever the data's domains are."""
-    if name not in METHODS and not name.startswith(tuple(PER_DOMAIN)):
-        known = [*METHODS, *(prefix + "*" for prefix in PER_DOMAIN)]
-        raise unknown_name("methods", name, known)
+def target(name: str) -> str:
+    """The `module:function` of a method. Refuses what can be none, whatever the domains are."""
+    prefixed = (own for prefix, own in PER_DOMAIN.items() if name.startswith(prefix))
+    if own := METHODS.get(name) or next(prefixed, None):
+        return f"adame.methods.{own}"
+    if found := outside.find("methods", name):
+        return found
+    known = [*METHODS, *(prefix + "*" for prefix in PER_DOMAIN), *outside.registered("methods")]
+    raise unknown_name("methods", name, known)
 
 
 def resolve(names: Sequence[str], domain_names: Sequence[str]) -> dict[str, "Method"]:
     """The methods that `names` ask for, by the name of their table row."""
     methods: dict[str, Method] = {}
     for name in names:
-        check_name(name)
-        if name in METHODS:
-            methods[name] = _load(METHODS[name])
+        method = outside.load(target(name))
+        prefix = next((prefix for prefix in PER_DOMAIN if name.startswith(prefix)), None)
+        if name in METHODS or prefix is None:
+            methods[name] = method if name in METHODS else partial(checked_fit, name, method)
             continue
-        prefix = next(prefix for prefix in PER_DOMAIN if name.startswith(prefix))
         wanted = name.removeprefix(prefix)
         if wanted not in (*EVERY_DOMAIN, *domain_names):
             raise unknown_name("methods", name, [prefix + domain for domain in domain_names])
         for index, domain in enumerate(domain_names):
             if wanted in (*EVERY_DOMAIN, domain):
                 row = prefix + domain + (" (domain)" if prefix + domain in METHODS else "")
-                methods[row] = partial(_load(PER_DOMAIN[prefix]), domain=index)
+                methods[row] = partial(method, domain=index)
     return methods
 
 
-def _load(target: str) -> Callable[..., "Ensemble"]:
-    module, function = target.split(":")
-    method: Callable[..., Ensemble] = getattr(import_module(f"adame.methods.{module}"), function)
-    return method
+def checked_fit(name: str, method: "Method", context: "Context") -> "Ensemble":
+    """Fit an outside method, and refuse an answer that could not be stored or evaluated."""
+    from adame.methods.ensemble import Ensemble
+
+    with outside.blamed(name):
+        found = context.fit(method)
+        if not isinstance(found, Ensemble):
+            raise InputError(f"{name} returned {found!r}. Return an Ensemble.")
+        shape = len(found.gate.head.bias) if found.gate else 1, len(found.members)
+        if found.alpha.shape != shape or not ((found.alpha >= 0) & (found.alpha < inf)).all():
+            raise InputError(f"{name} must give alpha the shape {shape}, and finite weights >= 0.")
+    keys: dict[str, list[str]] = {}
+    fitted = (member for one in context.fitted.values() for member in (*one.members, *one.used))
+    for member in (*context.pool, *fitted):
+        own = [model.key for model in member.models]
+        if keys.setdefault(member.name, own) != own:
+            raise InputError(f"{name} trained a member called {member.name}, which is taken.")
+    return found

@@ -123,12 +123,14 @@ def _facts(traced: "Trace") -> dict[str, str]:
         + (" with uncommitted changes" if link.tags.get("adame.git.dirty") == "true" else "")
         for link in links
     )
+    weights = dict.fromkeys(f"{k} at {v}" for link in links for k, v in link.weights.items())
     data, began = traced.data, datetime.fromtimestamp(links[0].started / 1000, UTC)
     sizes = ", ".join(f"{data[k]:,} {k}" for k in ("examples", "classes", "domains") if k in data)
     return {
         "Data": f"{traced.data_hash}  {data.get('name', '')}: {sizes}" if data else "not read",
         "Params": traced.params_hash,
         "Code": f"{traced.code_hash}  adame-ml {tag('version.adame-ml')}",
+        **({"Weights": ", ".join(weights)} if weights else {}),
         "Git": "; ".join(commits),
         "Machine": f"{tag('hardware.cpu')}, {tag('hardware.cores')} cores",
         "GPU": tag("hardware.gpu"),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..running.terminal import err, out, printable, say, warn
-from .predict import BatchOption, DeviceOption, InputArgument, ModelArgument
+from .predict import BatchOption, DeviceOption, InputArgument, ModelArgument, TrustOption
 
 if TYPE_CHECKING:
     from adame.exported.mixture import Mixture
@@ -19,6 +19,7 @@ def mixture(
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     device: DeviceOption = "auto",
     batch: BatchOption = None,
+    trust_code: TrustOption = False,
 ) -> None:
     """Estimate which mixture of the sources some inputs are, and the error to expect on them.
 
@@ -29,7 +30,7 @@ def mixture(
     from adame.exported.model import load
 
     with err().status("Reading the inputs"):
-        loaded = load(model, device=device, batch=batch)
+        loaded = load(model, device=device, batch=batch, trust_code=trust_code)
         loaded.warn = warn
         found = loaded.mixture(inputs)
     if json:

@@ -24,6 +24,9 @@ InputArgument = Annotated[
 ]
 DeviceOption = Annotated[str, typer.Option(help="For networks: auto, cpu, cuda or cuda:N.")]
 BatchOption = Annotated[int | None, typer.Option(min=1, help="Inputs in memory at once.")]
+TrustOption = Annotated[
+    bool, typer.Option("--trust-code", help="Run the outside code that the model needs.")
+]
 
 
 def predict(
@@ -37,6 +40,7 @@ def predict(
     ] = False,
     device: DeviceOption = "auto",
     batch: BatchOption = None,
+    trust_code: TrustOption = False,
 ) -> None:
     """Give each input's class, probabilities and gate weights. It needs no label or domain.
 
@@ -52,7 +56,7 @@ def predict(
     from adame.data.tables.formula_guard import safe_cell
     from adame.exported.model import load
 
-    loaded = load(model, fast=fast, device=device, batch=batch)
+    loaded = load(model, fast=fast, device=device, batch=batch, trust_code=trust_code)
     loaded.warn = warn
     classes, count = [safe_cell(name) for name in loaded.class_names], 0
     with _opened(out) as file, err().status("Predicting") as status:

@@ -86,6 +86,7 @@ def _recipe_for(data: Path, values: dict[str, Any]) -> str:
 
 def _check_data(params: "Params", root: Path, recipe: str) -> "Examples | None":
     """Read a user's own data now, so that a fault in it leaves no project behind."""
+    from adame import outside
     from adame.data.inspection import inspect
     from adame.data.sources.registry import load_source
     from adame.data.sources.wilds.catalog import find_folder
@@ -93,6 +94,7 @@ def _check_data(params: "Params", root: Path, recipe: str) -> "Examples | None":
 
     from ..running.progress import bars
 
+    outside.use_folder(root)
     data = params.data
     if data.source == "wilds":
         find_folder(data, root)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from adame.experiment.params import preflight
 from adame.experiment.project.pipeline import STAGES
+from adame.experiment.project.stage_code import stage_weights
 from adame.experiment.project.stage_run import StageRun
 from adame.experiment.tracking.training_log import log_job, log_jobs
 from adame.jobs.job import Job, Result
@@ -25,6 +26,7 @@ def training(stage: StageRun) -> Iterator[Context]:
     inputs, partition = outputs.inputs, outputs.partition
     preflight.check_kind(stage.params, inputs.kind)
     preflight.check_domains(stage.params, partition.domain_names)
+    stage.record.weights = stage_weights(stage.params, stage.record.stage, inputs.kind)
     with bars() as shown, open_runner() as runner:
         watcher = _Reporter(stage, shown)
         queue = JobQueue(stage.project.cache, runner, watcher)

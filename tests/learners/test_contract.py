@@ -11,16 +11,16 @@ import pytest
 
 from adame.core.softmax import cross_entropy, softmax
 from adame.errors import InputError
-from adame.hashing import digest_files
 from adame.learners.base import GateLoss, Labels, Task, Teacher, Workspace, WorstDomain
 from adame.learners.heads.last_layer import LastLayer
 from adame.learners.neural.networks import Attention
-from adame.learners.outside.scikit import Sklearn
 from adame.learners.registry import AnyLearner, load_model, save_model
 from adame.learners.tabular.trees import Forest
-from tests.learners.toy_tasks import CLASSES, take, toy
+from adame.testing import check_learner
+from tests.learners.toy_tasks import CLASSES, toy
+from tests.methods.contexts import examples_of
 
-LEARNERS = [one for one in get_args(AnyLearner) if one is not Sklearn]  # see outside/
+LEARNERS = [one for one in get_args(AnyLearner) if ".outside." not in one.__module__]
 CASES = [(learner, kind) for learner in LEARNERS for kind in learner.reads]
 ALL, TRAIN, FEW = np.arange(120), np.arange(90), np.arange(0, 90, 3)
 
@@ -73,42 +73,18 @@ def test_the_registry_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
-def test_training_beats_the_uniform_guess_and_reports_its_cost(case):
-    scores = case.scores(case.fit.model)
-    assert scores.shape == (len(ALL), CLASSES) and scores.dtype == np.float32
-    assert cross_entropy(scores[TRAIN], case.labels[TRAIN])[0].mean() < np.log(CLASSES)
+def test_it_passes_the_checks_for_all_learners(case):
+    check_learner(case.learner, examples_of(case.task.inputs, case.labels, case.domains))
+
+
+def test_training_reports_its_cost(case):
     assert 0 < case.fit.capacity < np.inf and 0 < case.fit.flops < np.inf
     assert 0 < len(case.fit.losses) <= 200
 
 
-def test_features_have_a_row_for_each_row(case):
-    assert case.fit.model.features(case.task.inputs, FEW, case.workspace).shape[0] == len(FEW)
-
-
-def test_no_rows_get_no_scores(case):
-    assert case.scores(case.fit.model, ALL[:0]).shape == (0, CLASSES)
-
-
-def test_a_rows_scores_do_not_depend_on_the_other_rows(case):
-    rows = np.array([101, 7, 7, 55])
-    alone = case.fit.model.scores(take(case.task.inputs, rows), np.arange(4), Workspace())
-    np.testing.assert_allclose(alone, case.scores(case.fit.model)[rows], atol=1e-4)
-
-
-def test_rows_outside_the_task_change_no_saved_byte(case, tmp_path):
-    others = take(case.task.inputs, np.concatenate([TRAIN, np.full(10, 119)]))
-    save_model(case.fit.model, tmp_path / "first")
-    save_model(case.train(inputs=others).model, tmp_path / "second")
-    assert digest_files(tmp_path / "first") == digest_files(tmp_path / "second")
-
-
-def test_a_saved_and_bundled_model_scores_the_same(case, tmp_path):
+def test_a_saved_and_bundled_model_holds_no_pickle(case, tmp_path):
     save_model(case.fit.model, tmp_path / "model")
     case.fit.model.bundle(tmp_path / "assets")
-    for assets in (None, tmp_path / "assets"):
-        loaded = load_model(tmp_path / "model", assets)
-        scores = loaded.scores(case.task.inputs, ALL, Workspace(device="cpu"))
-        np.testing.assert_array_equal(scores, case.scores(case.fit.model))
     suffixes = {path.suffix for path in tmp_path.rglob("*") if path.is_file()}
     assert suffixes <= {".json", ".safetensors", ".txt"}
 
@@ -147,14 +123,6 @@ def test_adapting_moves_a_copy_towards_the_new_labels_and_further_with_effort(ca
     assert losses[0] > losses[1] > losses[2]
     assert fits[0].capacity < fits[1].capacity
     np.testing.assert_array_equal(case.scores(case.fit.model), before)
-
-
-@pytest.mark.parametrize("count", [1, 12])
-def test_a_task_with_one_class_scores_every_class(case, count):
-    rows = np.flatnonzero(case.labels == 2)[:count]
-    scores = case.scores(case.train(rows=rows, objective=Labels(case.labels[rows])).model)
-    assert scores.shape == (len(ALL), CLASSES) and np.isfinite(scores).all()
-    assert (scores[rows].argmax(axis=1) == 2).all()
 
 
 def test_weights_favour_their_rows(case):

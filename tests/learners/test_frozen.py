@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from adame.errors import InputError
 from adame.learners.base import Labels, Task, Workspace
@@ -124,6 +125,16 @@ def test_a_folder_serves_as_the_encoder_until_it_changes(local_encoder, tmp_path
     (local_encoder / "model.safetensors").rename(local_encoder / "pytorch_model.bin")
     with pytest.raises(InputError, match="safetensors"):
         learner.check()
+
+
+def test_cached_features_follow_the_weights(local_encoder, tmp_path):
+    task, learner = toy_task("text"), Frozen(model=str(local_encoder))
+    before = learner.fit(task, Workspace(tmp_path / "cache")).model.featuriser.centre
+    weights = safetensors.numpy.load_file(local_encoder / "model.safetensors")
+    doubled = {name: 2 * array for name, array in weights.items()}
+    safetensors.numpy.save_file(doubled, local_encoder / "model.safetensors", {"format": "pt"})
+    after = learner.fit(task, Workspace(tmp_path / "cache")).model.featuriser.centre
+    assert not np.allclose(before, after)
 
 
 def test_a_bundle_outlives_its_source_and_reports_its_own_damage(local_encoder, tmp_path):

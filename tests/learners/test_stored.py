@@ -16,6 +16,8 @@ from adame.learners.heads.last_layer import LastLayer
 from adame.learners.kernels.hog import Hog
 from adame.learners.kernels.patches import Patches
 from adame.learners.neural.networks import Cnn
+from adame.learners.outside.custom import Custom
+from adame.learners.outside.scikit import Sklearn
 from adame.learners.registry import FORMATS, load_model, save_model
 from adame.learners.stumps.learners import AdaBoost
 from adame.learners.tabular.linear import Linear
@@ -39,6 +41,8 @@ LEARNERS = {
     "forest": ("table", Forest(trees=3)),
     "last-layer": ("table", LastLayer()),
     "stumps": ("table", AdaBoost(rounds=4)),
+    "sklearn": ("table", Sklearn()),
+    "custom": ("table", Custom("tests.learners.outside.own:Doses", {})),
 }
 
 

@@ -11,6 +11,7 @@ from adame.learners.words.tfidf import Tfidf
 from adame.methods.params import BaselineParams
 from adame.methods.registry import METHODS, resolve
 from adame.methods.saving import load_ensembles, load_members, save_ensembles, save_members
+from adame.testing import check_ensemble
 from tests.learners.toy_tasks import toy
 from tests.methods.contexts import DOMAINS, context_of, disagreeing, examples_of, trained
 
@@ -42,23 +43,11 @@ def fitted(request, tmp_path_factory):
     return context, fit_all(context)
 
 
-def test_every_method_scores_each_evaluated_row(fitted):
+def test_every_method_passes_the_checks_for_all_methods_and_counts_its_cost(fitted):
     context, ensembles = fitted
-    partition = context.trainer.partition
     for name, ensemble in ensembles.items():
-        logits = ensemble.eval_logits()
-        assert logits.shape == (len(partition.eval_rows), len(partition.class_names)), name
-        assert np.isfinite(logits).all(), name
-        assert ensemble.alpha.min() >= 0, name
+        check_ensemble(ensemble, context.trainer)
         assert ensemble.flops > 0, name
-
-
-def test_the_saved_models_give_the_scores_that_are_evaluated(fitted):
-    context, ensembles = fitted
-    trainer = context.trainer
-    for name, ensemble in ensembles.items():
-        again = ensemble.logits(lambda m: trainer.score(m, trainer.partition.eval_rows))
-        np.testing.assert_allclose(again, ensemble.eval_logits(), atol=1e-3, err_msg=name)
 
 
 def test_no_model_learns_from_an_evaluated_row(fitted):

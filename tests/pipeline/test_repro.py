@@ -118,7 +118,8 @@ def test_changing_a_penalty_trains_nothing(copy):
     ("file", "stages"),
     [
         ("adame/learners/tabular/linear.py", {"finetune@0", "train_q@0", "distill@0", "boost@0"}),
-        ("adame/core/solver.py", {"boost@0", "evaluate@0"}),
+        ("adame/learners/words/tfidf.py", set()),
+        ("adame/core/solver.py", {"boost@0", "evaluate@0", "report"}),
         ("adame/jobs/cluster.py", set()),
     ],
 )
@@ -129,7 +130,7 @@ def test_changed_code_reruns_what_depends_on_it(copy, tmp_path, file, stages):
         shutil.copyfile(path, target)
     with (tmp_path / "site" / file).open("a") as source:
         source.write("CHANGED = True\n")
-    assert out_of_date(copy, {"PYTHONPATH": str(tmp_path / "site")}) == {*stages, "report"}
+    assert out_of_date(copy, {"PYTHONPATH": str(tmp_path / "site")}) == stages
 
 
 def test_changed_data_is_noticed_and_a_touch_is_not(copy):

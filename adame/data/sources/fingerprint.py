@@ -6,7 +6,7 @@ from pathlib import Path
 
 from adame.data.sources.file_hashes import digest_listing, hash_files, list_files
 from adame.data.sources.locations import locate_existing
-from adame.data.sources.registry import DataParams
+from adame.data.sources.registry import SOURCES, DataParams
 from adame.data.sources.wilds.catalog import RECEIPT, find_folder
 from adame.data.tables.columns import Columns
 from adame.errors import InputError
@@ -32,7 +32,9 @@ def fingerprint(params: DataParams, root: Path, cache: Path) -> str:
     path = locate_existing(params.path, root)
     if path.is_dir():
         return digest_folder(path, cache)
-    table = hash_files(path.parent, [path.name], cache / "tables")[0].decode()
+    table: str = hash_files(path.parent, [path.name], cache / "tables")[0].decode()
+    if params.source not in SOURCES:  # only the source knows how to read it
+        return table
     memo = cache / f"images-{digest(table, params.columns)}.json"
     return digest(table, hash_files(path.parent, _images_named(path, params.columns, memo), cache))
 

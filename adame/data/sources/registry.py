@@ -1,15 +1,17 @@
 """The `data` section of params.yaml, and the registry of sources that it chooses from."""
 
-import importlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Protocol, TypeAlias
 
 import numpy as np
 
+from adame import outside
 from adame.data.examples import Examples
+from adame.data.inputs import Images
 from adame.data.selection import cap_domains, keep_named, smoke_sample, unknown_name
 from adame.data.sources.locations import data_home, locate_existing
 from adame.data.tables.columns import Columns
@@ -32,7 +34,9 @@ SOURCES = {
 
 @dataclass(frozen=True)
 class DataParams:
-    source: str = setting("digits", f"Where the examples come from: {', '.join(SOURCES)}.")
+    source: str = setting(
+        "digits", f"Where the examples come from: {', '.join(SOURCES)}, or `module:function`."
+    )
     path: str | None = setting(
         None,
         "Your table or folder of images, absolute or relative to the project. "
@@ -65,8 +69,10 @@ class DataParams:
     )
 
     def __post_init__(self) -> None:
-        if self.source not in SOURCES:
-            raise unknown_name("data.source", self.source, list(SOURCES))
+        if not self.code:
+            raise unknown_name(
+                "data.source", self.source, [*SOURCES, *outside.registered("sources")]
+            )
         if self.mirror and re.match(r"\w+://[^/]*@", self.mirror):
             raise InputError(
                 "data.mirror holds a user name or password, and params are logged. "
@@ -74,6 +80,11 @@ class DataParams:
             )
         if self.checksum and not re.fullmatch("[0-9a-fA-F]{64}", self.checksum):
             raise InputError("data.checksum must be 64 hex digits, as `sha256sum` prints them.")
+
+    @property
+    def code(self) -> str:
+        """The `module:function` of the source."""
+        return SOURCES.get(self.source) or outside.find("sources", self.source) or ""
 
     @property
     def columns(self) -> Columns:
@@ -104,8 +115,7 @@ def load_source(
 
     Pass the `cache` that `fingerprint` was given, so that no WILDS image is hashed twice.
     """
-    module, function = SOURCES[params.source].split(":")
-    source: Source = getattr(importlib.import_module(module), function)
+    source: Source = outside.load(params.code) if params.source in SOURCES else _load_outside
     examples = source(Request(params, root, progress, cache or data_home() / "hashes"))
     examples = keep_named(examples, params.classes, params.domains)
     if params.max_per_domain is not None:
@@ -119,6 +129,23 @@ def load_source(
             f"The data has {found}, and a classifier needs at least two classes. Check data.label, "
             "and that data.classes, data.domains and data.max_per_domain leave enough."
         )
+    return examples
+
+
+def _load_outside(request: Request) -> Examples:
+    """An outside source may give a data frame, which is then read as a user's table is."""
+    params = request.params
+    with outside.blamed(params.source):
+        found = outside.load(params.code)(request)
+        if isinstance(found, Examples):
+            return found
+        if not hasattr(found, "to_parquet"):
+            raise InputError(f"{params.source} must return a DataFrame, or Examples.")
+        with TemporaryDirectory() as scratch:
+            found.to_parquet(path := f"{scratch}/source.parquet", index=False)
+            examples = load_files(replace(request, params=replace(params, path=path)))
+            if isinstance(images := examples.inputs, Images):  # they would be read when it is gone
+                return replace(examples, inputs=replace(images, items=list(images.items)))
     return examples
 
 

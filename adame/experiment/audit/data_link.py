@@ -6,7 +6,7 @@ import numpy as np
 
 from adame.data.examples import Examples
 from adame.data.sources.locations import locate
-from adame.data.sources.registry import DataParams, load_source
+from adame.data.sources.registry import SOURCES, DataParams, load_source
 from adame.data.sources.wilds.catalog import find_folder
 from adame.errors import InputError
 from adame.experiment.audit.findings import BrokenLinkError, Caveat
@@ -29,6 +29,8 @@ def check_data(lock: Lock, params: Params, record: Record, stored: Examples) -> 
     try:
         if data_files(project, params) == record.data_files:
             return
+        if params.data.source not in SOURCES:  # `verify` runs none of the project's code
+            raise BrokenLinkError("data", f"{name} has changed since it was read.", "adame run")
         current = load_source(
             params.data, project.home, params.smoke, lambda *_: None, project.file_hashes
         )

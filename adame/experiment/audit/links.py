@@ -12,11 +12,11 @@ from adame.experiment.audit.findings import LINKS, BrokenLinkError, Caveat, plac
 from adame.experiment.audit.lockfile import Lock, folder_md5, hash_folder
 from adame.experiment.params.sections import Params, flatten
 from adame.experiment.project.freshness import changed_params, params_hash
-from adame.experiment.project.pipeline import Step, code_patterns, sections
+from adame.experiment.project.pipeline import Step, sections
 from adame.experiment.project.records import PROVENANCE, RECORD, Record, read_record
 from adame.experiment.tracking.publishing import as_text
 from adame.hashing import digest
-from adame.source import file_hashes
+from adame.imports import current
 from adame.storage import read_json
 
 SOURCE = f"{PROVENANCE}/source.zip"
@@ -118,7 +118,7 @@ def check_inputs(lock: Lock, record: Record, earlier: Mapping[str, Record]) -> N
 
 def changed_code(record: Record) -> list[str]:
     """The files that decide the stage's result, and that are not installed as they ran."""
-    return differing(record.code, file_hashes(code_patterns(record.stage)))
+    return [name for name, was in record.code.items() if digest(current(name)) != was]
 
 
 def differing(a: Mapping[str, object], b: Mapping[str, object]) -> list[str]:

@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -22,6 +22,7 @@ from adame.experiment.project.creating import check_free, create_project
 from adame.experiment.project.paths import Project
 from adame.experiment.project.records import Record, read_record
 from adame.experiment.reporting.replicates import Evaluated, load_replicate
+from adame.imports import OUTSIDE
 from adame.source import PACKAGES
 
 SLACK = 0.01
@@ -77,6 +78,7 @@ def unpack(archive: Archive, heads: Sequence[Record], folder: Path) -> None:
         values["replicates"] = seeds
     create_project(folder, with_values(read_text(stored / PARAMS), values.items()))
     _extract(stored / SOURCE, folder / "source")
+    _link_weights(archive.store.project, archive.chain(heads[0]), folder)
 
 
 def retrain(verified: Verification, scratch: Path) -> Retrained:
@@ -89,6 +91,8 @@ def retrain(verified: Verification, scratch: Path) -> Retrained:
     copy = Project.at(scratch)
     text = with_values(read_text(first.step.folder(project) / PARAMS), values.items())
     copy.params_file.write_bytes(text.encode())
+
+    _link_weights(project, records.values(), scratch)
 
     pending = list(records.values())
     if data.path and not has_data(project, data):
@@ -130,6 +134,15 @@ def _places(project: Project, params: Mapping[str, Any]) -> dict[str, Any]:
     return places
 
 
+def _link_weights(project: Project, records: Iterable[Record], copy: Path) -> None:
+    """Pretrained weights in the project's folder are not stored, and keep their name in a copy."""
+    for name in sorted({name for record in records for name in record.weights}):
+        link, own = copy / name, project.root / name
+        if own.exists() and not link.exists() and link.resolve().is_relative_to(copy.resolve()):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(own)
+
+
 def _source_for(project: Project, record: Record, latest: Record) -> Path:
     """The latest source if it has the stage's code, as it does under DVC: one process will do."""
     archive = latest.step.folder(project) / SOURCE
@@ -140,10 +153,11 @@ def _source_for(project: Project, record: Record, latest: Record) -> Path:
 
 def _extract(archive: Path, folder: Path) -> None:
     """Under the names that the packages are imported by."""
+    packages = {**PACKAGES, OUTSIDE.rstrip("/"): ""}
     for name, content in read_source(archive).items():
         top, _, rest = name.partition("/")
-        target = folder / PACKAGES.get(top, "") / rest
-        if top not in PACKAGES or not target.resolve().is_relative_to(folder.resolve()):
+        target = folder / packages.get(top, "") / rest
+        if top not in packages or not target.resolve().is_relative_to(folder.resolve()):
             raise InputError(f"{archive} holds {name}, which is no part of adame's source.")
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(content)

@@ -39,6 +39,8 @@ class Link:
     status: str
     tags: dict[str, str]
     """Among them the git commit, package versions and hardware."""
+    weights: dict[str, str | None]
+    """The revision of each pretrained model that the stage started from."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,7 @@ def _chain(
             record.started,
             record.status,
             record.run.tags,
+            record.weights,
         )
         for record in reversed(records)
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from adame.data.names import listing
 from adame.data.store import load_examples
@@ -20,6 +21,7 @@ from adame.experiment.project.records import Record, read_record
 from adame.experiment.reporting.replicates import Evaluated
 from adame.experiment.reporting.table import Row, Table, load_table
 from adame.experiment.tracking.store import Store
+from adame.learners.pretrained import revision
 
 
 @dataclass
@@ -89,6 +91,12 @@ class Verification:
                 f"The installed code is not the code that ran ({listing(sorted(changed), 3)}). "
                 "--retrain uses the stored source, and `adame run` the installed one."
             )
+        weights = {name: was for one in self.records.values() for name, was in one.weights.items()}
+        for name in (name for name in weights if Path(name).exists()):
+            if revision(name) != weights[name]:
+                yield Caveat(
+                    f"The weights in {name} are not those that ran. `adame run` uses them."
+                )
         if covered := sum(map(links.ran_under_dvc, self.records.values())):
             yield Passed("dvc.lock", f"the hashes of {covered} folders in outputs/")
         elif not lock.outs:

@@ -21,7 +21,7 @@ from adame.methods.params import (
     FitParams,
     QParams,
 )
-from adame.methods.registry import check_name
+from adame.methods.registry import target
 from adame.settings import setting
 
 MAX_SEED = 2**32 - 1
@@ -43,7 +43,8 @@ class Params:
     )
     methods: tuple[str, ...] = setting(
         ("erm", "erm-ensemble", "expert-*", "adanet", "q-ensemble", "adame"),
-        "The rows of the table. `expert-*` and `adaboost-*` stand for one row per domain.",
+        "The rows of the table. `expert-*` and `adaboost-*` stand for one row per domain, "
+        "and `module:function` for [your own](extending.md).",
         min_length=1,
     )
     smoke: bool = setting(
@@ -76,7 +77,7 @@ class Params:
                     f"replicates holds {seed} twice. Give each replicate its own seed."
                 )
         for method in self.methods:
-            check_name(method)
+            target(method)
 
     @property
     def fit(self) -> FitParams:

@@ -10,9 +10,11 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
+from adame import outside
 from adame.data.selection import unknown_name
 from adame.errors import InputError
 from adame.experiment.params.yaml_file import typed
+from adame.learners.outside.custom import Custom
 
 T = TypeVar("T")
 
@@ -68,9 +70,12 @@ def _value(hint: Any, about: Mapping[str, Any], value: Any, key: str, root: Any)
         kind = _mapping(value, key).get("kind")
         if kind is None:
             raise InputError(f"{key}.kind is not set. Choose from: {', '.join(kinds)}.")
-        if not isinstance(kind, str) or kind not in kinds:
-            raise unknown_name(f"{key}.kind", str(kind), list(kinds))
-        return _section(kinds[kind], value, f"{key}.", root)
+        if (kind := str(kind)) in kinds:
+            return _section(kinds[kind], value, f"{key}.", root)
+        if not outside.find("learners", kind):
+            raise unknown_name(f"{key}.kind", kind, [*kinds, *outside.registered("learners")])
+        own = {name: one for name, one in value.items() if name not in ("kind", "params")}
+        return Custom(kind, typed(own | _mapping(value.get("params"), f"{key}.params")))
     if typing.get_origin(hint) is dict and choices(learner := typing.get_args(hint)[1]):
         # null drops an entry, which `--set` has no other way to do.
         entries = {name: one for name, one in _mapping(value, key).items() if one is not None}

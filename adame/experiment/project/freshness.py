@@ -9,10 +9,10 @@ from adame.data.sources.fingerprint import fingerprint
 from adame.errors import InputError
 from adame.experiment.params.sections import Params, flatten
 from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import STAGES, Step, code_patterns, sections
+from adame.experiment.project.pipeline import STAGES, Step, sections
 from adame.experiment.project.records import Record, require_record
+from adame.experiment.project.stage_code import stage_code, stage_weights
 from adame.hashing import digest
-from adame.source import source_hash
 from adame.storage import write_json
 
 PLACES = ("data.path", "data.mirror")
@@ -42,8 +42,11 @@ def write_fingerprints(project: Project, params: Params) -> None:
     """A small file per stage for DVC to depend on, since installed code has no path to list."""
     data = data_files(project, params)
     for stage, spec in STAGES.items():
+        code = stage_code(params, stage)
         content = {
-            "code": source_hash(code_patterns(stage)),
+            "code": digest(code.hashes),
+            "libraries": code.versions,
+            "weights": stage_weights(params, stage),
             "params": params_hash(flatten(params, spec.params)),
             **({"data": data} if stage == "download" else {}),
         }

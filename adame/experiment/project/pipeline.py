@@ -1,11 +1,10 @@
-"""The stages: what each reads, and which params and code decide its result."""
+"""The stages: what each reads, and which params decide its result."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from adame.experiment.project.paths import Project
-from adame.source import TRAINING_CODE
 
 
 @dataclass(frozen=True)
@@ -14,73 +13,22 @@ class StageSpec:
     """Sections of `params.yaml`."""
     needs: tuple[str, ...]
     """The stages whose outputs it reads."""
-    code: tuple[str, ...]
-    """Patterns for `adame.source.file_hashes`. The stage's own file is added to them."""
     replicated: bool = True
 
 
-_SPLITTING = tuple(
-    f"adame/data/splits/{name}.py" for name in ("splitting", "strata", "clustering", "partition")
-)
-_NOT_READING = ("inspection", "tables/formula_guard", "streams", "sources/wilds/metrics")
-_MEMBERS = (
-    *TRAINING_CODE,
-    "adame/core/ensemble.py",
-    *(f"adame/methods/{name}.py" for name in ("members", "saving")),
-)
-_GATING = (
-    *_MEMBERS,
-    "adame/core/calibration.py",
-    *(f"adame/methods/{name}.py" for name in ("ensemble", "gating")),
-)
-_POOL = "adame/methods/pool.py"
-
 STAGES = {
-    "download": StageSpec(
-        ("smoke", "data"),
-        (),
-        (
-            "adame/data/*",
-            "adame/hashing.py",
-            *(f"!{name}" for name in _SPLITTING),
-            *(f"!adame/data/{name}.py" for name in _NOT_READING),
-        ),
-        replicated=False,
-    ),
-    "split": StageSpec(("split",), ("download",), (*_SPLITTING, "adame/data/store.py")),
-    "finetune": StageSpec(("finetune",), ("download", "split"), (*_MEMBERS, _POOL)),
-    "train_q": StageSpec(("train_q",), ("download", "split"), _GATING),
-    "distill": StageSpec(
-        ("distill",), ("download", "split", "finetune", "train_q"), (*_GATING, _POOL)
-    ),
+    "download": StageSpec(("smoke", "data"), (), replicated=False),
+    "split": StageSpec(("split",), ("download",)),
+    "finetune": StageSpec(("finetune",), ("download", "split")),
+    "train_q": StageSpec(("train_q",), ("download", "split")),
+    "distill": StageSpec(("distill",), ("download", "split", "finetune", "train_q")),
     "boost": StageSpec(
-        ("methods", "boost", "baselines"),
-        ("download", "split", "finetune", "train_q", "distill"),
-        (
-            *TRAINING_CODE,
-            "adame/core/*",
-            "adame/methods/*",
-            "adame/experiment/tracking/round_log.py",
-            "adame/evaluation/anatomy.py",
-        ),
+        ("methods", "boost", "baselines"), ("download", "split", "finetune", "train_q", "distill")
     ),
     "evaluate": StageSpec(
-        ("evaluate",),
-        ("download", "split", "finetune", "train_q", "distill", "boost"),
-        (
-            "adame/core/*",
-            "adame/data/sources/wilds/metrics.py",
-            "adame/evaluation/*",
-            "adame/methods/ensemble.py",
-        ),
+        ("evaluate",), ("download", "split", "finetune", "train_q", "distill", "boost")
     ),
-    # It takes seconds, so any change that no other stage answers for reruns it.
-    "report": StageSpec(
-        ("recipe", "replicates"),
-        ("download", "evaluate"),
-        ("*", "!adame/recipes/*"),
-        replicated=False,
-    ),
+    "report": StageSpec(("recipe", "replicates"), ("download", "evaluate"), replicated=False),
 }
 
 
@@ -141,7 +89,3 @@ def ancestors(stage: str) -> list[str]:
 def sections(stage: str) -> list[str]:
     """The params that decide the stage's result, directly or through its inputs."""
     return [section for name in ancestors(stage) for section in STAGES[name].params]
-
-
-def code_patterns(stage: str) -> tuple[str, ...]:
-    return (f"stages/{stage}.py", *STAGES[stage].code)

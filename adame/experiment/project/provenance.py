@@ -30,12 +30,12 @@ _PACKAGES = (
 )
 
 
-def save_provenance(params_text: str, folder: Path) -> list[str]:
+def save_provenance(params_text: str, outside: dict[str, bytes], folder: Path) -> list[str]:
     """Keep the params file and the source, committed or not. Equal sources give equal bytes."""
     (folder / PROVENANCE).mkdir()
     (folder / PROVENANCE / "params.yaml").write_bytes(params_text.encode())
     with zipfile.ZipFile(folder / PROVENANCE / "source.zip", "w") as archive:
-        for name, content in source_contents().items():
+        for name, content in (source_contents() | outside).items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
     return [f"{PROVENANCE}/params.yaml", f"{PROVENANCE}/source.zip"]
 

@@ -79,6 +79,8 @@ class Record:
     """The hash of each file in the stage's folder, but for this record."""
     artifacts: list[str] = field(default_factory=list)
     """Those of `outputs` that MLflow holds too."""
+    weights: dict[str, str | None] = field(default_factory=dict)
+    """The content hash, or the hub's commit, of each pretrained model that it started from."""
 
     @property
     def step(self) -> Step:

@@ -15,14 +15,14 @@ from adame.experiment.params.sections import Params, flatten, parse_params
 from adame.experiment.project.freshness import check_data, fresh_inputs, params_hash
 from adame.experiment.project.outputs import Outputs
 from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import Step, code_patterns, sections
+from adame.experiment.project.pipeline import Step, sections
 from adame.experiment.project.provenance import environment_tags, save_provenance
 from adame.experiment.project.records import Record, Run, write_record
+from adame.experiment.project.stage_code import outside_code, stage_code
 from adame.experiment.tracking.redaction import redact
 from adame.experiment.tracking.store import Store, StoreError, experiment_name
 from adame.experiment.tracking.tracker import Tracker, now, store_ids, sync
 from adame.hashing import digest, digest_files
-from adame.source import file_hashes
 
 
 @dataclass(eq=False)
@@ -89,7 +89,7 @@ def open_stage(
         tracker.start()
         try:
             if step.stage != "report":  # `results/` goes into git
-                record.artifacts += save_provenance(params_text, folder)
+                record.artifacts += save_provenance(params_text, outside_code(params), folder)
             yield StageRun(project, params, folder, record, store, tracker)
             record.outputs = digest_files(folder)
             record.status, record.ended = "FINISHED", now()
@@ -108,7 +108,7 @@ def _new_record(project: Project, params: Params, step: Step, inputs: dict[str, 
     values = flatten(params, sections(step.stage))
     if params.data.mirror:  # a signed address is a credential
         values["data.mirror"] = redact(params.data.mirror)
-    code = file_hashes(code_patterns(step.stage))
+    code = stage_code(params, step.stage).hashes
     tags = {
         "adame.stage": step.stage,
         "adame.recipe": params.recipe,

@@ -17,7 +17,8 @@ from adame.errors import InputError
 from adame.hashing import digest
 from adame.learners.base import Workspace
 from adame.learners.frozen.learner import EncoderSpec
-from adame.learners.frozen.sources import folder_revision
+from adame.learners.frozen.sources import weights_name
+from adame.learners.pretrained import revision
 from adame.storage import atomic, read_json, write_json
 
 if TYPE_CHECKING:
@@ -28,8 +29,8 @@ _VERSION = 1
 
 
 def pinned(spec: EncoderSpec, workspace: Workspace) -> EncoderSpec:
-    """`spec` with a revision and a precision: those of its first use with this cache."""
-    name = digest(spec, folder_revision(spec.model))
+    """`spec` with its weights' revision, and the precision of their first use with this cache."""
+    name = digest(spec, spec.pretrained and revision(weights_name(spec.model)))
     key = f"encoder:pin:{name}"
     if key not in workspace.memo:
         path = workspace.cache and workspace.cache / "frozen" / f"{name}.json"

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, Self, TypeAlias
 from adame.data.inputs import Kind
 from adame.errors import InputError
 from adame.learners.base import Fit, Model, Task, Workspace
+from adame.learners.frozen.sources import locate, weights_name
 from adame.learners.type_checks import require_start
 from adame.settings import setting
 
@@ -67,11 +68,13 @@ class Frozen:
         0.1, "L2 penalty on an adapted model's distance from the one that it starts at.", gt=0
     )
 
+    def starts_from(self, kind: Kind | None) -> list[str]:
+        kinds = [one for one in self.reads if self.pretrained and kind in (None, one)]
+        return [weights_name(self.encoder(one).model) for one in kinds]
+
     def check(self) -> None:
         """Raise InputError for a model that cannot be found. It may download the weights."""
         if self.model is not None:
-            from adame.learners.frozen.sources import locate
-
             locate(self.model, self.pretrained)
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:

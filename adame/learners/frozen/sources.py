@@ -4,8 +4,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from adame.errors import InputError
-from adame.hashing import digest, digest_files
 from adame.learners.hub import explain_download, timm_config
+from adame.learners.pretrained import revision
 
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors*", "*token*.json"]
 _VOCABULARIES = ["vocab.*", "merges.txt", "*.model"]
@@ -17,9 +17,14 @@ def timm_name(model: str) -> str | None:
     return None if "/" in name or Path(model).is_dir() else name
 
 
+def weights_name(model: str) -> str:
+    """The name that `pretrained.revision` takes."""
+    return f"timm/{name}" if (name := timm_name(model)) else model
+
+
 def folder_revision(model: str) -> str | None:
     """The hash of a model in a local folder, whose name alone says nothing of its weights."""
-    return digest(digest_files(Path(model))) if Path(model).is_dir() else None
+    return revision(model) if Path(model).is_dir() else None
 
 
 def locate(model: str, pretrained: bool, revision: str | None = None) -> Path | None:

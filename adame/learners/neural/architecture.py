@@ -21,6 +21,8 @@ class Body(nn.Module):
     """All of a network but its last layer: from a batch to (b, width) features."""
 
     width: int
+    is_whole = False
+    """A user's module: it gives logits itself, and may rely on the usual memory layout."""
 
     def blocks(self) -> Sequence[Sequence[nn.Parameter]]:
         """Every weight, in blocks from the input to the output."""
@@ -41,13 +43,13 @@ class Architecture(Protocol):
 
 
 class Network(nn.Module):
-    """A body, and a linear last layer that starts at zero."""
+    """A body, and a linear last layer that starts at zero, or as the identity after logits."""
 
     def __init__(self, body: Body, outputs: int) -> None:
         super().__init__()
         self.body = body
         self.head = nn.Linear(body.width, outputs)
-        nn.init.zeros_(self.head.weight)
+        (nn.init.eye_ if body.is_whole else nn.init.zeros_)(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
     def forward(self, batch: Tensor) -> Tensor:

@@ -80,6 +80,7 @@ def pick_compute(network: nn.Module, device: torch.device) -> Compute:
     elif precision not in _DTYPES:
         raise InputError(f"ADAME_PRECISION is {precision!r}. Use auto, fp32, bf16 or fp16.")
     convolves = any(isinstance(module, nn.Conv2d) for module in network.modules())
+    convolves &= not any(getattr(part, "is_whole", False) for part in network.children())
     return Compute(device, precision, convolves and (device.type == "cpu" or precision != "fp32"))
 
 

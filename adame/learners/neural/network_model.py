@@ -1,9 +1,11 @@
 """A trained network with its preprocessing: scoring, saving and loading."""
 
+import math
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -31,6 +33,10 @@ _ARCHITECTURES: dict[str, Callable[..., Architecture]] = {
         EncoderArchitecture,
     )
 }
+# By name, so that the code which reads tables is no part of what other networks rest on.
+_ARCHITECTURES["torch"] = lambda **stored: resolve_name(
+    "adame.learners.outside.module_network:ModuleArchitecture"
+)(**stored)
 _DESCRIPTION, _WEIGHTS = "network.json", "network.safetensors"
 _BATCH_PIXELS = {"cpu": 256 * 32 * 32, "cuda": 32 * 256 * 256}
 _BATCH_TEXTS = {"cpu": 32, "cuda": 64}
@@ -50,7 +56,8 @@ class NetworkModel:
     def __post_init__(self) -> None:
         # One layout, however it was trained, so that it scores the same once saved and loaded.
         self.network.requires_grad_(False).eval()
-        self.network.to("cpu", memory_format=torch.channels_last)  # type: ignore[call-overload]
+        layout = torch.contiguous_format if self.network.body.is_whole else torch.channels_last
+        self.network.to("cpu", memory_format=layout)  # type: ignore[call-overload]
 
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         scores = self._run(self.network, self.network.head.out_features, inputs, rows, workspace)
@@ -110,7 +117,7 @@ class NetworkModel:
             size = _BATCH_TEXTS[device.type]
         else:
             order = np.arange(len(rows))
-            size = max(1, _BATCH_PIXELS[device.type] // read(rows[:0]).shape[1] ** 2)
+            size = max(1, _BATCH_PIXELS[device.type] // math.prod(read(rows[:0]).shape[1:3]))
         parts = [order[first : first + size] for first in range(0, len(rows), size)]
         try:
             with (

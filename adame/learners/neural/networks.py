@@ -19,7 +19,7 @@ _SMOKE_SIZE = 32
 _SMOKE_TOKENS = 32
 
 
-def _fill_sections(learner: "Cnn | Timm | Attention | Encoder") -> None:
+def fill_sections(learner: object) -> None:
     """A section that is partly given keeps the length and the rate that suit its learner."""
     for name in ("train", "adapt"):
         usual = getattr(type(learner), name)
@@ -47,7 +47,7 @@ class Cnn:
     )
 
     def __post_init__(self) -> None:
-        _fill_sections(self)
+        fill_sections(self)
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
         from adame.learners.neural.image_networks import CnnArchitecture
@@ -89,7 +89,10 @@ class Timm:
     )
 
     def __post_init__(self) -> None:
-        _fill_sections(self)
+        fill_sections(self)
+
+    def starts_from(self, kind: Kind | None) -> list[str]:
+        return [f"timm/{self.model}"] if self.pretrained else []
 
     def check(self) -> None:
         """Raise InputError for a name that timm lacks, or weights that cannot be downloaded."""
@@ -143,7 +146,7 @@ class Attention:
     def __post_init__(self) -> None:
         if self.width % self.heads:
             raise InputError(f"width is {self.width}. Make it a multiple of heads, {self.heads}.")
-        _fill_sections(self)
+        fill_sections(self)
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
         from adame.learners.neural.text_networks import AttentionArchitecture, fit_vocabulary
@@ -183,7 +186,10 @@ class Encoder:
     )
 
     def __post_init__(self) -> None:
-        _fill_sections(self)
+        fill_sections(self)
+
+    def starts_from(self, kind: Kind | None) -> list[str]:
+        return [self.model] if self.pretrained else []
 
     def check(self) -> None:
         """Raise InputError if the model cannot be found, or cannot read `max_tokens` tokens."""

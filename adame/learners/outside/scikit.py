@@ -34,11 +34,7 @@ class Sklearn:
     size: int = setting(16, "Images come as rows of pixels, resized to this side.", ge=1, le=512)
 
     def __post_init__(self) -> None:
-        if not outside.TARGET.fullmatch(self.estimator):
-            raise InputError(
-                f"estimator is {self.estimator!r}. Write it as module:Name, such as "
-                "sklearn.svm:SVC."
-            )
+        outside.check_target("estimator", self.estimator)
 
     @property
     def code(self) -> str:
@@ -58,11 +54,7 @@ class Sklearn:
         return self
 
     def _make(self) -> Any:
-        make = outside.load(self.estimator)
-        try:
-            estimator = make(**self.params)
-        except TypeError as error:
-            raise InputError(f"{self.estimator} does not take these params: {error}.") from None
+        estimator = outside.make(self.estimator, **self.params)
         if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
             raise InputError(f"{self.estimator} gave {estimator!r}, which is no estimator.")
         return estimator

@@ -4,6 +4,7 @@ import io
 import json
 import re
 import zipfile
+from itertools import filterfalse
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -43,18 +44,9 @@ def save(estimator: Any, folder: Path) -> None:
 def load(folder: Path) -> Any:
     content = (folder / _FILE).read_bytes()
     types = skops.get_untrusted_types(data=content)
-    for target in _outside(types):
-        outside.load(target)
+    for name in filterfalse(_is_harmless, types):
+        outside.load(":".join(name.rsplit(".", 1)))
     return skops.loads(content, trusted=types)
-
-
-def outside_types(estimator: Any) -> tuple[str, ...]:
-    """The `module:name` of each class or function in it that is not scikit-learn's own."""
-    return _outside(skops.get_untrusted_types(data=_dumps(estimator)))
-
-
-def _outside(types: list[str]) -> tuple[str, ...]:
-    return tuple(":".join(name.rsplit(".", 1)) for name in types if not _is_harmless(name))
 
 
 def _is_harmless(name: str) -> bool:

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -69,10 +68,6 @@ class ScikitModel:
         return probability_scores(probabilities).astype(np.float32)
 
     features = scores
-
-    @cached_property
-    def code(self) -> tuple[str, ...]:
-        return tuple(_files().outside_types(self.estimator))
 
     def save(self, folder: Path) -> None:
         about = {name: getattr(self, name) for name in ("outputs", "classes", "size", "columns")}

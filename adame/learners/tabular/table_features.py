@@ -116,7 +116,10 @@ class TableFeatures:
 
     @classmethod
     def load(cls, folder: Path, assets: Path | None) -> Self:
-        stored = read_json(folder / "columns.json")
+        return cls.of(read_json(folder / "columns.json"))
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> Self:
         numbers = [Number(**number) for number in stored["numbers"]]
         categories = [Category(**category) for category in stored["categories"]]
         return cls(numbers, categories, stored["with_gaps"])

@@ -10,6 +10,7 @@ from adame.data.selection import cap_domains, keep_named, smoke_sample
 from adame.data.sources.registry import DataParams
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
+from adame.testing import check_source
 from tests.data.made_examples import load, make_examples, modules_after
 
 
@@ -33,8 +34,8 @@ def test_params_and_fingerprints_need_only_numpy():
     assert not modules & {"scipy", "pandas", "pyarrow", "PIL", "sklearn", "torch", "requests"}
 
 
-def test_the_default_digits_are_three_domains_with_mnist_divided_between_two(tmp_path):
-    examples = load(tmp_path)
+def test_the_default_digits_are_three_domains_with_mnist_divided_between_two():
+    examples = check_source("digits")
     assert examples.domain_names == ("mnist", "mnist-blend", "optdigits")
     assert np.bincount(examples.domains).tolist() == [2_000, 3_000, 1_797]
     assert examples.class_names == tuple("0123456789")
@@ -48,7 +49,6 @@ def test_the_default_digits_are_three_domains_with_mnist_divided_between_two(tmp
         )
         ink = [own[labels == label].mean() for label in range(10)]
         assert ink[1] < ink[8]
-    assert load(tmp_path).digest == examples.digest
 
 
 def test_a_path_starts_from_the_project_or_from_home(root, monkeypatch):

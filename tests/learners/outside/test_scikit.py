@@ -13,6 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from adame import outside
 from adame.core.softmax import softmax
 from adame.errors import InputError
 from adame.experiment.params.sections import flatten, parse_params
@@ -103,8 +104,8 @@ def test_a_named_estimator_is_saved_as_equal_bytes_and_scores_the_same(kind, tmp
     for name in "ab":
         save_model(learner.fit(own, Workspace()).model, tmp_path / name)
     assert digest_files(tmp_path / "a") == digest_files(tmp_path / "b")
-    loaded = load_model(tmp_path / "a")
-    assert loaded.code == ()
+    with outside.watched(pytest.fail):
+        loaded = load_model(tmp_path / "a")
     np.testing.assert_array_equal(
         loaded.scores(own.inputs, ROWS, Workspace()), scores(learner, own)
     )

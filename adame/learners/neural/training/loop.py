@@ -192,7 +192,7 @@ class _Run:
         reseed(self.device, int(random.integers(1 << 62)))
         batch = self.batches.at(self.step)
         inputs, mixed = as_input(raw, self.device), None
-        if inputs.is_floating_point():
+        if inputs.ndim == 4:
             inputs = vary(inputs, self.augment, random)
             inputs, mixed = mix(inputs, self.batches.groups[batch], self.augment, random)
             inputs = inputs.contiguous(memory_format=self.compute.layout)

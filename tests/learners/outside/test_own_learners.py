@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from adame.errors import AdameError, InputError
+from adame.jobs.job import run_job
+from adame.learners.base import Workspace
+from adame.learners.neural.networks import Training
+from adame.learners.outside.custom import Custom
+from adame.learners.outside.module import Torch
+from adame.learners.outside.scikit import Sklearn
+from adame.testing import check_learner
+from tests.jobs.made_jobs import model_bytes, table_job
+from tests.learners.network_tasks import Stop, stop_at
+from tests.learners.toy_tasks import toy
+from tests.methods.contexts import context_of, examples_of
+
+OWN = "tests.learners.outside.own"
+SHORT = Training(steps=15, learning_rate=0.03)
+
+
+def network(name, **keys):
+    return Torch(model=f"{OWN}:{name}", size=8, train=SHORT, adapt=SHORT, **keys)
+
+
+@pytest.mark.parametrize(
+    ("learner", "kind"),
+    [
+        (f"{OWN}:Doses", "table"),
+        (network("convolutions"), "image"),
+        (network("dense"), "table"),
+        *((Sklearn(), kind) for kind in Sklearn.reads),
+    ],
+)
+def test_it_passes_the_checks_for_all_learners(learner, kind):
+    check_learner(learner, examples_of(*toy(kind)))
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"), [("peeks", "not in task.rows"), ("changes its start", "started from")]
+)
+def test_the_checks_find_a_fault(fault, message):
+    with pytest.raises(AssertionError, match=message):
+        check_learner(f"{OWN}:Doses", examples_of(*toy("table")), fault=fault)
+
+
+@pytest.mark.parametrize(
+    ("learner", "error", "message"),
+    [
+        (Custom("absent:Doses", {}), InputError, r"Put absent\.py in the project's folder"),
+        (Custom(f"{OWN}:Dose", {}), InputError, "no attribute 'Dose'"),
+        (Custom(f"{OWN}:Doses", {"depth": 1}), InputError, "does not take the params.*depth"),
+        (Custom(f"{OWN}:Doses", {"fault": "shape"}), InputError, r"gave the shape \(120, 2\)"),
+        (Custom(f"{OWN}:Doses", {"fault": "raises"}), AdameError, r"own\.py:\d+\. KeyError"),
+        (Custom("sklearn.svm:SVC", {}), InputError, "kind: sklearn"),
+        (network("dense", params={"extra": 1}), InputError, r"logits of the shape \(2, 3\)"),
+    ],
+)
+def test_a_fault_is_one_message_that_says_where(learner, error, message, tmp_path):
+    with pytest.raises(error, match=message):
+        run_job(replace(table_job(), learner=learner), tmp_path, Workspace())
+
+
+def test_a_stopped_module_resumes_to_the_same_model(tmp_path, monkeypatch):
+    monkeypatch.setenv("ADAME_CHECKPOINT_SECONDS", "0")
+    job, steps = replace(table_job(), learner=network("dense")), []
+    with pytest.raises(AdameError) as stopped:
+        run_job(job, tmp_path / "a", Workspace(progress=stop_at(5)))
+    assert isinstance(stopped.value.__cause__, Stop)
+    resumed = run_job(job, tmp_path / "a", Workspace(progress=lambda done, _: steps.append(done)))
+    assert steps[0] == 5
+    assert model_bytes(resumed) == model_bytes(run_job(job, tmp_path / "b", Workspace()))
+
+
+@pytest.mark.parametrize(
+    ("learner", "distils"),
+    [(Sklearn(), False), (Custom(f"{OWN}:Doses", {}), False), (network("dense"), True)],
+)
+def test_q_is_the_gate_if_its_learner_follows_no_gradient(learner, distils, tmp_path):
+    context = context_of(examples_of(*toy("table")), tmp_path, q_learner=learner)
+    assert np.array_equal(context.distilled.q_losses, context.distilled.gate_losses) != distils
