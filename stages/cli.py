@@ -2,7 +2,9 @@
 
 import errno
 import gc
+import json
 import os
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -11,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from adame.errors import AdameError, InputError
+from adame.errors import AdameError, InputError, TableError
 
 from .running.terminal import STATUS_FILE, note
 
@@ -44,6 +46,9 @@ def invoke(arguments: Sequence[str]) -> int:
         _app(arguments[0] if arguments else "")(list(arguments), prog_name="adame")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except TableError as error:
+        _fail(f"{error}{_accepting(error, arguments)}")
+        return 2
     except AdameError as error:
         _fail(str(error))
         return 2 if isinstance(error, InputError) else 1
@@ -91,6 +96,21 @@ def _options(
 
     Start with: adame init my-project && cd my-project && adame run
     """
+
+
+def _accepting(error: TableError, arguments: Sequence[str]) -> str:
+    """The command that gets past all problems of a training table that a setting can."""
+    fixes = [fix for _, fix in error.problems]
+    settings = {f"data.{key}": one for fix in fixes for key, one in fix.items() if key != "types"}
+    settings |= {f"data.types.{n}": one for fix in fixes for n, one in fix.get("types", {}).items()}
+    if not settings or arguments[0] in ("predict", "mixture"):
+        return ""
+    command = arguments if arguments[0] in ("inspect", "init") else ["run"]
+    for key, value in settings.items():
+        plain = value.replace("-", "").isalpha() and value.lower() != "null"
+        command = [*command, "--set", f"{key}={value if plain else json.dumps(value)}"]
+    start = "This command" if all(fixes) else "Once the rest is corrected, this command"
+    return f"\n{start} accepts the file:\n{shlex.join(['adame', *command])}"
 
 
 def _explain(error: OSError) -> str:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Ints
+from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.hashing import digest
 
@@ -22,8 +23,8 @@ class Note:
 @dataclass(frozen=True, eq=False)
 class Examples:
     inputs: Inputs
-    labels: Ints
-    """(n,) indices into `class_names`."""
+    labels: NDArray[Any]
+    """(n,) indices into `class_names`. For regression they are float64, and there is no class."""
     domains: Ints
     """(n,) indices into `domain_names`."""
     groups: Ints
@@ -39,6 +40,12 @@ class Examples:
     """Domains that are reported, but get no expert and never count as the worst."""
     official_splits: bool = False
     """A benchmark fixed the splits, so nothing may be fitted on any but `train`."""
+    weights: Floats | None = None
+    """(n,) how much each row counts, from 0 up. None counts all alike."""
+
+    @property
+    def is_regression(self) -> bool:
+        return not self.class_names
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -46,11 +53,12 @@ class Examples:
     @cached_property
     def digest(self) -> str:
         """The content hash of the data set. It does not depend on where the files lie."""
-        columns = (self.labels, self.domains, self.groups)
+        labels = self.labels.astype(np.float64 if self.is_regression else np.int64)
         return digest(
             self.inputs.digest,
-            [column.astype(np.int64) for column in columns],
+            [labels, self.domains.astype(np.int64), self.groups.astype(np.int64)],
             self.splits.tolist(),
             self.class_names,
             self.domain_names,
+            *([] if self.weights is None else [self.weights.astype(np.float64)]),
         )

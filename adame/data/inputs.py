@@ -1,7 +1,7 @@
 """What a model sees: images, texts or feature columns, with no label or domain."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
@@ -14,6 +14,8 @@ from adame.hashing import digest
 if TYPE_CHECKING:
     import pandas as pd
 
+    from adame.data.tables.schema import Schema
+
 Kind: TypeAlias = Literal["image", "text", "table"]
 
 
@@ -21,6 +23,8 @@ Kind: TypeAlias = Literal["image", "text", "table"]
 class _Rows:
     digests: NDArray[np.bytes_]
     """(n,) the content hash of each row, as `S32`."""
+    schema: "Schema | None" = field(default=None, kw_only=True)
+    """How the training table was read, if there was one."""
 
     def __len__(self) -> int:
         return len(self.digests)
@@ -49,6 +53,8 @@ class Features(_Rows):
     kind: ClassVar[Kind] = "table"
     frame: "pd.DataFrame"
     """Numeric columns are float64 and all others hold text. An empty cell is NaN in both."""
+    parts: Mapping[str, Texts | Images] = field(default_factory=dict)
+    """The text and image columns, by name."""
 
 
 Inputs: TypeAlias = Images | Texts | Features

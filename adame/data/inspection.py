@@ -1,7 +1,7 @@
 """What a data set holds, and what in it would make results mislead."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -12,11 +12,15 @@ from numpy.typing import NDArray
 from adame.arrays import Bools, Ints
 from adame.data.examples import Examples, Note
 from adame.data.inputs import Features, Kind, Texts
+from adame.data.limits import MANY_NUMBERS
 from adame.data.names import fold, listing
+from adame.data.tables.columns import ONE_DOMAIN, Columns
+from adame.data.tables.schema import CATEGORIES, ORDERED, Feature, schema_of
 
 TINY_DOMAIN = 30
 """With fewer rows, a domain's test error moves in steps of ten points or more."""
 _ROWS_TO_JUDGE = 20  # fewer rows can look like a leak or an id by chance
+_ENOUGH_ROWS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +32,16 @@ class Inspection:
     """(domains, classes) the number of examples."""
     splits: dict[str, int]
     """The size of each split that the data itself gives."""
-    numeric: tuple[str, ...]
-    categorical: tuple[str, ...]
+    features: tuple[Feature, ...]
+    label: dict[str, float] | None
+    """For regression: the least, mean and greatest value. There is then one column of counts."""
+    weight: dict[str, float] | None
     skipped: tuple[Note, ...]
     warnings: tuple[str, ...]
     digest: str
+
+    def columns(self, *types: str) -> list[str]:
+        return [feature.name for feature in self.features if feature.type in types]
 
     @property
     def examples(self) -> int:
@@ -40,7 +49,7 @@ class Inspection:
 
     @property
     def classes(self) -> dict[str, int]:
-        return dict(zip(self.class_names, self.counts.sum(axis=0).tolist(), strict=True))
+        return dict(zip(self.class_names, self.counts.sum(axis=0).tolist(), strict=False))
 
     @property
     def domains(self) -> dict[str, int]:
@@ -54,12 +63,21 @@ class Inspection:
             "classes": self.classes,
             "domains": self.domains,
             "counts": {
-                domain: {self.class_names[label]: int(row[label]) for label in np.flatnonzero(row)}
+                domain: {name: int(n) for name, n in zip(self.class_names, row, strict=False) if n}
                 for domain, row in zip(self.domain_names, self.counts, strict=True)
             },
             "splits": self.splits,
-            "numeric": list(self.numeric),
-            "categorical": list(self.categorical),
+            "task": "regression" if self.label else "classification",
+            "label": self.label,
+            "weight": self.weight,
+            "numeric": self.columns(*ORDERED),
+            "categorical": self.columns(*CATEGORIES),
+            "texts": self.columns("text"),
+            "images": self.columns("image"),
+            "columns": [
+                {"name": one.name, "type": one.type, "unit": one.unit, "order": one.order}
+                for one in self.features
+            ],
             "skipped": [asdict(skipped) for skipped in self.skipped],
             "warnings": list(self.warnings),
             "data_hash": self.digest,
@@ -67,10 +85,11 @@ class Inspection:
 
 
 def inspect(examples: Examples) -> Inspection:
-    counts = np.zeros((len(examples.domain_names), len(examples.class_names)), dtype=np.int32)
-    np.add.at(counts, (examples.domains, examples.labels), 1)
-    frame = examples.inputs.frame if isinstance(examples.inputs, Features) else pd.DataFrame()
-    numeric = tuple(name for name in frame if frame[name].dtype.kind == "f")
+    counts = np.zeros((len(examples.domain_names), len(examples.class_names) or 1), dtype=np.int32)
+    labels: Any = 0 if examples.is_regression else examples.labels
+    np.add.at(counts, (examples.domains, labels), 1)
+    schema = examples.inputs.schema
+    features = schema.columns if schema else schema_of(examples.inputs, Columns()).features
     splits, sizes = np.unique(examples.splits[examples.splits != ""], return_counts=True)
     return Inspection(
         kind=examples.inputs.kind,
@@ -78,25 +97,35 @@ def inspect(examples: Examples) -> Inspection:
         domain_names=examples.domain_names,
         counts=counts,
         splits=dict(zip(splits.tolist(), sizes.tolist(), strict=True)),
-        numeric=numeric,
-        categorical=tuple(name for name in frame if name not in numeric),
+        features=features,
+        label=_range(examples.labels) if examples.is_regression else None,
+        weight=None if examples.weights is None else _range(examples.weights),
         skipped=examples.skipped,
         warnings=(
             *_count_warnings(examples, counts),
             *_name_warnings(examples),
             *_split_warnings(examples),
             *_text_warnings(examples),
-            *_feature_warnings(examples, frame),
+            *_feature_warnings(examples, features),
         ),
         digest=examples.digest,
     )
+
+
+def _range(values: NDArray[Any]) -> dict[str, float]:
+    return {"min": float(values.min()), "mean": float(values.mean()), "max": float(values.max())}
 
 
 def _count_warnings(examples: Examples, counts: Ints) -> Iterator[str]:
     classes, domains = examples.class_names, examples.domain_names
     if len(classes) == 1:
         yield f"There is only one class, {classes[0]!r}. Check data.label."
-    if len(domains) == 1:
+    if len(classes) > MANY_NUMBERS and examples.inputs.schema and all(map(str.isdigit, classes)):
+        yield (
+            f"The label's {len(classes):,} numbers are taken for classes, in no order. "
+            "To predict a number, set data.task: regression."
+        )
+    if len(domains) == 1 and domains != (ONE_DOMAIN,):
         yield f"There is only one domain, {domains[0]!r}. Check data.domain."
     sizes = counts.sum(axis=1)
     if tiny := [f"{domains[d]!r} ({sizes[d]})" for d in np.flatnonzero(sizes < TINY_DOMAIN)]:
@@ -125,7 +154,8 @@ def _name_warnings(examples: Examples) -> Iterator[str]:
 
 def _split_warnings(examples: Examples) -> Iterator[str]:
     given = examples.splits != ""
-    _, contents = np.unique(examples.inputs.digests, return_inverse=True)
+    words = examples.inputs.digests.astype("S32").view(np.uint64).reshape(-1, 4)
+    contents = pd.util.hash_pandas_object(pd.DataFrame(words), index=False).to_numpy()
     if (crossing := _rows_that_differ(contents, examples.splits, given)).any():
         yield (
             f"Duplicates across splits: {crossing.sum():,} examples have a copy in another split, "
@@ -146,13 +176,16 @@ def _split_warnings(examples: Examples) -> Iterator[str]:
         ("Classes", examples.class_names, examples.labels),
         ("Domains", examples.domain_names, examples.domains),
     ):
-        if unseen := [repr(names[code]) for code in np.setdiff1d(codes, codes[trained])]:
+        if names and (absent := set(pd.unique(codes)) - set(pd.unique(codes[trained]))):
+            unseen = (repr(names[code]) for code in sorted(absent))
             yield f"{plural} with no training example: {listing(unseen)}."
 
 
 def _rows_that_differ(keys: Ints, values: NDArray[Any], among: Bools) -> Bools:
     """(n,) true for each row of `among` that shares its key, but not its value, with another."""
     found = np.zeros(len(keys), dtype=bool)
+    among = among.copy()
+    among[among] = pd.Series(keys[among]).duplicated(keep=False)
     found[among] = pd.Series(values[among]).groupby(keys[among]).transform("nunique") > 1
     return found
 
@@ -168,20 +201,24 @@ def _text_warnings(examples: Examples) -> Iterator[str]:
             yield f"Empty texts: {empty.sum():,}. {_positions(empty)}"
 
 
-def _feature_warnings(examples: Examples, frame: pd.DataFrame) -> Iterator[str]:
+def _feature_warnings(examples: Examples, features: Sequence[Feature]) -> Iterator[str]:
     # Users act on these warnings, so test labels must not shape them.
     rows = np.flatnonzero(np.isin(examples.splits, ("", "train", "val")))
-    rows = np.random.default_rng(0).permutation(rows)
-    if len(rows) < _ROWS_TO_JUDGE:
+    rows = np.random.default_rng(0).permutation(rows)[:_ENOUGH_ROWS]
+    if len(rows) < _ROWS_TO_JUDGE or not isinstance(examples.inputs, Features):
         return
-    for name, column in frame.items():
-        if _gives_label_away(column.iloc[rows], examples.labels[rows]):
+    labels = examples.labels[rows]
+    if examples.is_regression:
+        labels = np.searchsorted(np.quantile(labels, [0.25, 0.5, 0.75]), labels)
+    for feature in (one for one in features if one.type in ORDERED + CATEGORIES):
+        name, column = feature.name, examples.inputs.frame[feature.frame_name]
+        if _gives_label_away(column.iloc[rows], labels):
             yield (
                 f"Column {name!r} gives the label away: it alone predicts almost every label. If "
                 "it will not be known when you predict, list it in data.ignore."
             )
-        if _is_id(column):
-            yield f"Column {name!r} looks like an id. If it is one, list it in data.ignore."
+        if feature.type != "date" and _is_id(column):
+            yield f"Column {name!r} looks like an id. If it is one, name it in data.id."
 
 
 def _gives_label_away(column: pd.Series, labels: Ints) -> bool:
@@ -203,10 +240,13 @@ def _gives_label_away(column: pd.Series, labels: Ints) -> bool:
 
 def _is_id(column: pd.Series) -> bool:
     values = column.dropna()
-    if len(values) < _ROWS_TO_JUDGE or values.nunique() < 0.95 * len(values):
+    first = values.iloc[:_ENOUGH_ROWS]  # which rule out most columns at little cost
+    if len(values) < _ROWS_TO_JUDGE or (column.dtype.kind == "f" and (first % 1).any()):
+        return False
+    if any(part.nunique() < 0.95 * len(part) for part in (first, values)):
         return False
     if column.dtype.kind != "f":
         return True
     named = str(column.name).replace("_", " ").split()[-1:] in (["id"], ["index"], ["key"])
     dense = values.max() - values.min() < 2 * len(values)
-    return bool((values % 1 == 0).all() and (named or dense or values.is_monotonic_increasing))
+    return bool(named or dense or values.is_monotonic_increasing)

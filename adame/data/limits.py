@@ -5,6 +5,8 @@ MAX_PIXELS = 80_000_000
 
 MAX_CLASSES = 10_000
 MAX_DOMAINS = 20_000
+MANY_NUMBERS = 20
+"""A label with more distinct numbers may be a quantity, and not a class."""
 
 MAX_TEXT_CHARS = 1_000_000
 """In one text, or in any other cell of a table."""

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -46,13 +47,14 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(shown[:most]) + rest
 
 
-def encode_names(cells: Sequence[str], role: str) -> tuple[Ints, tuple[str, ...], list[Note]]:
+def encode_names(column: Any, role: str) -> tuple[Ints, tuple[str, ...], list[Note]]:
     """Give (n,) indices, the sorted names that they index, and a note for each merge.
 
-    Spellings that `fold` together take the commonest of them.
+    `column` is a pandas column of text. Spellings that `fold` together take the commonest.
     """
-    counts = Counter(cells)
-    key = tidy if _is_alphabet({tidy(cell) for cell in counts}) else fold
+    codes, cells = column.factorize()
+    counts = dict(zip(cells, np.bincount(codes).tolist(), strict=True))
+    key = tidy if _is_alphabet(set(map(tidy, counts))) or is_genotype(counts) else fold
     spellings: dict[str, list[str]] = defaultdict(list)
     for cell in sorted(counts):
         spellings[key(cell)].append(cell)
@@ -72,7 +74,14 @@ def encode_names(cells: Sequence[str], role: str) -> tuple[Ints, tuple[str, ...]
 
     names = tuple(sorted(set(name_of.values())))
     index = {name: number for number, name in enumerate(names)}
-    return np.array([index[name_of[cell]] for cell in cells], dtype=np.int64), names, notes
+    return np.array([index[name_of[cell]] for cell in cells], dtype=np.int64)[codes], names, notes
+
+
+def is_genotype(spellings: Collection[str]) -> bool:
+    """Whether they are pairs that only case tells apart, such as `AA`, `Aa` and `aa`."""
+    names = {tidy(name) for name in spellings} - {"", "?", "NA"}
+    paired = all(re.fullmatch(r"(?:([a-z])[/|]?\1)+", name.lower()) for name in names)
+    return paired and len(set(map(fold, names))) < len(names)
 
 
 def _is_alphabet(names: set[str]) -> bool:

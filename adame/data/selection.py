@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -36,11 +37,12 @@ def take(examples: Examples, rows: Ints) -> Examples:
     names = tuple(examples.domain_names[domain] for domain in kept)
     return replace(
         examples,
-        inputs=_take_inputs(examples.inputs, rows),
+        inputs=take_inputs(examples.inputs, rows),
         labels=examples.labels[rows],
         domains=domains,
         groups=codes(examples.groups[rows]),
         splits=examples.splits[rows],
+        weights=None if examples.weights is None else examples.weights[rows],
         domain_names=names,
         minor_domains=tuple(name for name in examples.minor_domains if name in names),
     )
@@ -52,10 +54,13 @@ def keep_named(
     """The rows of these classes and domains. None keeps all. Names stay in the data's order."""
     if classes is None and domains is None:
         return examples
-    in_classes = _named("data.classes", classes, examples.class_names)[examples.labels]
-    in_domains = _named("data.domains", domains, examples.domain_names)[examples.domains]
-    examples = take(examples, np.flatnonzero(in_classes & in_domains))
-    if classes is None and examples.official_splits:
+    wanted = _named("data.domains", domains, examples.domain_names)[examples.domains]
+    if classes is not None:
+        if examples.is_regression:
+            raise InputError("data.classes is set, but data.task is regression. Set it to null.")
+        wanted &= _named("data.classes", classes, examples.class_names)[examples.labels]
+    examples = take(examples, np.flatnonzero(wanted))
+    if examples.is_regression or (classes is None and examples.official_splits):
         return examples  # submission files need the benchmark's own class indices
     kept, labels = np.unique(examples.labels, return_inverse=True)
     return replace(
@@ -100,7 +105,9 @@ def smoke_sample(examples: Examples) -> Examples:
 
     # Take turns among classes, and within a class among groups, so that every fold gets some.
     shuffled = np.random.default_rng(0).permutation(len(examples))
-    strata = codes(cells, np.where(trains, examples.labels, 0))
+    strata = codes(
+        cells, np.where(trains & (not examples.is_regression), examples.labels, 0).astype(int)
+    )
     turn_in_group = ranks(codes(strata, examples.groups), shuffled)
     turn_in_class = ranks(strata, turn_in_group, shuffled)
     kept = large[cells] & (ranks(cells, turn_in_class, shuffled) < quotas)
@@ -118,13 +125,16 @@ def _named(key: str, wanted: Sequence[str] | None, names: Sequence[str]) -> Bool
     return np.array([name in wanted for name in names])
 
 
-def _take_inputs(inputs: Inputs, rows: Ints) -> Inputs:
+def take_inputs(inputs: Inputs, rows: Ints) -> Any:
+    """These rows, as inputs of the same kind."""
     digests = inputs.digests[rows]
     if isinstance(inputs, Features):
-        return Features(digests, inputs.frame.iloc[rows].reset_index(drop=True))
+        frame = inputs.frame.iloc[rows].reset_index(drop=True)
+        parts = {name: take_inputs(part, rows) for name, part in inputs.parts.items()}
+        return replace(inputs, digests=digests, frame=frame, parts=parts)
     if isinstance(inputs, Texts):
-        return Texts(digests, [inputs.items[row] for row in rows.tolist()])
+        return replace(inputs, digests=digests, items=[inputs.items[row] for row in rows.tolist()])
     if isinstance(inputs.items, LinkedImages):
         names = [inputs.items.names[row] for row in rows.tolist()]
         return Images(digests, replace(inputs.items, names=names))
-    return Images(digests, Selected(inputs.items, rows))
+    return replace(inputs, digests=digests, items=Selected(inputs.items, rows))

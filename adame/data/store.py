@@ -6,7 +6,7 @@ Inputs and labels are separate files, so that code which trains or predicts open
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from adame.data.images.sequences import PACKED_BYTES, PACKED_OFFSETS, LinkedImag
 from adame.data.inputs import Features, Images, Inputs, Texts
 from adame.data.sources.locations import locate
 from adame.data.splits.partition import Partition
+from adame.data.tables.schema import Schema
 from adame.errors import InputError
 from adame.storage import atomic, read_json, write_json
 
@@ -30,15 +31,14 @@ def save_examples(examples: Examples, folder: Path) -> None:
     _save_inputs(examples.inputs, folder)
     split_names, splits = np.unique(examples.splits, return_inverse=True)
     columns = {
-        "label": examples.labels,
-        "domain": examples.domains,
-        "group": examples.groups,
-        "split": splits,
+        "label": pa.array(examples.labels, "float64" if examples.is_regression else "int64"),
+        "domain": pa.array(examples.domains, "int64"),
+        "group": pa.array(examples.groups, "int64"),
+        "split": pa.array(splits, "int64"),
     }
-    _write_table(
-        folder / "examples.parquet",
-        {name: pa.array(column, pa.int64()) for name, column in columns.items()},
-    )
+    if examples.weights is not None:
+        columns["weight"] = pa.array(examples.weights, "float64")
+    _write_table(folder / "examples.parquet", columns)
     write_json(
         folder / "examples.json",
         {
@@ -52,18 +52,19 @@ def save_examples(examples: Examples, folder: Path) -> None:
             "minor_domains": examples.minor_domains,
             "official_splits": examples.official_splits,
         },
+        2 if examples.is_regression or examples.weights is not None else 1,
     )
 
 
 def load_examples(folder: Path, root: Path) -> Examples:
     """`root` is the project's folder, from which a relative `data.path` starts."""
-    about = read_json(folder / "examples.json")
+    about = read_json(folder / "examples.json", 2)
     inputs = load_inputs(folder, root)
     with _reading(folder / "examples.parquet") as path:
         table = _read_table(path)
         return Examples(
             inputs=inputs,
-            labels=_array(table["label"], "int64"),
+            labels=_array(table["label"], "int64" if about["class_names"] else "float64"),
             domains=_array(table["domain"], "int64"),
             groups=_array(table["group"], "int64"),
             splits=np.array(about["split_names"], dtype=str)[_array(table["split"], "int64")],
@@ -73,12 +74,18 @@ def load_examples(folder: Path, root: Path) -> Examples:
             shifted_splits=tuple(about["shifted_splits"]),
             minor_domains=tuple(about["minor_domains"]),
             official_splits=about["official_splits"],
+            weights=_array(table["weight"], "float64") if "weight" in table.schema.names else None,
         )
 
 
 def load_inputs(folder: Path, root: Path) -> Inputs:
     """The inputs of the examples in `folder`. No file that holds a label is opened."""
-    about = read_json(folder / "inputs.json")
+    about = read_json(folder / "inputs.json", 2)
+    schema = Schema.from_json(about["schema"]) if "schema" in about else None
+    return replace(_load_rows(folder, root, about), schema=schema)
+
+
+def _load_rows(folder: Path, root: Path, about: dict[str, Any]) -> Inputs:
     with _reading(folder / "inputs.parquet") as path:
         table = _read_table(path)
         digests = _array(table["digest"], "S32")
@@ -86,7 +93,11 @@ def load_inputs(folder: Path, root: Path) -> Inputs:
             return Texts(digests, table["text"].to_pylist())
         if about["kind"] == Features.kind:
             frame = table.drop_columns("digest").rename_columns(about["columns"]).to_pandas()
-            return Features(digests, frame.where(frame.notna(), np.nan))
+            parts: dict[str, Any] = {
+                name: load_inputs(folder / f"part-{number}", root)
+                for number, name in enumerate(about.get("parts", ()))
+            }
+            return Features(digests, frame.where(frame.notna(), np.nan), parts)
         if "path" in about:
             base = locate(about["path"], root)
             return Images(digests, LinkedImages(about["path"], base, table["file"].to_pylist()))
@@ -132,12 +143,16 @@ def load_partition(folder: Path) -> Partition:
 
 def _save_inputs(inputs: Inputs, folder: Path) -> None:
     about: dict[str, Any] = {"kind": inputs.kind, "digest": inputs.digest}
+    if inputs.schema:
+        about["schema"] = inputs.schema.as_json()
     digests = pa.py_buffer(inputs.digests.astype("S32").tobytes())
     columns = {"digest": pa.Array.from_buffers(pa.binary(32), len(inputs), [None, digests])}
     if isinstance(inputs, Texts):
         columns["text"] = pa.array(list(inputs.items), pa.large_string())
     elif isinstance(inputs, Features):
-        about["columns"] = list(inputs.frame.columns)
+        about["columns"], about["parts"] = list(inputs.frame.columns), list(inputs.parts)
+        for number, part in enumerate(inputs.parts.values()):
+            _save_inputs(part, folder / f"part-{number}")
         for name, cells in inputs.frame.items():
             kind = pa.float64() if cells.dtype == np.float64 else pa.large_string()
             columns[f"feature:{name}"] = pa.array(cells, kind, from_pandas=True)
@@ -147,7 +162,7 @@ def _save_inputs(inputs: Inputs, folder: Path) -> None:
     else:
         _pack(inputs.items, folder)
     _write_table(folder / "inputs.parquet", columns)
-    write_json(folder / "inputs.json", about)
+    write_json(folder / "inputs.json", about, 2 if about.get("parts") else 1)
 
 
 def _pack(items: Sequence[bytes | Path], folder: Path) -> None:

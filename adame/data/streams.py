@@ -4,7 +4,7 @@ import io
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeAlias
@@ -17,12 +17,14 @@ from adame.data.images.checking import IMAGES_AT_ONCE, cell_image, check_images,
 from adame.data.images.decoding import IMAGE_SUFFIXES, array_image, as_rgb
 from adame.data.images.folders import list_images
 from adame.data.inputs import Features, Images, Inputs
-from adame.data.names import column_key, listing
-from adame.data.tables.cells import decimal_mark, read_cells
-from adame.data.tables.features import parse_features, parse_texts
-from adame.data.tables.formats import is_folder, open_table
+from adame.data.names import listing
+from adame.data.selection import take_inputs
+from adame.data.tables.cells import as_text
+from adame.data.tables.features import parse_columns
+from adame.data.tables.formats import as_frame, frame_table, is_folder, open_table
+from adame.data.tables.numbers import NumberReader
 from adame.data.tables.schema import Feature, Schema
-from adame.data.tables.table import Table, frame_table
+from adame.data.tables.table import Table
 from adame.errors import InputError
 from adame.hashing import digest_bytes, digest_file
 
@@ -37,6 +39,8 @@ class Batch:
     names: list[str]
     """For each input, its file's path, or else its number among the inputs, from 1."""
     inputs: Inputs
+    ids: list[str] | None = None
+    """The cells of the column that `data.id` named, if the input has it."""
 
 
 def stream_inputs(
@@ -56,110 +60,60 @@ def stream_inputs(
     return _table_batches(_table(source, schema), schema, batch, warn)
 
 
-def _table_batches(table: Table, schema: Schema, batch: int, warn: Warn) -> Iterator[Batch]:
-    if schema.kind == "text":
-        yield from _text_batches(table, schema, batch)
-    else:
-        yield from _feature_batches(table, schema, batch, warn)
-    for skipped in table.notes:
-        warn(f"{table.name}, {skipped.what}: {skipped.why}.")
-
-
-def _wanted(schema: Schema) -> list[str]:
-    return [feature.name for feature in schema.features] or [schema.column or schema.kind]
-
-
 def _table(source: object, schema: Schema) -> Table:
-    wanted = _wanted(schema)
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        if isinstance(source, str) and schema.kind == "text" and not os.access(path, os.F_OK):
-            raise InputError(
-                f"There is no file {source[:200]!r}. To give a text, put it in a list."
-            )
-        if is_folder(path) or path.suffix.lower() in IMAGE_SUFFIXES:
-            raise InputError(
-                f"{path} is not a table. This model needs one with: {listing(wanted, 40)}."
-            )
-        return open_table(path, wanted, schema.encoding)
-    if isinstance(source, pd.DataFrame):
-        return frame_table(source)
-    if isinstance(source, pd.Series) and schema.kind == "table" and _names_cells(source, wanted):
-        source = source.to_dict()
-    if isinstance(source, Mapping):
-        one_row = not all(map(pd.api.types.is_list_like, source.values()))
-        return frame_table(pd.DataFrame([source] if one_row else source, dtype=object))
-    if isinstance(source, bytes) or not isinstance(source, Iterable):
-        raise InputError(f"Cannot predict from a {type(source).__name__}. Give a table or a list.")
-    rows = source if isinstance(source, np.ndarray) else list(source)
-    if not len(rows):
-        return frame_table(pd.DataFrame(columns=wanted))
-    if all(isinstance(row, Mapping) for row in rows):
-        return frame_table(pd.DataFrame(rows))
-    for number, row in enumerate(rows, 1):
-        shape = np.asarray(row, dtype=object).shape or (1,)
-        if shape != (len(wanted),):
-            raise InputError(
-                f"Input {number} has the shape {shape}, but the model needs a row of these "
-                f"{len(wanted)}, in order: {listing(wanted, 40)}. A data frame is matched by name."
-            )
-    return frame_table(pd.DataFrame(rows, columns=wanted))
-
-
-def _names_cells(series: pd.Series, wanted: Sequence[str]) -> bool:
-    """Whether it is one row of a data frame, and not a column."""
-    return not set(map(column_key, wanted)).isdisjoint(column_key(str(key)) for key in series.index)
-
-
-def _positions(table: Table, schema: Schema) -> list[int]:
-    found = {name: table.find(name) for name in _wanted(schema)}
-    if schema.kind != "table" and None in found.values() and table.positions(schema.kind):
-        found = {schema.kind: table.find(schema.kind)}
-    if missing := [name for name, position in found.items() if position is None]:
+    wanted = [feature.name for feature in schema.columns]
+    if not isinstance(source, str | os.PathLike):
+        return frame_table(as_frame(source, wanted))
+    path = Path(source)
+    if isinstance(source, str) and schema.kind == "text" and not os.access(path, os.F_OK):
+        raise InputError(f"There is no file {source[:200]!r}. To give a text, put it in a list.")
+    if is_folder(path) or path.suffix.lower() in IMAGE_SUFFIXES:
         raise InputError(
-            f"{table.name} lacks columns that the model needs: {listing(map(repr, missing), 40)}. "
+            f"{path} is not a table. This model needs one with: {listing(wanted, 40)}."
+        )
+    return open_table(path, wanted, schema.encoding)
+
+
+def _locate(table: Table, schema: Schema) -> dict[int, Feature]:
+    found, missing = {}, []
+    for feature in schema.columns:
+        other = feature.frame_name if schema.kind == "table" else schema.kind
+        if positions := table.positions(feature.name) or table.positions(other):
+            found[positions[0]] = feature
+        else:
+            missing.append(repr(feature.name))
+    if missing:
+        raise InputError(
+            f"{table.name} lacks columns that the model needs: {listing(missing, 40)}. "
             f"Add or rename them. It has: {listing(map(repr, table.header), 40)}."
         )
-    return [position for position in found.values() if position is not None]
+    return found
 
 
-def _numbers(done: int, count: int) -> list[str]:
-    return [str(number) for number in range(done + 1, done + count + 1)]
-
-
-def _text_batches(table: Table, schema: Schema, batch: int) -> Iterator[Batch]:
-    (position,), done = _positions(table, schema), 0
-    for chunk in table.chunks([position], batch):
-        yield Batch(_numbers(done, len(chunk)), parse_texts(table, chunk[position]))
-        done += len(chunk)
-
-
-def _feature_batches(table: Table, schema: Schema, batch: int, warn: Warn) -> Iterator[Batch]:
-    # A frame that was parsed before holds its dates as numbers.
-    expected = tuple(
-        Feature(feature.frame_name, "number")
-        if feature.type == "date" and table.positions(feature.frame_name)
-        else feature
-        for feature in schema.features
-    )
-    positions = _positions(table, replace(schema, features=expected))
-    features = dict(zip(positions, expected, strict=True))
-    numeric = [p for p, feature in features.items() if feature.type in ("number", "date")]
+def _table_batches(table: Table, schema: Schema, batch: int, warn: Warn) -> Iterator[Batch]:
+    features, done = _locate(table, schema), 0
     listed = {position: feature for position, feature in features.items() if feature.known}
-    decimal, done = None, 0
-    for chunk in table.chunks(list(features), batch * max(1, _ROWS_AT_ONCE // batch)):
-        cells = {position: read_cells(chunk[position]) for position in numeric}
-        decimal = decimal or decimal_mark(cells.values())
-        parsed = parse_features(table, chunk, features, cells, decimal or schema.decimal)
+    ids = table.positions(schema.id)[:1] if schema.id else []
+    # Decimal commas are what semicolons are for, so such a file has to show its own mark.
+    foreign = table.usual_decimal is None and schema.decimal == "." and not schema.thousands
+    numbers = NumberReader(table, None if foreign else schema.decimal, schema.thousands)
+    heavy = any(feature.type in ("text", "image") for feature in features.values())
+    for chunk in table.select(
+        [*features, *ids], batch * max(1, 0 if heavy else _ROWS_AT_ONCE // batch)
+    ):
+        parsed = parse_columns(chunk, features, numbers)
+        table.check()
         for position, feature in list(listed.items()):
-            if problem := _new_categories(parsed.frame[feature.frame_name], feature):
+            assert isinstance(parsed, Features)
+            if problem := _new_categories(parsed.frame[feature.name], feature):
                 warn(f"{table.name}, column {table.title(position)!r}: {problem}")
                 del listed[position]  # once for each column
-        for start in range(0, len(parsed), batch):
-            rows = slice(start, start + batch)
-            part = Features(parsed.digests[rows], parsed.frame[rows].reset_index(drop=True))
-            yield Batch(_numbers(done, len(part)), part)
-            done += len(part)
+        for rows in np.split(np.arange(len(parsed)), range(batch, len(parsed), batch)):
+            own = as_text(chunk[ids[0]].iloc[rows]).tolist() if ids else None
+            yield Batch(list(map(str, (done + 1 + rows).tolist())), take_inputs(parsed, rows), own)
+        done += len(parsed)
+    for skipped in table.notes:
+        warn(f"{table.name}, {skipped.what}: {skipped.why}.")
 
 
 def _new_categories(cells: pd.Series, feature: Feature) -> str | None:
@@ -205,7 +159,7 @@ def _named_images(source: object, schema: Schema) -> Iterator[tuple[str, bytes |
     elif not isinstance(source, pd.DataFrame):
         return _named_cells(_image_list(source), Path())
     table = _table(source, schema)
-    (position,) = _positions(table, schema)
+    (position,) = _locate(table, schema)
     chunks = table.chunks([position], IMAGES_AT_ONCE)
     return _named_cells(chain.from_iterable(chunk[position] for chunk in chunks), table.folder)
 

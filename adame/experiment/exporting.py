@@ -104,11 +104,11 @@ def write_model(chosen: Chosen, folder: Path, warn: Callable[[str], None]) -> di
 def _titles(chosen: Chosen, schema: Schema) -> list[str]:
     """The columns as the training file spells them, if it is here."""
     names, data = [feature.name for feature in schema.features], chosen.params.data
-    with suppress(InputError, OSError):
+    with suppress(InputError, OSError, IndexError):
         table = open_table(
             locate(data.path or "", chosen.outputs.project.home), names, data.encoding
         )
-        return [table.title(table.require(name, "data.path")) for name in names]
+        return [table.title(table.positions(name)[0]) for name in names]
     return names
 
 

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -49,7 +49,7 @@ def init(
         data = _existing(data)
         inside = data.is_relative_to(root) and data != root
         values["data.path"] = data.relative_to(root).as_posix() if inside else str(data)
-    chosen = find_recipe(recipe or (_recipe_for(data, values) if data else DEFAULT))
+    chosen = find_recipe(recipe or (_recipe_for(data, settings or []) if data else DEFAULT))
     text = params_text(chosen.text, values.items())
     params = parse_params(text)
     examples = _check_data(params, root, chosen.name)
@@ -73,15 +73,12 @@ def _existing(data: Path) -> Path:
     return found.resolve() if found.is_dir() else found.parent.resolve() / found.name
 
 
-def _recipe_for(data: Path, values: dict[str, Any]) -> str:
+def _recipe_for(data: Path, settings: list[str]) -> str:
     from adame.data.sources.files import detect_kind
-    from adame.data.sources.registry import DataParams
     from adame.experiment.params.preflight import RECIPE_FOR
-    from adame.experiment.params.validation import build_section
-    from adame.experiment.params.yaml_file import parse_yaml, with_values
+    from adame.experiment.params.sections import data_params
 
-    tree = parse_yaml(with_values("data: {}", values.items()))
-    return RECIPE_FOR[detect_kind(data, build_section(DataParams, tree["data"], "data").columns)]
+    return RECIPE_FOR[detect_kind(data, data_params({}, settings).columns)]
 
 
 def _check_data(params: "Params", root: Path, recipe: str) -> "Examples | None":

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..running.terminal import err, out, printable
+from .run import SetOption
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -18,11 +19,12 @@ _MOST_DOMAINS = 30
 
 
 def inspect(
-    path: Annotated[
-        Path, typer.Argument(help="A CSV, TSV, Parquet or xlsx table, or a folder of images.")
-    ],
+    path: Annotated[Path, typer.Argument(help="A table, or a folder of images.")],
     label: Annotated[str, typer.Option(metavar="COL", help="The column of classes.")] = "label",
-    domain: Annotated[str, typer.Option(metavar="COL", help="The column of sources.")] = "domain",
+    domain: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="The column of sources, or none. Repeatable."),
+    ] = None,
     text: Annotated[str | None, typer.Option(metavar="COL", help="The column of texts.")] = None,
     image: Annotated[str | None, typer.Option(metavar="COL", help="The column of images.")] = None,
     group: Annotated[str | None, typer.Option(metavar="COL", help="The column of groups.")] = None,
@@ -41,11 +43,13 @@ def inspect(
     skip_unreadable: Annotated[
         bool, typer.Option("--skip-unreadable", help="List damaged images, and go on.")
     ] = False,
+    settings: SetOption = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Count a data set's examples by domain and class, and warn of what would mislead.
 
-    Each option stands for a key of params.yaml: --label for data.label, and so on.
+    Each option stands for a key of params.yaml: --label for data.label, and so on. Give any other
+    key of the section as --set data.task=regression.
 
     Example: adame inspect heart.csv --label disease --domain hospital
     """
@@ -55,7 +59,7 @@ def inspect(
 
     columns = Columns(
         label=label,
-        domain=domain,
+        domain=tuple(domain or ["domain"]),
         ignore=tuple(ignore or ()),
         categorical=tuple(categorical or ()),
         text=text,
@@ -65,6 +69,10 @@ def inspect(
         decimal=decimal,
         encoding=encoding,
     )
+    if settings:
+        from adame.experiment.params.sections import data_params
+
+        columns = data_params(vars(columns), settings).columns
     with err().status("Reading the data"):
         found = inspection.inspect(read_examples(path, columns, skip_unreadable))
     if json:
@@ -76,22 +84,33 @@ def inspect(
 def show(inspection: "Inspection") -> None:
     """Print an inspection on stdout."""
     from adame.data.names import listing
+    from adame.data.tables.schema import CATEGORIES, ORDERED
 
     console = out()
 
     def say(line: str, style: str = "") -> None:
         console.print(printable(line), style=style, soft_wrap=True)
 
+    def described(usual: str, *others: str) -> list[str]:
+        found = (one for one in inspection.features if one.type in (usual, *others))
+        details = {f.name: [f.type != usual and f.type, f.unit, f.order] for f in found}
+        return [f"{n} ({listing(filter(None, d))})" if any(d) else n for n, d in details.items()]
+
     noun = {"image": "images", "text": "texts", "table": "rows"}[inspection.kind]
     classes, domains = len(inspection.class_names), len(inspection.domain_names)
-    say(f"{inspection.examples:,} {noun}; classes: {classes:,}; domains: {domains:,}", "bold")
+    task = f"classes: {classes:,}" if classes else "regression"
+    say(f"{inspection.examples:,} {noun}; {task}; domains: {domains:,}", "bold")
     console.print(_counts_table(inspection))
     many = inspection.classes.items() if classes > _MOST_CLASSES else ()
     for title, items in {
         "Classes": [f"{name} ({size:,})" for name, size in many],
         "Splits": [f"{name} ({size:,})" for name, size in inspection.splits.items()],
-        "Numeric columns": list(inspection.numeric),
-        "Categorical columns": list(inspection.categorical),
+        "Label": [f"{name} {value:g}" for name, value in (inspection.label or {}).items()],
+        "Weights": [f"{name} {value:g}" for name, value in (inspection.weight or {}).items()],
+        "Numeric columns": described(*ORDERED),
+        "Categorical columns": described(*CATEGORIES),
+        "Text columns": described("text") if inspection.kind == "table" else [],
+        "Image columns": described("image") if inspection.kind == "table" else [],
     }.items():
         if items:
             say(f"{title}: {listing(items, 40)}")

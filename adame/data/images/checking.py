@@ -17,7 +17,7 @@ from adame.arrays import Ints
 from adame.data.examples import Note
 from adame.data.images.decoding import UnreadableImageError, open_image
 from adame.data.images.sequences import Lazy
-from adame.data.tables.table import parquet_batches
+from adame.data.tables.formats import parquet_batches
 from adame.errors import InputError
 from adame.hashing import digest_bytes, digest_file
 

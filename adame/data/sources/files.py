@@ -1,179 +1,229 @@
 """Reads a user's labelled data, a table or a folder of images, as `Examples`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from adame.arrays import Ints
+from adame.arrays import Bools, Floats
 from adame.data.examples import Examples, Note
 from adame.data.images.checking import ParquetImages, cell_image, check_images, unreadable_error
 from adame.data.images.folders import list_images, place_images
 from adame.data.inputs import Images, Inputs, Kind
-from adame.data.limits import MAX_CLASSES, MAX_DOMAINS
-from adame.data.names import encode_names, fold, split_name, tidy
+from adame.data.limits import MANY_NUMBERS, MAX_CLASSES, MAX_DOMAINS
+from adame.data.names import encode_names, fold, listing, split_name, tidy
 from adame.data.streams import Batch, stream_inputs
-from adame.data.tables.cells import NO_CATEGORY, as_text
-from adame.data.tables.column_types import infer_features
-from adame.data.tables.columns import Columns
-from adame.data.tables.features import parse_texts, refuse_cells
+from adame.data.tables.cells import NO_CATEGORY, as_text, read_cells
+from adame.data.tables.columns import ONE_DOMAIN, Columns
 from adame.data.tables.formats import is_folder, is_parquet, open_table
-from adame.data.tables.roles import assign_roles
+from adame.data.tables.inference import infer_feature, infer_inputs
+from adame.data.tables.numbers import NumberReader, split_units
+from adame.data.tables.roles import Roles, assign_roles
 from adame.data.tables.table import Table
 from adame.errors import InputError
 
 __all__ = ["Batch", "Columns", "detect_kind", "read_examples", "stream_inputs"]
 
 
-@dataclass(frozen=True)
-class _Annotations:
-    """All that is known of each row, apart from its input. An empty group or split is none."""
-
-    labels: list[str]
-    domains: list[str]
-    groups: list[str]
-    splits: list[str]
-
-    def take(self, rows: Sequence[int]) -> "_Annotations":
-        return _Annotations(*([cells[row] for row in rows] for cells in vars(self).values()))
+def open_labelled(path: Path, columns: Columns) -> tuple[Table, Roles]:
+    named = (columns.text or "text", columns.image or "image", *columns.categorical)
+    table = open_table(path, (columns.label, *columns.domain_columns, *named), columns.encoding)
+    return table, assign_roles(table, columns)
 
 
 def detect_kind(path: Path, columns: Columns) -> Kind:
-    """What the data holds, from a table's header alone."""
-    return "image" if is_folder(path) else assign_roles(_open(path, columns), columns).kind
+    if is_folder(path):
+        return "image"
+    table, roles = open_labelled(path, columns)
+    unknown = [position for position, kind in roles.inputs.items() if kind is None]
+    rows: Any = next(table.select(unknown, 10_000), {}) if unknown else {}
+    found = (infer_feature(table, rows[p], p, None) for p in rows if p in unknown)
+    kinds = [*filter(None, roles.inputs.values()), *(one.type for one in found if one)]
+    return "text" if kinds == ["text"] else "image" if kinds == ["image"] else "table"
 
 
 def read_examples(path: Path, columns: Columns, skip_unreadable: bool = False) -> Examples:
     """Read and check all of the data. `Examples.skipped` says what was left out or changed."""
     if is_folder(path):
-        return _read_folder(path, skip_unreadable)
-    table = _open(path, columns)
-    roles = assign_roles(table, columns)
-    stays_on_disk = roles.kind == "image" and is_parquet(path)
-    described = [p for p in (roles.label, roles.domain, roles.group, roles.split) if p is not None]
-    rows = table.read(described if stays_on_disk else [*described, *roles.inputs])
-    blank = [""] * len(rows)
-    known = _Annotations(
-        labels=_names(table, rows[roles.label], "label"),
-        domains=_names(table, rows[roles.domain], "domain"),
-        groups=blank if roles.group is None else list(map(tidy, as_text(rows[roles.group]))),
-        splits=blank if roles.split is None else _splits(table, rows[roles.split]),
-    )
-    _check_limits(path, known)
-    notes = [*table.notes, *roles.notes]
-    position = roles.inputs[0]
+        return _read_folder(path, columns, skip_unreadable)
+    table, roles = open_labelled(path, columns)
+    image = roles.named.get("image")
+    stays_on_disk = image if is_parquet(path) else None
+    used = {*roles.named.values(), *roles.domains, *roles.inputs} - {stays_on_disk}
+    rows = _above_footer(table, table.read(sorted(used)), roles)
+    images = None
+    if image is not None:
 
-    if roles.kind == "table":
-        features, changes = infer_features(table, rows, roles, columns)
-        return _examples(features, known, notes + changes)
-    if roles.kind == "text":
-        return _examples(parse_texts(table, rows[position]), known, notes)
+        def items(kept: Sequence[int]) -> Sequence[bytes | Path]:
+            if stays_on_disk is not None:
+                return ParquetImages(path, table.header[image], np.array(kept))
+            return [cell_image(cell, table.folder) for cell in rows[image].iloc[list(kept)]]
 
-    def images(kept: Sequence[int]) -> Sequence[bytes | Path]:
-        if stays_on_disk:
-            return ParquetImages(path, table.header[position], np.array(kept))
-        return [cell_image(cell, table.folder) for cell in rows[position].iloc[list(kept)]]
-
-    names = [f"row {row}" for row in rows.index]
-    return _image_examples(path, images, names, known, notes, skip_unreadable)
+        table.check()  # before the slow part
+        names = [f"row {row}" for row in rows.index]
+        images, kept = _checked(path, items, names, table.notes, skip_unreadable)
+        rows = rows.iloc[kept]
+    known = _annotations(table, rows, roles, columns)
+    inputs = infer_inputs(table, rows, roles.inputs, columns, images)
+    table.check()
+    return _examples(inputs, known, table.notes)
 
 
-def _open(path: Path, columns: Columns) -> Table:
-    named = (columns.text or "text", columns.image or "image", *columns.categorical)
-    return open_table(path, (columns.label, columns.domain, *named), columns.encoding)
+def _above_footer(table: Table, rows: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """The last rows are no examples if they have neither label nor domain."""
+    keys = [roles.named["label"], *roles.domains] if "label" in roles.named else []
+    end = len(rows)
+    while len(keys) > 1 and end > 1 and all(_empty(rows[key][end - 1 : end])[0] for key in keys):
+        end -= 1
+    if end < len(rows):
+        table.notes.append(Note(f"row {listing(rows.index[end:])}", "a footer"))
+    return rows[:end]
 
 
-def _read_folder(path: Path, skip_unreadable: bool) -> Examples:
+def _annotations(table: Table, rows: pd.DataFrame, roles: Roles, columns: Columns) -> pd.DataFrame:
+    """All that is known of each row, apart from its input."""
+    found = {key: rows[position] for key, position in roles.named.items() if key != "image"}
+    known = pd.DataFrame({"domain": ONE_DOMAIN}, index=rows.index)
+    if domains := [_names(table, rows[position], "domain") for position in roles.domains]:
+        known["domain"] = domains[0].str.cat(domains[1:], " / ") if domains[1:] else domains[0]
+    _check_limit(table, known["domain"], MAX_DOMAINS, "domains", "data.domain")
+    if "label" in found and columns.task == "regression":
+        known["label"] = _numbers(table, found["label"], columns, "number to predict")
+    elif "label" in found:
+        known["label"] = _names(table, found["label"], "label")
+        if columns.task or not _is_quantity(table, found["label"]):
+            _check_limit(table, known["label"], MAX_CLASSES, "classes", "data.label")
+    if "weight" in found:
+        known["weight"] = weights = _numbers(table, found["weight"], columns, "weight")
+        problem = "is no weight. Give numbers from 0 up, and not all 0."
+        table.refuse(found["weight"], (weights < 0) | (not weights.any()), problem)
+    if "group" in found:
+        known["group"] = _each(found["group"], lambda cell: tidy(cell) or None)
+    if "split" in found:
+        known["split"] = _each(found["split"], lambda cell: split_name(cell) if tidy(cell) else "")
+        problem = "is not train, val or test. Correct it, or give the column a type in data.types."
+        table.refuse_as_typed(found["split"], known["split"].isna().to_numpy(), problem)
+    return known
+
+
+def _read_folder(path: Path, columns: Columns, skip_unreadable: bool) -> Examples:
+    if columns.task == "regression" or columns.weight:
+        raise InputError(
+            f"{path} is a folder, which holds classes and no numbers. For data.task: regression or "
+            "data.weight, give a table with an `image` column."
+        )
     folder = list_images(path)
     places, notes = place_images(folder)
-    known = _Annotations(
-        labels=[place.label for place in places.values()],
-        domains=[place.domain for place in places.values()],
-        groups=[""] * len(places),
-        splits=[place.split for place in places.values()],
-    )
-    _check_limits(path, known)
-    placed = list(places)
+    known, placed, notes = pd.DataFrame(places.values()), list(places), folder.notes + notes
+    about = Table(str(path), (), lambda *_: iter(()))
+    _check_limit(about, known["label"], MAX_CLASSES, "classes", "data.label")
+    _check_limit(about, known["domain"], MAX_DOMAINS, "domains", "data.domain")
+    about.check()
 
-    def images(kept: Sequence[int]) -> Sequence[bytes | Path]:
+    def items(kept: Sequence[int]) -> Sequence[bytes | Path]:
         return folder.items([placed[row] for row in kept])
 
-    names = folder.names(placed)
-    return _image_examples(path, images, names, known, folder.notes + notes, skip_unreadable)
+    images, kept = _checked(path, items, folder.names(placed), notes, skip_unreadable)
+    return _examples(images, known.iloc[kept], notes)
 
 
-def _image_examples(
+def _checked(
     path: Path,
-    images: Callable[[Sequence[int]], Sequence[bytes | Path]],
+    items: Callable[[Sequence[int]], Sequence[bytes | Path]],
     names: Sequence[str],
-    known: _Annotations,
     notes: list[Note],
     skip_unreadable: bool,
-) -> Examples:
-    digests, faults = check_images(images(range(len(names))), names)
+) -> tuple[Images, list[int]]:
+    """The images that decode, and their rows. Each other one adds to `notes`."""
+    digests, faults = check_images(items(range(len(names))), names)
     if not digests:
         advice = "That is all of them. Paths in a table start from the table's own folder."
         raise unreadable_error(path, list(faults.values()), advice, most=5)
     if faults and not skip_unreadable:
         advice = "Replace or remove them, or set data.skip_unreadable=true to go on without them."
         raise unreadable_error(path, list(faults.values()), advice, most=len(faults))
+    notes += faults.values()
     kept = [row for row in range(len(names)) if row not in faults]
-    inputs = Images(np.array(digests, dtype="S32"), images(kept))
-    return _examples(inputs, known.take(kept), [*notes, *faults.values()])
+    return Images(np.array(digests, dtype="S32"), items(kept)), kept
 
 
-def _examples(inputs: Inputs, known: _Annotations, notes: list[Note]) -> Examples:
-    labels, class_names, class_notes = encode_names(known.labels, "label")
-    domains, domain_names, domain_notes = encode_names(known.domains, "domain")
+def _examples(inputs: Inputs, known: pd.DataFrame, notes: list[Note]) -> Examples:
+    label = known["label"]
+    labels, class_names, class_notes = (
+        (label.to_numpy(), (), []) if label.dtype.kind == "f" else encode_names(label, "label")
+    )
+    domains, domain_names, domain_notes = encode_names(known["domain"], "domain")
+    groups = np.arange(len(known))
+    if "group" in known:  # numbered as they first appear, and a row with none is its own
+        given = known["group"].factorize()[0]
+        groups = pd.factorize(np.where(given < 0, -1 - groups, given))[0]
+    splits = known["split"].tolist() if "split" in known else np.full(len(known), "")
     return Examples(
         inputs=inputs,
         labels=labels,
         domains=domains,
-        groups=_groups(known.groups),
-        splits=np.array(known.splits, dtype=np.str_),
+        groups=groups,
+        splits=np.array(splits, dtype=np.str_),
         class_names=class_names,
         domain_names=domain_names,
         skipped=(*notes, *class_notes, *domain_notes),
+        weights=known["weight"].to_numpy() if "weight" in known else None,
     )
 
 
-def _names(table: Table, column: pd.Series, role: str) -> list[str]:
-    text = as_text(column)
-    empty = text.isin([cell for cell in text.unique() if fold(cell) in NO_CATEGORY])
+def _each(column: pd.Series, change: Callable[[str], object]) -> Any:
+    """(n,) `change` of each cell's text."""
+    codes, cells = as_text(column).factorize()
+    return np.array([change(cell) for cell in cells], dtype=object)[codes]
+
+
+def _empty(column: pd.Series) -> Bools:
+    return np.asarray(_each(column, lambda cell: fold(cell) in NO_CATEGORY), dtype=bool)
+
+
+def _names(table: Table, column: pd.Series, role: str) -> pd.Series:
     problem = f"is no {role}, and every row needs one. Fill it in, or remove the row."
-    refuse_cells(table, column, empty.to_numpy(dtype=bool), problem)
-    return list(text.tolist())
+    table.refuse(column, _empty(column), problem)
+    return as_text(column)
 
 
-def _splits(table: Table, column: pd.Series) -> list[str]:
-    text = as_text(column)
-    names = {cell: split_name(cell) if tidy(cell) else "" for cell in text.unique()}
-    unknown = text.isin([cell for cell, name in names.items() if name is None])
-    problem = (
-        "is not train, val or test. Correct it. If the column is not the split, list it in "
-        "data.categorical or data.ignore."
-    )
-    refuse_cells(table, column, unknown.to_numpy(dtype=bool), problem)
-    return [names[cell] or "" for cell in text.tolist()]
+def _numbers(table: Table, column: pd.Series, columns: Columns, role: str) -> Floats:
+    before = len(table.problems)
+    feature = infer_feature(table, column, column.name, "number")
+    reader = NumberReader(table, columns.decimal, columns.decimal is not None)
+    (values,) = reader.read(
+        column.to_frame(), {column.name: feature.unit if feature else None}
+    ).values()
+    found = table.problems[before:]  # no other type would do for this column
+    table.problems[before:] = [(text, {} if "types" in fix else fix) for text, fix in found]
+    problem = f"is no {role}, and every row needs one. Fill it in, or remove the row."
+    table.refuse(column, np.isnan(values) & (not found), problem)
+    return values
 
 
-def _groups(cells: Sequence[str]) -> Ints:
-    """(n,) numbered as they first appear. A row with no group is a group of its own."""
-    numbers: dict[str | int, int] = {}
-    groups = [numbers.setdefault(cell or row, len(numbers)) for row, cell in enumerate(cells)]
-    return np.array(groups, dtype=np.int64)
-
-
-def _check_limits(path: Path, known: _Annotations) -> None:
-    for cells, limit, plural, key in (
-        (known.labels, MAX_CLASSES, "classes", "data.label"),
-        (known.domains, MAX_DOMAINS, "domains", "data.domain"),
-    ):
-        count = len({fold(cell) for cell in set(cells)})
-        if count > limit:
-            raise InputError(
-                f"{path} has {count:,} {plural}, over the limit of {limit:,}. Check that {key} "
-                f"names the right column, or merge rare {plural}."
+def _is_quantity(table: Table, column: pd.Series) -> bool:
+    """Report it if so. Whole numbers may well be classes, if nearly each has several rows."""
+    sizes = as_text(column).value_counts()
+    if len(sizes) > MANY_NUMBERS:
+        numbers = split_units(read_cells(sizes.index.to_series()))[0]
+        whole = numbers.matching(r"|\d+([.,]0*)?").all() and (sizes == 1).mean() <= 0.1
+        if numbers.filled.mean() > 0.9 and not whole:
+            table.report(
+                f": the label {table.title(column.name)!r} holds {len(sizes):,} different numbers. "
+                "To predict the number, set data.task: regression. If each is a class, set "
+                "data.task: classification.",
+                task="regression",
             )
+            return True
+    return False
+
+
+def _check_limit(table: Table, cells: pd.Series, limit: int, plural: str, key: str) -> None:
+    distinct = cells.unique()
+    if len(distinct) > limit and (count := len(set(map(fold, distinct)))) > limit:
+        table.report(
+            f" has {count:,} {plural}, over the limit of {limit:,}. Check that {key} names the "
+            f"right column, or merge rare {plural}."
+        )

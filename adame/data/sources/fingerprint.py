@@ -56,20 +56,18 @@ def _images_named(table: Path, columns: Columns, memo: Path) -> list[str]:
 
 def _parse_image_names(path: Path, columns: Columns) -> list[str]:
     from adame.data.images.checking import IMAGES_AT_ONCE, cell_image
-    from adame.data.tables.formats import is_folder, open_table
-    from adame.data.tables.roles import assign_roles
+    from adame.data.sources.files import open_labelled
+    from adame.data.tables.formats import is_folder
 
     if is_folder(path):  # an archive holds its images itself
         return []
-    named = (columns.text or "text", columns.image or "image", *columns.categorical)
-    table = open_table(path, (columns.label, columns.domain, *named), columns.encoding)
-    roles = assign_roles(table, columns)
-    if roles.kind != "image":
+    table, roles = open_labelled(path, columns)
+    if (position := roles.named.get("image")) is None:
         return []
     images = (
         cell_image(cell, table.folder)
-        for chunk in table.chunks(roles.inputs, IMAGES_AT_ONCE)
-        for cell in chunk[roles.inputs[0]]
+        for chunk in table.chunks([position], IMAGES_AT_ONCE)
+        for cell in chunk[position]
     )
     return [
         str(image).removeprefix(f"{table.folder}{os.sep}")

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from adame import outside
 from adame.data.examples import Examples
-from adame.data.inputs import Images
+from adame.data.inputs import Features
 from adame.data.selection import cap_domains, keep_named, smoke_sample, unknown_name
 from adame.data.sources.locations import data_home, locate_existing
 from adame.data.tables.columns import Columns
@@ -33,7 +33,7 @@ SOURCES = {
 
 
 @dataclass(frozen=True)
-class DataParams:
+class _Place:
     source: str = setting(
         "digits", f"Where the examples come from: {', '.join(SOURCES)}, or `module:function`."
     )
@@ -42,16 +42,13 @@ class DataParams:
         "Your table or folder of images, absolute or relative to the project. "
         "For WILDS, the folder that holds `fmow_v1.1/` and the like.",
     )
-    label: str = setting("label", "The column that holds the class.")
-    domain: str = setting("domain", "The column that holds the domain.")
-    ignore: tuple[str, ...] = setting((), "Columns to leave out.")
-    categorical: tuple[str, ...] = setting((), "Columns of numbers to read as categories.")
-    text: str | None = setting(None, "The column of texts, if it is not called `text`.")
-    image: str | None = setting(None, "The column of images, if it is not called `image`.")
-    group: str | None = setting(None, "The column of groups, if it is not called `group`.")
-    split: str | None = setting(None, "The column of splits, if it is not called `split`.")
-    decimal: str | None = setting(None, "The decimal mark, `.` or `,`. Unset, it is inferred.")
-    encoding: str | None = setting(None, "The encoding of a CSV file. Unset, it is inferred.")
+
+
+@dataclass(frozen=True)
+class DataParams(Columns, _Place):
+    whole_row: bool = setting(
+        False, "Read the other columns beside a `text` or `image` column, and not that one alone."
+    )
     classes: tuple[str, ...] | None = setting(None, "Keep only these classes.")
     domains: tuple[str, ...] | None = setting(None, "Keep only these domains.")
     skip_unreadable: bool = setting(False, "Leave out damaged images instead of stopping.")
@@ -69,6 +66,7 @@ class DataParams:
     )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.code:
             raise unknown_name(
                 "data.source", self.source, [*SOURCES, *outside.registered("sources")]
@@ -123,6 +121,8 @@ def load_source(
     if smoke:
         examples = smoke_sample(examples)
     present = np.unique(examples.labels)
+    if examples.is_regression and len(present) < 2:
+        raise InputError("The label has one value or none. Check data.label and data.domains.")
     if len(present) < 2:
         found = f"only the class {examples.class_names[present[0]]!r}" if len(present) else "no row"
         raise InputError(
@@ -144,9 +144,14 @@ def _load_outside(request: Request) -> Examples:
         with TemporaryDirectory() as scratch:
             found.to_parquet(path := f"{scratch}/source.parquet", index=False)
             examples = load_files(replace(request, params=replace(params, path=path)))
-            if isinstance(images := examples.inputs, Images):  # they would be read when it is gone
-                return replace(examples, inputs=replace(images, items=list(images.items)))
-    return examples
+            return replace(examples, inputs=_in_memory(examples.inputs))
+
+
+def _in_memory(inputs: Any) -> Any:
+    """Images would otherwise be read when their file is gone."""
+    if isinstance(inputs, Features):
+        return replace(inputs, parts={name: _in_memory(one) for name, one in inputs.parts.items()})
+    return replace(inputs, items=list(inputs.items))
 
 
 def load_files(request: Request) -> Examples:

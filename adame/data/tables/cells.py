@@ -1,16 +1,17 @@
-"""Reads a column's cells as text, categories, numbers or dates. No cell depends on another."""
+"""A column's cells as text, whatever type the file or frame gave them."""
 
 import datetime
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from adame.arrays import Bools, Floats
-from adame.data.names import fold
+from adame.arrays import Bools, Floats, Ints
+from adame.data.names import fold, tidy
 
 TEXT = pd.StringDtype("pyarrow")
 
@@ -21,12 +22,7 @@ NO_NUMBER = NO_CATEGORY | {
     *("na", "n/a", "n.a.", "<na>", "nan", "nat", "none", "null", "\\n", "missing"),
     *(".", "-", "--", "–", "—"),
 }
-
-_DATE_FORMATS = ("ISO8601", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y")
-_DATE = (
-    r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
-    r"|\d\d?[ -][a-z]{3,9}[ -]\d{4}|[a-z]{3,9} \d\d?, \d{4})(?:[t ]\d.*)?"
-)
+_GAPS = [case(gap) for gap in NO_NUMBER for case in (str.lower, str.upper, str.title)] + ["NaN"]
 
 
 def cell_text(value: object) -> str:
@@ -45,101 +41,83 @@ def cell_text(value: object) -> str:
 
 
 def as_text(column: pd.Series) -> pd.Series:
-    if isinstance(column.dtype, pd.StringDtype):
+    if pd.api.types.infer_dtype(column) == "string":
         return column.astype(TEXT).fillna("")
-    cells = [cell_text(value) for value in column.to_numpy(dtype=object)]
-    return pd.Series(cells, index=column.index, dtype=TEXT)
+    codes, values = np.arange(len(column)), column
+    if column.dtype != object:  # among objects, 1 and True would be one value
+        codes, values = column.factorize(use_na_sentinel=False)
+    cells = pd.array([cell_text(value) for value in values.to_numpy(dtype=object)], dtype=TEXT)
+    return pd.Series(cells[codes], index=column.index, name=column.name)
 
 
-def as_categories(column: pd.Series) -> pd.Series:
-    """Folded text, with NaN for an empty cell."""
-    codes, spellings = pd.factorize(as_text(column))
-    folded = [np.nan if name in NO_CATEGORY else name for name in map(fold, spellings)]
-    return pd.Series(np.array(folded, dtype=object)[codes], index=column.index, dtype=object)
+def as_categories(text: pd.Series, cased: bool) -> pd.Series:
+    """One spelling for each category, with NaN for an empty cell."""
+    codes, spellings = text.factorize()
+    spell = tidy if cased else fold
+    names = [np.nan if fold(name) in NO_CATEGORY else spell(name) for name in spellings]
+    return pd.Series(np.array(names, dtype=object)[codes], dtype=object)
+
+
+def plain_numbers(column: pd.Series) -> Floats | None:
+    """The quick way: (n,) values, if all cells are stored or written as a program writes them."""
+    if pd.api.types.is_any_real_numeric_dtype(column):
+        values: Floats = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    elif isinstance(column.dtype, pd.StringDtype):
+        try:
+            for text in (pa.array(column.iloc[:100]), pa.array(column)):  # failing is slow
+                filled = pc.if_else(pc.is_in(text, pa.array(_GAPS, text.type)), None, text)
+                values = filled.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return None
+    else:
+        return None
+    return None if np.isinf(values).any() else values
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """A column that may hold numbers or dates. Each array is (n,)."""
+    """The m distinct cells of a column that may hold quantities, so that each is parsed once."""
 
-    stored: Floats
-    """The numbers that the file stores as numbers, with NaN for its other cells."""
-    text: pd.Series
-    """The other cells, in lower case. Empty where the cell is stored or missing."""
-    markers: tuple[str, ...]
+    text: pa.Array
+    """(m,) in lower case, and empty where the cell stands for a missing value."""
+    codes: Ints
+    """(n,) each row's index into `text`."""
+    markers: tuple[str, ...] = ()
     """What stood for a missing value, other than an empty cell."""
 
-    @property
+    @cached_property
     def filled(self) -> Bools:
-        return np.asarray(~np.isnan(self.stored) | (self.text != "").to_numpy(dtype=bool))
+        return np.asarray(pc.not_equal(self.text, ""))
+
+    def count(self, which: Bools) -> int:
+        """The rows that hold one of the (m,) cells."""
+        return int(which[self.codes].sum())
 
     def matching(self, pattern: str) -> Bools:
-        return np.asarray(self.text.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool))
+        return np.asarray(pc.match_substring_regex(self.text, f"^(?:{pattern})$"))
 
-    def like_numbers(self) -> Bools:
-        return ~np.isnan(self.stored) | self.matching(f"{_number('.')}|{_number(',')}|[+-]?inf")
-
-    def like_dates(self) -> Bools:
-        return self.matching(_DATE)
-
-    def numbers(self, decimal: str) -> Floats:
-        """NaN where the cell is missing, or is no number with this decimal mark."""
-        values = self.stored.copy()
-        valid = self.matching(_number(decimal))
-        digits = self.text[valid].str.replace(_separators(decimal), "", regex=True)
-        plain = digits.str.replace(",", ".", regex=False).str.lstrip("+")
-        values[valid] = plain.astype("float64[pyarrow]").to_numpy(dtype=np.float64)
-        return values
-
-    def days(self) -> Floats:
-        """Days since 1970. NaN where the cell is no date, or its day and month could be swapped."""
-        days = np.full(len(self.text), np.nan)
-        for form in _DATE_FORMATS:
-            left = np.isnan(days) & self.like_dates()
-            text = self.text[left].str.upper()
-            times = pd.to_datetime(text, format=form, errors="coerce", utc=True)
-            since = times.dt.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64("1970")
-            days[left] = since / np.timedelta64(1, "D")
-        return days
+    def groups(self, pattern: str) -> dict[str, pa.Array]:
+        """Each named group's (m,) text, which is empty where the pattern does not match."""
+        found = pc.extract_regex(self.text, f"^(?:{pattern})$")
+        parts = zip(found.type, found.flatten(), strict=True)
+        return {group.name: text.fill_null("") for group, text in parts}
 
 
 def read_cells(column: pd.Series) -> Cells:
-    stored = np.full(len(column), np.nan)
-    if pd.api.types.is_any_real_numeric_dtype(column):
-        stored = column.to_numpy(dtype=np.float64, na_value=np.nan)
-        return Cells(stored, pd.Series("", index=column.index, dtype=TEXT), ())
-    if not isinstance(column.dtype, pd.StringDtype):
-        values = column.to_numpy(dtype=object, copy=True)
-        typed = np.array([_is_number(value) for value in values], dtype=bool)
-        stored[typed] = values[typed].astype(np.float64)
-        values[typed] = ""
-        column = pd.Series(values, index=column.index, dtype=object)
-    text = as_text(column)
-    if text.str.contains("[^ -~]").any():
-        text = text.str.normalize("NFKC").str.replace("−", "-").astype(TEXT)
-    text = text.str.strip().str.lower()
-    missing = text.isin(NO_NUMBER)
-    return Cells(stored, text.mask(missing, ""), tuple(sorted(set(text[missing]) - {""})))
+    if pd.api.types.infer_dtype(column) not in ("string", "datetime64", "timedelta64"):
+        column = pd.Series(list(map(_unmarked, column.to_numpy(dtype=object))), dtype=object)
+    codes, spellings = as_text(column).factorize()
+    text = pc.utf8_normalize(pa.array(spellings.to_numpy(object), pa.string()), "NFKC")
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(pc.replace_substring(text, "−", "-")))
+    missing = pc.is_in(text, pa.array(NO_NUMBER))
+    markers = set(text.filter(missing).to_pylist()) - {""}
+    return Cells(pc.if_else(missing, "", text), codes, tuple(sorted(markers)))
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float | Decimal | np.number) and not isinstance(value, bool)
-
-
-def decimal_mark(columns: Iterable[Cells]) -> str | None:
-    """The mark under which more cells are numbers, or None if no cell tells the two apart."""
-    lead = sum(
-        int(cells.matching(_number(".")).sum()) - int(cells.matching(_number(",")).sum())
-        for cells in columns
-    )
-    return None if lead == 0 else "." if lead > 0 else ","
-
-
-def _separators(decimal: str) -> str:
-    return "[, '’]" if decimal == "." else "[. '’]"
-
-
-def _number(decimal: str) -> str:
-    mark = re.escape(decimal)
-    grouped = f"[1-9][0-9]{{0,2}}(?:{_separators(decimal)}[0-9]{{3}})+"
-    return f"[+-]?(?:(?:[0-9]+|{grouped})(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:e[+-]?[0-9]+)?"
+def _unmarked(value: object) -> object:
+    """A stored 1.234 as `1234e-3`, which is the same number under either decimal mark."""
+    is_number = isinstance(value, float | Decimal | np.floating)
+    if not (is_number and (exact := Decimal(repr(float(value)))).is_finite()):  # type: ignore[arg-type]
+        return value
+    sign, digits, exponent = exact.as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"

@@ -1,19 +1,23 @@
-"""CSV, TSV and xlsx files as people save them: finds the header, and passes over blank rows."""
+"""CSV files and workbooks as people save them: finds the header, and the rows that hold data."""
 
 import codecs
 import csv
+import gzip
 import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
+import chardet
 import pandas as pd
+import pyarrow as pa
 
 from adame.data.examples import Note
 from adame.data.limits import MAX_TEXT_CHARS
@@ -26,44 +30,55 @@ Row: TypeAlias = Sequence[Any]
 Rows: TypeAlias = Callable[[], Iterator[Row]]
 
 _HEADER_ROWS = 100  # how far down the header may be
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# A table has too few words to tell apart the code pages of one script, so each has only one here.
+_LEGACY = ("cp1252", "cp1251", "cp1253", "cp932", "gb18030", "cp949")
+
+
+@contextmanager
+def opened(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, mode, **options) as file:
+            yield file
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file ({error}). Copy it again.") from error
 
 
 def csv_table(path: Path, wanted: Collection[str], encoding: str | None) -> Table:
     """The header is the row that names most of `wanted`. `encoding` is for files not in Unicode."""
-    notes = []
-    codec = _unicode_codec(path) or encoding
-    if codec is None:
-        codec = "cp1252"
-        why = "not UTF-8, so read as Windows-1252; if names look wrong, set data.encoding"
-        notes.append(Note(f"the encoding of {path.name}", why))
+    with opened(path, "rb") as file:
+        head = file.read(4096) + file.readline(1 << 16)
+        sample = head + b"".join(islice((line for line in file if not line.isascii()), 1000))
+    found = chardet.detect(sample, include_encodings=_UNICODE + _LEGACY)["encoding"] or "utf-8"
+    is_unicode = sample.isascii() and b"\0" not in head[:64]
+    codec = "utf-8" if is_unicode else codecs.lookup(found).name
+    legacy = None if codec in _UNICODE else encoding or codec
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_CHARS))
+    split_at = partial(_csv_rows, path, legacy or codec)
 
     def fit(delimiter: str) -> tuple[int, int, int]:
-        top = list(islice(_csv_rows(path, codec, delimiter=delimiter), _HEADER_ROWS))
+        top = list(islice(split_at(delimiter=delimiter), _HEADER_ROWS))
         start, rank = _find_header(top, wanted)
         return *rank, sum(len(row) == len(top[start]) for row in top)
 
     delimiter = max(",;\t|", key=fit)
-    rows = partial(_csv_rows, path, codec, delimiter=delimiter, strict=True)
+    rows = partial(split_at, delimiter=delimiter, strict=True)
     if delimiter == "\t" and not _parses(rows):  # many programs write TSV with no quoting at all
         rows = partial(rows, quoting=csv.QUOTE_NONE)
-    header, chunks = _below_header(str(path), rows, wanted, TEXT, notes)
-    decimal = None if delimiter == ";" else "."
-    return Table(str(path), header, chunks, path.absolute().parent, decimal, notes)
+    table = _below_header(path, rows, wanted, _text_columns)
+    if legacy and not encoding:
+        why = f"not UTF-8, so read as {found}; if names look wrong, set data.encoding"
+        table.notes.append(Note(f"the encoding of {path.name}", why))
+    return replace(table, usual_decimal=None if delimiter == ";" else ".", encoding=legacy)
 
 
-def xlsx_table(path: Path, wanted: Collection[str]) -> Table:
+def sheet_table(path: Path, wanted: Collection[str]) -> Table:
     """The one sheet whose header names most of `wanted`."""
-    with _workbook(path) as book:
+    with _sheets(path) as sheets:
         ranks = {
-            sheet.title: _find_header(list(islice(_sheet_rows(sheet), _HEADER_ROWS)), wanted)[1]
-            for sheet in book.worksheets
+            title: _find_header(list(islice(rows(), _HEADER_ROWS)), wanted)[1]
+            for title, rows in sheets.items()
         }
     title = max(ranks, key=ranks.__getitem__)
     rivals = [name for name, rank in ranks.items() if rank[0] == ranks[title][0] > 0]
@@ -74,40 +89,21 @@ def xlsx_table(path: Path, wanted: Collection[str]) -> Table:
         )
 
     def rows() -> Iterator[Row]:
-        with _workbook(path) as book:
-            yield from _sheet_rows(book[title])
+        with _sheets(path) as sheets:
+            yield from sheets[title]()
 
-    notes = [
-        Note(f"sheet {name!r}", f"the data is in sheet {title!r}")
-        for name, rank in ranks.items()
-        if name != title and rank[1]
-    ]
-    header, chunks = _below_header(str(path), rows, wanted, object, notes)
-    return Table(str(path), header, chunks, path.absolute().parent, notes=notes)
-
-
-def _unicode_codec(path: Path) -> str | None:
-    # Statistical detectors take short UTF-8 and Windows-1252 files for each other.
-    with path.open("rb") as file:
-        head = file.read(64)
-    for mark, codec in _BOMS.items():
-        if head.startswith(mark):
-            return codec
-    if head.count(0) > len(head) // 4:
-        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    try:
-        with path.open(encoding="utf-8") as text:
-            while text.read(1 << 20):
-                pass
-    except UnicodeDecodeError:
-        return None
-    return "utf-8"
+    table = _below_header(path, rows, wanted, _stored_columns)
+    others = (name for name, rank in ranks.items() if name != title and rank[1])
+    table.notes.extend(
+        Note(f"sheet {name!r}", f"the data is in sheet {title!r}") for name in others
+    )
+    return table
 
 
 def _csv_rows(path: Path, codec: str, **dialect: Any) -> Iterator[Row]:
     done = 0
     try:
-        with path.open(encoding=codec, newline="") as file:
+        with opened(path, "rt", encoding=codec, newline="") as file:
             for row in csv.reader(file, skipinitialspace=True, **dialect):
                 yield row
                 done += 1
@@ -136,22 +132,40 @@ def _parses(rows: Rows) -> bool:
         return False
 
 
-@contextmanager
-def _workbook(path: Path) -> Iterator[Any]:
-    import openpyxl  # slow to import, and few files need it
+def _text_columns(cells: list[str], width: int) -> pd.DataFrame:
+    text = pd.array(pa.array(cells, pa.large_string()), dtype=TEXT)
+    return pd.DataFrame({position: text[position::width] for position in range(width)})
 
+
+def _stored_columns(cells: list[object], width: int) -> pd.DataFrame:
+    return pd.DataFrame(
+        {position: cells[position::width] for position in range(width)}, dtype=object
+    )
+
+
+@contextmanager
+def _sheets(path: Path) -> Iterator[dict[str, Rows]]:
+    import openpyxl  # slow to import, and few files need it
+    from python_calamine import CalamineError, load_workbook
+
+    faults = (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError, ValueError)
     try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which play no part here
-            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-        with closing(book):
-            yield book
-    except (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError, ValueError) as error:
+        if path.suffix.lower() in (".xlsx", ".xlsm"):  # calamine would lose the cells' formats
+            with warnings.catch_warnings(action="ignore"):  # about styles, which play no part here
+                book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+            with closing(book):
+                yield {sheet.title: partial(_xlsx_rows, sheet) for sheet in book.worksheets}
+        else:
+            with load_workbook(path) as book:
+                cells = {s: book.get_sheet_by_name(s).to_python(False) for s in book.sheet_names}
+            yield {title: rows.__iter__ for title, rows in cells.items()}
+    except (CalamineError, *faults) as error:
         raise InputError(
-            f"{path} is not a whole xlsx workbook ({error}). Save it again, with no password."
+            f"{path} is not a whole workbook ({error}). Save it again, with no password."
         ) from error
 
 
-def _sheet_rows(sheet: Any) -> Iterator[Row]:
+def _xlsx_rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some writers state too small a size, which would cut rows off
     width = 0
     for cells in sheet.iter_rows():
@@ -179,46 +193,66 @@ def _find_header(top: Sequence[Row], wanted: Collection[str]) -> tuple[int, tupl
     return ranks.index(best) if ranks else 0, best
 
 
-def _is_blank(row: Iterable[object]) -> bool:
-    return all(isinstance(cell, str) and not cell.strip() for cell in row)
+def _filled(row: Row) -> int:
+    return sum(not isinstance(cell, str) or bool(cell.strip()) for cell in row)
 
 
 def _below_header(
-    name: str, rows: Rows, wanted: Collection[str], dtype: object, notes: list[Note]
-) -> tuple[tuple[str, ...], Callable[[Sequence[int], int], Iterator[pd.DataFrame]]]:
+    path: Path, rows: Rows, wanted: Collection[str], frame: Callable[[list[Any], int], pd.DataFrame]
+) -> Table:
+    """`frame` makes one from the cells of whole rows, end to end, and their width."""
     top = list(islice(rows(), _HEADER_ROWS))
     start, (_, named) = _find_header(top, wanted)
     if not named:
-        raise InputError(f"{name} is empty. Export the data again.")
+        raise InputError(f"{path} is empty. Export the data again.")
     header = [cell_text(cell) for cell in top[start]]
     while not header[-1].strip():
         header.pop()
-    if above := [number for number, row in enumerate(top[:start], 1) if not _is_blank(row)]:
+    notes, width = [], len(header)
+    if above := [number for number, row in enumerate(top[:start], 1) if _filled(row)]:
         notes.append(Note(f"row {listing(above)}", "above the header"))
 
     def body() -> Iterator[tuple[int, Row]]:
         passed: dict[str, list[int]] = {}
-        width = len(header)
+        held: list[tuple[int, Row]] = []  # lone cells, which are a footer if no data follows
+        after_blank = False
         for number, row in islice(enumerate(rows(), 1), start + 1, None):
+            usual = len(row) == width and not (held or after_blank) and row[0] != header[0]
+            if usual and (str(row[0]).strip() not in ("", "```") or _filled(row) > 1):
+                yield number, row
             # In a table of one column, `""` is an input that needs its row of output.
-            if (_is_blank(row) and not width == len(row) == 1) or row == ["```"]:
+            elif (not _filled(row) and not width == len(row) == 1) or row == ["```"]:
                 passed.setdefault("blank", []).append(number)
+                after_blank = True
             elif width > 1 and row[:width] == header:
                 passed.setdefault("repeats the header", []).append(number)
-            elif len(row) < width or not _is_blank(row[width:]):
-                raise InputError(
-                    f"{name}, row {number}: the header has {width} cells and this row has "
-                    f"{len(row)}. Name every column, and give the row one cell for each or remove "
-                    "it. In a CSV file, a cell that holds the separator needs quotes."
-                )
+            elif width > 2 and _filled(row) == 1 and (after_blank or len(row) == 1):
+                held.append((number, row))
             else:
-                yield number, row
-        notes.extend(Note(f"row {listing(found)}", why) for why, found in passed.items())
+                yield from (whole(*one) for one in (*held, (number, row)))
+                held, after_blank = [], False
+        passed["a footer"] = [number for number, _ in held]
+        notes.extend(Note(f"row {listing(found)}", why) for why, found in passed.items() if found)
+
+    def whole(number: int, row: Row) -> tuple[int, Row]:
+        if len(row) < width or _filled(row[width:]):
+            raise InputError(
+                f"{path}, row {number}: the header has {width} cells and this row has "
+                f"{len(row)}. Name every column, and give the row one cell for each or remove "
+                "it. In a CSV file, a cell that holds the separator needs quotes."
+            )
+        return number, row[:width]
 
     def chunks(positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
         remaining = body()
-        while part := list(islice(remaining, size)):
-            cells = {position: [row[position] for _, row in part] for position in positions}
-            yield pd.DataFrame(cells, index=[number for number, _ in part], dtype=dtype)
+        while True:
+            numbers: list[int] = []
+            cells: list[Any] = []
+            for number, row in islice(remaining, size):
+                numbers.append(number)
+                cells += row
+            if not numbers:
+                return
+            yield frame(cells, width)[list(positions)].set_axis(numbers)
 
-    return tuple(header), chunks
+    return Table(str(path), tuple(header), chunks, path.absolute().parent, notes=notes)

@@ -1,41 +1,84 @@
-"""Turns a table's cells into a model's inputs. Training and prediction share every step."""
+"""Applies a schema to a table's cells. Training and prediction share every step."""
 
 import unicodedata
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
 
-from adame.arrays import Bools, Floats
-from adame.data.inputs import Features, Texts
+from adame.arrays import Floats
+from adame.data.images.checking import cell_image
+from adame.data.inputs import Features, Images, Inputs, Texts
 from adame.data.limits import MAX_TEXT_CHARS
-from adame.data.tables.cells import Cells, as_categories, as_text
-from adame.data.tables.schema import Feature
+from adame.data.tables.cells import as_categories, as_text, read_cells
+from adame.data.tables.numbers import NumberReader
+from adame.data.tables.schema import CATEGORIES, DATE_SUFFIX, Feature
 from adame.data.tables.table import Table
-from adame.hashing import digest, digest_bytes
-
-_OR_RETYPE = "or list the column in data.categorical or data.ignore before training."
+from adame.data.tables.times import calendar_of, read_days, read_seconds
+from adame.hashing import digest, digest_bytes, digest_file
 
 
 def make_texts(items: Sequence[str]) -> Texts:
     return Texts(np.array([digest_bytes(item.encode()) for item in items], dtype="S32"), items)
 
 
-def make_features(frame: pd.DataFrame) -> Features:
-    """Hash each row of a frame whose columns are float64 or text."""
+def make_features(
+    frame: pd.DataFrame, parts: Mapping[str, Texts | Images] | None = None
+) -> Features:
+    """Hash each row of a frame whose columns are float64 or text, and of the parts beside it."""
+    parts = parts or {}
     numeric = [name for name in frame if frame[name].dtype.kind == "f"]
-    others = [name for name in frame if frame[name].dtype.kind != "f"]
-    values = frame[numeric].to_numpy(dtype=np.float64) + 0.0  # -0.0 and 0.0 are one value,
-    values[np.isnan(values)] = np.nan  # and so are all NaNs
-    names = digest(list(frame.columns), numeric).encode()
-    digests = [
-        digest_bytes(names + numbers.tobytes() + "\0".join(words).encode())
-        for numbers, words in zip(values, frame[others].fillna("").to_numpy(object), strict=True)
-    ]
-    return Features(np.array(digests, dtype="S32"), frame)
+    values = np.ascontiguousarray(frame[numeric].to_numpy(dtype=np.float64)) + 0.0  # -0.0 is 0.0,
+    values[np.isnan(values)] = np.nan  # and all NaNs are one
+    numbers = values.view(f"V{8 * len(numeric)}")[:, 0].tolist() if numeric else repeat(b"")
+    words = [frame[name].to_numpy(object, na_value="") for name in frame if name not in numeric]
+    words += [part.digests.astype(str) for part in parts.values()]
+    joined = map("\0".join, zip(*words, strict=True)) if words else repeat("")
+    names = digest([*frame.columns, *parts], numeric).encode()
+    digests = (digest_bytes(names + a + b.encode()) for a, b in zip(numbers, joined, strict=False))
+    return Features(np.fromiter(digests, "S32", len(frame)), frame, parts)
 
 
-def parse_texts(table: Table, column: pd.Series) -> Texts:
+def parse_columns(
+    chunk: pd.DataFrame,
+    features: Mapping[int, Feature],
+    numbers: NumberReader,
+    images: Images | None = None,
+) -> Inputs:
+    """Read each column as its feature says. A text or an image that stands alone is no table.
+
+    Cells that do not fit become the table's problems. `images` are those of the image column.
+    """
+    table, columns = numbers.table, {}
+    units = {position: one.unit for position, one in features.items() if one.type == "number"}
+    read = numbers.read(chunk, units)
+    parts: dict[str, Texts | Images] = {}
+    for position, feature in features.items():
+        if feature.type == "image":
+            parts[feature.name] = images or _images(table, chunk[position])
+        elif feature.type == "text":
+            parts[feature.name] = _texts(table, chunk[position])
+        elif feature.type in CATEGORIES:
+            columns[feature.name] = _categories(table, chunk[position], feature)
+        elif position in read:
+            columns[feature.name] = read[position]
+        else:
+            columns[feature.frame_name] = _times(table, chunk[position], feature)
+    if len(parts) == len(features) == 1:
+        return next(iter(parts.values()))
+    parsed = make_features(pd.DataFrame(columns, pd.RangeIndex(len(chunk)), copy=False), parts)
+    # What follows from the cells adds nothing to their hash.
+    for feature in features.values():
+        if feature.type == "date":
+            for part, names in calendar_of(columns[feature.frame_name]).items():
+                parsed.frame[f"{feature.name} ({part})"] = names
+        elif isinstance(texts := parts.get(feature.name), Texts):
+            parsed.frame[f"{feature.name} (length)"] = np.log1p(list(map(len, texts.items)))
+    return parsed
+
+
+def _texts(table: Table, column: pd.Series) -> Texts:
     """Texts, with the differences removed that come from the system which saved them."""
     items = []
     for text in _within_limit(table, column).tolist():
@@ -45,72 +88,42 @@ def parse_texts(table: Table, column: pd.Series) -> Texts:
     return make_texts(items)
 
 
-def parse_features(
-    table: Table,
-    chunk: pd.DataFrame,
-    features: Mapping[int, Feature],
-    cells: Mapping[int, Cells],
-    decimal: str | None,
-) -> Features:
-    """Read `chunk`'s columns as `features` says. `cells` holds its number and date columns."""
-    parsed = {}
-    for position, feature in features.items():
-        column = chunk[position]
-        if feature.type == "number":
-            parsed[feature.frame_name] = _numbers(table, column, cells[position], decimal)
-        elif feature.type == "date":
-            parsed[feature.frame_name] = _dates(table, column, cells[position])
-        else:
-            if feature.type == "code" and pd.api.types.is_any_real_numeric_dtype(column):
-                problem = (
-                    "is stored as a number, but in training this column held codes with leading "
-                    "zeros. Store it as text (in pandas, read it with dtype=str)."
-                )
-                refuse_cells(table, column, column.notna().to_numpy(), problem)
-            parsed[feature.frame_name] = as_categories(_within_limit(table, column))
-    return make_features(pd.DataFrame(parsed, index=chunk.index).reset_index(drop=True))
+def _images(table: Table, column: pd.Series) -> Images:
+    items = [cell_image(cell, table.folder) for cell in column]
+    absent = np.array([not (item if isinstance(item, bytes) else item.is_file()) for item in items])
+    table.refuse(column, absent, "is no image. Give its bytes, or a path from the table's folder.")
+    table.check()
+    digests = [digest_bytes(i) if isinstance(i, bytes) else digest_file(i) for i in items]
+    return Images(np.array(digests, dtype="S32"), items)
 
 
-def _numbers(table: Table, column: pd.Series, cells: Cells, decimal: str | None) -> Floats:
-    if decimal is None:
-        open_marks = ",." if table.usual_decimal is None else ","
+def _categories(table: Table, column: pd.Series, feature: Feature) -> pd.Series:
+    if feature.type == "code" and pd.api.types.is_any_real_numeric_dtype(column):
         problem = (
-            "could have a decimal mark or a thousands separator, and no other cell tells which. "
-            'Set data.decimal to "." or ",", or write the numbers with no thousands separator.'
+            "is stored as a number, but in training this column held codes with leading "
+            "zeros. Store it as text (in pandas, read it with dtype=str)."
         )
-        refuse_cells(
-            table, column, cells.matching(rf"[+-]?[1-9]\d{{0,2}}[{open_marks}]\d{{3}}"), problem
-        )
-    decimal = decimal or "."
-    values = cells.numbers(decimal)
-    unread = cells.filled & ~np.isfinite(values)
-    if unread.any():
-        other = np.isfinite(cells.numbers("," if decimal == "." else "."))
-        problem = f"is not a number with the decimal mark {decimal!r} (data.decimal). Correct it, "
-        refuse_cells(table, column, unread & other, problem + _OR_RETYPE)
-        problem = "is not a finite number. Correct it, empty the cell, "
-        refuse_cells(table, column, unread, problem + _OR_RETYPE)
-    return values
+        table.refuse(column, column.notna().to_numpy(), problem)
+    return as_categories(_within_limit(table, column), feature.type == "cased")
 
 
-def _dates(table: Table, column: pd.Series, cells: Cells) -> Floats:
-    days = cells.days()
-    problem = "is not a date with a clear day and month. Write dates as 2024-01-31, "
-    refuse_cells(table, column, cells.filled & np.isnan(days), problem + _OR_RETYPE)
-    return days
+def _times(table: Table, column: pd.Series, feature: Feature) -> Floats:
+    if table.title(column.name).endswith(DATE_SUFFIX):  # a frame that was parsed before
+        return np.asarray(column, dtype=np.float64)
+    cells = read_cells(column)
+    if feature.type == "date":
+        values = read_days(cells, feature.order)
+        order = f"in the order {feature.order}" if feature.order else "with a clear day and month"
+        problem = f"is not a date {order}. Write it as 2024-01-31, or empty it."
+    else:
+        values = read_seconds(cells)
+        problem = f"is not a {feature.type}. Write it as 7:40 or 7h 40m, or empty it."
+    table.refuse_as_typed(column, (cells.filled & np.isnan(values))[cells.codes], problem)
+    return values[cells.codes]
 
 
 def _within_limit(table: Table, column: pd.Series) -> pd.Series:
-    text = as_text(column).rename(column.name)
+    text = as_text(column)
     problem = f"is over the limit of {MAX_TEXT_CHARS:,} characters. Shorten it."
-    refuse_cells(table, text, (text.str.len() > MAX_TEXT_CHARS).to_numpy(dtype=bool), problem)
+    table.refuse(text, (text.str.len() > MAX_TEXT_CHARS).to_numpy(dtype=bool), problem)
     return text
-
-
-def refuse_cells(table: Table, column: pd.Series, bad: Bools, problem: str) -> None:
-    """Raise for the first of the (n,) `bad` cells, if there is one."""
-    if bad.any():
-        text = as_text(column[bad].iloc[:1]).iloc[0]
-        shown = repr(text if len(text) <= 40 else text[:40] + "…") if text else "an empty cell"
-        more = f" (the first of {bad.sum():,} such cells)" if bad.sum() > 1 else ""
-        raise table.fault(column.index[bad][0], column.name, f"{shown}{more} {problem}")

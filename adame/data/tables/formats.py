@@ -1,14 +1,21 @@
-"""Tells the forms of a user's data apart, and opens the tables among them."""
+"""Opens any form of a table: a file by its suffix, or a frame, an array or rows in memory."""
 
+import json
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from adame.data.tables.delimited import csv_table, xlsx_table
-from adame.data.tables.table import Table, parquet_table
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from adame.data.names import column_key, listing
+from adame.data.tables.delimited import csv_table, opened, sheet_table
+from adame.data.tables.table import Table
 from adame.errors import InputError
-
-_DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", "")
 
 
 def is_folder(path: Path) -> bool:
@@ -26,14 +33,125 @@ def is_parquet(path: Path) -> bool:
 
 def open_table(path: Path, wanted: Collection[str], encoding: str | None) -> Table:
     """`wanted` are column names by which to know the header among title rows and sheets."""
-    suffix = path.suffix.lower()
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if is_parquet(path):
-        return parquet_table(path)
-    if suffix in (".xlsx", ".xlsm"):
-        return xlsx_table(path, wanted)
-    if suffix in _DELIMITED:
+        return _parquet_table(path)
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"):
+        return sheet_table(path, wanted)
+    if suffix in (".jsonl", ".ndjson"):
+        return _json_table(path)
+    if suffix in (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ""):
         return csv_table(path, wanted, encoding)
     raise InputError(
-        f"{path}: cannot read a {suffix} file as data. Give a CSV, TSV, Parquet or xlsx table, "
-        "or a folder or ZIP archive of images."
+        f"{path}: cannot read a {suffix} file as data. Give a CSV, TSV, JSON Lines, Parquet, xlsx, "
+        "xls or ods table, or a folder or ZIP archive of images."
     )
+
+
+def as_frame(source: Any, names: Sequence[str]) -> pd.DataFrame:
+    """Any table in memory. Rows that carry no names of their own have `names`, in that order."""
+    if isinstance(source, pd.DataFrame):
+        return source
+    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):  # polars, Arrow
+        return _to_pandas(pa.table(source))
+    if isinstance(source, pd.Series) and _names_cells(source, names):
+        source = source.to_dict()
+    if isinstance(source, pd.Series) and len(names) == 1:
+        return source.to_frame(names[0])
+    if isinstance(source, Mapping):
+        one_row = not all(map(pd.api.types.is_list_like, source.values()))
+        return pd.DataFrame([source] if one_row else source, dtype=object)
+    if isinstance(source, bytes) or not isinstance(source, Iterable):
+        raise InputError(f"Cannot predict from a {type(source).__name__}. Give a table or a list.")
+    if isinstance(source, np.ndarray) and source.shape[1:] == (len(names),):
+        return pd.DataFrame(source, columns=names)
+    rows = source.to_pylist() if hasattr(source, "to_pylist") else list(source)
+    if rows and all(isinstance(row, Mapping) for row in rows):
+        return pd.DataFrame(rows, dtype=object)
+    for number, row in enumerate(rows, 1):
+        shape = np.asarray(row, dtype=object).shape or (1,)
+        if shape != (len(names),):
+            raise InputError(
+                f"Input {number} has the shape {shape}, but the model needs a row of these "
+                f"{len(names)}, in order: {listing(names, 40)}. A data frame is matched by name."
+            )
+    return pd.DataFrame(rows, columns=names, dtype=object)
+
+
+def frame_table(frame: pd.DataFrame, name: str = "The input") -> Table:
+    def chunks(positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
+        for start in range(0, len(frame), size):
+            yield _numbered(frame.iloc[start : start + size, list(positions)], positions, start)
+
+    return Table(name, tuple(map(str, frame.columns)), chunks)
+
+
+def _names_cells(series: pd.Series, names: Sequence[str]) -> bool:
+    """Whether it is one row of a data frame, and not a column."""
+    keys = (column_key(key) for key in series.index if isinstance(key, str))
+    return not set(map(column_key, names)).isdisjoint(keys)
+
+
+def _json_table(path: Path) -> Table:
+    def records() -> Iterator[dict[str, Any]]:
+        with opened(path, "rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    yield from [{**json.loads(line)}] if line.strip() else []
+                except (ValueError, TypeError):
+                    raise InputError(
+                        f"{path}, line {number} is not a JSON object. Write one on each line."
+                    ) from None
+
+    header = tuple({key: None for record in records() for key in record})
+
+    def chunks(positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
+        names, start, remaining = [header[position] for position in positions], 0, records()
+        while part := list(islice(remaining, size)):
+            yield _numbered(pd.DataFrame(part, columns=names, dtype=object), positions, start)
+            start += len(part)
+
+    return Table(str(path), header, chunks, path.absolute().parent)
+
+
+def _parquet_table(path: Path) -> Table:
+    def damaged(error: Exception) -> InputError:
+        return InputError(f"{path} is not a whole Parquet file ({error}). Copy or export it again.")
+
+    try:
+        header = tuple(pq.read_schema(path).names)
+    except (pa.ArrowException, OSError) as error:
+        raise damaged(error) from error
+
+    def chunks(positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
+        names, start = [header[position] for position in positions], 0
+        try:
+            for batch in parquet_batches(path, list(dict.fromkeys(names)), size):
+                found = {name: iter(batch.schema.get_all_field_indices(name)) for name in names}
+                cells = _to_pandas(batch.select([next(found[name]) for name in names]))
+                yield _numbered(cells, positions, start)
+                start += len(cells)
+        except (pa.ArrowException, OSError) as error:
+            raise damaged(error) from error
+
+    return Table(str(path), header, chunks, path.absolute().parent)
+
+
+def parquet_batches(
+    path: Path, names: Sequence[str], size: int, first_group: int = 0
+) -> Iterator[pa.RecordBatch]:
+    """Read page by page: by default Arrow loads a whole row group, which may be the whole file."""
+    with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+        for group in range(first_group, file.num_row_groups):
+            yield from file.iter_batches(size, [group], names, use_threads=False)
+
+
+def _to_pandas(cells: Any) -> pd.DataFrame:
+    # As NumPy's, a null would turn a column of long ids into rounded floats.
+    whole = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    return cells.to_pandas(ignore_metadata=True, types_mapper=whole.get)
+
+
+def _numbered(cells: pd.DataFrame, positions: Sequence[int], start: int) -> pd.DataFrame:
+    rows = pd.RangeIndex(start + 1, start + 1 + len(cells))
+    return cells.set_axis(list(positions), axis="columns").set_axis(rows, axis="index")

@@ -1,16 +1,22 @@
-"""What a trained model expects of new inputs."""
+"""How a model reads its inputs: decided once, at training, and applied ever after."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from adame.data.inputs import Features, Inputs, Kind
 from adame.data.tables.columns import Columns
+from adame.errors import NewerFormatError
 
-FeatureType: TypeAlias = Literal["number", "date", "category", "code"]
-"""A code is a category with leading zeros, which is lost once it has been read as a number."""
+FeatureType: TypeAlias = Literal[
+    "number", "duration", "time", "date", "category", "cased", "code", "text", "image"
+]
+"""A cased category tells `Aa` from `AA`. A code is a category with leading zeros."""
 
+FORMAT = 2
+ORDERED = ("number", "duration", "time", "date")
+CATEGORIES = ("category", "cased", "code")
 DATE_SUFFIX = " (days since 1970)"
 """Ends the name of a date column in `Features.frame`, where it holds numbers."""
 CODE = "0[0-9]+"
@@ -23,6 +29,10 @@ class Feature:
     type: FeatureType
     known: tuple[str, ...] = ()
     """The categories of the training file. Empty if they were too many to list."""
+    unit: str | None = None
+    """Of a number, in lower case and in the singular."""
+    order: str | None = None
+    """Of a date such as 01/02/03: `dmy`, `mdy` or `ymd`. None if training held no such date."""
 
     @property
     def frame_name(self) -> str:
@@ -37,36 +47,58 @@ class Schema:
     column: str | None = None
     """For images and texts, the column that holds them when they come in a table."""
     decimal: str | None = None
-    """Like `encoding`: as set for training, and used for a new file that leaves it open."""
+    """None in format 1, which did not store the mark that it inferred: a file must show it."""
     encoding: str | None = None
+    """For a new file that is not Unicode."""
+    thousands: bool = False
+    """Whether `1,234`, or `1.234` under a decimal comma, is known to be a whole number."""
+    id: str | None = None
+
+    @property
+    def columns(self) -> tuple[Feature, ...]:
+        """What to look for in a table."""
+        if self.kind == "table":
+            return self.features
+        return (Feature(self.column or self.kind, self.kind),)
 
     def as_json(self) -> dict[str, Any]:
-        return {**asdict(self), "features": [asdict(feature) for feature in self.features]}
+        return {"format": FORMAT, **asdict(self), "features": list(map(asdict, self.features))}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Schema":
-        """The inverse of `as_json`, and of `dataclasses.asdict`."""
-        features = tuple(
-            Feature(one["name"], one["type"], tuple(one.get("known", ())))
-            for one in stored["features"]
-        )
-        return cls(**{**stored, "features": features})
+        """The inverse of `as_json`, of this release or an earlier one."""
+        fields = {"thousands": bool(stored.get("decimal")), **stored}
+        if fields.pop("format", 1) > FORMAT:
+            raise NewerFormatError("A later release wrote this schema. Upgrade adame-ml.")
+        listed = ({**one, "known": tuple(one.get("known", ()))} for one in stored["features"])
+        return cls(**{**fields, "features": tuple(Feature(**one) for one in listed)})
 
 
 def schema_of(inputs: Inputs, columns: Columns) -> Schema:
-    """The schema of the training inputs, which were read with `columns`."""
+    """The schema for a model of the training `inputs`, which were read with `columns`."""
+    schema = inputs.schema or _implied(inputs, columns)
+    if not isinstance(inputs, Features):
+        return schema
+    features = []
+    for feature in schema.features:
+        if feature.type in CATEGORIES:
+            values = tuple(sorted(inputs.frame[feature.name].dropna().unique()))
+            if feature.type == "category" and any(re.fullmatch(CODE, value) for value in values):
+                feature = replace(feature, type="code")
+            feature = replace(feature, known=values if len(values) <= _MOST_KNOWN else ())
+        features.append(feature)
+    return replace(schema, features=tuple(features))
+
+
+def _implied(inputs: Inputs, columns: Columns) -> Schema:
+    """For inputs that came from no table, or that release 0.1 stored."""
     if not isinstance(inputs, Features):
         column = (columns.image if inputs.kind == "image" else columns.text) or inputs.kind
         return Schema(inputs.kind, column=column, encoding=columns.encoding)
-    features = []
-    for name, cells in inputs.frame.items():
-        if cells.dtype.kind != "f":
-            values = tuple(sorted(cells.dropna().unique()))
-            padded = any(re.fullmatch(CODE, value) for value in values)
-            known = values if len(values) <= _MOST_KNOWN else ()
-            features.append(Feature(name, "code" if padded else "category", known))
-        elif name.endswith(DATE_SUFFIX):
-            features.append(Feature(name.removesuffix(DATE_SUFFIX), "date"))
-        else:
-            features.append(Feature(name, "number"))
-    return Schema("table", tuple(features), decimal=columns.decimal, encoding=columns.encoding)
+    features = tuple(
+        Feature(name.removesuffix(DATE_SUFFIX), "date" if name.endswith(DATE_SUFFIX) else "number")
+        if cells.dtype.kind == "f"
+        else Feature(name, "category")
+        for name, cells in inputs.frame.items()
+    )
+    return Schema("table", features, None, columns.decimal, columns.encoding, bool(columns.decimal))

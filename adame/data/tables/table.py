@@ -1,4 +1,4 @@
-"""One view of a table, whatever holds it: a header, and cells that stream in chunks."""
+"""One view of a table, whatever holds it: a header, cells in chunks, and what is wrong with it."""
 
 import difflib
 import re
@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
+from adame.arrays import Bools
 from adame.data.examples import Note
 from adame.data.names import column_key, listing, tidy
-from adame.errors import InputError
+from adame.data.tables.cells import as_text
+from adame.data.tables.columns import NO_DOMAIN
+from adame.errors import InputError, TableError
 
 _NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # as pandas writes its index
 
@@ -30,8 +32,12 @@ class Table:
     """Where relative image paths start."""
     usual_decimal: str | None = "."
     """How to read `1.234` when no other cell decides. None where either mark is as likely."""
+    encoding: str | None = None
+    """That of a file which is not Unicode."""
     notes: list[Note] = field(default_factory=list)
-    """What was passed over. It is complete once the chunks have been read."""
+    """What was passed over or changed. It is complete once the chunks have been read."""
+    problems: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+    """Each with the keys of `data` that get past it in training, if any do."""
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -43,26 +49,21 @@ class Table:
     def positions(self, name: str) -> list[int]:
         return self._positions.get(column_key(name), [])
 
-    def find(self, name: str) -> int | None:
-        found = self.positions(name)
-        if len(found) > 1:
-            raise InputError(
-                f"{self.name}: columns {listing(position + 1 for position in found)} are all named "
-                f"{name!r}, case and spaces aside. Rename or remove all but one."
-            )
-        return found[0] if found else None
-
-    def require(self, name: str, key: str) -> int:
-        """The position of the column that the params key `key` names."""
-        position = self.find(name)
-        if position is None:
-            close = difflib.get_close_matches(column_key(name), self._positions, n=1)
-            hint = f" Did you mean {self.title(self._positions[close[0]][0])!r}?" if close else ""
-            raise InputError(
-                f"{self.name} has no column {name!r}.{hint} Set {key} to one of its columns: "
-                f"{listing(map(repr, self.header), 40)}."
-            )
-        return position
+    def nearest(self, name: str, key: str) -> list[int]:
+        """Report that `data.<key>` names no column, and give the one that was likely meant."""
+        close = difflib.get_close_matches(column_key(name), self._positions, n=1)
+        meant = self._positions[close[0]] if close and key in ("label", "domain") else []
+        hint = f" Did you mean {self.title(self._positions[close[0]][0])!r}?" if close else ""
+        fix = {key: self.title(meant[0])} if meant else {}
+        others = ""
+        if key == "domain":
+            fix, others = fix or {key: NO_DOMAIN}, f", to a list of them, or to {NO_DOMAIN}"
+        self.report(
+            f" has no column {name!r}.{hint} Set data.{key} to one of its columns{others}. "
+            f"It has: {listing(map(repr, self.header), 40)}.",
+            **fix,
+        )
+        return meant
 
     def title(self, position: int) -> str:
         return tidy(self.header[position])
@@ -70,58 +71,43 @@ class Table:
     def is_named(self, position: int) -> bool:
         return not _NO_NAME.fullmatch(self.title(position))
 
+    def select(self, positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
+        """Like `chunks`. Columns of one name count as one if they are equal."""
+        twins = {p: self.positions(self.header[p])[1:] for p in positions if self.is_named(p)}
+        for chunk in self.chunks([*positions, *(q for p in twins for q in twins[p])], size):
+            for first, others in list(twins.items()):
+                if any(not as_text(chunk[first]).equals(as_text(chunk[q])) for q in others):
+                    self.report(
+                        f": columns {listing(p + 1 for p in (first, *twins.pop(first)))} are all "
+                        f"named {self.title(first)!r}, case and spaces aside, but they differ. "
+                        "Rename or remove all but one.",
+                        types={self.title(first): "ignore"},
+                    )
+            yield chunk
+
     def read(self, positions: Sequence[int]) -> pd.DataFrame:
-        chunks = list(self.chunks(positions, 20_000))
+        chunks = list(self.select(positions, 50_000))
         if not chunks:
             raise InputError(f"{self.name} has a header but no rows. Export the data again.")
         return pd.concat(chunks)
 
-    def fault(self, row: object, position: int, problem: str) -> InputError:
-        return InputError(f"{self.name}, row {row}, column {self.title(position)!r}: {problem}")
+    def report(self, problem: str, **fix: Any) -> None:
+        self.problems.append((self.name + problem, fix))
 
+    def refuse(self, column: pd.Series, bad: Bools, problem: str, **fix: Any) -> None:
+        """Report the first of the (n,) `bad` cells, if there is one."""
+        if bad.any():
+            text = as_text(column[bad].iloc[:1]).iloc[0]
+            shown = repr(text if len(text) <= 40 else text[:40] + "…") if text else "an empty cell"
+            more = f" (the first of {bad.sum():,} such cells)" if bad.sum() > 1 else ""
+            place = f", row {column.index[bad][0]}, column {self.title(column.name)!r}"
+            self.report(f"{place}: {shown}{more} {problem}", **fix)
 
-def frame_table(frame: pd.DataFrame) -> Table:
-    def chunks(positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
-        for start in range(0, len(frame), size):
-            yield _numbered(frame.iloc[start : start + size, list(positions)], positions, start)
+    def refuse_as_typed(self, column: pd.Series, bad: Bools, problem: str) -> None:
+        """Like `refuse`, for cells that would pass as categories."""
+        self.refuse(column, bad, problem, types={self.title(column.name): "category"})
 
-    return Table("The input", tuple(map(str, frame.columns)), chunks)
-
-
-def parquet_table(path: Path) -> Table:
-    def damaged(error: Exception) -> InputError:
-        return InputError(f"{path} is not a whole Parquet file ({error}). Copy or export it again.")
-
-    try:
-        header = tuple(pq.read_schema(path).names)
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(error) from error
-
-    def chunks(positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
-        names, start = [header[position] for position in positions], 0
-        try:
-            for batch in parquet_batches(path, names, size):
-                # Without the option, a null would turn a column of long ids into rounded floats.
-                cells = batch.select(names).to_pandas(
-                    ignore_metadata=True, integer_object_nulls=True
-                )
-                yield _numbered(cells, positions, start)
-                start += len(cells)
-        except (pa.ArrowException, OSError) as error:
-            raise damaged(error) from error
-
-    return Table(str(path), header, chunks, path.absolute().parent)
-
-
-def parquet_batches(
-    path: Path, names: Sequence[str], size: int, first_group: int = 0
-) -> Iterator[pa.RecordBatch]:
-    """Read page by page: by default Arrow loads a whole row group, which may be the whole file."""
-    with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-        for group in range(first_group, file.num_row_groups):
-            yield from file.iter_batches(size, [group], names, use_threads=False)
-
-
-def _numbered(cells: pd.DataFrame, positions: Sequence[int], start: int) -> pd.DataFrame:
-    rows = pd.RangeIndex(start + 1, start + 1 + len(cells))
-    return cells.set_axis(list(positions), axis="columns").set_axis(rows, axis="index")
+    def check(self) -> None:
+        """Raise one error for all the problems so far."""
+        if self.problems:
+            raise TableError(self.problems)

@@ -11,8 +11,8 @@ from typing import Any
 from adame.data.sources.registry import DataParams
 from adame.data.splits.splitting import SplitParams
 from adame.errors import InputError
-from adame.experiment.params.validation import build
-from adame.experiment.params.yaml_file import parse_yaml, read_text
+from adame.experiment.params.validation import build, build_section
+from adame.experiment.params.yaml_file import parse_settings, parse_yaml, read_text, with_values
 from adame.methods.params import (
     BaselineParams,
     BoostParams,
@@ -92,6 +92,12 @@ def parse_params(text: str) -> Params:
     """The params as the stages use them: with defaults filled in, and cut down if `smoke`."""
     params = build(Params, parse_yaml(text))
     return _smoke(params) if params.smoke else params
+
+
+def data_params(start: dict[str, Any], settings: Iterable[str]) -> DataParams:
+    """The section `data` alone: `start`, changed by `--set` options."""
+    tree = parse_yaml(with_values(json.dumps({"data": start}), parse_settings(settings)))
+    return build_section(DataParams, tree["data"], "data")
 
 
 def flatten(params: Params, sections: Iterable[str]) -> dict[str, Any]:

@@ -71,7 +71,7 @@ def with_values(text: str, values: Iterable[tuple[str, Any]]) -> str:
     """`text` with each dotted key set to its value."""
     tree = _tree(text)
     for key, value in values:
-        *sections, last = key.split(".")
+        *sections, last = key.split(".", 2 if key.startswith("data.types.") else -1)
         node = tree
         for depth, section in enumerate(sections, 1):
             if node.get(section) is None:

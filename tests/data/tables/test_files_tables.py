@@ -122,7 +122,7 @@ def test_xlsx_cells_are_read_as_shown(tmp_path):
     book.save(tmp_path / "a.xlsx")
     examples = read_examples(tmp_path / "a.xlsx", Columns())
     assert (examples.class_names, examples.domain_names) == (("007", "010"), ("1", "2"))
-    assert examples.inputs.frame.to_numpy().tolist() == [[2, 1.234], [3.5, 2.5]]
+    assert examples.inputs.frame.iloc[:, :2].to_numpy().tolist() == [[2, 1.234], [3.5, 2.5]]
     book.copy_worksheet(book.active)
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="several sheets"):
@@ -156,6 +156,8 @@ def test_settings_decide_what_the_file_leaves_open(read):
     assert read(ambiguous, decimal=".").inputs.frame["x"].tolist() == [1.234, 5.678]
     russian = "x,label,domain\n1,да,Москва\n".encode("cp1251")
     assert read(russian, encoding="cp1251").domain_names == ("Москва",)
+    with pytest.raises(InputError, match=r"not text in ascii.*data\.encoding"):
+        read(russian, encoding="ascii")
     frame = read(CLEAN, ignore=("Dose",), categorical=("AGE",)).inputs.frame
     assert frame.iloc[0].to_dict() == {"age": "63", "ward": "east"}
 
@@ -174,10 +176,13 @@ def test_a_column_named_group_may_be_the_domain(read):
 
 
 def test_texts_stay_text(read, tmp_path):
-    examples = read('id,text,label,domain\r\n1,NA,a,d\r\n2,007,a,d\r\n3,"a, ""b""\r\nc",a,d\r\n')
+    content = 'id,text,label,domain\r\n1,NA,a,d\r\n2,007,a,d\r\n3,"a, ""b""\r\nc",a,d\r\n'
+    examples = read(content, whole_row=False)
     assert examples.inputs.items == ["NA", "007", 'a, "b"\nc']
     assert "column 'id': the model reads only the text" in notes(examples)
-    assert detect_kind(tmp_path / "data.csv", Columns()) == "text"
+    assert detect_kind(tmp_path / "data.csv", Columns(whole_row=False)) == "text"
+    assert detect_kind(tmp_path / "data.csv", Columns()) == "table"
+    assert read(content).inputs.parts["text"].digest == examples.inputs.digest
 
 
 def test_tsv_with_no_quoting_keeps_its_quotes(read):
@@ -189,14 +194,22 @@ REFUSED = {
     "no such column": (CLEAN.replace("label", "lable"), "Did you mean 'lable'.*data.label"),
     "same name twice": (CLEAN.replace("dose", "AGE"), "columns 1, 2 are all named"),
     "no label": (CLEAN.replace("no,NA", ",NA", 1), "row 3, column 'label': an empty cell"),
-    "word among numbers": (CLEAN.replace("57", "ca. 57"), "row 4, column 'age'.*categorical"),
+    "word among numbers": (
+        CLEAN.replace("57", "ca. 57"),
+        "row 4, column 'age'.*not a finite number",
+    ),
     "infinity": (CLEAN.replace("57", "inf"), "row 4.*not a finite number"),
     "two decimal marks": (SEMICOLONS.replace("2,5", "2.5"), "row 2.*decimal mark ','"),
     "open decimal": (one_column("1.234", "12", separator=";"), "row 2.*data.decimal"),
     "open thousands": (one_column("12", '"1,234"'), "row 3.*data.decimal"),
     "open date": (one_column("01/02/2024"), "row 2.*2024-01-31"),
-    "units": (one_column("$12", "$15"), "row 2.*remove the unit"),
-    "prose": (one_column("it was very good", "it broke at once"), "data.text=x"),
+    "mixed units": (one_column(*(f"{n} kg" for n in range(20)), "9 lb"), "units: 'kg', 'lb'"),
+    "a unit on some": (one_column(*(f"{n}kg" for n in range(20)), "950"), "units: none, 'kg'"),
+    "no such day": (one_column("2024-01-31", "2024-02-30"), "row 3.*not a date"),
+    "quantity as label": (
+        "x,label,domain\n" + "".join(f"1,{n % 30}.5,d\n" for n in range(90)),
+        "30 different numbers.*data.task: regression",
+    ),
     "file names": (one_column("a.png", "b.JPG"), "data.image=x"),
     "short row": (CLEAN + "12,3", "row 8: the header has 5 cells and this row has 2"),
     "long row": (CLEAN.replace("2.5", "2,5"), "row 2: the header has 5 cells and this row has 6"),
@@ -205,10 +218,9 @@ REFUSED = {
     "no features": ("label,domain\na,d\n", "no column to learn from"),
     "no rows": (HEADER, "no rows"),
     "empty": ("", "is empty"),
-    "not text": (b"x,label,domain\n\x81,a,d", "data.encoding"),
     "long text": (f"text,label,domain\n{'a' * (MAX_TEXT_CHARS + 1)},a,d", "row 2.*limit"),
     "many classes": (
-        "x,label,domain\n" + "".join(f"1,{n},d\n" for n in range(MAX_CLASSES + 1)),
+        "x,label,domain\n" + "".join(f"1,c{n},d\n" for n in range(MAX_CLASSES + 1)),
         "classes, over the limit",
     ),
     "many domains": (
@@ -225,7 +237,9 @@ def test_a_fault_is_refused_with_its_place_and_cause(read, fault):
         read(content)
 
 
-@pytest.mark.parametrize("name", ["a.parquet", "a.xlsx", "a.zip", "a.xls"])
+@pytest.mark.parametrize(
+    "name", ["a.parquet", "a.xlsx", "a.zip", "a.xls", "a.ods", "a.jsonl", "a.csv.gz"]
+)
 def test_a_file_that_is_not_what_its_name_says_is_refused(read, name):
     with pytest.raises(InputError, match=name):
         read(CLEAN, name)
