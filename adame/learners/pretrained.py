@@ -5,9 +5,13 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from adame.errors import InputError
 from adame.hashing import digest, digest_file, digest_files
+from adame.learners.hub import timm_config
 
 _HUB_SECONDS = 600
+"""How long an answer of the hub's is kept."""
+_WAIT_SECONDS = 5
 
 
 def revision(model: str) -> str | None:
@@ -29,17 +33,15 @@ def _content(path: Path, stamps: object) -> str:
 
 @lru_cache(maxsize=16)
 def _commit(repository: str, period: int) -> str | None:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, model_info
 
-    name = repository.removeprefix("timm/")
-    if name == repository or "." in name:  # timm takes seconds to import, so it is asked last
-        with suppress(Exception):  # The hub's client has its own errors, and its HTTP library's.
-            return Path(str(hf_hub_download(repository, "config.json"))).parent.name
-    if name == repository:
-        return None
-    import timm
-
-    with suppress(RuntimeError):  # an unknown tag
-        own = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None)
-        return _commit(own, period) if own and own != repository else None
+    with suppress(Exception):  # The hub's client has its own errors, and its HTTP library's.
+        return str(model_info(repository, timeout=_WAIT_SECONDS).sha)
+    with suppress(OSError):
+        cached = f"models--{repository.replace('/', '--')}"
+        return Path(constants.HF_HUB_CACHE, cached, "refs", "main").read_text()
+    if repository.startswith("timm/"):  # timm takes seconds to import, so it is asked last
+        with suppress(InputError):
+            own = timm_config(repository.removeprefix("timm/")).hf_hub_id
+            return _commit(own, period) if own and own != repository else None
     return None
