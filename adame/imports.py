@@ -28,7 +28,8 @@ _PLUMBING = (
     *("requests", "rich", "typer"),
 )
 _FOLDERS = {package: folder for folder, package in PACKAGES.items()}
-_DISTRIBUTIONS = {"sklearn": "scikit-learn", "PIL": "pillow"}  # asking for all takes a second
+# Asking which distribution has a module takes a second.
+_DISTRIBUTIONS = {"sklearn": "scikit-learn", "PIL": "pillow", "ruamel": "ruamel.yaml"}
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,8 @@ def _imports(name: str, content: bytes, package: str) -> list[str]:
         found = [resolve_name(one, package) for one in _imported(ast.parse(content).body)]
     except (SyntaxError, ValueError, ImportError) as error:
         raise InputError(f"{name.removeprefix(OUTSIDE)} is not valid Python: {error}") from None
-    return [one for one in found if not any(f"{one}.".startswith(f"{p}.") for p in _PLUMBING)]
+    plumbing = tuple(f"{module}." for module in _PLUMBING)
+    return [one for one in found if not f"{one}.".startswith(plumbing)]
 
 
 def _imported(statements: Iterable[ast.AST]) -> Iterator[str]:

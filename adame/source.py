@@ -1,6 +1,6 @@
 """Hashes of the installed source, which DVC cannot list as a dependency by path."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from fnmatch import fnmatch
 from functools import cache
 from importlib.util import find_spec
@@ -36,16 +36,12 @@ def source_contents() -> dict[str, bytes]:
     return {name: path.read_bytes().replace(b"\r\n", b"\n") for name, path in files}
 
 
-def file_hashes(patterns: Iterable[str]) -> dict[str, str]:
-    """The hash of each source file that matches a pattern, and none that starts with `!`."""
-    patterns = tuple(patterns)
-    return {
+def source_hash(patterns: Sequence[str]) -> str:
+    """Of the files that match a pattern, and none that starts with `!`."""
+    hashes = {
         name: digest(content)
         for name, content in source_contents().items()
         if any(fnmatch(name, pattern) for pattern in patterns)
         and not any(fnmatch(f"!{name}", pattern) for pattern in patterns if pattern[0] == "!")
     }
-
-
-def source_hash(patterns: Iterable[str]) -> str:
-    return digest(file_hashes(patterns))
+    return digest(hashes)

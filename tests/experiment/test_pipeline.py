@@ -1,6 +1,9 @@
+from importlib import metadata
+
 import grimp
 import pytest
 
+from adame import imports
 from adame.experiment.params.sections import parse_params
 from adame.experiment.project.pipeline import STAGES
 from adame.experiment.project.stage_code import stage_code
@@ -10,6 +13,12 @@ TABLES = parse_params(
     "{data: {source: files}, methods: [erm, adame], train_q: {learner: {kind: linear}},"
     "finetune: {families: {trees: {kind: trees}}}}"
 )
+
+
+def test_no_stage_needs_the_slow_search_for_a_librarys_version(monkeypatch):
+    monkeypatch.setattr(metadata, "packages_distributions", pytest.fail)
+    imports._version.cache_clear()
+    assert all("numpy" in stage_code(TABLES, stage).versions for stage in STAGES)
 
 
 def stages_with(file):
