@@ -46,7 +46,8 @@ def at_most(target: float, value: float, what: str) -> Figure:
 def throughput(found: Any) -> Iterator[Figure]:
     where = f"{found['device']}, {found['precision']}"
     yield at_least(0.9, found["share_of_bare"], f"images/s over a bare step ({where})")
-    target = 1.5 if found["device"] == "cpu" else 2
+    # In fp32 both loops run the same kernels.
+    target = 1 if found["precision"] == "fp32" else 1.5 if found["device"] == "cpu" else 2
     yield at_least(target, found["times_plain"], f"images/s over a plain loop ({where})")
 
 

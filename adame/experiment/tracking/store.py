@@ -60,7 +60,7 @@ class Store:
         self._scheme = self._named.partition(":")[0].partition("+")[0].lower()
         self._experiments: dict[str, str] = {}
         self.database = self._database()
-        """The file of an embedded store."""
+        """The file of a SQLite store."""
 
     @cached_property
     def uri(self) -> str:
@@ -176,7 +176,7 @@ class Store:
     def create_run(
         self, experiment: str, recorded: str, name: str, started: int, tags: Mapping[str, str]
     ) -> str:
-        """The new run's id, which in an embedded store is `recorded`."""
+        """The new run's id, which in a SQLite store is `recorded`."""
         tags = {**tags, RECORD_TAG: recorded}
         run = self.client.create_run(self.experiment_id(experiment), started, tags, name)
         if self.database is None:

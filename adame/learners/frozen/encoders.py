@@ -27,7 +27,7 @@ from adame.errors import InputError
 from adame.learners.base import Workspace
 from adame.learners.frozen import hugging_face
 from adame.learners.frozen.learner import EncoderSpec, Pooling
-from adame.learners.frozen.sources import folder_revision, locate, timm_name
+from adame.learners.frozen.weights import folder_revision, locate, timm_name
 from adame.learners.hub import timm_config
 from adame.learners.neural.device import explain_memory, full_precision, has_fast_bf16, seeded
 from adame.learners.neural.pixels import pixel_reader

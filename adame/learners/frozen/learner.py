@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self, TypeAlias
 from adame.data.inputs import Kind
 from adame.errors import InputError
 from adame.learners.base import Fit, Model, Task, Workspace
-from adame.learners.frozen.sources import locate, weights_name
+from adame.learners.frozen.weights import locate, weights_name
 from adame.learners.type_checks import require_start
 from adame.settings import setting
 

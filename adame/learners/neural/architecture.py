@@ -37,9 +37,10 @@ class Architecture(Protocol):
     def build(self, stochastic_depth: float) -> Body:
         """A body with random weights."""
 
-    def train_reader(self, inputs: Inputs, workspace: Workspace) -> Reader: ...
+    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader: ...
 
-    def test_reader(self, inputs: Inputs, workspace: Workspace) -> Reader: ...
+
+Built: TypeAlias = tuple[Architecture, Body]
 
 
 class Network(nn.Module):

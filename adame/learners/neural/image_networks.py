@@ -27,10 +27,8 @@ class CnnArchitecture:
     def build(self, stochastic_depth: float) -> Body:
         return _Cnn(self, stochastic_depth)
 
-    def train_reader(self, inputs: Inputs, workspace: Workspace) -> Reader:
+    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
         return pixel_reader(inputs, self.size, workspace)
-
-    test_reader = train_reader
 
 
 class _Cnn(Body):
@@ -137,11 +135,8 @@ class TimmArchitecture:
             model = self._create(stochastic_depth, pretrained=True)
         return _Timm(self, model)
 
-    def train_reader(self, inputs: Inputs, workspace: Workspace) -> Reader:
-        return pixel_reader(inputs, self.size, workspace)
-
-    def test_reader(self, inputs: Inputs, workspace: Workspace) -> Reader:
-        return pixel_reader(inputs, self.test_size, workspace)
+    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
+        return pixel_reader(inputs, self.size if training else self.test_size, workspace)
 
     def _create(self, stochastic_depth: float, pretrained: bool) -> nn.Module:
         import timm

@@ -110,7 +110,7 @@ class NetworkModel:
         workspace: Workspace,
     ) -> Floats:
         device = pick_device(workspace.device)
-        read = self.architecture.test_reader(inputs, workspace)
+        read = self.architecture.reader(inputs, workspace, training=False)
         result = np.empty((len(rows), width), np.float32)
         if isinstance(inputs, Texts):  # Texts of like length share a batch, to save on padding.
             order = np.argsort([len(inputs.items[row]) for row in rows.tolist()], kind="stable")

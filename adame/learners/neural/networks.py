@@ -1,14 +1,16 @@
 """The neural learners. Their modules import torch, so each is imported where it is used."""
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from adame.data.inputs import Kind
 from adame.errors import InputError
 from adame.learners.base import Fit, Model, Task, Workspace
 from adame.learners.neural.training.params import Augment, Training
 from adame.settings import setting
+
+if TYPE_CHECKING:
+    from adame.learners.neural.architecture import Built
 
 __all__ = ["Attention", "Augment", "Cnn", "Encoder", "Timm", "Training"]
 
@@ -19,15 +21,35 @@ _SMOKE_SIZE = 32
 _SMOKE_TOKENS = 32
 
 
-def fill_sections(learner: object) -> None:
-    """A section that is partly given keeps the length and the rate that suit its learner."""
-    for name in ("train", "adapt"):
-        usual = getattr(type(learner), name)
-        object.__setattr__(learner, name, getattr(learner, name).filled_from(usual))
+class NetworkLearner:
+    """What the networks share. A subclass is a dataclass that gives both sections a default."""
+
+    train: Training
+    adapt: Training
+
+    def __post_init__(self) -> None:
+        # A section that is partly given keeps the length and the rate that suit its learner.
+        for name in ("train", "adapt"):
+            usual = getattr(type(self), name)
+            object.__setattr__(self, name, getattr(self, name).filled_from(usual))
+
+    def build(self, task: Task) -> "Built":
+        """A new network's architecture, and its body with the weights that training starts at."""
+        raise NotImplementedError
+
+    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+        from adame.learners.neural.training.loop import fit_network
+
+        return fit_network(self, task, workspace, start)
+
+    def _shortened(self, **smaller: Any) -> Self:
+        own: Any = self
+        short: Self = replace(own, train=own.train.smoke(), adapt=own.adapt.smoke(), **smaller)
+        return short
 
 
 @dataclass(frozen=True)
-class Cnn:
+class Cnn(NetworkLearner):
     """A small convolutional network, trained from random weights."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("image",)
@@ -46,25 +68,18 @@ class Cnn:
         Training(epochs=4, head_epochs=0, min_steps=30, batch_size=32, learning_rate=2e-3), _ADAPT
     )
 
-    def __post_init__(self) -> None:
-        fill_sections(self)
-
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+    def build(self, task: Task) -> "Built":
         from adame.learners.neural.image_networks import CnnArchitecture
-        from adame.learners.neural.training import loop
 
-        if start is not None:
-            return loop.adapt(start, self.adapt, self.augment, task, workspace)
         cnn = CnnArchitecture(self.size, self.width, self.depth, self.ignore_polarity)
-        return loop.train(cnn, cnn.build, self.train, self.augment, task, workspace)
+        return cnn, cnn.build(self.train.stochastic_depth)
 
     def smoke(self) -> Self:
-        size = min(self.size, _SMOKE_SIZE)
-        return replace(self, size=size, train=self.train.smoke(), adapt=self.adapt.smoke())
+        return self._shortened(size=min(self.size, _SMOKE_SIZE))
 
 
 @dataclass(frozen=True)
-class Timm:
+class Timm(NetworkLearner):
     """A model of timm's with a new, zeroed last layer. That layer trains first, then all."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("image",)
@@ -88,9 +103,6 @@ class Timm:
         Training(epochs=2, head_epochs=0, min_steps=20, batch_size=32, learning_rate=1e-4), _ADAPT
     )
 
-    def __post_init__(self) -> None:
-        fill_sections(self)
-
     def starts_from(self, kind: Kind | None) -> list[str]:
         return [f"timm/{self.model}"] if self.pretrained else []
 
@@ -102,30 +114,20 @@ class Timm:
         if self.pretrained:
             architecture.build_pretrained(0.0)
 
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+    def build(self, task: Task) -> "Built":
         from adame.learners.neural.image_networks import TimmArchitecture
-        from adame.learners.neural.training import loop
 
-        if start is not None:
-            return loop.adapt(start, self.adapt, self.augment, task, workspace)
         architecture = TimmArchitecture.named(self.model, self.size, self.test_size)
         build = architecture.build_pretrained if self.pretrained else architecture.build
-        return loop.train(architecture, build, self.train, self.augment, task, workspace)
+        return architecture, build(self.train.stochastic_depth)
 
     def smoke(self) -> Self:
-        return replace(
-            self,
-            model=self.smoke_model or self.model,
-            pretrained=False,
-            size=min(self.size or _SMOKE_SIZE, _SMOKE_SIZE),
-            test_size=None,
-            train=self.train.smoke(),
-            adapt=self.adapt.smoke(),
-        )
+        model, size = self.smoke_model or self.model, min(self.size or _SMOKE_SIZE, _SMOKE_SIZE)
+        return self._shortened(model=model, pretrained=False, size=size, test_size=None)
 
 
 @dataclass(frozen=True)
-class Attention:
+class Attention(NetworkLearner):
     """The paper's multi-head self-attention network, over words seen in the training rows."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("text",)
@@ -146,27 +148,23 @@ class Attention:
     def __post_init__(self) -> None:
         if self.width % self.heads:
             raise InputError(f"width is {self.width}. Make it a multiple of heads, {self.heads}.")
-        fill_sections(self)
+        super().__post_init__()
 
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+    def build(self, task: Task) -> "Built":
         from adame.learners.neural.text_networks import AttentionArchitecture, fit_vocabulary
-        from adame.learners.neural.training import loop
 
-        if start is not None:
-            return loop.adapt(start, self.adapt, Augment(), task, workspace)
         vocabulary = fit_vocabulary(task, self.vocabulary)
         architecture = AttentionArchitecture(
             vocabulary, self.max_tokens, self.width, self.heads, self.depth, self.dropout
         )
-        return loop.train(architecture, architecture.build, self.train, Augment(), task, workspace)
+        return architecture, architecture.build(self.train.stochastic_depth)
 
     def smoke(self) -> Self:
-        tokens = min(self.max_tokens, _SMOKE_TOKENS)
-        return replace(self, max_tokens=tokens, train=self.train.smoke(), adapt=self.adapt.smoke())
+        return self._shortened(max_tokens=min(self.max_tokens, _SMOKE_TOKENS))
 
 
 @dataclass(frozen=True)
-class Encoder:
+class Encoder(NetworkLearner):
     """A text encoder from Hugging Face, fine-tuned under a new last layer."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("text",)
@@ -185,9 +183,6 @@ class Encoder:
         Training(epochs=1, head_epochs=0, min_steps=20, batch_size=16, learning_rate=2e-5), _ADAPT
     )
 
-    def __post_init__(self) -> None:
-        fill_sections(self)
-
     def starts_from(self, kind: Kind | None) -> list[str]:
         return [self.model] if self.pretrained else []
 
@@ -198,28 +193,14 @@ class Encoder:
         if self.pretrained:
             EncoderArchitecture.named(self.model, self.max_tokens)
 
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
-        from adame.learners.neural.text_networks import (
-            EncoderArchitecture,
-            fit_vocabulary,
-            pretrained_encoder,
-        )
-        from adame.learners.neural.training import loop
+    def build(self, task: Task) -> "Built":
+        from adame.learners.neural.text_networks import EncoderArchitecture, fit_vocabulary
 
-        if start is not None:
-            return loop.adapt(start, self.adapt, Augment(), task, workspace)
         if not self.pretrained:
             tiny = EncoderArchitecture.miniature(fit_vocabulary(task, 2000), self.max_tokens)
-            return loop.train(tiny, tiny.build, self.train, Augment(), task, workspace)
+            return tiny, tiny.build(self.train.stochastic_depth)
         architecture = EncoderArchitecture.named(self.model, self.max_tokens)
-        build = partial(pretrained_encoder, self.model)
-        return loop.train(architecture, build, self.train, Augment(), task, workspace)
+        return architecture, architecture.build_pretrained(self.model, self.train.stochastic_depth)
 
     def smoke(self) -> Self:
-        return replace(
-            self,
-            pretrained=False,
-            max_tokens=min(self.max_tokens, _SMOKE_TOKENS),
-            train=self.train.smoke(),
-            adapt=self.adapt.smoke(),
-        )
+        return self._shortened(pretrained=False, max_tokens=min(self.max_tokens, _SMOKE_TOKENS))

@@ -51,7 +51,7 @@ class AttentionArchitecture:
     def build(self, stochastic_depth: float) -> Body:
         return _Attention(self, stochastic_depth)
 
-    def train_reader(self, inputs: Inputs, workspace: Workspace) -> Reader:
+    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
         known = {word: number for number, word in enumerate(self.vocabulary, start=1)}
 
         def encode(text: str) -> list[int]:
@@ -63,8 +63,6 @@ class AttentionArchitecture:
             return ids
 
         return _token_reader(inputs, encode)
-
-    test_reader = train_reader
 
 
 class _Attention(Body):
@@ -172,7 +170,14 @@ class EncoderArchitecture:
         model = AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
         return _Encoder(model, stochastic_depth)
 
-    def train_reader(self, inputs: Inputs, workspace: Workspace) -> Reader:
+    def build_pretrained(self, model: str, stochastic_depth: float) -> Body:
+        from transformers import AutoModel
+
+        with quiet_transformers(), explain_download(model):
+            encoder = AutoModel.from_pretrained(model, dtype=torch.float32, trust_remote_code=False)
+        return _Encoder(encoder, stochastic_depth)
+
+    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
         from tokenizers import Tokenizer
 
         tokenizer = Tokenizer.from_str(self.tokenizer)
@@ -184,16 +189,6 @@ class EncoderArchitecture:
             return tokenizer.encode(text.encode(errors="replace").decode()).ids or [0]
 
         return _token_reader(inputs, encode)
-
-    test_reader = train_reader
-
-
-def pretrained_encoder(model: str, stochastic_depth: float) -> Body:
-    from transformers import AutoModel
-
-    with quiet_transformers(), explain_download(model):
-        encoder = AutoModel.from_pretrained(model, dtype=torch.float32, trust_remote_code=False)
-    return _Encoder(encoder, stochastic_depth)
 
 
 class _Encoder(Body):

@@ -1,17 +1,17 @@
 """`kind: torch`: a function that returns an `nn.Module`, as a learner."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Self
 
 from adame import outside
 from adame.data.inputs import Kind
 from adame.learners.base import Fit, Model, Task, Workspace
-from adame.learners.neural.networks import Augment, Training, fill_sections
+from adame.learners.neural.networks import Augment, NetworkLearner, Training
 from adame.settings import setting
 
 
 @dataclass(frozen=True)
-class Torch:
+class Torch(NetworkLearner):
     """Your own PyTorch module, trained and adapted as the built-in networks are."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("image", "table")
@@ -35,22 +35,22 @@ class Torch:
 
     def __post_init__(self) -> None:
         outside.check_target("model", self.model)
-        fill_sections(self)
+        super().__post_init__()
 
     @property
     def code(self) -> str:
         return self.model
 
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
-        from adame.learners.neural.training import loop
+    def build(self, task: Task) -> Any:
         from adame.learners.outside.module_network import ModuleArchitecture
 
+        own = ModuleArchitecture.of(self.model, self.params, self.size, task)
+        return own, own.build(self.train.stochastic_depth)
+
+    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
         with outside.blamed(self.model):
-            if start is not None:
-                return loop.adapt(start, self.adapt, self.augment, task, workspace)
-            own = ModuleArchitecture.of(self.model, self.params, self.size, task)
-            return loop.train(own, own.build, self.train, self.augment, task, workspace)
+            return super().fit(task, workspace, start)
 
     def smoke(self) -> Self:
         """The size stays, since the module may read no other."""
-        return replace(self, train=self.train.smoke(), adapt=self.adapt.smoke())
+        return self._shortened()

@@ -54,14 +54,12 @@ class ModuleArchitecture:
             )
         return _Module(module, self.outputs)
 
-    def train_reader(self, inputs: Inputs, workspace: Workspace) -> Reader:
+    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
         if self.columns is None:
             images = require_inputs(inputs, Images, self.model)
             return pixel_reader(images, self.shape[-1], workspace)
         table = TableFeatures.of(self.columns).transform(inputs, np.arange(len(inputs)), workspace)
         return lambda rows: table[rows].toarray() if sparse.issparse(table) else table[rows]
-
-    test_reader = train_reader
 
 
 class _Module(Body):

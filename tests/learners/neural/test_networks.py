@@ -96,8 +96,8 @@ def test_the_head_starts_at_zero_and_trains_before_the_body():
 def test_timm_scores_at_its_test_size_with_its_own_normalisation():
     task = bars(8)
     model = replace(TINY.smoke(), test_size=48).fit(task, CPU).model
-    assert model.architecture.train_reader(task.inputs, CPU)(task.rows).shape[1] == 32
-    assert model.architecture.test_reader(task.inputs, CPU)(task.rows).shape[1] == 48
+    assert model.architecture.reader(task.inputs, CPU, True)(task.rows).shape[1] == 32
+    assert model.architecture.reader(task.inputs, CPU, False)(task.rows).shape[1] == 48
     assert model.architecture.mean == [0.5] * 3
 
 

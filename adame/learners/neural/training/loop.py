@@ -4,7 +4,6 @@ The rate, the batch and every random number of a step follow from the seed and t
 So the step that a checkpoint holds is also its schedule, its data order and its random state.
 """
 
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -14,10 +13,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from adame.errors import InputError, TrainingError
+from adame.errors import TrainingError
 from adame.hashing import digest
 from adame.learners.base import Fit, GateLoss, Model, Task, Workspace, WorstDomain
-from adame.learners.neural.architecture import Architecture, Body, Network, as_input, blank_body
+from adame.learners.neural.architecture import Network, as_input, blank_body
 from adame.learners.neural.device import (
     explain_memory,
     pick_compute,
@@ -27,6 +26,7 @@ from adame.learners.neural.device import (
     to_device,
 )
 from adame.learners.neural.network_model import NetworkModel
+from adame.learners.neural.networks import NetworkLearner
 from adame.learners.neural.pixels import read_ahead
 from adame.learners.neural.training import cost
 from adame.learners.neural.training.augment import mix, vary
@@ -35,53 +35,19 @@ from adame.learners.neural.training.checkpoint import Checkpoint
 from adame.learners.neural.training.losses import DomainWeights, row_loss
 from adame.learners.neural.training.params import Augment, Training
 from adame.learners.neural.training.schedule import Phase, learning_rate, plan_phases
+from adame.learners.type_checks import require_start
 
 _LOSS_POINTS = 200
 _SAMPLE_ROWS = 128  # for the norm of the features
 _CHECK_EVERY = {"cpu": 1, "cuda": 32}  # reading a loss makes the host wait for the GPU
 
 
-def train(
-    architecture: Architecture,
-    build: Callable[[float], Body],
-    training: Training,
-    augment: Augment,
-    task: Task,
-    workspace: Workspace,
+def fit_network(
+    learner: NetworkLearner, task: Task, workspace: Workspace, start: Model | None
 ) -> Fit:
-    """Train a new network, on the body that `build` makes for a rate of stochastic depth."""
-
-    def begin() -> NetworkModel:
-        network = Network(build(training.stochastic_depth), task.outputs)
-        return NetworkModel(architecture, network, drift=0.0)
-
-    return _fit(begin, training, augment, task, workspace)
-
-
-def adapt(
-    start: Model, training: Training, augment: Augment, task: Task, workspace: Workspace
-) -> Fit:
-    """Train a copy of `start`. Its last layer is kept if it has the task's number of outputs."""
-    if not isinstance(start, NetworkModel):
-        raise InputError(f"A network cannot be adapted from a {start.format} model.")
-
-    def begin() -> NetworkModel:
-        network = Network(blank_body(start.architecture, training.stochastic_depth), task.outputs)
-        network.body.load_state_dict(start.network.body.state_dict())
-        if start.network.head.out_features == task.outputs:
-            network.head.load_state_dict(start.network.head.state_dict())
-        return replace(start, network=network)
-
-    return _fit(begin, training, augment, task, workspace)
-
-
-def _fit(
-    begin: Callable[[], NetworkModel],
-    training: Training,
-    augment: Augment,
-    task: Task,
-    workspace: Workspace,
-) -> Fit:
+    """Train a new network, or a copy of `start`."""
+    training = learner.train if start is None else learner.adapt
+    augment = getattr(learner, "augment", Augment())
     device = pick_device(workspace.device)
     if isinstance(task.objective, GateLoss):  # The experts' scores are those of unmixed images.
         augment = replace(augment, cutmix=0.0, mixup=0.0)
@@ -92,7 +58,11 @@ def _fit(
         else "Lower the learner's size or max_tokens, or choose a smaller model."
     )
     with seeded(device, task.seed), explain_memory(advice), torch.enable_grad():
-        model = begin()
+        if start is None:
+            architecture, body = learner.build(task)
+            model = NetworkModel(architecture, Network(body, task.outputs), drift=0.0)
+        else:
+            model = _copy(require_start(start, NetworkModel), training, task.outputs)
         before = cost.matrices(model.network.body)
         run = _Run(model, training, augment, task, workspace)
         flops = run.train()
@@ -103,6 +73,15 @@ def _fit(
     if not np.isfinite(capacity):
         raise _diverged(run.step)
     return Fit(model, capacity, flops, run.curve(), run.compute.notes())
+
+
+def _copy(start: NetworkModel, training: Training, outputs: int) -> NetworkModel:
+    """Its last layer is kept if it has that many outputs."""
+    network = Network(blank_body(start.architecture, training.stochastic_depth), outputs)
+    network.body.load_state_dict(start.network.body.state_dict())
+    if start.network.head.out_features == outputs:
+        network.head.load_state_dict(start.network.head.state_dict())
+    return replace(start, network=network)
 
 
 class _Run:
@@ -119,7 +98,7 @@ class _Run:
         self.batches = Batches(task, training.batch_size or 2)
         self.phases = plan_phases(training, self.batches.steps_per_epoch, task.effort)
         self.total = sum(phase.steps for phase in self.phases)
-        self.read = model.architecture.train_reader(task.inputs, workspace)
+        self.read = model.architecture.reader(task.inputs, workspace, training=True)
         self.row_loss = row_loss(task.objective, training.label_smoothing)
         self.device = pick_device(workspace.device)
         self.compute = pick_compute(model.network, self.device)
