@@ -11,7 +11,6 @@ import os
 import resource
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,7 +33,7 @@ def run_and_plan(folder: Path, arguments: list[str]) -> dict[str, dict[str, floa
 
     params = read_params(folder / "params.yaml")
     examples = load_source(params.data, folder, params.smoke, lambda *_: None)
-    estimate = Estimate(examples, params, time.process_time)
+    estimate = Estimate(examples, params, lambda: sum(os.times()[:4]))
     needs = estimate.needs(folder, lambda *_: None)
     spent = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     peak = after.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -1,7 +1,8 @@
 """The plan of a whole run: its jobs, and the time, memory and disk that they need here."""
 
 import shutil
-from importlib import import_module
+import subprocess
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -79,7 +80,7 @@ class Estimate:
         """For all replicates, on one device. Sizes are in bytes."""
         # Each stage is a process of its own, and in a short run their imports are half the time.
         began, jobs, replicates = self.clock(), self.jobs.values(), len(self.params.replicates)
-        import_module("mlflow.tracking")
+        subprocess.run([sys.executable, "-Pc", "import adame.experiment.project.stage_run, mlflow"])
         seconds = (self.clock() - began) * len(steps(self.params.replicates))
         seconds += self.measure(progress)
         startup = max(probe.startup for probe in self.probes.values())
