@@ -1,5 +1,6 @@
 """The plan of a whole run: its jobs, and the time, memory and disk that they need here."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -80,9 +81,9 @@ class Estimate:
         """For all replicates, on one device. Sizes are in bytes."""
         # Each stage is a process of its own, and in a short run their imports are half the time.
         began, jobs, replicates = self.clock(), self.jobs.values(), len(self.params.replicates)
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
         subprocess.run([sys.executable, "-Pc", "import adame.experiment.project.stage_run, mlflow"])
-        seconds = (self.clock() - began) * len(steps(self.params.replicates))
-        seconds += self.measure(progress)
+        seconds = (self.clock() - began) * len(steps(range(replicates))) + self.measure(progress)
         startup = max(probe.startup for probe in self.probes.values())
         seconds += replicates * startup * len({one.stage for one in jobs})
 

@@ -34,8 +34,8 @@ def stand_in(params: Params) -> tuple[Examples, int]:
     benchmark, rng = find_benchmark(params.data.dataset), np.random.default_rng(0)
     training, evaluated, classes, length, gigabytes = _SHAPES[benchmark.name]
     trained = np.repeat(np.arange(len(training)), list(training.values()))
-    count, file = len(trained) + evaluated, io.BytesIO()
-    digests = np.arange(count).astype("S32")
+    count = len(trained) + evaluated
+    digests, file = np.arange(count).astype("S32"), io.BytesIO()
     pixels = rng.integers(96, 160, (length, length, 3), np.uint8)
     Image.fromarray(pixels).save(file, "PNG" if length <= 224 else "JPEG")
     images, texts = [file.getvalue()] * count, ["a good story " * (length // 3)] * count
