@@ -1,6 +1,7 @@
 """What `adame ui` opens on: one line per setting, with its stages and methods beneath."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -40,16 +41,14 @@ def test_each_setting_is_one_line_with_its_figures_and_what_differs(project, mon
     assert shown.metrics["held_out/worst_error"] == row["held_out"]["mean"]
     assert shown.metrics["test/worst_error"] == row["worst"]["mean"]
     assert shown.metrics["test/error/north"] == row["domains"]["north"]["mean"]
-    assert "| São Paulo &amp; Co. |" in shown.tags["mlflow.note.content"]
+    assert "| São Paulo &amp; Co." in shown.tags["mlflow.note.content"]
     assert client.get_run(row["runs"][0]).data.tags["adame.method"] == "adame"
-    assert view(project) == {
-        "selectedColumns": [
-            "metrics.`held_out/worst_error`",
-            "metrics.`test/worst_error`",
-            "params.`boost.beta2`",
-        ],
-        "searchFilter": "",
-    }
+    columns = [
+        "metrics.`held_out/worst_error`",
+        "metrics.`test/worst_error`",
+        "params.`boost.beta2`",
+    ]
+    assert (view(project)["selectedColumns"], view(project)["searchFilter"]) == (columns, "")
     assert "weights" in adame(project, "trace", old_boost).ok().out  # its outputs are gone
     assert "boost.beta2" in adame(project, "compare", first, second).ok().out
 
@@ -65,3 +64,12 @@ def test_a_rebuilt_store_has_the_same_line(finished, project):
     (project / "mlflow.db").unlink()
     adame(project, "sync").ok()
     assert list(lines(project)) == list(before) == [record(project, "report").run.id]
+
+
+def test_mlflow_s_ui_still_reads_the_names_of_the_saved_view(project):
+    import mlflow
+
+    [script] = Path(mlflow.__file__).parent.glob("server/js/build/static/js/main.*.js")
+    code = script.read_text(encoding="utf-8")
+    for name in ("mlflow.sharedViewState.", "viewStateShareKey", *view(project)):
+        assert f'"{name}"' in code or f"{name}:" in code, name

@@ -128,7 +128,7 @@ def test_changed_params_are_named_with_both_values(sh):
     sh.broken("params", "replicates=[0] (now [0, 1])")
 
 
-def test_an_edited_or_conflicted_lock_is_caught_and_mended(sh):
+def test_an_edited_or_conflicted_lock_is_caught_and_fixed(sh):
     lock = (sh / "dvc.lock").read_text()
     locked = re.search(r"path: outputs/split/0\s+hash: md5\s+md5: (\w+)", lock)[1]
     (sh / "dvc.lock").write_text(f"<<<<<<< HEAD\n{lock}")
@@ -138,7 +138,7 @@ def test_an_edited_or_conflicted_lock_is_caught_and_mended(sh):
     sh("adame verify").ok()
 
 
-def test_a_deleted_run_or_an_edited_metric_is_caught_and_mended(sh):
+def test_a_deleted_run_or_an_edited_metric_is_caught_and_fixed(sh):
     client, row = store(sh.folder).client, table(sh.folder)["rows"][0]
     client.delete_run(row["runs"][0])
     fix = sh.broken("MLflow", row["runs"][0], "deleted")

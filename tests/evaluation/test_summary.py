@@ -26,7 +26,7 @@ def test_what_is_saved_is_read_back_and_has_the_same_bytes_each_time(tmp_path):
 
 
 @pytest.mark.parametrize("keep", [0, 0.5])
-def test_cut_predictions_name_the_command_that_mends_them(tmp_path, keep):
+def test_cut_predictions_name_the_command_that_fixes_them(tmp_path, keep):
     save_predictions(make_evaluated(make_examples()).predictions, tmp_path)
     content = (tmp_path / "predictions.npz").read_bytes()
     (tmp_path / "predictions.npz").write_bytes(content[: int(keep * len(content))])

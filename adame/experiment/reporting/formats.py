@@ -52,7 +52,9 @@ def table_files(table: Table) -> dict[str, str]:
 def description(table: Table) -> str:
     """The errors on the last split, in Markdown, for the page of the report's run."""
     errors = next(block for block in blocks(table) if block.kind == "errors")
-    return f"{_markdown(table, [errors])}\nAll else is in report.html, under Artifacts."
+    words = f"{errors.title}. {caption(table)} All else is in report.html, under Artifacts."
+    spaced = _grid(errors).replace(" |", "&emsp; |")  # MLflow leaves no gap between columns
+    return f"{spaced}\n\n{_escaped(words)}"
 
 
 def _json(content: Mapping[str, Any]) -> str:
@@ -73,20 +75,24 @@ def _metrics(table: Table) -> dict[str, Any]:
 
 
 def _markdown(table: Table, shown: list[Block]) -> str:
-    def text(raw: str) -> str:
-        return _MARKDOWN.sub(r"\\\g<0>", raw).translate(_ENTITIES)
+    parts = [f"# {_escaped(table.recipe)}", _escaped(caption(table))]
+    for block in shown:
+        parts += [f"## {_escaped(block.title)}", _grid(block), _escaped(" ".join(block.notes))]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
+
+def _grid(block: Block) -> str:
     def cells(line: Line) -> str:
         marks = ("**" if k in line.bold else "*" * line.published for k in range(len(line.cells)))
-        marked = (mark + text(cell) + mark for mark, cell in zip(marks, line.cells, strict=True))
-        return f"| {' | '.join(marked)} |"
+        pairs = zip(marks, line.cells, strict=True)
+        return f"| {' | '.join(mark + _escaped(cell) + mark for mark, cell in pairs)} |"
 
-    parts = [f"# {text(table.recipe)}", text(caption(table))]
-    for block in shown:
-        rule = "|:--|" + "--:|" * (len(block.header) - 1)
-        grid = [cells(Line(block.header)), rule, *map(cells, block.lines)]
-        parts += [f"## {text(block.title)}", "\n".join(grid), text(" ".join(block.notes))]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    rule = "|:--|" + "--:|" * (len(block.header) - 1)
+    return "\n".join([cells(Line(block.header)), rule, *map(cells, block.lines)])
+
+
+def _escaped(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", text).translate(_ENTITIES)
 
 
 def _latex(table: Table, shown: list[Block]) -> str:

@@ -22,15 +22,6 @@ FILE = "report.html"
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _MOST_SLIDERS = 12
-_TERMS = {
-    "margin_loss": "margin loss",
-    "gate_complexity": "gate",
-    "member_complexity": "members",
-    "log_n": "log N",
-    "c": "C",
-    "rho_union": "choice of ρ",
-    "total": "total",
-}
 
 
 def render_page(
@@ -65,7 +56,6 @@ def render_page(
         rounds=charts.objective_by_round(replicates),
         alpha=charts.alpha(evaluation, method),
         gate=charts.gate_by_domain(evaluation, method, split),
-        terms=_TERMS,
         mistakes=confident_mistakes(first, inputs, method, split),
         links=links(replicates, run_id),
         params=public_params(first.record),

@@ -46,7 +46,12 @@ def save_view(store: Store, experiment: str) -> str:
         *(f"tags.`{key}`" for key in _varying([line.tags for line in lines]) if key in _HASHES),
     ]
     crowded = lines and store.client.search_runs([experiment], max_results=_RUNS_ON_A_PAGE).token
-    view = {"selectedColumns": columns, "searchFilter": _REPORTS if crowded else ""}
+    view = {
+        "selectedColumns": columns,
+        "columnWidths": {key: 6 * len(key) for key in columns},
+        "columnOrder": columns,  # only these get their widths
+        "searchFilter": _REPORTS if crowded else "",
+    }
     store.client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{_VIEW}", json.dumps(view))
     # Without workflowType, the UI opens its tracing view.
     return (
