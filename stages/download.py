@@ -26,7 +26,7 @@ def _work(stage: Stage) -> None:
     project, params, data = stage.project, stage.params, stage.params.data
     with bars() as shown:
         examples = load_source(data, project.home, params.smoke, shown.update, project.file_hashes)
-    check_kind(params, examples.inputs.kind)
+    check_kind(params, examples.inputs)
     save_examples(examples, stage.folder)
     found = inspect(examples)
     write_json(stage.folder / "inspection.json", found.as_json())

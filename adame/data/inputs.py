@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.hashing import digest
+from adame.hashing import digest, digest_bytes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,5 +56,23 @@ class Features(_Rows):
     parts: Mapping[str, Texts | Images] = field(default_factory=dict)
     """The text and image columns, by name."""
 
+    @cached_property
+    def by_kind(self) -> dict[Kind, Texts | Images]:
+        """What a text or an image learner reads. Several text columns are joined, in order."""
+        found = {part.kind: part for part in self.parts.values()}
+        texts = [part.items for part in self.parts.values() if isinstance(part, Texts)]
+        if len(texts) > 1:
+            found["text"] = make_texts(list(map("\n".join, zip(*texts, strict=True))))
+        return found
+
 
 Inputs: TypeAlias = Images | Texts | Features
+
+
+def make_texts(items: Sequence[str]) -> Texts:
+    return Texts(np.array([digest_bytes(item.encode()) for item in items], dtype="S32"), items)
+
+
+def part_of(inputs: Inputs, kind: Kind) -> Inputs:
+    """A table's texts or images if it has that `kind`, and otherwise the inputs as they are."""
+    return inputs.by_kind.get(kind, inputs) if isinstance(inputs, Features) else inputs

@@ -85,31 +85,39 @@ class Inspection:
 
 
 def inspect(examples: Examples) -> Inspection:
-    counts = np.zeros((len(examples.domain_names), len(examples.class_names) or 1), dtype=np.int32)
-    labels: Any = 0 if examples.is_regression else examples.labels
-    np.add.at(counts, (examples.domains, labels), 1)
-    schema = examples.inputs.schema
-    features = schema.columns if schema else schema_of(examples.inputs, Columns()).features
     splits, sizes = np.unique(examples.splits[examples.splits != ""], return_counts=True)
     return Inspection(
         kind=examples.inputs.kind,
         class_names=examples.class_names,
         domain_names=examples.domain_names,
-        counts=counts,
+        counts=_counts(examples),
         splits=dict(zip(splits.tolist(), sizes.tolist(), strict=True)),
-        features=features,
+        features=_features(examples),
         label=_range(examples.labels) if examples.is_regression else None,
         weight=None if examples.weights is None else _range(examples.weights),
         skipped=examples.skipped,
-        warnings=(
-            *_count_warnings(examples, counts),
-            *_name_warnings(examples),
-            *_split_warnings(examples),
-            *_text_warnings(examples),
-            *_feature_warnings(examples, features),
-        ),
+        warnings=tuple(warnings_about(examples)),
         digest=examples.digest,
     )
+
+
+def warnings_about(examples: Examples) -> Iterator[str]:
+    yield from _count_warnings(examples, _counts(examples))
+    yield from _name_warnings(examples)
+    yield from _split_warnings(examples)
+    yield from _text_warnings(examples)
+    yield from _feature_warnings(examples, _features(examples))
+
+
+def _counts(examples: Examples) -> Ints:
+    counts = np.zeros((len(examples.domain_names), len(examples.class_names) or 1), dtype=np.int32)
+    labels: Any = 0 if examples.is_regression else examples.labels
+    np.add.at(counts, (examples.domains, labels), 1)
+    return counts
+
+
+def _features(examples: Examples) -> tuple[Feature, ...]:
+    return (examples.inputs.schema or schema_of(examples.inputs, Columns())).columns
 
 
 def _range(values: NDArray[Any]) -> dict[str, float]:
@@ -215,10 +223,10 @@ def _feature_warnings(examples: Examples, features: Sequence[Feature]) -> Iterat
         if _gives_label_away(column.iloc[rows], labels):
             yield (
                 f"Column {name!r} gives the label away: it alone predicts almost every label. If "
-                "it will not be known when you predict, list it in data.ignore."
+                "it will not be known when you predict, leave it out (data.ignore)."
             )
         if feature.type != "date" and _is_id(column):
-            yield f"Column {name!r} looks like an id. If it is one, name it in data.id."
+            yield f"Column {name!r} looks like an id. If it is one, leave it out (data.id)."
 
 
 def _gives_label_away(column: pd.Series, labels: Ints) -> bool:

@@ -4,6 +4,7 @@ import io
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -21,7 +22,7 @@ from adame.data.names import listing
 from adame.data.selection import take_inputs
 from adame.data.tables.cells import as_text
 from adame.data.tables.features import parse_columns
-from adame.data.tables.formats import as_frame, frame_table, is_folder, open_table
+from adame.data.tables.formats import as_frame, frame_table, is_arrow, is_folder, open_table
 from adame.data.tables.numbers import NumberReader
 from adame.data.tables.schema import Feature, Schema
 from adame.data.tables.table import Table
@@ -128,7 +129,7 @@ def _new_categories(cells: pd.Series, feature: Feature) -> str | None:
 
 
 def _image_batches(source: object, schema: Schema, batch: int) -> Iterator[Batch]:
-    images = _named_images(source, schema)
+    images, ids = _named_images(source, schema), _image_ids(source, schema, batch)
     while part := list(islice(images, batch)):
         names, items = [name for name, _ in part], [item for _, item in part]
         try:
@@ -136,7 +137,17 @@ def _image_batches(source: object, schema: Schema, batch: int) -> Iterator[Batch
         except (OSError, ValueError):
             refuse_unreadable(names, items, source)
             raise
-        yield Batch(names, Images(np.array(digests, dtype="S32"), items))
+        yield Batch(names, Images(np.array(digests, dtype="S32"), items), next(ids, None))
+
+
+def _image_ids(source: object, schema: Schema, batch: int) -> Iterator[list[str]]:
+    if schema.id and isinstance(source, str | os.PathLike | pd.DataFrame):
+        with suppress(InputError):  # it is a folder or an image
+            table = _table(source, schema)
+            for position in table.positions(schema.id)[:1]:
+                yield from (
+                    as_text(one[position]).tolist() for one in table.chunks([position], batch)
+                )
 
 
 def refuse_unreadable(names: Sequence[str], items: Sequence[bytes | Path], source: object) -> None:
@@ -156,7 +167,7 @@ def _named_images(source: object, schema: Schema) -> Iterator[tuple[str, bytes |
             return zip(folder.names(everything), folder.items(everything), strict=True)
         if path.suffix.lower() in IMAGE_SUFFIXES:
             return _named_cells([path], Path())
-    elif not isinstance(source, pd.DataFrame):
+    elif not (isinstance(source, pd.DataFrame) or is_arrow(source)):
         return _named_cells(_image_list(source), Path())
     table = _table(source, schema)
     (position,) = _locate(table, schema)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from adame.arrays import Floats
 from adame.classifier.pool import upgraded
@@ -20,7 +20,14 @@ from adame.errors import InputError
 from adame.estimators import fitting, saving
 from adame.estimators.members import for_sparse, named
 from adame.estimators.metadata import Bounds
-from adame.estimators.reading import checked, decide_schema, read_examples, read_inputs
+from adame.estimators.reading import (
+    checked,
+    checked_labels,
+    read_examples,
+    read_inputs,
+    read_training,
+    warn_of,
+)
 from adame.learners.base import Workspace
 from adame.learners.outside.scikit_model import AsGiven
 from adame.learners.sharing import for_one_batch
@@ -118,15 +125,17 @@ class AdaMEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Without `sample_domain` all rows are one domain, and the ensemble has no gate to learn.
         """
         fitting.check_ranges(self)
-        y = validate_data(self, y=y)
+        y = checked_labels(self, y)
         X = checked(self, X, reset=True)
         check_consistent_length(X, y)
         own = None if self.members is None else named(self.members, "classifier")
         own = own or (for_sparse() if issparse(X) else None)
-        self.schema_, self._typed = decide_schema(X), own is None
+        table = read_training(X, as_given=own is not None)
+        self.schema_, self._typed = None if table is None else table.schema, own is None
         as_given: Any = AsGiven(X)
-        inputs = read_inputs(X, self.schema_) if self._typed and self.schema_ else as_given
+        inputs = table if self._typed else as_given
         examples, self.classes_, names = read_examples(inputs, y, sample_domain, groups)
+        warn_of(examples, table, X)
         trainer = fitting.trainer_of(self, examples)
         gates = trainer.partition.domain_names
         self.domains_ = names[np.isin(examples.domain_names, gates)]
@@ -169,7 +178,14 @@ class AdaMEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "Only a model that this release fitted on a table can be saved as a folder. "
                 "Fit it on a data frame or a dense array, or pickle it."
             )
-        saving.save(self.ensemble_, self.schema_, self.summary_, Path(folder).expanduser())
+        parsed = any(one.type not in ("number", "cased") for one in self.schema_.columns)
+        if parsed and self._typed and not self._typed_gate:
+            raise InputError(
+                "domain_classifier reads X as it was given, and a saved model would hand it parsed "
+                "columns. Fit without it, or pickle the model."
+            )
+        titles = [str(name) for name in getattr(self, "feature_names_in_", ())]
+        saving.save(self.ensemble_, self.schema_, self.summary_, titles, Path(folder).expanduser())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = {**vars(type(self)()), **state}  # arguments that an earlier release lacked

@@ -1,6 +1,8 @@
 """What a Python caller passes to `fit` and `predict`, as the examples that a project holds."""
 
+import datetime
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,23 +14,32 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from adame.arrays import Ints
-from adame.classifier.defaults import _as_names, _as_numbers
 from adame.data.examples import Examples
-from adame.data.inputs import Features, Inputs
+from adame.data.inputs import Inputs
+from adame.data.inspection import warnings_about
+from adame.data.limits import MANY_NUMBERS
+from adame.data.names import column_key
 from adame.data.splits.partition import TRAIN
-from adame.data.tables.columns import Columns
+from adame.data.streams import stream_inputs
+from adame.data.tables.columns import ONE_DOMAIN, Columns
+from adame.data.tables.features import make_features
+from adame.data.tables.formats import as_frame, frame_table, is_arrow
+from adame.data.tables.inference import infer_inputs
 from adame.data.tables.schema import Schema, schema_of
-from adame.errors import InputError
+from adame.errors import InputError, TableError
 from adame.estimators.metadata import encode, encode_groups
 
-ALL = "all"
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 
 def checked(estimator: Any, X: Any, reset: bool) -> Any:
     """`X` in a form whose rows can be selected. What it may hold is up to the members."""
-    if estimator.members is None and not isinstance(X, pd.DataFrame):
+    X = as_frame(X, ()) if is_arrow(X) else X
+    if isinstance(X, pd.DataFrame):
+        _check_order(estimator, X.columns.tolist(), reset)
+    elif estimator.members is None and not _holds_words(X):
         return validate_data(
-            estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan"
+            estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False
         )
     (X,) = indexable(X)
     if not isinstance(X, list | pd.DataFrame | pd.Series) and not issparse(X):
@@ -38,31 +49,69 @@ def checked(estimator: Any, X: Any, reset: bool) -> Any:
     return validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
-def decide_schema(X: Any) -> Schema | None:
-    """None if `X` is no table, so that only the caller's own members can read it."""
-    if issparse(X) or np.ndim(X) != 2:
+def _holds_words(X: Any) -> bool:
+    if issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biufc"):
+        return False
+    return any(isinstance(cell, str | datetime.date) for cell in np.asarray(X, object).flat)
+
+
+def _check_order(estimator: Any, names: list[Any], reset: bool) -> None:
+    """scikit-learn compares the columns' names only if they are strings."""
+    if reset:
+        estimator._columns = names
+    fitted = getattr(estimator, "_columns", names)
+    if names != fitted and not any(isinstance(name, str) for name in (*names, *fitted)):
+        raise InputError(f"X has the columns {names}, and in fit it had {fitted}. Order them so.")
+
+
+def checked_labels(estimator: Any, y: Any) -> NDArray[Any]:
+    y = y.to_numpy() if hasattr(y, "to_numpy") else y  # scikit-learn makes nullable types floats
+    if y is not None and not issparse(y) and (gaps := pd.isna(np.asarray(y, object))).any():
+        raise InputError(f"y is missing (NaN) in row {gaps.argmax()}; give every row a value.")
+    return np.asarray(validate_data(estimator, y=y))
+
+
+def read_training(X: Any, as_given: bool) -> Inputs | None:
+    """`X` with its schema, or None if it is no table.
+
+    A saved model hands members that read `X` `as_given` the same cells, so these are not parsed.
+    """
+    cells = X if isinstance(X, pd.DataFrame | np.ndarray) or issparse(X) else np.asarray(X, object)
+    is_table = not issparse(X) and cells.size and cells.ndim in (1, 2)
+    if not is_table or (cells.ndim == 1 and not isinstance(next(iter(cells)), str)):
+        if not as_given:
+            raise InputError(f"X has the shape {cells.shape}. Give a table, or a list of texts.")
         return None
-    kinds = ("integer", "floating", "mixed-integer-float", "decimal")
-    frame = pd.DataFrame(X)
-    numeric = [
-        column.dtype.kind in "biufmM" or pd.api.types.infer_dtype(column) in kinds
-        for _, column in frame.items()
-    ]
-    return schema_of(_features(frame, [str(name) for name in frame], numeric), Columns())
+    frame = pd.DataFrame(cells)
+    types = {place: _type(column, as_given) for place, (_, column) in enumerate(frame.items())}
+    if cells.ndim == 1:
+        frame, types = frame.set_axis(["text"], axis=1), {0: "text"}
+    elif len({column_key(str(name)) for name in frame} - {""}) < len(types):
+        frame = frame.set_axis(list(types), axis=1)
+    table = frame_table(frame, "X")
+    inputs = infer_inputs(table, table.read(list(types)), types, Columns())
+    if table.problems and not as_given:
+        advice = " Convert such a column first, as with pd.to_datetime or astype('category')."
+        raise InputError(f"{TableError(table.problems)}{advice}")
+    return None if table.problems else replace(inputs, schema=schema_of(inputs, Columns()))
+
+
+def _type(column: pd.Series, as_given: bool) -> str | None:
+    if pd.api.types.infer_dtype(column) in _NUMBERS or column.isna().all():
+        return "number"
+    return "cased" if as_given or isinstance(column.dtype, pd.CategoricalDtype) else None
 
 
 def read_inputs(X: Any, schema: Schema) -> Inputs:
-    names = [feature.name for feature in schema.features]
-    X = X.toarray() if issparse(X) else X
-    return _features(pd.DataFrame(X), names, [one.type == "number" for one in schema.features])
-
-
-def _features(frame: pd.DataFrame, names: list[str], numeric: list[bool]) -> Features:
-    columns = {}
-    for place, (name, is_number) in enumerate(zip(names, numeric, strict=True)):
-        cells = (_as_numbers if is_number else _as_names)(frame.iloc[:, [place]])[:, 0]
-        columns[name] = cells if is_number else pd.Series(cells).mask(cells == "")
-    return Features(np.zeros(len(frame), "S32"), pd.DataFrame(columns))
+    """`X` has been `checked`, so its columns are in the order of `fit`."""
+    names = [feature.name for feature in schema.columns]
+    frame = as_frame(X.toarray() if issparse(X) else X, names).set_axis(names, axis=1)
+    if frame.empty:
+        raise InputError("X has no rows. Give one or more.")
+    (batch,) = stream_inputs(
+        frame, schema, len(frame), lambda text: warnings.warn(text, stacklevel=7)
+    )
+    return batch.inputs
 
 
 def read_examples(
@@ -70,16 +119,33 @@ def read_examples(
 ) -> tuple[Examples, NDArray[Any], NDArray[Any]]:
     """The examples, all for training, and the classes and domains in the caller's own types."""
     check_classification_targets(y)
-    classes, labels = np.unique(y, return_inverse=True)
+    classes, labels, sizes = np.unique(y, return_inverse=True, return_counts=True)
     if len(classes) < 2:
         raise InputError("y holds one class, and a classifier needs two or more.")
-    names, domains = np.array([ALL]), np.zeros(len(y), int)
+    if y.dtype.kind == "f" and len(classes) > MANY_NUMBERS and (sizes == 1).mean() > 0.1:
+        raise InputError(
+            f"y holds {len(classes):,} different numbers, so it looks continuous. To predict the "
+            "number, use AdaMERegressor. If each is a class, pass them as integers or text."
+        )
+    names, domains = np.array([ONE_DOMAIN]), np.zeros(len(y), int)
     if sample_domain is not None:
         names, domains = encode(sample_domain, "sample_domain", len(y))
     own = _divisible(encode_groups(groups, len(y)), domains, names)
+    class_names, domain_names = (tuple(map(str, one.tolist())) for one in (classes, names))
     splits = np.full(len(y), TRAIN)
-    texts = (tuple(map(str, values.tolist())) for values in (classes, names))
-    return Examples(inputs, labels, domains, own, splits, *texts), classes, names
+    return Examples(inputs, labels, domains, own, splits, class_names, domain_names), classes, names
+
+
+def warn_of(examples: Examples, table: Inputs | None, X: Any) -> None:
+    """What `adame inspect` would say of the examples, whose inputs are `table` if there is one."""
+    if table is None:  # one number stands for each row, to find those that repeat
+        rows = X @ np.random.default_rng(0).random(X.shape[1]) if issparse(X) else range(len(X))
+        table = replace(
+            make_features(pd.DataFrame({"": rows}, dtype=float)), schema=Schema("table")
+        )
+    for text in warnings_about(replace(examples, inputs=table, splits=np.full(len(examples), ""))):
+        if not text.startswith("Tiny"):  # fitting says what it does with those
+            warnings.warn(text, stacklevel=3)
 
 
 def _divisible(groups: Ints, domains: Ints, names: NDArray[Any]) -> Ints:

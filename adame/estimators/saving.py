@@ -44,7 +44,9 @@ class Summary:
         return cls(*names, prior, figures, q and q.unscored(), profile, trainer.number)
 
 
-def save(ensemble: Ensemble, schema: Schema, summary: Summary, folder: Path) -> None:
+def save(
+    ensemble: Ensemble, schema: Schema, summary: Summary, titles: list[str], folder: Path
+) -> None:
     names, figures = summary.domain_names, summary.held_out
     with replacing(folder) as scratch:
         writer = Writer(scratch)
@@ -68,4 +70,4 @@ def save(ensemble: Ensemble, schema: Schema, summary: Summary, folder: Path) -> 
             "exits": [],
         }
         write_arrays(scratch / PROFILE, **vars(summary.profile))
-        finish_folder(scratch, content, [feature.name for feature in schema.features])
+        finish_folder(scratch, content, titles or [feature.name for feature in schema.features])

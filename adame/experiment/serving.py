@@ -9,9 +9,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
+from mlflow.exceptions import MlflowException
+from mlflow.protos.databricks_pb2 import BAD_REQUEST
 
+from adame.data.names import column_key
 from adame.errors import InputError
 from adame.exported.model import Model, load
+
+
+class BadRequestError(MlflowException, InputError):  # type: ignore[misc]
+    """The server answers MLflow's own errors with their message, and any other with a trace."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, BAD_REQUEST)
 
 
 @dataclass(frozen=True)
@@ -23,12 +33,16 @@ class Served:
     def predict(self, frame: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         """`frame` has the signature's columns."""
         # `Model` reads a text as the path of an image, and a request must not open our files.
-        if self.model.schema.kind == "image" and not all(
-            isinstance(cell, bytes | bytearray) for cell in frame.to_numpy().flat
-        ):
-            raise InputError("Send each image as the bytes of its file, which in JSON is base64.")
+        images = {column_key(one.name) for one in self.model.schema.columns if one.type == "image"}
+        images |= {"image"} if self.model.schema.kind == "image" else set()
+        sent = frame.loc[:, [column_key(str(name)) in images for name in frame]]
+        if not all(isinstance(cell, bytes | bytearray) for cell in sent.to_numpy().flat):
+            raise BadRequestError("Send each image as the bytes of its file: in JSON, base64.")
         with self.turn:
-            return self.model.predict_frame(frame).reset_index(drop=True)
+            try:
+                return self.model.predict_frame(frame).reset_index(drop=True)
+            except InputError as error:
+                raise BadRequestError(str(error)) from None
 
 
 def _load_pyfunc(path: str) -> Served:

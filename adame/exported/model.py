@@ -1,8 +1,10 @@
 """An exported model: `load(folder).predict(inputs)`. It needs no project, DVC or MLflow."""
 
+import json
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -14,8 +16,9 @@ from numpy.typing import NDArray
 from adame.arrays import Floats, Ints
 from adame.core.softmax import softmax
 from adame.data.images.decoding import UnreadableImageError
-from adame.data.inputs import Images
-from adame.data.streams import Warn, log_warning, refuse_unreadable, stream_inputs
+from adame.data.inputs import Images, part_of
+from adame.data.streams import Batch, Warn, log_warning, refuse_unreadable, stream_inputs
+from adame.data.tables.columns import Columns
 from adame.data.tables.schema import Schema
 from adame.exported.cascade import Effort, Exit, cascade
 from adame.exported.code import reading
@@ -46,6 +49,8 @@ class Predicted:
     """(n, classes)"""
     gate: Floats
     """(n, gates), with no column if the model has no gate."""
+    ids: list[str] | None = None
+    """The cells of the column that `data.id` named, if the input has it."""
 
 
 class Model:
@@ -69,16 +74,19 @@ class Model:
         self.exits = [Exit(Effort(**step["effort"]), step["margin"]) for step in exits]
         self.warn: Warn = log_warning
         """Is told of rows that were passed over, and of categories that training did not see."""
-        self._batch = BATCH[self.schema.kind] if batch is None else batch
+        self.typed = False
+        """Whether predictions are typed even if `predict` is not asked for that."""
+        self._batch = min(BATCH.get(one.type, BATCH["table"]) for one in self.schema.columns)
+        self._batch = self._batch if batch is None else batch
         self._workspace = Workspace(device=device)
 
     def __repr__(self) -> str:
         row, kind = self.manifest["provenance"]["row"], self.schema.kind
         return f"<Model {row}: {kind} inputs, {len(self.class_names)} classes, in {self.folder}>"
 
-    def predict(self, inputs: object) -> NDArray[np.str_]:
-        """(n,) class names."""
-        names: NDArray[np.str_] = np.array(self.class_names)[self._all(inputs).classes]
+    def predict(self, inputs: object, typed: bool = False) -> NDArray[Any]:
+        """(n,) class names: text, or with `typed` the numbers or booleans that they all spell."""
+        names: NDArray[Any] = self._classes(typed)[self._all(inputs).classes]
         return names
 
     def predict_proba(self, inputs: object) -> Floats:
@@ -90,20 +98,28 @@ class Model:
         return self._all(inputs).gate
 
     def predict_frame(self, inputs: object) -> pd.DataFrame:
-        """All three in one pass, under `columns`, with each input's name as the index."""
+        """All three in one pass, under `columns`, after the id column if there is one.
+
+        The index is a data frame's own, or else each input's name.
+        """
         predicted = self._all(inputs)
         numbers = np.hstack([predicted.probabilities, predicted.gate])
-        frame = pd.DataFrame(numbers, pd.Index(predicted.names, name="input"), self.columns[1:])
-        frame.insert(0, self.columns[0], np.array(self.class_names)[predicted.classes])
+        index = pd.Index(predicted.names, name="input")
+        if isinstance(inputs, pd.DataFrame) and not inputs.index.equals(pd.RangeIndex(len(index))):
+            index = inputs.index
+        frame = pd.DataFrame(numbers, index, self.columns[1:])
+        frame.insert(0, self.columns[0], self._classes(False)[predicted.classes])
+        if predicted.ids:
+            frame.insert(0, self.schema.id, predicted.ids, allow_duplicates=True)
         return frame
 
     def stream(self, inputs: object) -> Iterator[Predicted]:
         """The answers batch by batch, for inputs that do not fit in memory."""
-        for names, (logits, gate) in self._each(
+        for batch, (logits, gate) in self._each(
             inputs, partial(cascade, self.ensemble, self.exits)
         ):
             gate = gate[:, : len(self.gate_names)]
-            yield Predicted(names, logits.argmax(axis=1), softmax(logits), gate)
+            yield Predicted(batch.names, logits.argmax(axis=1), softmax(logits), gate, batch.ids)
 
     def mixture(self, inputs: object) -> "Mixture":
         """Which mixture of the sources the inputs are, and the error to expect on them."""
@@ -115,18 +131,19 @@ class Model:
 
     def _each(
         self, inputs: object, work: Callable[[BatchScores, Ints], T]
-    ) -> Iterator[tuple[list[str], T]]:
-        """Each batch's names, and the result of `work` on all of its rows."""
+    ) -> Iterator[tuple[Batch, T]]:
+        """Each batch, and the result of `work` on all of its rows."""
         for batch in stream_inputs(inputs, self.schema, self._batch, self.warn):
             workspace = for_one_batch(self._workspace)
             try:
                 result = work(BatchScores(batch.inputs, workspace), np.arange(len(batch.names)))
             except UnreadableImageError:
-                assert isinstance(batch.inputs, Images)
-                refuse_unreadable(batch.names, batch.inputs.items, inputs)
+                images = part_of(batch.inputs, "image")
+                assert isinstance(images, Images)
+                refuse_unreadable(batch.names, images.items, inputs)
                 raise
             self._workspace = for_one_batch(workspace)
-            yield batch.names, result
+            yield batch, result
 
     def _all(self, inputs: object) -> Predicted:
         classes, gates = len(self.class_names), len(self.gate_names)
@@ -137,7 +154,17 @@ class Model:
             np.concatenate([part.classes for part in parts]),
             np.concatenate([part.probabilities for part in parts]),
             np.concatenate([part.gate for part in parts]),
+            [one for part in parts for one in part.ids or ()] or None,
         )
+
+    def _classes(self, typed: bool) -> NDArray[Any]:
+        """`007` and `7` may be two classes, so a name with leading zeros keeps all as text."""
+        if typed or self.typed:
+            with suppress(ValueError):
+                values = [json.loads(name.lower()) for name in self.class_names]
+                if {*map(type, values)} in ({bool}, {int}, {float}, {int, float}):
+                    return np.array(values)
+        return np.array(self.class_names)
 
 
 def output_columns(manifest: Mapping[str, Any]) -> list[str]:
@@ -152,6 +179,8 @@ def load(
     fast: bool = False,
     device: str = "auto",
     batch: int | None = None,
+    typed: bool = False,
+    decimal: str | None = None,
     trust_code: bool = False,
 ) -> Model:
     """Open a folder that `adame export` wrote. No file is fetched.
@@ -159,6 +188,11 @@ def load(
     No code in it is run without `trust_code`, and a model that needs some is refused.
     With `fast`, an input whose class is clear skips the rest of the ensemble, and its
     probabilities are those of the part that ran. `device` is `auto`, `cpu`, `cuda` or `cuda:N`.
+    `typed` is as for `Model.predict`. `decimal` is the inputs' decimal mark, if not training's.
     Raises `InputError` if the folder is damaged or comes from a newer release.
     """
-    return Model(Path(folder).expanduser(), fast, device, batch, trust_code)
+    model = Model(Path(folder).expanduser(), fast, device, batch, trust_code)
+    model.typed = typed
+    if mark := Columns(decimal=decimal).decimal:
+        model.schema = replace(model.schema, decimal=mark, thousands=True)
+    return model

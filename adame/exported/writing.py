@@ -76,7 +76,8 @@ def _mlmodel(manifest: Mapping[str, Any], titles: Sequence[str]) -> dict[str, An
     MLflow would refuse a column of integers as `double`, and turn a null `string` into "None".
     """
     schema = manifest["schema"]
-    inputs = dict.fromkeys(titles, "any")
+    types = ("binary" if one["type"] == "image" else "any" for one in schema["features"])
+    inputs = dict(zip(titles, types, strict=False))
     if schema["kind"] != "table":
         inputs = {schema["column"]: "binary" if schema["kind"] == "image" else "string"}
     prediction, *numbers = output_columns(manifest)
@@ -86,8 +87,9 @@ def _mlmodel(manifest: Mapping[str, Any], titles: Sequence[str]) -> dict[str, An
         "env": {"virtualenv": "python_env.yaml"},
         "python_version": platform.python_version(),
     }
+    ids = [{"type": "any", "name": schema["id"], "required": False}] if schema.get("id") else []
     signature = {
-        side: json.dumps([{"type": kind, "name": name} for name, kind in columns.items()])
+        side: json.dumps([*({"type": kind, "name": name} for name, kind in columns.items()), *ids])
         for side, columns in {"inputs": inputs, "outputs": outputs}.items()
     }
     flavors = {"python_function": flavor}

@@ -48,6 +48,7 @@ FORMATS = {
     "hog": ("kernels.hog_model", "HogModel"),
     "patches": ("kernels.patches_model", "PatchesModel"),
     "tfidf": ("words.ngrams", "TfidfModel"),
+    "whole-row": ("words.whole_row", "WholeRowModel"),
     "linear": ("tabular.table_features", "TableModel"),
     "trees": ("tabular.tree_model", "TreeModel"),
     "forest": ("tabular.tree_model", "ForestModel"),

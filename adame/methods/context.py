@@ -1,7 +1,7 @@
 """The one fit: the pool, then Q, then the gate, and on those any method."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -10,7 +10,7 @@ from adame.methods import gating
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member, Trainer
 from adame.methods.params import FitParams
-from adame.methods.pool import generalists, merit, train_pool
+from adame.methods.pool import generalists, merit, train_pool, with_parts
 
 if TYPE_CHECKING:
     from adame.core.boosting import Round
@@ -28,6 +28,10 @@ class Context:
     on_round: Callable[["Round", Ensemble], None] | None = None
     """Sees each round of `adame`, with the ensemble as it then stands."""
     fitted: dict["Method", Ensemble] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        finetune = with_parts(self.params.finetune, self.trainer.inputs)
+        self.params = replace(self.params, finetune=finetune)
 
     @cached_property
     def pool(self) -> Sequence[Member]:

@@ -2,15 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax
 
 from adame.arrays import Floats, Ints
 from adame.core.metrics import domain_errors
+from adame.data.inputs import Features, Inputs
 from adame.learners.base import Learner, Task
+from adame.learners.frozen.learner import Frozen
+from adame.learners.kernels.patches import Patches
+from adame.learners.words.tfidf import Tfidf
 from adame.methods.members import Member, MemberPlan, Trainer
 from adame.methods.params import FinetuneParams
+
+_FOR_PARTS: dict[str, dict[str, Any]] = {
+    "text": {"words": Tfidf(), "whole-row": Tfidf(columns=True)},
+    "image": {"pixels": Patches(filters=32, landmarks=1024)},
+}
+
+
+def with_parts(params: FinetuneParams, inputs: Inputs) -> FinetuneParams:
+    """A table's texts and images each get families, unless one is there for them already."""
+    kinds = {*inputs.by_kind} if isinstance(inputs, Features) else set()
+    for learner in params.families.values():
+        if "table" not in learner.reads:
+            kinds -= {learner.part} if isinstance(learner, Frozen) else {*learner.reads}
+    added = {name: learner for kind in sorted(kinds) for name, learner in _FOR_PARTS[kind].items()}
+    return replace(params, families={**params.families, **added})
 
 
 def train_pool(trainer: Trainer, params: FinetuneParams) -> list[Member]:

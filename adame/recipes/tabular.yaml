@@ -6,6 +6,7 @@ recipe: tabular
 methods: [erm, erm-ensemble, group-dro, adanet, q-ensemble, adame]
 data:
   source: files
+  whole_row: true  # texts and images beside the other columns get members of their own
 finetune:
   families:
     linear: {kind: linear}

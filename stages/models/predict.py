@@ -40,6 +40,9 @@ def predict(
     ] = False,
     device: DeviceOption = "auto",
     batch: BatchOption = None,
+    decimal: Annotated[
+        str | None, typer.Option(help="INPUT's decimal mark, if it is not that of training.")
+    ] = None,
     trust_code: TrustOption = False,
 ) -> None:
     """Give each input's class, probabilities and gate weights. It needs no label or domain.
@@ -56,19 +59,26 @@ def predict(
     from adame.data.tables.formula_guard import safe_cell
     from adame.exported.model import load
 
-    loaded = load(model, fast=fast, device=device, batch=batch, trust_code=trust_code)
+    loaded = load(
+        model, fast=fast, device=device, batch=batch, decimal=decimal, trust_code=trust_code
+    )
     loaded.warn = warn
     classes, count = [safe_cell(name) for name in loaded.class_names], 0
     with _opened(out) as file, err().status("Predicting") as status:
         writer = csv.writer(file, lineterminator="\n")
         for part in loaded.stream(inputs):
             if not count:
-                writer.writerow(["input", *loaded.columns])
+                writer.writerow(
+                    [
+                        "input",
+                        *[safe_cell(loaded.schema.id or "")] * bool(part.ids),
+                        *loaded.columns,
+                    ]
+                )
             numbers = np.hstack([part.probabilities, part.gate]).round(8).tolist()
-            writer.writerows(
-                [safe_cell(name), classes[index], *own]
-                for name, index, own in zip(part.names, part.classes.tolist(), numbers, strict=True)
-            )
+            texts = [map(safe_cell, cells) for cells in (part.names, part.ids) if cells]
+            starts = zip(*texts, (classes[index] for index in part.classes.tolist()), strict=True)
+            writer.writerows([*start, *own] for start, own in zip(starts, numbers, strict=True))
             count += len(numbers)
             status.update(f"Predicted {count:,}")
         if not count:

@@ -78,7 +78,7 @@ def _recipe_for(data: Path, settings: list[str]) -> str:
     from adame.experiment.params.preflight import RECIPE_FOR
     from adame.experiment.params.sections import data_params
 
-    return RECIPE_FOR[detect_kind(data, data_params({}, settings).columns)]
+    return RECIPE_FOR[detect_kind(data, data_params({"whole_row": True}, settings).columns)]
 
 
 def _check_data(params: "Params", root: Path, recipe: str) -> "Examples | None":
@@ -101,7 +101,7 @@ def _check_data(params: "Params", root: Path, recipe: str) -> "Examples | None":
         return None
     with bars() as shown:
         examples = load_source(data, root, False, shown.update)
-    check_kind(params, examples.inputs.kind)
+    check_kind(params, examples.inputs)
     if len(examples.domain_names) <= params.split.max_domains:  # more get clustered, and renamed
         check_domains(params, examples.domain_names)
     show(inspect(examples))

@@ -24,7 +24,7 @@ def training(stage: StageRun) -> Iterator[Context]:
     assert stage.replicate is not None
     outputs, needs = stage.outputs, STAGES[stage.record.stage].needs
     inputs, partition = outputs.inputs, outputs.partition
-    preflight.check_kind(stage.params, inputs.kind)
+    preflight.check_kind(stage.params, inputs)
     preflight.check_domains(stage.params, partition.domain_names)
     stage.record.weights = stage_weights(stage.params, stage.record.stage, inputs.kind)
     with bars() as shown, open_runner() as runner:

@@ -82,7 +82,7 @@ def test_the_defaults_read_a_frame_with_gaps_categories_and_dates():
     model = AdaMEClassifier(folds=2, random_state=0).fit(X, y, sample_domain=pd.Series(sites))
     X, y, sites = frame(1)
     assert worst_domain_score(y, model.predict(X), sites) > 0.9
-    with pytest.raises(InputError, match="'level' held numbers"):
+    with pytest.raises(InputError, match=r"'level': 'high'.* not a finite number"):
         model.predict(X.assign(level="high"))
     with pytest.raises(ValueError, match="level"):
         model.predict(X.drop(columns="level"))

@@ -1,7 +1,7 @@
 """Applies a schema to a table's cells. Training and prediction share every step."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import repeat
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from adame.arrays import Floats
 from adame.data.images.checking import cell_image
-from adame.data.inputs import Features, Images, Inputs, Texts
+from adame.data.inputs import Features, Images, Inputs, Texts, make_texts
 from adame.data.limits import MAX_TEXT_CHARS
 from adame.data.tables.cells import as_categories, as_text, read_cells
 from adame.data.tables.numbers import NumberReader
@@ -17,10 +17,6 @@ from adame.data.tables.schema import CATEGORIES, DATE_SUFFIX, Feature
 from adame.data.tables.table import Table
 from adame.data.tables.times import calendar_of, read_days, read_seconds
 from adame.hashing import digest, digest_bytes, digest_file
-
-
-def make_texts(items: Sequence[str]) -> Texts:
-    return Texts(np.array([digest_bytes(item.encode()) for item in items], dtype="S32"), items)
 
 
 def make_features(

@@ -48,11 +48,16 @@ def open_table(path: Path, wanted: Collection[str], encoding: str | None) -> Tab
     )
 
 
+def is_arrow(source: object) -> bool:
+    """Whether it is a frame of Arrow, polars or another library that speaks Arrow."""
+    return all(hasattr(type(source), name) for name in ("__arrow_c_stream__", "schema"))
+
+
 def as_frame(source: Any, names: Sequence[str]) -> pd.DataFrame:
     """Any table in memory. Rows that carry no names of their own have `names`, in that order."""
     if isinstance(source, pd.DataFrame):
         return source
-    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):  # polars, Arrow
+    if is_arrow(source):
         return _to_pandas(pa.table(source))
     if isinstance(source, pd.Series) and _names_cells(source, names):
         source = source.to_dict()

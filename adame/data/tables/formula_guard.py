@@ -2,11 +2,11 @@
 
 import re
 
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_HARMLESS = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[-+/]+")
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def safe_cell(text: str) -> str:
-    """Put an apostrophe before text that could start a formula. Plain numbers stay as they are."""
+    """Put an apostrophe before text that could start a formula. Numbers and bare signs stay."""
     risky = text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{text}" if risky and not _NUMBER.fullmatch(text) else text
+    return f"'{text}" if risky and not _HARMLESS.fullmatch(text) else text

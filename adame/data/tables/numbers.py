@@ -82,6 +82,8 @@ class NumberReader:
     def _both(self, column: pd.Series, unit: str | None) -> tuple[Cells, dict[str, Floats]]:
         """The distinct cells, and their values under each mark."""
         numbers = cells = read_cells(column)
+        for word, digit in (("^true$", "1"), ("^false$", "0")):
+            numbers = replace(numbers, text=pc.replace_substring_regex(numbers.text, word, digit))
         scale = np.ones(len(cells.text))
         if unit:
             numbers, units = split_units(cells)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from adame.data.inputs import Kind
+from adame.data.inputs import Inputs, Kind, part_of
 from adame.errors import InputError
 from adame.experiment.params.sections import Params
 from adame.learners.registry import AnyLearner
@@ -15,9 +15,10 @@ RECIPE_FOR: dict[Kind, str] = {"image": "images", "text": "text", "table": "tabu
 _NOUNS: dict[Kind, str] = {"image": "images", "text": "texts", "table": "feature columns"}
 
 
-def check_kind(params: Params, kind: Kind) -> None:
+def check_kind(params: Params, inputs: Inputs) -> None:
+    kind = inputs.kind
     for key, learner in _learners(params).items():
-        if kind not in learner.reads:
+        if not any(part_of(inputs, one).kind == one for one in learner.reads):
             raise InputError(
                 f"{key}.kind is {learner.kind}, which cannot read {_NOUNS[kind]}. Choose another "
                 f"kind, or start from: adame init DIR --recipe {RECIPE_FOR[kind]} --data PATH"

@@ -58,7 +58,7 @@ class Rehearsal:
     """A queue that notes each job by its key, and answers with scores that are often right."""
 
     def __init__(self, examples: Examples, params: Params) -> None:
-        preflight.check_kind(params, examples.inputs.kind)
+        preflight.check_kind(params, examples.inputs)
         whole = make_partition(examples, params.split, params.replicates[0])
         preflight.check_domains(params, whole.domain_names)
         cells = codes(whole.splits, whole.domains, whole.folds)
@@ -88,7 +88,7 @@ class Rehearsal:
             self.stage, self.optional = "boost", name == "erm-ensemble"
             context.fit(method)
         if resolve(["adame"], ())["adame"] in context.fitted and params.boost.rounds:
-            self.optional, context.params = True, params.fit
+            self.optional, context.params = True, replace(context.params, boost=params.boost)
             sizes = np.bincount(trainer.fit_domains, self.stands_for[self.partition.fit_rows])
             for attempt in range(params.boost.weak_learner.calls):
                 WeakLearner(context).propose(int(sizes.argmax()), attempt)

@@ -12,7 +12,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Inputs
+from adame.data.inputs import Inputs, part_of
 from adame.errors import InputError
 from adame.hashing import digest
 from adame.learners.base import Workspace
@@ -63,7 +63,7 @@ def raw_features(
     spec: EncoderSpec, bundled: Path | None, inputs: Inputs, rows: Ints, workspace: Workspace
 ) -> Floats:
     """(len(rows), d) float32 for one row or more. `spec` is pinned."""
-    if inputs.kind != spec.kind:
+    if (inputs := part_of(inputs, spec.kind)).kind != spec.kind:
         raise InputError(f"This model reads {spec.kind} inputs, and these are {inputs.kind}.")
     name = digest(_VERSION, SHARD_ROWS, spec, inputs.digest)
     owners = rows // SHARD_ROWS

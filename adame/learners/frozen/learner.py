@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, Self, TypeAlias
 
 from adame.data.inputs import Kind
-from adame.errors import InputError
 from adame.learners.base import Fit, Model, Task, Workspace
 from adame.learners.frozen.weights import locate, weights_name
 from adame.learners.type_checks import require_start
@@ -44,6 +43,7 @@ class Frozen:
         "A name in timm, a Hugging Face OWNER/NAME, or a folder. null takes "
         "facebook/dinov2-small for images and intfloat/e5-small-v2 for text.",
     )
+    part: Literal["text", "image"] = setting("text", "What it reads of a table that has either.")
     pretrained: bool = setting(
         True, "false downloads nothing: timm models get random weights, others a tiny stand-in."
     )
@@ -69,7 +69,7 @@ class Frozen:
     )
 
     def starts_from(self, kind: Kind | None) -> list[str]:
-        kinds = [one for one in self.reads if self.pretrained and kind in (None, one)]
+        kinds = (self.reads if kind is None else [kind]) if self.pretrained else []
         return [weights_name(self.encoder(one).model) for one in kinds]
 
     def check(self) -> None:
@@ -92,8 +92,7 @@ class Frozen:
 
     def encoder(self, kind: Kind) -> EncoderSpec:
         """The settings that matter for inputs of `kind`."""
-        if kind not in self.reads:
-            raise InputError("The kind frozen cannot read a table. Use linear, trees or forest.")
+        kind = self.part if kind == "table" else kind
         model = self.model or _USUAL_MODELS[kind]
         length, prefix = self.size, ""
         if kind == "text":

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Inputs, Texts
+from adame.data.inputs import Inputs, Texts, part_of
 from adame.errors import InputError, TrainingError
 from adame.learners.base import Workspace
 from adame.learners.neural.architecture import Architecture, Network, as_input, blank_body
@@ -112,6 +112,8 @@ class NetworkModel:
         device = pick_device(workspace.device)
         read = self.architecture.reader(inputs, workspace, training=False)
         result = np.empty((len(rows), width), np.float32)
+        if self.architecture.kind in ("attention", "encoder"):
+            inputs = part_of(inputs, "text")
         if isinstance(inputs, Texts):  # Texts of like length share a batch, to save on padding.
             order = np.argsort([len(inputs.items[row]) for row in rows.tolist()], kind="stable")
             size = _BATCH_TEXTS[device.type]

@@ -1,7 +1,7 @@
 """Logistic regression on the word n-grams of a text."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from adame.data.inputs import Kind
 from adame.learners.base import Fit, Model, Task, Workspace
@@ -26,15 +26,23 @@ class Tfidf:
     adapt_penalty: float = setting(
         0.05, "L2 penalty on an adapted model's distance from the one that it starts at.", gt=0
     )
+    columns: bool = setting(False, "In a table, fit on its other columns too: the whole row.")
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+        from adame.learners.tabular.table_features import TableFeatures
         from adame.learners.words.ngrams import TfidfModel, Vocabulary
+        from adame.learners.words.whole_row import WholeRow, WholeRowModel
 
         if start is not None:
-            return require_start(start, TfidfModel).adapt(task, workspace, self.adapt_penalty)
+            model: Any = WholeRowModel if self.columns else TfidfModel
+            fit: Fit = require_start(start, model).adapt(task, workspace, self.adapt_penalty)
+            return fit
         vocabulary = Vocabulary.fit(
             task, workspace, self.ngrams, self.min_rows, self.max_terms, self.naive_bayes
         )
+        if self.columns:
+            row = WholeRow(vocabulary, TableFeatures.fit(task.inputs, task.rows, self.max_terms))
+            return WholeRowModel.train(row, task, workspace, self.penalty)
         return TfidfModel.train(vocabulary, task, workspace, self.penalty)
 
     def smoke(self) -> Self:

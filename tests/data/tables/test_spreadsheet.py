@@ -8,6 +8,8 @@ def test_a_formula_becomes_text(text):
     assert safe_cell(text) == "'" + text
 
 
-@pytest.mark.parametrize("text", ["-1", "+1", "-0.5", "-1e-05", "007", "a=b", "Zürich", ""])
+@pytest.mark.parametrize(
+    "text", ["-1", "+1", "-0.5", "-1e-05", "007", "a=b", "Zürich", "", "+", "-", "+/-"]
+)
 def test_numbers_and_words_stay(text):
     assert safe_cell(text) == text
