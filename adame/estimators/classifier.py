@@ -133,7 +133,7 @@ class AdaMEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table = read_training(X, as_given=own is not None)
         self.schema_, self._typed = None if table is None else table.schema, own is None
         as_given: Any = AsGiven(X)
-        inputs = table if self._typed else as_given
+        inputs: Any = table if self._typed else as_given
         examples, self.classes_, names = read_examples(inputs, y, sample_domain, groups)
         warn_of(examples, table, X)
         trainer = fitting.trainer_of(self, examples)

@@ -11,11 +11,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import chardet
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -92,7 +93,7 @@ def sheet_table(path: Path, wanted: Collection[str]) -> Table:
         with _sheets(path) as sheets:
             yield from sheets[title]()
 
-    table = _below_header(path, rows, wanted, _stored_columns)
+    table = _below_header(path, rows, wanted, lambda rows, _: pd.DataFrame(rows, dtype=object))
     others = (name for name, rank in ranks.items() if name != title and rank[1])
     table.notes.extend(
         Note(f"sheet {name!r}", f"the data is in sheet {title!r}") for name in others
@@ -132,15 +133,14 @@ def _parses(rows: Rows) -> bool:
         return False
 
 
-def _text_columns(cells: list[str], width: int) -> pd.DataFrame:
-    text = pd.array(pa.array(cells, pa.large_string()), dtype=TEXT)
-    return pd.DataFrame({position: text[position::width] for position in range(width)})
-
-
-def _stored_columns(cells: list[object], width: int) -> pd.DataFrame:
-    return pd.DataFrame(
-        {position: cells[position::width] for position in range(width)}, dtype=object
-    )
+def _text_columns(rows: Iterator[Row], width: int) -> pd.DataFrame:
+    columns: list[list[pa.Array]] = [[] for _ in range(width)]
+    # Few rows at a time stay in the processor's cache, which halves the time.
+    while cells := list(chain.from_iterable(islice(rows, 1024))):
+        for position, blocks in enumerate(columns):
+            blocks.append(pa.array(cells[position::width], pa.large_string()))
+    whole = (pa.chunked_array(blocks, pa.large_string()).combine_chunks() for blocks in columns)
+    return pd.DataFrame({position: pd.array(one, dtype=TEXT) for position, one in enumerate(whole)})
 
 
 @contextmanager
@@ -198,9 +198,9 @@ def _filled(row: Row) -> int:
 
 
 def _below_header(
-    path: Path, rows: Rows, wanted: Collection[str], frame: Callable[[list[Any], int], pd.DataFrame]
+    path: Path, rows: Rows, wanted: Collection[str], frame: Callable[..., pd.DataFrame]
 ) -> Table:
-    """`frame` makes one from the cells of whole rows, end to end, and their width."""
+    """`frame` makes one from whole rows and their width."""
     top = list(islice(rows(), _HEADER_ROWS))
     start, (_, named) = _find_header(top, wanted)
     if not named:
@@ -212,14 +212,16 @@ def _below_header(
     if above := [number for number, row in enumerate(top[:start], 1) if _filled(row)]:
         notes.append(Note(f"row {listing(above)}", "above the header"))
 
-    def body() -> Iterator[tuple[int, Row]]:
+    def body(numbers: list[int]) -> Iterator[Row]:
+        """The rows of data. Each one's number is appended to `numbers`."""
         passed: dict[str, list[int]] = {}
         held: list[tuple[int, Row]] = []  # lone cells, which are a footer if no data follows
         after_blank = False
         for number, row in islice(enumerate(rows(), 1), start + 1, None):
             usual = len(row) == width and not (held or after_blank) and row[0] != header[0]
             if usual and (str(row[0]).strip() not in ("", "```") or _filled(row) > 1):
-                yield number, row
+                numbers.append(number)
+                yield row
             # In a table of one column, `""` is an input that needs its row of output.
             elif (not _filled(row) and not width == len(row) == 1) or row == ["```"]:
                 passed.setdefault("blank", []).append(number)
@@ -229,30 +231,27 @@ def _below_header(
             elif width > 2 and _filled(row) == 1 and (after_blank or len(row) == 1):
                 held.append((number, row))
             else:
-                yield from (whole(*one) for one in (*held, (number, row)))
+                for one in (*held, (number, row)):
+                    numbers.append(one[0])
+                    yield whole(*one)
                 held, after_blank = [], False
         passed["a footer"] = [number for number, _ in held]
         notes.extend(Note(f"row {listing(found)}", why) for why, found in passed.items() if found)
 
-    def whole(number: int, row: Row) -> tuple[int, Row]:
+    def whole(number: int, row: Row) -> Row:
         if len(row) < width or _filled(row[width:]):
             raise InputError(
                 f"{path}, row {number}: the header has {width} cells and this row has "
                 f"{len(row)}. Name every column, and give the row one cell for each or remove "
                 "it. In a CSV file, a cell that holds the separator needs quotes."
             )
-        return number, row[:width]
+        return row[:width]
 
     def chunks(positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
-        remaining = body()
-        while True:
-            numbers: list[int] = []
-            cells: list[Any] = []
-            for number, row in islice(remaining, size):
-                numbers.append(number)
-                cells += row
-            if not numbers:
-                return
-            yield frame(cells, width)[list(positions)].set_axis(numbers)
+        numbers: list[int] = []
+        remaining = body(numbers)
+        while len(cells := frame(islice(remaining, size), width)):
+            yield cells[list(positions)].set_axis(np.array(numbers))
+            numbers.clear()
 
     return Table(str(path), tuple(header), chunks, path.absolute().parent, notes=notes)

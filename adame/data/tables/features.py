@@ -2,7 +2,9 @@
 
 import unicodedata
 from collections.abc import Mapping
+from hashlib import sha256
 from itertools import repeat
+from operator import methodcaller
 
 import numpy as np
 import pandas as pd
@@ -28,12 +30,16 @@ def make_features(
     values = np.ascontiguousarray(frame[numeric].to_numpy(dtype=np.float64)) + 0.0  # -0.0 is 0.0,
     values[np.isnan(values)] = np.nan  # and all NaNs are one
     numbers = values.view(f"V{8 * len(numeric)}")[:, 0].tolist() if numeric else repeat(b"")
-    words = [frame[name].to_numpy(object, na_value="") for name in frame if name not in numeric]
+    words = [
+        frame[name].to_numpy(object, na_value="").tolist() for name in frame if name not in numeric
+    ]
     words += [part.digests.astype(str) for part in parts.values()]
     joined = map("\0".join, zip(*words, strict=True)) if words else repeat("")
     names = digest([*frame.columns, *parts], numeric).encode()
-    digests = (digest_bytes(names + a + b.encode()) for a, b in zip(numbers, joined, strict=False))
-    return Features(np.fromiter(digests, "S32", len(frame)), frame, parts)
+    # As `digest_bytes`, whose call would cost as much as the hash. `S32` cuts it to length.
+    hashes = map(sha256, map(b"".join, zip(repeat(names), numbers, map(str.encode, joined))))
+    digests = np.fromiter(map(methodcaller("hexdigest"), hashes), "S32", len(frame))
+    return Features(digests, frame, parts)
 
 
 def parse_columns(
