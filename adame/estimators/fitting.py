@@ -17,7 +17,6 @@ from adame.errors import InputError
 from adame.estimators.metadata import named_mixtures
 from adame.jobs.memory import MemoryQueue
 from adame.learners.outside.scikit import Instance
-from adame.learners.words.tfidf import Tfidf
 from adame.methods.boosted import adame
 from adame.methods.context import Context
 from adame.methods.defaults import TABULAR
@@ -25,6 +24,7 @@ from adame.methods.ensemble import Ensemble
 from adame.methods.gating import train_q
 from adame.methods.members import Trainer
 from adame.methods.params import FinetuneParams, FitParams, QParams
+from adame.methods.pool import FOR_PARTS
 
 MAX_GATES = 100
 _RANGES: dict[str, tuple[Any, float, float]] = {
@@ -91,10 +91,9 @@ def params_of(estimator: Any, members: dict[str, Any] | None, domains: list[Any]
 def fit(trainer: Trainer, params: FitParams, q_estimators: list[Any], as_given: Any) -> Fitted:
     """Q is the best of `q_estimators`, which read `as_given`, or with none the params' learner."""
     rounds: list[Round] = []
-    if trainer.inputs.kind == "text":  # only the default pool gets texts, and not `as_given`
-        params = replace(
-            params, finetune=FinetuneParams({"words": Tfidf()}), train_q=QParams(Tfidf())
-        )
+    if own := FOR_PARTS.get(trainer.inputs.kind):  # `X` is one column of texts or of images
+        name, learner = next(iter(own.items()))
+        params = replace(params, finetune=FinetuneParams({name: learner}), train_q=QParams(learner))
     context = Context(trainer, params, lambda round_, _: rounds.append(round_))
     if q_estimators:
         options = (train_q(replace(trainer, inputs=as_given), Instance(e)) for e in q_estimators)

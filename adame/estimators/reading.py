@@ -3,6 +3,7 @@
 import datetime
 import warnings
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.utils.validation import validate_data
 
 from adame.arrays import Ints
 from adame.data.examples import Examples
+from adame.data.images.decoding import IMAGE_SUFFIXES
 from adame.data.inputs import Inputs
 from adame.data.inspection import warnings_about
 from adame.data.limits import MANY_NUMBERS
@@ -99,6 +101,10 @@ def read_training(X: Any, as_given: bool) -> Inputs | None:
 def _type(column: pd.Series, as_given: bool) -> str | None:
     if pd.api.types.infer_dtype(column) in _NUMBERS or column.isna().all():
         return "number"
+    first = column.dropna().iloc[0]
+    is_file = column.name == "image" and PurePath(str(first)).suffix.lower() in IMAGE_SUFFIXES
+    if not as_given and (isinstance(first, bytes) or is_file):
+        return "image"
     return "cased" if as_given or isinstance(column.dtype, pd.CategoricalDtype) else None
 
 

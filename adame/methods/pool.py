@@ -17,10 +17,11 @@ from adame.learners.words.tfidf import Tfidf
 from adame.methods.members import Member, MemberPlan, Trainer
 from adame.methods.params import FinetuneParams
 
-_FOR_PARTS: dict[str, dict[str, Any]] = {
+FOR_PARTS: dict[str, dict[str, Any]] = {
     "text": {"words": Tfidf(), "whole-row": Tfidf(columns=True)},
     "image": {"pixels": Patches(filters=32, landmarks=1024)},
 }
+"""The families that texts and images get by default. The first reads them alone."""
 
 
 def with_parts(params: FinetuneParams, inputs: Inputs) -> FinetuneParams:
@@ -29,7 +30,7 @@ def with_parts(params: FinetuneParams, inputs: Inputs) -> FinetuneParams:
     for learner in params.families.values():
         if "table" not in learner.reads:
             kinds -= {learner.part} if isinstance(learner, Frozen) else {*learner.reads}
-    added = {name: learner for kind in sorted(kinds) for name, learner in _FOR_PARTS[kind].items()}
+    added = {name: learner for kind in sorted(kinds) for name, learner in FOR_PARTS[kind].items()}
     return replace(params, families={**params.families, **added})
 
 

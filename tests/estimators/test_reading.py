@@ -94,6 +94,12 @@ def test_a_list_of_texts_needs_no_members():
     assert quick().fit(texts, y).predict(["a bad one", "so good"]).tolist() == [0, 1]
 
 
+def test_images_in_a_frame_get_a_member():
+    frame = pd.DataFrame({"photo": [png(n % 2) for n in range(24)], "x": np.arange(24) % 3})
+    for X in (frame, frame[["photo"]]):
+        assert quick().fit(X, np.arange(24) % 2).predict(X[:4]).tolist() == [0, 1, 0, 1]
+
+
 def test_labels_and_columns_that_would_mislead_are_refused():
     X, model = np.random.default_rng(0).normal(size=(60, 2)), quick([LogisticRegression()])
     for y, message in [(["a", np.nan, "b"] * 20, "missing"), (np.arange(60.0), "AdaMERegressor")]:

@@ -34,6 +34,7 @@ LEARNERS = {
     "hog": ("image", Hog(size=16, cells=2, landmarks=4)),
     "patches": ("image", Patches(size=16, filters=4, cells=2, landmarks=4)),
     "tfidf": ("text", Tfidf()),
+    "whole-row": ("row", Tfidf(columns=True)),
     "linear": ("table", Linear()),
     "trees": ("table", None),  # only release 0.1 wrote it
     "lightgbm": ("table", BoostedTrees(rounds=4, extra_rounds=0)),

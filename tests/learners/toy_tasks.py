@@ -1,6 +1,7 @@
 """Small data sets of each kind, with three classes that any learner can tell apart."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,9 @@ def toy(kind, count=120, seed=0):
     """Inputs, labels and two domains."""
     random = np.random.default_rng(seed)
     labels = random.permutation(count) % CLASSES
+    if kind == "row":
+        parts = {"remark": _texts(labels, random), "photo": _images(labels, random)}
+        return replace(_table(labels, random), parts=parts), labels, np.arange(count) % 2
     inputs = {"image": _images, "text": _texts, "table": _table}[kind](labels, random)
     return inputs, labels, np.arange(count) % 2
 
