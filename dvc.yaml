@@ -38,7 +38,7 @@ stages:
         - outputs/fingerprint/finetune.json
         - outputs/download
         - outputs/split/${item}
-      params: [finetune]
+      params: [finetune, objective, costs, loss, time_limit]
       outs:
         - outputs/finetune/${item}
   train_q:
@@ -49,7 +49,7 @@ stages:
         - outputs/fingerprint/train_q.json
         - outputs/download
         - outputs/split/${item}
-      params: [train_q]
+      params: [train_q, time_limit]
       outs:
         - outputs/train_q/${item}
   distill:

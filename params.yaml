@@ -21,6 +21,7 @@ split:
   seed: 0
   max_domains: 8
   min_domain_rows: 1
+  fit_rows: null
   develop: false
 finetune:
   families:
@@ -55,6 +56,9 @@ boost:
   floor: 0.5
   weak_learner: {calls: 1, efforts: [0.5, 1], fresh: false, focus: 0.75}
   bounds: null
+  baseline: none
+  shrink: null
+  tilt_gate: false
   refit_gate: true
 baselines:
   extra_models: 0

@@ -28,5 +28,9 @@ class NewerFormatError(InputError):
     """A later release wrote the file, so it must not be taken for a damaged one."""
 
 
+class TimeUpError(AdameError):
+    """A job met the deadline that `time_limit` set."""
+
+
 class TrainingError(AdameError):
     """Training cannot go on: the loss diverged, or memory or disk ran out."""

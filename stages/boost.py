@@ -11,7 +11,7 @@ def boost(replicate: ReplicateOption = None) -> None:
 
 def _work(stage: Stage) -> None:
     from adame.experiment.tracking.round_log import RoundLog
-    from adame.methods.boosted import mixtures
+    from adame.methods.problems import mixtures
     from adame.methods.registry import resolve
     from adame.methods.saving import save_ensembles, save_members
 
@@ -22,9 +22,7 @@ def _work(stage: Stage) -> None:
         names = outputs.partition.domain_names
         log = RoundLog(stage.run, outputs.partition, mixtures(params.boost, names), note)
         context.on_round = log.add
-        # After `dvc pull` the cache is empty, and some methods ask for the pool's models again.
-        context.trainer.queue.adopt(model for member in outputs.pool for model in member.models)
-        methods = resolve(params.methods, names)
+        methods = resolve(params.methods, names, not outputs.partition.class_names)
         ensembles = {name: context.fit(method) for name, method in methods.items()}
 
     earlier = {member.name for member in outputs.earlier_members}

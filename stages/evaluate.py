@@ -20,7 +20,7 @@ def _work(stage: Stage) -> None:
     from adame.evaluation.predictions import predict, save_predictions
     from adame.evaluation.rounds import load_rounds
     from adame.experiment.tracking import evaluation_log
-    from adame.methods.boosted import mixtures
+    from adame.methods.problems import mixtures
 
     params, outputs = stage.params, stage.outputs
     ensembles, examples, partition = outputs.ensembles, outputs.examples, outputs.partition

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.arrays import Floats
 from adame.core import checks
 from adame.core.ensemble import under_gates
-from adame.core.gate import GateHead, GateRefit, refit_gate
-from adame.core.mixtures import Mixtures
-from adame.core.objective import Objective
+from adame.core.gate import GateHead, GateRefit, fit_tilt, refit_gate
+from adame.core.objective import Anchor, Goal, Objective
 from adame.core.softmax import softmax
 from adame.core.solver import Solution, minimise, solution_at
 from adame.errors import InputError
@@ -26,25 +25,16 @@ class Problem:
 
     scores: Floats  # (members, n, C)
     gate_logits: Floats  # (n, gates)
-    labels: Ints  # (n,)
-    domains: Ints  # (n,)
+    goal: Goal
     penalties: Floats  # (members,)
-    mixtures: Mixtures
+    offsets: Floats | None = None  # (gates, C)
+    anchor: Anchor | None = None
+    tilt: bool = False
+    """Whether the gate may lean towards the domains that do worst."""
 
     def objective(self) -> Objective:
-        """F on these rows, once they are checked."""
-        scores = checks.checked_scores(self.scores)
-        members, rows, classes = scores.shape
-        gate_logits = checks.checked_floats(self.gate_logits, "gate_logits", ("rows", "gates"))
-        checks.check_rows(len(gate_logits), "gate_logits", rows)
-        return Objective(
-            scores,
-            softmax(gate_logits.astype(np.float64)),
-            checks.checked_labels(self.labels, rows, classes),
-            checks.checked_domains(self.domains, rows),
-            checks.checked_penalties(self.penalties, members),
-            self.mixtures,
-        )
+        gate = softmax(self.gate_logits.astype(np.float64))
+        return Objective(self.scores, gate, self.goal, self.penalties, self.offsets, self.anchor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +79,8 @@ class Boosted:
     losses: Floats  # (p,)
     mixture: Floats  # (p,)
     rounds: tuple[Round, ...]
+    tilt: Floats | float = 0.0
+    """The part of the head's bias that leans towards the worst domains."""
 
     @classmethod
     def after(cls, rounds: Sequence[Round], accepted: Sequence[str], head: GateHead) -> "Boosted":
@@ -129,7 +121,7 @@ def boost(
     objective = problem.objective()
     gate_logits, gates = problem.gate_logits, objective.gate.shape[1]
     solution = solution_at(objective, _checked_start(start, gates, len(objective.scores)))
-    head = GateHead.identity(gates)
+    head, tilt = GateHead.identity(gates), np.zeros(gates)
     accepted: list[str] = []
     attempts: Counter[int] = Counter()
     refitted_for: Solution | None = None
@@ -157,15 +149,30 @@ def boost(
                 changes.append(f"accepted {offers[best].name}")
 
         # If nothing has moved since the last refit, another would repeat it.
-        if refit and gates > 1 and solution is not refitted_for:
+        if gates > 1 and solution is not refitted_for:
             refitted_for = solution
             experts = under_gates(objective.scores, solution.alpha)
-            new_head, held_out = refit_gate(problem.gate_logits, experts, objective.labels, refit)
-            regated = replace(objective, gate=softmax(held_out))
-            trial = minimise(regated, solution.alpha)
-            if _improves(trial, solution):
-                objective, solution, head, gate_logits = regated, trial, new_head, held_out
-                changes.append("refitted the gate")
+            moves: dict[str, tuple[GateHead, Floats] | None] = {}
+            if refit and (index == 1 or not problem.anchor):  # anchored experts hardly change
+                labels = problem.goal.labels
+                moves["refitted the gate"] = refit_gate(problem.gate_logits, experts, labels, refit)
+            if problem.tilt:
+                moves["tilted the gate"] = None
+            for move, found in moves.items():
+                new_head, logits = found or (head, gate_logits - tilt)
+                offsets = 0 if problem.offsets is None else problem.offsets
+                lean = tilt if found else fit_tilt(logits, experts + offsets, problem.goal)
+                regated = replace(objective, gate=softmax(logits + lean))
+                trial = minimise(regated, solution.alpha)
+                if _improves(trial, solution):
+                    objective, solution, head, tilt = regated, trial, new_head, lean
+                    gate_logits = logits + lean
+                    if not found and problem.goal.mixtures.bounds is None:
+                        # The tilt has evened out the losses, which λ from α alone would not show.
+                        solution = replace(
+                            trial, mixture=problem.goal.mixtures.smooth(trial.losses)[1]
+                        )
+                    changes.append(move)
 
         judged = [(c.name, c.penalty, t.objective) for c, t in zip(offers, trials, strict=True)]
         decision = ", ".join(changes) or "stopped: nothing lowers F"
@@ -174,11 +181,13 @@ def boost(
             on_round(history[-1])
         if not changes:
             break
-    return Boosted.after(history, accepted, head)
+    return replace(
+        Boosted.after(history, accepted, replace(head, bias=head.bias + tilt)), tilt=tilt
+    )
 
 
 def _improves(new: Solution, old: Solution) -> bool:
-    return new.objective < old.objective * (1 - LEAST_GAIN) - 1e-8
+    return new.objective < old.objective - LEAST_GAIN * abs(old.objective) - 1e-8
 
 
 def _widen(alpha: Floats, members: int) -> Floats:

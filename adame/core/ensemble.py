@@ -24,8 +24,11 @@ def blocks(rows: int, classes: int) -> Iterator[slice]:
 
 
 def centre(logits: Floats, clip: float) -> Floats:
-    """Scores from `logits` (..., C): centred over the classes, then clipped to ±`clip`."""
-    scores: Floats = logits - logits.mean(axis=-1, keepdims=True)
+    """Scores from `logits` (..., C): centred over the classes, then clipped to ±`clip`.
+
+    A single column holds a value, and is only clipped.
+    """
+    scores: Floats = logits - logits.mean(axis=-1, keepdims=True) * (logits.shape[-1] > 1)
     return np.clip(scores, -clip, clip, out=scores)
 
 

@@ -6,10 +6,12 @@ import numpy as np
 from scipy.optimize import minimize
 
 from adame.arrays import Floats, Ints
+from adame.core.objective import Goal
 from adame.core.softmax import cross_entropy, log_softmax, softmax
 
 HEAD_ROWS = 20_000
 """A head has only p² + p numbers, and more rows than this would just slow its fit."""
+_TILT_STIFFNESS = 2.0  # in rows
 
 
 def gate_loss(
@@ -93,6 +95,29 @@ def refit_gate(
         inside = refit.folds == fold
         held_out[inside] = fit(np.flatnonzero(~inside)).apply(gate_logits[inside])
     return fit(np.arange(len(labels))), held_out
+
+
+def fit_tilt(gate_logits: Floats, experts: Floats, goal: Goal) -> Floats:
+    """The bias (p,) on the gate's logits that lowers F most. `experts` is (n, p, C).
+
+    Where domains overlap, the best guess for a mixture λ weighs each expert by λ_k·Q(k | x) over
+    the domain's share of the rows. Eq. 5 cannot learn this: its loss is the average one.
+    """
+
+    def loss(bias: Floats) -> tuple[float, Floats]:
+        gate = softmax(gate_logits + bias)
+        losses, residual = goal.losses(np.einsum("np,npc->nc", gate, experts))
+        value, mixture = goal.mixtures.smooth(losses)
+        slopes = np.einsum("nc,npc->np", residual, experts)
+        slopes -= (gate * slopes).sum(axis=1, keepdims=True)
+        pull = _TILT_STIFFNESS / len(gate) * bias
+        return value + float(pull @ bias) / 2, (mixture[goal.groups] * goal.shares) @ (
+            gate * slopes
+        ) + pull
+
+    start = np.zeros(gate_logits.shape[1])
+    bias: Floats = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 25}).x
+    return bias
 
 
 def fit_head(

@@ -9,6 +9,7 @@ from adame.errors import InputError
 
 SLACK = 1e-9
 """Shares that differ by less than this are equal: 0.1 + 0.2 + 0.7 must count as 1."""
+_SOFTNESS = 0.015
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,14 @@ class Mixtures:
         low, high = self.limits(count)
         room = high - low
         return low + room * min(1.0, max(0.0, 1 - low.sum()) / max(room.sum(), SLACK))
+
+    def smooth(self, losses: Floats) -> tuple[float, Floats]:
+        """About λ·`losses` at the worst λ, and its gradient (p,), for solvers that need one."""
+        low, high = self.limits(len(losses))
+        room, rest = (high - low).clip(SLACK), 1 - low.sum()
+        odds = room / room.sum() * np.exp((losses - losses.max()) / _SOFTNESS)
+        value = low @ losses + rest * (losses.max() + _SOFTNESS * np.log(odds.sum()))
+        return float(value), low + rest * odds / odds.sum()
 
     def worst(self, losses: Floats) -> Floats:
         """The λ (p,) that maximises Σ λ_k · `losses`[k]."""

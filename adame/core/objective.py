@@ -1,14 +1,55 @@
-"""Eq. 3 and Eq. 4: each domain's penalised loss, their worst mixture, and the derivatives."""
+"""Eq. 3 and Eq. 4: each group's penalised loss, their worst mixture, and the derivatives."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adame.arrays import Floats, Ints
 from adame.core.ensemble import Scores, blocks, combine
+from adame.core.losses import ROUNDING, Loss, row_losses
 from adame.core.mixtures import Mixtures
-from adame.core.softmax import cross_entropy
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """What is minimised. In the paper the groups are the domains, and all rows count alike."""
+
+    labels: NDArray[Any]  # (n,) classes, or standardised values
+    groups: Ints  # (n,) every group from 0 to p − 1 occurs
+    mixtures: Mixtures
+    weights: Floats | None = None  # (n,) how much each row counts within its group
+    loss: Loss = "log"
+    baselines: Floats | float = 0.0  # (p,) taken off each group's loss
+
+    @cached_property
+    def group_rows(self) -> list[Ints]:
+        return [np.flatnonzero(self.groups == k) for k in range(self.groups.max() + 1)]
+
+    @cached_property
+    def shares(self) -> Floats:
+        """(n,) each row's share of its group's loss."""
+        weights = np.ones(len(self.groups)) if self.weights is None else self.weights
+        shares: Floats = weights / np.bincount(self.groups, weights)[self.groups]
+        return shares
+
+    def losses(self, scores: Floats) -> tuple[Floats, Floats]:
+        """Each group's loss (p,), and the gradient (n, C) of each row's in `scores`."""
+        each, residual = row_losses(scores, self.labels, self.loss)
+        return np.bincount(self.groups, self.shares * each) - self.baselines, residual
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """Adds ½·stiffness·|α − `alpha`|² to F, and bars the pairs that have no weight in `alpha`."""
+
+    alpha: Floats  # (gates, members); any later member is anchored at 0, and not barred
+    stiffness: float
+
+    def away(self, alpha: Floats) -> Floats:
+        return alpha - np.pad(self.alpha, ((0, 0), (0, alpha.shape[1] - self.alpha.shape[1])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +59,7 @@ class Point:
     alpha: Floats  # (gates, members)
     losses: Floats  # (p,) F_k, with the penalty
     value: float  # F
-    residual: Floats  # (n, C) the ensemble's probabilities, less 1 at the label
+    residual: Floats  # (n, C) the gradient of each row's loss in the ensemble's scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,28 +68,32 @@ class Objective:
 
     scores: Scores  # (members, n, C)
     gate: Floats  # (n, gates) probabilities
-    labels: Ints  # (n,)
-    domains: Ints  # (n,) every domain from 0 to p − 1 occurs
+    goal: Goal
     penalties: Floats  # (members,) β1·R_r + β2
-    mixtures: Mixtures
-
-    @cached_property
-    def domain_rows(self) -> list[Ints]:
-        return [np.flatnonzero(self.domains == k) for k in range(self.domains.max() + 1)]
+    offsets: Floats | None = None  # (gates, C) added to f under each gate
+    anchor: Anchor | None = None
 
     def at(self, alpha: Floats) -> Point:
-        """F_k = mean over domain k of CE(f(x), y) + Σ α[l, r]·penalty_r, and F = max_λ λ·F_k."""
-        row_losses, residual = cross_entropy(combine(self.scores, self.gate, alpha), self.labels)
-        losses = np.array([row_losses[rows].mean() for rows in self.domain_rows])
+        """F_k = mean over group k of loss(f(x), y) + Σ α[l, r]·penalty_r, and F = max_λ λ·F_k."""
+        scores = combine(self.scores, self.gate, alpha)
+        if self.offsets is not None:
+            scores += self.gate @ self.offsets
+        losses, residual = self.goal.losses(scores)
         losses += alpha.sum(axis=0) @ self.penalties
-        return Point(alpha, losses, float(self.mixtures.worst(losses) @ losses), residual)
+        if self.anchor:
+            losses += self.anchor.stiffness * np.sum(self.anchor.away(alpha) ** 2) / 2
+        return Point(alpha, losses, float(self.goal.mixtures.worst(losses) @ losses), residual)
 
     def slopes(self, point: Point) -> Floats:
         """∂F_k / ∂α[l, r] for every pair, as (p, gates, members), in one pass over the scores."""
-        along = np.stack([np.einsum("nc,nc->n", point.residual, h) for h in self.scores], axis=1)
-        slopes = [self.gate[rows].T @ along[rows] / len(rows) for rows in self.domain_rows]
-        penalised: Floats = np.stack(slopes) + self.penalties
-        return penalised
+        residual = point.residual * self.goal.shares[:, None]
+        along = np.stack([np.einsum("nc,nc->n", residual, h) for h in self.scores], axis=1)
+        slopes: Floats = np.stack(
+            [self.gate[rows].T @ along[rows] for rows in self.goal.group_rows]
+        )
+        if self.anchor:
+            slopes += self.anchor.stiffness * self.anchor.away(point.alpha)
+        return slopes + self.penalties
 
     def curvatures(self, point: Point, gates: Ints, members: Ints) -> Floats:
         """Each F_k's Hessian (p, pairs, pairs) in the pairs (`gates`[i], `members`[i]).
@@ -56,27 +101,31 @@ class Objective:
         For one row it is the covariance of g_l·h_r under the predicted class probabilities. It only
         steers the steps, so it is computed in the precision of the scores.
         """
-        precision = self.scores[0].dtype
-        classes = point.residual.shape[1]
-        hessians = np.zeros((len(self.domain_rows), len(gates), len(gates)))
-        pairs_of = {member: np.flatnonzero(members == member) for member in np.unique(members)}
-        for hessian, domain_rows in zip(hessians, self.domain_rows, strict=True):
-            for block in blocks(len(domain_rows), classes):
-                rows = domain_rows[block]
-                predicted = point.residual[rows]
-                predicted[np.arange(len(rows)), self.labels[rows]] += 1
+        precision, goal = self.scores[0].dtype, self.goal
+        stiffness = self.anchor.stiffness if self.anchor else 0.0
+        hessians = np.tile(stiffness * np.eye(len(gates)), (len(goal.group_rows), 1, 1))
+        used, place = np.unique(members, return_inverse=True)
+        for hessian, own in zip(hessians, goal.group_rows, strict=True):
+            for block in blocks(len(own), point.residual.shape[1]):
+                rows = own[block]
+                spread = np.stack([self.scores[member][rows] for member in used])
+                bend = self._bend(point, rows)
                 # Tiny factors are dropped, since their products are subnormal and very slow.
-                predicted = np.where(predicted > 1e-18, predicted, 0).astype(precision)
+                bend = np.where(bend > 1e-18, bend, 0).astype(precision)
                 gate = np.where(self.gate[rows] > 1e-9, self.gate[rows], 0).astype(precision)
-                root = np.sqrt(predicted)
-                features = np.empty((len(gates), len(rows), classes), precision)
-                for member, pairs in pairs_of.items():
-                    spread = self.scores[member][rows]
-                    spread -= np.einsum("nc,nc->n", spread, predicted)[:, None]
-                    spread *= root
-                    for pair in pairs:
-                        np.multiply(spread, gate[:, gates[pair], None], out=features[pair])
+                if goal.loss == "log":
+                    spread -= np.einsum("mnc,nc->mn", spread, bend)[..., None]
+                spread *= np.sqrt(bend * (goal.shares[rows, None] * len(own)).astype(precision))
+                features = spread[place]
+                features *= gate.T[gates, :, None]
                 flat = features.reshape(len(gates), -1)
-                hessian += flat @ flat.T
-            hessian /= len(domain_rows)
+                hessian += flat @ flat.T / len(own)
         return hessians
+
+    def _bend(self, point: Point, rows: Ints) -> Floats:
+        """(len(rows), C) the predicted probabilities, or the curvature of a value's loss."""
+        bend: Floats = point.residual[rows]
+        if self.goal.loss == "log":
+            bend[np.arange(len(rows)), self.goal.labels[rows]] += 1
+            return bend
+        return bend**0 if self.goal.loss == "squared" else (1 - bend**2).clip(0) ** 1.5 / ROUNDING

@@ -11,7 +11,7 @@ from adame.arrays import Bools, Floats
 from adame.core import checks
 from adame.core.minimax import Quadratics, saddle_point
 from adame.core.mixtures import Mixtures
-from adame.core.objective import Objective, Point
+from adame.core.objective import Goal, Objective, Point
 
 TOLERANCE = 1e-10
 """Stop when a Newton step promises to lower F by less than this."""
@@ -65,21 +65,20 @@ def solve_weights(
     """
     pool = checks.checked_scores(scores)
     members, rows, classes = pool.shape
-    objective = Objective(
-        pool,
-        checks.checked_gate(gate, rows),
+    goal = Goal(
         checks.checked_labels(labels, rows, classes),
         checks.checked_domains(domains, rows),
-        checks.checked_penalties(penalty, members),
         Mixtures(floor, None if bounds is None else tuple(bounds)),
     )
+    penalties = checks.checked_penalties(penalty, members)
+    objective = Objective(pool, checks.checked_gate(gate, rows), goal, penalties)
     return minimise(objective, np.zeros((objective.gate.shape[1], members)))
 
 
 def solution_at(objective: Objective, alpha: Floats) -> Solution:
     """`alpha` (gates, members) as it is, with no fitting."""
     point = objective.at(alpha)
-    return Solution(alpha, point.value, point.losses, objective.mixtures.worst(point.losses))
+    return Solution(alpha, point.value, point.losses, objective.goal.mixtures.worst(point.losses))
 
 
 def minimise(objective: Objective, start: Floats) -> Solution:
@@ -88,17 +87,19 @@ def minimise(objective: Objective, start: Floats) -> Solution:
     Each step prices every pair, adds the steepest to those in use, and minimises the worst mixture
     of the domains' quadratic models over them. Only a step that lowers F is taken.
     """
-    mixtures = objective.mixtures
+    mixtures = objective.goal.mixtures
     point = objective.at(start)
     mixture = mixtures.middle(len(point.losses))
     # Weights are measured in logits, so that no tolerance depends on the scale of a member.
     units = np.array([float(np.std(h[:: 1 + len(h) // 1024])) or 1.0 for h in objective.scores])
     slopes = objective.slopes(point) / units
     working = start > 0
-    copies = _copies(objective, units, start.sum(axis=0) > 0)
+    barred = np.tile(_copies(objective, units, start.sum(axis=0) > 0), (len(start), 1))
+    if objective.anchor:
+        barred[:, : objective.anchor.alpha.shape[1]] = objective.anchor.alpha == 0
     damping, settled = 1e-6, False
     for _ in range(STEPS):
-        entrants = _price(slopes, mixture, working, copies)
+        entrants = _price(slopes, mixture, working, barred)
         if not entrants.any() and (settled or not working.any()):
             break
         working |= entrants
@@ -155,9 +156,9 @@ def _newton_step(
         model = Quadratics(
             origin, point.losses, slopes[:, working], curvatures + damping * identity
         )
-        weights, mixture = saddle_point(model, objective.mixtures)
+        weights, mixture = saddle_point(model, objective.goal.mixtures)
         expected = model.at(weights)[0]
-        promised = point.value - objective.mixtures.worst(expected) @ expected
+        promised = point.value - objective.goal.mixtures.worst(expected) @ expected
         if abs(promised) < TOLERANCE * max(1.0, point.value) or damping > 1e6:
             return None, mixture, min(damping, 1e-6)
         alpha = np.zeros(working.shape)

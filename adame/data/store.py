@@ -24,7 +24,7 @@ from adame.data.tables.schema import Schema
 from adame.errors import InputError
 from adame.storage import atomic, read_json, write_json
 
-_PARTITION_ARRAYS = ("splits", "labels", "domains", "folds")
+_PARTITION_ARRAYS = ("splits", "labels", "domains", "folds", "groups", "weights")
 
 
 def save_examples(examples: Examples, folder: Path) -> None:
@@ -112,6 +112,7 @@ def _load_rows(folder: Path, root: Path, about: dict[str, Any]) -> Inputs:
 
 def save_partition(partition: Partition, folder: Path) -> None:
     arrays = {name: getattr(partition, name) for name in _PARTITION_ARRAYS}
+    arrays = {name: array for name, array in arrays.items() if array is not None}
     arrays["splits"] = np.array(partition.splits.tolist())  # the narrowest type that holds them
     with atomic(folder / "partition.npz") as scratch:
         np.savez_compressed(scratch, **arrays)
@@ -123,12 +124,14 @@ def save_partition(partition: Partition, folder: Path) -> None:
             "class_names": partition.class_names,
             "domain_names": partition.domain_names,
             "clusters": partition.clusters,
+            "most_fit_rows": partition.most_fit_rows,
         },
+        2,
     )
 
 
 def load_partition(folder: Path) -> Partition:
-    about = read_json(folder / "partition.json")
+    about = read_json(folder / "partition.json", 2)
     with _reading(folder / "partition.npz") as path, path.open("rb") as file:
         arrays = np.load(file)
         return Partition(
@@ -137,7 +140,8 @@ def load_partition(folder: Path) -> Partition:
             class_names=tuple(about["class_names"]),
             domain_names=tuple(about["domain_names"]),
             clusters=tuple(about["clusters"]),
-            **{name: arrays[name] for name in _PARTITION_ARRAYS},
+            most_fit_rows=about.get("most_fit_rows"),
+            **{name: arrays[name] for name in _PARTITION_ARRAYS if name in arrays},
         )
 
 

@@ -19,7 +19,7 @@ from adame.jobs.memory import MemoryQueue
 from adame.learners.outside.scikit import Instance
 from adame.methods.boosted import adame
 from adame.methods.context import Context
-from adame.methods.defaults import TABULAR
+from adame.methods.defaults import FIT_ROWS, TABULAR
 from adame.methods.ensemble import Ensemble
 from adame.methods.gating import train_q
 from adame.methods.members import Trainer
@@ -63,7 +63,9 @@ def trainer_of(estimator: Any, examples: Examples) -> Trainer:
             f"sample_domain has {large} domains, and each needs its own experts. "
             f"Merge them into {MAX_GATES} or fewer, or raise min_domain_rows."
         )
-    params = SplitParams(folds=estimator.folds, max_domains=MAX_GATES + 1, min_domain_rows=least)
+    params = SplitParams(
+        folds=estimator.folds, max_domains=MAX_GATES + 1, min_domain_rows=least, fit_rows=FIT_ROWS
+    )
     partition = fold_rows(examples, params, seed, examples.splits)
     if len(sizes) > 1 and large < len(sizes):
         _warn_of_small(examples, partition, least)
@@ -95,12 +97,11 @@ def fit(trainer: Trainer, params: FitParams, q_estimators: list[Any], as_given: 
         name, learner = next(iter(own.items()))
         params = replace(params, finetune=FinetuneParams({name: learner}), train_q=QParams(learner))
     context = Context(trainer, params, lambda round_, _: rounds.append(round_))
-    if q_estimators:
+    if q_estimators and trainer.domain_count > 1:
         options = (train_q(replace(trainer, inputs=as_given), Instance(e)) for e in q_estimators)
         context.q = min(
-            filter(None, options),
+            options,
             key=lambda q: cross_entropy(q.fit_logits, trainer.fit_domains)[0].mean(),
-            default=None,
         )
     return Fitted(context, context.fit(adame), rounds[-1])
 

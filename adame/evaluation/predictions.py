@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adame.arrays import Bools, Floats, Ints
-from adame.core.softmax import softmax
+from adame.core.decision import Answers
 from adame.data.examples import Examples
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
@@ -61,6 +61,12 @@ class Predictions:
         return wrong
 
 
+def eval_answers(ensemble: "Ensemble", examples: Examples, partition: Partition) -> Answers:
+    """On the evaluated rows. An ensemble that is told the domain gets each row's."""
+    given = np.array(partition.clusters)[examples.domains[partition.eval_rows]]
+    return ensemble.answer(lambda member: member.eval_scores, given)
+
+
 def predict(
     ensembles: Mapping[str, "Ensemble"], examples: Examples, partition: Partition
 ) -> Predictions:
@@ -68,9 +74,9 @@ def predict(
     predicted = np.zeros((len(ensembles), len(rows)), np.int32)
     confidence = np.zeros(predicted.shape, np.float32)
     for index, ensemble in enumerate(ensembles.values()):
-        logits = ensemble.eval_logits()
-        predicted[index] = logits.argmax(axis=1)
-        confidence[index] = softmax(logits).max(axis=1)
+        answers = eval_answers(ensemble, examples, partition)
+        predicted[index] = answers.predicted
+        confidence[index] = answers.probabilities[np.arange(len(rows)), answers.predicted]
     return Predictions(
         rows=rows.astype(np.int64),
         digests=examples.inputs.digests[rows],

@@ -86,10 +86,8 @@ def save_evaluation(evaluation: Evaluation, folder: Path) -> None:
 
 
 def held_out_figures(ensemble: "Ensemble", partition: Partition) -> Figures | None:
-    # Under `train` the members learnt from the fit rows, so their error there says nothing.
-    logits = None if partition.scheme == "train" else ensemble.fit_logits()
-    if logits is None:
+    if (answers := ensemble.held_out(partition)) is None:
         return None
     rows = partition.fit_rows
-    wrong = logits.argmax(axis=1) != partition.labels[rows]
+    wrong = answers.predicted != partition.labels[rows]
     return errors(wrong, partition.domains[rows], partition.domain_names)

@@ -159,7 +159,8 @@ def _sample_inputs(outputs: Outputs, folder: Path, content: dict[str, Any]) -> N
     # Models are surer of the rows that they learnt from, so these only make up a shortfall.
     shuffled = np.random.default_rng(0).permutation
     rows = np.append(shuffled(partition.eval_rows), shuffled(partition.train_rows))[:EXIT_ROWS]
-    if content["evaluation"]["networks"] > 1:
+    plain = not ensemble.told and all(part is None for part in vars(ensemble.rule).values())
+    if plain and content["evaluation"]["networks"] > 1:  # the margins are between logits
         exits = fit_exits(ensemble, BatchScores(inputs, workspace), np.sort(rows))
         content["exits"] = [asdict(step) for step in exits]
     profile = profile_of(reader.probe(content["sources"]), inputs, partition, workspace)

@@ -66,7 +66,7 @@ def _in_part(
     ensemble: Ensemble, scores: BatchScores, rows: Ints, effort: Effort
 ) -> tuple[Floats, Floats]:
     """The members that run on a row take over the weight of those that do not."""
-    gate = np.ones((len(rows), 1))
+    gate: Floats = np.ones((len(rows), 1))
     if ensemble.gate:
         gate = ensemble.gate.weights(scores.of(ensemble.gate.member, rows, effort.gate_folds))
     weights = gate @ ensemble.alpha

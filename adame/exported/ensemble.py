@@ -8,10 +8,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-import numpy as np
-
 from adame.arrays import Floats, Ints
-from adame.core.gate import GateHead
 from adame.data.inputs import Inputs
 from adame.exported.folder import ASSETS, MODELS
 from adame.hashing import digest
@@ -22,6 +19,7 @@ from adame.learners.registry import load_model, save_model
 from adame.learners.sharing import shared
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member
+from adame.methods.saving import describe, describe_gate, restore, restore_gate
 from adame.storage import read_json
 
 # Equal featurisers are kept once: a vocabulary is large, and a kernel is slow to prepare.
@@ -37,15 +35,10 @@ class Writer:
         (folder / ASSETS).mkdir()
 
     def ensemble(self, ensemble: Ensemble) -> dict[str, Any]:
-        own = ensemble.pruned()
-        members = [self.member(member) for member in own.members]
-        return {"members": members, "alpha": own.alpha.tolist(), "gate": self.gate(own.gate)}
+        return describe(replace(ensemble.pruned(), halves=()), self.member)
 
     def gate(self, gate: Gate | None) -> dict[str, Any] | None:
-        if gate is None:
-            return None
-        weight, bias = gate.head.weight.tolist(), gate.head.bias.tolist()
-        return {"member": self.member(gate.member), "weight": weight, "bias": bias}
+        return describe_gate(gate, self.member)
 
     def member(self, member: Member) -> dict[str, Any]:
         for trained in member.models:
@@ -63,6 +56,7 @@ class Writer:
             "clip": member.clip,
             "outputs": member.outputs,
             "models": models,
+            "view": member.view,
         }
 
 
@@ -74,20 +68,17 @@ class Reader:
         self._models: dict[int, Kept] = {}
 
     def ensemble(self, entry: Mapping[str, Any]) -> Ensemble:
-        members = tuple(self.member(member) for member in entry["members"])
-        return Ensemble(members, np.array(entry["alpha"]), self.gate(entry["gate"]))
+        return restore(entry, self.member)
 
     def gate(self, entry: Mapping[str, Any] | None) -> Gate | None:
-        if entry is None:
-            return None
-        head = GateHead(np.array(entry["weight"]), np.array(entry["bias"]))
-        return Gate(self.member(entry["member"]), head)
+        return restore_gate(entry, self.member)
 
     def member(self, entry: Mapping[str, Any]) -> Member:
         for number in set(entry["models"]) - set(self._models):
             self._models[number] = Kept.of(self._sharing(number))
         models = [self._models[number] for number in entry["models"]]
-        return Member.unscored(entry["name"], models, entry["clip"], entry["outputs"])
+        member = Member.unscored(entry["name"], models, entry["clip"], entry["outputs"])
+        return replace(member, view=entry.get("view"))
 
     def probe(self, sources: Mapping[str, Any]) -> Model:
         """The model whose features profile the sources: Q's first, or else a member's."""
@@ -111,7 +102,7 @@ class Reader:
 class _SharedFeatures:
     """A linear model that computes its features once with all that have the same featuriser."""
 
-    model: LinearModel
+    model: LinearModel[Any]
     featuriser: str
 
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:

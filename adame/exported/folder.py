@@ -9,7 +9,7 @@ from adame.errors import InputError
 from adame.hashing import digest, digest_file, digest_files
 from adame.storage import read_json, write_json
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 MODELS = "models"
 """Holds a numbered folder for each trained model."""

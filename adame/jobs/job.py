@@ -11,18 +11,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from filelock import FileLock
 
 from adame.arrays import Floats, Ints
-from adame.errors import AdameError, InputError, TrainingError
+from adame.errors import AdameError, InputError, TimeUpError, TrainingError
 from adame.hashing import digest, digest_bytes, digest_file, digest_files
 from adame.imports import follow
 from adame.jobs.origin import learner_targets, learner_weights
-from adame.learners.base import Learner, Model, Task, Workspace
+from adame.learners.base import Fit, Learner, Model, Task, Workspace
 from adame.learners.registry import load_model, save_model
 from adame.storage import atomic, link_folder, read_json, write_json
+
+if TYPE_CHECKING:
+    from adame.learners.tabular.told import Told
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,22 @@ class Job:
     task: Task
     score_rows: Ints
     start: Trained | None = None
+    told: "Told | None" = None
+    deadline: float | None = None
+    """By `time.time`. Like all else about where and when it runs, this is no part of the key."""
+
+    def fit(self, workspace: Workspace) -> Fit:
+        def progress(done: int, total: int) -> None:
+            if self.deadline is not None and time.time() > self.deadline:
+                raise TimeUpError(f"Time ran out for {self.name}.")
+            if total:
+                workspace.progress(done, total)
+
+        progress(0, 0)
+        watched = dataclasses.replace(workspace, progress=progress)
+        if self.told:
+            return self.told.fit(self.learner, self.task, watched)
+        return self.learner.fit(self.task, watched, self.start.load() if self.start else None)
 
     @cached_property
     def key(self) -> str:
@@ -80,6 +100,7 @@ class Job:
             task.objective,
             [task.outputs, task.seed, task.weights, task.effort, task.class_names, task.groups],
             self.start and self.start.key,
+            self.told and (self.told, follow([type(self.told).__module__]).meaning),
         )
 
 
@@ -179,8 +200,7 @@ def _train(job: Job, entry: Path, workspace: Workspace) -> Trained:
     _empty(entry)
     checkpoint, folder = entry / "checkpoint", entry / "model"
     began = time.perf_counter()
-    start = job.start.load() if job.start else None
-    fit = job.learner.fit(job.task, dataclasses.replace(workspace, checkpoint=checkpoint), start)
+    fit = job.fit(dataclasses.replace(workspace, checkpoint=checkpoint))
     seconds = time.perf_counter() - began
     with atomic(folder) as scratch:
         save_model(fit.model, scratch)

@@ -29,6 +29,6 @@ class MemoryQueue:
 
 def _run(job: Job, workspace: Workspace) -> Scored:
     began = time.perf_counter()
-    fit = job.learner.fit(job.task, workspace, job.start.load() if job.start else None)
+    fit = job.fit(workspace)
     kept = Kept.of(fit.model, fit.capacity, fit.flops, time.perf_counter() - began)
     return Scored(kept, checked_scores(fit.model, job, workspace))

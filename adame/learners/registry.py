@@ -54,6 +54,7 @@ FORMATS = {
     "forest": ("tabular.tree_model", "ForestModel"),
     "lightgbm": ("tabular.boosted_model", "BoostedModel"),
     "mlp": ("tabular.mlp_model", "MlpModel"),
+    "told": ("tabular.told", "ToldModel"),
     "last-layer": ("heads.last_layer", "LastLayerModel"),
     "stumps": ("stumps.model", "StumpModel"),
     "sklearn": ("outside.scikit_model", "ScikitModel"),

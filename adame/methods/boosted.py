@@ -1,107 +1,123 @@
 """The methods that weigh the whole pool: `adame`, `adame-figure2` and `adanet`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from adame.arrays import Floats
-from adame.core.boosting import Candidate, Problem, Round, boost
-from adame.core.bounds import rademacher
+from adame.core.boosting import Candidate, Round, boost
 from adame.core.figure2 import boost_figure2
 from adame.core.gate import GateHead, GateRefit
-from adame.core.mixtures import Mixtures
-from adame.data.selection import unknown_name
+from adame.methods.aim import Aim
 from adame.methods.context import Context
+from adame.methods.deciding import decided
 from adame.methods.ensemble import Ensemble, Gate, training_flops
 from adame.methods.members import Member
-from adame.methods.params import BoostParams
-from adame.methods.pool import experts
+from adame.methods.pool import each_domain
+from adame.methods.problems import (
+    calibrated,
+    noisy_domain,
+    penalty,
+    problem_of,
+    shared_weights,
+    stacked,
+)
 from adame.methods.weak_learner import WeakLearner
 
 
 def adame(context: Context) -> Ensemble:
-    trainer, gate = context.trainer, context.gate
+    trainer, gate, params = context.trainer, context.gate, context.params
     weak_learner = WeakLearner(context)
-    members = list(context.pool)
+    members, aim = list(context.pool), trainer.aim
 
-    def propose(domain: int, attempt: int) -> list[Candidate]:
-        offered = weak_learner.propose(domain, attempt)
-        return [Candidate(m.name, m.held_out, _penalty(context, m)) for m in offered]
+    def propose(group: int, attempt: int) -> list[Candidate]:
+        offered = weak_learner.propose(int(aim.group_domains[group]), attempt)
+        return [Candidate(m.name, m.held_out, penalty(context, m)) for m in offered]
 
     def on_round(round_: Round) -> None:
         if round_.alpha.shape[1] > len(members):
             name, _, _ = min(round_.candidates, key=lambda candidate: candidate[2])
             members.append(weak_learner.trained[name])
         if context.on_round:
-            context.on_round(round_, Ensemble(tuple(members), round_.alpha, _as_in(round_, gate)))
+            ensemble = Ensemble(tuple(members), round_.alpha, _as_in(round_, gate))
+            context.on_round(_by_domain(round_, aim), ensemble)
 
-    refit = None
-    if context.q and context.params.boost.refit_gate and context.params.distill.gamma > 0:
-        folds = trainer.partition.folds[trainer.partition.fit_rows]
-        refit = GateRefit(
-            context.q.fit_logits, folds, context.params.distill.gamma, context.params.distill.tau
-        )
-    start = np.array(
-        [[m is expert for m in members] for expert in experts(members, context.best.family)], float
-    )
-    boosted = boost(_problem(context), start, context.params.boost.rounds, propose, refit, on_round)
+    refit, movable = None, params.boost.refit_gate and not aim.params.domain_known
+    if context.q and movable and params.distill.gamma > 0 and aim.loss == "log":
+        folds = trainer.partition.folds[aim.rows]
+        refit = GateRefit(context.q.fit_logits, folds, params.distill.gamma, params.distill.tau)
+    problem = problem_of(context, members, gate, aim)
+    start = problem.anchor.alpha if problem.anchor else _q_weights(context, members)
+    boosted = boost(problem, start, params.boost.rounds, propose, refit, on_round)
+    if warning := noisy_domain(context, problem, aim.by_domain(boosted.mixture, np.add)):
+        context.warn(warning)
+
     flops = _pool_flops(context) + training_flops(list(weak_learner.trained.values()))
-    return Ensemble(tuple(members), boosted.alpha, gate and gate.then(boosted.head), flops)
+    ensemble = Ensemble(tuple(members), boosted.alpha, gate and gate.then(boosted.head), flops)
+    untilted = gate and gate.then(replace(boosted.head, bias=boosted.head.bias - boosted.tilt))
+
+    def again(half: Aim) -> Ensemble:
+        own = problem_of(context, members, untilted, half)
+        found = boost(own, own.anchor.alpha if own.anchor else boosted.alpha, 1)
+        return Ensemble(tuple(members), found.alpha, untilted and untilted.then(found.head))
+
+    return _with_halves(context, ensemble, again)
 
 
 def adame_figure2(context: Context) -> Ensemble:
     # A round here adds one weight, so it gets a round for each weight that `adame` can set.
     rounds = context.params.boost.rounds * context.trainer.domain_count * len(context.pool)
-    boosted = boost_figure2(_problem(context), rounds)
+    problem = problem_of(context, context.pool, context.gate, context.trainer.aim)
+    boosted = boost_figure2(replace(problem, anchor=None), rounds)
     return Ensemble(tuple(context.pool), boosted.alpha, context.gate, _pool_flops(context))
 
 
 def adanet(context: Context) -> Ensemble:
-    problem = _problem(context)
-    rows = len(problem.labels)
-    average = replace(
-        problem, gate_logits=np.zeros((rows, 1)), domains=np.zeros(rows, int), mixtures=Mixtures()
-    )
-    start = np.array([[member is context.best for member in context.pool]], float)
-    alpha = boost(average, start, context.params.boost.rounds).alpha
-    return Ensemble(tuple(context.pool), alpha, None, training_flops(context.pool))
+    """A plain stack: no gate, and the average loss. Told the domain, it has its experts too."""
+    told = context.q if context.trainer.aim.params.domain_known else None
+    pool = tuple(member for member in context.pool if told or not member.view)
+
+    def weigh(aim: Aim) -> Ensemble:
+        problem = problem_of(context, pool, told, aim)
+        if told:
+            return Ensemble(pool, shared_weights(problem, pool, aim), told, _pool_flops(context))
+        start = np.array([[member is context.best for member in pool]], float)
+        stack = stacked(problem.scores, problem.penalties, aim)
+        alpha = boost(stack, start, context.params.boost.rounds).alpha
+        return Ensemble(pool, alpha, None, training_flops(pool))
+
+    return _with_halves(context, weigh(context.trainer.aim), weigh)
 
 
-def mixtures(params: BoostParams, domain_names: Sequence[str]) -> Mixtures:
-    """Λ. A domain that `boost.bounds` leaves out may have any weight."""
-    if params.bounds is None:
-        return Mixtures(params.floor)
-    for name in params.bounds:
-        if name not in domain_names:
-            raise unknown_name("boost.bounds", name, domain_names)
-    return Mixtures(bounds=tuple(params.bounds.get(name, (0.0, 1.0)) for name in domain_names))
+def _with_halves(
+    context: Context, ensemble: Ensemble, weigh: Callable[[Aim], Ensemble]
+) -> Ensemble:
+    """Weigh the members on each half of the folds too, so that the other half can judge them."""
+    aim = context.trainer.aim
+    sides = aim.partition.folds[aim.rows] % 2
+    aims = [replace(aim, rows=aim.rows[sides != side]) for side in (0, 1)]
+    if any(len(np.unique(half.domains)) < context.trainer.domain_count for half in aims):
+        aims = []
+    halves = (decided(context, calibrated(weigh(half), half), half) for half in aims)
+    return replace(calibrated(ensemble, aim), halves=tuple(halves))
 
 
-def _problem(context: Context) -> Problem:
-    trainer = context.trainer
-    rows = len(trainer.fit_labels)
-    return Problem(
-        np.stack([member.held_out for member in context.pool]),
-        context.gate.fit_logits if context.gate else np.zeros((rows, 1)),
-        trainer.fit_labels,
-        trainer.fit_domains,
-        np.array([_penalty(context, member) for member in context.pool]),
-        mixtures(context.params.boost, trainer.partition.domain_names),
-    )
-
-
-def _penalty(context: Context, member: Member) -> float:
-    """β1·R + β2, with R at the size of the rows that the member was last trained for."""
-    domains = context.trainer.fit_domains
-    rows = len(domains) if member.domain is None else int((domains == member.domain).sum())
-    complexity = rademacher(member.capacity, rows, member.clip)
-    return context.params.boost.beta1 * complexity + context.params.boost.beta2
+def _q_weights(context: Context, members: Sequence[Member]) -> Floats:
+    own = each_domain(context.trainer, members, context.best.family)
+    return np.array([[member is expert for member in members] for expert in own], float)
 
 
 def _pool_flops(context: Context) -> float:
     gates = [gate.member for gate in (context.q, context.gate) if gate]
     return training_flops([*context.pool, *gates])
+
+
+def _by_domain(round_: Round, aim: Aim) -> Round:
+    """The solver's groups may be (domain, class) cells."""
+    losses, mixture = aim.by_domain(round_.losses), aim.by_domain(round_.mixture, np.add)
+    worst = int(aim.group_domains[round_.worst_domain])
+    return replace(round_, losses=losses, mixture=mixture, worst_domain=worst)
 
 
 def _as_in(round_: Round, gate: Gate | None) -> Gate | None:

@@ -1,16 +1,19 @@
 """The one fit: the pool, then Q, then the gate, and on those any method."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeAlias
 
 from adame.learners.base import Learner
 from adame.methods import gating
+from adame.methods.clock import Clock
+from adame.methods.deciding import decided
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member, Trainer
 from adame.methods.params import FitParams
-from adame.methods.pool import generalists, merit, train_pool, with_parts
+from adame.methods.pool import as_told, generalists, merit, train_pool, with_parts
 
 if TYPE_CHECKING:
     from adame.core.boosting import Round
@@ -27,6 +30,8 @@ class Context:
     params: FitParams
     on_round: Callable[["Round", Ensemble], None] | None = None
     """Sees each round of `adame`, with the ensemble as it then stands."""
+    clock: Clock = field(default_factory=Clock)
+    warn: Callable[[str], None] = warnings.warn
     fitted: dict["Method", Ensemble] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -35,19 +40,28 @@ class Context:
 
     @cached_property
     def pool(self) -> Sequence[Member]:
-        return train_pool(self.trainer, self.params.finetune)
+        return train_pool(self.trainer, self.params.finetune, self.clock)
 
     @cached_property
     def q(self) -> Gate | None:
         """None, like `distilled` and `gate`, when there is one domain."""
-        return gating.train_q(self.trainer, self.params.train_q.learner)
+        if self.trainer.domain_count == 1:
+            return None
+        train = partial(gating.train_q, learner=self.params.train_q.learner)
+        return self.clock.insist("q", "Q", self.trainer, train)
 
     @cached_property
     def distilled(self) -> gating.Distilled | None:
         if self.q is None:
             return None
-        learner, params = self.params.train_q.learner, self.params.distill
-        return gating.distill(self.trainer, self.pool, self.q, learner, params)
+        train = partial(
+            gating.distill, pool=self.pool, q=self.q, learner=self.params.train_q.learner
+        )
+        params = self.params.distill
+        trained = self.clock.attempt(
+            "gate", "the gate", self.trainer, partial(train, params=params)
+        )
+        return trained or train(self.trainer, params=replace(params, train=False))
 
     @cached_property
     def gate(self) -> Gate | None:
@@ -56,13 +70,17 @@ class Context:
     def fit(self, method: "Method") -> Ensemble:
         """Fit a method once, however many others build on it."""
         if method not in self.fitted:
-            self.fitted[method] = method(self)
+            found = method(self)
+            is_ensemble = isinstance(found, Ensemble)  # the registry says what else is wrong
+            self.fitted[method] = decided(self, found, self.trainer.aim) if is_ensemble else found
         return self.fitted[method]
 
     @cached_property
     def best(self) -> Member:
         """The all-domain member of the family that single-model baselines use."""
-        return min(generalists(self.pool), key=lambda m: merit(self.trainer, m.held_out))
+        return min(
+            generalists(self.pool), key=lambda m: merit(self.trainer, as_told(self.trainer, m))
+        )
 
     @property
     def best_learner(self) -> Learner:

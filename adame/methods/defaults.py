@@ -1,7 +1,9 @@
 """The default fit of a table: what the recipe `tabular` says, and the estimators use."""
 
+from adame.learners.registry import AnyLearner
 from adame.learners.tabular.linear import Linear
-from adame.learners.tabular.trees import BoostedTrees, Forest
+from adame.learners.tabular.mlp import Mlp
+from adame.learners.tabular.trees import BoostedTrees, ExtraTrees
 from adame.methods.params import (
     BoostParams,
     DistillParams,
@@ -11,9 +13,18 @@ from adame.methods.params import (
     WeakLearnerParams,
 )
 
+FIT_ROWS = 60_000
+_FAMILIES: dict[str, AnyLearner] = {
+    "trees": BoostedTrees(),
+    "linear": Linear(),
+    "mlp": Mlp(),
+    "extra-trees": ExtraTrees(),
+}
 TABULAR = FitParams(
-    FinetuneParams({"linear": Linear(), "trees": BoostedTrees(), "forest": Forest()}),
-    QParams(BoostedTrees()),
+    FinetuneParams(_FAMILIES, told=("trees", "mlp", "extra-trees")),
+    QParams(Mlp()),
     DistillParams(train=False),
-    BoostParams(rounds=3, beta1=0, weak_learner=WeakLearnerParams(calls=0)),
+    BoostParams(
+        rounds=3, beta1=0, shrink=2000, tilt_gate=True, weak_learner=WeakLearnerParams(calls=0)
+    ),
 )

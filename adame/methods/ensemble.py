@@ -1,15 +1,17 @@
 """Every method's answer has one shape: members, weights and perhaps a gate (Eq. 1)."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
 from scipy.special import softmax
 
-from adame.arrays import Floats
+from adame.arrays import Floats, Ints
+from adame.core.decision import Answers, Rule
 from adame.core.ensemble import combine
 from adame.core.gate import GateHead
+from adame.data.splits.partition import Partition
 from adame.jobs.job import Trained
 from adame.methods.members import Member
 
@@ -52,6 +54,11 @@ class Ensemble:
     gate: Gate | None = None
     flops: float = 0.0
     """The cost of all training that the method needed, for members that it dropped too."""
+    rule: Rule = field(default_factory=Rule)
+    told: bool = False
+    """A row's domain, where it is given, takes the gate's place."""
+    halves: tuple["Ensemble", ...] = ()
+    """The same method weighed without the even folds, and without the odd ones."""
 
     @classmethod
     def of(cls, member: Member, *needed: Member) -> "Ensemble":
@@ -70,7 +77,7 @@ class Ensemble:
 
     @property
     def networks(self) -> int:
-        return sum(len(member.models) for member in self.used)
+        return len({model.key for member in self.used for model in member.models})
 
     def pruned(self) -> "Ensemble":
         """With only the members that have weight. An empty one keeps its first, for its shape."""
@@ -85,15 +92,33 @@ class Ensemble:
             replace(member.without_scores(), models=member.models if index in active else ())
             for index, member in enumerate(self.members)
         )
-        return replace(self, members=members, gate=self.gate and self.gate.unscored())
+        return replace(self, members=members, gate=self.gate and self.gate.unscored(), halves=())
 
-    def run(self, score: Score) -> tuple[Floats, Floats]:
-        """The logits (n, classes) and the gate (n, gates)."""
+    def run(self, score: Score, domains: Ints | None = None) -> tuple[Floats, Floats]:
+        """The logits (n, classes) and the gate (n, gates). `domains` (n,) has -1 for unknown."""
         own = self.pruned()
         scores = [score(member) for member in own.members]
         ones = np.ones((len(scores[0]), 1))
         gate = self.gate.weights(score(self.gate.member)) if self.gate else ones
+        if self.told and domains is not None:
+            gate[domains >= 0] = np.eye(gate.shape[1])[domains[domains >= 0]]
         return combine(scores, gate, own.alpha), gate
+
+    def answer(self, score: Score, domains: Ints | None = None) -> Answers:
+        return self.rule.answer(*self.run(score, domains))
+
+    def held_out(self, partition: Partition) -> Answers | None:
+        """On the fit rows, each from models and weights that did not see it, if there are such."""
+        if partition.scheme == "train" or any(m.fit_scores is None for m in self.members):
+            return None
+        rows = partition.fit_rows
+        domains, sides = partition.domains[rows], partition.folds[rows] % 2
+        first, second = (
+            one.answer(lambda m: m.held_out, domains) for one in self.halves or [self] * 2
+        )
+        for mine, other in zip(vars(first).values(), vars(second).values(), strict=True):
+            mine[sides == 1] = other[sides == 1]
+        return first
 
     def logits(self, score: Score) -> Floats:
         return self.run(score)[0]

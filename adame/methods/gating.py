@@ -13,27 +13,25 @@ from adame.learners.base import GateLoss, Labels, Learner, Task
 from adame.methods.ensemble import Gate
 from adame.methods.members import Member, MemberPlan, Trainer
 from adame.methods.params import DistillParams
-from adame.methods.pool import experts, fit_losses, parents
+from adame.methods.pool import each_domain, fit_losses, parents
 
 
 def q_plan(trainer: Trainer, learner: Learner) -> MemberPlan:
     partition = trainer.partition
     jobs = []
     for fold in range(partition.seeds):
-        rows = partition.rows_trained(fold)
+        rows = trainer.rows_trained(fold)
         rows = rows[partition.domains[rows] >= 0]
         objective, seed = Labels(partition.domains[rows]), trainer.seed("(Q)", fold)
-        task = Task(trainer.inputs, rows, objective, trainer.domain_count, seed)
+        groups = trainer.task(rows, seed).groups
+        task = Task(trainer.inputs, rows, objective, trainer.domain_count, seed, groups=groups)
         scored = partition.rows_scored(fold)
         jobs.append(trainer.job(f"Q, fold {fold}", learner, task, scored=scored))
     return MemberPlan("(Q)", tuple(jobs))
 
 
-def train_q(trainer: Trainer, learner: Learner) -> Gate | None:
-    """None when there is one domain, and so nothing to tell apart."""
+def train_q(trainer: Trainer, learner: Learner) -> Gate:
     count = trainer.domain_count
-    if count == 1:
-        return None
     [member] = trainer.train([q_plan(trainer, learner)])
     temperature = 1.0
     if trainer.partition.scheme != "train":  # it has no held-out rows to calibrate on
@@ -61,7 +59,9 @@ def distill(
         return fit_losses(trainer, np.einsum("np,npc->nc", weights, under_gates))
 
     q_losses = losses(q)
-    if not (params.train and params.gamma and getattr(learner, "follows_gradients", True)):
+    # Eq. 5 is for classes, and a domain that is given needs no gate.
+    wanted = params.gamma and trainer.aim.loss == "log" and not trainer.aim_params.domain_known
+    if not (wanted and params.train and getattr(learner, "follows_gradients", True)):
         return Distilled(q, q_losses, q_losses)
     [member] = trainer.train([_gate_plan(trainer, q, under_gates, learner, params)])
     gate = Gate(member, GateHead.identity(trainer.domain_count))
@@ -72,12 +72,12 @@ def distill(
 
 def _q_ensemble(trainer: Trainer, pool: Sequence[Member], q: Gate) -> Floats:
     """(fit rows, p, classes) each domain's experts, averaged over families and calibrated."""
-    families = [experts(pool, member.family) for member in parents(pool)]
+    families = [each_domain(trainer, pool, member.family) for member in parents(pool)]
     by_domain = zip(*families, strict=True)
     means = [np.mean([m.held_out for m in own], axis=0) for own in by_domain]
     scores: Floats = np.stack(means, axis=1)
     logits = np.einsum("np,npc->nc", softmax(q.fit_logits, axis=1), scores)
-    if trainer.partition.scheme == "train":
+    if trainer.partition.scheme == "train" or trainer.aim.loss != "log":
         return scores
     return scores / np.float32(fit_temperature(logits, trainer.fit_labels))
 

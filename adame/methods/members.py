@@ -1,9 +1,9 @@
 """A member is the mean of one model per fold, with its scores computed once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,15 +11,20 @@ from adame.arrays import Floats, Ints
 from adame.core.ensemble import centre
 from adame.data.inputs import Inputs
 from adame.data.splits.partition import Partition
+from adame.data.splits.strata import codes
 from adame.hashing import digest
 from adame.jobs.job import Job, Trained
 from adame.jobs.queue import JobQueue
-from adame.learners.base import Labels, Learner, Task
+from adame.learners.base import Labels, Learner, Task, Values
+from adame.learners.tabular.told import Told
+from adame.methods.aim import Aim
+from adame.methods.params import AimParams
 
 if TYPE_CHECKING:
     from adame.jobs.memory import MemoryQueue
 
 NO_CLIP = 1e4  # for models whose scores are not weighed against others'
+_UNTOLD, _UNTOLD_IF_KNOWN = 0.25, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +38,11 @@ class Member:
     """(evaluated rows, outputs)"""
     family: str | None = None
     domain: int | None = None
-    """The domain that it was adapted to."""
+    """The domain that it was adapted to, or is asked as."""
+    view: int | None = None
+    """Of models that are told the domain: 0 asks them with none, and k + 1 as domain k."""
+    views: tuple["Member", ...] = ()
+    """With `view` 0, the same models asked as each domain."""
 
     @classmethod
     def unscored(cls, name: str, models: Sequence[Trained], clip: float, outputs: int) -> "Member":
@@ -41,7 +50,11 @@ class Member:
         return cls(name, tuple(models), clip, None, np.empty((0, outputs), np.float32))
 
     def without_scores(self) -> "Member":
-        return replace(self, fit_scores=None, eval_scores=self.eval_scores[:0].copy())
+        return replace(self, fit_scores=None, eval_scores=self.eval_scores[:0].copy(), views=())
+
+    def scores(self, logits: Sequence[Floats]) -> Floats:
+        """From the logits of each of its models on the same rows."""
+        return _mean_scores([_viewed(one, self.view, self.outputs) for one in logits], self.clip)
 
     @property
     def outputs(self) -> int:
@@ -63,8 +76,11 @@ class Member:
         return self.fit_scores
 
 
-def mean_scores(logits: Sequence[Floats], clip: float) -> Floats:
-    """A member's scores, from the logits of each of its models on the same rows."""
+def _viewed(logits: Floats, view: int | None, outputs: int) -> Floats:
+    return logits if view is None else logits[:, view * outputs : (view + 1) * outputs]
+
+
+def _mean_scores(logits: Sequence[Floats], clip: float) -> Floats:
     total = np.zeros(logits[0].shape, np.float32)
     for one in logits:
         total += centre(np.asarray(one), clip)
@@ -90,6 +106,18 @@ class Trainer:
     inputs: Inputs
     partition: Partition
     queue: "JobQueue | MemoryQueue"
+    aim_params: AimParams = field(default_factory=AimParams)
+    deadline: float | None = None
+    most: int | None = None
+    """The most rows that a model of a fold learns from."""
+
+    @cached_property
+    def aim(self) -> Aim:
+        return Aim(self.aim_params, self.partition, self.partition.fit_rows)
+
+    def rows_trained(self, fold: int) -> Ints:
+        rows = self.partition.rows_trained(fold)
+        return np.sort(np.random.default_rng(fold).permutation(rows)[: self.most])
 
     @cached_property
     def fit_labels(self) -> Ints:
@@ -107,9 +135,22 @@ class Trainer:
         return int(digest(self.number, purpose)[:7], 16)
 
     def task(self, rows: Ints, seed: int, weights: Floats | None = None) -> Task:
-        """Learn the classes of `rows`."""
-        labels, names = Labels(self.partition.labels[rows]), tuple(self.partition.class_names)
-        return Task(self.inputs, rows, labels, len(names), seed, weights, class_names=names)
+        """Learn the classes or values of `rows`, each counting by `weights` times its own."""
+        partition, names = self.partition, tuple(self.partition.class_names)
+        if partition.weights is not None:
+            weights = partition.weights_of(rows) * (1 if weights is None else weights)
+            weights /= weights.mean()
+        targets, groups = partition.targets[rows], partition.groups
+        objective = Labels(targets) if names else Values(targets, self.aim.loss == "absolute")
+        task = Task(self.inputs, rows, objective, len(names) or 1, seed, weights, class_names=names)
+        return task if groups is None else replace(task, groups=codes(groups[rows]))
+
+    def told(self, job: Job) -> Job:
+        """`job` with the domain as an input, but for some rows, which teach it to do without."""
+        domains = self.partition.domains[job.task.rows]
+        share = _UNTOLD_IF_KNOWN if self.aim_params.domain_known else _UNTOLD
+        untold = np.random.default_rng(job.task.seed).random(len(domains)) < share
+        return replace(job, told=Told(np.where(untold, -1, domains), self.domain_count))
 
     def job(
         self,
@@ -122,35 +163,36 @@ class Trainer:
         """A job that scores the fit rows `scored`, and all evaluated rows."""
         rows = self.partition.eval_rows
         rows = rows if scored is None else np.concatenate([scored, rows])
-        return Job(name, learner, task, rows, start)
+        return Job(name, learner, task, rows, start, deadline=self.deadline)
 
     def train(self, plans: Sequence[MemberPlan]) -> list[Member]:
         """Run the jobs of all plans as one list, so that a runner can spread them out."""
         results = iter(self.queue.run([job for plan in plans for job in plan.jobs]))
-        members = []
-        for plan in plans:
-            own = [next(results) for _ in plan.jobs]
-            scores = [result.scores for result in own]
-            first_evaluated = [len(one) - len(self.partition.eval_rows) for one in scores]
-            evaluated = [one[first:] for one, first in zip(scores, first_evaluated, strict=True)]
-            members.append(
-                Member(
-                    plan.name,
-                    tuple(result.trained for result in own),
-                    plan.clip,
-                    self._gather(plan, scores, first_evaluated),
-                    mean_scores(evaluated, plan.clip),
-                    plan.family,
-                    plan.domain,
-                )
-            )
-        return members
+        return [self._member(plan, [next(results) for _ in plan.jobs]) for plan in plans]
 
     def score(self, member: Member, rows: Ints) -> Floats:
         """(len(rows), outputs) from all of the member's models, as at prediction time."""
         models = (trained.load() for trained in member.models)
         logits = [model.scores(self.inputs, rows, self.queue.workspace) for model in models]
-        return mean_scores(logits, member.clip)
+        return member.scores(logits)
+
+    def _member(self, plan: MemberPlan, results: Sequence[Any]) -> Member:
+        scores, models = [one.scores for one in results], tuple(one.trained for one in results)
+        counts = [len(one) - len(self.partition.eval_rows) for one in scores]
+
+        def asked(name: str, domain: int | None, view: int | None) -> Member:
+            own = [_viewed(one, view, plan.jobs[0].task.outputs) for one in scores]
+            evaluated = _mean_scores(
+                [one[n:] for one, n in zip(own, counts, strict=True)], plan.clip
+            )
+            fitted = self._gather(plan, own, counts)
+            return Member(name, models, plan.clip, fitted, evaluated, plan.family, domain, view)
+
+        if not plan.jobs[0].told:
+            return asked(plan.name, plan.domain, None)
+        names = enumerate(self.partition.domain_names)
+        views = tuple(asked(f"{plan.name}/{name}", index, index + 1) for index, name in names)
+        return replace(asked(plan.name, None, 0), views=views)
 
     def _gather(self, plan: MemberPlan, scores: list[Floats], counts: list[int]) -> Floats | None:
         fit_rows = self.partition.fit_rows

@@ -8,9 +8,22 @@ from adame.settings import setting
 
 
 @dataclass(frozen=True)
+class AimParams:
+    objective: Literal["error", "balanced", "worst-class"] = "error"
+    costs: dict[str, dict[str, float]] | None = None
+    loss: Literal["squared", "absolute"] = "squared"
+    domain_known: bool = False
+
+
+@dataclass(frozen=True)
 class FinetuneParams:
     families: dict[str, AnyLearner] = field(
         metadata={"description": "The learner of each family of members, by name.", "min_length": 1}
+    )
+    told: tuple[str, ...] = setting(
+        (),
+        "For tables: the families, by name or kind, that train one model with the domain as an "
+        "input and ask it as each domain, in place of adapting an expert to each.",
     )
     focus: float = setting(
         1.0, "The share of an expert's loss that comes from its own domain.", gt=0, le=1
@@ -70,6 +83,18 @@ class BoostParams:
     bounds: dict[str, tuple[float, float]] | None = setting(
         None, "`[low, high]` for a domain's weight, by name. Replaces `floor`."
     )
+    baseline: Literal["none", "own-best"] = setting(
+        "none",
+        "`own-best` measures each domain against the best held-out loss of any member there, so "
+        "that one that is merely noisy does not take all the weight.",
+    )
+    shrink: float | None = setting(
+        None,
+        "Pull each gate's weights towards those that all gates share, as hard as this many rows "
+        "would. null leaves them free.",
+        gt=0,
+    )
+    tilt_gate: bool = setting(False, "Let the gate lean towards the domains that do worst.")
     refit_gate: bool = setting(True, "Refit the gate's head after each round.")
     weak_learner: WeakLearnerParams = setting(WeakLearnerParams(), "Fresh candidates.")
 

@@ -1,19 +1,19 @@
 """The pool: for each family, a member trained on all domains and an expert adapted to each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
 
 from adame.arrays import Floats, Ints
-from adame.core.metrics import domain_errors
+from adame.core.mixtures import Mixtures
 from adame.data.inputs import Features, Inputs
 from adame.learners.base import Learner, Task
 from adame.learners.frozen.learner import Frozen
 from adame.learners.kernels.patches import Patches
 from adame.learners.words.tfidf import Tfidf
+from adame.methods.clock import Clock
 from adame.methods.members import Member, MemberPlan, Trainer
 from adame.methods.params import FinetuneParams
 
@@ -34,18 +34,36 @@ def with_parts(params: FinetuneParams, inputs: Inputs) -> FinetuneParams:
     return replace(params, families={**params.families, **added})
 
 
-def train_pool(trainer: Trainer, params: FinetuneParams) -> list[Member]:
-    generalists = trainer.train(
-        [generalist_plan(trainer, family, params) for family in params.families]
-    )
+def train_pool(
+    trainer: Trainer, params: FinetuneParams, clock: Clock | None = None
+) -> list[Member]:
+    """The families in order and then their experts, as far as the clock allows."""
+    clock = clock or Clock()
+
+    def generalist(families: Sequence[str]) -> Callable[[Trainer], list[Member]]:
+        return lambda own: own.train([generalist_plan(own, one, params) for one in families])
+
+    def adapted(parents: Sequence[Member]) -> Callable[[Trainer], list[Member]]:
+        pairs = [(one, domain) for one in parents for domain in range(trainer.domain_count)]
+        return lambda own: own.train(
+            [adapted_plan(own, params.families[m.name], m, k, params.focus) for m, k in pairs]
+        )
+
+    def in_turns(items: Sequence[Any]) -> list[Sequence[Any]]:
+        """With no clock to watch, one list of jobs keeps a cluster busier."""
+        return [[item] for item in items] if clock.limit or clock.cut else [items]
+
+    first, *later = in_turns(list(params.families))
+    pool = clock.insist("pool", first[0], trainer, generalist(first))
+    for turn in later:
+        pool += clock.attempt("pool", turn[0], trainer, generalist(turn)) or []
     if trainer.domain_count == 1:  # an expert would see the very same rows
-        return generalists
-    plans = [
-        adapted_plan(trainer, params.families[parent.name], parent, domain, params.focus)
-        for parent in _contenders(trainer, generalists, params.contend)
-        for domain in range(trainer.domain_count)
-    ]
-    return [*generalists, *trainer.train(plans)]
+        return pool
+    untold = [member for member in _contenders(trainer, pool, params.contend) if not member.views]
+    pool += [view for member in pool for view in member.views]
+    for turn in filter(None, in_turns(untold)):
+        pool += clock.attempt("pool", f"{turn[0].name}'s experts", trainer, adapted(turn)) or []
+    return pool
 
 
 def _contenders(trainer: Trainer, members: list[Member], factor: float | None) -> list[Member]:
@@ -64,11 +82,14 @@ def generalist_plan(trainer: Trainer, family: str, params: FinetuneParams) -> Me
         trainer.job(
             f"{family}, fold {fold}",
             params.families[family],
-            trainer.task(partition.rows_trained(fold), trainer.seed(family, fold)),
+            trainer.task(trainer.rows_trained(fold), trainer.seed(family, fold)),
             scored=partition.rows_scored(fold),
         )
         for fold in range(partition.seeds)
     )
+    names = {family, getattr(params.families[family], "kind", None)}
+    if names & set(params.told) and trainer.domain_count > 1:
+        jobs = tuple(map(trainer.told, jobs))
     return MemberPlan(family, jobs, params.clip, family)
 
 
@@ -87,10 +108,11 @@ def adapted_plan(
     jobs = []
     for fold, start in enumerate(parent.models):
         seed = trainer.seed(parent.name, fold, domain, suffix)
-        task = focused_task(trainer, partition.rows_trained(fold), domain, focus, seed)
+        task = focused_task(trainer, trainer.rows_trained(fold), domain, focus, seed)
         scored = partition.rows_scored(fold)
         task = replace(task, effort=effort)
-        jobs.append(trainer.job(f"{name}, fold {fold}", learner, task, start, scored))
+        own = None if parent.views else start  # a told model reads a column that this lacks
+        jobs.append(trainer.job(f"{name}, fold {fold}", learner, task, own, scored))
     return MemberPlan(name, tuple(jobs), parent.clip, parent.family, domain)
 
 
@@ -119,24 +141,31 @@ def parents(pool: Sequence[Member]) -> list[Member]:
     return [member for member in generalists(pool) if not adapted or member.family in adapted]
 
 
-def experts(pool: Sequence[Member], family: str | None) -> list[Member]:
-    """One family's member for each domain, in order. With one domain, its all-domain member."""
+def each_domain(trainer: Trainer, pool: Sequence[Member], family: str | None) -> list[Member]:
+    """One family's member for each domain, in order: its expert, or else its all-domain one."""
     own = [member for member in pool if member.family == family]
-    return [member for member in own if member.domain is not None] or own
+    return [member for member in own if member.domain is not None] or own * trainer.domain_count
+
+
+def as_told(trainer: Trainer, member: Member) -> Floats:
+    """Its held-out scores, with each row's own domain given if that will be known."""
+    if not (member.views and trainer.aim_params.domain_known):
+        return member.held_out
+    views: Floats = np.stack([view.held_out for view in member.views])
+    return views[trainer.fit_domains, np.arange(views.shape[1])]
 
 
 def fit_losses(trainer: Trainer, logits: Floats) -> Floats:
-    """(p,) each domain's cross-entropy, given logits on the fit rows."""
-    losses = -log_softmax(logits, axis=1)[np.arange(len(logits)), trainer.fit_labels]
-    domains = trainer.fit_domains
-    means: Floats = np.bincount(domains, losses) / np.bincount(domains)
-    return means
+    """(p,) each domain's loss under the objective, given logits on the fit rows."""
+    aim, offsets = trainer.aim, trainer.aim.offsets(1)
+    moved = logits if offsets is None else logits + offsets
+    return aim.by_domain(aim.goal(Mixtures()).losses(moved)[0])
 
 
 def fit_errors(trainer: Trainer, logits: Floats) -> Floats:
-    """(p,) each domain's error, given logits on the fit rows."""
-    wrong = logits.argmax(axis=1) != trainer.fit_labels
-    return domain_errors(wrong, trainer.fit_domains, trainer.domain_count)
+    """(p,) each domain's error as the objective counts it, given logits on the fit rows."""
+    aim = trainer.aim
+    return aim.errors(aim.rule(1).answer(logits, np.ones((len(logits), 1))).predicted)
 
 
 def merit(trainer: Trainer, logits: Floats) -> tuple[float, float]:

@@ -30,6 +30,8 @@ METHODS = {
 PER_DOMAIN = {"expert-": "baselines.single:expert", "adaboost-": "baselines.stumps:adaboost"}
 """A prefix takes a domain's name after it, or `*` for every domain."""
 
+FOR_CLASSES = ("group-dro", "adaboost-", "multiboost", "dmsa", "adame-figure2", "adame-student")
+"""A regression leaves these out."""
 EVERY_DOMAIN = ("*", "<domain>")
 
 
@@ -44,10 +46,14 @@ def target(name: str) -> str:
     raise unknown_name("methods", name, known)
 
 
-def resolve(names: Sequence[str], domain_names: Sequence[str]) -> dict[str, "Method"]:
+def resolve(
+    names: Sequence[str], domain_names: Sequence[str], regression: bool = False
+) -> dict[str, "Method"]:
     """The methods that `names` ask for, by the name of their table row."""
     methods: dict[str, Method] = {}
     for name in names:
+        if regression and name.startswith(FOR_CLASSES):
+            continue
         method = outside.load(target(name))
         prefix = next((prefix for prefix in PER_DOMAIN if name.startswith(prefix)), None)
         if name in METHODS or prefix is None:

@@ -5,17 +5,21 @@ Each stage's folder holds the members that the stage trained: `members.json`, `m
 """
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from adame.core.decision import Rule
 from adame.core.gate import GateHead
 from adame.jobs.job import Trained
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member
 from adame.storage import link_folder, read_json, write_json
+
+FORMAT = 2
+"""It added views, rules and halves. A file of format 1 has none."""
 
 
 def save_members(members: Sequence[Member], folder: Path) -> None:
@@ -26,12 +30,14 @@ def save_members(members: Sequence[Member], folder: Path) -> None:
         if member.fit_scores is not None:
             np.save(folder / "scores" / f"{index}-fit.npy", member.fit_scores)
         for model in member.models:
-            link_folder(model.folder, folder / "models" / model.key)
+            if not (folder / "models" / model.key).exists():
+                link_folder(model.folder, folder / "models" / model.key)
         entries.append(
             {
                 "name": member.name,
                 "family": member.family,
                 "domain": member.domain,
+                "view": member.view,
                 "clip": member.clip,
                 "held_out": member.fit_scores is not None,
                 # Time and loss curves go to the run, so that equal models give an equal file.
@@ -41,12 +47,12 @@ def save_members(members: Sequence[Member], folder: Path) -> None:
                 ],
             }
         )
-    write_json(folder / "members.json", {"members": entries})
+    write_json(folder / "members.json", {"members": entries}, FORMAT)
 
 
 def load_members(folder: Path) -> list[Member]:
     members = []
-    for index, entry in enumerate(read_json(folder / "members.json")["members"]):
+    for index, entry in enumerate(read_json(folder / "members.json", FORMAT)["members"]):
         fit, evaluated = (folder / "scores" / f"{index}-{side}.npy" for side in ("fit", "eval"))
         models = tuple(
             Trained(folder=folder / "models" / model["key"], seconds=0.0, losses=(), **model)
@@ -61,55 +67,76 @@ def load_members(folder: Path) -> list[Member]:
                 np.load(evaluated, mmap_mode="r"),
                 entry["family"],
                 entry["domain"],
+                entry.get("view"),
             )
         )
-    return members
+    return [_with_views(member, members) if member.view == 0 else member for member in members]
+
+
+def _with_views(member: Member, members: Sequence[Member]) -> Member:
+    views = (other for other in members if other.view and other.models == member.models)
+    return dataclasses.replace(member, views=tuple(views))
 
 
 def save_gate(gate: Gate | None, folder: Path) -> None:
-    write_json(folder / "gate.json", {"gate": _describe(gate)})
+    write_json(folder / "gate.json", {"gate": describe_gate(gate, _name)})
 
 
 def load_gate(folder: Path, members: Iterable[Member]) -> Gate | None:
     named = {member.name: member for member in members}
-    return _gate(read_json(folder / "gate.json")["gate"], named)
+    return restore_gate(read_json(folder / "gate.json")["gate"], named.__getitem__)
 
 
 def save_ensembles(ensembles: Mapping[str, Ensemble], folder: Path) -> None:
-    entries = {
-        method: {
-            "members": [member.name for member in ensemble.members],
-            "alpha": ensemble.alpha.tolist(),
-            "gate": _describe(ensemble.gate),
-            "flops": ensemble.flops,
-        }
-        for method, ensemble in ensembles.items()
-    }
-    write_json(folder / "ensembles.json", {"ensembles": entries})
+    entries = {method: describe(one, _name) for method, one in ensembles.items()}
+    write_json(folder / "ensembles.json", {"ensembles": entries}, FORMAT)
 
 
 def load_ensembles(folder: Path, members: Iterable[Member]) -> dict[str, Ensemble]:
     named = {member.name: member for member in members}
+    entries = read_json(folder / "ensembles.json", FORMAT)["ensembles"]
+    return {method: restore(entry, named.__getitem__) for method, entry in entries.items()}
+
+
+def describe(ensemble: Ensemble, member: Callable[[Member], Any]) -> dict[str, Any]:
+    """As JSON, with what `member` gives in each member's place."""
     return {
-        method: Ensemble(
-            tuple(named[name] for name in entry["members"]),
-            np.array(entry["alpha"]),
-            _gate(entry["gate"], named),
-            entry["flops"],
-        )
-        for method, entry in read_json(folder / "ensembles.json")["ensembles"].items()
+        "members": [member(one) for one in ensemble.members],
+        "alpha": ensemble.alpha.tolist(),
+        "gate": describe_gate(ensemble.gate, member),
+        "flops": ensemble.flops,
+        "rule": _lists(ensemble.rule),
+        "told": ensemble.told,
+        "halves": [describe(half, member) for half in ensemble.halves],
     }
 
 
-def _describe(gate: Gate | None) -> dict[str, Any] | None:
-    if gate is None:
-        return None
-    head = {name: array.tolist() for name, array in dataclasses.asdict(gate.head).items()}
-    return {"member": gate.member.name, **head}
+def restore(entry: Mapping[str, Any], member: Callable[[Any], Member]) -> Ensemble:
+    return Ensemble(
+        tuple(member(one) for one in entry["members"]),
+        np.array(entry["alpha"]),
+        restore_gate(entry["gate"], member),
+        entry.get("flops", 0.0),
+        Rule(**{name: np.array(one) for name, one in entry.get("rule", {}).items()}),
+        entry.get("told", False),
+        tuple(restore(half, member) for half in entry.get("halves", ())),
+    )
 
 
-def _gate(entry: Mapping[str, Any] | None, named: Mapping[str, Member]) -> Gate | None:
+def describe_gate(gate: Gate | None, member: Callable[[Member], Any]) -> dict[str, Any] | None:
+    return {"member": member(gate.member), **_lists(gate.head)} if gate else None
+
+
+def restore_gate(entry: Mapping[str, Any] | None, member: Callable[[Any], Member]) -> Gate | None:
     if entry is None:
         return None
     head = GateHead(np.array(entry["weight"]), np.array(entry["bias"]))
-    return Gate(named[entry["member"]], head)
+    return Gate(member(entry["member"]), head)
+
+
+def _lists(arrays: GateHead | Rule) -> dict[str, Any]:
+    return {name: array.tolist() for name, array in vars(arrays).items() if array is not None}
+
+
+def _name(member: Member) -> str:
+    return member.name

@@ -4,8 +4,9 @@ import numpy as np
 
 from adame.arrays import Bools, Floats, Ints
 from adame.data.inputs import Inputs
+from adame.jobs.job import Trained
 from adame.learners.base import Workspace
-from adame.methods.members import Member, mean_scores
+from adame.methods.members import Member
 
 
 class BatchScores:
@@ -20,15 +21,15 @@ class BatchScores:
     def of(self, member: Member, rows: Ints | None = None, folds: int | None = None) -> Floats:
         """(len(rows), outputs) the mean of the member's first `folds` models. None is all."""
         rows = np.arange(len(self.inputs)) if rows is None else rows
-        logits = []
-        for trained in member.models[:folds]:
-            if trained.key not in self._known:
-                empty = np.empty((len(self.inputs), member.outputs), np.float32)
-                self._known[trained.key] = empty, np.zeros(len(empty), bool)
-            known, done = self._known[trained.key]
-            if len(new := rows[~done[rows]]):
-                known[new] = trained.load().scores(self.inputs, new, self.workspace)
-                done[new] = True
-                self.runs += len(new)
-            logits.append(known[rows])
-        return mean_scores(logits, member.clip)
+        return member.scores([self._logits(trained, rows) for trained in member.models[:folds]])
+
+    def _logits(self, trained: Trained, rows: Ints) -> Floats:
+        known, done = self._known.get(trained.key, (None, np.zeros(len(self.inputs), bool)))
+        if len(new := rows[~done[rows]]) or known is None:
+            logits = trained.load().scores(self.inputs, new, self.workspace)
+            known = np.empty((len(done), logits.shape[1]), np.float32) if known is None else known
+            known[new], done[new] = logits, True
+            self._known[trained.key] = known, done
+            self.runs += len(new)
+        # Many members may view one model, and each would copy all of its columns.
+        return known if len(rows) == len(known) and (np.diff(rows) > 0).all() else known[rows]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from adame.methods.context import Context
-from adame.methods.members import Member
+from adame.methods.members import Member, Trainer
 from adame.methods.pool import adapted_plan, fit_errors, parents, without_start
 
 
@@ -26,13 +26,17 @@ class WeakLearner:
         ranked = sorted(parents(context.pool), key=lambda m: self._error(m, domain))
         parent = ranked[attempt % len(ranked)]
         learner = context.params.finetune.families[parent.name]
-        plan = partial(adapted_plan, trainer, learner, parent, domain)
-        efforts = dict.fromkeys(params.efforts)
-        plans = [plan(params.focus, effort, f" #{attempt}x{effort:g}") for effort in efforts]
-        if params.fresh:
-            # A model that can memorise its rows ignores their weights, and keeps a parent's rule.
-            plans.append(without_start(plan(1.0, 1.0, f" #{attempt} fresh")))
-        candidates = trainer.train(plans)
+
+        def train(own: Trainer) -> list[Member]:
+            plan = partial(adapted_plan, own, learner, parent, domain)
+            efforts = dict.fromkeys(params.efforts)
+            plans = [plan(params.focus, effort, f" #{attempt}x{effort:g}") for effort in efforts]
+            if params.fresh:
+                # A model that can memorise its rows ignores their weights, and keeps its start.
+                plans.append(without_start(plan(1.0, 1.0, f" #{attempt} fresh")))
+            return own.train(plans)
+
+        candidates = context.clock.attempt("candidates", f"call {self.calls}", trainer, train) or []
         self.trained.update((member.name, member) for member in candidates)
         return candidates
 

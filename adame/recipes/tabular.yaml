@@ -1,4 +1,4 @@
-# Your own table: linear models, gradient-boosted trees and forests under one gate.
+# Your own table: LightGBM, a linear model, a network and extra trees under one gate.
 # Command: adame init heart --data heart.csv --set data.label=disease --set data.domain=hospital
 # Cost: 80 CPU seconds for the 920 rows of heart.csv.
 # Expect: a worst-domain error near that of tuned gradient boosting; docs/models.md has the figures.
@@ -7,12 +7,25 @@ methods: [erm, erm-ensemble, group-dro, adanet, q-ensemble, adame]
 data:
   source: files
   whole_row: true  # texts and images beside the other columns get members of their own
+split:
+  folds: 5
+  max_domains: 101  # a told family gives any number of experts for the price of one
+  min_domain_rows: 30
+  fit_rows: 60000
 finetune:
-  families:
-    linear: {kind: linear}
+  families:  # under a time_limit, in this order
     trees: {kind: trees}
-    forest: {kind: forest}
+    linear: {kind: linear}
+    mlp: {kind: mlp}
+    extra-trees: {kind: extra-trees}
+  told: [trees, mlp, extra-trees]  # the linear model adapts an expert to each domain's own rows
 train_q:
-  learner: {kind: trees}
+  learner: {kind: mlp}
+distill:
+  train: false
 boost:
-  floor: 0.5  # tables often have small domains, whose losses are too noisy to chase alone
+  rounds: 3
+  beta1: 0
+  shrink: 2000  # tables often have small domains, whose losses are too noisy to chase alone
+  tilt_gate: true
+  weak_learner: {calls: 0}

@@ -87,7 +87,7 @@ def _check_data(params: "Params", root: Path, recipe: str) -> "Examples | None":
     from adame.data.inspection import inspect
     from adame.data.sources.registry import load_source
     from adame.data.sources.wilds.catalog import find_folder
-    from adame.experiment.params.preflight import check_domains, check_kind
+    from adame.experiment.params.preflight import check_kind, check_names
 
     from ..running.progress import bars
 
@@ -103,7 +103,7 @@ def _check_data(params: "Params", root: Path, recipe: str) -> "Examples | None":
         examples = load_source(data, root, False, shown.update)
     check_kind(params, examples.inputs)
     if len(examples.domain_names) <= params.split.max_domains:  # more get clustered, and renamed
-        check_domains(params, examples.domain_names)
+        check_names(params, examples.domain_names, examples.class_names)
     show(inspect(examples))
     return examples
 

@@ -1,21 +1,24 @@
 """What the four stages that train have in common: where jobs run, and who hears of them."""
 
+import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from adame.experiment.params import preflight
-from adame.experiment.project.pipeline import STAGES
+from adame.experiment.project.pipeline import CUT_TAG, CUT_VARIABLE, STAGES
 from adame.experiment.project.stage_code import stage_weights
 from adame.experiment.project.stage_run import StageRun
 from adame.experiment.tracking.training_log import log_job, log_jobs
 from adame.jobs.job import Job, Result
 from adame.jobs.queue import JobQueue, Watcher
 from adame.jobs.runners import open_runner
+from adame.methods.clock import Clock
 from adame.methods.context import Context
 from adame.methods.members import Trainer
 
 from .progress import Bars, bars
-from .terminal import note
+from .terminal import note, warn
 
 
 @contextmanager
@@ -25,17 +28,30 @@ def training(stage: StageRun) -> Iterator[Context]:
     outputs, needs = stage.outputs, STAGES[stage.record.stage].needs
     inputs, partition = outputs.inputs, outputs.partition
     preflight.check_kind(stage.params, inputs)
-    preflight.check_domains(stage.params, partition.domain_names)
+    preflight.check_names(stage.params, partition.domain_names, partition.class_names)
     stage.record.weights = stage_weights(stage.params, stage.record.stage, inputs.kind)
     with bars() as shown, open_runner() as runner:
         watcher = _Reporter(stage, shown)
         queue = JobQueue(stage.project.cache, runner, watcher)
-        context = Context(Trainer(stage.replicate, inputs, partition, queue), stage.params.fit)
+        trainer = Trainer(stage.replicate, inputs, partition, queue, stage.params.aim)
+        context = Context(trainer, stage.params.fit, clock=_clock(stage), warn=warn)
         for earlier, part in {"finetune": "pool", "train_q": "q", "distill": "gate"}.items():
             if earlier in needs:
                 setattr(context, part, getattr(outputs, part))
+        if "distill" in needs:  # after `dvc pull` the cache is empty, and methods ask for the pool
+            queue.adopt(model for member in outputs.pool for model in member.models)
         yield context
     log_jobs(stage.run, list(watcher.results.values()))
+    if cut := context.clock.cut:
+        stage.run.tags[CUT_TAG] = json.dumps(cut)
+        note(f"time_limit cut short: {', '.join(cut)}. Raise it to train only what is missing.")
+
+
+def _clock(stage: StageRun) -> Clock:
+    """`verify --retrain` says what time ran out on before, and then time does not count."""
+    if earlier := os.environ.get(CUT_VARIABLE):
+        return Clock(None, json.loads(earlier).get(stage.record.step.name, []))
+    return Clock(stage.params.time_limit)
 
 
 class _Reporter(Watcher):

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -47,7 +48,9 @@ def test_each_rows_model_predicts_what_evaluate_scored(mixed, tmp_path, method):
 def test_names_stay_text_in_the_card_and_the_csv(mixed, tmp_path):
     adame(mixed, "export", tmp_path / "model", "--no-log").ok()
     assert "\\<b\\>\\|007" in (tmp_path / "model" / "README.md").read_text()
-    assert '"name": "Shade"' in " ".join((tmp_path / "model" / "MLmodel").read_text().split())
+    assert (
+        "Shade" in json.loads((tmp_path / "model" / "MLmodel").read_text())["signature"]["inputs"]
+    )
     adame(tmp_path, "predict", "model", mixed / "data.csv", "--out", "out.csv").ok()
     assert set(pd.read_csv(tmp_path / "out.csv")["prediction"]) == {"'=1+1", "<b>|007"}
     assert set(load(tmp_path / "model").predict(mixed / "data.csv")) == {"=1+1", "<b>|007"}

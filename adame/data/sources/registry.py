@@ -49,6 +49,9 @@ class DataParams(Columns, _Place):
     whole_row: bool = setting(
         False, "Read the other columns beside a `text` or `image` column, and not that one alone."
     )
+    domain_known: bool = setting(
+        False, "The domain is given at prediction, in place of the gate. Baselines get it too."
+    )
     classes: tuple[str, ...] | None = setting(None, "Keep only these classes.")
     domains: tuple[str, ...] | None = setting(None, "Keep only these domains.")
     skip_unreadable: bool = setting(False, "Leave out damaged images instead of stopping.")

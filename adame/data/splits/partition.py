@@ -1,17 +1,19 @@
 """Which rows train each model, which rows fit the weights, and which rows are evaluated."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Ints
+from adame.arrays import Floats, Ints
 
 Scheme: TypeAlias = Literal["crossfit", "holdout", "train"]
 
 TRAIN = "train"
 UNUSED = ""
+_FEWEST_FIT_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +25,8 @@ class Partition:
     """How many models stand behind each member. Under `crossfit` they are the folds."""
     splits: NDArray[np.str_]
     """(n,) `TRAIN`, `UNUSED`, or the name of a split to evaluate."""
-    labels: Ints
-    """(n,) the class of each training row, and -1 elsewhere."""
+    labels: NDArray[Any]
+    """(n,) the class or value of each training row, and -1 elsewhere."""
     domains: Ints
     """(n,) for each training row, the index into `domain_names`; -1 elsewhere and in minor domains.
 
@@ -41,15 +43,43 @@ class Partition:
     domain_names: tuple[str, ...]
     clusters: tuple[int, ...]
     """For each of the data's own domains, the index into `domain_names`, or -1 if it has none."""
+    groups: Ints | None = None
+    weights: Floats | None = None
+    """(n,) how much each row counts. None counts all alike."""
+    most_fit_rows: int | None = None
+
+    @cached_property
+    def scaling(self) -> Floats | None:
+        """The mean and standard deviation of the training values. None for classes."""
+        values = self.labels[self.train_rows]
+        return None if self.class_names else np.array([values.mean(), values.std() or 1.0])
+
+    @cached_property
+    def targets(self) -> NDArray[Any]:
+        """(n,) what models learn: the classes, or the standardised values."""
+        scaling = self.scaling
+        return self.labels if scaling is None else (self.labels - scaling[0]) / scaling[1]
+
+    def weights_of(self, rows: Ints) -> Floats:
+        """With mean 1. A row of weight 0 keeps a trace, so that no fold or domain is left empty."""
+        weights = np.ones(len(rows)) if self.weights is None else self.weights[rows] + 1e-12
+        return weights / (weights.mean() if len(rows) else 1)
 
     @property
     def train_rows(self) -> Ints:
         return np.flatnonzero(self.splits == TRAIN)
 
-    @property
+    @cached_property
     def fit_rows(self) -> Ints:
         """The training rows whose scores fit the weights and the gate."""
-        return np.flatnonzero((self.folds >= 0) & (self.domains >= 0))
+        rows = np.flatnonzero((self.folds >= 0) & (self.domains >= 0))
+        if self.most_fit_rows is None or len(rows) <= self.most_fit_rows:
+            return rows
+        # Domains keep their shares, for Q's sake, unless that leaves one too few rows.
+        sizes = np.bincount(self.domains[rows])
+        kept = np.maximum(self.most_fit_rows / len(rows), _FEWEST_FIT_ROWS / sizes.clip(1))
+        drawn: Ints = rows[np.random.default_rng(0).random(len(rows)) < kept[self.domains[rows]]]
+        return drawn
 
     @property
     def eval_rows(self) -> Ints:

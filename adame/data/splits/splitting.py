@@ -46,6 +46,9 @@ class SplitParams:
         "only train the all-domain members.",
         ge=1,
     )
+    fit_rows: int | None = setting(
+        None, "About the most rows that fit the weights and the gate. All rows still train.", ge=1
+    )
     develop: bool = setting(
         False, "For tuning: leave the test rows unused, and evaluate on training rows, as `dev`."
     )
@@ -79,7 +82,7 @@ def fold_rows(
     clusters, names = _experts(examples, rows[~own_holdout[rows]], params)
     experts = clusters[examples.domains[rows]]
     strata = Strata(
-        experts, codes(examples.domains[rows], examples.labels[rows]), examples.groups[rows]
+        experts, codes(examples.domains[rows], _classes(examples)[rows]), examples.groups[rows]
     )
 
     rng = np.random.default_rng([_FOLD_STREAM, params.seed, replicate % 2**64])
@@ -91,7 +94,8 @@ def fold_rows(
     else:
         folded = draw_share(strata, params.holdout, rng, least=count)
 
-    labels, domains, folds = np.full((3, len(examples)), -1, dtype=np.int64)
+    domains, folds = np.full((2, len(examples)), -1, dtype=np.int64)
+    labels = np.full(len(examples), -1, np.float64 if examples.is_regression else np.int64)
     labels[rows], domains[rows] = examples.labels[rows], experts
     folds[rows[folded]] = deal_folds(strata[folded], count, rng)
     return Partition(
@@ -104,14 +108,22 @@ def fold_rows(
         class_names=examples.class_names,
         domain_names=names,
         clusters=tuple(clusters.tolist()),
+        groups=examples.groups,
+        weights=examples.weights,
+        most_fit_rows=params.fit_rows,
     )
+
+
+def _classes(examples: Examples) -> Ints:
+    """What a draw keeps in proportion. Values have no classes."""
+    return np.zeros(len(examples), np.int64) if examples.is_regression else examples.labels
 
 
 def _splits(examples: Examples, params: SplitParams) -> tuple[NDArray[np.str_], Bools]:
     """The split of each row, and which of the training rows the user set aside as `val`."""
     given = examples.splits if examples.official_splits else _spread_over_groups(examples)
     splits = given.astype(np.result_type(given, np.array(TRAIN)))
-    strata = Strata(examples.domains, examples.labels, examples.groups)
+    strata = Strata(examples.domains, _classes(examples), examples.groups)
 
     def draw(name: str, among: Bools, stream: int) -> None:
         rows = np.flatnonzero(among)
@@ -182,8 +194,11 @@ def _experts(examples: Examples, rows: Ints, params: SplitParams) -> tuple[Ints,
     if len(names) <= params.max_domains:
         return clusters, tuple(names)
     rows = rows[clusters[examples.domains[rows]] >= 0]
-    counts = np.zeros((len(names), len(examples.class_names)), dtype=np.int64)
-    np.add.at(counts, (clusters[examples.domains[rows]], examples.labels[rows]), 1)
+    classes = examples.labels[rows]
+    if examples.is_regression:
+        classes = np.digitize(classes, np.quantile(classes, [0.2, 0.4, 0.6, 0.8]))
+    counts = np.zeros((len(names), classes.max() + 1), dtype=np.int64)
+    np.add.at(counts, (clusters[examples.domains[rows]], classes), 1)
     merged = np.append(cluster_domains(counts, params.max_domains), -1)
     return merged[clusters], tuple(f"cluster-{n + 1}" for n in range(params.max_domains))
 
@@ -215,7 +230,7 @@ def _check_classes(partition: Partition) -> None:
         sets[f"The rows that train the model of fold {seed}"] = partition.rows_trained(seed)
     for what, rows in sets.items():
         labels = partition.labels[rows]
-        if labels.min() == labels.max():
+        if partition.class_names and labels.min() == labels.max():
             raise InputError(
                 f"{what} all have the class {partition.class_names[labels[0]]!r}, and a classifier "
                 "needs two. Add training rows of another class, in several groups."

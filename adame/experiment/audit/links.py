@@ -96,7 +96,7 @@ def check_params(lock: Lock, record: Record, params: Params) -> None:
     if params_hash(record.params) != record.params_hash:
         problem = f"The params in {place(lock.project, step, RECORD)} do not match their hash."
         raise BrokenLinkError("params", problem, restoring(lock, record))
-    if keys := changed_params(record, params):
+    if keys := changed_params(lock.project, record, params):
         now = flatten(params, sections(step.stage))
         changes = (f"{k}={as_text(record.params[k])} (now {as_text(now[k])})" for k in keys)
         problem = f"params.yaml has changed: {step.name} ran with {listing(changes, 3)}."

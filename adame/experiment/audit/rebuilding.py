@@ -1,5 +1,6 @@
 """Makes a result again from its stored params and source, away from the project and its caches."""
 
+import json
 import math
 import os
 import shutil
@@ -20,6 +21,7 @@ from adame.experiment.audit.verification import Verification
 from adame.experiment.params.yaml_file import read_text, with_values
 from adame.experiment.project.creating import check_free, create_project
 from adame.experiment.project.paths import Project
+from adame.experiment.project.pipeline import CUT_TAG, CUT_VARIABLE
 from adame.experiment.project.records import Record, read_record
 from adame.experiment.reporting.replicates import Evaluated, load_replicate
 from adame.imports import OUTSIDE
@@ -172,6 +174,8 @@ def _run(copy: Project, source: Path, records: Sequence[Record]) -> None:
     environment.pop("OMP_NUM_THREADS", None)
     if (threads := records[0].run.tags.get(_THREADS, "default")) != "default":
         environment["OMP_NUM_THREADS"] = threads  # their number decides the order of each sum
+    cut = {one.step.name: json.loads(one.run.tags.get(CUT_TAG, "[]")) for one in records}
+    environment[CUT_VARIABLE] = json.dumps(cut)
     stages = [record.step.command.removeprefix("adame ") for record in records]
     command = [sys.executable, "-P", "-c", _RUN_STAGES, *stages]
     if subprocess.run(command, cwd=copy.root, env=environment, stdout=2, check=False).returncode:

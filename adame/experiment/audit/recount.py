@@ -12,6 +12,7 @@ import numpy as np
 from adame.data.examples import Examples
 from adame.errors import InputError, NewerFormatError
 from adame.evaluation.display import shortened
+from adame.evaluation.predictions import eval_answers
 from adame.experiment.audit.findings import BrokenLinkError, Caveat, place
 from adame.experiment.audit.links import changed_code, restoring
 from adame.experiment.audit.lockfile import Lock
@@ -49,9 +50,21 @@ def recount(lock: Lock, record: Record, examples: Examples) -> Evaluated:
     if predictions.methods.tolist() != list(outputs.ensembles):
         raise broken("the predictions are not of the methods that were fitted")
     for method, ensemble in outputs.ensembles.items():
-        logits, said = ensemble.eval_logits(), predictions.predicted[predictions.index(method)]
-        possible = logits >= logits.max(axis=1, keepdims=True) - _TIE
-        agreeing = (possible & (np.arange(logits.shape[1]) == said[:, None])).any(axis=1)
+        answers, said = (
+            eval_answers(ensemble, examples, partition),
+            predictions.predicted[predictions.index(method)],
+        )
+        # Where two classes tie, the last digit decides, and that differs between machines.
+        stored_chance = answers.probabilities[
+            np.arange(len(said)), said % len(partition.class_names)
+        ]
+        tied = (
+            np.abs(stored_chance - answers.probabilities[np.arange(len(said)), answers.predicted])
+            < _TIE
+        )
+        agreeing = (answers.predicted == said) | tied & (said >= 0) & (
+            said < len(partition.class_names)
+        )
         if wrong := int((~agreeing).sum()):
             raise broken(f"{wrong:,} predictions of {method} do not follow from its weights")
 

@@ -8,7 +8,8 @@ from adame.data.inputs import Inputs, Kind, part_of
 from adame.errors import InputError
 from adame.experiment.params.sections import Params
 from adame.learners.registry import AnyLearner
-from adame.methods.boosted import mixtures
+from adame.methods.aim import check_aim
+from adame.methods.problems import mixtures
 from adame.methods.registry import resolve
 
 RECIPE_FOR: dict[Kind, str] = {"image": "images", "text": "text", "table": "tabular"}
@@ -25,10 +26,11 @@ def check_kind(params: Params, inputs: Inputs) -> None:
             )
 
 
-def check_domains(params: Params, domain_names: Sequence[str]) -> None:
-
-    resolve(params.methods, domain_names)
-    mixtures(params.boost, domain_names).worst(np.zeros(len(domain_names)))
+def check_names(params: Params, names: Sequence[str], class_names: Sequence[str]) -> None:
+    """Of the params that name domains or classes."""
+    resolve(params.methods, names)
+    mixtures(params.boost, names).worst(np.zeros(len(names)))
+    check_aim(params.aim, class_names, params.boost.bounds is not None)
 
 
 def check_backbones(params: Params) -> None:

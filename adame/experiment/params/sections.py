@@ -6,14 +6,16 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from adame.data.selection import unknown_name
 from adame.data.sources.registry import DataParams
 from adame.data.splits.splitting import SplitParams
 from adame.errors import InputError
 from adame.experiment.params.validation import build, build_section
 from adame.experiment.params.yaml_file import parse_settings, parse_yaml, read_text, with_values
 from adame.methods.params import (
+    AimParams,
     BaselineParams,
     BoostParams,
     DistillParams,
@@ -24,6 +26,7 @@ from adame.methods.params import (
 from adame.methods.registry import target
 from adame.settings import setting
 
+TABLE_KINDS = ("trees", "linear", "mlp", "forest", "extra-trees", "sklearn")
 MAX_SEED = 2**32 - 1
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
@@ -49,6 +52,18 @@ class Params:
     )
     smoke: bool = setting(
         False, "Try every stage in minutes: few rows and steps, small images, random weights."
+    )
+    objective: Literal["error", "balanced", "worst-class"] = setting(
+        "error",
+        "What is minimised over the worst domain: its error, its error with all classes counting "
+        "equally, or the error of its worst class.",
+    )
+    costs: dict[str, dict[str, float]] | None = setting(
+        None, "`{TRUE: {PREDICTED: cost}}`, by class name. A mistake that is not listed costs 1."
+    )
+    loss: Literal["squared", "absolute"] = setting("squared", "The loss of a regression.")
+    time_limit: float | None = setting(
+        None, "Seconds for training and weighing the pool, in each replicate.", gt=0
     )
     data: DataParams = field(default_factory=DataParams)
     split: SplitParams = field(default_factory=SplitParams)
@@ -78,6 +93,14 @@ class Params:
                 )
         for method in self.methods:
             target(method)
+
+        known = [*self.finetune.families, *TABLE_KINDS]
+        for name in set(self.finetune.told) - set(known):
+            raise unknown_name("finetune.told", name, known)
+
+    @property
+    def aim(self) -> AimParams:
+        return AimParams(self.objective, self.costs, self.loss, self.data.domain_known)
 
     @property
     def fit(self) -> FitParams:

@@ -60,7 +60,7 @@ class Rehearsal:
     def __init__(self, examples: Examples, params: Params) -> None:
         preflight.check_kind(params, examples.inputs)
         whole = make_partition(examples, params.split, params.replicates[0])
-        preflight.check_domains(params, whole.domain_names)
+        preflight.check_names(params, whole.domain_names, whole.class_names)
         cells = codes(whole.splits, whole.domains, whole.folds)
         sizes = np.bincount(cells)
         quotas = np.minimum(sizes, np.maximum(sizes * _ROWS // len(cells), _LEAST_ROWS))
@@ -73,18 +73,24 @@ class Rehearsal:
         self.stage, self.optional, self.workspace = "", False, None
 
     def play(self, params: Params) -> None:
-        trainer = Trainer(params.replicates[0], self.sample.inputs, self.partition, cast(Any, self))
+        trainer = Trainer(
+            params.replicates[0], self.sample.inputs, self.partition, cast(Any, self), params.aim
+        )
         # Made-up scores cannot tell how often boosting will call the weak learner, so it is called
         # afterwards, as often as it may be, and for the largest domain.
         boost = replace(params.boost, weak_learner=replace(params.boost.weak_learner, calls=0))
         finetune = replace(params.finetune, contend=None)
-        context = Context(trainer, replace(params.fit, finetune=finetune, boost=boost))
+        context = Context(
+            trainer, replace(params.fit, finetune=finetune, boost=boost), warn=lambda _: None
+        )
         for self.stage, part in (("finetune", "pool"), ("train_q", "q"), ("distill", "gate")):
             getattr(context, part)
         contest = params.finetune.contend is not None and len(params.finetune.families) > 1
         for one in self.jobs.values():
             one.optional = contest and one.stage == "finetune" and one.job.start is not None
-        for name, method in resolve(params.methods, self.partition.domain_names).items():
+        for name, method in resolve(
+            params.methods, self.partition.domain_names, not self.partition.class_names
+        ).items():
             self.stage, self.optional = "boost", name == "erm-ensemble"
             context.fit(method)
         if resolve(["adame"], ())["adame"] in context.fitted and params.boost.rounds:
@@ -104,14 +110,16 @@ class Rehearsal:
             yield SimpleNamespace(trained=trained, scores=self._scores(one, None, job.score_rows))
 
     def _scores(self, one: Planned, inputs: object, rows: Ints, workspace: object = None) -> Floats:
-        one.scored += round(self.stands_for[rows].sum())
+        views = 1 + one.job.told.count if one.job.told else 1
+        one.scored += views * round(self.stands_for[rows].sum())
         partition, outputs = self.partition, one.job.task.outputs
         truth = partition.domains if one.stage in ("train_q", "distill") else partition.labels
         noise = np.random.default_rng(list(one.job.name.encode())).normal(size=(len(rows), outputs))
         shared = np.random.default_rng(outputs).normal(size=(len(truth), outputs))[rows]
         # Baselines and candidates come from the best family. Let that be a costly one.
         lead = 3 + np.log(outputs) + (one.training is not None)
-        return np.asarray(noise + 2 * shared + lead * np.eye(outputs)[truth[rows]], np.float32)
+        right = lead * (truth[rows, None] == np.arange(outputs))
+        return np.tile(np.float32(noise + 2 * shared + right), views)
 
     def _plan(self, job: Job) -> Planned:
         task, stands_for = job.task, self.stands_for[job.task.rows]

@@ -7,10 +7,10 @@ from typing import Any
 
 from adame.data.sources.fingerprint import fingerprint
 from adame.errors import InputError
-from adame.experiment.params.sections import Params, flatten
+from adame.experiment.params.sections import Params, flatten, read_params
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import STAGES, Step, sections
-from adame.experiment.project.records import Record, require_record
+from adame.experiment.project.records import PROVENANCE, Record, require_record
 from adame.experiment.project.stage_code import stage_code, stage_weights
 from adame.hashing import digest
 from adame.storage import write_json
@@ -23,15 +23,20 @@ def params_hash(values: Mapping[str, Any]) -> str:
     return digest({key: value for key, value in values.items() if key not in PLACES})
 
 
-def changed_params(record: Record, params: Params) -> list[str]:
+def changed_params(project: Project, record: Record, params: Params) -> list[str]:
     """The keys whose value in `params` is not the one that `record` was made with.
 
     A key that only one of them knows comes from another release, or from another kind of learner,
-    and then `kind` differs too.
+    and then `kind` differs too. A default that moved between releases is no edit either.
     """
     current = flatten(params, sections(record.stage))
     shared = (key for key in current if key in record.params and key not in PLACES)
-    return [key for key in shared if current[key] != record.params[key]]
+    if keys := [key for key in shared if current[key] != record.params[key]]:
+        with suppress(InputError):
+            then = read_params(record.step.folder(project) / PROVENANCE / "params.yaml")
+            read_today = flatten(then, sections(record.stage))
+            return [key for key in keys if current[key] != read_today.get(key)]
+    return keys
 
 
 def data_files(project: Project, params: Params) -> str:
@@ -69,7 +74,7 @@ def fresh_inputs(project: Project, params: Params, step: Step) -> dict[str, Reco
         if needed.name not in records:
             inputs = {one.name: check(one).content_hash for one in needed.needs(params.replicates)}
             record = require_record(project, needed)
-            if keys := changed_params(record, params):
+            if keys := changed_params(project, record, params):
                 raise _stale(needed, f"{', '.join(keys[:3])} changed in params.yaml")
             if moved := [name for name in inputs if inputs[name] != record.inputs.get(name)]:
                 raise _stale(needed, f"the output of {moved[0]} changed")

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from adame.experiment.project.paths import Project
 
+CUT_TAG, CUT_VARIABLE = "adame.cut_short", "ADAME_CUT_SHORT"
+"""What `time_limit` cut short: a run's tag lists it, and the variable repeats it, by step."""
+
 
 @dataclass(frozen=True)
 class StageSpec:
@@ -19,8 +22,10 @@ class StageSpec:
 STAGES = {
     "download": StageSpec(("smoke", "data"), (), replicated=False),
     "split": StageSpec(("split",), ("download",)),
-    "finetune": StageSpec(("finetune",), ("download", "split")),
-    "train_q": StageSpec(("train_q",), ("download", "split")),
+    "finetune": StageSpec(
+        ("finetune", "objective", "costs", "loss", "time_limit"), ("download", "split")
+    ),
+    "train_q": StageSpec(("train_q", "time_limit"), ("download", "split")),
     "distill": StageSpec(("distill",), ("download", "split", "finetune", "train_q")),
     "boost": StageSpec(
         ("methods", "boost", "baselines"), ("download", "split", "finetune", "train_q", "distill")

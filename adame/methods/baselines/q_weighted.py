@@ -8,7 +8,7 @@ from adame.core.dmsa import fit_dmsa
 from adame.core.gate import GateHead
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
-from adame.methods.pool import experts, merit, parents
+from adame.methods.pool import each_domain, merit, parents
 
 
 def q_ensemble(context: Context) -> Ensemble:
@@ -16,7 +16,7 @@ def q_ensemble(context: Context) -> Ensemble:
     q = context.q
     options = []
     for parent in parents(context.pool):
-        members = experts(context.pool, parent.family)
+        members = each_domain(context.trainer, context.pool, parent.family)
         flops = training_flops([parent, *members, *([q.member] if q else [])])
         options.append(Ensemble(tuple(members), np.eye(len(members)), q, flops))
     return min(options, key=lambda one: merit(context.trainer, one.logits(lambda m: m.held_out)))

@@ -12,13 +12,21 @@ from adame.methods.boosted import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
 from adame.methods.members import Member, MemberPlan, balanced_weights
-from adame.methods.pool import experts
+from adame.methods.pool import each_domain
 
 
 def one_model(
     context: Context, name: str, learner: Learner, task: Task, start: Trained | None = None
 ) -> MemberPlan:
-    job = context.trainer.job(name, learner, task, start)
+    trainer = context.trainer
+    job = trainer.job(name, learner, task, start)
+    if (
+        trainer.aim_params.domain_known
+        and context.q
+        and trainer.inputs.kind == "table"
+        and not start
+    ):
+        job = trainer.told(job)
     return MemberPlan(f"({name})", (job,), context.params.finetune.clip, context.best.family)
 
 
@@ -70,7 +78,9 @@ def dfr(context: Context) -> Ensemble:
 
 
 def expert(context: Context, domain: int) -> Ensemble:
-    return Ensemble.of(experts(context.pool, context.best.family)[domain], context.best)
+    return Ensemble.of(
+        each_domain(context.trainer, context.pool, context.best.family)[domain], context.best
+    )
 
 
 def worst_domain_task(context: Context, seed: int) -> Task:

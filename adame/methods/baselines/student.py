@@ -1,9 +1,9 @@
 """`adame-student`: the ensemble distilled into one model of `erm`'s family."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from scipy.special import softmax
 
 from adame.learners.base import Teacher
 from adame.methods.baselines.single import one_model
@@ -11,13 +11,18 @@ from adame.methods.boosted import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
 from adame.methods.members import balanced_weights
+from adame.methods.scoring import BatchScores
 
 
 def student(context: Context) -> Ensemble:
     trainer, teacher = context.trainer, context.fit(adame)
     rows = trainer.partition.train_rows
     rows = rows[trainer.partition.domains[rows] >= 0]
-    probabilities = softmax(teacher.logits(lambda member: trainer.score(member, rows)), axis=1)
+    scores, domains = (
+        BatchScores(trainer.inputs, trainer.queue.workspace),
+        trainer.partition.domains,
+    )
+    probabilities = teacher.answer(partial(scores.of, rows=rows), domains[rows]).probabilities
     weights = balanced_weights(trainer.partition.domains[rows])
     task = replace(
         trainer.task(rows, trainer.seed("(student)"), weights),

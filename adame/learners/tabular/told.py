@@ -1,0 +1,78 @@
+"""One model that has the domain as an input, and is asked as each domain in turn."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from adame.arrays import Floats, Ints
+from adame.data.inputs import Features, Inputs
+from adame.learners.base import Fit, Learner, Model, Task, Workspace
+from adame.learners.registry import load_model, save_model
+from adame.learners.sharing import for_one_batch
+from adame.learners.type_checks import require_inputs
+from adame.storage import read_json, write_json
+
+_COLUMN = "(domain)"
+_ROWS_AT_ONCE = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Told:
+    domains: Ints
+    """(m,) each task row's domain, or -1 where the model must do without."""
+    count: int
+
+    def fit(self, learner: Learner, task: Task, workspace: Workspace) -> Fit:
+        domains = np.full(len(task.inputs), -1)
+        domains[task.rows] = self.domains
+        table = require_inputs(task.inputs, Features, "A family that is told the domain")
+        fit = learner.fit(replace(task, inputs=_with(table, domains, self.count)), workspace)
+        return replace(fit, model=ToldModel(fit.model, self.count))
+
+
+@dataclass(frozen=True, eq=False)
+class ToldModel:
+    format: ClassVar[str] = "told"
+    model: Model
+    count: int
+
+    def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
+        """(len(rows), (1 + p) × outputs) with no domain given, and then as each."""
+        views, parts = np.arange(-1, self.count), []
+        for own in np.array_split(rows, 1 + len(rows) * len(views) // _ROWS_AT_ONCE):
+            asked = self._asked(inputs, own, views)
+            scores = self.model.scores(asked, np.arange(len(asked)), for_one_batch(workspace))
+            parts.append(scores.reshape(len(own), len(views) * scores.shape[1]))
+        return np.concatenate(parts)
+
+    def features(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
+        asked = self._asked(inputs, rows, np.array([-1]))
+        return self.model.features(asked, np.arange(len(rows)), for_one_batch(workspace))
+
+    def _asked(self, inputs: Inputs, rows: Ints, views: Ints) -> Features:
+        """Each row once for each view. One call for them all keeps a single row quick."""
+        table, copies = require_inputs(inputs, Features, "This model"), rows.repeat(len(views))
+        parts: dict[str, Any] = dict(table.parts)
+        for name, part in parts.items():
+            parts[name] = type(part)(part.digests[copies], [part.items[row] for row in copies])
+        copied = Features(table.digests[copies], table.frame.iloc[copies], parts)
+        return _with(copied, np.tile(views, len(rows)), self.count)
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "told.json", {"count": self.count})
+        save_model(self.model, folder / "base")
+
+    def bundle(self, assets: Path) -> None:
+        self.model.bundle(assets)
+
+    @classmethod
+    def load(cls, folder: Path, assets: Path | None) -> Self:
+        return cls(load_model(folder / "base", assets), read_json(folder / "told.json")["count"])
+
+
+def _with(table: Features, domains: Ints, count: int) -> Features:
+    column = pd.Categorical.from_codes(domains, [str(number) for number in range(count)])
+    return replace(table, frame=table.frame.assign(**{_COLUMN: column}))

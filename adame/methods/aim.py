@@ -1,0 +1,167 @@
+"""What a fit minimises over the worst domain, as groups of rows and weights for the solver."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adame.arrays import Floats, Ints
+from adame.core.decision import Rule
+from adame.core.losses import Loss
+from adame.core.mixtures import Mixtures
+from adame.core.objective import Goal
+from adame.data.selection import unknown_name
+from adame.data.splits.partition import Partition
+from adame.errors import InputError
+from adame.methods.params import AimParams
+
+_SMALL_CELL = 10
+
+
+def check_aim(params: AimParams, class_names: Sequence[str], bounded: bool) -> None:
+    if not class_names and (params.objective != "error" or params.costs):
+        raise InputError("A regression has no classes to weigh. Unset objective and costs.")
+    if bounded and params.objective == "worst-class":
+        raise InputError("Bounds are on domains, and worst-class weighs cells. Unset the bounds.")
+    cost_matrix(params.costs, class_names)
+
+
+def cost_matrix(costs: dict[str, dict[str, float]] | None, names: Sequence[str]) -> Floats | None:
+    """(C, C) by true and then predicted class. A mistake that is not listed costs 1."""
+    if not costs:
+        return None
+    matrix = 1 - np.eye(len(names))
+    for true, row in costs.items():
+        for predicted, cost in row.items():
+            for name in {true, predicted} - set(names):
+                raise unknown_name("costs", name, names)
+            if not 0 <= cost < np.inf or (cost and true == predicted):
+                raise InputError(
+                    f"costs gives {cost} for {true!r} taken for {predicted!r}. "
+                    "Give 0 or more for a mistake, and nothing for a right answer."
+                )
+            matrix[names.index(true), names.index(predicted)] = cost
+    return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """The objective on some of the rows that fit the weights."""
+
+    params: AimParams
+    partition: Partition
+    rows: Ints
+
+    @cached_property
+    def domains(self) -> Ints:
+        return self.partition.domains[self.rows]
+
+    @cached_property
+    def costs(self) -> Floats | None:
+        return cost_matrix(self.params.costs, self.partition.class_names)
+
+    @property
+    def by_class(self) -> bool:
+        """Whether classes count otherwise than by their rows."""
+        return self.params.objective != "error"
+
+    @property
+    def loss(self) -> Loss:
+        return "log" if self.partition.class_names else self.params.loss
+
+    @cached_property
+    def groups(self) -> Ints:
+        """(n,) the domain, or the (domain, class) cell. A tiny cell joins its class's largest."""
+        if self.params.objective != "worst-class":
+            return np.unique(self.domains, return_inverse=True)[1]
+        labels, counts = self.partition.labels[self.rows], self._counts
+        small = counts[self.domains, labels] < _SMALL_CELL
+        domains = np.where(small, counts.argmax(axis=0)[labels], self.domains)
+        return np.unique(domains * counts.shape[1] + labels, return_inverse=True)[1]
+
+    def goal(self, mixtures: Mixtures) -> Goal:
+        weights = self._weights
+        if self.costs is not None:
+            weights = weights * self._class_costs[self.partition.labels[self.rows]]
+        return Goal(self.partition.targets[self.rows], self.groups, mixtures, weights, self.loss)
+
+    def offsets(self, gates: int) -> Floats | None:
+        """(gates, C) what turns real odds into those under the goal's weights."""
+        if self.costs is None:
+            return self.rule(gates).offsets
+        offsets = self.rule(gates).offsets
+        return np.log(self._class_costs) + (np.zeros((gates, 1)) if offsets is None else offsets)
+
+    def rule(self, gates: int) -> Rule:
+        """The best decision, were the probabilities exact and the adversary even."""
+        shares = self._shares if gates == len(self._shares) else self._shares.mean(0, keepdims=True)
+        return Rule(-np.log(shares) if self.by_class else None, self.costs, self.partition.scaling)
+
+    def errors(self, predicted: NDArray[Any]) -> Floats:
+        """(p,) the objective's own measure in each domain, of answers on these rows."""
+        labels = self.partition.labels[self.rows]
+        if self.loss != "log":
+            wrong = np.abs(predicted - labels) ** (2 if self.loss == "squared" else 1)
+        else:
+            wrong = predicted != labels if self.costs is None else self.costs[labels, predicted]
+        return self.by_domain(self.means(wrong)) ** (0.5 if self.loss == "squared" else 1)
+
+    def means(self, values: Floats) -> Floats:
+        """(groups,) the weighted mean of `values` (n,) in each group."""
+        totals = np.bincount(self.groups, self._weights * values)
+        means: Floats = totals / np.bincount(self.groups, self._weights)
+        return means
+
+    def by_domain(self, values: Floats, merge: np.ufunc = np.maximum) -> Floats:
+        """(p,) the largest of each domain's `values` (groups,), or what `merge` makes of them."""
+        merged = np.zeros(len(self.partition.domain_names))
+        merge.at(merged, self.group_domains, values)
+        return merged
+
+    @cached_property
+    def group_domains(self) -> Ints:
+        """(groups,) the domain that most of a group's rows are from."""
+        count = len(self.partition.domain_names)
+        pairs = np.bincount(
+            self.groups * count + self.domains, minlength=(self.groups.max() + 1) * count
+        )
+        domains: Ints = pairs.reshape(-1, count).argmax(axis=1)
+        return domains
+
+    @cached_property
+    def _weights(self) -> Floats:
+        weights = self.partition.weights_of(self.rows)
+        if self.params.objective != "balanced":
+            return weights
+        balanced: Floats = weights / self._shares[self.domains, self.partition.labels[self.rows]]
+        return balanced
+
+    @cached_property
+    def _counts(self) -> Floats:
+        """(p, C) the weight of each cell."""
+        partition = self.partition
+        counts = np.zeros((len(partition.domain_names), len(partition.class_names) or 1))
+        labels = partition.labels[self.rows] if partition.class_names else 0 * self.rows
+        np.add.at(counts, (self.domains, labels), partition.weights_of(self.rows))
+        return counts
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """(p, C) each class's share of each domain, steadied by C imagined rows of the usual mix.
+
+        A class that a domain lacks has no error there to balance, so it gets no boost.
+        """
+        counts, classes = self._counts, self._counts.shape[1]
+        steadied = counts + classes * counts.sum(axis=0) / counts.sum()
+        steadied /= steadied.sum(axis=1, keepdims=True)
+        return np.where(counts > 0, steadied, 1 / classes).astype(np.float64)
+
+    @cached_property
+    def _class_costs(self) -> Floats:
+        """(C,) the mean cost of getting each class wrong."""
+        assert self.costs is not None
+        costs: Floats = self.costs.sum(axis=1) / (len(self.costs) - 1)
+        return costs.clip(1e-6)

@@ -1,0 +1,42 @@
+"""`time_limit`: each part of the fit gets a share, and drops what does not end within it."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from adame.errors import TimeUpError
+from adame.methods.members import Trainer
+
+T = TypeVar("T")
+
+SHARES = {"pool": 0.65, "q": 0.15, "gate": 0.05, "candidates": 0.05}
+"""The rest is for the weights. Shares are fixed, since each part is a stage of its own."""
+_FEW_ROWS = 5000
+
+
+@dataclass
+class Clock:
+    limit: float | None = None
+    cut: list[str] = field(default_factory=list)
+    """What time ran out on. With no limit just these are dropped, which repeats an earlier fit."""
+    _deadlines: dict[str, float] = field(default_factory=dict)
+
+    def attempt(
+        self, part: str, name: str, trainer: Trainer, train: Callable[[Trainer], T]
+    ) -> T | None:
+        """`train`'s result, or None if the share of `part` runs out first."""
+        if name in self.cut:
+            return None
+        if self.limit is None:
+            return train(trainer)
+        deadline = self._deadlines.setdefault(part, time.time() + SHARES[part] * self.limit)
+        try:
+            return train(replace(trainer, deadline=deadline))
+        except TimeUpError:
+            self.cut.append(name)
+            return None
+
+    def insist(self, part: str, name: str, trainer: Trainer, train: Callable[[Trainer], T]) -> T:
+        """For what no ensemble can do without: out of time, it learns from a few rows."""
+        return self.attempt(part, name, trainer, train) or train(replace(trainer, most=_FEW_ROWS))

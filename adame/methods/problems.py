@@ -1,0 +1,131 @@
+"""The convex problem that weighs a pool, from the params and the members' held-out scores."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from adame.arrays import Floats
+from adame.core.boosting import Problem
+from adame.core.bounds import rademacher
+from adame.core.ensemble import combine
+from adame.core.losses import row_losses
+from adame.core.mixtures import Mixtures
+from adame.core.objective import Anchor, Goal
+from adame.core.softmax import softmax
+from adame.core.solver import minimise
+from adame.data.selection import unknown_name
+from adame.methods.aim import Aim
+from adame.methods.context import Context
+from adame.methods.ensemble import Ensemble, Gate
+from adame.methods.members import Member
+from adame.methods.params import BoostParams
+
+_CERTAIN = 50.0  # a logit
+
+
+def mixtures(params: BoostParams, domain_names: Sequence[str]) -> Mixtures:
+    """Λ. A domain that `boost.bounds` leaves out may have any weight."""
+    if params.bounds is None:
+        return Mixtures(params.floor)
+    for name in params.bounds:
+        if name not in domain_names:
+            raise unknown_name("boost.bounds", name, domain_names)
+    return Mixtures(bounds=tuple(params.bounds.get(name, (0.0, 1.0)) for name in domain_names))
+
+
+def problem_of(context: Context, pool: Sequence[Member], gate: Gate | None, aim: Aim) -> Problem:
+    params, known = context.params.boost, aim.params.domain_known
+    places = np.searchsorted(aim.partition.fit_rows, aim.rows)
+    gate_logits = gate.fit_logits[places] if gate else np.zeros((len(places), 1))
+    gates = gate_logits.shape[1]
+    problem = Problem(
+        np.stack([member.held_out[places] for member in pool]),
+        _CERTAIN * np.eye(gates)[aim.domains] if gate and known else gate_logits,
+        aim.goal(mixtures(params, aim.partition.domain_names)),
+        np.array([penalty(context, member) for member in pool]),
+        aim.offsets(gates),
+        tilt=params.tilt_gate and not known,
+    )
+    if params.baseline == "own-best":
+        best = np.min([_losses(problem, scores) for scores in problem.scores], axis=0)
+        problem = replace(problem, goal=replace(problem.goal, baselines=best - best.min()))
+    if params.shrink is None or gates == 1:
+        return problem
+    anchor = Anchor(shared_weights(problem, pool, aim), params.shrink / len(places))
+    return replace(problem, anchor=anchor, penalties=problem.penalties / gates)
+
+
+def penalty(context: Context, member: Member) -> float:
+    """β1·R + β2, with R at the size of the rows that the member was last trained for."""
+    domains = context.trainer.fit_domains
+    rows = len(domains) if member.domain is None else int((domains == member.domain).sum())
+    complexity = rademacher(member.capacity, rows, member.clip)
+    return context.params.boost.beta1 * complexity + context.params.boost.beta2
+
+
+def stacked(scores: Floats, penalties: Floats, aim: Aim) -> Problem:
+    """A plain stack: one gate, and the average loss of all rows at the real class shares."""
+    rows, partition = aim.rows, aim.partition
+    weights, one = partition.weights_of(rows), np.zeros(len(rows), int)
+    goal = Goal(partition.targets[rows], one, Mixtures(), weights, aim.loss)
+    return Problem(scores, np.zeros((len(rows), 1)), goal, penalties)
+
+
+def shared_weights(problem: Problem, pool: Sequence[Member], aim: Aim) -> Floats:
+    """α with one weight for each all-domain member, and one for all the experts of a family.
+
+    So few weights can be fitted to the average loss of all rows, where small domains add no noise.
+    """
+    gate = softmax(problem.gate_logits)
+    kinds: dict[tuple[str | None, bool], Floats] = {}
+    for index, member in enumerate(pool):
+        pairs = kinds.setdefault(
+            (member.family, member.domain is None), np.zeros((gate.shape[1], len(pool)))
+        )
+        pairs[slice(None) if member.domain is None else member.domain, index] = 1
+    masks = np.array(list(kinds.values()))
+    scores = np.stack([combine(problem.scores, gate, mask) for mask in masks])
+    stack = stacked(scores, masks.mean(axis=1) @ problem.penalties, aim)
+    weights = minimise(stack.objective(), np.full((1, len(masks)), 1 / len(masks))).alpha[0]
+    return np.tensordot(weights, masks, 1)
+
+
+def calibrated(ensemble: Ensemble, aim: Aim) -> Ensemble:
+    """Weights that were fitted to reweighted classes, rescaled to fit the real ones."""
+    if aim.offsets(1) is None or aim.partition.scheme == "train":
+        return ensemble
+    places = np.searchsorted(aim.partition.fit_rows, aim.rows)
+    told = replace(ensemble, told=aim.params.domain_known)
+    logits, _ = told.run(lambda member: member.held_out[places], aim.domains)
+    scale = minimise(stacked(logits[None], np.full(1, 1e-4), aim).objective(), np.ones((1, 1)))
+    return replace(ensemble, alpha=ensemble.alpha * scale.alpha)
+
+
+def noisy_domain(context: Context, problem: Problem, mixture: Floats) -> str | None:
+    """A warning, if most of λ (p,) went to a domain where no member beats a constant answer."""
+    aim, domain = context.trainer.aim, int(mixture.argmax())
+    if len(mixture) == 1 or mixture[domain] < 0.5 or context.params.boost.baseline != "none":
+        return None
+    own = aim.domains == domain
+    targets, weights = problem.goal.labels[own], aim.partition.weights_of(aim.rows[own])
+    if aim.loss == "log":
+        constant = np.log(np.bincount(targets, weights, problem.scores.shape[2]) + 1e-9)
+    else:
+        constant = targets.mean(keepdims=True)
+    options = [np.tile(constant, (len(targets), 1)), *problem.scores[:, own]]
+    blind, *members = (row_losses(scores, targets, aim.loss)[0] @ weights for scores in options)
+    if min(members) < 0.99 * blind:
+        return None
+    return (
+        f"The domain {aim.partition.domain_names[domain]!r} takes {mixture[domain]:.0%} of the "
+        "objective, yet no member predicts it better than a constant does. Its labels may be "
+        "noise, at the other domains' cost. Check them, or set boost.baseline to own-best "
+        "(in Python, baseline='own-best')."
+    )
+
+
+def _losses(problem: Problem, scores: Floats) -> Floats:
+    """(groups,) of one member alone."""
+    offsets = 0 if problem.offsets is None else softmax(problem.gate_logits) @ problem.offsets
+    return problem.goal.losses(scores + offsets)[0]

@@ -1,0 +1,229 @@
+"""Objectives, costs, row weights, told families, a known domain, regression and the clock."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+
+from adame.core.softmax import softmax
+from adame.data.splits.splitting import SplitParams, make_partition
+from adame.errors import InputError
+from adame.evaluation.predictions import eval_answers
+from adame.jobs.memory import MemoryQueue
+from adame.learners.tabular.linear import Linear
+from adame.learners.tabular.trees import BoostedTrees
+from adame.methods.aim import check_aim
+from adame.methods.baselines.single import erm
+from adame.methods.boosted import adame, adanet
+from adame.methods.clock import Clock
+from adame.methods.context import Context
+from adame.methods.defaults import TABULAR
+from adame.methods.members import Trainer
+from adame.methods.params import AimParams, FinetuneParams, QParams
+from adame.methods.pool import fit_losses
+from adame.methods.registry import METHODS, resolve
+from adame.methods.saving import load_ensembles, load_members, save_ensembles, save_members
+from tests.learners.toy_tasks import as_table
+from tests.methods.contexts import disagreeing, examples_of, trainer_of
+
+LINEAR = FinetuneParams({"linear": Linear(penalty=1.0)}, told=("linear",))
+TREES = FinetuneParams({"trees": BoostedTrees(extra_rounds=0, rounds=60)}, told=("trees",))
+
+
+def fitting(examples, finetune=LINEAR, boost=None, **aim):
+    partition = make_partition(examples, SplitParams(folds=2, test=0.5), 0)
+    trainer = Trainer(0, examples.inputs, partition, MemoryQueue(), AimParams(**aim))
+    boost = replace(TABULAR.boost, **boost or {})
+    params = replace(TABULAR, finetune=finetune, train_q=QParams(Linear()), boost=boost)
+    return Context(trainer, params)
+
+
+def answers(context, examples, method=adame):
+    """On the test rows, with their labels and domains."""
+    partition = context.trainer.partition
+    rows, found = partition.eval_rows, eval_answers(context.fit(method), examples, partition)
+    return found, examples.labels[rows], examples.domains[rows]
+
+
+def cell_errors(found, labels, domains):
+    cells = domains * 2 + labels
+    return (np.bincount(cells, found.predicted != labels) / np.bincount(cells)).reshape(-1, 2)
+
+
+def rare(apart=4.0, rows=12_000, odds=(-3.0, -1.5)):
+    """The second class is rare, and rarer in the first domain. Returns its true chance too."""
+    random = np.random.default_rng(0)
+    domains = (np.arange(rows) % 4 == 0).astype(int)
+    x, place = random.normal(size=(2, rows))
+    chance = 1 / (1 + np.exp(-1.2 * x - np.array(odds)[domains]))
+    inputs = as_table({"x": x, "place": place + apart * domains})
+    return examples_of(inputs, (random.random(rows) < chance).astype(np.int64), domains), chance
+
+
+@pytest.mark.parametrize("method", [adame, adanet, erm])
+@pytest.mark.parametrize("objective", ["balanced", "worst-class"])
+def test_an_objective_moves_every_methods_decision_and_keeps_it_calibrated(objective, method):
+    examples, chance = rare()
+    plain, labels, domains = answers(fitting(examples), examples, method)
+    context = fitting(examples, objective=objective)
+    found = answers(context, examples, method)[0]
+    assert cell_errors(plain, labels, domains).max() > 0.8
+    assert cell_errors(found, labels, domains).max() < (0.37 if method is adame else 0.5)
+    truth = chance[context.trainer.partition.eval_rows]
+    gaps = [np.abs(one.probabilities[:, 1] - truth).mean() for one in (plain, found)]
+    assert gaps[1] < gaps[0] + 0.005
+
+
+def test_worst_class_evens_out_cells_that_no_gate_can_tell_apart():
+    examples, _ = rare(apart=0, odds=(-3.0, 1.0))
+    assert cell_errors(*answers(fitting(examples, objective="worst-class"), examples)).max() < 0.5
+
+
+def test_costs_move_the_threshold_to_where_both_mistakes_cost_the_same():
+    examples, _ = rare()
+    found, _, _ = answers(fitting(examples, costs={"c1": {"c0": 9}}), examples)
+    assert (found.predicted == (found.probabilities[:, 1] > 0.1)).all()
+    assert found.probabilities[:, 1].mean() == pytest.approx(examples.labels.mean(), abs=0.01)
+
+
+def test_rows_with_no_weight_teach_nothing():
+    examples, chance = rare(rows=4000)
+    lying = np.arange(4000) % 3 == 0
+    labels = np.where(lying, 1 - examples.labels, examples.labels)
+    examples = replace(examples, labels=labels, weights=1.0 - lying)
+    context = fitting(examples)
+    found = answers(context, examples)[0].probabilities[:, 1]
+    assert np.abs(found - chance[context.trainer.partition.eval_rows]).mean() < 0.03
+
+
+@pytest.mark.parametrize(
+    ("aim", "classes", "message"),
+    [
+        (AimParams(costs={"yes": {"on": 2}}), ("no", "yes"), "'on'"),
+        (AimParams(costs={"yes": {"no": -1}}), ("no", "yes"), "0 or more"),
+        (AimParams("balanced"), (), "regression has no classes"),
+    ],
+)
+def test_an_aim_that_does_not_fit_the_data_is_refused(aim, classes, message):
+    with pytest.raises(InputError, match=message):
+        check_aim(aim, classes, bounded=False)
+
+
+def test_a_noisy_domain_is_named_and_own_best_keeps_it_from_taking_over():
+    random, domains = np.random.default_rng(0), np.arange(6000) % 3
+    x, place, noise = random.normal(size=(3, 6000))
+    labels = (np.where(domains == 2, noise, x + 0.2 * noise) > 0).astype(np.int64)
+    examples = examples_of(as_table({"x": x, "place": place + 1.5 * domains}), labels, domains)
+    shares, losses = {}, {}
+    for baseline in ("none", "own-best"):
+        context, said = fitting(examples, TREES, {"baseline": baseline}), []
+        context.warn = said.append
+        context.on_round = lambda round_, _, key=baseline: shares.update({key: round_.mixture[2]})
+        losses[baseline] = fit_losses(context.trainer, context.fit(adame).fit_logits())
+        assert ["'west'" in one for one in said] == [True] * (baseline == "none")
+    assert shares["none"] > 0.8 and shares["own-best"] < 0.6
+    assert losses["own-best"][1] < losses["none"][1] - 0.05
+
+
+def test_a_told_family_gives_every_expert_from_one_model_a_fold():
+    examples = disagreeing((900, 600, 600))
+    context = fitting(examples, TREES)
+    assert [m.name for m in context.pool] == ["trees", "trees/east", "trees/north", "trees/west"]
+    assert len({model.key for member in context.pool for model in member.models}) == 2
+    assert cell_errors(*answers(context, examples)).max() < 0.25
+
+
+def test_the_gate_leans_towards_the_worst_domain_where_domains_overlap():
+    examples, _ = rare(apart=0.5, odds=(-2.0, 1.0))
+    worst = {}
+    for tilt in (False, True):
+        found, labels, domains = answers(fitting(examples, boost={"tilt_gate": tilt}), examples)
+        worst[tilt] = (np.bincount(domains, found.predicted != labels) / np.bincount(domains)).max()
+    assert worst[True] < worst[False] - 0.02
+
+
+@pytest.mark.parametrize("name", ["erm", "erm-ensemble", "group-dro", "adanet", "adame"])
+def test_a_known_domain_takes_the_gates_place_for_baselines_too(name):
+    examples, chance = rare(apart=0, rows=4000, odds=(-2.0, 1.0))
+    context, method = fitting(examples, domain_known=True), resolve([name], ())[name]
+    found, rows = answers(context, examples, method)[0], context.trainer.partition.eval_rows
+    assert np.abs(found.probabilities[:, 1] - chance[rows]).mean() < 0.04
+    unknown = context.fit(method).answer(lambda m: m.eval_scores, np.full(len(rows), -1))
+    np.testing.assert_allclose(
+        unknown.gate, softmax(context.q.head.apply(context.q.member.eval_scores))
+    )
+
+
+@pytest.mark.parametrize(("loss", "middle"), [("squared", 1.0), ("absolute", np.log(2))])
+def test_a_regression_finds_the_mean_or_the_median_in_the_labels_units(loss, middle):
+    random = np.random.default_rng(0)
+    domains, x = np.arange(4000) % 2, random.normal(size=4000)
+    level = 500 + 20 * x + 60 * domains
+    inputs = as_table({"x": x, "place": 8.0 * domains + random.normal(size=4000)})
+    examples = examples_of(inputs, domains, domains)
+    examples = replace(examples, labels=level + 30 * random.exponential(size=4000), class_names=())
+    context = fitting(examples, loss=loss)
+    for name, method in resolve(list(METHODS), (), regression=True).items():
+        found = answers(context, examples, method)[0].predicted
+        gap = np.mean(found - level[context.trainer.partition.eval_rows])
+        assert gap == pytest.approx(30 * middle, abs=3), name
+
+
+def test_views_rules_and_halves_are_stored(tmp_path):
+    examples, _ = rare(rows=1200)
+    aim = AimParams("balanced", domain_known=True)
+    trainer = replace(trainer_of(examples, tmp_path / "cache"), aim_params=aim)
+    context = Context(trainer, fitting(examples).params)
+    fitted = context.fit(adame)
+    save_members([*context.pool, context.q.member], tmp_path)
+    save_ensembles({"adame": fitted}, tmp_path)
+    loaded = load_ensembles(tmp_path, load_members(tmp_path))["adame"]
+    assert [view.name for view in loaded.members[0].views] == ["linear/east", "linear/north"]
+    before, after = (one.held_out(trainer.partition) for one in (fitted, loaded))
+    np.testing.assert_equal(vars(after), vars(before))
+
+
+def test_no_held_out_answer_comes_from_weights_that_saw_its_row():
+    examples = disagreeing()
+    context = fitting(examples)
+    partition = context.trainer.partition
+    even = partition.folds[partition.fit_rows] == 0
+    flipped = np.where(partition.folds == 0, 1 - partition.labels, partition.labels)
+    other = Context(
+        replace(context.trainer, partition=replace(partition, labels=flipped)), context.params
+    )
+    other.pool, other.q, other.warn = context.pool, context.q, lambda _: None
+    other.params = context.params = replace(
+        context.params, boost=replace(TABULAR.boost, refit_gate=False)
+    )
+    before, after = (one.fit(adame).held_out(partition).probabilities for one in (context, other))
+    np.testing.assert_allclose(after[even], before[even], atol=1e-4)
+    assert np.abs(after[~even] - before[~even]).max() > 0.05
+
+
+@dataclass(frozen=True)
+class Endless(Linear):
+    def fit(self, task, workspace, start=None):
+        while True:
+            workspace.progress(1, 2)
+            time.sleep(0.01)
+
+
+def test_time_runs_out_on_a_family_and_the_record_repeats_the_fit():
+    examples = disagreeing()
+    finetune = FinetuneParams({"linear": Linear(), "endless": Endless()}, told=("linear",))
+    timed, repeated = fitting(examples, finetune), fitting(examples, finetune)
+    timed.clock = Clock(limit=1.0)
+    first = timed.fit(adame)
+    assert "endless" in timed.clock.cut and {m.family for m in first.members} == {"linear"}
+    repeated.clock = Clock(cut=timed.clock.cut)
+    np.testing.assert_array_equal(repeated.fit(adame).eval_logits(), first.eval_logits())
+
+
+def test_with_no_time_at_all_the_first_family_and_q_still_learn():
+    examples = disagreeing()
+    context = fitting(examples, TREES)
+    context.clock = Clock(limit=1e-9)
+    assert cell_errors(*answers(context, examples)).mean() < 0.3
+    assert {"trees", "Q"} <= set(context.clock.cut)
