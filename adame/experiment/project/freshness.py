@@ -31,11 +31,16 @@ def changed_params(project: Project, record: Record, params: Params) -> list[str
     """
     current = flatten(params, sections(record.stage))
     shared = (key for key in current if key in record.params and key not in PLACES)
+    own = STAGES["report"].params
     if keys := [key for key in shared if current[key] != record.params[key]]:
         with suppress(InputError):
-            then = read_params(record.step.folder(project) / PROVENANCE / "params.yaml")
+            # The report's folder goes into git, and holds no copy of the file.
+            step = (
+                Step("evaluate", params.replicates[0]) if record.stage == "report" else record.step
+            )
+            then = read_params(step.folder(project) / PROVENANCE / "params.yaml")
             read_today = flatten(then, sections(record.stage))
-            return [key for key in keys if current[key] != read_today.get(key)]
+            return [key for key in keys if current[key] != read_today.get(key) or key in own]
     return keys
 
 
