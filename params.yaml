@@ -23,6 +23,7 @@ split:
   min_domain_rows: 1
   fit_rows: null
   develop: false
+  leave_out: []
 finetune:
   families:
     cnn:

@@ -1,5 +1,7 @@
 """`adame boost`: the weights of AdaME, and every other method on the same pool."""
 
+from dataclasses import replace
+
 from .running.stage import ReplicateOption, Stage, run_stage
 from .running.terminal import note
 
@@ -10,10 +12,12 @@ def boost(replicate: ReplicateOption = None) -> None:
 
 
 def _work(stage: Stage) -> None:
+    from adame.data.splits.splitting import UNSEEN
     from adame.experiment.tracking.round_log import RoundLog
+    from adame.methods.context import Context
     from adame.methods.problems import mixtures
     from adame.methods.registry import resolve
-    from adame.methods.saving import save_ensembles, save_members
+    from adame.methods.saving import save_ensembles, save_members, save_scored
 
     from .running.training import training
 
@@ -24,6 +28,11 @@ def _work(stage: Stage) -> None:
         context.on_round = log.add
         methods = resolve(params.methods, names, not outputs.partition.class_names)
         ensembles = {name: context.fit(method) for name, method in methods.items()}
+        for number, partition in enumerate(outputs.left_out):
+            trainer = replace(context.trainer, partition=partition, prefix=f"{UNSEEN}-{number}/")
+            own = Context(trainer, params.fit, warn=note)
+            fitted = {name: own.fit(method) for name, method in methods.items()}
+            save_scored(fitted, stage.folder / UNSEEN / str(number))
 
     earlier = {member.name for member in outputs.earlier_members}
     members = {m.name: m for one in ensembles.values() for m in (*one.members, *one.used)}

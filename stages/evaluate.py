@@ -17,14 +17,14 @@ def _work(stage: Stage) -> None:
     from adame.evaluation import summary
     from adame.evaluation.official import official
     from adame.evaluation.predictions import FILE as PREDICTIONS
-    from adame.evaluation.predictions import predict, save_predictions
+    from adame.evaluation.predictions import joined, predict, save_predictions
     from adame.evaluation.rounds import load_rounds
     from adame.experiment.tracking import evaluation_log
     from adame.methods.problems import mixtures
 
     params, outputs = stage.params, stage.outputs
     ensembles, examples, partition = outputs.ensembles, outputs.examples, outputs.partition
-    predictions = predict(ensembles, examples, partition)
+    predictions = joined([predict(fitted, examples, own) for fitted, own in outputs.fits])
     allowed = mixtures(params.boost, partition.domain_names)
     evaluation = replace(
         summary.evaluate(

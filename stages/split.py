@@ -15,14 +15,17 @@ def split(replicate: ReplicateOption = None) -> None:
 def _work(stage: Stage) -> None:
     import numpy as np
 
-    from adame.data.splits.splitting import make_partition
+    from adame.data.splits.splitting import UNSEEN, left_out_partitions, make_partition
     from adame.data.store import save_partition
     from adame.experiment.tracking.keys import slug
     from adame.experiment.tracking.training_log import log_by_domain
 
     assert stage.replicate is not None
-    partition = make_partition(stage.outputs.examples, stage.params.split, stage.replicate)
+    arguments = stage.outputs.examples, stage.params.split, stage.replicate
+    partition = make_partition(*arguments)
     save_partition(partition, stage.folder)
+    for number, own in enumerate(left_out_partitions(*arguments)):
+        save_partition(own, stage.folder / UNSEEN / str(number))
     stage.attach(stage.folder / "partition.json")
 
     names, counts = np.unique(partition.splits, return_counts=True)

@@ -10,6 +10,7 @@ from adame.core.certificate import certify, effective_rows
 from adame.data.examples import Examples
 from adame.data.names import listing
 from adame.data.splits.partition import Partition
+from adame.data.splits.splitting import UNSEEN
 from adame.evaluation.predictions import Predictions
 
 
@@ -101,7 +102,7 @@ def _certified(figures: Figures, limits: dict[str, float]) -> Figures:
 def _why_withheld(
     split: str, counted: Ints, examples: Examples, partition: Partition
 ) -> str | None:
-    if split in examples.shifted_splits:
+    if split in (*examples.shifted_splits, UNSEEN):
         return (
             f"The certificate is withheld on {split}: "
             "its rows are not drawn from the domains as they were in training."

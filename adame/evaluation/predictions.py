@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -88,6 +88,15 @@ def predict(
         predicted=predicted,
         confidence=confidence,
     )
+
+
+def joined(fits: Sequence[Predictions]) -> Predictions:
+    """Those of several fits of the same methods, one after the other."""
+    arrays = {
+        name: np.concatenate([vars(one)[name] for one in fits], axis=min(array.ndim - 1, 1))
+        for name, array in vars(fits[0]).items()
+    }
+    return Predictions(**arrays | {"methods": fits[0].methods})
 
 
 def save_predictions(predictions: Predictions, folder: Path) -> None:

@@ -110,6 +110,8 @@ class Trainer:
     deadline: float | None = None
     most: int | None = None
     """The most rows that a model of a fold learns from."""
+    prefix: str = ""
+    """Tells its jobs' names from those of another fit in the same stage."""
 
     @cached_property
     def aim(self) -> Aim:
@@ -163,7 +165,7 @@ class Trainer:
         """A job that scores the fit rows `scored`, and all evaluated rows."""
         rows = self.partition.eval_rows
         rows = rows if scored is None else np.concatenate([scored, rows])
-        return Job(name, learner, task, rows, start, deadline=self.deadline)
+        return Job(self.prefix + name, learner, task, rows, start, deadline=self.deadline)
 
     def train(self, plans: Sequence[MemberPlan]) -> list[Member]:
         """Run the jobs of all plans as one list, so that a runner can spread them out."""

@@ -4,8 +4,8 @@ Each stage's folder holds the members that the stage trained: `members.json`, `m
 `scores/`. Gates and ensembles name their members, so nothing is stored twice.
 """
 
-import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +75,7 @@ def load_members(folder: Path) -> list[Member]:
 
 def _with_views(member: Member, members: Sequence[Member]) -> Member:
     views = (other for other in members if other.view and other.models == member.models)
-    return dataclasses.replace(member, views=tuple(views))
+    return replace(member, views=tuple(views))
 
 
 def save_gate(gate: Gate | None, folder: Path) -> None:
@@ -90,6 +90,13 @@ def load_gate(folder: Path, members: Iterable[Member]) -> Gate | None:
 def save_ensembles(ensembles: Mapping[str, Ensemble], folder: Path) -> None:
     entries = {method: describe(one, _name) for method, one in ensembles.items()}
     write_json(folder / "ensembles.json", {"ensembles": entries}, FORMAT)
+
+
+def save_scored(ensembles: Mapping[str, Ensemble], folder: Path) -> None:
+    """Only what their answers on the evaluated rows follow from: weights and scores."""
+    members = {m.name: m for one in ensembles.values() for m in (*one.members, *one.used)}
+    save_members([replace(m, models=(), fit_scores=None) for m in members.values()], folder)
+    save_ensembles(ensembles, folder)
 
 
 def load_ensembles(folder: Path, members: Iterable[Member]) -> dict[str, Ensemble]:

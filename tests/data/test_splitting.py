@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from adame.data.splits.clustering import cluster_domains
 from adame.data.splits.partition import TRAIN, UNUSED
-from adame.data.splits.splitting import SplitParams, make_partition
+from adame.data.splits.splitting import SplitParams, left_out_partitions, make_partition
 from adame.errors import InputError
 from tests.data.made_examples import make_examples
 
@@ -165,3 +165,37 @@ def test_one_group_for_each_domain_leaves_nothing_to_test():
 def test_crossfit_needs_two_folds():
     with pytest.raises(InputError, match="at least 2"):
         SplitParams(folds=1)
+
+
+def test_a_left_out_domain_trains_nothing_and_other_test_rows_stay():
+    examples = make_examples(ROWS // 200, ROWS % 2)
+    whole = make_partition(examples, SplitParams(), 0)
+    partition = make_partition(examples, SplitParams(leave_out=("d1",)), 0)
+    left = examples.domains == 1
+    assert set(partition.splits[left]) == {"unseen"} and set(partition.labels[left]) == {-1}
+    assert partition.splits[~left].tolist() == whole.splits[~left].tolist()
+    assert partition.domain_names == ("d0", "d2")
+
+
+@pytest.mark.parametrize("develop", [False, True])
+def test_each_domain_is_left_out_in_turn_less_the_groups_that_train(develop):
+    examples = make_examples(ROWS // 200, ROWS % 2, groups=np.where(ROWS % 4, ROWS, ROWS % 200))
+    params = SplitParams(leave_out="each", develop=develop)
+    whole, partitions = (
+        make_partition(examples, params, 0),
+        left_out_partitions(examples, params, 0),
+    )
+    assert len(whole.domain_names) == len(partitions) == 3
+    for domain, own in enumerate(partitions):
+        assert set(examples.domains[own.eval_rows]) == {domain}
+        assert own.train_rows.tolist() == [r for r in whole.train_rows if r // 200 != domain]
+        assert not set(examples.groups[own.eval_rows]) & set(examples.groups[own.train_rows])
+        assert UNUSED not in whole.splits[own.eval_rows]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"), [(("d7",), "d7"), (("d0", "d1"), "no domain"), ("d0", r"\[d0\]")]
+)
+def test_a_bad_leave_out_is_refused(names, message):
+    with pytest.raises(InputError, match=message):
+        make_partition(plain(), SplitParams(leave_out=names), 0)

@@ -1,19 +1,22 @@
 """Divides the examples into splits and folds. The `split` section of params.yaml."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adame.arrays import Bools, Ints
 from adame.data.examples import Examples
+from adame.data.selection import unknown_name
 from adame.data.splits.clustering import cluster_domains
 from adame.data.splits.partition import TRAIN, UNUSED, Partition, Scheme
 from adame.data.splits.strata import Strata, codes, deal_folds, draw_share
 from adame.errors import InputError
 from adame.settings import setting
 
-TEST, VAL, DEV = "test", "val", "dev"
+TEST, VAL, DEV, UNSEEN = "test", "val", "dev", "unseen"
 SMALL = "(small domains)"
 
 # Each draw has its own random stream, so that turning one on does not move the others.
@@ -52,8 +55,18 @@ class SplitParams:
     develop: bool = setting(
         False, "For tuning: leave the test rows unused, and evaluate on training rows, as `dev`."
     )
+    leave_out: tuple[str, ...] | str = setting(
+        (),
+        "Domains that train nothing, and are evaluated as the split `unseen`. `each` adds one "
+        "whole fit for each domain, which leaves that one out.",
+    )
 
     def __post_init__(self) -> None:
+        if isinstance(self.leave_out, str) and self.leave_out != "each":
+            raise InputError(
+                f"split.leave_out is {self.leave_out}, and must be `each` or a list. "
+                f"Put it in brackets: [{self.leave_out}]."
+            )
         if self.scheme == "crossfit" and self.folds < 2:
             raise InputError(
                 "split.folds is 1, and crossfit needs at least 2. "
@@ -63,7 +76,41 @@ class SplitParams:
 
 def make_partition(examples: Examples, params: SplitParams, replicate: int) -> Partition:
     """The splits, which all replicates share, and this replicate's folds."""
-    partition = fold_rows(examples, params, replicate, *_splits(examples, params))
+    splits, own_holdout = _splits(examples, params)
+    if params.leave_out != "each":
+        splits = _without(params.leave_out, examples, splits)
+    return _checked(examples, params, replicate, splits, own_holdout)
+
+
+def left_out_partitions(examples: Examples, params: SplitParams, replicate: int) -> list[Partition]:
+    """Under `leave_out: each`, one for each domain that trains. It evaluates that domain alone."""
+    if params.leave_out != "each":
+        return []
+    splits, own_holdout = _splits(examples, params)
+    partitions = []
+    for domain in np.unique(examples.domains[splits == TRAIN]):
+        if (name := examples.domain_names[domain]) not in examples.minor_domains:
+            own = _without([name], examples, splits)
+            own[(own != TRAIN) & (own != UNSEEN)] = UNUSED
+            partitions.append(_checked(examples, params, replicate, own, own_holdout))
+    return partitions
+
+
+def _without(names: Sequence[str], examples: Examples, splits: NDArray[np.str_]) -> Any:
+    """`splits` with these domains' rows `UNSEEN`, but for those whose group trains elsewhere."""
+    for name in sorted(set(names) - set(examples.domain_names)):
+        raise unknown_name("split.leave_out", name, examples.domain_names)
+    left = np.isin(examples.domain_names, names)[examples.domains] & (splits != UNUSED)
+    trained = examples.groups[~left & (splits == TRAIN)]
+    if left.any() and not len(trained):
+        raise InputError("split.leave_out leaves no domain to train on. Keep at least one.")
+    return np.where(left, np.where(np.isin(examples.groups, trained), UNUSED, UNSEEN), splits)
+
+
+def _checked(
+    examples: Examples, params: SplitParams, replicate: int, splits: Any, own_holdout: Bools
+) -> Partition:
+    partition = fold_rows(examples, params, replicate, splits, own_holdout & (splits == TRAIN))
     _check_folds(partition, examples.groups)
     _check_classes(partition)
     return partition

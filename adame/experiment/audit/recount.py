@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from adame.core.decision import Answers
 from adame.data.examples import Examples
 from adame.errors import InputError, NewerFormatError
 from adame.evaluation.display import shortened
@@ -42,31 +43,17 @@ def recount(lock: Lock, record: Record, examples: Examples) -> Evaluated:
         where = place(project, step)
         return BrokenLinkError("predictions", f"In {where}, {problem}.", restoring(lock, record))
 
-    rows = partition.eval_rows
-    if not np.array_equal(predictions.rows, rows) or any(
-        predictions.splits != partition.splits[rows]
-    ):
+    rows = np.concatenate([own.eval_rows for _, own in outputs.fits])
+    splits = np.concatenate([own.splits[own.eval_rows] for _, own in outputs.fits])
+    if not (np.array_equal(predictions.rows, rows) and np.array_equal(predictions.splits, splits)):
         raise broken("the predictions are not of the rows that the split holds out")
     if predictions.methods.tolist() != list(outputs.ensembles):
         raise broken("the predictions are not of the methods that were fitted")
-    for method, ensemble in outputs.ensembles.items():
-        answers, said = (
-            eval_answers(ensemble, examples, partition),
-            predictions.predicted[predictions.index(method)],
-        )
-        # Where two classes tie, the last digit decides, and that differs between machines.
-        stored_chance = answers.probabilities[
-            np.arange(len(said)), said % len(partition.class_names)
-        ]
-        tied = (
-            np.abs(stored_chance - answers.probabilities[np.arange(len(said)), answers.predicted])
-            < _TIE
-        )
-        agreeing = (answers.predicted == said) | tied & (said >= 0) & (
-            said < len(partition.class_names)
-        )
-        if wrong := int((~agreeing).sum()):
-            raise broken(f"{wrong:,} predictions of {method} do not follow from its weights")
+    for method, all_said in zip(outputs.ensembles, predictions.predicted, strict=True):
+        ends = np.cumsum([len(own.eval_rows) for _, own in outputs.fits])
+        for (fitted, own), said in zip(outputs.fits, np.split(all_said, ends[:-1]), strict=True):
+            if wrong := _astray(said, eval_answers(fitted[method], examples, own)):
+                raise broken(f"{wrong:,} predictions of {method} do not follow from its weights")
 
     fresh = remeasured(stored, examples, partition)
     for method, own in fresh.evaluation.methods.items():
@@ -77,6 +64,16 @@ def recount(lock: Lock, record: Record, examples: Examples) -> Evaluated:
             if found := _difference(claimed, counted, f"{method}/{split}"):
                 raise broken(f"evaluation.json {found}")
     return fresh
+
+
+def _astray(said: Any, answers: Answers) -> int:
+    """Where two classes tie, the last digit decides, and that differs between machines."""
+    chances, rows = answers.probabilities, np.arange(len(said))
+    if not chances.size:
+        return int((~np.isclose(said, answers.predicted, _TIE, _TIE)).sum())
+    known = said % chances.shape[1]
+    tied = np.abs(chances[rows, known] - chances[rows, answers.predicted]) < _TIE
+    return int((~tied | (known != said)).sum())
 
 
 def check_table(

@@ -23,7 +23,7 @@ from adame.methods.params import (
     FitParams,
     QParams,
 )
-from adame.methods.registry import target
+from adame.methods.registry import METHODS, PER_DOMAIN, target
 from adame.settings import setting
 
 TABLE_KINDS = ("trees", "linear", "mlp", "forest", "extra-trees", "sklearn")
@@ -93,6 +93,13 @@ class Params:
                 )
         for method in self.methods:
             target(method)
+        tied = [m for m in self.methods if m.startswith(tuple(PER_DOMAIN)) and m not in METHODS]
+        if self.split.leave_out == "each" and (tied or self.boost.bounds or self.time_limit):
+            raise InputError(
+                "split.leave_out is each, and every fit must then be made alike without its "
+                f"domain. Remove {', '.join(tied) or 'boost.bounds and time_limit'}, or name the "
+                "domains to leave out."
+            )
 
         known = [*self.finetune.families, *TABLE_KINDS]
         for name in set(self.finetune.told) - set(known):

@@ -7,6 +7,7 @@ from pathlib import Path
 from adame.data.examples import Examples
 from adame.data.inputs import Inputs
 from adame.data.splits.partition import Partition
+from adame.data.splits.splitting import UNSEEN
 from adame.data.store import load_examples, load_inputs, load_partition
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step
@@ -37,6 +38,13 @@ class Outputs:
         return load_partition(self.folder("split"))
 
     @cached_property
+    def left_out(self) -> list[Partition]:
+        """Under `split.leave_out: each`, one for each domain."""
+        folder = self.folder("split") / UNSEEN
+        count = len(list(folder.glob("*/partition.json")))
+        return [load_partition(folder / str(number)) for number in range(count)]
+
+    @cached_property
     def pool(self) -> list[Member]:
         return load_members(self.folder("finetune"))
 
@@ -59,3 +67,12 @@ class Outputs:
     def ensembles(self) -> dict[str, Ensemble]:
         own = load_members(self.folder("boost"))
         return load_ensembles(self.folder("boost"), [*self.earlier_members, *own])
+
+    @cached_property
+    def fits(self) -> list[tuple[dict[str, Ensemble], Partition]]:
+        """The fit itself, then each that left a domain out."""
+        fits = [(self.ensembles, self.partition)]
+        for number, partition in enumerate(self.left_out):
+            folder = self.folder("boost") / UNSEEN / str(number)
+            fits.append((load_ensembles(folder, load_members(folder)), partition))
+        return fits

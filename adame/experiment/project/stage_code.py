@@ -34,4 +34,6 @@ def _named(params: Params, stage: str) -> list[str]:
 def _learners(params: Params, stage: str) -> list[AnyLearner]:
     if stage in ("train_q", "distill"):
         return [params.train_q.learner]
+    if stage == "boost" and params.split.leave_out == "each":
+        return [*params.finetune.families.values(), params.train_q.learner]
     return list(params.finetune.families.values()) if stage in ("finetune", "boost") else []
