@@ -1,12 +1,13 @@
-"""The `adame` command. Every command imports what is heavy only when it runs."""
+"""The `adame` command. It imports only the command that it runs."""
 
+import ast
 import errno
 import gc
 import json
 import os
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +15,7 @@ from typing import Annotated
 import typer
 
 from adame.errors import AdameError, InputError, TableError
+from adame.experiment.tracking.redaction import redact
 
 from .running.terminal import STATUS_FILE, note
 
@@ -42,8 +44,9 @@ def main() -> None:
 
 def invoke(arguments: Sequence[str]) -> int:
     """Run a command, and return its exit code."""
+    wanted = next((word for word in arguments if word and word != "--"), "--help")
     try:
-        _app(arguments[0] if arguments else "")(list(arguments), prog_name="adame")
+        _app(wanted)(list(arguments), prog_name="adame")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except TableError as error:
@@ -62,6 +65,7 @@ def invoke(arguments: Sequence[str]) -> int:
 
 
 def _app(wanted: str) -> typer.Typer:
+    """With the command `wanted`, or all if it is empty. For any other word, only their list."""
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -69,13 +73,23 @@ def _app(wanted: str) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_options)
-    panels = {name: panel for panel, (_, names) in COMMANDS.items() for name in names.split()}
-    chosen = [name for name in panels if name.replace("_", "-") == wanted] or panels
-    for name in chosen:
-        module = ".".join(filter(None, (__package__, COMMANDS[panels[name]][0], name)))
-        command: Callable[..., None] = getattr(import_module(module), name)
-        app.command(rich_help_panel=panels[name])(command)
+    places = {name: (panel, at) for panel, (at, own) in COMMANDS.items() for name in own.split()}
+    chosen = [name for name in places if wanted in ("", name.replace("_", "-"))]
+    for name in chosen or places:
+        panel, folder = places[name]
+        if chosen:
+            module = import_module(".".join(filter(None, (__package__, folder, name))))
+            app.command(rich_help_panel=panel)(getattr(module, name))
+        else:
+            about = _docstring(Path(__file__).parent / folder / f"{name}.py")
+            app.command(name.replace("_", "-"), help=about, rich_help_panel=panel)(lambda: None)
     return app
+
+
+def _docstring(file: Path) -> str | None:
+    """For the list of commands, which would take seconds to import."""
+    functions = (f for f in ast.parse(file.read_bytes()).body if isinstance(f, ast.FunctionDef))
+    return ast.get_docstring(next(f for f in functions if f.name == file.stem))
 
 
 def _show_version(asked: bool) -> None:
@@ -122,7 +136,5 @@ def _explain(error: OSError) -> str:
 
 
 def _fail(message: str) -> None:
-    from adame.experiment.tracking.redaction import redact
-
     for line in f"Error: {redact(message)}".split("\n"):
         note(line, "red")

@@ -1,7 +1,11 @@
 """`adame distill`: the gate, by Eq. 5."""
 
+from adame.experiment.tracking.training_log import log_by_domain
+from adame.methods.saving import save_gate, save_members
+
 from .running.stage import ReplicateOption, Stage, run_stage
 from .running.terminal import note
+from .running.training import training
 
 
 def distill(replicate: ReplicateOption = None) -> None:
@@ -10,11 +14,6 @@ def distill(replicate: ReplicateOption = None) -> None:
 
 
 def _work(stage: Stage) -> None:
-    from adame.experiment.tracking.training_log import log_by_domain
-    from adame.methods.saving import save_gate, save_members
-
-    from .running.training import training
-
     with training(stage) as context:
         q, distilled = context.q, context.distilled
     if distilled is None:

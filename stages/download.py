@@ -1,5 +1,15 @@
 """`adame download`: the data, as one table of examples with a content hash."""
 
+from pathlib import PurePath
+
+from adame.data.inspection import inspect
+from adame.data.sources.registry import load_source
+from adame.data.store import save_examples
+from adame.experiment.params.preflight import check_kind
+from adame.experiment.project.freshness import data_files
+from adame.storage import write_json
+
+from .running.progress import Bars
 from .running.stage import Stage, run_stage
 from .running.terminal import note, warn
 
@@ -12,20 +22,9 @@ def download() -> None:
 
 
 def _work(stage: Stage) -> None:
-    from pathlib import PurePath
-
-    from adame.data.inspection import inspect
-    from adame.data.sources.registry import load_source
-    from adame.data.store import save_examples
-    from adame.experiment.params.preflight import check_kind
-    from adame.experiment.project.freshness import data_files
-    from adame.storage import write_json
-
-    from .running.progress import bars
-
     project, params, data = stage.project, stage.params, stage.params.data
-    with bars() as shown:
-        examples = load_source(data, project.home, params.smoke, shown.update, project.file_hashes)
+    with Bars() as bars:
+        examples = load_source(data, project.home, params.smoke, bars.show, project.file_hashes)
     check_kind(params, examples.inputs)
     save_examples(examples, stage.folder)
     found = inspect(examples)

@@ -1,7 +1,15 @@
 """`adame train-q`: Q, the probability of each domain given an input."""
 
+import numpy as np
+from scipy.special import log_softmax
+
+from adame.core.metrics import domain_errors
+from adame.experiment.tracking.training_log import log_by_domain
+from adame.methods.saving import save_gate, save_members
+
 from .running.stage import ReplicateOption, Stage, run_stage
 from .running.terminal import note
+from .running.training import training
 
 
 def train_q(replicate: ReplicateOption = None) -> None:
@@ -10,15 +18,6 @@ def train_q(replicate: ReplicateOption = None) -> None:
 
 
 def _work(stage: Stage) -> None:
-    import numpy as np
-    from scipy.special import log_softmax
-
-    from adame.core.metrics import domain_errors
-    from adame.experiment.tracking.training_log import log_by_domain
-    from adame.methods.saving import save_gate, save_members
-
-    from .running.training import training
-
     with training(stage) as context:
         trainer, q = context.trainer, context.q
     save_members([q.member] if q else [], stage.folder)

@@ -1,12 +1,12 @@
 """`adame fingerprint`: the first stage of every `dvc repro`."""
 
+from adame.experiment.params.sections import read_params
+from adame.experiment.project.freshness import prune_replicates, write_fingerprints
+from adame.experiment.project.paths import Project
+
 
 def fingerprint() -> None:
     """Check params.yaml, and hash the code, params and data that each stage depends on."""
-    from adame.experiment.params.sections import read_params
-    from adame.experiment.project.freshness import prune_replicates, write_fingerprints
-    from adame.experiment.project.paths import Project
-
     project = Project.here()
     params = read_params(project.params_file)
     write_fingerprints(project, params)

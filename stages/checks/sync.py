@@ -4,6 +4,11 @@ from typing import Annotated
 
 import typer
 
+from adame.experiment.params.yaml_file import read_text
+from adame.experiment.project.paths import Project
+from adame.experiment.tracking import tracker
+from adame.experiment.tracking.store import Store, StoreError
+
 from ..running.terminal import say, warn
 
 
@@ -19,11 +24,6 @@ def sync(
 
     Use it after `dvc pull`, after losing mlflow.db, or when a server is back.
     """
-    from adame.experiment.params.yaml_file import read_text
-    from adame.experiment.project.paths import Project
-    from adame.experiment.tracking import tracker
-    from adame.experiment.tracking.store import Store, StoreError
-
     project = Project.here()
     read_text(project.params_file)  # refuses a folder that is no project
     store = Store(project)

@@ -1,15 +1,24 @@
 """`adame trace`: from a row, a run or a model back to the data."""
 
 import json
+from dataclasses import asdict
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import typer
 
-from ..running.terminal import say
+from adame.data.names import listing
+from adame.evaluation.display import SMOKE, plus_minus, upper_limit
+from adame.experiment.audit import origins, tracing
+from adame.experiment.audit.archive import Archive
+from adame.experiment.audit.rebuilding import unpack
+from adame.experiment.audit.tracing import Chain, Located, Trace
+from adame.experiment.project.paths import Project, check_kept
+from adame.experiment.tracking.store import Store
 
-if TYPE_CHECKING:
-    from adame.experiment.audit.tracing import Chain, Located, Trace
+from ..running.terminal import say
 
 _MAIN_PACKAGES = ("python", "torch", "numpy", "scikit-learn")
 
@@ -31,20 +40,10 @@ def trace(
 
     Example: adame trace adame/test
     """
-    from dataclasses import asdict
-    from tempfile import TemporaryDirectory
-
-    from adame.experiment.audit import origins, tracing
-    from adame.experiment.audit.archive import Archive
-    from adame.experiment.project.paths import Project, check_kept
-    from adame.experiment.tracking.store import Store
-
     with TemporaryDirectory() as scratch:
         archive = Archive(Store(Project.here()), Path(scratch))
         origin = origins.traced(archive, target)
         if into is not None:
-            from adame.experiment.audit.rebuilding import unpack
-
             check_kept(into)
             unpack(archive, origin.heads, into)
             say(f"Wrote the params and the source of {origin.name} to {into}.")
@@ -57,9 +56,7 @@ def trace(
         _show(traced, archive.store.is_server)
 
 
-def _show(traced: "Trace", on_server: bool) -> None:
-    from adame.evaluation.display import SMOKE, plus_minus, upper_limit
-
+def _show(traced: Trace, on_server: bool) -> None:
     if row := traced.row:
         say(
             f"{traced.target}: worst-domain error {plus_minus(**row['worst'])}, "
@@ -86,10 +83,8 @@ def _show(traced: "Trace", on_server: bool) -> None:
         say(f"Note: {line}", "yellow")
 
 
-def _show_chain(chain: "Chain") -> None:
-    from adame.data.names import listing
-
-    def where(run: "Located") -> str:
+def _show_chain(chain: Chain) -> None:
+    def where(run: Located) -> str:
         return run.url or f"run {run.id}"
 
     say("")
@@ -109,9 +104,7 @@ def _show_chain(chain: "Chain") -> None:
         say(f"  {where(link.run)}", "dim")
 
 
-def _facts(traced: "Trace") -> dict[str, str]:
-    from datetime import UTC, datetime
-
+def _facts(traced: Trace) -> dict[str, str]:
     links = [link for chain in traced.replicates for link in chain.links]
 
     def tag(key: str) -> str:

@@ -1,13 +1,18 @@
 """`adame verify`: rechecks the table, link by link."""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import typer
 
-from ..running.terminal import note, say
+from adame.experiment.audit import rebuilding
+from adame.experiment.audit.findings import BrokenLinkError, Passed
+from adame.experiment.audit.verification import Verification
+from adame.experiment.params.sections import read_params
+from adame.experiment.project.paths import Project
 
-if TYPE_CHECKING:
-    from adame.experiment.audit.verification import Verification
+from ..running.terminal import note, say
 
 
 def verify(
@@ -28,11 +33,6 @@ def verify(
 
     Example: adame verify adame/test --retrain
     """
-    from adame.experiment.audit.findings import BrokenLinkError, Passed
-    from adame.experiment.audit.verification import Verification
-    from adame.experiment.params.sections import read_params
-    from adame.experiment.project.paths import Project
-
     project = Project.here()
     verification = Verification(project, read_params(project.params_file), row)
     try:
@@ -51,12 +51,7 @@ def verify(
     say(f"Verified {rows[0].id if len(rows) == 1 else f'{len(rows)} rows'}.", "bold green")
 
 
-def _retrain(verification: "Verification") -> bool:
-    from pathlib import Path
-    from tempfile import TemporaryDirectory
-
-    from adame.experiment.audit import rebuilding
-
+def _retrain(verification: Verification) -> bool:
     state = verification.project.state  # the system's own scratch folder may be too small
     state.mkdir(exist_ok=True)
     note("Training again from the stored source. This takes as long as the first run did.")

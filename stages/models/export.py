@@ -6,6 +6,14 @@ from typing import Annotated
 import typer
 
 from adame.errors import InputError
+from adame.evaluation.display import SMOKE, upper_limit
+from adame.experiment.exporting import choose, write_model
+from adame.experiment.params.sections import read_params
+from adame.experiment.project.paths import Project, check_kept
+from adame.experiment.tracking.model_logging import log_model
+from adame.experiment.tracking.store import Store, StoreError
+from adame.exported.folder import CARD
+from adame.exported.writing import replacing
 
 from ..running.terminal import err, say, warn
 
@@ -35,15 +43,6 @@ def export(
     if register is not None and (not register.strip() or {"/", ":"} & set(register)):
         raise InputError(f"--register is {register!r}. Give a name with no / and no : in it.")
 
-    from adame.evaluation.display import SMOKE, upper_limit
-    from adame.experiment.exporting import choose, write_model
-    from adame.experiment.params.sections import read_params
-    from adame.experiment.project.paths import Project, check_kept
-    from adame.experiment.tracking.model_logging import log_model
-    from adame.experiment.tracking.store import Store, StoreError
-    from adame.exported.folder import CARD
-    from adame.exported.writing import replacing
-
     check_kept(folder)
     project = Project.here()
     store = Store(project) if log else None
@@ -58,12 +57,12 @@ def export(
     if store is None:
         return
     try:
-        logged = log_model(store, chosen, manifest, folder, register)
+        uri, version = log_model(store, chosen, manifest, folder, register)
     except StoreError as error:
         if register:
             raise
         warn(f"{error} The folder is whole; export again to log it.")
         return
-    say(f"Logged to MLflow as {logged.uri}")
-    if logged.version:
-        say(f"Registered as models:/{register}/{logged.version}")
+    say(f"Logged to MLflow as {uri}")
+    if version:
+        say(f"Registered as models:/{register}/{version}")

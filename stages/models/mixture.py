@@ -2,15 +2,16 @@
 
 from dataclasses import asdict
 from json import dumps
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from ..running.terminal import err, out, printable, say, warn
-from .predict import BatchOption, DeviceOption, InputArgument, ModelArgument, TrustOption
+from adame.evaluation.display import upper_limit
+from adame.exported.mixture import Mixture
+from adame.exported.model import load
 
-if TYPE_CHECKING:
-    from adame.exported.mixture import Mixture
+from ..running.terminal import err, say, show_table, warn
+from .predict import BatchOption, DeviceOption, InputArgument, ModelArgument, TrustOption
 
 
 def mixture(
@@ -27,8 +28,6 @@ def mixture(
 
     Example: adame mixture model patients.csv
     """
-    from adame.exported.model import load
-
     with err().status("Reading the inputs"):
         loaded = load(model, device=device, batch=batch, trust_code=trust_code)
         loaded.warn = warn
@@ -41,24 +40,12 @@ def mixture(
         warn(warning)
 
 
-def _show(found: "Mixture") -> None:
-    from rich.box import SIMPLE
-    from rich.table import Table
-    from rich.text import Text
-
-    from adame.evaluation.display import upper_limit
-
+def _show(found: Mixture) -> None:
     def figure(value: float | None) -> str:
         return "unknown" if value is None else f"{value:.3f}"
 
-    table = Table(box=SIMPLE)
-    table.add_column("source", overflow="fold")
-    for title in ("share", "error", "upper limit"):
-        table.add_column(title, justify="right")
-    for source in found.sources:
-        figures = figure(source.share), figure(source.error), upper_limit(source.limit)
-        table.add_row(Text(printable(source.name)), *figures)
-    out().print(table)
+    rows = [(s.name, figure(s.share), figure(s.error), upper_limit(s.limit)) for s in found.sources]
+    show_table(["source", "share", "error", "upper limit"], rows)
     doubt = "If they were a mixture of the sources, expected" if found.unfamiliar else "Expected"
     say(
         f"{found.inputs:,} inputs. {doubt} error: {figure(found.error)}. "

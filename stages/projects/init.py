@@ -2,19 +2,28 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from adame import outside
+from adame.data.examples import Examples
+from adame.data.inspection import inspect
+from adame.data.sources.files import detect_kind
+from adame.data.sources.locations import locate
+from adame.data.sources.registry import load_source
+from adame.data.sources.wilds.catalog import find_folder
 from adame.errors import AdameError, InputError
+from adame.experiment.params.preflight import RECIPE_FOR, check_kind, check_names
+from adame.experiment.params.recipes import DEFAULT, find_recipe
+from adame.experiment.params.sections import Params, data_params, parse_params
+from adame.experiment.params.yaml_file import parse_settings
+from adame.experiment.project.creating import check_free, create_project
+from adame.experiment.project.scaffold import params_text
 
-from ..running.terminal import duration, say
+from ..running.progress import Bars
+from ..running.terminal import SetOption, duration, say
 from .inspect import show
-from .run import SetOption
-
-if TYPE_CHECKING:
-    from adame.data.examples import Examples
-    from adame.experiment.params.sections import Params
 
 
 def init(
@@ -34,12 +43,6 @@ def init(
 
     Example: adame init heart --data heart.csv --set data.label=disease --set data.domain=hospital
     """
-    from adame.experiment.params.recipes import DEFAULT, find_recipe
-    from adame.experiment.params.sections import parse_params
-    from adame.experiment.params.yaml_file import parse_settings
-    from adame.experiment.project.creating import check_free, create_project
-    from adame.experiment.project.scaffold import params_text
-
     root = folder.expanduser().resolve()
     check_free(root)
     values = dict(parse_settings(settings or ()))
@@ -64,8 +67,6 @@ def init(
 
 
 def _existing(data: Path) -> Path:
-    from adame.data.sources.locations import locate
-
     found = locate(str(data), Path.cwd())
     if not found.exists():
         raise InputError(f"--data {data} does not exist. Name your table or folder of images.")
@@ -74,23 +75,11 @@ def _existing(data: Path) -> Path:
 
 
 def _recipe_for(data: Path, settings: list[str]) -> str:
-    from adame.data.sources.files import detect_kind
-    from adame.experiment.params.preflight import RECIPE_FOR
-    from adame.experiment.params.sections import data_params
-
     return RECIPE_FOR[detect_kind(data, data_params({"whole_row": True}, settings).columns)]
 
 
-def _check_data(params: "Params", root: Path, recipe: str) -> "Examples | None":
+def _check_data(params: Params, root: Path, recipe: str) -> Examples | None:
     """Read a user's own data now, so that a fault in it leaves no project behind."""
-    from adame import outside
-    from adame.data.inspection import inspect
-    from adame.data.sources.registry import load_source
-    from adame.data.sources.wilds.catalog import find_folder
-    from adame.experiment.params.preflight import check_kind, check_names
-
-    from ..running.progress import bars
-
     outside.use_folder(root)
     data = params.data
     if data.source == "wilds":
@@ -99,8 +88,8 @@ def _check_data(params: "Params", root: Path, recipe: str) -> "Examples | None":
         raise InputError(f"The recipe {recipe} needs your data. Add --data PATH.")
     if data.source == "wilds" or data.path is None:
         return None
-    with bars() as shown:
-        examples = load_source(data, root, False, shown.update)
+    with Bars() as bars:
+        examples = load_source(data, root, False, bars.show)
     check_kind(params, examples.inputs)
     if len(examples.domain_names) <= params.split.max_domains:  # more get clustered, and renamed
         check_names(params, examples.domain_names, examples.class_names)
@@ -108,7 +97,7 @@ def _check_data(params: "Params", root: Path, recipe: str) -> "Examples | None":
     return examples
 
 
-def _estimate(examples: "Examples", params: "Params") -> str:
+def _estimate(examples: Examples, params: Params) -> str:
     """Only tables are timed here: an encoder takes too long to download and load."""
     from adame.experiment.planning.estimate import Estimate
 

@@ -2,17 +2,19 @@
 
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from ..running.terminal import err, out, printable
-from .run import SetOption
+from adame.arrays import Ints
+from adame.data.inspection import Inspection
+from adame.data.inspection import inspect as inspect_examples
+from adame.data.names import listing
+from adame.data.sources.files import read_examples
+from adame.data.tables.columns import Columns
+from adame.data.tables.schema import CATEGORIES, ORDERED
 
-if TYPE_CHECKING:
-    from rich.table import Table
-
-    from adame.data.inspection import Inspection
+from ..running.terminal import SetOption, err, say, show_table
 
 _MOST_CLASSES = 8
 _MOST_DOMAINS = 30
@@ -53,10 +55,6 @@ def inspect(
 
     Example: adame inspect heart.csv --label disease --domain hospital
     """
-    from adame.data import inspection
-    from adame.data.sources.files import read_examples
-    from adame.data.tables.columns import Columns
-
     columns = Columns(
         label=label,
         domain=tuple(domain or ["domain"]),
@@ -70,26 +68,19 @@ def inspect(
         encoding=encoding,
     )
     if settings:
-        from adame.experiment.params.sections import data_params
+        from adame.experiment.params.sections import data_params  # slow to import
 
         columns = data_params(vars(columns), settings).columns
     with err().status("Reading the data"):
-        found = inspection.inspect(read_examples(path, columns, skip_unreadable))
+        found = inspect_examples(read_examples(path, columns, skip_unreadable))
     if json:
         typer.echo(dumps(found.as_json(), indent=2))
     else:
         show(found)
 
 
-def show(inspection: "Inspection") -> None:
+def show(inspection: Inspection) -> None:
     """Print an inspection on stdout."""
-    from adame.data.names import listing
-    from adame.data.tables.schema import CATEGORIES, ORDERED
-
-    console = out()
-
-    def say(line: str, style: str = "") -> None:
-        console.print(printable(line), style=style, soft_wrap=True)
 
     def described(usual: str, *others: str) -> list[str]:
         found = (one for one in inspection.features if one.type in (usual, *others))
@@ -100,7 +91,7 @@ def show(inspection: "Inspection") -> None:
     classes, domains = len(inspection.class_names), len(inspection.domain_names)
     task = f"classes: {classes:,}" if classes else "regression"
     say(f"{inspection.examples:,} {noun}; {task}; domains: {domains:,}", "bold")
-    console.print(_counts_table(inspection))
+    _show_counts(inspection)
     many = inspection.classes.items() if classes > _MOST_CLASSES else ()
     for title, items in {
         "Classes": [f"{name} ({size:,})" for name, size in many],
@@ -120,22 +111,14 @@ def show(inspection: "Inspection") -> None:
         say(f"Warning: {warning}", "yellow")
 
 
-def _counts_table(inspection: "Inspection") -> "Table":
-    from rich.box import SIMPLE
-    from rich.table import Table
-    from rich.text import Text
-
+def _show_counts(inspection: Inspection) -> None:
     shown = inspection.class_names if len(inspection.class_names) <= _MOST_CLASSES else ()
-    table = Table(box=SIMPLE)
-    table.add_column("domain", overflow="fold")
-    for name in (*shown, "total"):
-        table.add_column(Text(printable(name)), justify="right", overflow="fold")
-    rows = list(zip(inspection.domain_names, inspection.counts, strict=True))
-    if len(rows) > _MOST_DOMAINS:
-        rest = f"{len(rows) - _MOST_DOMAINS:,} more"
-        rows[_MOST_DOMAINS:] = [(rest, inspection.counts[_MOST_DOMAINS:].sum(axis=0))]
-    rows.append(("total", inspection.counts.sum(axis=0)))
-    for number, (name, counts) in enumerate(rows, 1):
-        sizes = (f"{size:,}" for size in (*counts[: len(shown)], counts.sum()))
-        table.add_row(Text(printable(name)), *sizes, end_section=number == len(rows) - 1)
-    return table
+    names, counts = inspection.domain_names, inspection.counts
+
+    def row(name: str, sizes: Ints) -> list[str]:
+        return [name, *(f"{size:,}" for size in (*sizes[: len(shown)], sizes.sum()))]
+
+    rows = list(map(row, names[:_MOST_DOMAINS], counts))
+    if len(rest := counts[_MOST_DOMAINS:]):
+        rows.append(row(f"{len(rest):,} more", rest.sum(axis=0)))
+    show_table(["domain", *shown, "total"], rows, [row("total", counts.sum(axis=0))])

@@ -7,8 +7,16 @@ from typing import Annotated, Any
 import typer
 from rich.filesize import decimal
 
-from ..running.terminal import duration, out, printable, say
-from .run import SetOption
+from adame.data.sources.registry import load_source
+from adame.data.sources.wilds.catalog import find_folder
+from adame.experiment.params.sections import parse_params
+from adame.experiment.params.yaml_file import parse_settings, read_text, with_values
+from adame.experiment.planning.estimate import Estimate
+from adame.experiment.planning.stand_in import stand_in
+from adame.experiment.project.paths import Project
+
+from ..running.progress import Bars
+from ..running.terminal import SetOption, duration, say, show_table
 
 
 def plan(
@@ -20,26 +28,16 @@ def plan(
 
     It changes neither params.yaml nor any output. Example: adame plan --set split.folds=5
     """
-    from adame.data.sources.registry import load_source
-    from adame.data.sources.wilds.catalog import find_folder
-    from adame.experiment.params.sections import parse_params
-    from adame.experiment.params.yaml_file import parse_settings, read_text, with_values
-    from adame.experiment.planning.estimate import Estimate
-    from adame.experiment.planning.stand_in import stand_in
-    from adame.experiment.project.paths import Project
-
-    from ..running.progress import bars
-
     project, changes = Project.here(), parse_settings(settings or ())
     params = parse_params(with_values(read_text(project.params_file), changes))
     data, home, download = params.data, project.home, 0
-    with bars() as shown:
+    with Bars() as bars:
         if data.source == "wilds" and not find_folder(data, home).exists():
             examples, download = stand_in(params)
         else:
-            examples = load_source(data, home, params.smoke, shown.update, project.file_hashes)
+            examples = load_source(data, home, params.smoke, bars.show, project.file_hashes)
         estimate = Estimate(examples, params)
-        needs = estimate.needs(home, shown.update) | {"download": download} if timing else None
+        needs = estimate.needs(home, bars.show) | {"download": download} if timing else None
     jobs = [estimate.listed(one) for one in estimate.jobs.values()]
     replicates, rows = len(params.replicates), len(examples)
     if json:
@@ -59,19 +57,14 @@ def plan(
 
 def _show_members(jobs: list[dict[str, Any]], timed: bool) -> None:
     """A line per member. Rows and steps are those of its first model."""
-    from rich.box import SIMPLE
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    table = Table("stage", Column("member", overflow="fold"), box=SIMPLE)
-    for title in ("models", "rows each", "steps each", *["time"] * timed):
-        table.add_column(title, justify="right")
+    rows = []
     for name, alike in groupby(jobs, lambda job: job["name"].rsplit(", fold ", 1)[0]):
         one, *_ = own = list(alike)
         sizes = [f"{n:,}" if n else "" for n in (len(own), one["rows"], one["steps"])]
         time = [duration(sum(job["seconds"] for job in own))] if timed else []
-        table.add_row(one["stage"], Text(printable(name + "*" * one["optional"])), *sizes, *time)
-    out().print(table)
+        rows.append([one["stage"], name + "*" * one["optional"], *sizes, *time])
+    headings = "stage", "member", "models", "rows each", "steps each", *["time"] * timed
+    show_table(headings, rows, names=2)
     if any(job["optional"] for job in jobs):
         say("* Trained only if earlier results call for it.")
 

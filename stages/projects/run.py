@@ -1,20 +1,27 @@
 """`adame run`: `dvc repro`, with the params checked first and the right Python."""
 
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import typer
 
+from adame.data.sources.locations import locate_existing
 from adame.errors import InputError
+from adame.experiment.params.sections import parse_params
+from adame.experiment.params.yaml_file import parse_settings, parse_yaml, read_text
+from adame.experiment.project.creating import settle
+from adame.experiment.project.paths import Project
+from adame.experiment.project.pipeline import sections
+from adame.experiment.project.scaffold import params_text
+from adame.experiment.reporting.table import load_table
+from adame.storage import atomic
 
-from ..running.terminal import STATUS_FILE
-
-if TYPE_CHECKING:
-    from adame.experiment.project.paths import Project
-
-SetOption: TypeAlias = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Set a key of params.yaml. VALUE is YAML."),
-]
+from ..report import show
+from ..running.terminal import STATUS_FILE, SetOption
 
 
 def run(settings: SetOption = None) -> None:
@@ -22,12 +29,6 @@ def run(settings: SetOption = None) -> None:
 
     Example: adame run --set boost.floor=0.1 --set 'replicates=[0, 1, 2]'
     """
-    from adame.experiment.project.creating import settle
-    from adame.experiment.project.paths import Project
-    from adame.experiment.reporting.table import load_table
-
-    from ..report import show
-
     project = Project.here()
     _update_params(project, settings or [])
     settle(project)
@@ -36,15 +37,8 @@ def run(settings: SetOption = None) -> None:
     show(load_table(project.results))
 
 
-def _update_params(project: "Project", settings: list[str]) -> None:
+def _update_params(project: Project, settings: list[str]) -> None:
     """A setting that is refused leaves the file as it was."""
-    from adame.data.sources.locations import locate_existing
-    from adame.experiment.params.sections import parse_params
-    from adame.experiment.params.yaml_file import parse_settings, parse_yaml, read_text
-    from adame.experiment.project.pipeline import sections
-    from adame.experiment.project.scaffold import params_text
-    from adame.storage import atomic
-
     before = read_text(project.params_file)
     if not (project.root / "dvc.yaml").exists():
         raise InputError(f"There is no dvc.yaml in {project.root}. Make a project: adame init DIR")
@@ -57,14 +51,7 @@ def _update_params(project: "Project", settings: list[str]) -> None:
             scratch.write_bytes(after.encode())
 
 
-def _repro(project: "Project") -> int:
-    import os
-    import signal
-    import subprocess
-    import sys
-    from pathlib import Path
-    from tempfile import TemporaryDirectory
-
+def _repro(project: Project) -> int:
     with TemporaryDirectory() as folder:
         status = Path(folder) / "status"
         environment = {**os.environ, "ADAME_PYTHON": sys.executable, STATUS_FILE: str(status)}

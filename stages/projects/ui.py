@@ -1,10 +1,19 @@
 """`adame ui`: the MLflow UI on this project's store."""
 
+import os
+import socket
+import sys
 from typing import Annotated
 
 import typer
 
-from adame.errors import AdameError, InputError
+from adame.errors import InputError
+from adame.experiment.params.sections import read_params
+from adame.experiment.project.paths import Project
+from adame.experiment.tracking.overview import save_view
+from adame.experiment.tracking.sqlite_store import ARTIFACTS
+from adame.experiment.tracking.store import Store, experiment_name
+from adame.experiment.tracking.tracker import sync
 
 from ..running.terminal import note, say
 
@@ -13,16 +22,6 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = 5000,
 ) -> None:
     """Open the MLflow UI on one line per setting. Ctrl-C stops it."""
-    import os
-    import sys
-
-    from adame.experiment.params.sections import read_params
-    from adame.experiment.project.paths import Project
-    from adame.experiment.tracking.overview import save_view
-    from adame.experiment.tracking.sqlite_store import ARTIFACTS
-    from adame.experiment.tracking.store import Store, experiment_name
-    from adame.experiment.tracking.tracker import sync
-
     project = Project.here()
     params, store = read_params(project.params_file), Store(project)
     if not store.is_server:
@@ -43,15 +42,10 @@ def ui(
     command += ["--port", str(port), "--workers", "1"]
     command += ["--artifacts-destination", (project.home / ARTIFACTS).as_uri()]
     sys.stdout.flush()
-    try:
-        os.execve(sys.executable, command, {**os.environ, **options})
-    except OSError as error:
-        raise AdameError(f"MLflow did not start: {error}. Reinstall adame-ml.") from error
+    os.execve(sys.executable, command, {**os.environ, **options})
 
 
 def _check_free(port: int) -> None:
-    import socket
-
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:

@@ -2,21 +2,20 @@
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import Annotated, TypeAlias
 
 import typer
 
 from adame.errors import InputError
+from adame.experiment.params.sections import parse_params
+from adame.experiment.params.yaml_file import read_text
+from adame.experiment.project.paths import Project
+from adame.experiment.project.pipeline import steps
+from adame.experiment.project.stage_run import StageRun, open_stage
 
 from .terminal import note, warn
 
-if TYPE_CHECKING:
-    from adame.experiment.project.stage_run import StageRun
-
-    Stage: TypeAlias = StageRun
-else:
-    Stage = "StageRun"  # the real class imports NumPy, which `adame --help` must not
-
+Stage: TypeAlias = StageRun
 ReplicateOption: TypeAlias = Annotated[
     int | None,
     typer.Option(metavar="SEED", help="One of `replicates` in params.yaml. Default: all of them."),
@@ -24,12 +23,6 @@ ReplicateOption: TypeAlias = Annotated[
 
 
 def run_stage(name: str, work: Callable[[Stage], None], replicate: int | None = None) -> None:
-    from adame.experiment.params.sections import parse_params
-    from adame.experiment.params.yaml_file import read_text
-    from adame.experiment.project.paths import Project
-    from adame.experiment.project.pipeline import steps
-    from adame.experiment.project.stage_run import open_stage
-
     project = Project.here()
     text = read_text(project.params_file)
     replicates = parse_params(text).replicates

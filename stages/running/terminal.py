@@ -2,24 +2,26 @@
 
 import os
 import sys
-from functools import cache
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+from typing import Annotated, TypeAlias
 
-if TYPE_CHECKING:
-    from rich.console import Console
+import typer
+from rich.box import SIMPLE
+from rich.console import Console
+from rich.table import Table
 
 STATUS_FILE = "ADAME_STATUS_FILE"
 """DVC hides a stage's exit code, so `adame run` names a file for it in this variable."""
 
 
-@cache
-def out() -> "Console":
-    return _console(stderr=False)
+out = cache(partial(Console, markup=False, emoji=False, highlight=False))
+err = cache(partial(Console, markup=False, emoji=False, highlight=False, stderr=True))
 
-
-@cache
-def err() -> "Console":
-    return _console(stderr=True)
+SetOption: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Set a key of params.yaml. VALUE is YAML."),
+]
 
 
 def say(line: str, style: str = "") -> None:
@@ -34,6 +36,18 @@ def note(line: str, style: str = "") -> None:
 
 def warn(line: str) -> None:
     note(f"Warning: {line}", "yellow")
+
+
+def show_table(headings: Sequence[str], *parts: Iterable[Sequence[str]], names: int = 1) -> None:
+    """Each part is some rows. The first `names` columns hold words, and the rest figures."""
+    table = Table(box=SIMPLE)
+    for index, heading in enumerate(map(printable, headings)):
+        table.add_column(heading, justify="left" if index < names else "right", overflow="fold")
+    for rows in parts:
+        for row in rows:
+            table.add_row(*map(printable, row))
+        table.add_section()
+    out().print(table)
 
 
 def under_adame_run() -> bool:
@@ -54,9 +68,3 @@ def duration(seconds: float) -> str:
             count = seconds / length
             return f"{count:,.{int(count < 10)}f} {unit}"
     return f"{seconds:.{int(seconds < 10)}f} s"
-
-
-def _console(stderr: bool) -> "Console":
-    from rich.console import Console
-
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)

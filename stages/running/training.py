@@ -17,7 +17,7 @@ from adame.methods.clock import Clock
 from adame.methods.context import Context
 from adame.methods.members import Trainer
 
-from .progress import Bars, bars
+from .progress import Bars
 from .terminal import note, warn
 
 
@@ -30,8 +30,8 @@ def training(stage: StageRun) -> Iterator[Context]:
     preflight.check_kind(stage.params, inputs)
     preflight.check_names(stage.params, partition.domain_names, partition.class_names)
     stage.record.weights = stage_weights(stage.params, stage.record.stage, inputs.kind)
-    with bars() as shown, open_runner() as runner:
-        watcher = _Reporter(stage, shown)
+    with Bars() as bars, open_runner() as runner:
+        watcher = _Reporter(stage, bars)
         queue = JobQueue(stage.project.cache, runner, watcher)
         trainer = Trainer(stage.replicate, inputs, partition, queue, stage.params.aim)
         context = Context(trainer, stage.params.fit, clock=_clock(stage), warn=warn)
@@ -55,23 +55,23 @@ def _clock(stage: StageRun) -> Clock:
 
 
 class _Reporter(Watcher):
-    def __init__(self, stage: StageRun, shown: Bars) -> None:
-        self._stage, self._bars = stage, shown
+    def __init__(self, stage: StageRun, bars: Bars) -> None:
+        self._stage, self._bars = stage, bars
         self._title = f"{stage.record.step.name}: models"
         self._queued = self._done = 0
         self.results: dict[str, Result] = {}
 
     def queued(self, jobs: Sequence[Job]) -> None:
         self._queued += len(jobs)
-        self._bars.update(self._title, self._done, self._queued)
+        self._bars.show(self._title, self._done, self._queued)
 
     def stepped(self, job: Job, done: int, total: int) -> None:
-        self._bars.update(job.name, done, total)
+        self._bars.show(job.name, done, total)
 
     def finished(self, job: Job, result: Result) -> None:
         self._done += 1
         self._bars.remove(job.name)
-        self._bars.update(self._title, self._done, self._queued)
+        self._bars.show(self._title, self._done, self._queued)
         if job.key in self.results:
             return
         self.results[job.key] = result

@@ -1,7 +1,6 @@
 """Logs an exported folder as an MLflow model, and registers it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,24 +15,20 @@ from adame.experiment.tracking.tracker import sync
 DIGEST_TAG = "adame.model"
 
 
-@dataclass(frozen=True)
-class Logged:
-    uri: str
-    version: str | None = None
-    """Its number in the registry."""
-
-
 def log_model(
     store: Store, chosen: Chosen, manifest: Mapping[str, Any], folder: Path, register: str | None
-) -> Logged:
-    """Log `folder` as an output of the row's run. A model that is there is not sent again."""
+) -> tuple[str, str | None]:
+    """Log `folder` as an output of the row's run. A model that is there is not sent again.
+
+    Gives its address, and its number in the registry.
+    """
     with store.requesting():
         sync(store)
         if (run := store.find(manifest["provenance"]["run"])) is None:
             raise InputError("it lacks the row's run, which `adame sync` logs again")
         model_id = _logged(store.client, run.info, chosen, manifest["digest"], folder)
         version = register and _registered(store.client, register, model_id, run.info.run_id)
-    return Logged(f"models:/{model_id}", version)
+    return f"models:/{model_id}", version
 
 
 def _logged(client: Any, run: Any, chosen: Chosen, digest: str, folder: Path) -> str:
