@@ -6,6 +6,10 @@ recipe: digits
 replicates: [0]
 methods: [erm, erm-ensemble, expert-*, adanet, q-ensemble, adame]
 smoke: false
+objective: error
+costs: null
+loss: squared
+time_limit: null
 data:
   source: digits
   path: null

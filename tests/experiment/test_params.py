@@ -3,7 +3,8 @@ import pytest
 from adame.errors import InputError
 from adame.experiment.params.recipes import all_recipes, find_recipe
 from adame.experiment.params.sections import flatten, parse_params, read_params
-from adame.experiment.params.yaml_file import parse_settings, with_values
+from adame.experiment.params.yaml_file import parse_settings, parse_yaml, with_values
+from adame.experiment.project.pipeline import sections
 from adame.experiment.project.scaffold import params_text
 
 DIGITS = find_recipe("digits").text
@@ -76,8 +77,8 @@ def test_broken_yaml_is_reported_with_its_line(fault):
 def test_setting_a_key_keeps_comments_and_changes_no_other_value():
     text = params_text(DIGITS + "# mine\n", parse_settings(["boost.floor=0.05"]))
     assert "# mine" in text
-    sections = ("data", "split", "finetune", "train_q", "boost")
-    before, after = (flatten(parse_params(one), sections) for one in (DIGITS, text))
+    names = ("data", "split", "finetune", "train_q", "boost")
+    before, after = (flatten(parse_params(one), names) for one in (DIGITS, text))
     assert after == {**before, "boost.floor": 0.05}
 
 
@@ -90,6 +91,7 @@ def test_a_section_that_an_anchor_shares_changes_in_one_place():
 @pytest.mark.parametrize("recipe", all_recipes(), ids=lambda recipe: recipe.name)
 def test_each_recipe_is_valid_and_opens_with_its_command_and_cost(recipe):
     assert parse_params(params_text(recipe.text)) == parse_params(recipe.text)
+    assert set(sections("report")) <= set(parse_yaml(params_text(recipe.text)))  # or DVC refuses it
     assert parse_params(recipe.text).recipe == recipe.name
     assert parse_params(params_text(recipe.text, [("smoke", True)])).smoke
     assert recipe.about("Command").startswith("adame init")

@@ -26,7 +26,7 @@ def stages_with(file):
 
 
 def test_a_stage_rests_on_what_it_calls_and_on_no_other_learner_method_or_source():
-    assert "finetune" in stages_with("core/metrics.py")
+    assert "finetune" in stages_with("core/mixtures.py")
     assert stages_with("learners/tabular/trees.py") == {"finetune", "boost"}
     assert stages_with("experiment/reporting/templates/report.css") == {"report"}
     for unused in ("learners/words/tfidf.py", "methods/baselines/stumps.py", "jobs/cluster.py"):

@@ -1,6 +1,7 @@
 """The files of a project. The checkout's own come from here too."""
 
 from collections.abc import Iterable
+from dataclasses import fields
 from typing import Any
 
 from adame.experiment.params.sections import Params, flatten, parse_params
@@ -46,10 +47,6 @@ IGNORE_FILES = {
 
 _SPELLED_OUT = ("split", "distill", "boost", "baselines", "evaluate")
 _KEYS_SPELLED_OUT = (
-    "recipe",
-    "replicates",
-    "methods",
-    "smoke",
     *(f"data.{name}" for name in ("source", "path", "label", "domain", "classes", "domains")),
     "finetune.focus",
     "finetune.clip",
@@ -65,13 +62,15 @@ def params_text(text: str, values: Iterable[tuple[str, Any]] = ()) -> str:
     """A checked params file with `values` set.
 
     The keys that users change most are spelled out, since `dvc exp run -S` sets no missing key.
+    So are all that lie in no section, since DVC refuses to run a stage that lacks one of its own.
     """
     text = with_values(text, values)
     as_written = build(Params, parse_yaml(text))
     parse_params(text)
     every = flatten(as_written, sections("report"))
-    defaults = {key: every[key] for key in _KEYS_SPELLED_OUT} | flatten(as_written, _SPELLED_OUT)
-    return with_defaults(text, defaults)
+    top = (field.name for field in fields(Params) if field.name in every)
+    defaults = {key: every[key] for key in (*top, *_KEYS_SPELLED_OUT)}
+    return with_defaults(text, defaults | flatten(as_written, _SPELLED_OUT))
 
 
 def _pipeline() -> str:
