@@ -5,15 +5,24 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from adame.estimators.classifier import AdaMEClassifier
+    from adame.estimators.regressor import AdaMERegressor
     from adame.estimators.scoring import worst_domain_score, worst_domain_scorer
     from adame.estimators.weighing import weigh_scores
     from adame.exported.model import load
 
-__all__ = ["AdaMEClassifier", "load", "weigh_scores", "worst_domain_score", "worst_domain_scorer"]
+__all__ = [
+    "AdaMEClassifier",
+    "AdaMERegressor",
+    "load",
+    "weigh_scores",
+    "worst_domain_score",
+    "worst_domain_scorer",
+]
 
 # Imported on first use: every command imports this package, and few need scikit-learn or torch.
 _MODULES = {
     "AdaMEClassifier": "estimators.classifier",
+    "AdaMERegressor": "estimators.regressor",
     "load": "exported.model",
     "weigh_scores": "estimators.weighing",
     "worst_domain_score": "estimators.scoring",

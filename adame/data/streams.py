@@ -40,8 +40,8 @@ class Batch:
     names: list[str]
     """For each input, its file's path, or else its number among the inputs, from 1."""
     inputs: Inputs
-    ids: list[str] | None = None
-    """The cells of the column that `data.id` named, if the input has it."""
+    carried: Mapping[str, list[str]]
+    """The cells of the schema's id and domain columns, where the input has them."""
 
 
 def stream_inputs(
@@ -91,16 +91,21 @@ def _locate(table: Table, schema: Schema) -> dict[int, Feature]:
     return found
 
 
+def _carried(table: Table, schema: Schema) -> dict[str, int]:
+    names = filter(None, (schema.id, *schema.domain))
+    return {name: found[0] for name in names if (found := table.positions(name))}
+
+
 def _table_batches(table: Table, schema: Schema, batch: int, warn: Warn) -> Iterator[Batch]:
     features, done = _locate(table, schema), 0
     listed = {position: feature for position, feature in features.items() if feature.known}
-    ids = table.positions(schema.id)[:1] if schema.id else []
+    carried = _carried(table, schema)
     # Decimal commas are what semicolons are for, so such a file has to show its own mark.
     foreign = table.usual_decimal is None and schema.decimal == "." and not schema.thousands
     numbers = NumberReader(table, None if foreign else schema.decimal, schema.thousands)
     heavy = any(feature.type in ("text", "image") for feature in features.values())
     for chunk in table.select(
-        [*features, *ids], batch * max(1, 0 if heavy else _ROWS_AT_ONCE // batch)
+        [*features, *carried.values()], batch * max(1, 0 if heavy else _ROWS_AT_ONCE // batch)
     ):
         parsed = parse_columns(chunk, features, numbers)
         table.check()
@@ -110,7 +115,7 @@ def _table_batches(table: Table, schema: Schema, batch: int, warn: Warn) -> Iter
                 warn(f"{table.name}, column {table.title(position)!r}: {problem}")
                 del listed[position]  # once for each column
         for rows in np.split(np.arange(len(parsed)), range(batch, len(parsed), batch)):
-            own = as_text(chunk[ids[0]].iloc[rows]).tolist() if ids else None
+            own = {name: as_text(chunk[at].iloc[rows]).tolist() for name, at in carried.items()}
             yield Batch(list(map(str, (done + 1 + rows).tolist())), take_inputs(parsed, rows), own)
         done += len(parsed)
     for skipped in table.notes:
@@ -129,7 +134,7 @@ def _new_categories(cells: pd.Series, feature: Feature) -> str | None:
 
 
 def _image_batches(source: object, schema: Schema, batch: int) -> Iterator[Batch]:
-    images, ids = _named_images(source, schema), _image_ids(source, schema, batch)
+    images, cells = _named_images(source, schema), _beside_images(source, schema, batch)
     while part := list(islice(images, batch)):
         names, items = [name for name, _ in part], [item for _, item in part]
         try:
@@ -137,17 +142,16 @@ def _image_batches(source: object, schema: Schema, batch: int) -> Iterator[Batch
         except (OSError, ValueError):
             refuse_unreadable(names, items, source)
             raise
-        yield Batch(names, Images(np.array(digests, dtype="S32"), items), next(ids, None))
+        yield Batch(names, Images(np.array(digests, dtype="S32"), items), next(cells, {}))
 
 
-def _image_ids(source: object, schema: Schema, batch: int) -> Iterator[list[str]]:
-    if schema.id and isinstance(source, str | os.PathLike | pd.DataFrame):
+def _beside_images(source: object, schema: Schema, batch: int) -> Iterator[dict[str, list[str]]]:
+    if isinstance(source, str | os.PathLike | pd.DataFrame):
         with suppress(InputError):  # it is a folder or an image
             table = _table(source, schema)
-            for position in table.positions(schema.id)[:1]:
-                yield from (
-                    as_text(one[position]).tolist() for one in table.chunks([position], batch)
-                )
+            carried = _carried(table, schema)
+            for chunk in table.chunks(list(carried.values()), batch) if carried else ():
+                yield {name: as_text(chunk[at]).tolist() for name, at in carried.items()}
 
 
 def refuse_unreadable(names: Sequence[str], items: Sequence[bytes | Path], source: object) -> None:

@@ -2,10 +2,14 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
 from adame.core.boosting import Round
@@ -17,13 +21,15 @@ from adame.errors import InputError
 from adame.estimators.metadata import named_mixtures
 from adame.jobs.memory import MemoryQueue
 from adame.learners.outside.scikit import Instance
+from adame.methods.aim import check_aim
 from adame.methods.boosted import adame
+from adame.methods.clock import Clock
 from adame.methods.context import Context
 from adame.methods.defaults import FIT_ROWS, TABULAR
 from adame.methods.ensemble import Ensemble
 from adame.methods.gating import train_q
 from adame.methods.members import Trainer
-from adame.methods.params import FinetuneParams, FitParams, QParams
+from adame.methods.params import AimParams, FinetuneParams, FitParams, QParams
 from adame.methods.pool import FOR_PARTS
 
 MAX_GATES = 100
@@ -35,6 +41,12 @@ _RANGES: dict[str, tuple[Any, float, float]] = {
     "penalty": (Real, 0, np.inf),
     "gamma": (Real, 0, 1),
     "tau": (Real, 0.01, 100),
+    "time_limit": (Real, 1e-9, np.inf),
+}
+_CHOICES = {
+    "objective": ("error", "balanced", "worst-class"),
+    "loss": ("squared", "absolute"),
+    "baseline": ("none", "own-best"),
 }
 
 
@@ -45,16 +57,22 @@ class Fitted:
     last_round: Round
 
 
-def check_ranges(estimator: Any) -> None:
-    for name, (kind, least, most) in _RANGES.items():
-        value = getattr(estimator, name)
-        if not isinstance(value, kind) or not least <= value <= most:
-            what = "an integer" if kind is Integral else "a number"
-            raise InputError(f"{name} is {value!r}; give {what} from {least} to {most}.")
+def started(estimator: Any) -> Clock:
+    """Check the estimator's arguments, and start its clock."""
+    for name, value in estimator.get_params(deep=False).items():
+        if name in _CHOICES and value not in _CHOICES[name]:
+            raise InputError(f"{name} is {value!r}; give one of {', '.join(_CHOICES[name])}.")
+        if name in _RANGES and (name, value) != ("time_limit", None):
+            kind, least, most = _RANGES[name]
+            if not isinstance(value, kind) or not least <= value <= most:
+                what = "an integer" if kind is Integral else "a number"
+                raise InputError(f"{name} is {value!r}; give {what} from {least} to {most}.")
+    return Clock(estimator.time_limit)
 
 
-def trainer_of(estimator: Any, examples: Examples) -> Trainer:
+def trainer_of(estimator: Any, examples: Examples, aim: AimParams) -> Trainer:
     """`random_state` is the replicate, so it draws the folds and seeds that a project would."""
+    check_aim(aim, examples.class_names, estimator.bounds is not None)
     seed, least = estimator.random_state, estimator.min_domain_rows
     seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
     sizes = np.bincount(examples.domains)
@@ -69,41 +87,60 @@ def trainer_of(estimator: Any, examples: Examples) -> Trainer:
     partition = fold_rows(examples, params, seed, examples.splits)
     if len(sizes) > 1 and large < len(sizes):
         _warn_of_small(examples, partition, least)
-    return Trainer(seed, examples.inputs, partition, MemoryQueue(estimator.n_jobs))
+    return Trainer(seed, examples.inputs, partition, MemoryQueue(estimator.n_jobs), aim)
 
 
 def params_of(estimator: Any, members: dict[str, Any] | None, domains: list[Any]) -> FitParams:
     """`members` are the caller's own, and `domains` those with a gate, in the caller's types."""
     limits = named_mixtures(estimator.floor, estimator.bounds, domains).bounds
     families: dict[str, Any] = {name: Instance(one) for name, one in (members or {}).items()}
+    distill = {key: value for key, value in vars(estimator).items() if key in ("gamma", "tau")}
     return replace(
         TABULAR,
         finetune=FinetuneParams(families) if families else TABULAR.finetune,
-        distill=replace(TABULAR.distill, gamma=estimator.gamma, tau=estimator.tau),
+        distill=replace(TABULAR.distill, **distill),
         boost=replace(
             TABULAR.boost,
             rounds=estimator.rounds,
             beta2=estimator.penalty,
             floor=estimator.floor,
+            baseline=estimator.baseline,
             bounds=dict(zip(map(str, domains), limits, strict=True)) if limits else None,
         ),
     )
 
 
-def fit(trainer: Trainer, params: FitParams, q_estimators: list[Any], as_given: Any) -> Fitted:
+def for_q(estimator: Any, members: dict[str, Any] | None) -> list[Any]:
+    """The estimators of which the best is Q. With none, Q reads the typed columns."""
+    if estimator.domain_classifier is not None:
+        return [estimator.domain_classifier]
+    own = list((members or {}).values())
+    return own if is_classifier(estimator) else [_as_classifier(one) for one in own[:1]]
+
+
+def fit(
+    trainer: Trainer, params: FitParams, clock: Clock, q_estimators: list[Any], as_given: Any
+) -> Fitted:
     """Q is the best of `q_estimators`, which read `as_given`, or with none the params' learner."""
     rounds: list[Round] = []
     if own := FOR_PARTS.get(trainer.inputs.kind):  # `X` is one column of texts or of images
         name, learner = next(iter(own.items()))
         params = replace(params, finetune=FinetuneParams({name: learner}), train_q=QParams(learner))
-    context = Context(trainer, params, lambda round_, _: rounds.append(round_))
+    context = Context(trainer, params, lambda round_, _: rounds.append(round_), clock)
     if q_estimators and trainer.domain_count > 1:
-        options = (train_q(replace(trainer, inputs=as_given), Instance(e)) for e in q_estimators)
-        context.q = min(
-            options,
-            key=lambda q: cross_entropy(q.fit_logits, trainer.fit_domains)[0].mean(),
-        )
+        given = replace(trainer, inputs=as_given)
+        first, *others = (partial(train_q, learner=Instance(one)) for one in q_estimators)
+        options = [clock.insist("q", "Q", given, first)]
+        options += filter(None, (clock.attempt("q", "another Q", given, one) for one in others))
+        domains = trainer.fit_domains
+        context.q = min(options, key=lambda q: cross_entropy(q.fit_logits, domains)[0].mean())
     return Fitted(context, context.fit(adame), rounds[-1])
+
+
+def _as_classifier(regressor: Any) -> Any:
+    """A forest in the regressor's place, behind any steps that prepare `X` for it."""
+    steps = regressor.steps[:-1] if isinstance(regressor, Pipeline) else []
+    return Pipeline([*steps, ("(forest)", RandomForestClassifier(50, min_samples_leaf=5))])
 
 
 def _warn_of_small(examples: Examples, partition: Partition, least: int) -> None:

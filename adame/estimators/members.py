@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils import get_tags
@@ -31,9 +31,8 @@ def named(members: Sequence[Any], kind: str) -> dict[str, Any]:
     return estimators
 
 
-def for_sparse() -> dict[str, Any]:
+def for_sparse(classes: bool) -> dict[str, Any]:
     """The default pool reads a table's columns, and a sparse matrix has too many to be one."""
-    return {
-        "linear": make_pipeline(MaxAbsScaler(), LogisticRegression(max_iter=1000)),
-        "forest": RandomForestClassifier(n_estimators=50, min_samples_leaf=2),
-    }
+    linear = LogisticRegression(max_iter=1000) if classes else Ridge()
+    forest = (RandomForestClassifier if classes else RandomForestRegressor)(50, min_samples_leaf=2)
+    return {"linear": make_pipeline(MaxAbsScaler(), linear), "forest": forest}

@@ -33,6 +33,16 @@ def encode_groups(groups: ArrayLike | None, rows: int) -> Ints:
     return np.arange(rows) if groups is None else encode(groups, "groups", rows)[1]
 
 
+def known_domains(values: ArrayLike, gates: Mapping[Any, int], rows: int) -> Ints:
+    """Each row's gate (n,), or -1 where its domain is missing or new. One value serves all rows."""
+    column = np.asarray(values, object).ravel()
+    if len(column) not in (1, rows):
+        raise InputError(
+            f"sample_domain has {len(column)} values; give one for each of {rows} rows."
+        )
+    return np.broadcast_to([gates.get(one, -1) for one in column], rows)
+
+
 def named_mixtures(floor: float, bounds: Bounds | None, names: Sequence[Hashable]) -> Mixtures:
     """Λ over the domains `names`. One that `bounds` does not list may have any share."""
     if bounds is None:

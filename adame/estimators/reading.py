@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
-from sklearn.utils import indexable
+from sklearn.utils import check_array, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -120,10 +120,7 @@ def read_inputs(X: Any, schema: Schema) -> Inputs:
     return batch.inputs
 
 
-def read_examples(
-    inputs: Any, y: NDArray[Any], sample_domain: ArrayLike | None, groups: ArrayLike | None
-) -> tuple[Examples, NDArray[Any], NDArray[Any]]:
-    """The examples, all for training, and the classes and domains in the caller's own types."""
+def classes_of(y: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     check_classification_targets(y)
     classes, labels, sizes = np.unique(y, return_inverse=True, return_counts=True)
     if len(classes) < 2:
@@ -133,13 +130,32 @@ def read_examples(
             f"y holds {len(classes):,} different numbers, so it looks continuous. To predict the "
             "number, use AdaMERegressor. If each is a class, pass them as integers or text."
         )
+    return classes, labels
+
+
+def read_examples(
+    inputs: Any,
+    y: NDArray[Any],
+    classes: NDArray[Any],
+    sample_domain: ArrayLike | None,
+    groups: ArrayLike | None,
+    weights: ArrayLike | None,
+) -> tuple[Examples, NDArray[Any]]:
+    """The examples, all for training, and the domains in the caller's own types."""
+    if not len(classes):
+        y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_min_samples=2, input_name="y")
     names, domains = np.array([ONE_DOMAIN]), np.zeros(len(y), int)
     if sample_domain is not None:
         names, domains = encode(sample_domain, "sample_domain", len(y))
     own = _divisible(encode_groups(groups, len(y)), domains, names)
     class_names, domain_names = (tuple(map(str, one.tolist())) for one in (classes, names))
-    splits = np.full(len(y), TRAIN)
-    return Examples(inputs, labels, domains, own, splits, class_names, domain_names), classes, names
+    examples = Examples(inputs, y, domains, own, np.full(len(y), TRAIN), class_names, domain_names)
+    if weights is None:
+        return examples, names
+    counts = check_array(weights, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
+    if counts.shape != y.shape or counts.min() < 0 or not counts.any():
+        raise InputError(f"sample_weight needs {len(y)} weights of 0 or more, not all zero.")
+    return replace(examples, weights=counts), names
 
 
 def warn_of(examples: Examples, table: Inputs | None, X: Any) -> None:

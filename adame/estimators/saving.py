@@ -1,6 +1,6 @@
 """A fitted estimator as the folder that `adame export` writes."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +17,7 @@ from adame.exported.profile import Profile, profile_of
 from adame.exported.writing import finish_folder, replacing
 from adame.learners.base import Workspace
 from adame.learners.model_files import write_arrays
+from adame.methods.coverage import calibrate
 from adame.methods.ensemble import Ensemble, Gate
 
 
@@ -31,6 +32,7 @@ class Summary:
     q: Gate | None
     profile: Profile
     replicate: int
+    calibration: dict[str, Any]
 
     @classmethod
     def of(cls, fitted: Fitted, as_q_reads: Inputs) -> Self:
@@ -41,22 +43,36 @@ class Summary:
         profile = profile_of(probe, as_q_reads if q else trainer.inputs, partition, Workspace())
         prior = (np.bincount(trainer.fit_domains) / len(trainer.fit_domains)).tolist()
         names = partition.class_names, partition.domain_names
-        return cls(*names, prior, figures, q and q.unscored(), profile, trainer.number)
+        return cls(
+            *names,
+            prior,
+            figures,
+            q and q.unscored(),
+            profile,
+            trainer.number,
+            calibrate(fitted.ensemble, partition),
+        )
 
 
 def save(
-    ensemble: Ensemble, schema: Schema, summary: Summary, titles: list[str], folder: Path
+    ensemble: Ensemble,
+    schema: Schema,
+    summary: Summary,
+    titles: list[str],
+    gates: dict[str, int],
+    folder: Path,
 ) -> None:
     names, figures = summary.domain_names, summary.held_out
-    with replacing(folder) as scratch:
+    with replacing(folder.expanduser()) as scratch:
         writer = Writer(scratch)
         content: dict[str, Any] = {
-            "schema": schema.as_json(),
+            "schema": replace(schema, domain=("domain",) * ensemble.told).as_json(),
             "class_names": summary.class_names,
             "ensemble": writer.ensemble(ensemble),
             "sources": {
                 "q": writer.gate(summary.q),
                 "names": names,
+                "gates": gates,
                 "prior": summary.prior,
                 "errors": [figures.domains[name].error for name in names],
                 "limits": [None] * len(names),
@@ -68,6 +84,7 @@ def save(
             },
             "provenance": {"row": "adame", "method": "adame", "replicate": summary.replicate},
             "exits": [],
+            "calibration": summary.calibration,
         }
         write_arrays(scratch / PROFILE, **vars(summary.profile))
         finish_folder(scratch, content, titles or [feature.name for feature in schema.features])

@@ -32,6 +32,7 @@ from adame.imports import OUTSIDE
 from adame.learners.base import Workspace
 from adame.learners.model_files import write_arrays
 from adame.learners.sharing import for_one_batch
+from adame.methods.coverage import calibrate
 from adame.methods.scoring import BatchScores
 
 EXIT_ROWS = 2000
@@ -82,14 +83,17 @@ def write_model(chosen: Chosen, folder: Path, warn: Callable[[str], None]) -> di
             file = edited[0].removeprefix(OUTSIDE)
             raise InputError(f"{file} has changed since {record.step.name} ran. Run `adame run`.")
     writer, schema = Writer(folder), schema_of(outputs.inputs, params.data.columns)
+    ensemble = outputs.ensembles[chosen.method]
+    schema = replace(schema, domain=params.data.domain_columns * ensemble.told)
     content: dict[str, Any] = {
         "schema": schema.as_json(),
         "class_names": outputs.partition.class_names,
-        "ensemble": writer.ensemble(outputs.ensembles[chosen.method]),
+        "ensemble": writer.ensemble(ensemble),
         "sources": {"q": writer.gate(outputs.q), **_sources(chosen)},
         "evaluation": _evaluation(chosen),
         "provenance": _provenance(chosen),
         "exits": [],
+        "calibration": calibrate(ensemble, outputs.partition),
     }
     try:
         _sample_inputs(outputs, folder, content)
@@ -123,7 +127,9 @@ def _sources(chosen: Chosen) -> dict[str, Any]:
         limits.append(max(known) if known and len(known) == len(own) else None)
     counts = np.bincount(partition.domains[partition.fit_rows])
     prior = (counts / counts.sum()).tolist()
-    return {"names": partition.domain_names, "prior": prior, "errors": errors, "limits": limits}
+    gates = dict(zip(evaluation.domain_names, partition.clusters, strict=True))
+    about = {"prior": prior, "errors": errors, "limits": limits, "gates": gates}
+    return {"names": partition.domain_names, **about}
 
 
 def _evaluation(chosen: Chosen) -> dict[str, Any]:

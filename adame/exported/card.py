@@ -16,6 +16,7 @@ _INPUTS = {
 def model_card(manifest: Mapping[str, Any]) -> str:
     source, evaluation = manifest["provenance"], manifest["evaluation"]
     origin = f"the recipe {_text(source['recipe'])}" if "recipe" in source else "an estimator"
+    classes, told = _names(manifest["class_names"]), _names(manifest["schema"]["domain"])
     lines = [
         f"# {_text(source['method'])}, from {origin}",
         *([f"**{SMOKE}.** Do not ship this model."] if source.get("smoke") else []),
@@ -23,8 +24,9 @@ def model_card(manifest: Mapping[str, Any]) -> str:
         '```python\nimport adame\n\nadame.load("THIS_FOLDER").predict(inputs)\n```',
         "## Inputs and outputs",
         _inputs(manifest["schema"]),
-        f"Classes: {_names(manifest['class_names'])}.",
-        f"Sources: {_names(manifest['sources']['names'])}. An input needs no source or label.",
+        f"Classes: {classes}." if classes else "It predicts a number. Each error below is an RMSE.",
+        f"Sources: {_names(manifest['sources']['names'])}. An input needs no source or label."
+        + (f" It is told the source by the columns {told}." if told else ""),
     ]
     if names := manifest["code"]["names"]:
         lines.append(f"It runs outside code, and so needs `--trust-code`: {_names(names)}.")

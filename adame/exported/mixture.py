@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.arrays import Floats
 from adame.core.mixture_estimate import estimate_mixture
 from adame.errors import InputError
 from adame.exported.ensemble import Reader
@@ -54,8 +54,9 @@ class Estimator:
         if (folder / PROFILE).exists():
             self._comparison = Comparison(Profile(**read_arrays(folder / PROFILE)))
 
-    def read(self, scores: BatchScores, rows: Ints) -> Floats:
-        """(len(rows), p) Q on one batch, which is compared with the sources too."""
+    def read(self, scores: BatchScores) -> Floats:
+        """(n, p) Q on one batch, which is compared with the sources too."""
+        rows = np.arange(len(scores.inputs))
         if self._comparison:
             self._comparison.add(embed(self._probe, scores.inputs, rows, scores.workspace))
         q = self._q

@@ -81,16 +81,25 @@ def _mlmodel(manifest: Mapping[str, Any], titles: Sequence[str]) -> dict[str, An
     if schema["kind"] != "table":
         inputs = {schema["column"]: "binary" if schema["kind"] == "image" else "string"}
     prediction, *numbers = output_columns(manifest)
-    outputs = {prediction: "string", **dict.fromkeys(numbers, "double")}
+    outputs = {
+        prediction: "string" if manifest["class_names"] else "double",
+        **dict.fromkeys(numbers, "double"),
+    }
     flavor = {
         "loader_module": "adame.experiment.serving",
         "env": {"virtualenv": "python_env.yaml"},
         "python_version": platform.python_version(),
     }
-    ids = [{"type": "any", "name": schema["id"], "required": False}] if schema.get("id") else []
+    sides = {
+        "inputs": (inputs, [schema["id"], *schema["domain"]]),
+        "outputs": (outputs, [schema["id"]]),
+    }
     signature = {
-        side: json.dumps([*({"type": kind, "name": name} for name, kind in columns.items()), *ids])
-        for side, columns in {"inputs": inputs, "outputs": outputs}.items()
+        side: json.dumps(
+            [{"type": kind, "name": name} for name, kind in columns.items()]
+            + [{"type": "any", "name": name, "required": False} for name in optional if name]
+        )
+        for side, (columns, optional) in sides.items()
     }
     flavors = {"python_function": flavor}
     return {"flavors": flavors, "model_uuid": manifest["digest"], "signature": signature}

@@ -43,6 +43,13 @@ def predict(
     decimal: Annotated[
         str | None, typer.Option(help="INPUT's decimal mark, if it is not that of training.")
     ] = None,
+    coverage: Annotated[
+        float | None,
+        typer.Option(help="Add sets or intervals that hold the truth at this rate, such as 0.9."),
+    ] = None,
+    domain: Annotated[
+        str | None, typer.Option(help="For a model that is told the domain: that of all inputs.")
+    ] = None,
     trust_code: TrustOption = False,
 ) -> None:
     """Give each input's class, probabilities and gate weights. It needs no label or domain.
@@ -54,32 +61,32 @@ def predict(
     if out is not None:
         _check_target(out, inputs, model)
 
-    import numpy as np
-
     from adame.data.tables.formula_guard import safe_cell
     from adame.exported.model import load
 
     loaded = load(
-        model, fast=fast, device=device, batch=batch, decimal=decimal, trust_code=trust_code
+        model,
+        fast=fast,
+        device=device,
+        batch=batch,
+        decimal=decimal,
+        coverage=coverage,
+        trust_code=trust_code,
     )
     loaded.warn = warn
-    classes, count = [safe_cell(name) for name in loaded.class_names], 0
+    count = 0
     with _opened(out) as file, err().status("Predicting") as status:
-        writer = csv.writer(file, lineterminator="\n")
-        for part in loaded.stream(inputs):
-            if not count:
-                writer.writerow(
-                    [
-                        "input",
-                        *[safe_cell(loaded.schema.id or "")] * bool(part.ids),
-                        *loaded.columns,
-                    ]
-                )
-            numbers = np.hstack([part.probabilities, part.gate]).round(8).tolist()
-            texts = [map(safe_cell, cells) for cells in (part.names, part.ids) if cells]
-            starts = zip(*texts, (classes[index] for index in part.classes.tolist()), strict=True)
-            writer.writerows([*start, *own] for start, own in zip(starts, numbers, strict=True))
-            count += len(numbers)
+        for part in loaded.stream(inputs, domain):
+            frame = loaded.as_frame(part).reset_index(allow_duplicates=True)
+            columns = [
+                cells.round(8).tolist()
+                if cells.dtype.kind == "f"
+                else map(safe_cell, cells.tolist())
+                for _, cells in frame.items()
+            ]
+            header = [] if count else [map(safe_cell, frame.columns)]
+            csv.writer(file, lineterminator="\n").writerows([*header, *zip(*columns, strict=True)])
+            count += len(frame)
             status.update(f"Predicted {count:,}")
         if not count:
             raise InputError(f"{inputs} holds no inputs. Give a table with rows, or some images.")

@@ -53,6 +53,8 @@ class Schema:
     thousands: bool = False
     """Whether `1,234`, or `1.234` under a decimal comma, is known to be a whole number."""
     id: str | None = None
+    domain: tuple[str, ...] = ()
+    """The columns that give the domain, for a model that takes it."""
 
     @property
     def columns(self) -> tuple[Feature, ...]:
@@ -71,6 +73,7 @@ class Schema:
         if fields.pop("format", 1) > FORMAT:
             raise NewerFormatError("A later release wrote this schema. Upgrade adame-ml.")
         listed = ({**one, "known": tuple(one.get("known", ()))} for one in stored["features"])
+        fields["domain"] = tuple(fields.get("domain", ()))
         return cls(**{**fields, "features": tuple(Feature(**one) for one in listed)})
 
 

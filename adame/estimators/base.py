@@ -1,0 +1,152 @@
+"""What the classifier and the regressor share: all but their arguments and their answers."""
+
+import os
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils import check_consistent_length, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from adame.arrays import Floats, Ints
+from adame.core.decision import Answers
+from adame.data.splits.splitting import SMALL
+from adame.errors import InputError
+from adame.estimators import fitting, reading, saving
+from adame.estimators.members import for_sparse, named
+from adame.estimators.metadata import known_domains
+from adame.learners.base import Workspace
+from adame.learners.outside.scikit_model import AsGiven
+from adame.learners.sharing import for_one_batch
+from adame.methods.coverage import cover
+from adame.methods.members import Member
+from adame.methods.params import AimParams
+from adame.methods.scoring import BatchScores
+
+_BY_DOMAIN = {"sample_domain": True}
+
+
+class AdaME(BaseEstimator):  # type: ignore[misc]
+    # Requested by default: a search that dropped them in silence would fit a different model.
+    __metadata_request__fit: ClassVar = {**_BY_DOMAIN, "groups": True, "sample_weight": True}
+    __metadata_request__predict = __metadata_request__predict_proba = _BY_DOMAIN
+
+    _typed = _typed_gate = False
+    """Whether the members, and Q, read typed columns. The caller's own get `X` as given."""
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_domain: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Fit to `X` and `y`. Rows with the same value of `groups` stay in one fold.
+
+        Without `sample_domain` all rows are one domain, and the ensemble has no gate to learn.
+        As with scikit-learn's stacks, `fit_params` takes `sample_weight`. A weight of 2 doubles a
+        row's loss, which is not the same as repeating it: its copies could lie in two folds.
+        """
+        clock, weights = fitting.started(self), fit_params.pop("sample_weight", None)
+        for name in fit_params:
+            raise TypeError(f"fit() got an unexpected keyword argument {name!r}")
+        labels = reading.checked_labels(self, y)
+        X = reading.checked(self, X, reset=True)
+        check_consistent_length(X, labels)
+        kind = "classifier" if hasattr(self, "predict_proba") else "regressor"
+        own = None if self.members is None else named(self.members, kind)
+        own = own or (for_sparse(is_classifier(self)) if issparse(X) else None)
+        table = reading.read_training(X, as_given=own is not None)
+        self.schema_, self._typed = None if table is None else table.schema, own is None
+        as_given: Any = AsGiven(X)
+        inputs: Any = table if self._typed else as_given
+        if is_classifier(self):
+            self.classes_, labels = reading.classes_of(labels)
+        classes = getattr(self, "classes_", np.empty(0))
+        examples, names = reading.read_examples(
+            inputs, labels, classes, sample_domain, groups, weights
+        )
+        reading.warn_of(examples, table, X)
+
+        trainer = fitting.trainer_of(self, examples, self._aim())
+        gates, clusters = trainer.partition.domain_names, trainer.partition.clusters
+        self._gates = dict(zip(names.tolist(), clusters, strict=True))
+        self.domains_ = names[np.isin(examples.domain_names, gates)]
+        if len(gates) > len(self.domains_):
+            self.domains_ = np.array([*self.domains_, SMALL], object)
+        params = fitting.params_of(self, own, self.domains_.tolist())
+        for_q = fitting.for_q(self, own)
+        fitted = fitting.fit(trainer, params, clock, for_q, as_given)
+
+        self._typed_gate = not for_q
+        self.summary_ = saving.Summary.of(fitted, as_given if for_q else inputs)
+        self.ensemble_, last = fitted.ensemble.unscored(), fitted.last_round
+        self.members_, self.alpha_ = list(self.ensemble_.members), self.ensemble_.alpha
+        self.objective_, self.losses_, self.mixture_ = last.objective, last.losses, last.mixture
+        errors = [one.error for one in self.summary_.held_out.domains.values()]
+        self.domain_errors_, self.cut_short_ = np.array(errors), clock.cut
+        return self
+
+    def predict_gate(self, X: Any, sample_domain: ArrayLike | None = None) -> Floats:
+        """The gate's weights (n, p), in the order of `domains_`."""
+        return self._answer(X, sample_domain)[0].gate
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the folder that `adame export` writes, for `adame.load` and MLflow."""
+        check_is_fitted(self, "alpha_")
+        if self.schema_ is None or self.summary_ is None:
+            raise InputError(
+                "Only a model that this release fitted on a table can be saved as a folder. "
+                "Fit it on a data frame or a dense array, or pickle it."
+            )
+        parsed = any(one.type not in ("number", "cased") for one in self.schema_.columns)
+        if parsed and self._typed and not self._typed_gate:
+            raise InputError(
+                "domain_classifier reads X as it was given, and a saved model would hand it parsed "
+                "columns. Fit without it, or pickle the model."
+            )
+        titles = [str(name) for name in getattr(self, "feature_names_in_", ())]
+        gates = {str(name): gate for name, gate in self._gates.items()}
+        saving.save(self.ensemble_, self.schema_, self.summary_, titles, gates, Path(folder))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        given = [get_tags(one[-1] if isinstance(one, tuple) else one) for one in self.members or ()]
+        tags.input_tags.allow_nan = all(member.input_tags.allow_nan for member in given)
+        tags.input_tags.sparse = all(member.input_tags.sparse for member in given)
+        return tags
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+
+    def _aim(self) -> AimParams:
+        raise NotImplementedError
+
+    def _answer(self, X: Any, sample_domain: ArrayLike | None) -> tuple[Answers, Ints | None]:
+        check_is_fitted(self, "alpha_")
+        X, workspace = reading.checked(self, X, reset=False), for_one_batch(Workspace())
+        inputs: Any = AsGiven(X)
+        given = typed = BatchScores(inputs, workspace)
+        if self._typed and self.schema_:
+            typed = BatchScores(reading.read_inputs(X, self.schema_), workspace)
+        gate, domains = self.ensemble_.gate, None
+        if sample_domain is not None:
+            if not self.domain_known:
+                raise InputError(
+                    "To give sample_domain when predicting, fit with domain_known=True."
+                )
+            domains = known_domains(sample_domain, self._gates, len(inputs))
+
+        def score(member: Member) -> Floats:
+            is_own = gate and member is gate.member and not self._typed_gate
+            return (given if is_own else typed).of(member)
+
+        return self.ensemble_.answer(score, domains), domains
+
+    def _cover(self, X: Any, coverage: float, sample_domain: ArrayLike | None) -> NDArray[Any]:
+        answers, domains = self._answer(X, sample_domain)
+        return cover(self.summary_.calibration if self.summary_ else {}, coverage, answers, domains)

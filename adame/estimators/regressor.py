@@ -1,0 +1,53 @@
+"""AdaME as a scikit-learn regressor."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+
+from adame.arrays import Floats
+from adame.estimators.base import AdaME
+from adame.estimators.metadata import Bounds
+from adame.methods.params import AimParams
+
+
+class AdaMERegressor(RegressorMixin, AdaME):  # type: ignore[misc]
+    """A gated ensemble of regressors that minimises the loss of the worst domain.
+
+    `loss` is "squared" or "absolute". The other parameters and the attributes are those of
+    `AdaMEClassifier`, with regressors as `members` and the RMSE in `domain_errors_`.
+    """
+
+    def __init__(
+        self,
+        members: Sequence[Any] | None = None,
+        *,
+        domain_classifier: Any = None,
+        loss: str = "squared",
+        domain_known: bool = False,
+        time_limit: float | None = None,
+        folds: int = 5,
+        floor: float = 0.2,
+        bounds: Bounds | None = None,
+        baseline: str = "none",
+        penalty: float = 1e-3,
+        rounds: int = 3,
+        min_domain_rows: int = 30,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def predict(self, X: Any, sample_domain: ArrayLike | None = None) -> Floats:
+        return self._answer(X, sample_domain)[0].predicted
+
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, sample_domain: ArrayLike | None = None
+    ) -> Floats:
+        """(n, 2) the ends of intervals that hold the truth at this rate in every source domain."""
+        return self._cover(X, coverage, sample_domain)
+
+    def _aim(self) -> AimParams:
+        return AimParams(loss=self.loss, domain_known=bool(self.domain_known))

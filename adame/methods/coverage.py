@@ -1,0 +1,44 @@
+"""What an ensemble needs to give sets or intervals: its misfits on held-out training rows."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adame.arrays import Ints
+from adame.core.conformal import Misfits, covering
+from adame.core.decision import Answers
+from adame.data.splits.partition import Partition
+from adame.errors import InputError
+from adame.methods.ensemble import Ensemble
+
+
+def calibrate(ensemble: Ensemble, partition: Partition) -> dict[str, Any]:
+    """As JSON: with the gate, and with the domain if it is told. Empty with no held-out rows."""
+    halves = tuple(replace(half, told=False) for half in ensemble.halves)
+    ways = {"gate": replace(ensemble, told=False, halves=halves)}
+    rows, found = partition.fit_rows, {}
+    groups = rows if partition.groups is None else partition.groups[rows]
+    for name, one in (ways | {"told": ensemble} if ensemble.told else ways).items():
+        if answers := one.held_out(partition):
+            truth = partition.labels[rows], partition.domains[rows], groups
+            found[name] = asdict(Misfits.of(answers, *truth))
+    return found
+
+
+def cover(
+    calibration: Mapping[str, Any], coverage: float, answers: Answers, domains: Ints | None
+) -> NDArray[Any]:
+    """Sets or intervals. A row whose domain is unknown gets the widest threshold of any."""
+    if not calibration:
+        raise InputError(
+            "This model has no held-out rows to calibrate a coverage on. Export adame, adanet or "
+            "erm-ensemble with this release, from a project whose split.scheme is not train."
+        )
+    widest = Misfits(**calibration["gate"]).thresholds(coverage).max()
+    thresholds = np.full(len(answers.predicted), widest)
+    if "told" in calibration and domains is not None:
+        thresholds = np.append(Misfits(**calibration["told"]).thresholds(coverage), widest)[domains]
+    return covering(answers, thresholds)

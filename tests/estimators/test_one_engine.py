@@ -1,0 +1,39 @@
+"""The estimator and the pipeline are two faces of one fit."""
+
+import numpy as np
+
+from adame import AdaMEClassifier, load
+from adame.experiment.params.recipes import find_recipe
+from adame.experiment.params.sections import parse_params
+from adame.methods.defaults import FIT_ROWS, TABULAR
+from tests.projects import adame
+from tests.release.program import patients
+
+
+def test_the_recipe_and_the_estimators_have_the_same_defaults():
+    params, estimator = parse_params(find_recipe("tabular").text), AdaMEClassifier()
+    assert params.fit == TABULAR
+    split, boost = params.split, params.boost
+    assert (split.folds, split.min_domain_rows) == (estimator.folds, estimator.min_domain_rows)
+    assert (boost.floor, boost.rounds) == (estimator.floor, estimator.rounds)
+    assert (boost.beta2, split.fit_rows) == (estimator.penalty, FIT_ROWS)
+
+
+def test_with_the_same_rows_and_seed_both_give_the_same_model(tmp_path):
+    table = patients(400).drop(columns="seen")
+    table["split"] = np.where(np.arange(400) < 300, "train", "test")
+    table.to_parquet(tmp_path / "data.parquet")
+    settings = ["data.label=Grade", "data.domain=clinic", "data.group=patient", "split.folds=2"]
+    settings += ["replicates=[7]", "methods=[adame]", "objective=balanced"]
+    words = [word for one in settings for word in ("--set", one)]
+    adame(tmp_path, "init", "project", "--data", "data.parquet", *words).ok()
+    for stage in ("download", "split", "finetune", "train-q", "distill", "boost", "evaluate"):
+        adame(tmp_path / "project", stage).ok()
+    adame(tmp_path / "project", "export", "../model", "--no-log").ok()
+
+    train, X = table[:300], table.drop(columns=["Grade", "clinic", "patient", "split"])
+    model = AdaMEClassifier(objective="balanced", folds=2, random_state=7)
+    model.fit(X[:300], train["Grade"].astype(str), train["clinic"], train["patient"])
+    exported = load(tmp_path / "model")
+    np.testing.assert_allclose(exported.predict_proba(X), model.predict_proba(X), atol=1e-5)
+    assert (exported.predict(X) == model.predict(X)).all()

@@ -1,0 +1,166 @@
+"""Both estimators' objectives, known domains, coverage and time limit, and their saved folders."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import recall_score
+from sklearn.utils import estimator_checks
+
+from adame import AdaMEClassifier, AdaMERegressor, load
+from adame.errors import InputError
+from tests.projects import adame
+
+
+def clinics(seed=0, rows=1500):
+    """The small clinic is far noisier and has a higher level, and no column gives it away."""
+    random = np.random.default_rng(seed)
+    small = random.random(rows) < 0.25
+    X = pd.DataFrame(random.normal(size=(rows, 2)), columns=["dose", "age"])
+    values = 2 * X["dose"] + 2 * small + np.where(small, 3, 0.5) * random.normal(size=rows)
+    return X, values.to_numpy(), np.where(small, "small", "large")
+
+
+def grades(values):
+    return np.digitize(values, [-2, 0, 2])
+
+
+def classifier(**params):
+    return AdaMEClassifier([LogisticRegression()], folds=2, random_state=0, **params)
+
+
+def regressor(**params):
+    return AdaMERegressor([Ridge()], folds=2, random_state=0, **params)
+
+
+@pytest.mark.parametrize("members", [None, [Ridge()]])
+def test_the_regressor_passes_scikit_learns_checks(members):
+    estimator_checks.check_estimator(AdaMERegressor(members, folds=2), on_skip=None)
+
+
+@pytest.mark.parametrize(
+    "check", ["pandas_series", "not_an_array", "list", "shape", "not_overwritten"]
+)
+@pytest.mark.parametrize("estimator", [classifier, regressor])
+def test_weights_pass_scikit_learns_checks_of_their_form(estimator, check):
+    getattr(estimator_checks, f"check_sample_weights_{check}")("AdaME", estimator())
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_sets_and_intervals_cover_every_domain_in_simulation(known):
+    rates = []
+    X_new, new, sites_new = clinics(100, 8000)
+    told = {"sample_domain": sites_new} if known else {}
+    for seed in range(8):
+        X, values, sites = clinics(seed)
+        sets = (
+            classifier(domain_known=known)
+            .fit(X, grades(values), sites)
+            .predict_set(X_new, 0.9, **told)
+        )
+        low, high = (
+            regressor(domain_known=known)
+            .fit(X, values, sites)
+            .predict_interval(X_new, 0.9, **told)
+            .T
+        )
+        hits = pd.DataFrame(
+            {"set": sets[np.arange(8000), grades(new)], "interval": (low <= new) & (new <= high)}
+        )
+        rates.append(hits.groupby(sites_new).mean().to_numpy())
+    assert np.min(rates) > 0.87
+    large, small = np.mean(rates, axis=0)
+    assert (small > 0.9).all() and (small < 0.94).all()
+    assert (large < 0.94).all() if known else (large > 0.97).all()
+
+
+def test_too_few_rows_for_a_coverage_give_every_class():
+    X, values, sites = clinics(rows=200)
+    model = classifier().fit(X, grades(values), sites)
+    assert model.predict_set(X, 0.999).all() and not model.predict_set(X, 0.5).all()
+    with pytest.raises(InputError, match="between 0 and 1"):
+        model.predict_set(X, 90)
+
+
+def test_objectives_costs_and_weights_find_a_rare_class():
+    X, values, sites = clinics(rows=3000)
+    rare = values > 4.5
+
+    def recall(weights=None, **params):
+        model = classifier(**params).fit(X, rare, sites, sample_weight=weights)
+        return recall_score(rare, model.predict(X))
+
+    assert recall() < 0.35
+    found = recall(objective="balanced"), recall(costs={True: {False: 15}}), recall(1 + 14 * rare)
+    assert min(found) > 0.65
+
+
+def test_a_known_domain_reaches_the_estimator_the_folder_the_command_and_mlflow(tmp_path):
+    from mlflow import pyfunc
+
+    X, values, sites = clinics()
+    model = AdaMERegressor(folds=2, domain_known=True, random_state=0).fit(X, values, sites)
+    X = X[:4]
+    given = ["small", "large", None, "new"]
+    said = model.predict(X, sample_domain=given)
+    np.testing.assert_array_equal(said[2:], model.predict(X)[2:])
+    assert model.predict_gate(X, given)[:2].tolist() == [[0, 1], [1, 0]]
+    assert np.mean(model.predict(X, "small") - model.predict(X, "large")) == pytest.approx(
+        2, abs=0.6
+    )
+
+    model.save(tmp_path / "model")
+    table = X.assign(domain=[" Small", "large", None, "new"])
+    table.to_csv(tmp_path / "new.csv", index=False)
+    result = adame(tmp_path, "predict", "model", "new.csv", "--coverage", "0.9", "--out", "out.csv")
+    assert "'new'" in result.ok().err
+    written = pd.read_csv(tmp_path / "out.csv")
+    np.testing.assert_allclose(
+        written[["low", "high"]], model.predict_interval(X, 0.9, given), atol=1e-4
+    )
+    served = pyfunc.load_model(str(tmp_path / "model"))
+    for found in (
+        written["prediction"],
+        load(tmp_path / "model", batch=3).predict(X, sample_domain=given),
+        served.predict(table)["prediction"],
+    ):
+        np.testing.assert_allclose(found, said, atol=1e-4)
+    np.testing.assert_allclose(served.predict(X)["prediction"], model.predict(X), atol=1e-4)
+
+
+def test_a_saved_classifier_keeps_its_rule_and_its_sets(tmp_path):
+    X, values, sites = clinics()
+    model = classifier(objective="worst-class").fit(X, grades(values), sites)
+    model.save(tmp_path / "model")
+    frame = load(tmp_path / "model", typed=True, coverage=0.8).predict_frame(X)
+    assert (frame["prediction"] == model.predict(X)).all()
+    assert (model.predict(X) != model.predict_proba(X).argmax(axis=1)).any()
+    sets = [[str(one) for one in model.classes_[own]] for own in model.predict_set(X, 0.8)]
+    assert frame["set"].map(json.loads).tolist() == sets
+    for refusing in (model.predict, load(tmp_path / "model").predict):
+        with pytest.raises(InputError, match="domain_known"):
+            refusing(X, sample_domain=sites)
+
+
+def test_a_time_limit_leaves_members_out_and_says_which():
+    X, values, sites = clinics()
+    model = AdaMERegressor(time_limit=1e-3, folds=2).fit(X, values, sites)
+    assert {member.family for member in model.members_} == {"trees"}
+    assert {"mlp", "extra-trees"} <= set(model.cut_short_) and model.score(X, values) > 0.4
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"objective": "fair"}, "worst-class"),
+        ({"costs": {7: {0: 2}}}, "'7'"),
+        ({"costs": [1, 2]}, "costs by class"),
+        ({"time_limit": 0}, "time_limit is 0"),
+    ],
+)
+def test_bad_arguments_are_named(params, message):
+    X, values, sites = clinics(rows=200)
+    with pytest.raises(InputError, match=message):
+        classifier(**params).fit(X, grades(values), sites)
