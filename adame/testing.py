@@ -20,7 +20,7 @@ from adame.data.splits.splitting import SplitParams, make_partition
 from adame.hashing import digest_files
 from adame.jobs.queue import JobQueue
 from adame.learners.base import Labels, Learner, Model, Task, Workspace
-from adame.learners.kernels.hog import Hog
+from adame.learners.kernels.learners import Hog
 from adame.learners.outside.custom import Custom
 from adame.learners.registry import load_model, save_model
 from adame.learners.tabular.linear import Linear

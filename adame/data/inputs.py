@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from adame.errors import InputError
 from adame.hashing import digest, digest_bytes
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ class Features(_Rows):
 
 
 Inputs: TypeAlias = Images | Texts | Features
+T = TypeVar("T", bound=Inputs)
 
 
 def make_texts(items: Sequence[str]) -> Texts:
@@ -76,3 +78,13 @@ def make_texts(items: Sequence[str]) -> Texts:
 def part_of(inputs: Inputs, kind: Kind) -> Inputs:
     """A table's texts or images if it has that `kind`, and otherwise the inputs as they are."""
     return inputs.by_kind.get(kind, inputs) if isinstance(inputs, Features) else inputs
+
+
+def require_inputs(inputs: Inputs, expected: type[T], reader: str) -> T:
+    """The inputs, or the part of a table that has the `expected` type."""
+    inputs = part_of(inputs, expected.kind)
+    if not isinstance(inputs, expected):
+        raise InputError(
+            f"{reader} cannot read {inputs.kind} inputs. Use a learner or model made for them."
+        )
+    return inputs

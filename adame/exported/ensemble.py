@@ -102,7 +102,7 @@ class Reader:
 class _SharedFeatures:
     """A linear model that computes its features once with all that have the same featuriser."""
 
-    model: LinearModel[Any]
+    model: LinearModel
     featuriser: str
 
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Kind
@@ -85,10 +85,6 @@ class Task:
     """What each output stands for. Empty when the outputs are domains."""
 
 
-def _ignore(done: int, total: int) -> None:
-    """The default progress callback."""
-
-
 @dataclass(frozen=True)
 class Workspace:
     """Where work happens. Nothing here changes a result on a given device."""
@@ -98,33 +94,36 @@ class Workspace:
     checkpoint: Path | None = None
     """A file to resume this one task from, and to save its state to."""
     device: str = "auto"
-    progress: Callable[[int, int], None] = _ignore
+    progress: Callable[[int, int], None] = lambda done, total: None
     """Called with the steps done and the steps in all."""
     memo: dict[str, Any] = field(default_factory=dict)
     """What models share while they see the same inputs, keyed by content."""
 
 
 class Model(Protocol):
-    """A trained function from inputs to scores. Saving and loading it uses no pickle."""
+    """A trained function from inputs to scores. Saving and loading it uses no pickle.
 
-    format: ClassVar[str]
-    """Names the class in `adame.learners.registry`."""
+    Its class method `load(folder, assets)` reads what `save` wrote. Borrowed weights come from
+    the folder `assets`, or if that is None, from their hub.
+    """
+
+    @property
+    def format(self) -> str:
+        """Names the class in `adame.learners.registry`."""
 
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         """(len(rows), outputs) finite float32 logits. A row's do not depend on the other rows."""
 
     def features(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
         """(len(rows), d), dense or sparse: what the last layer sees, or the scores if none."""
+        return self.scores(inputs, rows, workspace)
 
     def save(self, folder: Path) -> None:
         """Write into an existing folder. Equal models give equal bytes."""
 
     def bundle(self, assets: Path) -> None:
         """Write what the model borrows, such as a frozen encoder, once for all that share it."""
-
-    @classmethod
-    def load(cls, folder: Path, assets: Path | None) -> Self:
-        """Read what `save` wrote. Borrowed weights come from `assets`, or else from their hub."""
+        return
 
 
 @dataclass(frozen=True)
@@ -155,7 +154,7 @@ class Learner(Protocol):
     @property
     def reads(self) -> tuple[Kind, ...]: ...
 
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+    def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
         """Train a model, or adapt `start`, which this learner trained and which stays as it is."""
 
     def smoke(self) -> Self:

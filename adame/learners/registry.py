@@ -1,8 +1,8 @@
 """The learners that `params.yaml` may name, and the model formats that a folder may hold."""
 
 import shutil
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
@@ -10,8 +10,9 @@ from adame.errors import InputError
 from adame.hashing import digest_file, digest_files
 from adame.learners.base import Model
 from adame.learners.frozen.learner import Frozen
-from adame.learners.kernels.hog import Hog
-from adame.learners.kernels.patches import Patches
+from adame.learners.heads.model import Featuriser, Head, LinearModel
+from adame.learners.kernels.learners import Hog, Patches
+from adame.learners.model_files import read_arrays
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm
 from adame.learners.outside.custom import Custom
 from adame.learners.outside.module import Torch
@@ -43,22 +44,22 @@ AnyLearner: TypeAlias = (
 
 # A folder only picks from this list. Any other code that it names goes through `outside.load`.
 FORMATS = {
-    "network": ("neural.network_model", "NetworkModel"),
-    "frozen": ("frozen.model", "FrozenModel"),
-    "hog": ("kernels.hog_model", "HogModel"),
-    "patches": ("kernels.patches_model", "PatchesModel"),
-    "tfidf": ("words.ngrams", "TfidfModel"),
-    "whole-row": ("words.whole_row", "WholeRowModel"),
-    "linear": ("tabular.table_features", "TableModel"),
-    "trees": ("tabular.tree_model", "TreeModel"),
-    "forest": ("tabular.tree_model", "ForestModel"),
-    "lightgbm": ("tabular.boosted_model", "BoostedModel"),
-    "mlp": ("tabular.mlp_model", "MlpModel"),
-    "told": ("tabular.told", "ToldModel"),
-    "last-layer": ("heads.last_layer", "LastLayerModel"),
-    "stumps": ("stumps.model", "StumpModel"),
-    "sklearn": ("outside.scikit_model", "ScikitModel"),
-    "custom": ("outside.custom", "CustomModel"),
+    "network": "neural.network_model:NetworkModel",
+    "frozen": "frozen.model:FrozenFeatures",
+    "hog": "kernels.hog_model:HogFeatures",
+    "patches": "kernels.patches_model:PatchFeatures",
+    "tfidf": "words.ngrams:Vocabulary",
+    "whole-row": "words.ngrams:WholeRow",
+    "linear": "tabular.table_features:TableFeatures",
+    "trees": "tabular.tree_model:TreeModel",
+    "forest": "tabular.tree_model:ForestModel",
+    "lightgbm": "tabular.boosted_model:BoostedModel",
+    "mlp": "tabular.mlp_model:MlpModel",
+    "told": "tabular.told:ToldModel",
+    "last-layer": "heads.last_layer:BaseFeatures",
+    "stumps": "stumps.model:Questions",
+    "sklearn": "outside.scikit_model:ScikitModel",
+    "custom": "outside.custom:CustomModel",
 }
 
 
@@ -90,10 +91,12 @@ def load_model(folder: Path, assets: Path | None = None) -> Model:
             raise _damaged(folder, f"{file} is missing")
         if digest_file(folder / file) != expected:
             raise _damaged(folder, f"{file} has changed since it was saved")
-    module, attribute = FORMATS[name]
-    model_type: type[Model] = getattr(import_module(f"adame.learners.{module}"), attribute)
+    stored_type = resolve_name(f"adame.learners.{FORMATS[name]}")
     try:
-        return model_type.load(folder, assets)
+        model: Model = stored_type.load(folder, assets)
+        if isinstance(model, Featuriser):
+            return LinearModel(model, Head(**read_arrays(folder / "head.safetensors")))
+        return model
     except InputError:
         raise
     except (KeyError, IndexError, TypeError, ValueError) as error:

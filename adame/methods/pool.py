@@ -11,7 +11,7 @@ from adame.core.mixtures import Mixtures
 from adame.data.inputs import Features, Inputs
 from adame.learners.base import Learner, Task
 from adame.learners.frozen.learner import Frozen
-from adame.learners.kernels.patches import Patches
+from adame.learners.kernels.learners import Patches
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.clock import Clock
 from adame.methods.members import Member, MemberPlan, Trainer

@@ -17,7 +17,7 @@ MODULES = ("adame_stages", "dvc")
 PACKAGES = ("adame.core", "adame.data", "adame.experiment", "adame.methods", "adame_stages")
 UNUSED = ("__main__", "cluster", "planning", "wilds")  # some import torch, which slows each fork
 LIBRARIES = (
-    "adame.learners.heads.adapt_penalty",
+    "adame.learners.heads.solver",
     "adame.learners.tabular.table_features",
     "alembic.command",
     "dvc.cli.parser",

@@ -7,7 +7,7 @@ import pytest
 
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.frozen.learner import Frozen
-from adame.learners.kernels.hog import Hog
+from adame.learners.kernels.learners import Hog
 from adame.learners.neural.networks import Attention, Cnn
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.params import FinetuneParams

@@ -13,13 +13,12 @@ import pytest
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.frozen.learner import Frozen
 from adame.learners.heads.last_layer import LastLayer
-from adame.learners.kernels.hog import Hog
-from adame.learners.kernels.patches import Patches
+from adame.learners.kernels.learners import Hog, Patches
 from adame.learners.neural.networks import Cnn
 from adame.learners.outside.custom import Custom
 from adame.learners.outside.scikit import Sklearn
 from adame.learners.registry import FORMATS, load_model, save_model
-from adame.learners.stumps.learners import AdaBoost
+from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.trees import BoostedTrees, Forest

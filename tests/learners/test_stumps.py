@@ -4,8 +4,7 @@ from sklearn.ensemble import AdaBoostClassifier
 
 from adame.learners.base import Labels, Task, Workspace, WorstDomain
 from adame.learners.registry import load_model, save_model
-from adame.learners.stumps.boosting import multiboost
-from adame.learners.stumps.learners import AdaBoost
+from adame.learners.stumps.boosting import AdaBoost, multiboost
 from tests.learners.toy_tasks import CLASSES, as_table, toy
 
 

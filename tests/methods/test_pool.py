@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from adame.learners.kernels.hog import Hog
+from adame.learners.kernels.learners import Hog
 from adame.learners.tabular.linear import Linear
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.baselines.q_weighted import q_ensemble

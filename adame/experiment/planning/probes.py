@@ -16,7 +16,7 @@ from adame.experiment.planning.rehearsal import Planned, cut
 from adame.learners.base import Workspace
 from adame.learners.neural.networks import Timm
 from adame.learners.registry import save_model
-from adame.learners.row_memo import forgetful
+from adame.learners.sharing import forgetful
 
 Clock = Callable[[], float]
 _STEPS = 4  # of each of a network's two phases

@@ -22,7 +22,7 @@ from torch import Tensor
 from torch.nn.functional import layer_norm
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Inputs, Texts
+from adame.data.inputs import Inputs, Texts, require_inputs
 from adame.errors import InputError
 from adame.learners.base import Workspace
 from adame.learners.frozen import hugging_face
@@ -31,7 +31,6 @@ from adame.learners.frozen.weights import folder_revision, locate, timm_name
 from adame.learners.hub import timm_config
 from adame.learners.neural.device import explain_memory, full_precision, has_fast_bf16, seeded
 from adame.learners.neural.pixels import pixel_reader
-from adame.learners.type_checks import require_inputs
 
 _BATCH_PIXELS = {"cpu": 1 << 18, "cuda": 1 << 22}
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 8192}

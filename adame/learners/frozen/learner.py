@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, Self, TypeAlias
 
 from adame.data.inputs import Kind
-from adame.learners.base import Fit, Model, Task, Workspace
+from adame.learners.base import Task, Workspace
 from adame.learners.frozen.weights import locate, weights_name
-from adame.learners.type_checks import require_start
+from adame.learners.heads.model import Featuriser, HeadLearner
 from adame.settings import setting
 
 Pooling: TypeAlias = Literal["first", "mean", "both"]
@@ -32,7 +32,7 @@ class EncoderSpec:
 
 
 @dataclass(frozen=True)
-class Frozen:
+class Frozen(HeadLearner):
     """A linear or kernel head on frozen features, which are computed once for all heads."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("image", "text")
@@ -77,18 +77,13 @@ class Frozen:
         if self.model is not None:
             locate(self.model, self.pretrained)
 
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
-        from adame.learners.frozen.model import FrozenFeatures, FrozenModel
+    def featuriser(self, task: Task, workspace: Workspace) -> Featuriser:
+        from adame.learners.frozen.model import FrozenFeatures
 
-        if start is not None:
-            return require_start(start, FrozenModel).adapt(task, workspace, self.adapt_penalty)
         features = FrozenFeatures.fit(self.encoder(task.inputs.kind), task, workspace)
         if self.head == "rbf":
-            features = features.with_kernel(task, workspace, self.landmarks, self.gamma)
-        fit = FrozenModel.train(features, task, workspace, self.penalty)
-        spec = features.spec
-        notes = {"encoder": spec.model, "revision": str(spec.revision), "precision": spec.precision}
-        return replace(fit, flops=fit.flops + features.flops(len(task.rows)), notes=notes)
+            return features.with_kernel(task, workspace, self.landmarks, self.gamma)
+        return features
 
     def encoder(self, kind: Kind) -> EncoderSpec:
         """The settings that matter for inputs of `kind`."""

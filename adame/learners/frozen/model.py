@@ -15,15 +15,17 @@ from adame.hashing import digest
 from adame.learners.base import Task, Workspace
 from adame.learners.frozen.cache import encoder, pinned, raw_features
 from adame.learners.frozen.learner import EncoderSpec
-from adame.learners.heads.model import LinearModel
+from adame.learners.heads.model import Featuriser
 from adame.learners.kernels.kernel import Kernel
 from adame.learners.model_files import read_arrays, write_arrays
-from adame.learners.row_memo import remembered
+from adame.learners.sharing import remembered
 from adame.storage import atomic, read_json, write_json
 
 
 @dataclass(frozen=True, eq=False)
-class FrozenFeatures:
+class FrozenFeatures(Featuriser):
+    format = "frozen"
+
     spec: EncoderSpec
     centre: Floats
     """(d,)"""
@@ -48,8 +50,11 @@ class FrozenFeatures:
         return replace(self, kernel=Kernel(points, gamma))
 
     def flops(self, rows: int) -> float:
-        """The arithmetic of the kernel for so many rows. The encoder's is shared, and left out."""
         return self.kernel.flops(rows) if self.kernel else 0.0
+
+    def notes(self) -> dict[str, str]:
+        spec = self.spec
+        return {"encoder": spec.model, "revision": str(spec.revision), "precision": spec.precision}
 
     @cached_property
     def _digest(self) -> str:
@@ -117,11 +122,3 @@ class FrozenFeatures:
                 f"The encoder {spec.model} is missing from {assets}. Export the model again."
             )
         return features
-
-
-class FrozenModel(LinearModel[FrozenFeatures]):
-    format = "frozen"
-    featuriser_type = FrozenFeatures
-
-    def bundle(self, assets: Path) -> None:
-        self.featuriser.bundle(assets)

@@ -10,10 +10,9 @@ from scipy import sparse
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Kind
 from adame.learners.base import Fit, Model, Task, Workspace
-from adame.learners.heads.model import LinearModel
+from adame.learners.heads.model import Featuriser, fit_head
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.registry import load_model, save_model
-from adame.settings import setting
 
 _SAMPLE_ROWS = 1024  # enough for a mean and one scale, and spares a network a second full pass
 
@@ -24,24 +23,22 @@ class LastLayer:
 
     reads: ClassVar[tuple[Kind, ...]] = ("image", "text", "table")
 
-    penalty: float = setting(0.1, "L2 penalty, for features whose rows have length 1.", gt=0)
+    penalty: float = 0.1
+    """The L2 penalty, for features whose rows have length 1."""
 
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
-        """`start` is any learner's model. Given one of this learner's, its layer is adapted."""
-        if start is None:
-            raise ValueError("LastLayer needs a trained model as `start`")
-        if isinstance(start, LastLayerModel):
-            return start.adapt(task, workspace, self.penalty)
-        features = BaseFeatures.fit(start, task, workspace)
-        return LastLayerModel.train(features, task, workspace, self.penalty)
+    def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
+        """`start` is any learner's model."""
+        return fit_head(BaseFeatures.fit(start, task, workspace), task, workspace, self.penalty)
 
     def smoke(self) -> Self:
         return self
 
 
 @dataclass(frozen=True, eq=False)
-class BaseFeatures:
+class BaseFeatures(Featuriser):
     """The base's features, centred if dense, and scaled so that a typical row has length 1."""
+
+    format = "last-layer"
 
     base: Model
     centre: Floats
@@ -71,15 +68,10 @@ class BaseFeatures:
         save_model(self.base, folder / "base")
         write_arrays(folder / "features.safetensors", centre=self.centre, scale=self.scale)
 
+    def bundle(self, assets: Path) -> None:
+        self.base.bundle(assets)
+
     @classmethod
     def load(cls, folder: Path, assets: Path | None) -> Self:
         base = load_model(folder / "base", assets)
         return cls(base, **read_arrays(folder / "features.safetensors"))
-
-
-class LastLayerModel(LinearModel[BaseFeatures]):
-    format = "last-layer"
-    featuriser_type = BaseFeatures
-
-    def bundle(self, assets: Path) -> None:
-        self.featuriser.base.bundle(assets)

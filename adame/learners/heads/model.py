@@ -1,32 +1,43 @@
 """A linear head on fitted features: the shape of every model here but trees and networks."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.learners.base import Fit, Task, Workspace
-from adame.learners.model_files import read_arrays, write_arrays
+from adame.learners.model_files import write_arrays
 
 _CHUNK_ROWS = 8192
 
 
-class Featuriser(Protocol):
-    """A fitted map from inputs to features."""
+class Featuriser(ABC):
+    """A fitted map from inputs to features. It is saved with its head, under its `format`."""
 
+    format: ClassVar[str]
+
+    @abstractmethod
     def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
         """(len(rows), d) float32, as an array or a SciPy CSR matrix."""
 
-    def save(self, folder: Path) -> None: ...
+    def flops(self, rows: int) -> float:
+        """The arithmetic of `transform` that no other model shares."""
+        return 0.0
 
-    @classmethod
-    def load(cls, folder: Path, assets: Path | None) -> Self: ...
+    def notes(self) -> dict[str, str]:
+        return {}
 
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write what the class method `load(folder, assets)` reads."""
 
-F = TypeVar("F", bound=Featuriser)
+    def bundle(self, assets: Path) -> None:
+        """As `Model.bundle`."""
+        return
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,35 +57,13 @@ class Head:
 
 
 @dataclass(frozen=True, eq=False)
-class LinearModel(Generic[F]):
-    """A subclass names its format and the type of its featuriser."""
-
-    format: ClassVar[str]
-    featuriser_type: ClassVar[type[Any]]
-
-    featuriser: F
+class LinearModel:
+    featuriser: Featuriser
     head: Head
 
-    @classmethod
-    def train(cls, featuriser: F, task: Task, workspace: Workspace, penalty: float) -> Fit:
-        """Fit a head from zero."""
-        return cls._solve(featuriser, task, workspace, penalty, None)
-
-    def adapt(self, task: Task, workspace: Workspace, penalty: float) -> Fit:
-        """Fit a head on the same features, with its weights shrunk towards this one's."""
-        return self._solve(self.featuriser, task, workspace, penalty, self.head)
-
-    @classmethod
-    def _solve(
-        cls, featuriser: F, task: Task, workspace: Workspace, penalty: float, start: Head | None
-    ) -> Fit:
-        from adame.learners.heads.solver import solve_linear  # predicting needs no optimiser
-
-        features = featuriser.transform(task.inputs, task.rows, workspace)
-        solution = solve_linear(features, task, penalty, start)
-        workspace.progress(1, 1)
-        model = cls(featuriser, solution.head)
-        return Fit(model, solution.capacity, solution.flops, solution.losses)
+    @property
+    def format(self) -> str:
+        return self.featuriser.format
 
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         scores = np.empty((len(rows), len(self.head.bias)), np.float32)
@@ -91,9 +80,37 @@ class LinearModel(Generic[F]):
         write_arrays(folder / "head.safetensors", weight=self.head.weight, bias=self.head.bias)
 
     def bundle(self, assets: Path) -> None:
-        """Nothing is borrowed, unless a subclass says so."""
+        self.featuriser.bundle(assets)
 
-    @classmethod
-    def load(cls, folder: Path, assets: Path | None) -> Self:
-        head = Head(**read_arrays(folder / "head.safetensors"))
-        return cls(cls.featuriser_type.load(folder, assets), head)
+
+class HeadLearner:
+    """A learner that fits a featuriser, and then a head. Adapting moves the head alone."""
+
+    penalty: float
+    adapt_penalty: float
+
+    def featuriser(self, task: Task, workspace: Workspace) -> Featuriser:
+        raise NotImplementedError
+
+    def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
+        if start is not None:
+            return fit_head(start.featuriser, task, workspace, self.adapt_penalty, start.head)
+        return fit_head(self.featuriser(task, workspace), task, workspace, self.penalty)
+
+
+def fit_head(
+    featuriser: Featuriser,
+    task: Task,
+    workspace: Workspace,
+    penalty: float,
+    start: Head | None = None,
+) -> Fit:
+    """The weights are shrunk towards those of `start`, or else towards zero."""
+    from adame.learners.heads.solver import solve_linear  # predicting needs no optimiser
+
+    features = featuriser.transform(task.inputs, task.rows, workspace)
+    solution = solve_linear(features, task, penalty, start)
+    workspace.progress(1, 1)
+    flops = solution.flops + (0 if start else featuriser.flops(len(task.rows)))
+    model = LinearModel(featuriser, solution.head)
+    return Fit(model, solution.capacity, flops, solution.losses, featuriser.notes())

@@ -1,6 +1,6 @@
 """Weighted multinomial regression by L-BFGS, on dense or sparse features, for any objective."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 
 from adame.arrays import Floats
-from adame.learners.base import Task, WorstDomain
+from adame.core.softmax import cross_entropy
+from adame.learners.base import Labels, Task, WorstDomain
 from adame.learners.heads.conditioning import Coordinates, Matrix
 from adame.learners.heads.model import Head
 from adame.learners.objectives import Adversary, losses_and_slopes, row_weights, thinned
@@ -21,6 +22,8 @@ _BIAS_PENALTY = 0.1  # weak, but it keeps the score of a class with no rows fini
 _ITERATIONS = 300
 _DRO_ROUNDS = 20
 _DRO_ITERATIONS = 15
+_FOLDS, _FEWEST_ROWS = 3, 15  # to cross-validate a penalty
+_STEP, _MOST_STEPS = 10, 4
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,37 @@ def solve_linear(
     products = task.outputs * problem.evaluations + problem.coordinates.products
     flops = 4.0 * problem.features.size * products
     return Solution(head, norm * problem.radius, flops, thinned(problem.losses))
+
+
+def loosened_penalty(features: Any, task: Task, start: Head, penalty: float) -> float:
+    """`penalty`, divided by ten for as long as that clearly lowers the cross-validated loss.
+
+    One penalty cannot suit both a domain that differs by noise and one with a rule of its own.
+    `features` (m, d) line up with `task.rows`. `start` has seen them, which favours `penalty`.
+    """
+    if not isinstance(task.objective, Labels) or len(task.rows) < _FEWEST_ROWS:
+        return penalty
+    labels, weights = task.objective.labels, row_weights(task)
+    folds = np.random.default_rng(task.seed).permutation(len(labels)) % _FOLDS
+
+    def held_out_losses(strength: float) -> Floats:
+        losses = np.empty(len(labels))
+        for fold in range(_FOLDS):
+            seen, left = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+            objective, rows = Labels(labels[seen]), task.rows[seen]
+            part = replace(task, rows=rows, objective=objective, weights=weights[seen], effort=1.0)
+            head = solve_linear(features[seen], part, strength, start).head
+            losses[left] = cross_entropy(head.apply(features[left]), labels[left])[0]
+        return weights * losses
+
+    best = held_out_losses(penalty)
+    for _ in range(_MOST_STEPS):
+        looser = held_out_losses(penalty / _STEP)
+        gain = best - looser
+        if gain.mean() <= 2 * gain.std() / np.sqrt(len(gain)):
+            break
+        best, penalty = looser, penalty / _STEP
+    return penalty
 
 
 class _Problem:

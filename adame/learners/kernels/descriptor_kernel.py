@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,19 +12,15 @@ from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.hashing import digest
 from adame.learners.base import Task, Workspace
+from adame.learners.heads.model import Featuriser
 from adame.learners.kernels.kernel import Kernel
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.neural.pixels import Pixels, pixel_reader
-from adame.learners.row_memo import remembered
+from adame.learners.sharing import remembered
 from adame.storage import read_json, write_json
 
 _BLOCK_PIXELS = 1 << 16
 _BLOCK_ROWS = 1024  # described at once: a description is far wider than the features kept of it
-
-
-class Descriptor(Protocol):
-    def of(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
-        """(len(rows), width) float32, for one row or more."""
 
 
 def pixel_blocks(inputs: Inputs, rows: Ints, size: int, workspace: Workspace) -> Iterator[Pixels]:
@@ -43,18 +39,19 @@ def cell_shares(places: int, cells: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class DescriptorKernel:
-    stored_as: ClassVar[tuple[str, str, Any]]
-    """The JSON file of the descriptor's settings, their key in it, and the descriptor's class."""
+class DescriptorKernel(Featuriser):
+    stored_as: ClassVar[tuple[str, Any]]
+    """The key of the descriptor's settings in their file, and the descriptor's class."""
 
-    descriptor: Descriptor
+    descriptor: Any
+    """A dataclass whose `of(inputs, rows, workspace)` is (len(rows), width) float32."""
     centre: Floats
     """(width,)"""
     kernel: Kernel
 
     @classmethod
     def fit(
-        cls, descriptor: Descriptor, task: Task, workspace: Workspace, landmarks: int, gamma: float
+        cls, descriptor: Any, task: Task, workspace: Workspace, landmarks: int, gamma: float
     ) -> Self:
         chosen = np.random.default_rng(task.seed).permutation(task.rows)[:landmarks]
         raw = descriptor.of(task.inputs, np.sort(chosen), workspace)
@@ -78,17 +75,20 @@ class DescriptorKernel:
 
         return remembered(workspace, self._digest, (width,), inputs, rows, compute)
 
+    def flops(self, rows: int) -> float:
+        return self.kernel.flops(rows)
+
     def save(self, folder: Path) -> None:
-        (file, key, _), settings = self.stored_as, dict(vars(self.descriptor))
+        key, settings = self.stored_as[0], dict(vars(self.descriptor))
         arrays = {k: settings.pop(k) for k in [*settings] if isinstance(settings[k], np.ndarray)}
-        write_json(folder / file, {key: settings, "gamma": self.kernel.gamma})
+        write_json(folder / f"{self.format}.json", {key: settings, "gamma": self.kernel.gamma})
         arrays |= {"centre": self.centre, "landmarks": self.kernel.landmarks}
         write_arrays(folder / "features.safetensors", **arrays)
 
     @classmethod
     def load(cls, folder: Path, assets: Path | None) -> Self:
-        file, key, descriptor_type = cls.stored_as
-        stored, arrays = read_json(folder / file), read_arrays(folder / "features.safetensors")
+        (key, descriptor_type), stored = cls.stored_as, read_json(folder / f"{cls.format}.json")
+        arrays = read_arrays(folder / "features.safetensors")
         centre, kernel = arrays.pop("centre"), Kernel(arrays.pop("landmarks"), stored["gamma"])
         return cls(descriptor_type(**stored[key], **arrays), centre, kernel)
 

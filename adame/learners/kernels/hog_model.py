@@ -9,10 +9,9 @@ from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.hashing import digest
 from adame.learners.base import Workspace
-from adame.learners.heads.model import LinearModel
 from adame.learners.kernels.descriptor_kernel import DescriptorKernel, cell_shares, pixel_blocks
 from adame.learners.neural.pixels import Pixels
-from adame.learners.row_memo import remembered
+from adame.learners.sharing import remembered
 
 _ORIENTATIONS, _DIRECTIONS = 9, 12
 _DIRECTION_WEIGHT = 0.7
@@ -69,9 +68,5 @@ class Histograms:
 
 
 class HogFeatures(DescriptorKernel):
-    stored_as = "hog.json", "histograms", Histograms
-
-
-class HogModel(LinearModel[HogFeatures]):
     format = "hog"
-    featuriser_type = HogFeatures
+    stored_as = "histograms", Histograms

@@ -9,9 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.learners.base import Task, Workspace
-from adame.learners.heads.model import LinearModel
 from adame.learners.kernels.descriptor_kernel import DescriptorKernel, cell_shares, pixel_blocks
-from adame.learners.kernels.patches import Patches
+from adame.learners.kernels.learners import Patches
 from adame.learners.neural.pixels import Pixels
 
 _SAMPLED_IMAGES, _SAMPLED_PATCHES = 512, 64  # the second is for each image
@@ -49,12 +48,9 @@ class FilterBank:
         return cls(params.size, params.cells, not params.ignore_polarity, shaped)
 
     @property
-    def _places(self) -> int:
+    def places(self) -> int:
         """Of a patch, along one side."""
         return int(self.size - self.filters.shape[1] + 1)
-
-    def flops(self, rows: int) -> float:
-        return 2.0 * rows * self._places**2 * self.filters.size
 
     def of(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         blocks = pixel_blocks(inputs, rows, self.size, workspace)
@@ -63,14 +59,14 @@ class FilterBank:
     def describe(self, pixels: Pixels) -> Floats:
         """(n, width) for `pixels` (n, size, size, 3). Image by image, so n changes no rounding."""
         _, side, _, count = self.filters.shape
-        shares = cell_shares(self._places, self.cells)
+        shares = cell_shares(self.places, self.cells)
         pooled = []
         for image in pixels:
             responses = _patches(image, side) @ self.filters.reshape(-1, count)
             strengths = np.hstack([responses, -responses]) if self.signed else np.abs(responses)
             strengths -= _THRESHOLD
-            bands = shares @ np.maximum(strengths, 0, out=strengths).reshape(self._places, -1)
-            pooled.append((shares @ bands.reshape(self.cells, self._places, -1)).ravel())
+            bands = shares @ np.maximum(strengths, 0, out=strengths).reshape(self.places, -1)
+            pooled.append((shares @ bands.reshape(self.cells, self.places, -1)).ravel())
         return np.sqrt(np.stack(pooled))
 
 
@@ -99,9 +95,9 @@ def _directions(points: Floats, count: int, random: np.random.Generator) -> Floa
 
 
 class PatchFeatures(DescriptorKernel):
-    stored_as = "patches.json", "bank", FilterBank
-
-
-class PatchesModel(LinearModel[PatchFeatures]):
     format = "patches"
-    featuriser_type = PatchFeatures
+    stored_as = "bank", FilterBank
+
+    def flops(self, rows: int) -> float:
+        bank: FilterBank = self.descriptor
+        return self.kernel.flops(rows) + 2.0 * rows * bank.places**2 * bank.filters.size

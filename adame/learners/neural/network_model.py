@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import safetensors.torch
@@ -16,7 +16,7 @@ from torch import Tensor
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Texts, part_of
 from adame.errors import InputError, TrainingError
-from adame.learners.base import Workspace
+from adame.learners.base import Model, Workspace
 from adame.learners.neural.architecture import Architecture, Network, as_input, blank_body
 from adame.learners.neural.device import explain_memory, full_precision, pick_device, seeded
 from adame.learners.neural.image_networks import CnnArchitecture, TimmArchitecture
@@ -43,10 +43,10 @@ _BATCH_TEXTS = {"cpu": 32, "cuda": 64}
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkModel:
+class NetworkModel(Model):
     """Scores in fp32, since rounding to bf16 would let a row's scores vary with its batch."""
 
-    format: ClassVar[str] = "network"
+    format = "network"
     architecture: Architecture
     network: Network
     """Rests on the CPU, so that a large pool does not fill the GPU."""
@@ -82,9 +82,6 @@ class NetworkModel:
             "architecture": asdict(architecture),
         }
         write_json(folder / _DESCRIPTION, description)
-
-    def bundle(self, assets: Path) -> None:
-        """A network borrows nothing: `save` writes all of its weights."""
 
     @classmethod
     def load(cls, folder: Path, assets: Path | None) -> Self:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from adame.data.inputs import Kind
 from adame.errors import InputError
-from adame.learners.base import Fit, Model, Task, Workspace
+from adame.learners.base import Fit, Task, Workspace
 from adame.learners.neural.training.params import Augment, Training
 from adame.settings import setting
 
@@ -37,7 +37,7 @@ class NetworkLearner:
         """A new network's architecture, and its body with the weights that training starts at."""
         raise NotImplementedError
 
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+    def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
         from adame.learners.neural.training.loop import fit_network
 
         return fit_network(self, task, workspace, start)

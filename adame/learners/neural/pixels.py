@@ -14,10 +14,9 @@ from PIL import Image
 
 from adame.arrays import Ints
 from adame.data.images.decoding import open_image
-from adame.data.inputs import Images, Inputs
+from adame.data.inputs import Images, Inputs, require_inputs
 from adame.learners.base import Workspace
-from adame.learners.row_memo import remembered
-from adame.learners.type_checks import require_inputs
+from adame.learners.sharing import remembered
 from adame.storage import atomic
 
 Pixels: TypeAlias = NDArray[np.uint8]

@@ -13,12 +13,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adame.arrays import Ints
-from adame.data.inputs import Inputs, Texts
+from adame.data.inputs import Inputs, Texts, require_inputs
 from adame.errors import InputError
 from adame.learners.base import Task, Workspace
 from adame.learners.hub import explain_download, quiet_transformers
 from adame.learners.neural.architecture import Body, Reader, skip_rows
-from adame.learners.type_checks import require_inputs
 
 # Scripts that put no spaces between words are read a character at a time.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"

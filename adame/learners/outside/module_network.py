@@ -11,13 +11,12 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from adame import outside
-from adame.data.inputs import Images, Inputs
+from adame.data.inputs import Images, Inputs, require_inputs
 from adame.errors import InputError
 from adame.learners.base import Task, Workspace
 from adame.learners.neural.architecture import Body, Reader
 from adame.learners.neural.pixels import pixel_reader
 from adame.learners.tabular.table_features import TableFeatures
-from adame.learners.type_checks import require_inputs
 
 _MAX_CATEGORIES = 64
 

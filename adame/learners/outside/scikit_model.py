@@ -23,7 +23,7 @@ from adame.core.ensemble import probability_scores
 from adame.core.softmax import softmax
 from adame.data.inputs import Features, Images, Inputs, Texts
 from adame.errors import InputError
-from adame.learners.base import Fit, Labels, Task, Values, Workspace, WorstDomain
+from adame.learners.base import Fit, Labels, Model, Task, Values, Workspace, WorstDomain
 from adame.learners.objectives import Adversary, losses_and_slopes, row_weights, targets
 from adame.storage import read_json, write_json
 
@@ -43,8 +43,8 @@ class AsGiven:
 
 
 @dataclass(frozen=True, eq=False)
-class ScikitModel:
-    format: ClassVar[str] = "sklearn"
+class ScikitModel(Model):
+    format = "sklearn"
     estimator: Any
     outputs: int
     classes: list[int] | None
@@ -67,15 +67,10 @@ class ScikitModel:
         probabilities[:, seen] = _probabilities(self.estimator, X)
         return probability_scores(probabilities).astype(np.float32)
 
-    features = scores
-
     def save(self, folder: Path) -> None:
         about = {name: getattr(self, name) for name in ("outputs", "classes", "size", "columns")}
         write_json(folder / "estimator.json", about)
         _files().save(self.estimator, folder)
-
-    def bundle(self, assets: Path) -> None:
-        """Nothing is borrowed."""
 
     @classmethod
     def load(cls, folder: Path, assets: Path | None) -> Self:

@@ -1,15 +1,17 @@
 """AdaBoost's and MultiBoost's rounds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from adame.arrays import Floats, Ints
-from adame.learners.base import Fit, Labels, Task, Workspace, WorstDomain
-from adame.learners.heads.model import Head
+from adame.data.inputs import Kind
+from adame.learners.base import Fit, Labels, Model, Task, Workspace, WorstDomain
+from adame.learners.heads.model import Head, LinearModel
 from adame.learners.objectives import row_weights, targets, thinned
-from adame.learners.stumps.model import Questions, RawFeatures, StumpModel
+from adame.learners.stumps.model import Questions, RawFeatures
 from adame.learners.stumps.search import Splits
 
 _NORM = 32
@@ -26,33 +28,43 @@ class _Stump:
     vote: float
 
 
-def adaboost(task: Task, rounds: int, workspace: Workspace) -> Fit:
-    if not isinstance(task.objective, Labels):
-        raise TypeError("AdaBoost learns from Labels")
-    labels, weights = task.objective.labels, row_weights(task)
-    raw = RawFeatures.fit(task, workspace)
-    splits = Splits(raw.transform(task.inputs, task.rows, workspace))
-    one_hot, present = targets(task), len(np.unique(labels))
-    stumps: list[_Stump] = []
-    errors = []
-    for done in range(1, rounds + 1):
-        weights = weights / weights.sum()
-        sides = splits.sums(one_hot * weights[:, None])
-        purity = sum((side**2).sum(axis=1) / side.sum(axis=1).clip(1e-12) for side in sides)
-        question = int(np.argmax(purity))
-        classes = int(sides[0][question].argmax()), int(sides[1][question].argmax())
-        wrong = _guesses(splits, question, classes) != labels
-        errors.append(float(weights @ wrong))
-        if errors[-1] <= 0:
-            stumps.append(_Stump(question, classes, _MAX_STEP))
-            break
-        if errors[-1] >= 1 - 1 / present:
-            break
-        vote = float(np.log((1 - errors[-1]) / errors[-1] * (present - 1)))
-        stumps.append(_Stump(question, classes, vote))
-        weights = weights * np.exp(vote * wrong)
-        workspace.progress(done, rounds)
-    return _as_fit(stumps, raw, splits, task.outputs, errors)
+@dataclass(frozen=True)
+class AdaBoost:
+    """SAMME (Zhu et al. 2009) on stumps chosen by Gini impurity, as in scikit-learn."""
+
+    reads: ClassVar[tuple[Kind, ...]] = ("image", "text", "table")
+    rounds: int = 200
+
+    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+        assert isinstance(task.objective, Labels) and start is None, "stumps are never adapted"
+        rounds = max(1, round(self.rounds * task.effort))
+        labels, weights = task.objective.labels, row_weights(task)
+        raw = RawFeatures.fit(task, workspace)
+        splits = Splits(raw.transform(task.inputs, task.rows, workspace))
+        one_hot, present = targets(task), len(np.unique(labels))
+        stumps: list[_Stump] = []
+        errors = []
+        for done in range(1, rounds + 1):
+            weights = weights / weights.sum()
+            sides = splits.sums(one_hot * weights[:, None])
+            purity = sum((side**2).sum(axis=1) / side.sum(axis=1).clip(1e-12) for side in sides)
+            question = int(np.argmax(purity))
+            classes = int(sides[0][question].argmax()), int(sides[1][question].argmax())
+            wrong = _guesses(splits, question, classes) != labels
+            errors.append(float(weights @ wrong))
+            if errors[-1] <= 0:
+                stumps.append(_Stump(question, classes, _MAX_STEP))
+                break
+            if errors[-1] >= 1 - 1 / present:
+                break
+            vote = float(np.log((1 - errors[-1]) / errors[-1] * (present - 1)))
+            stumps.append(_Stump(question, classes, vote))
+            weights = weights * np.exp(vote * wrong)
+            workspace.progress(done, rounds)
+        return _as_fit(stumps, raw, splits, task.outputs, errors)
+
+    def smoke(self) -> Self:
+        return replace(self, rounds=min(self.rounds, 10))
 
 
 def multiboost(task: Task, gate: Floats, rounds: int, workspace: Workspace) -> list[Fit]:
@@ -64,17 +76,15 @@ def multiboost(task: Task, gate: Floats, rounds: int, workspace: Workspace) -> l
     turns; each adds its steepest stump, with a line search for the vote.
     """
     objective = task.objective
-    if not isinstance(objective, WorstDomain):
-        raise TypeError("MultiBoost learns from WorstDomain")
+    assert isinstance(objective, WorstDomain)
     labels, weights = objective.labels, row_weights(task)
     _, domains = np.unique(objective.domains, return_inverse=True)
     raw = RawFeatures.fit(task, workspace)
     splits = Splits(raw.transform(task.inputs, task.rows, workspace))
     every = np.arange(len(labels))
     # Row i's share of its domain's loss, from each rival class.
-    terms = (1 - targets(task)) * (weights / np.bincount(domains, weights).clip(1e-12)[domains])[
-        :, None
-    ]
+    shares = weights / np.bincount(domains, weights).clip(1e-12)[domains]
+    terms = (1 - targets(task)) * shares[:, None]
     stumps: list[list[_Stump]] = [[] for _ in gate.T]
     history = []
     for done in range(1, rounds + 1):
@@ -130,7 +140,7 @@ def _as_fit(
         weight[stump.question, no] -= stump.vote
         weight[stump.question, yes] += stump.vote
     asked = np.array(sorted({stump.question for stump in stumps} - {0}), int)
-    model = StumpModel(
+    model = LinearModel(
         Questions(raw, splits.columns[asked], splits.thresholds[asked]),
         Head(weight[asked].astype(np.float32), bias.astype(np.float32)),
     )

@@ -9,7 +9,7 @@ import numpy as np
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Features, Inputs, Texts
 from adame.learners.base import Task, Workspace
-from adame.learners.heads.model import LinearModel
+from adame.learners.heads.model import Featuriser
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.tabular.table_features import TableFeatures
 from adame.learners.words.ngrams import count_ngrams
@@ -50,8 +50,10 @@ class RawFeatures:
 
 
 @dataclass(frozen=True, eq=False)
-class Questions:
+class Questions(Featuriser):
     """For each stump, whether a raw feature exceeds a threshold."""
+
+    format = "stumps"
 
     raw: RawFeatures
     columns: Ints
@@ -75,8 +77,3 @@ class Questions:
         stored = read_arrays(folder / "stumps.safetensors")
         table = TableFeatures.load(folder, assets) if (folder / "columns.json").exists() else None
         return cls(RawFeatures(table, stored.get("terms")), stored["columns"], stored["thresholds"])
-
-
-class StumpModel(LinearModel[Questions]):
-    format = "stumps"
-    featuriser_type = Questions

@@ -4,7 +4,7 @@ Its own objectives cannot learn a gate, a teacher of many classes or a class tha
 """
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from lightgbm import Booster, Dataset
@@ -23,9 +23,7 @@ from adame.learners.objectives import (
 )
 from adame.learners.tabular.boosted_model import BoostedModel, BoostedPart, spread
 from adame.learners.tabular.table_features import TableFeatures
-
-if TYPE_CHECKING:
-    from adame.learners.tabular.trees import BoostedTrees
+from adame.learners.tabular.trees import BoostedTrees
 
 _TRIAL_SPEED = 3
 _ROWS_PER_TREE = 100_000  # a small tree learns little more from more
@@ -35,7 +33,7 @@ _LEAST_GAIN = 1e-4  # in the mean loss
 
 
 def grow_boosted(
-    params: "BoostedTrees", task: Task, workspace: Workspace, start: BoostedModel | None
+    params: BoostedTrees, task: Task, workspace: Workspace, start: BoostedModel | None
 ) -> Fit:
     """A quick trial without some rows finds the number of rounds, and then all rows train."""
     task = sampled(task, max(1, params.max_cells // task.outputs))
@@ -79,7 +77,7 @@ def grow_boosted(
 class _Run:
     """Newton boosting from the scores `before` + `bias`, in which `held` rows have no weight."""
 
-    params: "BoostedTrees"
+    params: BoostedTrees
     task: Task
     data: Dataset
     before: Floats
@@ -148,7 +146,7 @@ def _trees_per_round(task: Task) -> int:
     return 1 if task.outputs == 2 else task.outputs
 
 
-def _options(params: "BoostedTrees", task: Task, columns: int) -> dict[str, Any]:
+def _options(params: BoostedTrees, task: Task, columns: int) -> dict[str, Any]:
     """The number of threads is left to OpenMP, so the process's limit holds."""
     count = len(task.rows)
     # Sampling must leave a tiny task enough rows to split.

@@ -4,7 +4,7 @@ Its classifiers cannot learn from probabilities, or score a class that has no ro
 trees with one output per class do both, and split as the Gini index does.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
@@ -14,9 +14,7 @@ from adame.learners.base import Fit, GateLoss, Task, Workspace, WorstDomain
 from adame.learners.objectives import Adversary, losses_and_slopes, row_weights, sampled, targets
 from adame.learners.tabular.table_features import TableFeatures
 from adame.learners.tabular.tree_model import ForestModel, Trees
-
-if TYPE_CHECKING:
-    from adame.learners.tabular.trees import Forest
+from adame.learners.tabular.trees import Forest
 
 _ROWS_PER_TREE = 30_000  # enough for a tree whose leaves are bounded
 _MOST_CELLS = 50_000_000  # of the features and the targets, which are dense
@@ -25,9 +23,7 @@ _OUTLIER = 8  # in standard deviations
 _FEWEST_DRAWS = 4  # of random splits: a node becomes a leaf if none leaves it enough rows
 
 
-def grow_forest(
-    params: "Forest", task: Task, workspace: Workspace, start: ForestModel | None
-) -> Fit:
+def grow_forest(params: Forest, task: Task, workspace: Workspace, start: ForestModel | None) -> Fit:
     """An adapted forest averages the start's trees with new ones."""
     if isinstance(task.objective, GateLoss):
         raise InputError(
@@ -66,7 +62,7 @@ def grow_forest(
     return Fit(model, capacity, flops, tuple(history))
 
 
-def _forest(params: "Forest", task: Task, width: int) -> Any:
+def _forest(params: Forest, task: Task, width: int) -> Any:
     many, bagged = len(task.rows) > _ROWS_PER_TREE, params.kind == "forest"
     return (RandomForestRegressor if bagged else ExtraTreesRegressor)(
         params.trees,

@@ -1,11 +1,11 @@
 """Logistic regression on a table's columns."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from adame.data.inputs import Kind
-from adame.learners.base import Fit, Model, Task, Workspace
-from adame.learners.type_checks import require_start
+from adame.learners.base import Fit, Task, Workspace
+from adame.learners.heads.model import fit_head
 from adame.settings import setting
 
 
@@ -27,17 +27,16 @@ class Linear:
         10_000, "How many of a text column's most common values get a feature.", ge=1
     )
 
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
-        from adame.learners.heads.adapt_penalty import loosened_penalty
-        from adame.learners.tabular.table_features import TableFeatures, TableModel
+    def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
+        from adame.learners.heads.solver import loosened_penalty
+        from adame.learners.tabular.table_features import TableFeatures
 
-        if start is not None:
-            parent = require_start(start, TableModel)
-            seen = parent.features(task.inputs, task.rows, workspace)
-            penalty = loosened_penalty(seen, task, parent.head, self.adapt_penalty)
-            return parent.adapt(task, workspace, penalty)
-        features = TableFeatures.fit(task.inputs, task.rows, self.max_categories)
-        return TableModel.train(features, task, workspace, self.penalty)
+        if start is None:
+            table = TableFeatures.fit(task.inputs, task.rows, self.max_categories)
+            return fit_head(table, task, workspace, self.penalty)
+        seen = start.features(task.inputs, task.rows, workspace)
+        penalty = loosened_penalty(seen, task, start.head, self.adapt_penalty)
+        return fit_head(start.featuriser, task, workspace, penalty, start.head)
 
     def smoke(self) -> Self:
         return self

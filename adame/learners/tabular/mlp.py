@@ -1,11 +1,10 @@
 """A network for tables."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from adame.data.inputs import Kind
-from adame.learners.base import Fit, Model, Task, Workspace
-from adame.learners.type_checks import require_start
+from adame.learners.base import Fit, Task, Workspace
 from adame.settings import setting
 
 
@@ -35,12 +34,10 @@ class Mlp:
         100, "How many of a text column's most common values get a feature.", ge=1
     )
 
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
-        from adame.learners.tabular.mlp_model import MlpModel
+    def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
         from adame.learners.tabular.mlp_training import train_mlp
 
-        model = None if start is None else require_start(start, MlpModel)
-        return train_mlp(self, task, workspace, model)
+        return train_mlp(self, task, workspace, start)
 
     def smoke(self) -> Self:
         return replace(self, steps=min(self.steps, 40), adapt_steps=min(self.adapt_steps, 10))

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs
-from adame.learners.base import Workspace
+from adame.learners.base import Model, Workspace
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.tabular.table_features import TableFeatures
 
@@ -16,8 +16,8 @@ _CHUNK_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
-class MlpModel:
-    format: ClassVar[str] = "mlp"
+class MlpModel(Model):
+    format = "mlp"
 
     table: TableFeatures
     ramps: Floats
@@ -51,9 +51,6 @@ class MlpModel:
         self.table.save(folder)
         layers = {str(index): array for index, array in enumerate(self.weights)}
         write_arrays(folder / "layers.safetensors", ramps=self.ramps, **layers)
-
-    def bundle(self, assets: Path) -> None:
-        """Nothing is borrowed."""
 
     @classmethod
     def load(cls, folder: Path, assets: Path | None) -> Self:

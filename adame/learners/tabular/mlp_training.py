@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,11 +11,9 @@ from adame.arrays import Floats, Ints
 from adame.learners import objectives
 from adame.learners.base import Fit, Task, Workspace, WorstDomain
 from adame.learners.objectives import losses_and_slopes, objective_at, row_weights, sampled
+from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.mlp_model import MlpModel, forward
 from adame.learners.tabular.table_features import TableFeatures
-
-if TYPE_CHECKING:
-    from adame.learners.tabular.mlp import Mlp
 
 _BASE_ROWS = 5000
 _MOST_CELLS = 60_000_000  # of the encoded rows
@@ -26,7 +23,7 @@ _FINISH = 0.25  # steps on all rows, for each that helped without some
 _LASSO = 0.4  # on each input's weights together, so that a useless column fades
 
 
-def train_mlp(params: "Mlp", task: Task, workspace: Workspace, start: MlpModel | None) -> Fit:
+def train_mlp(params: Mlp, task: Task, workspace: Workspace, start: MlpModel | None) -> Fit:
     """Train while rows that are left out gain from it, and then briefly on all rows."""
     first = start or _initial(params, sampled(task, len(task.rows)))
     task = sampled(task, _MOST_CELLS // len(first.weights[0]))
@@ -57,7 +54,7 @@ def train_mlp(params: "Mlp", task: Task, workspace: Workspace, start: MlpModel |
 
 
 def _descend(
-    params: "Mlp",
+    params: Mlp,
     task: Task,
     inputs: Floats,
     rows: Ints,
@@ -108,7 +105,7 @@ def _descend(
             yield step, tuple(array.copy() for array in average)
 
 
-def _initial(params: "Mlp", task: Task) -> MlpModel:
+def _initial(params: Mlp, task: Task) -> MlpModel:
     """Random hidden layers, under a last layer that gives the best constant scores."""
     table = TableFeatures.fit(task.inputs, task.rows, params.max_categories)
     numbers = table.codes(task.inputs, sampled(task, 20_000).rows)[:, : len(table.numbers)]

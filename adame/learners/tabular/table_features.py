@@ -10,12 +10,11 @@ import pandas as pd
 from scipy import sparse
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Features, Inputs
+from adame.data.inputs import Features, Inputs, require_inputs
 from adame.errors import InputError
 from adame.hashing import digest
 from adame.learners.base import Workspace
-from adame.learners.heads.model import LinearModel
-from adame.learners.type_checks import require_inputs
+from adame.learners.heads.model import Featuriser
 from adame.storage import read_json, write_json
 
 _OUTLIER = 8.0  # in standard deviations: a mistyped cell must not decide a linear score alone
@@ -41,7 +40,9 @@ class Category:
 
 
 @dataclass(frozen=True)
-class TableFeatures:
+class TableFeatures(Featuriser):
+    format = "linear"
+
     numbers: list[Number]
     categories: list[Category]
     with_gaps: list[str]
@@ -123,11 +124,6 @@ class TableFeatures:
         numbers = [Number(**number) for number in stored["numbers"]]
         categories = [Category(**category) for category in stored["categories"]]
         return cls(numbers, categories, stored["with_gaps"])
-
-
-class TableModel(LinearModel[TableFeatures]):
-    format = "linear"
-    featuriser_type = TableFeatures
 
 
 def _fit_number(name: str, values: Floats) -> Number:

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Features, Inputs
+from adame.data.inputs import Features, Inputs, require_inputs
 from adame.learners.base import Fit, Learner, Model, Task, Workspace
 from adame.learners.registry import load_model, save_model
 from adame.learners.sharing import for_one_batch
-from adame.learners.type_checks import require_inputs
 from adame.storage import read_json, write_json
 
 _COLUMN = "(domain)"

@@ -10,7 +10,7 @@ import numpy as np
 from adame.arrays import Bools, Floats, Ints
 from adame.data.inputs import Inputs
 from adame.hashing import digest
-from adame.learners.base import Workspace
+from adame.learners.base import Model, Workspace
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.sharing import shared
 from adame.learners.tabular.table_features import TableFeatures
@@ -125,10 +125,10 @@ class Trees:
 
 
 @dataclass(frozen=True, eq=False)
-class TreeModel:
+class TreeModel(Model):
     """Sets of trees whose leaves add up to scores. Release 0.1 saved its boosted trees so."""
 
-    format: ClassVar[str] = "trees"
+    format = "trees"
     part_type: ClassVar[type[Any]] = Trees
 
     table: TableFeatures
@@ -162,17 +162,11 @@ class TreeModel:
         total: Floats = np.sum(terms, axis=0)
         return total
 
-    def features(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
-        return self.scores(inputs, rows, workspace)
-
     def save(self, folder: Path) -> None:
         self.table.save(folder)
         write_arrays(folder / "shares.safetensors", shares=np.array(self.shares))
         for index, part in enumerate(self.parts):
             part.save(folder, f"trees-{index}")
-
-    def bundle(self, assets: Path) -> None:
-        """Nothing is borrowed."""
 
     @classmethod
     def load(cls, folder: Path, assets: Path | None) -> Self:

@@ -1,11 +1,10 @@
 """Gradient-boosted trees, random forests and extremely randomised trees for tables."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from adame.data.inputs import Kind
-from adame.learners.base import Fit, Model, Task, Workspace
-from adame.learners.type_checks import require_start
+from adame.learners.base import Fit, Task, Workspace
 from adame.settings import setting
 
 
@@ -37,12 +36,10 @@ class BoostedTrees:
         5_000_000, "Where rows times classes exceed this, a random part of the rows trains.", ge=1
     )
 
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
-        from adame.learners.tabular.boosted_model import BoostedModel
+    def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
         from adame.learners.tabular.boosting import grow_boosted
 
-        model = None if start is None else require_start(start, BoostedModel)
-        return grow_boosted(self, task, workspace, model)
+        return grow_boosted(self, task, workspace, start)
 
     def smoke(self) -> Self:
         rounds, adapt_rounds = min(self.rounds, 20), min(self.adapt_rounds, 5)
@@ -69,12 +66,10 @@ class Forest:
         64, "How many of a text column's most common values get a feature.", ge=1
     )
 
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+    def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
         from adame.learners.tabular.forest import grow_forest
-        from adame.learners.tabular.tree_model import ForestModel
 
-        model = None if start is None else require_start(start, ForestModel)
-        return grow_forest(self, task, workspace, model)
+        return grow_forest(self, task, workspace, start)
 
     def smoke(self) -> Self:
         return replace(self, trees=min(self.trees, 10))

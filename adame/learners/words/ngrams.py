@@ -8,13 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Inputs, Texts
+from adame.data.inputs import Inputs, Texts, require_inputs
 from adame.hashing import digest
 from adame.learners.base import Task, Workspace
-from adame.learners.heads.model import LinearModel
+from adame.learners.heads.model import Featuriser
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import row_weights, targets
-from adame.learners.type_checks import require_inputs
+from adame.learners.tabular.table_features import TableFeatures
+from adame.learners.words.tfidf import Tfidf
 from adame.storage import atomic
 
 # `\w` would cut words at the vowel signs of Indic scripts, so a letter is whatever is no space or
@@ -23,6 +24,8 @@ _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"[^\s!-/:-@\[-`{{-\xbf\u2000-\u206f\u3000-\u303f\uff00-\uff0f{_UNSPACED}]"
 _WORD = rf"{_LETTER}+(?:['’]{_LETTER}+)*|[{_UNSPACED}!?]"
 _HASHES = 2**31 - 1
+# A head has one penalty. Scaled so, the columns get that of `linear` when n-grams get `tfidf`'s.
+_COLUMN_SCALE = (0.03 / 20) ** 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +96,10 @@ def _count(texts: Texts, longest: int) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class Vocabulary:
+class Vocabulary(Featuriser):
     """Log counts of chosen terms, each times its scale, in rows of unit length."""
+
+    format = "tfidf"
 
     longest: int
     terms: Ints
@@ -105,22 +110,15 @@ class Vocabulary:
     """(d,) applied after."""
 
     @classmethod
-    def fit(
-        cls,
-        task: Task,
-        workspace: Workspace,
-        longest: int,
-        min_rows: int,
-        limit: int,
-        naive_bayes: float,
-    ) -> Self:
-        counts = count_ngrams(task.inputs, longest, workspace)
-        terms, held = counts.common(task.rows, min_rows, limit)
+    def fit(cls, params: Tfidf, task: Task, workspace: Workspace) -> Self:
+        counts = count_ngrams(task.inputs, params.ngrams, workspace)
+        terms, held = counts.common(task.rows, params.min_rows, params.max_terms)
         idf = 1 + np.log((1 + len(task.rows)) / (1 + held))
         emphasis: Floats = np.ones(len(terms))
-        if naive_bayes and len(terms):
-            emphasis = _class_contrast(counts.of(terms, task.rows).sign(), task) ** naive_bayes
-        return cls(longest, terms, idf.astype(np.float32), emphasis.astype(np.float32))
+        if params.naive_bayes and len(terms):
+            contrast = _class_contrast(counts.of(terms, task.rows).sign(), task)
+            emphasis = contrast**params.naive_bayes
+        return cls(params.ngrams, terms, idf.astype(np.float32), emphasis.astype(np.float32))
 
     def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
         matrix = count_ngrams(inputs, self.longest, workspace).of(self.terms, rows)
@@ -131,23 +129,12 @@ class Vocabulary:
         return matrix
 
     def save(self, folder: Path) -> None:
-        write_arrays(
-            folder / "vocabulary.safetensors",
-            longest=np.array([self.longest]),
-            terms=self.terms,
-            idf=self.idf,
-            emphasis=self.emphasis,
-        )
+        write_arrays(folder / "vocabulary.safetensors", **vars(self))
 
     @classmethod
     def load(cls, folder: Path, assets: Path | None) -> Self:
         stored = read_arrays(folder / "vocabulary.safetensors")
-        return cls(int(stored["longest"][0]), stored["terms"], stored["idf"], stored["emphasis"])
-
-
-class TfidfModel(LinearModel[Vocabulary]):
-    format = "tfidf"
-    featuriser_type = Vocabulary
+        return cls(stored.pop("longest").item(), **stored)
 
 
 def _class_contrast(present: Any, task: Task) -> Floats:
@@ -161,3 +148,25 @@ def _class_contrast(present: Any, task: Task) -> Floats:
     logs = np.log(counts / counts.sum(axis=0))
     contrast: Floats = np.ptp(logs, axis=1) + 0.1
     return contrast
+
+
+@dataclass(frozen=True, eq=False)
+class WholeRow(Featuriser):
+    """A table's word n-grams and its other columns together."""
+
+    format = "whole-row"
+
+    words: Vocabulary
+    table: TableFeatures
+
+    def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
+        columns = sparse.csr_array(self.table.transform(inputs, rows, workspace)) * _COLUMN_SCALE
+        return sparse.hstack([self.words.transform(inputs, rows, workspace), columns], "csr", "f4")
+
+    def save(self, folder: Path) -> None:
+        self.words.save(folder)
+        self.table.save(folder)
+
+    @classmethod
+    def load(cls, folder: Path, assets: Path | None) -> Self:
+        return cls(Vocabulary.load(folder, assets), TableFeatures.load(folder, assets))

@@ -1,16 +1,16 @@
 """Logistic regression on the word n-grams of a text."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from adame.data.inputs import Kind
-from adame.learners.base import Fit, Model, Task, Workspace
-from adame.learners.type_checks import require_start
+from adame.learners.base import Task, Workspace
+from adame.learners.heads.model import Featuriser, HeadLearner
 from adame.settings import setting
 
 
 @dataclass(frozen=True)
-class Tfidf:
+class Tfidf(HeadLearner):
     """Logistic regression on TF-IDF weights of word n-grams."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("text",)
@@ -28,22 +28,14 @@ class Tfidf:
     )
     columns: bool = setting(False, "In a table, fit on its other columns too: the whole row.")
 
-    def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
+    def featuriser(self, task: Task, workspace: Workspace) -> Featuriser:
         from adame.learners.tabular.table_features import TableFeatures
-        from adame.learners.words.ngrams import TfidfModel, Vocabulary
-        from adame.learners.words.whole_row import WholeRow, WholeRowModel
+        from adame.learners.words.ngrams import Vocabulary, WholeRow
 
-        if start is not None:
-            model: Any = WholeRowModel if self.columns else TfidfModel
-            fit: Fit = require_start(start, model).adapt(task, workspace, self.adapt_penalty)
-            return fit
-        vocabulary = Vocabulary.fit(
-            task, workspace, self.ngrams, self.min_rows, self.max_terms, self.naive_bayes
-        )
+        words = Vocabulary.fit(self, task, workspace)
         if self.columns:
-            row = WholeRow(vocabulary, TableFeatures.fit(task.inputs, task.rows, self.max_terms))
-            return WholeRowModel.train(row, task, workspace, self.penalty)
-        return TfidfModel.train(vocabulary, task, workspace, self.penalty)
+            return WholeRow(words, TableFeatures.fit(task.inputs, task.rows, self.max_terms))
+        return words
 
     def smoke(self) -> Self:
         return replace(self, max_terms=min(self.max_terms, 5000))

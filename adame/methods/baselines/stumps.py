@@ -9,7 +9,8 @@ from adame.arrays import Floats
 from adame.data.inputs import Kind
 from adame.hashing import digest
 from adame.learners.base import Fit, Model, Task, Workspace
-from adame.learners.stumps.learners import AdaBoost
+from adame.learners.stumps.boosting import AdaBoost
+from adame.learners.stumps.boosting import multiboost as multiboost_rounds
 from adame.methods.baselines.single import worst_domain_task
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
@@ -59,8 +60,6 @@ class GatedStumps:
     index: int
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
-        from adame.learners.stumps.boosting import multiboost as multiboost_rounds
-
         learnt = task.inputs.digests[task.rows]
         key = "multiboost:" + digest(self.rounds, self.gate, learnt, task.objective)
         if key not in workspace.memo:

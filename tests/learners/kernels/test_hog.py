@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from adame.errors import InputError
-from adame.learners import row_memo
+from adame.learners import sharing
 from adame.learners.base import Workspace
-from adame.learners.kernels.hog import Hog
 from adame.learners.kernels.hog_model import Histograms
+from adame.learners.kernels.learners import Hog
 from tests.learners.toy_tasks import as_texts
 
 NOISE = np.random.default_rng(0).integers(0, 256, (4, 16, 16, 3), np.uint8)
@@ -37,7 +37,7 @@ def test_more_cells_than_pixels_are_refused():
 
 
 def test_rows_are_computed_once_while_there_is_room(monkeypatch):
-    monkeypatch.setattr(row_memo, "LIMIT", 2 * 4 * 5)
+    monkeypatch.setattr(sharing, "LIMIT", 2 * 4 * 5)
     inputs, workspace, computed = as_texts(list("abcde")), Workspace(), []
 
     def ask(what, *rows, width=1):
@@ -45,7 +45,7 @@ def test_rows_are_computed_once_while_there_is_room(monkeypatch):
             computed.extend(f"{what}{row}" for row in missing)
             return np.repeat(missing[:, None], width, axis=1).astype(np.float32)
 
-        found = row_memo.remembered(workspace, what, (width,), inputs, np.array(rows), compute)
+        found = sharing.remembered(workspace, what, (width,), inputs, np.array(rows), compute)
         assert found[:, 0].tolist() == list(rows)
 
     ask("a", 3, 1, 3), ask("b", 0), ask("a", 1, 2), ask("c", 0), ask("a", 2), ask("b", 0)

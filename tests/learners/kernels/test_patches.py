@@ -7,7 +7,7 @@ import pytest
 from adame.errors import InputError
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.kernels import descriptor_kernel
-from adame.learners.kernels.patches import Patches
+from adame.learners.kernels.learners import Patches
 from adame.learners.kernels.patches_model import FilterBank
 from tests.learners.toy_tasks import as_images
 

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from adame.errors import TrainingError
 from adame.hashing import digest
-from adame.learners.base import Fit, GateLoss, Model, Task, Workspace, WorstDomain
+from adame.learners.base import Fit, GateLoss, Task, Workspace, WorstDomain
 from adame.learners.neural.architecture import Network, as_input, blank_body
 from adame.learners.neural.device import (
     explain_memory,
@@ -35,7 +35,6 @@ from adame.learners.neural.training.checkpoint import Checkpoint
 from adame.learners.neural.training.losses import DomainWeights, row_loss
 from adame.learners.neural.training.params import Augment, Training
 from adame.learners.neural.training.schedule import Phase, learning_rate, plan_phases
-from adame.learners.type_checks import require_start
 
 _LOSS_POINTS = 200
 _SAMPLE_ROWS = 128  # for the norm of the features
@@ -43,7 +42,7 @@ _CHECK_EVERY = {"cpu": 1, "cuda": 32}  # reading a loss makes the host wait for 
 
 
 def fit_network(
-    learner: NetworkLearner, task: Task, workspace: Workspace, start: Model | None
+    learner: NetworkLearner, task: Task, workspace: Workspace, start: NetworkModel | None
 ) -> Fit:
     """Train a new network, or a copy of `start`."""
     training = learner.train if start is None else learner.adapt
@@ -62,7 +61,7 @@ def fit_network(
             architecture, body = learner.build(task)
             model = NetworkModel(architecture, Network(body, task.outputs), drift=0.0)
         else:
-            model = _copy(require_start(start, NetworkModel), training, task.outputs)
+            model = _copy(start, training, task.outputs)
         before = cost.matrices(model.network.body)
         run = _Run(model, training, augment, task, workspace)
         flops = run.train()
