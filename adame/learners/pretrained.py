@@ -1,17 +1,61 @@
-"""What a pretrained model's name stands for now, since its weights can change under the name."""
+"""Pretrained models: finding them, and their revision, since weights can change under a name."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from adame.errors import InputError
 from adame.hashing import digest, digest_file, digest_files
-from adame.learners.hub import timm_config
 
 _HUB_SECONDS = 600
 """How long an answer of the hub's is kept."""
 _WAIT_SECONDS = 5
+_FILES = ["config.json", "preprocessor_config.json", "model*.safetensors*", "*token*.json"]
+_VOCABULARIES = ["vocab.*", "merges.txt", "*.model"]
+
+
+def timm_config(model: str) -> Any:
+    """Only names in timm's registry pass, so that loading a saved model asks no hub."""
+    import timm
+
+    with suppress(RuntimeError):  # a known model with an unknown tag
+        if timm.is_model(model) and (config := timm.get_pretrained_cfg(model)):
+            return config
+    nearest = get_close_matches(model, timm.list_models() + timm.list_pretrained(), 1, 0)[0]
+    raise InputError(f"Unknown model: timm has no {model!r}. The nearest name is {nearest!r}.")
+
+
+@contextmanager
+def explain_download(model: str, fix: str = "give a folder that holds it") -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # The hub's client has its own errors, and its HTTP library's.
+        raise InputError(
+            f"Cannot load the model {model} ({type(error).__name__}). Check its name and the "
+            f"network, copy it into the Hugging Face cache (HF_HOME), or {fix}."
+        ) from error
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """It would draw a bar, and list the weights that are left out on purpose, for every job."""
+    from transformers.utils import logging
+
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()
 
 
 def revision(model: str) -> str | None:
@@ -45,3 +89,42 @@ def _commit(repository: str, period: int) -> str | None:
             own = timm_config(repository.removeprefix("timm/")).hf_hub_id
             return _commit(own, period) if own and own != repository else None
     return None
+
+
+def timm_name(model: str) -> str | None:
+    """The model's name in timm, or None for a Hugging Face name or a folder."""
+    name = model.removeprefix("timm/")
+    return None if "/" in name or Path(model).is_dir() else name
+
+
+def weights_name(model: str) -> str:
+    """The name that `revision` takes."""
+    return f"timm/{name}" if (name := timm_name(model)) else model
+
+
+def locate(model: str, pretrained: bool, revision: str | None = None) -> Path | None:
+    """The folder with the weights, or None for random ones. The hub's is named for its commit."""
+    name = timm_name(model)
+    repository = model if name is None else timm_config(name).hf_hub_id
+    if not pretrained:
+        return None
+    if not repository:
+        raise InputError(f"timm has no published weights for {model}. Choose another model.")
+    folder = Path(model) if Path(model).is_dir() else _download(repository, revision)
+    if not any(folder.glob("model*.safetensors")) or not (folder / "config.json").is_file():
+        raise InputError(
+            f"The model {model} needs a config.json and safetensors weights, as pickled ones are "
+            "never loaded. Choose another model, or convert it with save_pretrained."
+        )
+    return folder
+
+
+def _download(repository: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    with explain_download(repository):
+        cached = try_to_load_from_cache(repository, "model.safetensors", revision=revision)
+        with disable_progress_bars() if isinstance(cached, str) else nullcontext():
+            wanted = _FILES + _VOCABULARIES
+            return Path(snapshot_download(repository, revision=revision, allow_patterns=wanted))

@@ -8,7 +8,7 @@ from adame.experiment.params.recipes import all_recipes, find_recipe
 from adame.experiment.params.sections import parse_params
 from adame.experiment.params.yaml_file import with_values
 from adame.learners.neural.networks import Timm
-from adame.learners.neural.training.schedule import learning_rate, plan_phases
+from adame.learners.neural.training.params import learning_rate, plan_phases
 
 PAPER = parse_params(find_recipe("paper-fmow").text)
 NFNET, Q = PAPER.finetune.families["nfnet"], PAPER.train_q.learner

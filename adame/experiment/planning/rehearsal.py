@@ -21,8 +21,7 @@ from adame.experiment.params import preflight
 from adame.experiment.params.sections import Params
 from adame.hashing import digest
 from adame.jobs.job import Job, Kept
-from adame.learners.neural.training.params import Training
-from adame.learners.neural.training.schedule import Phase, plan_phases
+from adame.learners.neural.training.params import Phase, Training, plan_phases
 from adame.methods.context import Context
 from adame.methods.members import Trainer
 from adame.methods.registry import resolve

@@ -17,8 +17,7 @@ from adame.errors import InputError
 from adame.hashing import digest
 from adame.learners.base import Workspace
 from adame.learners.frozen.learner import EncoderSpec
-from adame.learners.frozen.weights import weights_name
-from adame.learners.pretrained import revision
+from adame.learners.pretrained import revision, weights_name
 from adame.storage import atomic, read_json, write_json
 
 if TYPE_CHECKING:

@@ -27,10 +27,9 @@ from adame.errors import InputError
 from adame.learners.base import Workspace
 from adame.learners.frozen import hugging_face
 from adame.learners.frozen.learner import EncoderSpec, Pooling
-from adame.learners.frozen.weights import folder_revision, locate, timm_name
-from adame.learners.hub import timm_config
 from adame.learners.neural.device import explain_memory, full_precision, has_fast_bf16, seeded
 from adame.learners.neural.pixels import pixel_reader
+from adame.learners.pretrained import locate, revision, timm_config, timm_name
 
 _BATCH_PIXELS = {"cpu": 1 << 18, "cuda": 1 << 22}
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 8192}
@@ -71,11 +70,12 @@ def load_encoder(spec: EncoderSpec, bundled: Path | None, device: torch.device) 
     """
     folder = bundled or locate(spec.model, spec.pretrained, spec.revision)
     if bundled is None:
-        revision = "random" if folder is None else folder_revision(spec.model) or folder.name
+        hubs = folder.name if folder else "random"
+        found = revision(spec.model) if folder == Path(spec.model) else hubs
         if spec.revision is None:
             fast = spec.pretrained and has_fast_bf16(device)
-            spec = replace(spec, revision=revision, precision="bf16" if fast else "fp32")
-        elif spec.revision != revision:
+            spec = replace(spec, revision=found, precision="bf16" if fast else "fp32")
+        elif spec.revision != found:
             raise InputError(f"{spec.model} has changed since training. Restore it, or retrain.")
     from_timm = timm_name(spec.model) if folder is None else _timm_architecture(folder)
     if spec.kind == "text" and from_timm and folder is not None:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from adame.errors import InputError
-from adame.learners.hub import quiet_transformers
+from adame.learners.pretrained import quiet_transformers
 
 _LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 _TINY: dict[str, Any] = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}

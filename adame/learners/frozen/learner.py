@@ -5,8 +5,8 @@ from typing import ClassVar, Literal, Self, TypeAlias
 
 from adame.data.inputs import Kind
 from adame.learners.base import Task, Workspace
-from adame.learners.frozen.weights import locate, weights_name
 from adame.learners.heads.model import Featuriser, HeadLearner
+from adame.learners.pretrained import locate, weights_name
 from adame.settings import setting
 
 Pooling: TypeAlias = Literal["first", "mean", "both"]

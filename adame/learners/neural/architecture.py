@@ -1,7 +1,7 @@
 """What the training loop and the saved model need from each kind of network."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Protocol, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import torch
 from numpy.typing import NDArray
@@ -18,29 +18,26 @@ Reader: TypeAlias = Callable[[Ints], NDArray[Any]]
 
 
 class Body(nn.Module):
-    """All of a network but its last layer: from a batch to (b, width) features."""
+    """All of a network but its last layer: from inputs to batches, and to (b, width) features.
 
+    `type(body)(**body.settings)` builds it again offline, with random weights.
+    """
+
+    kind: ClassVar[str]
     width: int
     is_whole = False
     """A user's module: it gives logits itself, and may rely on the usual memory layout."""
 
+    def __init__(self, **settings: Any) -> None:
+        super().__init__()
+        self.settings = settings
+
+    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
+        raise NotImplementedError
+
     def blocks(self) -> Sequence[Sequence[nn.Parameter]]:
         """Every weight, in blocks from the input to the output."""
         raise NotImplementedError
-
-
-class Architecture(Protocol):
-    """A frozen dataclass of JSON values that rebuild a body and its preprocessing, offline."""
-
-    kind: ClassVar[str]
-
-    def build(self, stochastic_depth: float) -> Body:
-        """A body with random weights."""
-
-    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader: ...
-
-
-Built: TypeAlias = tuple[Architecture, Body]
 
 
 class Network(nn.Module):
@@ -73,14 +70,8 @@ class Network(nn.Module):
                 module.eval()
 
 
-def blank_body(architecture: Architecture, stochastic_depth: float) -> Body:
-    """A body to load saved weights into. Drawing random ones takes longer than the loading."""
-    with _Undrawn():
-        return architecture.build(stochastic_depth)
-
-
-class _Undrawn(TorchFunctionMode):
-    """Zeroes a weight where an initialiser would fill it at random."""
+class Undrawn(TorchFunctionMode):
+    """Zeroes the weights that would be drawn at random, which takes longer than loading them."""
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None

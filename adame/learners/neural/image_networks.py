@@ -1,8 +1,8 @@
 """The networks that read images: a small CNN, and any model of timm's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from contextlib import nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,34 +11,23 @@ from torch.nn import functional
 from adame.data.inputs import Inputs
 from adame.errors import InputError
 from adame.learners.base import Workspace
-from adame.learners.hub import explain_download, timm_config
 from adame.learners.neural.architecture import Body, Reader, skip_rows
 from adame.learners.neural.pixels import pixel_reader
+from adame.learners.pretrained import explain_download, timm_config
 
 
-@dataclass(frozen=True)
-class CnnArchitecture:
-    kind: ClassVar[str] = "cnn"
-    size: int
-    width: int
-    depth: int
-    ignore_polarity: bool
-
-    def build(self, stochastic_depth: float) -> Body:
-        return _Cnn(self, stochastic_depth)
-
-    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
-        return pixel_reader(inputs, self.size, workspace)
-
-
-class _Cnn(Body):
+class CnnBody(Body):
     """Three stages that each halve the image. Strides do that, as pooling is slow on a CPU."""
 
-    def __init__(self, architecture: CnnArchitecture, stochastic_depth: float) -> None:
-        super().__init__()
-        width, extra = architecture.width, architecture.depth - 1
+    kind = "cnn"
+
+    def __init__(
+        self, size: int, width: int, depth: int, ignore_polarity: bool, stochastic_depth: float = 0
+    ) -> None:
+        super().__init__(size=size, width=width, depth=depth, ignore_polarity=ignore_polarity)
+        extra = depth - 1
         stem = _convolution(3, width, kernel=4, stride=2)
-        if architecture.ignore_polarity:  # A standardised negative only flips the filters' signs.
+        if ignore_polarity:  # A standardised negative only flips the filters' signs.
             stem = nn.Sequential(stem[0], _Magnitude(), stem[1])
         layers: list[nn.Module] = [stem]
         for stage in range(2):
@@ -48,6 +37,9 @@ class _Cnn(Body):
                 layers.append(_Residual(width, stochastic_depth * (block + 1) / (2 * extra)))
         self.layers = nn.Sequential(*layers)
         self.width = 4 * width + 6
+
+    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
+        return pixel_reader(inputs, self.settings["size"], workspace)
 
     def forward(self, images: Tensor) -> Tensor:
         images, colours = _standardise(images)
@@ -102,78 +94,60 @@ class _Residual(nn.Module):
         return maps + skip_rows(self.branch(maps), self.skip * self.training)
 
 
-@dataclass(frozen=True)
-class TimmArchitecture:
-    """timm is imported only where it is used, as that takes seconds."""
-
-    kind: ClassVar[str] = "timm"
-    model: str
-    size: int
-    test_size: int
-    mean: Sequence[float]
-    std: Sequence[float]
-
-    @classmethod
-    def named(cls, model: str, size: int | None, test_size: int | None) -> Self:
-        """With the model's own normalisation, and its own sizes where none is given."""
-        config = timm_config(model)
-        if size is None:
-            size = config.input_size[-1]
-            test_size = test_size or (config.test_input_size or config.input_size)[-1]
-        test_size = test_size or size
-        if config.fixed_input_size and test_size != size:
-            raise InputError(f"{model} reads images of one size. Set its test_size to {size}.")
-        return cls(model, size, test_size, list(config.mean), list(config.std))
-
-    def build(self, stochastic_depth: float) -> Body:
-        return _Timm(self, self._create(stochastic_depth, pretrained=False))
-
-    def build_pretrained(self, stochastic_depth: float) -> Body:
-        if not timm_config(self.model).has_weights:
-            raise InputError(f"timm has no weights for {self.model}. Set pretrained to false.")
-        with explain_download(self.model, "set pretrained to false"):
-            model = self._create(stochastic_depth, pretrained=True)
-        return _Timm(self, model)
-
-    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
-        return pixel_reader(inputs, self.size if training else self.test_size, workspace)
-
-    def _create(self, stochastic_depth: float, pretrained: bool) -> nn.Module:
-        import timm
-
-        try:
-            return timm.create_model(  # timm drops the arguments that are None
-                self.model,
-                pretrained=pretrained,
-                num_classes=0,
-                drop_path_rate=stochastic_depth or None,
-                img_size=self.size if timm_config(self.model).fixed_input_size else None,
-            )
-        except TypeError as error:
-            if "drop_path_rate" not in str(error):
-                raise
-            raise InputError(f"{self.model} has no stochastic depth. Set it to 0.") from None
+def timm_settings(model: str, size: int | None, test_size: int | None) -> dict[str, Any]:
+    """With the model's own normalisation, and its own sizes where none is given."""
+    config = timm_config(model)
+    if size is None:
+        size = config.input_size[-1]
+        test_size = test_size or (config.test_input_size or config.input_size)[-1]
+    test_size = test_size or size
+    if config.fixed_input_size and test_size != size:
+        raise InputError(f"{model} reads images of one size. Set its test_size to {size}.")
+    normalisation = {"mean": list(config.mean), "std": list(config.std)}
+    return {"model": model, "size": size, "test_size": test_size, **normalisation}
 
 
-class _Timm(Body):
+class TimmBody(Body):
+    kind = "timm"
     mean: Tensor
     std: Tensor
 
-    def __init__(self, architecture: TimmArchitecture, model: Any) -> None:
-        super().__init__()
-        self.model = model
-        for name, values in (("mean", architecture.mean), ("std", architecture.std)):
-            self.register_buffer(name, torch.tensor(values).view(-1, 1, 1), persistent=False)
+    def __init__(
+        self, stochastic_depth: float = 0, pretrained: bool = False, **settings: Any
+    ) -> None:
+        import timm  # only where it is used, as that takes seconds
+
+        super().__init__(**settings)
+        model, size, config = settings["model"], settings["size"], timm_config(settings["model"])
+        if pretrained and not config.has_weights:
+            raise InputError(f"timm has no weights for {model}. Set pretrained to false.")
+        with explain_download(model, "set pretrained to false") if pretrained else nullcontext():
+            try:
+                self.model: Any = timm.create_model(  # timm drops the arguments that are None
+                    model,
+                    pretrained=pretrained,
+                    num_classes=0,
+                    drop_path_rate=stochastic_depth or None,
+                    img_size=size if config.fixed_input_size else None,
+                )
+            except TypeError:
+                if not stochastic_depth:
+                    raise
+                raise InputError(f"{model} has no stochastic depth. Set it to 0.") from None
+        for name in ("mean", "std"):
+            values = torch.tensor(settings[name]).view(-1, 1, 1)
+            self.register_buffer(name, values, persistent=False)
         # timm's attributes give the wrong width for some models without a classifier.
-        images = torch.zeros(1, 3, architecture.size, architecture.size)
         try:
             with torch.no_grad():
-                self.width = model.eval()(images).shape[1]
+                self.width = self.model.eval()(torch.zeros(1, 3, size, size)).shape[1]
         except (RuntimeError, AssertionError, ValueError) as error:
             raise InputError(
-                f"{architecture.model} cannot read images of {architecture.size} px ({error}). "
-                "Change its size."
+                f"{model} cannot read images of {size} px ({error}). Change its size."
             ) from error
+
+    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
+        return pixel_reader(inputs, self.settings["size" if training else "test_size"], workspace)
 
     def forward(self, images: Tensor) -> Tensor:
         features: Tensor = self.model((images - self.mean).div_(self.std))

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import safetensors.torch
@@ -17,26 +17,19 @@ from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Texts, part_of
 from adame.errors import InputError, TrainingError
 from adame.learners.base import Model, Workspace
-from adame.learners.neural.architecture import Architecture, Network, as_input, blank_body
+from adame.learners.neural.architecture import Network, Undrawn, as_input
 from adame.learners.neural.device import explain_memory, full_precision, pick_device, seeded
-from adame.learners.neural.image_networks import CnnArchitecture, TimmArchitecture
 from adame.learners.neural.pixels import read_ahead
-from adame.learners.neural.text_networks import AttentionArchitecture, EncoderArchitecture
 from adame.storage import read_json, write_json
 
-_ARCHITECTURES: dict[str, Callable[..., Architecture]] = {
-    architecture.kind: architecture
-    for architecture in (
-        CnnArchitecture,
-        TimmArchitecture,
-        AttentionArchitecture,
-        EncoderArchitecture,
-    )
+# By name, so that the code of one kind is no part of what the others rest on.
+_BODIES = {
+    "cnn": "neural.image_networks:CnnBody",
+    "timm": "neural.image_networks:TimmBody",
+    "attention": "neural.text_networks:AttentionBody",
+    "encoder": "neural.text_networks:EncoderBody",
+    "torch": "outside.module_network:ModuleBody",
 }
-# By name, so that the code which reads tables is no part of what other networks rest on.
-_ARCHITECTURES["torch"] = lambda **stored: resolve_name(
-    "adame.learners.outside.module_network:ModuleArchitecture"
-)(**stored)
 _DESCRIPTION, _WEIGHTS = "network.json", "network.safetensors"
 _BATCH_PIXELS = {"cpu": 256 * 32 * 32, "cuda": 32 * 256 * 256}
 _BATCH_TEXTS = {"cpu": 32, "cuda": 64}
@@ -47,7 +40,6 @@ class NetworkModel(Model):
     """Scores in fp32, since rounding to bf16 would let a row's scores vary with its batch."""
 
     format = "network"
-    architecture: Architecture
     network: Network
     """Rests on the CPU, so that a large pool does not fill the GPU."""
     drift: float
@@ -74,12 +66,11 @@ class NetworkModel(Model):
             for name, tensor in self.network.state_dict().items()
         }
         (folder / _WEIGHTS).write_bytes(safetensors.torch.save(weights))
-        architecture: Any = self.architecture
         description = {
-            "kind": architecture.kind,
+            "kind": self.network.body.kind,
             "outputs": len(self.network.head.bias),
             "drift": self.drift,
-            "architecture": asdict(architecture),
+            "architecture": self.network.body.settings,
         }
         write_json(folder / _DESCRIPTION, description)
 
@@ -87,16 +78,16 @@ class NetworkModel(Model):
     def load(cls, folder: Path, assets: Path | None) -> Self:
         description = read_json(folder / _DESCRIPTION)
         try:
-            architecture = _ARCHITECTURES[description["kind"]](**description["architecture"])
-            with seeded(torch.device("cpu"), 0):
-                network = Network(blank_body(architecture, 0.0), description["outputs"])
+            body_type = resolve_name(f"adame.learners.{_BODIES[description['kind']]}")
+            with seeded(torch.device("cpu"), 0), Undrawn():
+                network = Network(body_type(**description["architecture"]), description["outputs"])
             network.load_state_dict(safetensors.torch.load_file(folder / _WEIGHTS))
         except (KeyError, TypeError, RuntimeError) as error:
             raise InputError(
                 f"{folder} holds a network that the installed libraries cannot rebuild. Install "
                 "the releases of adame-ml, timm and transformers that saved it."
             ) from error
-        return cls(architecture, network, description["drift"])
+        return cls(network, description["drift"])
 
     def _run(
         self,
@@ -107,9 +98,9 @@ class NetworkModel(Model):
         workspace: Workspace,
     ) -> Floats:
         device = pick_device(workspace.device)
-        read = self.architecture.reader(inputs, workspace, training=False)
+        read = self.network.body.reader(inputs, workspace, training=False)
         result = np.empty((len(rows), width), np.float32)
-        if self.architecture.kind in ("attention", "encoder"):
+        if self.network.body.kind in ("attention", "encoder"):
             inputs = part_of(inputs, "text")
         if isinstance(inputs, Texts):  # Texts of like length share a batch, to save on padding.
             order = np.argsort([len(inputs.items[row]) for row in rows.tolist()], kind="stable")

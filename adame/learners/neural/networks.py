@@ -10,7 +10,7 @@ from adame.learners.neural.training.params import Augment, Training
 from adame.settings import setting
 
 if TYPE_CHECKING:
-    from adame.learners.neural.architecture import Built
+    from adame.learners.neural.architecture import Body
 
 __all__ = ["Attention", "Augment", "Cnn", "Encoder", "Timm", "Training"]
 
@@ -33,8 +33,8 @@ class NetworkLearner:
             usual = getattr(type(self), name)
             object.__setattr__(self, name, getattr(self, name).filled_from(usual))
 
-    def build(self, task: Task) -> "Built":
-        """A new network's architecture, and its body with the weights that training starts at."""
+    def build(self, task: Task) -> "Body":
+        """A new network's body, with the weights that training starts at."""
         raise NotImplementedError
 
     def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
@@ -68,11 +68,11 @@ class Cnn(NetworkLearner):
         Training(epochs=4, head_epochs=0, min_steps=30, batch_size=32, learning_rate=2e-3), _ADAPT
     )
 
-    def build(self, task: Task) -> "Built":
-        from adame.learners.neural.image_networks import CnnArchitecture
+    def build(self, task: Task) -> "Body":
+        from adame.learners.neural.image_networks import CnnBody
 
-        cnn = CnnArchitecture(self.size, self.width, self.depth, self.ignore_polarity)
-        return cnn, cnn.build(self.train.stochastic_depth)
+        shape = self.size, self.width, self.depth, self.ignore_polarity
+        return CnnBody(*shape, self.train.stochastic_depth)
 
     def smoke(self) -> Self:
         return self._shortened(size=min(self.size, _SMOKE_SIZE))
@@ -108,18 +108,17 @@ class Timm(NetworkLearner):
 
     def check(self) -> None:
         """Raise InputError for a name that timm lacks, or weights that cannot be downloaded."""
-        from adame.learners.neural.image_networks import TimmArchitecture
+        from adame.learners.neural.image_networks import TimmBody, timm_settings
 
-        architecture = TimmArchitecture.named(self.model, self.size, self.test_size)
+        settings = timm_settings(self.model, self.size, self.test_size)
         if self.pretrained:
-            architecture.build_pretrained(0.0)
+            TimmBody(pretrained=True, **settings)
 
-    def build(self, task: Task) -> "Built":
-        from adame.learners.neural.image_networks import TimmArchitecture
+    def build(self, task: Task) -> "Body":
+        from adame.learners.neural.image_networks import TimmBody, timm_settings
 
-        architecture = TimmArchitecture.named(self.model, self.size, self.test_size)
-        build = architecture.build_pretrained if self.pretrained else architecture.build
-        return architecture, build(self.train.stochastic_depth)
+        settings = timm_settings(self.model, self.size, self.test_size)
+        return TimmBody(self.train.stochastic_depth, self.pretrained, **settings)
 
     def smoke(self) -> Self:
         model, size = self.smoke_model or self.model, min(self.size or _SMOKE_SIZE, _SMOKE_SIZE)
@@ -150,14 +149,13 @@ class Attention(NetworkLearner):
             raise InputError(f"width is {self.width}. Make it a multiple of heads, {self.heads}.")
         super().__post_init__()
 
-    def build(self, task: Task) -> "Built":
-        from adame.learners.neural.text_networks import AttentionArchitecture, fit_vocabulary
+    def build(self, task: Task) -> "Body":
+        from adame.learners.neural.text_networks import AttentionBody, fit_vocabulary
 
-        vocabulary = fit_vocabulary(task, self.vocabulary)
-        architecture = AttentionArchitecture(
-            vocabulary, self.max_tokens, self.width, self.heads, self.depth, self.dropout
-        )
-        return architecture, architecture.build(self.train.stochastic_depth)
+        names = "max_tokens", "width", "heads", "depth", "dropout"
+        settings = {"vocabulary": fit_vocabulary(task, self.vocabulary)}
+        settings |= {name: getattr(self, name) for name in names}
+        return AttentionBody(self.train.stochastic_depth, **settings)
 
     def smoke(self) -> Self:
         return self._shortened(max_tokens=min(self.max_tokens, _SMOKE_TOKENS))
@@ -188,19 +186,19 @@ class Encoder(NetworkLearner):
 
     def check(self) -> None:
         """Raise InputError if the model cannot be found, or cannot read `max_tokens` tokens."""
-        from adame.learners.neural.text_networks import EncoderArchitecture
+        from adame.learners.neural.text_networks import encoder_settings
 
         if self.pretrained:
-            EncoderArchitecture.named(self.model, self.max_tokens)
+            encoder_settings(self.model, self.max_tokens)
 
-    def build(self, task: Task) -> "Built":
-        from adame.learners.neural.text_networks import EncoderArchitecture, fit_vocabulary
+    def build(self, task: Task) -> "Body":
+        from adame.learners.neural import text_networks as text
 
-        if not self.pretrained:
-            tiny = EncoderArchitecture.miniature(fit_vocabulary(task, 2000), self.max_tokens)
-            return tiny, tiny.build(self.train.stochastic_depth)
-        architecture = EncoderArchitecture.named(self.model, self.max_tokens)
-        return architecture, architecture.build_pretrained(self.model, self.train.stochastic_depth)
+        if self.pretrained:
+            source, settings = self.model, text.encoder_settings(self.model, self.max_tokens)
+        else:
+            source, settings = "", text.miniature_settings(task, self.max_tokens)
+        return text.EncoderBody(self.train.stochastic_depth, source, **settings)
 
     def smoke(self) -> Self:
         return self._shortened(pretrained=False, max_tokens=min(self.max_tokens, _SMOKE_TOKENS))

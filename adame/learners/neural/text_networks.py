@@ -4,8 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,8 +15,8 @@ from adame.arrays import Ints
 from adame.data.inputs import Inputs, Texts, require_inputs
 from adame.errors import InputError
 from adame.learners.base import Task, Workspace
-from adame.learners.hub import explain_download, quiet_transformers
 from adame.learners.neural.architecture import Body, Reader, skip_rows
+from adame.learners.pretrained import explain_download, quiet_transformers
 
 # Scripts that put no spaces between words are read a character at a time.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -37,49 +36,37 @@ def fit_vocabulary(task: Task, size: int) -> list[str]:
     return [word for _, word in ranked[:size]]
 
 
-@dataclass(frozen=True)
-class AttentionArchitecture:
-    kind: ClassVar[str] = "attention"
-    vocabulary: Sequence[str]
-    max_tokens: int
-    width: int
-    heads: int
-    depth: int
-    dropout: float
-
-    def build(self, stochastic_depth: float) -> Body:
-        return _Attention(self, stochastic_depth)
-
-    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
-        known = {word: number for number, word in enumerate(self.vocabulary, start=1)}
-
-        def encode(text: str) -> list[int]:
-            # Token 0 opens every text, so that one with no known word still has a token.
-            ids = [0, *(known[word] for word in words(text) if word in known)]
-            excess = len(ids) - self.max_tokens
-            if excess > 0:  # Writers sum up at the start and at the end.
-                del ids[self.max_tokens // 2 : self.max_tokens // 2 + excess]
-            return ids
-
-        return _token_reader(inputs, encode)
-
-
-class _Attention(Body):
+class AttentionBody(Body):
     """Word embeddings, residual multi-head self-attention, and the mean over words."""
 
-    def __init__(self, architecture: AttentionArchitecture, stochastic_depth: float) -> None:
-        super().__init__()
-        self.width, depth = architecture.width, architecture.depth
-        self.dropout = architecture.dropout
-        self.words = nn.Embedding(len(architecture.vocabulary) + 1, self.width)
-        self.places = nn.Embedding(architecture.max_tokens, self.width)
+    kind = "attention"
+
+    def __init__(self, stochastic_depth: float = 0, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.width, depth, self.dropout = settings["width"], settings["depth"], settings["dropout"]
+        self.words = nn.Embedding(len(settings["vocabulary"]) + 1, self.width)
+        self.places = nn.Embedding(settings["max_tokens"], self.width)
         # A rare word gets few updates, so it must start near zero or it stays noise.
         nn.init.normal_(self.words.weight, std=0.02)
         nn.init.normal_(self.places.weight, std=0.02)
         self.layers = nn.ModuleList(
-            _SelfAttention(self.width, architecture.heads, stochastic_depth * (layer + 1) / depth)
+            _SelfAttention(self.width, settings["heads"], stochastic_depth * (layer + 1) / depth)
             for layer in range(depth)
         )
+
+    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
+        known = {word: number for number, word in enumerate(self.settings["vocabulary"], 1)}
+        most = self.settings["max_tokens"]
+
+        def encode(text: str) -> list[int]:
+            # Token 0 opens every text, so that one with no known word still has a token.
+            ids = [0, *(known[word] for word in words(text) if word in known)]
+            excess = len(ids) - most
+            if excess > 0:  # Writers sum up at the start and at the end.
+                del ids[most // 2 : most // 2 + excess]
+            return ids
+
+        return _token_reader(inputs, encode)
 
     def forward(self, ids: Tensor) -> Tensor:
         places = torch.arange(ids.shape[1], device=ids.device).expand_as(ids)
@@ -115,91 +102,77 @@ class _SelfAttention(nn.Module):
         return tokens + skip_rows(branch, self.skip * self.training)
 
 
-@dataclass(frozen=True)
-class EncoderArchitecture:
-    """transformers is imported only where it is used, as the image networks run without it."""
+def encoder_settings(model: str, max_tokens: int) -> dict[str, Any]:
+    """`config` and `tokenizer` are the texts of the model's JSON files."""
+    from transformers import AutoConfig, AutoTokenizer
 
-    kind: ClassVar[str] = "encoder"
-    config: str
-    """The model's `config.json`."""
-    tokenizer: str
-    """Its `tokenizer.json`."""
-    max_tokens: int
+    with quiet_transformers(), explain_download(model):
+        config = AutoConfig.from_pretrained(model, trust_remote_code=False)
+        tokenizer: Any = AutoTokenizer.from_pretrained(model, trust_remote_code=False)
+        stored = tokenizer.backend_tokenizer.to_str()
+    if config.is_encoder_decoder:
+        raise InputError(f"{model} has a decoder. Choose an encoder, such as a BERT.")
+    positions = getattr(config, "max_position_embeddings", max_tokens)
+    limit = min(tokenizer.model_max_length, positions)
+    if max_tokens > limit:
+        raise InputError(f"{model} reads at most {limit} tokens. Lower its max_tokens.")
+    return {"config": config.to_json_string(), "tokenizer": stored, "max_tokens": max_tokens}
 
-    @classmethod
-    def named(cls, model: str, max_tokens: int) -> Self:
-        from transformers import AutoConfig, AutoTokenizer
 
-        with quiet_transformers(), explain_download(model):
-            config = AutoConfig.from_pretrained(model, trust_remote_code=False)
-            tokenizer: Any = AutoTokenizer.from_pretrained(model, trust_remote_code=False)
-            stored = tokenizer.backend_tokenizer.to_str()
-        if config.is_encoder_decoder:
-            raise InputError(f"{model} has a decoder. Choose an encoder, such as a BERT.")
-        positions = getattr(config, "max_position_embeddings", max_tokens)
-        limit = min(tokenizer.model_max_length, positions)
-        if max_tokens > limit:
-            raise InputError(f"{model} reads at most {limit} tokens. Lower its max_tokens.")
-        return cls(config.to_json_string(), stored, max_tokens)
+def miniature_settings(task: Task, max_tokens: int) -> dict[str, Any]:
+    """A BERT of two thin layers over whole words, which needs no download."""
+    from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+    from transformers import BertConfig
 
-    @classmethod
-    def miniature(cls, vocabulary: Sequence[str], max_tokens: int) -> Self:
-        """A BERT of two thin layers over whole words, which needs no download."""
-        from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
-        from transformers import BertConfig
+    known = {word: number for number, word in enumerate(["[UNK]", *fit_vocabulary(task, 2000)])}
+    tokenizer = Tokenizer(models.WordLevel(known, unk_token="[UNK]"))
+    tokenizer.normalizer = normalizers.Lowercase()
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    config = BertConfig(
+        vocab_size=len(known),
+        hidden_size=32,
+        intermediate_size=64,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        max_position_embeddings=max_tokens,
+    )
+    stored = tokenizer.to_str()
+    return {"config": config.to_json_string(), "tokenizer": stored, "max_tokens": max_tokens}
 
-        known = {word: number for number, word in enumerate(["[UNK]", *vocabulary])}
-        tokenizer = Tokenizer(models.WordLevel(known, unk_token="[UNK]"))
-        tokenizer.normalizer = normalizers.Lowercase()
-        tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-        config = BertConfig(
-            vocab_size=len(known),
-            hidden_size=32,
-            intermediate_size=64,
-            num_hidden_layers=2,
-            num_attention_heads=2,
-            max_position_embeddings=max_tokens,
-        )
-        return cls(config.to_json_string(), tokenizer.to_str(), max_tokens)
 
-    def build(self, stochastic_depth: float) -> Body:
-        from transformers import AutoConfig, AutoModel
+class EncoderBody(Body):
+    """The mean of the encoder's last states. Its weights are those of `source`, or random."""
 
-        config = AutoConfig.for_model(**json.loads(self.config))
-        model = AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
-        return _Encoder(model, stochastic_depth)
+    kind = "encoder"
 
-    def build_pretrained(self, model: str, stochastic_depth: float) -> Body:
-        from transformers import AutoModel
+    def __init__(self, stochastic_depth: float = 0, source: str = "", **settings: Any) -> None:
+        from transformers import AutoConfig, AutoModel  # the image networks run without it
 
-        with quiet_transformers(), explain_download(model):
-            encoder = AutoModel.from_pretrained(model, dtype=torch.float32, trust_remote_code=False)
-        return _Encoder(encoder, stochastic_depth)
+        super().__init__(**settings)
+        options = {"dtype": torch.float32, "trust_remote_code": False}
+        if source:
+            with quiet_transformers(), explain_download(source):
+                self.model = AutoModel.from_pretrained(source, **options)
+        else:
+            config = AutoConfig.for_model(**json.loads(settings["config"]))
+            self.model = AutoModel.from_config(config, **options)
+        self.width = self.model.config.hidden_size
+        layers = self._layers() if stochastic_depth else []
+        for number, layer in enumerate(layers, start=1):
+            layer.register_forward_hook(_skipper(stochastic_depth * number / len(layers)))
 
     def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_str(self.tokenizer)
+        tokenizer = Tokenizer.from_str(self.settings["tokenizer"])
         tokenizer.no_padding()
-        tokenizer.enable_truncation(self.max_tokens)
+        tokenizer.enable_truncation(self.settings["max_tokens"])
 
         def encode(text: str) -> list[int]:
             # The tokenizer refuses half of a surrogate pair, which scraped text can hold.
             return tokenizer.encode(text.encode(errors="replace").decode()).ids or [0]
 
         return _token_reader(inputs, encode)
-
-
-class _Encoder(Body):
-    """The mean of the encoder's last states."""
-
-    def __init__(self, model: Any, stochastic_depth: float) -> None:
-        super().__init__()
-        self.model = model
-        self.width = model.config.hidden_size
-        layers = self._layers() if stochastic_depth else []
-        for number, layer in enumerate(layers, start=1):
-            layer.register_forward_hook(_skipper(stochastic_depth * number / len(layers)))
 
     def forward(self, ids: Tensor) -> Tensor:
         present = ids >= 0

@@ -42,10 +42,9 @@ class Torch(NetworkLearner):
         return self.model
 
     def build(self, task: Task) -> Any:
-        from adame.learners.outside.module_network import ModuleArchitecture
+        from adame.learners.outside.module_network import module_body
 
-        own = ModuleArchitecture.of(self.model, self.params, self.size, task)
-        return own, own.build(self.train.stochastic_depth)
+        return module_body(self.model, self.params, self.size, task)
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
         with outside.blamed(self.model):

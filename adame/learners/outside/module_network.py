@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, Self
+from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from adame import outside
-from adame.data.inputs import Images, Inputs, require_inputs
+from adame.data.inputs import Images, Inputs
 from adame.errors import InputError
 from adame.learners.base import Task, Workspace
 from adame.learners.neural.architecture import Body, Reader
@@ -21,52 +21,41 @@ from adame.learners.tabular.table_features import TableFeatures
 _MAX_CATEGORIES = 64
 
 
-@dataclass(frozen=True)
-class ModuleArchitecture:
-    kind: ClassVar[str] = "torch"
-    model: str
-    params: dict[str, Any]
-    outputs: int
-    shape: Sequence[int]
-    """Of one row: (3, size, size), or the number of a table's features."""
-    columns: dict[str, Any] | None
-    """The `TableFeatures`, or None for images."""
-
-    @classmethod
-    def of(cls, model: str, params: dict[str, Any], size: int, task: Task) -> Self:
-        params = json.loads(json.dumps(params))  # as they will be once it is saved
-        if isinstance(task.inputs, Images):
-            return cls(model, params, task.outputs, [3, size, size], None)
+def module_body(model: str, params: dict[str, Any], size: int, task: Task) -> Body:
+    """`shape` is that of one row, and `columns` are the `TableFeatures` of a table."""
+    shape, columns = [3, size, size], None
+    if not isinstance(task.inputs, Images):
         features = TableFeatures.fit(task.inputs, task.rows, _MAX_CATEGORIES)
-        return cls(model, params, task.outputs, [features.width], asdict(features))
-
-    def build(self, stochastic_depth: float) -> Body:
-        module = outside.make(self.model, self.outputs, **self.params)
-        if not isinstance(module, nn.Module):
-            raise InputError(f"{self.model} returned {module!r}. Return an nn.Module.")
-        with outside.blamed(self.model), torch.no_grad():  # this also sizes lazy layers
-            shape = getattr(module.eval()(torch.zeros(2, *self.shape)), "shape", ())
-        if shape != (2, self.outputs):
-            raise InputError(
-                f"For a batch of the shape {(2, *self.shape)}, {self.model} gives "
-                f"{tuple(shape)}. It must give logits of the shape {(2, self.outputs)}."
-            )
-        return _Module(module, self.outputs)
-
-    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
-        if self.columns is None:
-            images = require_inputs(inputs, Images, self.model)
-            return pixel_reader(images, self.shape[-1], workspace)
-        table = TableFeatures.of(self.columns).transform(inputs, np.arange(len(inputs)), workspace)
-        return lambda rows: table[rows].toarray() if sparse.issparse(table) else table[rows]
+        shape, columns = [features.width], asdict(features)
+    params = json.loads(json.dumps(params))  # as they will be once it is saved
+    return ModuleBody(
+        model=model, params=params, outputs=task.outputs, shape=shape, columns=columns
+    )
 
 
-class _Module(Body):
+class ModuleBody(Body):
+    kind = "torch"
     is_whole = True
 
-    def __init__(self, module: nn.Module, outputs: int) -> None:
-        super().__init__()
-        self.module, self.width = module, outputs
+    def __init__(self, stochastic_depth: float = 0, **settings: Any) -> None:
+        super().__init__(**settings)
+        model, self.width, batch = settings["model"], settings["outputs"], (2, *settings["shape"])
+        self.module = outside.make(model, self.width, **settings["params"])
+        if not isinstance(self.module, nn.Module):
+            raise InputError(f"{model} returned {self.module!r}. Return an nn.Module.")
+        with outside.blamed(model), torch.no_grad():  # this also sizes lazy layers
+            shape = getattr(self.module.eval()(torch.zeros(batch)), "shape", ())
+        if shape != (2, self.width):
+            raise InputError(
+                f"For a batch of the shape {batch}, {model} gives {tuple(shape)}. "
+                f"It must give logits of the shape {(2, self.width)}."
+            )
+
+    def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
+        if (columns := self.settings["columns"]) is None:
+            return pixel_reader(inputs, self.settings["shape"][-1], workspace)
+        table = TableFeatures.of(columns).transform(inputs, np.arange(len(inputs)), workspace)
+        return lambda rows: table[rows].toarray() if sparse.issparse(table) else table[rows]
 
     def forward(self, batch: Tensor) -> Any:
         return self.module(batch.contiguous())

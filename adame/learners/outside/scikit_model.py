@@ -68,20 +68,17 @@ class ScikitModel(Model):
         return probability_scores(probabilities).astype(np.float32)
 
     def save(self, folder: Path) -> None:
+        from adame.learners.outside import scikit_files  # skops imports every estimator, and torch
+
         about = {name: getattr(self, name) for name in ("outputs", "classes", "size", "columns")}
         write_json(folder / "estimator.json", about)
-        _files().save(self.estimator, folder)
+        scikit_files.save(self.estimator, folder)
 
     @classmethod
     def load(cls, folder: Path, assets: Path | None) -> Self:
-        return cls(_files().load(folder), **read_json(folder / "estimator.json"))
+        from adame.learners.outside import scikit_files
 
-
-def _files() -> Any:
-    """Imported on first use: skops imports every estimator, and with them torch."""
-    from adame.learners.outside import scikit_files
-
-    return scikit_files
+        return cls(scikit_files.load(folder), **read_json(folder / "estimator.json"))
 
 
 def with_encoder(estimator: Any, inputs: Inputs, form: str) -> Any:

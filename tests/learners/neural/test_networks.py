@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from adame.errors import InputError
-from adame.learners.neural.architecture import blank_body
-from adame.learners.neural.image_networks import TimmArchitecture
+from adame.learners.neural.architecture import Undrawn
+from adame.learners.neural.image_networks import TimmBody, timm_settings
 from adame.learners.neural.network_model import NetworkModel
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm, Training
 from adame.learners.neural.text_networks import words
@@ -96,9 +96,9 @@ def test_the_head_starts_at_zero_and_trains_before_the_body():
 def test_timm_scores_at_its_test_size_with_its_own_normalisation():
     task = bars(8)
     model = replace(TINY.smoke(), test_size=48).fit(task, CPU).model
-    assert model.architecture.reader(task.inputs, CPU, True)(task.rows).shape[1] == 32
-    assert model.architecture.reader(task.inputs, CPU, False)(task.rows).shape[1] == 48
-    assert model.architecture.mean == [0.5] * 3
+    assert model.network.body.reader(task.inputs, CPU, True)(task.rows).shape[1] == 32
+    assert model.network.body.reader(task.inputs, CPU, False)(task.rows).shape[1] == 48
+    assert model.network.body.settings["mean"] == [0.5] * 3
 
 
 @pytest.mark.parametrize(
@@ -141,8 +141,8 @@ def test_attention_knows_only_the_words_of_its_own_rows_and_reads_any_text():
     odd = ["unseen unseen", "unseen", "", "\ud800", "lovely " * 5000]
     task = first_rows(replace(task, inputs=texts_of([*task.inputs.items, *odd])), 64)
     model = Attention(train=Training(steps=100)).fit(task, CPU).model
-    assert "lovely" in model.architecture.vocabulary
-    assert "unseen" not in model.architecture.vocabulary
+    assert "lovely" in model.network.body.settings["vocabulary"]
+    assert "unseen" not in model.network.body.settings["vocabulary"]
     assert scores(model, task).argmax(1)[[*range(64), -1]].tolist() == [*task.objective.labels, 1]
 
 
@@ -170,7 +170,7 @@ def test_an_encoder_is_fine_tuned_from_a_folder_and_then_needs_it_no_more(tmp_pa
     task, source = reviews(), tmp_path / "source"
     tiny = Encoder().smoke().fit(task, CPU).model
     tiny.network.body.model.save_pretrained(source)
-    tokenizer = Tokenizer.from_str(tiny.architecture.tokenizer)
+    tokenizer = Tokenizer.from_str(tiny.network.body.settings["tokenizer"])
     PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(source)
     with pytest.raises(InputError, match="at most 32 tokens"):
         Encoder(model=str(source)).check()
@@ -184,10 +184,11 @@ def test_an_encoder_is_fine_tuned_from_a_folder_and_then_needs_it_no_more(tmp_pa
 
 
 def test_a_body_that_is_about_to_be_loaded_draws_no_weights():
-    architecture = TimmArchitecture.named("test_resnet", 32, None)
+    settings = timm_settings("test_resnet", 32, None)
     state = torch.get_rng_state()
-    blank = blank_body(architecture, 0.0)
+    with Undrawn():
+        blank = TimmBody(**settings)
     assert torch.equal(torch.get_rng_state(), state)
-    drawn, images = architecture.build(0.0), torch.rand(2, 3, 32, 32)
+    drawn, images = TimmBody(**settings), torch.rand(2, 3, 32, 32)
     blank.load_state_dict(drawn.state_dict())
     assert torch.equal(blank.eval()(images), drawn.eval()(images))

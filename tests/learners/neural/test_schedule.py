@@ -1,7 +1,7 @@
 import pytest
 
 from adame.learners.neural.networks import Encoder, Timm, Training
-from adame.learners.neural.training.schedule import learning_rate, plan_phases
+from adame.learners.neural.training.params import learning_rate, plan_phases
 
 # steps, rate, warm-up, factor, steps between cuts; then the rate at chosen steps
 APPENDIX_B = {

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from adame.errors import TrainingError
 from adame.hashing import digest
 from adame.learners.base import Fit, GateLoss, Task, Workspace, WorstDomain
-from adame.learners.neural.architecture import Network, as_input, blank_body
+from adame.learners.neural.architecture import Network, Undrawn, as_input
 from adame.learners.neural.device import (
     explain_memory,
     pick_compute,
@@ -33,8 +33,13 @@ from adame.learners.neural.training.augment import mix, vary
 from adame.learners.neural.training.batches import Batches, micro_batches
 from adame.learners.neural.training.checkpoint import Checkpoint
 from adame.learners.neural.training.losses import DomainWeights, row_loss
-from adame.learners.neural.training.params import Augment, Training
-from adame.learners.neural.training.schedule import Phase, learning_rate, plan_phases
+from adame.learners.neural.training.params import (
+    Augment,
+    Phase,
+    Training,
+    learning_rate,
+    plan_phases,
+)
 
 _LOSS_POINTS = 200
 _SAMPLE_ROWS = 128  # for the norm of the features
@@ -58,8 +63,7 @@ def fit_network(
     )
     with seeded(device, task.seed), explain_memory(advice), torch.enable_grad():
         if start is None:
-            architecture, body = learner.build(task)
-            model = NetworkModel(architecture, Network(body, task.outputs), drift=0.0)
+            model = NetworkModel(Network(learner.build(task), task.outputs), drift=0.0)
         else:
             model = _copy(start, training, task.outputs)
         before = cost.matrices(model.network.body)
@@ -76,8 +80,11 @@ def fit_network(
 
 def _copy(start: NetworkModel, training: Training, outputs: int) -> NetworkModel:
     """Its last layer is kept if it has that many outputs."""
-    network = Network(blank_body(start.architecture, training.stochastic_depth), outputs)
-    network.body.load_state_dict(start.network.body.state_dict())
+    old = start.network.body
+    with Undrawn():
+        body = type(old)(stochastic_depth=training.stochastic_depth, **old.settings)
+    body.load_state_dict(old.state_dict())
+    network = Network(body, outputs)
     if start.network.head.out_features == outputs:
         network.head.load_state_dict(start.network.head.state_dict())
     return replace(start, network=network)
@@ -97,15 +104,16 @@ class _Run:
         self.batches = Batches(task, training.batch_size or 2)
         self.phases = plan_phases(training, self.batches.steps_per_epoch, task.effort)
         self.total = sum(phase.steps for phase in self.phases)
-        self.read = model.architecture.reader(task.inputs, workspace, training=True)
+        self.read = model.network.body.reader(task.inputs, workspace, training=True)
         self.row_loss = row_loss(task.objective, training.label_smoothing)
         self.device = pick_device(workspace.device)
         self.compute = pick_compute(model.network, self.device)
         self.checkpoint = None
         if workspace.checkpoint is not None:
             what = (task.inputs.digest, task.rows, task.objective, task.weights, task.seed)
-            how = (model.architecture, model.drift, training, augment, self.phases, task.outputs)
-            self.checkpoint = Checkpoint(workspace.checkpoint, digest(what, how))
+            how = (model.drift, training, augment, self.phases, task.outputs)
+            key = digest(what, how, model.network.body.settings)
+            self.checkpoint = Checkpoint(workspace.checkpoint, key)
 
         self.network = model.network
         self.network.to(self.device, memory_format=self.compute.layout)  # type: ignore[call-overload]
