@@ -147,7 +147,8 @@ def read_examples(
     names, domains = np.array([ONE_DOMAIN]), np.zeros(len(y), int)
     if sample_domain is not None:
         names, domains = encode(sample_domain, "sample_domain", len(y))
-    own = _divisible(encode_groups(groups, len(y)), domains, names)
+    # Numbered as they first appear, like a file's, so that both get the same folds.
+    own = _divisible(pd.factorize(encode_groups(groups, len(y)))[0], domains, names)
     class_names, domain_names = (tuple(map(str, one.tolist())) for one in (classes, names))
     examples = Examples(inputs, y, domains, own, np.full(len(y), TRAIN), class_names, domain_names)
     if weights is None:

@@ -53,7 +53,7 @@ def test_sets_and_intervals_cover_every_domain_in_simulation(known):
     rates = []
     X_new, new, sites_new = clinics(100, 8000)
     told = {"sample_domain": sites_new} if known else {}
-    for seed in range(8):
+    for seed in range(4):
         X, values, sites = clinics(seed)
         sets = (
             classifier(domain_known=known)

@@ -29,7 +29,8 @@ def train_mlp(params: Mlp, task: Task, workspace: Workspace, start: MlpModel | N
     task = sampled(task, _MOST_CELLS // len(first.weights[0]))
     inputs, weights = first.encode(task.inputs, task.rows), first.weights
     budget = (params.adapt_steps if start else params.steps) * task.effort
-    steps = max(1, round(budget * max(1, len(inputs) / _BASE_ROWS) ** 0.5))
+    # A few rows are soon learnt by heart, and leave too few to notice it on.
+    steps = max(1, min(round(budget * max(1, len(inputs) / _BASE_ROWS) ** 0.5), 4 * len(inputs)))
     rate, held = params.learning_rate * (0.2 if start else 1), objectives.held_out(task)
     history: list[float] = []
     with threadpool_limits(1, "blas"):  # more threads would change the sums, and gain little
