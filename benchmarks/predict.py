@@ -26,9 +26,10 @@ import numpy as np
 from adame_stages.cli import invoke
 
 from adame import load
+from adame.core.metrics import domain_errors
 from adame.data.inputs import Features, Inputs
 from adame.data.streams import stream_inputs
-from adame.evaluation.figures import errors
+from adame.evaluation.figures import counted_domains
 from adame.experiment.exporting import EXIT_ROWS, Chosen, choose, write_model
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.paths import Project
@@ -114,9 +115,10 @@ def measure(
 
     rows = np.hstack(sides)
     truth = np.array(examples.class_names)[examples.labels[rows]]
-    names = examples.domain_names, examples.minor_domains
+    domains, names = examples.domains[rows], examples.domain_names
+    counted = counted_domains(domains, names, examples.minor_domains)
     whole, quick = (
-        errors(answers[way] != truth, examples.domains[rows], *names).worst
+        float(domain_errors(answers[way] != truth, domains, len(names))[counted].max())
         for way in ("default", "fast")
     )
     return {

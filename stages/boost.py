@@ -16,7 +16,7 @@ def _work(stage: Stage) -> None:
     from adame.experiment.tracking.round_log import RoundLog
     from adame.methods.context import Context
     from adame.methods.problems import mixtures
-    from adame.methods.registry import resolve
+    from adame.methods.registry import FOR_CLASSES, resolve
     from adame.methods.saving import save_ensembles, save_members, save_scored
 
     from .running.training import training
@@ -26,7 +26,10 @@ def _work(stage: Stage) -> None:
         names = outputs.partition.domain_names
         log = RoundLog(stage.run, outputs.partition, mixtures(params.boost, names), note)
         context.on_round = log.add
-        methods = resolve(params.methods, names, not outputs.partition.class_names)
+        regression = not outputs.partition.class_names
+        if regression and (unfit := [m for m in params.methods if m.startswith(FOR_CLASSES)]):
+            note(f"A regression leaves out the methods that need classes: {', '.join(unfit)}.")
+        methods = resolve(params.methods, names, regression)
         ensembles = {name: context.fit(method) for name, method in methods.items()}
         for number, partition in enumerate(outputs.left_out):
             trainer = replace(context.trainer, partition=partition, prefix=f"{UNSEEN}-{number}/")

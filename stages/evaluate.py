@@ -6,7 +6,7 @@ from .running.stage import ReplicateOption, Stage, run_stage
 
 
 def evaluate(replicate: ReplicateOption = None) -> None:
-    """Measure every method: errors by domain, the certificate, and Theorem 1.
+    """Measure every method: each measure by domain, the certificate, and Theorem 1.
 
     Example: adame evaluate --replicate 0
     """
@@ -24,11 +24,11 @@ def _work(stage: Stage) -> None:
 
     params, outputs = stage.params, stage.outputs
     ensembles, examples, partition = outputs.ensembles, outputs.examples, outputs.partition
-    predictions = joined([predict(fitted, examples, own) for fitted, own in outputs.fits])
+    predictions = joined([predict(one, examples, own, params.aim) for one, own in outputs.fits])
     allowed = mixtures(params.boost, partition.domain_names)
     evaluation = replace(
         summary.evaluate(
-            ensembles, predictions, examples, partition, allowed, params.evaluate.delta
+            ensembles, predictions, examples, partition, allowed, params.evaluate.delta, params.aim
         ),
         rounds=load_rounds(outputs.folder("boost")),
         official=official(params.data, stage.project.home, examples, predictions),

@@ -28,7 +28,7 @@ def _work(stage: Stage) -> None:
     from adame.experiment.reporting.replicates import featured_method, load_replicates
     from adame.experiment.reporting.submission import submission_files, why_not_submit
     from adame.experiment.reporting.table import build_table
-    from adame.experiment.tracking.evaluation_log import name_tags, setting_metrics
+    from adame.experiment.tracking.evaluation_log import MEASURE_TAG, name_tags, setting_metrics
     from adame.experiment.tracking.publishing import NOTE_TAG
 
     replicates = load_replicates(stage.project, stage.params.replicates)
@@ -46,6 +46,7 @@ def _work(stage: Stage) -> None:
     evaluations = [one.evaluation for one in replicates]
     stage.run.log(setting_metrics(evaluations, featured_method(evaluations[0])))
     stage.run.tags |= {**name_tags(evaluations[0]), NOTE_TAG: description(table)}
+    stage.run.tags[MEASURE_TAG] = table.rows[0].measure
     if not under_adame_run():
         show(table)
     if submission and (reason := why_not_submit(replicates[0])):
@@ -53,7 +54,7 @@ def _work(stage: Stage) -> None:
 
 
 def show(table: "Table") -> None:
-    """Print the errors on stdout. The files hold more."""
+    """Print the main figures on stdout. The files hold more."""
     from adame.evaluation.display import verdict, visible
     from adame.experiment.reporting.blocks import blocks, caption
 
@@ -62,7 +63,10 @@ def show(table: "Table") -> None:
     # WILDS' own blocks have a column for each split, so one block of errors is enough.
     splits = [last] if table.rows[0].official else table.splits
     for block in blocks(table):
-        if block.kind in ("official", "errors", "published") and block.split in (None, *splits):
+        if block.kind not in ("details", "domains") and block.split in (
+            None,
+            *splits,
+        ):
             say("")
             say(block.title, "bold")
             for grid in _grids(block, out().width):
@@ -72,7 +76,7 @@ def show(table: "Table") -> None:
     say("")
     rivals = [(row, row.adame_less_this["worst"]) for row in table.on(last) if row.adame_less_this]
     if rivals:
-        rival, gap = min(rivals, key=lambda pair: pair[0].worst.mean)
+        rival, gap = min(rivals, key=lambda pair: pair[0].lead.worst.mean)
         say(visible(f"Worst, against {rival.method}: {verdict(gap)}"))
     rows = [row for row in table.rows if row.split in splits]
     if any(row.certificate is not None for row in rows):

@@ -1,5 +1,7 @@
 """The certificate: exact binomial limits on the error of every domain at once."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainccinv
@@ -28,12 +30,35 @@ def certificate(errors: ArrayLike, counts: ArrayLike, delta: float) -> Floats:
     return limits
 
 
-def certify(wrong: Bools, domains: Ints, groups: Ints, delta: float) -> Floats:
-    """U of each domain that has rows, in order. All arguments but `delta` are (n,)."""
-    _, domains, sizes = np.unique(domains, return_inverse=True, return_counts=True)
-    independent = effective_rows(domains, groups, len(sizes))
-    errors = np.bincount(domains, wrong) / sizes * independent
-    return certificate(np.ceil(errors.round(6)), independent, delta)
+def certify(
+    losses: Bools | Floats,
+    domains: Ints,
+    groups: Ints,
+    delta: float,
+    weights: Floats | None = None,
+    classes: Ints | None = None,
+    merge: Callable[..., Floats] = np.nanmean,
+) -> Floats:
+    """U of each domain that has rows, in order. Arrays are (n,), and `losses` lie in [0, 1].
+
+    With `classes`, each (domain, class) cell gets a limit, and `merge` joins a domain's. A row
+    counts as its weight's share of its cell's largest. Losses that are weighted, or not all or
+    nothing, are no binomial count; by Bentkus' inequality, δ/e in place of δ covers them.
+    """
+    width = 1 if classes is None else int(classes.max()) + 1
+    domains = np.unique(domains, return_inverse=True)[1]
+    cells = domains if classes is None else domains * width + classes
+    present, cells, sizes = np.unique(cells, return_inverse=True, return_counts=True)
+    delta = delta if weights is None and losses.dtype == bool else delta / np.e
+    weights = np.ones(len(cells)) if weights is None else weights
+    totals, heaviest = np.bincount(cells, weights), np.zeros(len(sizes))
+    np.maximum.at(heaviest, cells, weights)
+    worth = effective_rows(cells, groups, len(sizes)) * (totals / heaviest / sizes)
+    worth = np.floor(worth.round(6))
+    errors = np.bincount(cells, weights * losses) / totals * worth
+    limits = np.full((domains.max() + 1, width), np.nan)
+    limits.flat[present] = certificate(np.ceil(errors.round(6)), worth, delta)
+    return merge(limits, axis=1)
 
 
 def effective_rows(domains: Ints, groups: Ints, count: int) -> Floats:

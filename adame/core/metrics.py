@@ -1,99 +1,140 @@
-"""Errors by domain, and paired bootstrap intervals for the difference between two methods."""
+"""A loss by domain, with intervals for one method and for the difference between two.
 
-from dataclasses import dataclass
+Each figure comes with every row's influence on it, so one pass over the rows gives its variance.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy.sparse import csc_array
+from scipy.special import ndtri
 
 from adame.arrays import Bools, Floats, Ints
-from adame.errors import InputError
 
-DRAWS = 2000
+LEVEL = 0.95
+_DRAWS = 2000
+_BLOCKS = 1024  # more groups than this are dealt into as many blocks, which bounds the work
 
 
 @dataclass(frozen=True)
 class Interval:
-    """A difference in error as measured, and its percentile bootstrap limits."""
+    """A difference as measured, and its bootstrap limits."""
 
     mean: float
     low: float
     high: float
 
-
-@dataclass(frozen=True)
-class PairedDifference:
-    """The error of a minus that of b, each a mean over replicates: below zero, a is better."""
-
-    worst: Interval
-    uniform: Interval
-    average: Interval
-    domains: dict[int, Interval]
+    @classmethod
+    def of(cls, draws: Floats) -> "Interval":
+        """The first of `draws` is the data's own."""
+        limits = np.quantile(draws[1:], [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+        return cls(float(draws[0]), *limits.tolist())
 
 
-def domain_errors(wrong: Bools, domains: Ints, count: int) -> Floats:
-    """The share (count,) of each domain's rows that are `wrong` (n,); NaN where it has none."""
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    values: Floats
+    """(p, k) the loss in each cell, or NaN. A domain's is the largest of its k cells'."""
+    cells: Ints
+    """(n,) indices into the flattened `values`."""
+    groups: Ints
+    """(n,) integers from 0. Rows of different groups are independent."""
+    shares: Floats
+    """(n,) each row's part in its cell, summing to 1 there."""
+    influence: Floats
+    """(n,) how far each row moves its cell's value, to first order."""
+    fraction: bool
+    """The values lie between 0 and 1."""
+
+    @property
+    def by_domain(self) -> Floats:
+        largest: Floats = np.fmax.reduce(self.values, axis=1)
+        return largest
+
+    def worst(self, counted: Bools) -> "Estimate":
+        """Of the domains that are `counted` (p,), as one domain."""
+        return replace(self, values=np.where(counted[:, None], self.values, np.nan).reshape(1, -1))
+
+    def uniform(self, counted: Bools) -> "Estimate":
+        """The mean over the domains that are `counted` (p,), as one domain."""
+        leading = (self.values == self.by_domain[:, None]) & counted[:, None]
+        part = leading / leading.sum(axis=1, keepdims=True).clip(1) / counted.sum()
+        part = part.ravel()[self.cells]
+        values = self.by_domain[counted].mean().reshape(1, 1)
+        shares, influence = part * self.shares, part * self.influence
+        return Estimate(values, 0 * self.cells, self.groups, shares, influence, self.fraction)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def intervals(self) -> Floats:
+        """(p, 3) each domain's value and its limits, which are NaN where one group is all it has.
+
+        A fraction gets Wilson's interval on the rows that it is worth, and any other a normal one.
+        The largest of several cells is flattered by luck, so their lower limits share the risk.
+        """
+        values, variance = self.values, self._squares(self.influence, self.groups)
+        groups = 1 / self._squares(self.shares, self.groups)
+        rows = 1 / self._squares(self.shares, np.arange(len(self.cells)))
+        worth = np.where(variance > 1e-20, np.fmin(values * (1 - values) / variance, rows), groups)
+        error = np.sqrt(np.where(groups > 1.001, variance * groups / (groups - 1), np.nan))
+
+        def limit(z: Floats) -> Floats:
+            pull = z**2 / worth
+            reach = z * np.sqrt((values * (1 - values) + pull / 4) / worth)
+            wilson = ((values + pull / 2 + reach) / (1 + pull)).clip(0, 1)
+            found = wilson if self.fraction else (values + z * error).clip(0)
+            largest: Floats = np.where(np.isnan(values), 0, found).max(axis=1)
+            return largest
+
+        tail, cells = (1 - LEVEL) / 2, np.isfinite(values).sum(axis=1, keepdims=True)
+        return np.column_stack([self.by_domain, limit(ndtri(tail / cells)), limit(-ndtri(tail))])
+
+    def resampled(self) -> Floats:
+        """(1 + draws, p) `by_domain`, then as it might have been: a multiplier bootstrap.
+
+        Estimates on the same groups get the same draws, so their differences are paired.
+        """
+        dealt = np.random.default_rng(0).permutation(self.groups.max(initial=0) + 1) % _BLOCKS
+        shape = (_BLOCKS, self.values.size)
+        moves = _multipliers() @ csc_array(
+            (self.influence, (dealt[self.groups], self.cells)), shape
+        )
+        drawn: Floats = np.fmax.reduce(self.values + moves.reshape(-1, *self.values.shape), axis=2)
+        return drawn
+
+    def _squares(self, parts: Floats, units: Ints) -> Floats:
+        """(p, k) the sum over each cell's `units` (n,) of the square of their `parts` (n,)."""
+        sums = csc_array((parts, (units, self.cells)), (units.max() + 1, self.values.size))
+        squares: Floats = sums.power(2).sum(axis=0).reshape(self.values.shape)
+        return squares
+
+
+def domain_errors(wrong: Bools | Floats, domains: Ints, count: int) -> Floats:
+    """The mean (count,) of `wrong` (n,) in each domain; NaN where it has no row."""
     sizes = np.bincount(domains, minlength=count)
     errors = np.bincount(domains, weights=wrong, minlength=count)
     return np.where(sizes > 0, errors / np.maximum(sizes, 1), np.nan)
 
 
-def paired_interval(
-    wrong_a: Bools,
-    wrong_b: Bools,
-    domains: Ints,
-    groups: ArrayLike,
-    level: float = 0.95,
-    seed: int = 0,
-) -> PairedDifference:
-    """Compare two methods on the same rows, resampling whole groups within each domain.
-
-    `wrong_a` and `wrong_b` are (replicates, n), and may differ in their replicates; `domains` and
-    `groups` are (n,). The interval covers the choice of rows, not the choice of training seeds.
-    """
-    wrong_a, wrong_b, groups = np.atleast_2d(wrong_a), np.atleast_2d(wrong_b), np.asarray(groups)
-    if not wrong_a.shape[1] == wrong_b.shape[1] == len(domains) == len(groups) > 0:
-        raise InputError("A paired interval needs both methods' results on the same rows.")
-    if not 0 < level < 1:
-        raise InputError(f"level is {level}; give a probability between 0 and 1, such as 0.95.")
-    present, domains = np.unique(domains, return_inverse=True)
-    tallies = np.concatenate([wrong_a, wrong_b, np.ones((1, len(domains)), bool)]).T
-    totals = _resampled_totals(tallies, domains, groups, np.random.default_rng(seed))
-    sizes = totals[:, :, -1:]
-    differences = _summaries(totals[:, :, : len(wrong_a)], sizes)
-    differences -= _summaries(totals[:, :, len(wrong_a) : -1], sizes)
-    limits = np.nanquantile(differences[1:], [(1 - level) / 2, (1 + level) / 2], axis=0)
-    worst, uniform, average, *each = map(Interval, differences[0].tolist(), *limits.tolist())
-    return PairedDifference(worst, uniform, average, dict(zip(present.tolist(), each, strict=True)))
+def ranking_loss(scores: Floats, positive: Bools, precision: bool) -> tuple[float, Floats]:
+    """1 − average precision, or else 1 − AUROC, and each row's influence (n,) on it."""
+    level = np.unique(-scores, return_inverse=True)[1]
+    hits, misses = np.bincount(level, positive), np.bincount(level, ~positive)
+    found, false = hits.cumsum(), misses.cumsum()
+    if not found[-1] or not false[-1]:
+        return np.nan, np.zeros(len(scores))
+    if precision:
+        impure = false / (found + false)
+        loss = hits @ impure / found[-1]
+        pull = hits / (found + false)
+        below, diluted = (one[::-1].cumsum()[::-1][level] for one in (pull, pull * impure))
+        return loss, (np.where(positive, impure[level] - loss, below) - diluted) / found[-1]
+    outranked, outranking = (false - misses / 2) / false[-1], 1 - (found - hits / 2) / found[-1]
+    loss = hits @ outranked / found[-1]
+    own = (outranked[level] - loss) / found[-1], (outranking[level] - loss) / false[-1]
+    return loss, np.where(positive, *own)
 
 
-def _resampled_totals(
-    tallies: Bools, domains: Ints, groups: ArrayLike, rng: np.random.Generator
-) -> Floats:
-    """Sums of `tallies` (n, t) by domain, as (1 + DRAWS, p, t). The first is the data itself."""
-    _, first_rows, group_of = np.unique(groups, return_index=True, return_inverse=True)
-    strata = domains[first_rows][group_of]  # a group that spans domains is drawn with its first
-    totals = np.zeros((1 + DRAWS, domains.max() + 1, tallies.shape[1]))
-    for stratum in np.unique(strata):
-        rows = np.flatnonzero(strata == stratum)
-        own_groups, group = np.unique(group_of[rows], return_inverse=True)
-        reached, domain = np.unique(domains[rows], return_inverse=True)
-        sums = np.zeros((len(own_groups), len(reached), tallies.shape[1]))
-        np.add.at(sums, (group, domain), tallies[rows])
-        # Groups with equal sums are interchangeable, and there are few kinds: draw their counts.
-        kinds, counts = np.unique(sums.reshape(len(sums), -1), axis=0, return_counts=True)
-        totals[0, reached] += sums.sum(axis=0)
-        for draws in np.array_split(totals[1:], 20):
-            drawn = rng.multinomial(len(sums), counts / len(sums), size=len(draws))
-            draws[:, reached] += (drawn @ kinds).reshape(len(draws), len(reached), -1)
-    return totals
-
-
-def _summaries(errors: Floats, sizes: Floats) -> Floats:
-    """Worst, uniform, average and each domain's error (draws, 3 + p), over the replicates.
-
-    `errors` is (draws, p, replicates) and `sizes` (draws, p, 1).
-    """
-    shares = errors / np.where(sizes > 0, sizes, np.nan)
-    overall = [np.nanmax(shares, 1), np.nanmean(shares, 1), errors.sum(1) / sizes.sum(1)]
-    summaries: Floats = np.concatenate([np.stack(overall, axis=1), shares], axis=1).mean(axis=2)
-    return summaries
+@cache
+def _multipliers() -> Floats:
+    return np.pad(np.random.default_rng(0).normal(size=(_DRAWS, _BLOCKS)), ((1, 0), (0, 0)))

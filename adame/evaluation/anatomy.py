@@ -62,7 +62,12 @@ def weights_of(ensemble: "Ensemble", examples: Examples, partition: Partition) -
     )
 
 
-def bound_of(ensemble: "Ensemble", partition: Partition, mixtures: Mixtures, delta: float) -> Bound:
+def bound_of(
+    ensemble: "Ensemble", partition: Partition, mixtures: Mixtures, delta: float
+) -> Bound | None:
+    """None for values, which have no margin."""
+    if not partition.class_names:
+        return None
     rows, gate = partition.fit_rows, ensemble.gate
     bound = theorem1(
         [member.held_out for member in ensemble.members],

@@ -9,6 +9,19 @@ NONE = "–"
 SMOKE = "SMOKE RUN, not a result"
 
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufffe\uffff")
+_SPELT = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "auroc": "AUROC"}
+
+
+def title(measure: str) -> str:
+    """A measure's name, as it stands within a sentence."""
+    if measure.startswith("recall/"):
+        return measure.replace("/", " of ", 1)
+    words = measure.replace("worst_class", "worst-class").split("_")
+    return " ".join(_SPELT.get(word, word) for word in words)
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def visible(text: str) -> str:
@@ -29,9 +42,9 @@ def shortened(text: str, most: int) -> str:
     return f"{text[:head]}…{text[len(text) - (most - head - 1) :]}"
 
 
-def plus_minus(mean: float, std: float | None, scale: float = 1, digits: int = 3) -> str:
-    shown = f"{mean * scale:.{digits}f}"
-    return shown if std is None else f"{shown} ± {std * scale:.{digits}f}"
+def plus_minus(mean: float, std: float | None = None, scale: float = 1, digits: int = 3) -> str:
+    form = ".2e" if 0 < abs(mean * scale) < 0.001 else f".{digits}f"
+    return f"{mean * scale:{form}}" + ("" if std is None else f" ± {std * scale:{form}}")
 
 
 def upper_limit(limit: float | None) -> str:
@@ -45,7 +58,7 @@ def interval(found: Interval) -> str:
 
 
 def verdict(gap: Interval) -> str:
-    """In words, given AdaME's error less another method's."""
+    """In words, given AdaME's figure less another method's."""
     figures = f"{_signed(gap.mean)} (95%: {_signed(gap.low)} to {_signed(gap.high)})"
     if gap.low <= 0 <= gap.high:
         return f"no clear difference, {figures}"

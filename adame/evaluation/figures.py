@@ -1,23 +1,49 @@
-"""A method's errors and certificate on each split, from its predictions and the examples."""
+"""A method's figures and certificate on each split, from its predictions and the examples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from adame.arrays import Bools, Floats, Ints
-from adame.core.certificate import certify, effective_rows
+from adame.arrays import Floats, Ints
+from adame.core.certificate import effective_rows
+from adame.core.metrics import Estimate
 from adame.data.examples import Examples
 from adame.data.names import listing
 from adame.data.splits.partition import Partition
 from adame.data.splits.splitting import UNSEEN
+from adame.evaluation.measures import GAINS, Outcomes
 from adame.evaluation.predictions import Predictions
+
+
+@dataclass(frozen=True)
+class Spread:
+    mean: float
+    std: float | None
+    """Over replicates, with n − 1, so None for one."""
+
+
+@dataclass(frozen=True)
+class Ranged(Spread):
+    low: float | None
+    high: float | None
+    """The 95% interval over the choice of rows. Of several replicates, the mean of their limits."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    worst: Ranged
+    uniform: Ranged
+    average: Ranged
+    domains: dict[str, Ranged]
+    """Those where it is defined."""
 
 
 @dataclass(frozen=True)
 class DomainError:
     n: int
-    errors: int
+    errors: int | None
+    """The wrong rows. None for values."""
     error: float
     limit: float | None = None
     """U_k, where the certificate covers the domain."""
@@ -25,7 +51,10 @@ class DomainError:
 
 @dataclass(frozen=True)
 class Figures:
-    """One method on one set of rows. `worst` and `uniform` leave out minor domains."""
+    """One method on one set of rows: its plain error or RMSE, and then every other measure.
+
+    `worst` and `uniform` leave out minor domains.
+    """
 
     worst: float
     uniform: float
@@ -36,55 +65,73 @@ class Figures:
     certificate: float | None = None
     certificate_note: str | None = None
     """Why the certificate is withheld, or what limits it here."""
+    measure: str = "error"
+    """The objective's own, which the certificate and each `limit` bound."""
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    """Empty in what release 0.1 stored."""
+
+    @property
+    def lead(self) -> float:
+        """The worst domain's figure by the objective's own measure."""
+        return self.metrics[self.measure].worst.mean if self.metrics else self.worst
 
 
 def measure(
     predictions: Predictions, examples: Examples, partition: Partition, delta: float
 ) -> dict[str, dict[str, Figures]]:
-    """Figures by method, then by split.
-
-    Labels, domains and groups come from `examples`, not from their copies in `predictions`, so
-    this also rechecks a stored evaluation.
-    """
-    methods: list[str] = predictions.methods.tolist()
-    measured: dict[str, dict[str, Figures]] = {method: {} for method in methods}
+    """Figures by method, then by split."""
+    names, minor = examples.domain_names, examples.minor_domains
+    measured: dict[str, dict[str, Figures]] = {m: {} for m in predictions.methods.tolist()}
     for split in predictions.split_names:
         own = predictions.splits == split
-        rows = predictions.rows[own]
-        domains = examples.domains[rows]
-        counted = counted_domains(domains, examples.domain_names, examples.minor_domains)
+        domains = predictions.domains[own]
+        counted = counted_domains(domains, names, minor)
         withheld = _why_withheld(split, counted, examples, partition)
-        groups, covered = examples.groups[rows], np.isin(domains, counted)
-        independent = effective_rows(domains, groups, len(examples.domain_names))
+        independent = effective_rows(domains, predictions.groups[own], len(names))
         note = withheld or _limits(domains, counted, independent, examples, partition)
-        for method, predicted in zip(methods, predictions.predicted, strict=True):
-            wrong = predicted[own] != examples.labels[rows]
-            figures = errors(wrong, domains, examples.domain_names, examples.minor_domains)
+        for method, by_split in measured.items():
+            outcomes = predictions.outcomes(method, examples.class_names, names).take(own)
+            figures = figures_of(outcomes, predictions.measure, minor)
             if not withheld:
-                names = [examples.domain_names[domain] for domain in counted]
-                limits = certify(wrong[covered], domains[covered], groups[covered], delta)
-                figures = _certified(figures, dict(zip(names, limits.tolist(), strict=True)))
-            measured[method][split] = replace(figures, certificate_note=note)
+                limits = outcomes.take(np.isin(domains, counted)).limits(figures.measure, delta)
+                pairs = zip(counted, limits.tolist(), strict=True)
+                figures = _certified(figures, {names[k]: limit for k, limit in pairs})
+            by_split[split] = replace(figures, certificate_note=note)
     return measured
 
 
-def errors(wrong: Bools, domains: Ints, names: Sequence[str], minor: Sequence[str] = ()) -> Figures:
-    """The figures of rows that are `wrong` (n,), whose `domains` (n,) index `names`."""
-    sizes = np.bincount(domains, minlength=len(names))
-    counts = np.bincount(domains[wrong], minlength=len(names))
-    shares = counts / np.maximum(sizes, 1)
-    counted = counted_domains(domains, names, minor)
-    worst = counted[np.argmax(shares[counted])]
-    return Figures(
-        worst=float(shares[worst]),
-        uniform=float(shares[counted].mean()),
-        average=float(wrong.mean()),
-        worst_domain=names[worst],
-        domains={
-            names[k]: DomainError(int(sizes[k]), int(counts[k]), float(shares[k]))
-            for k in np.flatnonzero(sizes).tolist()
-        },
-    )
+def figures_of(outcomes: Outcomes, measure: str, minor: Sequence[str] = ()) -> Figures:
+    names, wanted = outcomes.domain_names, outcomes.names
+    major = counted_domains(outcomes.domains, names, minor)
+    found = {name: _metric(outcomes, name, major) for name in dict.fromkeys([measure, *wanted])}
+    metrics = {name: metric for name, metric in found.items() if metric}
+    plain, sizes = metrics[wanted[0]], np.bincount(outcomes.domains).tolist()
+    domains = {
+        name: DomainError(n, round(n * own.mean) if outcomes.class_names else None, own.mean)
+        for n, (name, own) in zip(filter(None, sizes), plain.domains.items(), strict=True)
+    }
+    worst = max((names[k] for k in major), key=lambda name: domains[name].error)
+    overall = plain.worst.mean, plain.uniform.mean, plain.average.mean
+    return Figures(*overall, worst, domains, measure=measure, metrics=metrics)
+
+
+def _metric(outcomes: Outcomes, name: str, major: Ints) -> Metric | None:
+    def ranged(estimate: Estimate) -> list[Ranged]:
+        found = estimate.intervals()
+        found = 1 - found[:, [0, 2, 1]] if name.startswith(GAINS) else found
+        return [
+            Ranged(mean, None, *((None, None) if np.isnan(low + high) else (low, high)))
+            for mean, low, high in found.tolist()
+        ]
+
+    estimate = outcomes.estimate(name)
+    defined = np.isfinite(estimate.by_domain)
+    if not (counted := defined & np.isin(np.arange(len(defined)), major)).any():
+        return None
+    overall = estimate.worst(counted), estimate.uniform(counted), outcomes.pooled().estimate(name)
+    worst, uniform, average = (ranged(one)[0] for one in overall)
+    each = zip(outcomes.domain_names, ranged(estimate), defined, strict=True)
+    return Metric(worst, uniform, average, {domain: own for domain, own, kept in each if kept})
 
 
 def counted_domains(domains: Ints, names: Sequence[str], minor: Sequence[str]) -> Ints:
@@ -102,6 +149,8 @@ def _certified(figures: Figures, limits: dict[str, float]) -> Figures:
 def _why_withheld(
     split: str, counted: Ints, examples: Examples, partition: Partition
 ) -> str | None:
+    if examples.is_regression:
+        return "A regression has no certificate and no Theorem 1: both need a loss with a limit."
     if split in (*examples.shifted_splits, UNSEEN):
         return (
             f"The certificate is withheld on {split}: "

@@ -3,9 +3,9 @@
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,17 @@ from adame.core.decision import Answers
 from adame.data.examples import Examples
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
+from adame.evaluation.measures import Outcomes, measure_of
+from adame.methods.aim import cost_matrix
+from adame.methods.params import AimParams
 from adame.storage import atomic, newer_format
 
 if TYPE_CHECKING:
     from adame.methods.ensemble import Ensemble
 
 FILE = "predictions.npz"
-FORMAT = 1
+FORMAT = 2
+"""It added values, and every field that has a default."""
 SPLIT_ORDER = ("dev", "id_val", "val", "id_test", "test")
 
 
@@ -34,16 +38,23 @@ class Predictions:
     digests: NDArray[np.bytes_]
     """(n,) the content hash of each row's input."""
     splits: NDArray[np.str_]
-    labels: Ints
+    labels: NDArray[Any]
     domains: Ints
     """(n,) indices into the data's own domains."""
     groups: Ints
     methods: NDArray[np.str_]
     """(methods,)"""
-    predicted: Ints
-    """(methods, n) class indices."""
+    predicted: NDArray[Any]
+    """(methods, n) class indices, or values."""
     confidence: Floats
-    """(methods, n) the probability that the method gave its predicted class."""
+    """(methods, n) the probability that the method gave its predicted class; 1 for a value."""
+    log_odds: Floats | None = None
+    """(methods, n) of the true class. Unlike a probability, it keeps sure answers apart."""
+    weights: Floats | None = None
+    costs: Floats | None = None
+    """(C, C) by true and then predicted class."""
+    measure: str = "error"
+    """The name of the objective's own."""
 
     @property
     def split_names(self) -> list[str]:
@@ -56,9 +67,14 @@ class Predictions:
         return int(self.methods.tolist().index(method))
 
     def wrong(self, method: str) -> Bools:
-        """(n,)"""
-        wrong: Bools = self.predicted[self.index(method)] != self.labels
-        return wrong
+        return np.asarray(self.predicted[self.index(method)] != self.labels)
+
+    def outcomes(self, method: str, classes: Sequence[str], domains: Sequence[str]) -> Outcomes:
+        truth = self.labels, self.domains, self.groups, self.weights, self.costs
+        said = (self.predicted, self.confidence, self.log_odds)
+        return Outcomes(
+            classes, domains, *truth, *(one[self.index(method)] for one in said if one is not None)
+        )
 
 
 def eval_answers(ensemble: "Ensemble", examples: Examples, partition: Partition) -> Answers:
@@ -67,41 +83,57 @@ def eval_answers(ensemble: "Ensemble", examples: Examples, partition: Partition)
     return ensemble.answer(lambda member: member.eval_scores, given)
 
 
+def summarised(answers: Answers, labels: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    """`predicted`, `confidence` and, for classes, `log_odds`."""
+    chances, rows = answers.probabilities.astype(np.float64), np.arange(len(labels))
+    if not chances.shape[1]:
+        return answers.predicted.astype(np.float64), np.ones(len(rows), np.float32)
+    confidence, own = chances[rows, answers.predicted], chances[rows, labels]
+    chances[rows, labels] = 0
+    odds = np.log(own.clip(1e-30) / chances.sum(axis=1).clip(1e-30))
+    return answers.predicted.astype(np.int32), confidence.astype("f4"), odds.astype("f4")
+
+
 def predict(
-    ensembles: Mapping[str, "Ensemble"], examples: Examples, partition: Partition
+    ensembles: Mapping[str, "Ensemble"],
+    examples: Examples,
+    partition: Partition,
+    aim: AimParams = AimParams(),  # noqa: B008
 ) -> Predictions:
-    rows = partition.eval_rows
-    predicted = np.zeros((len(ensembles), len(rows)), np.int32)
-    confidence = np.zeros(predicted.shape, np.float32)
-    for index, ensemble in enumerate(ensembles.values()):
-        answers = eval_answers(ensemble, examples, partition)
-        predicted[index] = answers.predicted
-        confidence[index] = answers.probabilities[np.arange(len(rows)), answers.predicted]
+    rows, classes, weights = partition.eval_rows, examples.class_names, examples.weights
+    labels = examples.labels[rows].astype(np.int32 if classes else np.float64)
+    said = (summarised(eval_answers(e, examples, partition), labels) for e in ensembles.values())
+    predicted, confidence, *log_odds = map(np.stack, zip(*said, strict=True))
     return Predictions(
         rows=rows.astype(np.int64),
         digests=examples.inputs.digests[rows],
         splits=partition.splits[rows],
-        labels=examples.labels[rows].astype(np.int32),
+        labels=labels,
         domains=examples.domains[rows].astype(np.int32),
         groups=examples.groups[rows].astype(np.int64),
         methods=np.array(list(ensembles), np.str_),
         predicted=predicted,
         confidence=confidence,
+        log_odds=log_odds[0] if classes else None,
+        weights=None if weights is None else weights[rows],
+        costs=cost_matrix(aim.costs, classes),
+        measure=measure_of(aim, bool(classes), weights is not None),
     )
 
 
 def joined(fits: Sequence[Predictions]) -> Predictions:
     """Those of several fits of the same methods, one after the other."""
-    arrays = {
-        name: np.concatenate([vars(one)[name] for one in fits], axis=min(array.ndim - 1, 1))
+    arrays: dict[str, Any] = {
+        name: np.concatenate([vars(one)[name] for one in fits], axis=-1)
         for name, array in vars(fits[0]).items()
+        if array is not None and name not in ("methods", "costs", "measure")
     }
-    return Predictions(**arrays | {"methods": fits[0].methods})
+    return replace(fits[0], **arrays)
 
 
 def save_predictions(predictions: Predictions, folder: Path) -> None:
     """Equal predictions give equal bytes: the archive holds no time and no system's mark."""
-    arrays = {field.name: getattr(predictions, field.name) for field in fields(predictions)}
+    arrays = {name: array for name, array in vars(predictions).items() if array is not None}
     with atomic(folder / FILE) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for name, array in {"format": np.array(FORMAT, np.int64), **arrays}.items():
             entry = zipfile.ZipInfo(f"{name}.npy")
@@ -115,7 +147,8 @@ def load_predictions(folder: Path) -> Predictions:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             if (found := int(stored["format"])) <= FORMAT:
-                return Predictions(**{f.name: stored[f.name] for f in fields(Predictions)})
+                arrays = {name: stored[name] for name in stored if name != "format"}
+                return Predictions(**{**arrays, "measure": str(arrays.get("measure", "error"))})
     except FileNotFoundError:
         raise InputError(f"{path} is missing. Run `adame evaluate`.") from None
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):

@@ -9,10 +9,13 @@ from adame.core.mixtures import Mixtures
 from adame.data.examples import Examples
 from adame.data.splits.partition import Partition
 from adame.evaluation.anatomy import Bound, Weights, bound_of, weights_of
-from adame.evaluation.figures import Figures, errors, measure
+from adame.evaluation.figures import Figures, figures_of, measure
+from adame.evaluation.measures import Outcomes, measure_of
 from adame.evaluation.official import Official
-from adame.evaluation.predictions import Predictions
+from adame.evaluation.predictions import Predictions, summarised
 from adame.evaluation.rounds import RoundSummary
+from adame.methods.aim import cost_matrix
+from adame.methods.params import AimParams
 from adame.storage import write_json
 
 if TYPE_CHECKING:
@@ -59,6 +62,7 @@ def evaluate(
     partition: Partition,
     mixtures: Mixtures,
     delta: float,
+    aim: AimParams = AimParams(),  # noqa: B008
 ) -> Evaluation:
     measured = measure(predictions, examples, partition, delta)
     methods = {
@@ -66,7 +70,7 @@ def evaluate(
             networks=ensemble.networks,
             flops=float(ensemble.flops),
             splits=measured[method],
-            held_out=held_out_figures(ensemble, partition),
+            held_out=held_out_figures(ensemble, partition, aim),
             weights=weights_of(ensemble, examples, partition),
             bound=bound_of(ensemble, partition, mixtures, delta) if method == ADAME else None,
         )
@@ -85,9 +89,17 @@ def save_evaluation(evaluation: Evaluation, folder: Path) -> None:
     write_json(folder / FILE, asdict(evaluation))
 
 
-def held_out_figures(ensemble: "Ensemble", partition: Partition) -> Figures | None:
+def held_out_figures(
+    ensemble: "Ensemble",
+    partition: Partition,
+    aim: AimParams = AimParams(),  # noqa: B008
+) -> Figures | None:
     if (answers := ensemble.held_out(partition)) is None:
         return None
-    rows = partition.fit_rows
-    wrong = answers.predicted != partition.labels[rows]
-    return errors(wrong, partition.domains[rows], partition.domain_names)
+    rows, classes = partition.fit_rows, partition.class_names
+    groups = rows if partition.groups is None else partition.groups[rows]
+    weights = None if partition.weights is None else partition.weights[rows]
+    labels, costs = partition.labels[rows], cost_matrix(aim.costs, classes)
+    truth = labels, partition.domains[rows], groups, weights, costs
+    outcomes = Outcomes(classes, partition.domain_names, *truth, *summarised(answers, labels))
+    return figures_of(outcomes, measure_of(aim, bool(classes), weights is not None))

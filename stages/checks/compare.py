@@ -86,10 +86,10 @@ def _show_errors(found: "Comparison") -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from adame.evaluation.display import NONE, interval, shortened, visible
+    from adame.evaluation.display import NONE, interval, plus_minus, shortened, title, visible
 
     def figure(error: float | None) -> str:
-        return NONE if error is None else f"{error:.3f}"
+        return NONE if error is None else plus_minus(error)
 
     def cells(name: str, change: "Change") -> list[Text]:
         gap, verdict = change.b_less_a, ""
@@ -98,19 +98,22 @@ def _show_errors(found: "Comparison") -> None:
         shown = [figure(change.a), figure(change.b), interval(gap) if gap else NONE, verdict]
         return [Text(printable(cell)) for cell in (shortened(visible(name), 24), *shown)]
 
+    measures = list(dict.fromkeys(title(side.measure) for side in (found.a, found.b)))
     say("")
     say(
         f"Worst domain on held-out training rows: {figure(found.a.held_out)} in A, "
-        f"{figure(found.b.held_out)} in B.",
+        f"{figure(found.b.held_out)} in B ({' and '.join(measures)}).",
         "bold",
     )
-    say(f"Choose by that. Choosing by the errors on {found.split} would spoil them as estimates.")
+    advice = "Choose by that." if len(measures) == 1 else "These two cannot be compared."
+    say(f"{advice} Choosing by the errors on {found.split} would spoil them as estimates.")
     say("")
     grid = Table(box=SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
-    grid.add_column(Text(printable(f"error on {found.split}")), overflow="fold")
+    grid.add_column(Text(printable(f"{title(found.measure)} on {found.split}")), overflow="fold")
     for heading in ("A", "B", f"difference, B - A [{found.level:.0%}, paired]", ""):
         grid.add_column(Text(heading), justify="right", overflow="fold")
-    for part in (found.overall, found.domains):
+    others = {f"worst {title(name)}": change for name, change in found.metrics.items()}
+    for part in (found.overall, found.domains, others):
         for name, change in part.items():
             grid.add_row(*cells(name, change))
         grid.add_section()

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from adame.data.names import listing
-from adame.evaluation.display import SMOKE, plus_minus, upper_limit
+from adame.evaluation.display import SMOKE, plus_minus, title, upper_limit
 from adame.experiment.audit import origins, tracing
 from adame.experiment.audit.archive import Archive
 from adame.experiment.audit.rebuilding import unpack
@@ -58,8 +58,10 @@ def trace(
 
 def _show(traced: Trace, on_server: bool) -> None:
     if row := traced.row:
+        worst = row["metrics"].get(row["measure"], row)["worst"]
         say(
-            f"{traced.target}: worst-domain error {plus_minus(**row['worst'])}, "
+            f"{traced.target}: worst-domain {title(row['measure'])} "
+            f"{plus_minus(worst['mean'], worst['std'])}, "
             f"certificate {upper_limit(row['certificate'])}",
             "bold",
         )
@@ -69,7 +71,7 @@ def _show(traced: Trace, on_server: bool) -> None:
     if traced.params.get("smoke"):
         say(f"{SMOKE}.", "yellow")
     for chain in traced.replicates:
-        _show_chain(chain)
+        _show_chain(chain, "RMSE" if traced.params.get("data.task") == "regression" else "error")
     say("")
     for name, fact in _facts(traced).items():
         say(f"{name:<9} {fact}")
@@ -83,14 +85,14 @@ def _show(traced: Trace, on_server: bool) -> None:
         say(f"Note: {line}", "yellow")
 
 
-def _show_chain(chain: Chain) -> None:
+def _show_chain(chain: Chain, plain: str) -> None:
     def where(run: Located) -> str:
         return run.url or f"run {run.id}"
 
     say("")
     if chain.run:
         errors = ", ".join(f"{error:.4f} on {split}" for split, error in chain.errors.items())
-        say(f"Replicate {chain.replicate}: worst-domain error {errors}", "bold")
+        say(f"Replicate {chain.replicate}: worst-domain {plain} {errors}", "bold")
         say(f"  {where(chain.run)}", "dim")
     elif chain.replicate is not None:
         say(f"Replicate {chain.replicate}", "bold")

@@ -24,6 +24,7 @@ from adame.hashing import digest
 from adame.jobs.job import Trained
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member
+from adame.methods.params import AimParams
 
 HOSTILE_DOMAINS = (
     "<script>alert(1)</script>",
@@ -85,12 +86,13 @@ def make_ensembles(examples, partition, seed=0):
     }
 
 
-def make_evaluated(examples, replicate=0, methods=None, params=None, **split):
+def make_evaluated(examples, replicate=0, methods=None, params=None, aim=None, **split):
+    aim = aim or AimParams()
     partition = make_partition(examples, SplitParams(folds=2, **split), replicate)
     ensembles = make_ensembles(examples, partition, replicate)
     ensembles = {name: ensembles[name] for name in methods or ensembles}
-    predictions = predict(ensembles, examples, partition)
-    evaluation = evaluate(ensembles, predictions, examples, partition, Mixtures(), 0.05)
+    predictions = predict(ensembles, examples, partition, aim)
+    evaluation = evaluate(ensembles, predictions, examples, partition, Mixtures(), 0.05, aim)
     if "adame" in ensembles:
         evaluation = replace(evaluation, rounds=_rounds(partition.domain_names, replicate))
     children = [Run(m, digest(m, replicate), tags={"adame.method": m}) for m in ensembles]

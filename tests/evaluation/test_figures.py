@@ -5,12 +5,19 @@ import pytest
 from scipy.stats import beta
 
 from adame.core.certificate import effective_rows
-from adame.evaluation.figures import errors
+from adame.evaluation import figures
+from adame.evaluation.measures import Outcomes
 from tests.evaluation.made_evaluations import make_evaluated, make_examples
 
 
 def figures_of(examples, split="test", **options):
     return make_evaluated(examples, **options).evaluation.methods["adame"].splits[split]
+
+
+def errors(wrong, domains, names, minor=()):
+    truth = np.zeros(len(wrong), int), domains, np.arange(len(wrong)), None, None
+    outcomes = Outcomes("ab", names, *truth, wrong.astype(int), np.ones(len(wrong)))
+    return figures.figures_of(outcomes, "error", minor)
 
 
 def test_uniform_weighs_domains_and_average_weighs_rows():

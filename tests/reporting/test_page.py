@@ -89,12 +89,11 @@ def test_the_page_is_the_same_each_time_and_holds_no_path_or_address():
     assert all(kept in page for kept in ("…/data.csv", "…/net", "facebook/dinov2-small"))
 
 
-def test_mistakes_are_the_worst_domain_s_most_confident():
+def test_mistakes_are_the_domain_s_most_confident():
     examples = make_examples(size=200)
     made = make_evaluated(examples)
-    found = confident_mistakes(made, examples.inputs, "erm", "test")
-    worst = examples.domain_names.index(made.evaluation.methods["erm"].splits["test"].worst_domain)
-    wrong = made.predictions.wrong("erm") & (made.predictions.domains == worst)
+    found = confident_mistakes(made, examples.inputs, "erm", "test", "north")
+    wrong = made.predictions.wrong("erm") & (made.predictions.domains == 1)
     assert [m.confidence for m in found] == sorted(made.predictions.confidence[0, wrong])[::-1][:12]
     for mistake in found:
         assert mistake.text.endswith(f"number {mistake.example}.")
@@ -105,12 +104,12 @@ def test_mistakes_are_the_worst_domain_s_most_confident():
 def test_pictures_are_small_and_bare_and_a_missing_one_is_no_failure(tmp_path):
     examples = make_examples(kind="image")
     made = make_evaluated(examples)
-    uri = confident_mistakes(made, examples.inputs, "erm", "test")[0].picture
+    uri = confident_mistakes(made, examples.inputs, "erm", "test", "east")[0].picture
     picture = Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2])))
     assert picture.size == (192, 128)
     assert "comment" not in picture.info
     gone = replace(examples.inputs, items=[tmp_path / "gone.png"] * len(examples))
-    assert "cannot be read" in confident_mistakes(made, gone, "erm", "test")[0].text
+    assert "cannot be read" in confident_mistakes(made, gone, "erm", "test", "east")[0].text
 
 
 def test_the_mixture_s_line_passes_through_the_uniform_error():

@@ -24,7 +24,8 @@ def row_of(table, name):
 
 def test_the_worst_domain_is_taken_within_each_replicate(replicates):
     row = row_of(build_table("made", replicates), "erm/test")
-    errors = np.array([one.predictions.wrong("erm").reshape(3, -1).mean(1) for one in replicates])
+    wrong = np.array([one.outcomes("erm").losses("error") for one in replicates])
+    errors = wrong.reshape(3, 3, -1).mean(axis=2)
     assert row.worst.mean == pytest.approx(errors.max(axis=1).mean())
     assert row.worst.mean > errors.mean(axis=0).max()
     assert row.worst.std == pytest.approx(errors.max(axis=1).std(ddof=1))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from adame.core.metrics import Interval
+from adame.core.metrics import LEVEL, Interval
 from adame.errors import InputError
 from adame.evaluation import predictions, summary
 from adame.experiment.audit.archive import Archive
@@ -13,7 +13,7 @@ from adame.experiment.audit.links import SOURCE, differing, read_source
 from adame.experiment.audit.origins import Origin
 from adame.experiment.project.freshness import PLACES
 from adame.experiment.project.records import Record
-from adame.experiment.reporting.paired import LEVEL, difference
+from adame.experiment.reporting.paired import differences
 from adame.experiment.reporting.replicates import Evaluated, featured_method, load_evaluation
 from adame.experiment.reporting.table import Row, build_table
 
@@ -28,8 +28,9 @@ class Side:
     data_hash: str
     params_hash: str
     code_hash: str
+    measure: str
     held_out: float | None
-    """The worst-domain error on held-out training rows, by which to choose."""
+    """The worst domain's `measure` on held-out training rows, by which to choose."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,12 @@ class Comparison:
     environment: dict[str, tuple[Any, Any]]
     split: str
     level: float
+    measure: str
+    """Of `overall` and `domains`: the objective's own if both have the same, or the plain one."""
     overall: dict[str, Change]
     domains: dict[str, Change]
+    metrics: dict[str, Change]
+    """The worst domain by each other measure that both have."""
     shared_rows: int
     only_a: int
     only_b: int
@@ -64,18 +69,24 @@ def compare(archive: Archive, a: Origin, b: Origin, row: str | None) -> Comparis
     row_a, row_b = _row(left, row or a.method or b.method), _row(right, row or b.method or a.method)
     if row_a.split != row_b.split:
         raise InputError(f"One side ends with {row_a.id}, the other {row_b.id}. Choose with --row.")
+    plain = "rmse" if "rmse" in row_b.metrics else "error"
+    measure = row_b.measure if row_a.measure == row_b.measure else plain
+    others = [name for name in row_b.metrics if name in row_a.metrics and name != measure]
     try:
-        found = difference(right, left, row_b.method, row_a.split, row_a.method)
+        methods = row_b.method, row_a.method
+        gaps = differences(right, left, methods, row_a.split, [measure, *others])
     except InputError:  # no row is shared, which leaves all else to show
-        found = None
-    overall = {}
-    for name in ("worst", "uniform", "average"):
-        errors = getattr(row_a, name).mean, getattr(row_b, name).mean
-        overall[name] = Change(*errors, getattr(found, name, None))
-    of_a, of_b = ({k: one.mean for k, one in own.domains.items()} for own in (row_a, row_b))
-    gaps = found.domains if found else {}
-    domains = {name: Change(of_a.get(name), of_b.get(name), gaps.get(name)) for name in of_a | of_b}
-    shared = found.rows if found else 0
+        gaps = {}
+
+    def change(name: str, part: str) -> Change:
+        sides = (getattr(own.metrics.get(name, own), part).mean for own in (row_a, row_b))
+        return Change(next(sides), next(sides), getattr(gaps.get(name), part, None))
+
+    of_a, of_b = (
+        {name: one.mean for name, one in own.metrics.get(measure, own).domains.items()}
+        for own in (row_a, row_b)
+    )
+    each, shared = (gaps[measure].domains, gaps[measure].rows) if gaps else ({}, 0)
     return Comparison(
         a=_side(a, left, row_a),
         b=_side(b, right, row_b),
@@ -84,8 +95,10 @@ def compare(archive: Archive, a: Origin, b: Origin, row: str | None) -> Comparis
         environment=_changes(_environment(left[0].record), _environment(right[0].record)),
         split=row_a.split,
         level=LEVEL,
-        overall=overall,
-        domains=domains,
+        measure=measure,
+        overall={part: change(measure, part) for part in ("worst", "uniform", "average")},
+        domains={d: Change(of_a.get(d), of_b.get(d), each.get(d)) for d in of_a | of_b},
+        metrics={name: change(name, "worst") for name in others},
         shared_rows=shared,
         only_a=sum(domain.n for domain in row_a.domains.values()) - shared,
         only_b=sum(domain.n for domain in row_b.domains.values()) - shared,
@@ -128,6 +141,7 @@ def _side(origin: Origin, replicates: Sequence[Evaluated], row: Row) -> Side:
         row.data_hash,
         row.params_hash,
         row.code_hash,
+        row.measure,
         row.held_out.mean if row.held_out else None,
     )
 

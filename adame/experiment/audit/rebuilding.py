@@ -122,7 +122,9 @@ def retrain(verified: Verification, scratch: Path) -> Retrained:
     return Retrained(outcomes, same, list(dict.fromkeys(setting)))
 
 
-def tolerance(error: float, rows: int) -> float:
+def tolerance(error: float, rows: int, rmse: bool = False) -> float:
+    if rmse:  # it has the label's unit, so the slack is a share of it
+        return error * (SLACK + math.sqrt(2 / rows))
     return SLACK + 2 * math.sqrt(error * (1 - error) / rows)
 
 
@@ -196,7 +198,8 @@ def _outcomes(verified: Verification, stored: Evaluated, made: Evaluated) -> Ite
             name
             for name, own in old.domains.items()
             if name not in new.domains
-            or abs(new.domains[name].error - own.error) > tolerance(own.error, own.n)
+            or abs(new.domains[name].error - own.error)
+            > tolerance(own.error, own.n, own.errors is None)
         ]
         changed = int((said != says).sum()) if same_rows and len(said) == len(says) else len(said)
         yield Outcome(row.id, stored.replicate, old.worst, new.worst, changed, len(said), beyond)

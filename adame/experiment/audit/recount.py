@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from adame.arrays import Bools
 from adame.core.decision import Answers
 from adame.data.examples import Examples
 from adame.errors import InputError, NewerFormatError
 from adame.evaluation.display import shortened
-from adame.evaluation.predictions import eval_answers
+from adame.evaluation.measures import Outcomes
+from adame.evaluation.predictions import eval_answers, summarised
 from adame.experiment.audit.findings import BrokenLinkError, Caveat, place
 from adame.experiment.audit.links import changed_code, restoring
 from adame.experiment.audit.lockfile import Lock
@@ -49,31 +51,39 @@ def recount(lock: Lock, record: Record, examples: Examples) -> Evaluated:
         raise broken("the predictions are not of the rows that the split holds out")
     if predictions.methods.tolist() != list(outputs.ensembles):
         raise broken("the predictions are not of the methods that were fitted")
-    for method, all_said in zip(outputs.ensembles, predictions.predicted, strict=True):
-        ends = np.cumsum([len(own.eval_rows) for _, own in outputs.fits])
-        for (fitted, own), said in zip(outputs.fits, np.split(all_said, ends[:-1]), strict=True):
-            if wrong := _astray(said, eval_answers(fitted[method], examples, own)):
+    ends = np.cumsum([len(own.eval_rows) for _, own in outputs.fits])[:-1]
+    parts = np.split(np.arange(len(rows)), ends)
+    for (fitted, part), places in zip(outputs.fits, parts, strict=True):
+        for method, ensemble in fitted.items():
+            said, answers = stored.outcomes(method), eval_answers(ensemble, examples, part)
+            if wrong := int((~_following(said.take(places), answers)).sum()):
                 raise broken(f"{wrong:,} predictions of {method} do not follow from its weights")
 
     fresh = remeasured(stored, examples, partition)
     for method, own in fresh.evaluation.methods.items():
         for split, figures in own.splits.items():
             said_before = stored.evaluation.methods[method].splits.get(split)
-            counted = {**asdict(figures), "certificate_note": None}
-            claimed = said_before and {**asdict(said_before), "certificate_note": None}
+            counted, claimed = asdict(figures), said_before and asdict(said_before)
+            del counted["certificate_note"]
+            if said_before and not said_before.metrics:  # release 0.1 stored none
+                del counted["metrics"]
             if found := _difference(claimed, counted, f"{method}/{split}"):
                 raise broken(f"evaluation.json {found}")
     return fresh
 
 
-def _astray(said: Any, answers: Answers) -> int:
-    """Where two classes tie, the last digit decides, and that differs between machines."""
-    chances, rows = answers.probabilities, np.arange(len(said))
-    if not chances.size:
-        return int((~np.isclose(said, answers.predicted, _TIE, _TIE)).sum())
-    known = said % chances.shape[1]
-    tied = np.abs(chances[rows, known] - chances[rows, answers.predicted]) < _TIE
-    return int((~tied | (known != said)).sum())
+def _following(said: Outcomes, answers: Answers) -> Bools:
+    """(n,) whether the stored answers are these, but for last digits, which machines differ in."""
+    if not said.class_names:
+        return np.asarray(
+            np.isclose(said.predicted, answers.predicted, _TIE, 10 * _TIE * said.labels.std())
+        )
+    valid = said.predicted.clip(0, len(said.class_names) - 1)
+    _, confidence, log_odds = summarised(answers, said.labels.clip(0, len(said.class_names) - 1))
+    chance = answers.probabilities[np.arange(len(valid)), valid]
+    same: Bools = (valid == said.predicted) & (abs(chance - confidence) < _TIE)
+    same &= abs(said.confidence - confidence) < 10 * _TIE
+    return same if said.log_odds is None else same & (abs(said.log_odds - log_odds) < 100 * _TIE)
 
 
 def check_table(
@@ -94,7 +104,8 @@ def check_table(
     for claimed, counted in zip(stored.rows, fresh.rows, strict=True):
         if claimed.id in chosen:
             fields = asdict(counted)
-            names = [n for n in fields if n != "runs" and (same_release or n in _STABLE_FIELDS)]
+            stable = _STABLE_FIELDS | ({"metrics", "measure"} if claimed.metrics else set())
+            names = [n for n in fields if n != "runs" and (same_release or n in stable)]
             if found := _difference(asdict(claimed), {n: fields[n] for n in names}, claimed.id):
                 raise BrokenLinkError("table", f"results/{FILE} {found}.", _FIX)
             _check_run_ids(project, claimed.id, claimed.runs, counted.runs)

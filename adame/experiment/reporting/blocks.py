@@ -6,20 +6,26 @@ from typing import Literal, TypeAlias
 from adame.evaluation.display import (
     NONE,
     SMOKE,
+    capital,
     interval,
     plus_minus,
     shortened,
+    title,
     upper_limit,
     visible,
 )
+from adame.evaluation.figures import Ranged, Spread
+from adame.evaluation.measures import GAINS, RECALL
+from adame.evaluation.summary import ADAME
 from adame.experiment.reporting.published import Published
-from adame.experiment.reporting.table import DomainSpread, Row, Spread, Table
+from adame.experiment.reporting.table import DomainSpread, Row, Table
 
 MOST_COLUMNS = 8
 """With more domains than this, they get a block of their own, one to a line."""
 
-Kind: TypeAlias = Literal["official", "errors", "published", "differences", "cost", "domains"]
+Kind: TypeAlias = Literal["official", "errors", "measures", "published", "details", "domains"]
 
+_MOST_RECALLS = 3
 _RECONSTRUCTED = ("dmsa", "multiboost")
 _OFFICIAL_TITLES = {
     "acc_avg": "Average accuracy",
@@ -56,7 +62,9 @@ def blocks(table: Table) -> list[Block]:
     found = [
         *_official(table),
         *(_errors(table, split) for split in splits),
+        *(_measures(table, split) for split in splits if table.rows[0].metrics),
         *_published(table.published),
+        *(_intervals(table.featured(split)) for split in splits if table.rows[0].metrics),
         *(block for split in splits for block in _differences(table, split)),
         _cost(table),
         *(_domains(table, s) for s in splits if len(table.on(s)[0].domains) > MOST_COLUMNS),
@@ -81,11 +89,11 @@ def _errors(table: Table, split: str) -> Block:
     paper = {
         row.method: row.figures["worst"].text
         for row in (table.published.rows if table.published else ())
-        if row.split == split and "worst" in row.figures
+        if row.split == split and "worst" in row.figures and rows[0].measure == "error"
     }
     errors: list[list[Spread | DomainSpread]] = [
-        [row.worst, row.uniform, row.average, *(row.domains[name] for name in names)]
-        for row in rows
+        [own.worst, own.uniform, own.average, *(own.domains[name] for name in names)]
+        for own in (row.lead for row in rows)
     ]
     least = [min(one.mean for one in column) for column in zip(*errors, strict=True)]
     header = ["method", "worst", *(["worst, as published"] if paper else []), "uniform", "average"]
@@ -99,8 +107,41 @@ def _errors(table: Table, split: str) -> Block:
         cells += [uniform, average, upper_limit(row.certificate), str(row.networks), *each]
         best = (places[k] for k, one in enumerate(own) if len(rows) > 1 and one.mean == least[k])
         lines.append(Line(cells, frozenset(best), row.id))
-    title = f"Error on {split}"
-    return Block("errors", title, [*header, *names], lines, _notes(table, rows[0]), split, columns)
+    heading = f"{title(rows[0].measure)} on {split}"
+    return Block(
+        "errors", heading, [*header, *names], lines, _notes(table, rows[0]), split, columns
+    )
+
+
+def _measures(table: Table, split: str) -> Block:
+    rows = table.on(split)
+    few = sum(name.startswith(RECALL) for name in rows[0].metrics) <= _MOST_RECALLS
+    names = [name for name in list(rows[0].metrics)[1:] if few or not name.startswith(RECALL)]
+    lines = []
+    for row in rows:
+        worst = (row.metrics[name].worst for name in names)
+        lines.append(Line([row.method, *(plus_minus(one.mean, one.std) for one in worst)]))
+    gains = [title(name) for name in names if name.startswith(GAINS)]
+    notes = [f"Higher is better for {', '.join(gains)}."] if gains else []
+    heading = f"The worst domain by other measures, on {split}"
+    return Block("measures", heading, ["method", *map(title, names)], lines, notes, split)
+
+
+def _intervals(row: Row) -> Block:
+    def cell(one: Ranged | None) -> str:
+        if one is None or one.low is None or one.high is None:
+            return plus_minus(one.mean) if one else NONE
+        return f"{plus_minus(one.mean)} [{plus_minus(one.low)}, {plus_minus(one.high)}]"
+
+    names = list(row.domains) if len(row.domains) <= MOST_COLUMNS else []
+    lines = [
+        Line([title(name), *map(cell, (own.worst, own.uniform, *map(own.domains.get, names)))])
+        for name, own in row.metrics.items()
+    ]
+    heading = f"Each measure of {row.method} on {row.split}, with 95% intervals"
+    note = "table.json has these for every method and domain."
+    header = ["measure", "worst", "uniform", *names]
+    return Block("domains", heading, header, lines, [note], row.split)
 
 
 def _notes(table: Table, row: Row) -> list[str]:
@@ -115,11 +156,12 @@ def _notes(table: Table, row: Row) -> list[str]:
         notes.append(f"Our reconstruction of the published method: {', '.join(rebuilt)}.")
     minor = [name for name in table.minor_domains if name in sizes]
     if minor and len(minor) < len(sizes):
-        notes.append(f"The worst and uniform errors leave out {', '.join(minor)}.")
+        notes.append(f"The worst and uniform figures leave out {', '.join(minor)}.")
     if row.certificate is not None:
         notes.append(
-            f"The certificate bounds the error on every mixture of these domains, with probability "
-            f"{1 - table.delta:.10g}. It says nothing of a new domain or a later year."
+            f"The certificate bounds the {title(row.measure)} on every mixture of these domains, "
+            f"with probability {1 - table.delta:.10g}. It says nothing of a new domain or a "
+            "later year."
         )
     return [*notes, row.certificate_note] if row.certificate_note else notes
 
@@ -144,9 +186,9 @@ def _official(table: Table) -> list[Block]:
         if paper and table.published:
             notes.append(f"Published figures are from {table.published.source}.")
             notes.append(table.published.note)
-        title = f"{_OFFICIAL_TITLES.get(metric, metric)} (%)"
-        title += ", ours on a subset of the official rows" if table.subset else ""
-        found.append(Block("official", title, ["method", *table.splits], lines, notes))
+        heading = f"{_OFFICIAL_TITLES.get(metric, metric)} (%)"
+        heading += ", ours on a subset of the official rows" if table.subset else ""
+        found.append(Block("official", heading, ["method", *table.splits], lines, notes))
     return found
 
 
@@ -157,9 +199,9 @@ def _published(published: Published | None) -> list[Block]:
         Line([row.name, *(figure.text for figure in row.figures.values())], published=True)
         for row in published.rows
     ]
-    title = f"As published, not measured here: {published.source}"
+    heading = f"As published, not measured here: {published.source}"
     return [
-        Block("published", title, ["method", *published.rows[0].figures], lines, [published.note])
+        Block("published", heading, ["method", *published.rows[0].figures], lines, [published.note])
     ]
 
 
@@ -174,39 +216,42 @@ def _differences(table: Table, split: str) -> list[Block]:
         "Below zero, adame is better. The 95% intervals are from a paired bootstrap over groups of "
         "rows, and leave out the variation between seeds. Bold ones exclude zero."
     )
-    title = f"adame minus each method, on {split}"
+    heading = f"adame minus each method, in {title(table.rows[0].measure)} on {split}"
     header = ["method", "worst", "uniform", "average"]
-    return [Block("differences", title, header, lines, [note], split)] if lines else []
+    return [Block("details", heading, header, lines, [note], split)] if lines else []
 
 
 def _cost(table: Table) -> Block:
-    lines = []
+    lines, measure = [], title(table.rows[0].measure)
     for row in table.on(table.splits[0]):
         held_out = plus_minus(row.held_out.mean, row.held_out.std) if row.held_out else NONE
         lines.append(Line([row.method, held_out, f"{row.flops:.2e}", str(row.networks)]))
     header = ["method", "held-out worst", "training FLOPs", "models"]
     note = (
-        "Choose among settings by the held-out error, which uses training rows only. A method that "
-        "trains on all of them has none. FLOPs are estimates, per replicate."
+        "Choose among settings by the held-out figure, which uses training rows only. A method "
+        "that trains on all of them has none. FLOPs are estimates, per replicate."
     )
-    return Block("cost", "Held-out error and cost", header, lines, [note])
+    return Block("details", f"Held-out {measure} and training cost", header, lines, [note])
 
 
 def _domains(table: Table, split: str) -> Block:
     rows = table.on(split)
     lines = []
     for name, first in rows[0].domains.items():
-        cells = (plus_minus(row.domains[name].mean, row.domains[name].std) for row in rows)
+        each = (row.lead.domains[name] for row in rows)
+        cells = (plus_minus(one.mean, one.std) for one in each)
         lines.append(Line([name, f"{first.n:,}", *cells]))
     header = ["domain", "rows", *(row.method for row in rows)]
-    return Block("domains", f"Error by domain on {split}", header, lines, [], split)
+    heading = f"{title(rows[0].measure)} by domain on {split}"
+    return Block("domains", heading, header, lines, [], split)
 
 
 def _shown(block: Block, smoke: bool) -> Block:
     marked = smoke and block.kind != "published"
+    heading = block.title if block.title.startswith(ADAME) else capital(block.title)
     return replace(
         block,
-        title=visible(f"{block.title} ({SMOKE})" if marked else block.title),
+        title=visible(f"{heading} ({SMOKE})" if marked else heading),
         header=[visible(cell) for cell in block.header],
         lines=[replace(line, cells=[visible(c) for c in line.cells]) for line in block.lines],
         notes=[visible(note) for note in block.notes],

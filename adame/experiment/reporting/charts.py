@@ -96,7 +96,7 @@ def error_by_domain(table: Table, split: str) -> Dots:
     rows = table.on(split)
     names = sorted(rows[0].domains, key=table.minor_domains.__contains__)  # as the experts are
     high = max(max(row.worst.mean, *(d.mean for d in row.domains.values())) for row in rows)
-    wide = high > 0.02 and high > 4 * min(row.worst.mean for row in rows)
+    wide = 0.02 < high <= 1 and high > 4 * min(row.worst.mean for row in rows)
     colours = dict(zip(names, COLOURS, strict=False)) if len(names) <= len(COLOURS) else {}
     return Dots(split, rows, colours, Axis.rooted(high) if wide else Axis.over(0, high))
 

@@ -67,8 +67,9 @@ def _metrics(table: Table) -> dict[str, Any]:
     for row in sorted(table.rows, key=lambda row: row.method != ADAME):
         own = metrics.setdefault(slug(row.method), {})
         if row.method == ADAME and row.held_out:
-            own[worst_key(HELD_OUT)] = row.held_out.mean
+            own[worst_key(HELD_OUT, row.measure)] = row.held_out.mean
         own[worst_key(row.split)] = row.worst.mean
+        own[worst_key(row.split, row.measure)] = row.lead.worst.mean
         if row.method == ADAME:
             own[f"{slug(row.split)}/average_error"] = row.average.mean
     return {"smoke": True, **metrics} if table.smoke else metrics
@@ -152,6 +153,9 @@ def _flat(table: Table, row: Row) -> dict[str, object]:
             flat[f"adame_less_this_{name}_{part}"] = getattr(found, part, None)
     flat |= {"recipe": table.recipe, "smoke": table.smoke, "runs": " ".join(row.runs)}
     flat |= {"data_hash": row.data_hash, "params_hash": row.params_hash, "code_hash": row.code_hash}
+    flat["measure"] = row.measure
+    for name, metric in row.metrics.items():
+        flat |= {f"worst_{part}:{name}": value for part, value in vars(metric.worst).items()}
     for name, spread in row.official.items():
         flat |= {f"wilds_mean:{name}": spread.mean, f"wilds_std:{name}": spread.std}
     for name, domain in row.domains.items():

@@ -1,4 +1,4 @@
-"""The worst domain's most confident mistakes, in a form that one HTML file can hold."""
+"""A domain's most confident or largest mistakes, in a form that one HTML file can hold."""
 
 import base64
 import io
@@ -24,7 +24,7 @@ class Mistake:
     """Counted from 1."""
     label: str
     predicted: str
-    confidence: float
+    confidence: float | None
     picture: str | None = None
     """A data URI."""
     text: str | None = None
@@ -32,20 +32,19 @@ class Mistake:
 
 
 def confident_mistakes(
-    evaluated: Evaluated, inputs: Inputs, method: str, split: str
+    evaluated: Evaluated, inputs: Inputs, method: str, split: str, domain: str
 ) -> list[Mistake]:
     evaluation, predictions = evaluated.evaluation, evaluated.predictions
-    domain = evaluation.domain_names.index(evaluation.methods[method].splits[split].worst_domain)
-    own = (predictions.splits == split) & (predictions.domains == domain)
-    wrong = np.flatnonzero(own & predictions.wrong(method))
-    index = predictions.index(method)
-    confidence = predictions.confidence[index]
+    outcomes, classes = evaluated.outcomes(method), evaluation.class_names
+    own = (predictions.splits == split) & (outcomes.domains == outcomes.domain_names.index(domain))
+    wrong = np.flatnonzero(own & (outcomes.predicted != outcomes.labels))
+    gravity = outcomes.confidence if classes else outcomes.losses("mae")
     found = []
-    for place in wrong[np.argsort(-confidence[wrong], kind="stable")[:MOST]]:
-        label = evaluation.class_names[predictions.labels[place]]
-        predicted = evaluation.class_names[predictions.predicted[index, place]]
-        example = int(predictions.rows[place]) + 1
-        found.append(Mistake(example, label, predicted, float(confidence[place])))
+    for place in wrong[np.argsort(-gravity[wrong], kind="stable")[:MOST]]:
+        pair = outcomes.labels[place], outcomes.predicted[place]
+        label, predicted = (classes[one] if classes else f"{one:.6g}" for one in pair)
+        confidence = float(gravity[place]) if classes else None
+        found.append(Mistake(int(predictions.rows[place]) + 1, label, predicted, confidence))
     return [_with_input(mistake, inputs) for mistake in found]
 
 

@@ -34,7 +34,7 @@ def fitted(block: Block, width: int, escape: Callable[[str], str]) -> list[Colum
     }
     bare = dict(brief)
     if block.kind != "official":
-        for k in set(brief) - {0, block.header.index("worst")}:
+        for k in (k for k in brief if k and block.header[k] != "worst"):
             bare[k] = [brief[k][0], *(cell.partition(" ± ")[0] for cell in brief[k][1:])]
 
     def fit(places: list[int]) -> list[Columns]:

@@ -38,6 +38,7 @@ def render_page(
     featured = rows[f"{method}/{split}"]
     others = [row for row in table.on(split) if row is not featured]
     major = charts.major_domains(table, featured)
+    hardest = max(major, key=lambda name: featured.lead.domains[name].mean)
     script = (_TEMPLATES / "mixture.js").read_text(encoding="utf-8")
     page = _environment().get_template("report.html")
     return page.render(
@@ -46,7 +47,7 @@ def render_page(
         blocks=blocks(table),
         rows=rows,
         featured=featured,
-        rival=min(others, key=lambda row: row.worst.mean, default=None),
+        rival=min(others, key=lambda row: row.lead.worst.mean, default=None),
         replicates=replicates,
         first=first,
         own=evaluation.methods[method],
@@ -56,7 +57,9 @@ def render_page(
         rounds=charts.objective_by_round(replicates),
         alpha=charts.alpha(evaluation, method),
         gate=charts.gate_by_domain(evaluation, method, split),
-        mistakes=confident_mistakes(first, inputs, method, split),
+        mistakes=confident_mistakes(first, inputs, method, split, hardest),
+        hardest=hardest,
+        measure=text.title(featured.measure),
         links=links(replicates, run_id),
         params=public_params(first.record),
         style=Markup((_TEMPLATES / "report.css").read_text(encoding="utf-8")),

@@ -1,24 +1,23 @@
-"""The difference in error between two sets of predictions, on the rows that both have."""
+"""The difference between two sets of predictions by one measure, on the rows that both have."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adame.arrays import Bools, Ints
-from adame.core.metrics import Interval, paired_interval
+from adame.arrays import Floats, Ints
+from adame.core.metrics import Interval
 from adame.data.names import listing
 from adame.errors import InputError
 from adame.evaluation.figures import counted_domains
+from adame.evaluation.measures import GAINS, Outcomes
 from adame.experiment.reporting.replicates import Evaluated
-
-LEVEL = 0.95
 
 
 @dataclass(frozen=True)
 class Difference:
-    """The error of a minus that of b, each a mean over its replicates. Below zero, a is better."""
+    """The figure of a minus that of b, each a mean over its replicates."""
 
     worst: Interval
     uniform: Interval
@@ -28,6 +27,38 @@ class Difference:
     """How many rows both sides have. The others count for nothing here."""
 
 
+def differences(
+    a: Sequence[Evaluated],
+    b: Sequence[Evaluated],
+    methods: tuple[str, str],
+    split: str,
+    measures: Sequence[str],
+) -> dict[str, Difference]:
+    """A method of the replicates `a` against one of `b`, by each measure that their rows allow."""
+    in_a, in_b = _rows(a[0], split), _rows(b[0], split)
+    in_a, in_b = (in_a, in_b) if a[0] is b[0] else _shared(a[0], in_a, b[0], in_b)
+    if not len(in_a):
+        raise InputError(
+            f"The two sides share no row of {split}, so their errors cannot be paired. "
+            "Evaluate both on the same data and split."
+        )
+    left = [one.outcomes(methods[0]).take(in_a) for one in a]
+    names, domains, groups = left[0].domain_names, left[0].domains, left[0].groups
+    right = [one.outcomes(methods[1]).take(in_b) for one in b]
+    right = [replace(one, domain_names=names, domains=domains, groups=groups) for one in right]
+    major = counted_domains(domains, names, a[0].evaluation.minor_domains)
+    found = {}
+    for name in measures:
+        defined = np.flatnonzero(np.isfinite(left[0].estimate(name).by_domain))
+        if len(counted := np.intersect1d(defined, major)):
+            gaps = _drawn(left, name, counted) - _drawn(right, name, counted)
+            gaps = (-gaps if name.startswith(GAINS) else gaps).T
+            worst, uniform, average = map(Interval.of, gaps[-3:])
+            each = {names[k]: Interval.of(gaps[k]) for k in defined.tolist()}
+            found[name] = Difference(worst, uniform, average, each, len(in_a))
+    return found
+
+
 def difference(
     a: Sequence[Evaluated],
     b: Sequence[Evaluated],
@@ -35,37 +66,18 @@ def difference(
     split: str,
     method_b: str | None = None,
 ) -> Difference:
-    """Compare `method` in the replicates `a` with `method_b`, or else the same one, in `b`."""
-    wrong_a, wrong_b = _wrong(a, method), _wrong(b, method_b or method)
-    all_a, all_b = _rows(a[0], split), _rows(b[0], split)
-    in_a, in_b = (all_a, all_b) if a[0] is b[0] else _shared(a[0], all_a, b[0], all_b)
-    if not len(in_a):
-        raise InputError(
-            f"The two sides share no row of {split}, so their errors cannot be paired. "
-            "Evaluate both on the same data and split."
-        )
-    wrong_a, wrong_b = wrong_a[:, in_a], wrong_b[:, in_b]
-    domains, groups = a[0].predictions.domains[in_a], a[0].predictions.groups[in_a]
-    names, minor = a[0].evaluation.domain_names, a[0].evaluation.minor_domains
-    whole = major = paired_interval(wrong_a, wrong_b, domains, groups, LEVEL)
-    own = np.isin(domains, counted_domains(domains, names, minor))
-    if not own.all():
-        major = paired_interval(wrong_a[:, own], wrong_b[:, own], domains[own], groups[own], LEVEL)
-    return Difference(
-        worst=major.worst,
-        uniform=major.uniform,
-        average=whole.average,
-        domains={names[domain]: interval for domain, interval in whole.domains.items()},
-        rows=len(in_a),
-    )
+    """By the objective's own measure. Below zero, a is better."""
+    measure = a[0].predictions.measure
+    return differences(a, b, (method, method_b or method), split, [measure])[measure]
 
 
-def _wrong(replicates: Sequence[Evaluated], method: str) -> Bools:
-    """(replicates, evaluated rows) All replicates share their splits."""
-    methods = replicates[0].evaluation.methods
-    if method not in methods:
-        raise InputError(f"{method} was not evaluated. Choose one of: {listing(methods, 20)}.")
-    return np.stack([one.predictions.wrong(method) for one in replicates])
+def _drawn(replicates: Sequence[Outcomes], name: str, counted: Ints) -> Floats:
+    """(draws, p + 3) each domain's loss, then the worst, uniform and average, over `replicates`."""
+    total = np.zeros(())
+    for one in replicates:
+        each, average = (own.estimate(name).resampled() for own in (one, one.pooled()))
+        total = total + np.c_[each, each[:, counted].max(1), each[:, counted].mean(1), average]
+    return total / len(replicates)
 
 
 def _rows(evaluated: Evaluated, split: str) -> Ints:
@@ -82,15 +94,16 @@ def _shared(a: Evaluated, rows_a: Ints, b: Evaluated, rows_b: Ints) -> tuple[Int
 
 
 def _by_content(evaluated: Evaluated, rows: Ints) -> dict[tuple[object, int], int]:
-    """Each row by its input, domain and class, and by which copy of those it is."""
+    """Each row by its input, domain and label, and by which copy of those it is."""
     predictions, evaluation = evaluated.predictions, evaluated.evaluation
     copies: Counter[object] = Counter()
     found = {}
+    classes = evaluation.class_names
     for row in rows.tolist():
         content: object = (
             predictions.digests[row],
             evaluation.domain_names[predictions.domains[row]],
-            evaluation.class_names[predictions.labels[row]],
+            classes[predictions.labels[row]] if classes else predictions.labels[row],
         )
         found[content, copies[content]] = row
         copies[content] += 1

@@ -7,9 +7,11 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from adame.data.examples import Examples
+from adame.data.names import listing
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
 from adame.evaluation.figures import measure
+from adame.evaluation.measures import Outcomes
 from adame.evaluation.predictions import Predictions, load_predictions
 from adame.evaluation.summary import ADAME, FILE, Evaluation
 from adame.experiment.project.paths import Project
@@ -27,6 +29,13 @@ class Evaluated:
     @property
     def replicate(self) -> int:
         return self.record.replicate or 0
+
+    def outcomes(self, method: str) -> Outcomes:
+        own = self.evaluation
+        if method not in own.methods:
+            known = listing(own.methods, 20)
+            raise InputError(f"{method} was not evaluated. Choose one of: {known}.")
+        return self.predictions.outcomes(method, own.class_names, own.domain_names)
 
     def run_id(self, method: str) -> str:
         """The method's own run, by the id that was recorded for it."""
@@ -71,6 +80,7 @@ def remeasured(evaluated: Evaluated, examples: Examples, partition: Partition) -
         labels=examples.labels[rows],
         domains=examples.domains[rows],
         groups=examples.groups[rows],
+        weights=None if examples.weights is None else examples.weights[rows],
     )
     measured = measure(predictions, examples, partition, evaluation.delta)
     methods = {

@@ -1,16 +1,16 @@
 """`table.json`: one row per method and split, with means and deviations over the replicates."""
 
-import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean, mean, stdev
 
 from pydantic import TypeAdapter, ValidationError
 
 from adame.core.metrics import Interval
 from adame.data.selection import unknown_name
 from adame.errors import InputError
-from adame.evaluation.figures import DomainError
+from adame.evaluation.figures import DomainError, Metric, Ranged, Spread
 from adame.evaluation.summary import ADAME
 from adame.experiment.reporting.paired import difference
 from adame.experiment.reporting.published import Published, published_for
@@ -19,17 +19,6 @@ from adame.hashing import digest
 from adame.storage import read_json
 
 FILE = "table.json"
-
-
-@dataclass(frozen=True)
-class Spread:
-    mean: float
-    std: float | None
-    """With n − 1, so None for one replicate."""
-
-    @classmethod
-    def of(cls, values: Sequence[float]) -> "Spread":
-        return cls(statistics.mean(values), statistics.stdev(values) if len(values) > 1 else None)
 
 
 @dataclass(frozen=True)
@@ -57,15 +46,23 @@ class Row:
     """The most of any replicate."""
     flops: float
     held_out: Spread | None
-    """The worst-domain error on held-out training rows. It is the same for every split."""
+    """The worst domain's `measure` on held-out training rows. It is the same for every split."""
     adame_less_this: dict[str, Interval] | None
-    """For `worst`, `uniform` and `average`. Below zero, AdaME is better."""
+    """In `measure`, for `worst`, `uniform` and `average`. Below zero, AdaME is better."""
     official: dict[str, Spread]
     """WILDS' own figures, by its names."""
     runs: list[str]
     data_hash: str
     params_hash: str
     code_hash: str
+    measure: str = "error"
+    """The objective's own, which the certificate bounds."""
+    metrics: dict[str, Metric] = field(default_factory=dict)
+
+    @property
+    def lead(self) -> "Metric | Row":
+        """The figures by `measure`. A row of release 0.1 has only its own."""
+        return self.metrics.get(self.measure, self)
 
 
 @dataclass(frozen=True)
@@ -87,6 +84,10 @@ class Table:
 
     def on(self, split: str) -> list[Row]:
         return [row for row in self.rows if row.split == split]
+
+    def featured(self, split: str) -> Row:
+        """AdaME's row, or else the last."""
+        return next((row for row in self.on(split) if row.method == ADAME), self.on(split)[-1])
 
     def select(self, name: str | None, option: str = "ROW") -> list[Row]:
         """A row by its id, a method's rows by its name, or all of them."""
@@ -135,35 +136,55 @@ def _row(
 ) -> Row:
     own = [one.evaluation.methods[method] for one in replicates]
     figures = [one.splits[split] for one in own]
-    held_out = [one.held_out.worst for one in own if one.held_out]
+    held_out = [one.held_out.lead for one in own if one.held_out]
     record = replicates[0].record
     code = list(dict.fromkeys(one.record.code_hash for one in replicates))
     return Row(
         id=f"{method}/{split}",
         method=method,
         split=split,
-        worst=Spread.of([one.worst for one in figures]),
-        uniform=Spread.of([one.uniform for one in figures]),
-        average=Spread.of([one.average for one in figures]),
+        worst=_spread([one.worst for one in figures]),
+        uniform=_spread([one.uniform for one in figures]),
+        average=_spread([one.average for one in figures]),
         domains={
             name: _domain([one.domains[name] for one in figures]) for name in figures[0].domains
         },
         certificate=_largest([one.certificate for one in figures]),
         certificate_note=figures[0].certificate_note,
         networks=max(one.networks for one in own),
-        flops=statistics.mean(one.flops for one in own),
-        held_out=Spread.of(held_out) if len(held_out) == len(own) else None,
+        flops=mean(one.flops for one in own),
+        held_out=_spread(held_out) if len(held_out) == len(own) else None,
         adame_less_this=_against_adame(replicates, method, split),
         official=_official(replicates, method, split),
         runs=[run_id(one.run_id(method)) for one in replicates],
         data_hash=record.data_hash,
         params_hash=record.params_hash,
         code_hash=code[0] if len(code) == 1 else digest(code),
+        measure=figures[0].measure,
+        metrics={
+            name: _metric([one.metrics[name] for one in figures]) for name in figures[0].metrics
+        },
     )
 
 
+def _spread(values: Sequence[float]) -> Spread:
+    return Spread(mean(values), stdev(values) if len(values) > 1 else None)
+
+
+def _metric(each: Sequence[Metric]) -> Metric:
+    def joined(own: Sequence[Ranged]) -> Ranged:
+        limits = ([one.low for one in own], [one.high for one in own])
+        low, high = (None if None in ends else fmean(end or 0 for end in ends) for ends in limits)
+        return Ranged(**vars(_spread([one.mean for one in own])), low=low, high=high)
+
+    parts = zip(*((one.worst, one.uniform, one.average) for one in each), strict=True)
+    worst, uniform, average = map(joined, parts)
+    domains = {name: joined([one.domains[name] for one in each]) for name in each[0].domains}
+    return Metric(worst, uniform, average, domains)
+
+
 def _domain(errors: Sequence[DomainError]) -> DomainSpread:
-    spread = Spread.of([one.error for one in errors])
+    spread = _spread([one.error for one in errors])
     return DomainSpread(errors[0].n, spread.mean, spread.std, _largest([e.limit for e in errors]))
 
 
@@ -187,4 +208,4 @@ def _official(replicates: Sequence[Evaluated], method: str, split: str) -> dict[
         for one in replicates
     ]
     names = [name for name in each[0] if all(name in one for one in each)]
-    return {name: Spread.of([one[name] for one in each]) for name in names}
+    return {name: _spread([one[name] for one in each]) for name in names}

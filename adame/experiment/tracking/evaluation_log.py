@@ -6,15 +6,18 @@ from statistics import mean
 
 from adame.evaluation.anatomy import Bound
 from adame.evaluation.figures import Figures
+from adame.evaluation.measures import RECALL
 from adame.evaluation.summary import Evaluation
 from adame.experiment.tracking.keys import slug
 
 HELD_OUT = "held_out"
+MEASURE_TAG = "adame.measure"
+_MOST_DOMAINS = 50  # with more, only the error and the objective's measure are logged by domain
 
 
-def worst_key(split: str) -> str:
-    """The metric that holds a row's figure in each of its runs."""
-    return f"{slug(split)}/worst_error"
+def worst_key(split: str, measure: str = "error") -> str:
+    """By default, the metric that holds a row's own figure, which for values is the RMSE."""
+    return f"{slug(split)}/worst_{measure}"
 
 
 def method_metrics(evaluation: Evaluation, method: str) -> dict[str, float]:
@@ -34,20 +37,21 @@ def method_metrics(evaluation: Evaluation, method: str) -> dict[str, float]:
 def overview_metrics(evaluation: Evaluation) -> dict[str, float]:
     """Each method's worst errors, for the stage's run."""
     return {
-        f"{slug(method)}/{worst_key(split)}": figures.worst
+        f"{slug(method)}/{worst_key(split, name)}": value
         for method in evaluation.methods
         for split, figures in _by_rows(evaluation, method)
+        for name, value in (("error", figures.worst), (figures.measure, figures.lead))
     }
 
 
 def setting_metrics(evaluations: Sequence[Evaluation], method: str) -> dict[str, float]:
-    """For the report's run: `method`'s errors and the overview, as means over the replicates."""
+    """For the report's run: `method`'s figures and the overview, as means over the replicates."""
     each = []
     for evaluation in evaluations:
         # MLflow's Compare plots the first metric, which must be the one to choose by.
         own = reversed(list(_by_rows(evaluation, method)))
         errors = (pair for split, figures in own for pair in _of_figures(split, figures))
-        each.append({k: v for k, v in errors if "error" in k} | overview_metrics(evaluation))
+        each.append(dict(errors) | overview_metrics(evaluation))
     shared = [key for key in each[0] if all(key in one for one in each)]
     return {key: mean(one[key] for one in each) for key in shared}
 
@@ -77,14 +81,15 @@ def _by_rows(evaluation: Evaluation, method: str) -> Iterator[tuple[str, Figures
 
 
 def _of_figures(split: str, figures: Figures) -> Iterator[tuple[str, float]]:
-    prefix = slug(split)
-    yield worst_key(split), figures.worst
-    yield f"{prefix}/uniform_error", figures.uniform
-    yield f"{prefix}/average_error", figures.average
+    prefix, metrics = slug(split), figures.metrics
+    for name, metric in (metrics | {"error": metrics.get("error") or metrics["rmse"]}).items():
+        key = RECALL + slug(name.removeprefix(RECALL)) if name.startswith(RECALL) else name
+        for part in ("worst", "uniform", "average"):
+            yield f"{prefix}/{part}_{key}", getattr(metric, part).mean
+        if name in ("error", figures.measure) or len(figures.domains) <= _MOST_DOMAINS:
+            yield from ((f"{prefix}/{key}/{slug(d)}", x.mean) for d, x in metric.domains.items())
     if figures.certificate is not None:
         yield f"{prefix}/certificate", figures.certificate
-    for name, domain in figures.domains.items():
-        yield f"{prefix}/error/{slug(name)}", domain.error
 
 
 def _of_bound(bound: Bound) -> Iterator[tuple[str, float]]:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from statistics import mean
 from typing import TYPE_CHECKING
 
+from adame.experiment.tracking.evaluation_log import MEASURE_TAG
 from adame.experiment.tracking.store import PARENT_TAG, UPSTREAM_TAG, Store
 
 if TYPE_CHECKING:
@@ -39,7 +40,8 @@ def nest_runs(store: Store, experiment: str) -> list["Run"]:
 def save_view(store: Store, experiment: str) -> str:
     """Save the columns that tell the settings apart, as the UI's Share does. Returns the page."""
     lines = [run.data for run in nest_runs(store, experiment)]
-    worst = {k for line in lines for k in line.metrics if k.partition("/")[2] == "worst_error"}
+    measures = {f"worst_{line.tags.get(MEASURE_TAG, 'error')}" for line in lines}
+    worst = {k for line in lines for k in line.metrics if k.partition("/")[2] in measures}
     columns = [
         *(f"metrics.`{key}`" for key in sorted(worst)),
         *(f"params.`{key}`" for key in _varying([line.params for line in lines])[:_MOST_PARAMS]),

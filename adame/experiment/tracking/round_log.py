@@ -29,7 +29,7 @@ class RoundLog:
     def add(self, round_: Round, ensemble: Ensemble) -> None:
         names, step = self.partition.domain_names, round_.index
         worst = names[round_.worst_domain]
-        bound = bound_of(ensemble, self.partition, self.mixtures, DELTA).worst.total
+        bound = bound_of(ensemble, self.partition, self.mixtures, DELTA)
         self.rounds.append(
             {
                 "index": step,
@@ -42,11 +42,11 @@ class RoundLog:
                     for name, penalty, objective in round_.candidates
                 ],
                 "decision": round_.decision,
-                "bound": bound,
+                "bound": bound and bound.worst.total,
             }
         )
-        figures = {"objective": round_.objective, "bound": bound, "members": len(ensemble.active)}
-        self.run.log(figures, step)
+        figures = {"objective": round_.objective, "members": len(ensemble.active)}
+        self.run.log(figures | ({"bound": bound.worst.total} if bound else {}), step)
         log_by_domain(self.run, "loss", names, round_.losses, step)
         log_by_domain(self.run, "lambda", names, round_.mixture, step)
         for name, _, objective in round_.candidates:
