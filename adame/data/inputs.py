@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adame.errors import InputError
-from adame.hashing import digest, digest_bytes
+from adame.hashing import digest, digest_bytes, digest_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,6 +73,11 @@ T = TypeVar("T", bound=Inputs)
 
 def make_texts(items: Sequence[str]) -> Texts:
     return Texts(np.array([digest_bytes(item.encode()) for item in items], dtype="S32"), items)
+
+
+def make_images(items: Sequence[bytes | Path]) -> Images:
+    digests = [digest_bytes(one) if isinstance(one, bytes) else digest_file(one) for one in items]
+    return Images(np.array(digests, dtype="S32"), items)
 
 
 def part_of(inputs: Inputs, kind: Kind) -> Inputs:

@@ -24,6 +24,8 @@ from adame.data.tables.schema import Schema
 from adame.errors import InputError
 from adame.storage import atomic, read_json, write_json
 
+_EXAMPLES_NAMES = ("class_names", "domain_names", "shifted_splits", "minor_domains")
+_PARTITION_FACTS = ("scheme", "seeds", "class_names", "domain_names", "clusters", "most_fit_rows")
 _PARTITION_ARRAYS = ("splits", "labels", "domains", "folds", "groups", "weights")
 
 
@@ -39,21 +41,15 @@ def save_examples(examples: Examples, folder: Path) -> None:
     if examples.weights is not None:
         columns["weight"] = pa.array(examples.weights, "float64")
     _write_table(folder / "examples.parquet", columns)
-    write_json(
-        folder / "examples.json",
-        {
-            "digest": examples.digest,
-            "rows": len(examples),
-            "class_names": examples.class_names,
-            "domain_names": examples.domain_names,
-            "split_names": split_names.tolist(),
-            "skipped": [asdict(skipped) for skipped in examples.skipped],
-            "shifted_splits": examples.shifted_splits,
-            "minor_domains": examples.minor_domains,
-            "official_splits": examples.official_splits,
-        },
-        2 if examples.is_regression or examples.weights is not None else 1,
-    )
+    about = {
+        "digest": examples.digest,
+        "rows": len(examples),
+        "split_names": split_names.tolist(),
+        "skipped": [asdict(skipped) for skipped in examples.skipped],
+        **{name: getattr(examples, name) for name in (*_EXAMPLES_NAMES, "official_splits")},
+    }
+    version = 2 if examples.is_regression or examples.weights is not None else 1
+    write_json(folder / "examples.json", about, version)
 
 
 def load_examples(folder: Path, root: Path) -> Examples:
@@ -68,13 +64,10 @@ def load_examples(folder: Path, root: Path) -> Examples:
             domains=_array(table["domain"], "int64"),
             groups=_array(table["group"], "int64"),
             splits=np.array(about["split_names"], dtype=str)[_array(table["split"], "int64")],
-            class_names=tuple(about["class_names"]),
-            domain_names=tuple(about["domain_names"]),
             skipped=tuple(Note(**skipped) for skipped in about["skipped"]),
-            shifted_splits=tuple(about["shifted_splits"]),
-            minor_domains=tuple(about["minor_domains"]),
             official_splits=about["official_splits"],
             weights=_array(table["weight"], "float64") if "weight" in table.schema.names else None,
+            **{name: tuple(about[name]) for name in _EXAMPLES_NAMES},
         )
 
 
@@ -116,33 +109,15 @@ def save_partition(partition: Partition, folder: Path) -> None:
     arrays["splits"] = np.array(partition.splits.tolist())  # the narrowest type that holds them
     with atomic(folder / "partition.npz") as scratch:
         np.savez_compressed(scratch, **arrays)
-    write_json(
-        folder / "partition.json",
-        {
-            "scheme": partition.scheme,
-            "seeds": partition.seeds,
-            "class_names": partition.class_names,
-            "domain_names": partition.domain_names,
-            "clusters": partition.clusters,
-            "most_fit_rows": partition.most_fit_rows,
-        },
-        2,
-    )
+    about = {name: getattr(partition, name) for name in _PARTITION_FACTS}
+    write_json(folder / "partition.json", about, 2)
 
 
 def load_partition(folder: Path) -> Partition:
     about = read_json(folder / "partition.json", 2)
     with _reading(folder / "partition.npz") as path, path.open("rb") as file:
-        arrays = np.load(file)
-        return Partition(
-            scheme=about["scheme"],
-            seeds=about["seeds"],
-            class_names=tuple(about["class_names"]),
-            domain_names=tuple(about["domain_names"]),
-            clusters=tuple(about["clusters"]),
-            most_fit_rows=about.get("most_fit_rows"),
-            **{name: arrays[name] for name in _PARTITION_ARRAYS if name in arrays},
-        )
+        about |= {name: tuple(about[name]) for name in ("class_names", "domain_names", "clusters")}
+        return Partition(**about, **np.load(file))
 
 
 def _save_inputs(inputs: Inputs, folder: Path) -> None:

@@ -17,7 +17,7 @@ from PIL import Image
 from adame.data.images.checking import IMAGES_AT_ONCE, cell_image, check_images, unreadable_error
 from adame.data.images.decoding import IMAGE_SUFFIXES, array_image, as_rgb
 from adame.data.images.folders import list_images
-from adame.data.inputs import Features, Images, Inputs
+from adame.data.inputs import Features, Inputs, make_images
 from adame.data.names import listing
 from adame.data.selection import take_inputs
 from adame.data.tables.cells import as_text
@@ -27,7 +27,6 @@ from adame.data.tables.numbers import NumberReader
 from adame.data.tables.schema import Feature, Schema
 from adame.data.tables.table import Table
 from adame.errors import InputError
-from adame.hashing import digest_bytes, digest_file
 
 _ROWS_AT_ONCE = 8192  # cells are parsed a column at a time, which is slow on a few rows
 
@@ -138,11 +137,11 @@ def _image_batches(source: object, schema: Schema, batch: int) -> Iterator[Batch
     while part := list(islice(images, batch)):
         names, items = [name for name, _ in part], [item for _, item in part]
         try:
-            digests = [digest_bytes(i) if isinstance(i, bytes) else digest_file(i) for i in items]
+            inputs = make_images(items)
         except (OSError, ValueError):
             refuse_unreadable(names, items, source)
             raise
-        yield Batch(names, Images(np.array(digests, dtype="S32"), items), next(cells, {}))
+        yield Batch(names, inputs, next(cells, {}))
 
 
 def _beside_images(source: object, schema: Schema, batch: int) -> Iterator[dict[str, list[str]]]:

@@ -19,7 +19,7 @@ from adame.data.splits.partition import Partition
 from adame.data.splits.splitting import SplitParams, fold_rows
 from adame.errors import InputError
 from adame.estimators.metadata import named_mixtures
-from adame.jobs.memory import MemoryQueue
+from adame.jobs.queue import MemoryQueue
 from adame.learners.outside.scikit import Instance
 from adame.methods.aim import check_aim
 from adame.methods.boosted import adame

@@ -2,34 +2,18 @@
 
 import json
 import logging
-from collections.abc import Iterator
 from concurrent.futures import Future, InvalidStateError
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from adame.errors import AdameError, InputError
-from adame.jobs.queue import Runner
 from adame.jobs.remote import RemoteRunner, WorkersDiedError
 from adame.jobs.worker import Ticket
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 _CONNECT_SECONDS = 5
 _log = logging.getLogger(__name__)
-
-
-@contextmanager
-def open_cluster(setting: str) -> Iterator[Runner]:
-    """`setting` is the scheduler's address, or the file that `--scheduler-file` wrote."""
-    address = _address(setting)
-    with closing(_connect(address)) as client:
-        if not client.nthreads():
-            _log.warning("The cluster at %s has no workers yet. Waiting for the first.", address)
-        with closing(RemoteRunner(_Cluster(client, address).submit)) as runner:
-            yield runner
 
 
 def _address(setting: str) -> str:
@@ -45,7 +29,7 @@ def _address(setting: str) -> str:
         ) from None
 
 
-def _connect(address: str) -> "Client":
+def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
@@ -64,9 +48,14 @@ def _connect(address: str) -> "Client":
         ) from error
 
 
-class _Cluster:
-    def __init__(self, client: "Client", address: str) -> None:
-        self._client, self._address = client, address
+class Cluster(RemoteRunner):
+    def __init__(self, setting: str) -> None:
+        """`setting` is the scheduler's address, or the file that `--scheduler-file` wrote."""
+        super().__init__()
+        self._address = address = _address(setting)
+        self._client = self.enter_context(closing(_connect(address)))
+        if not self._client.nthreads():
+            _log.warning("The cluster at %s has no workers yet. Waiting for the first.", address)
         self._priorities = count(0, -1)  # Dask may reorder tasks that arrive together.
 
     def submit(self, ticket: Ticket) -> Future[bytes]:

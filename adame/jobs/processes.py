@@ -5,34 +5,28 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
 from queue import LifoQueue
 
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
-from adame.jobs.queue import Runner
 from adame.jobs.remote import RemoteRunner, WorkersDiedError
 from adame.jobs.worker import Ticket, run_ticket
 
 _ATTEMPTS = 3
 
 
-@contextmanager
-def open_processes(gpus: Sequence[str]) -> Iterator[Runner]:
-    """`gpus` are values of CUDA_VISIBLE_DEVICES. A process starts with its first job."""
-    # loky replaces a worker that has grown, and warns of it. Ours grow by what they cache.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-    with closing(_Processes(gpus)) as processes, closing(RemoteRunner(processes.submit)) as runner:
-        yield runner
-
-
-class _Processes:
+class Processes(RemoteRunner):
     """An executor for each GPU, since a worker's death breaks every job of its executor."""
 
     def __init__(self, gpus: Sequence[str]) -> None:
+        """`gpus` are values of CUDA_VISIBLE_DEVICES. A process starts with its first job."""
+        super().__init__()
+        # loky replaces a worker that has grown, and warns of it. Ours grow by what they cache.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        self.callback(self._stop)
         self._gpus = gpus
         self._executors = [self._executor(gpu) for gpu in gpus]
         self._threads = ThreadPoolExecutor(len(gpus), "adame-gpu")
@@ -43,7 +37,7 @@ class _Processes:
     def submit(self, ticket: Ticket) -> Future[bytes]:
         return self._threads.submit(self._run, ticket)
 
-    def close(self) -> None:
+    def _stop(self) -> None:
         for executor in self._executors:
             executor.shutdown(kill_workers=True)
         self._threads.shutdown(cancel_futures=True)

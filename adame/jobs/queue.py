@@ -1,12 +1,14 @@
 """Hands lists of independent jobs to a runner, and tells a watcher how they go."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from adame.jobs.job import Job, Result, Trained, adopt, run_job
+from adame.arrays import Floats
+from adame.jobs.job import Job, Kept, Result, Trained, adopt, checked_scores, run_job
 from adame.learners.base import Workspace
 
 
@@ -63,3 +65,30 @@ class JobQueue:
         """Put models from a stage's output in the cache, so that no job trains them again."""
         for trained in models:
             adopt(trained, self.cache)
+
+
+@dataclass(frozen=True)
+class Scored:
+    trained: Trained
+    scores: Floats
+
+
+@dataclass(frozen=True)
+class MemoryQueue:
+    """For fits that have no project and no cache: models stay in memory."""
+
+    n_jobs: int | None = None
+    """Models trained at once, as joblib counts them."""
+    workspace: Workspace = field(default_factory=Workspace)
+
+    def run(self, jobs: Sequence[Job]) -> list[Scored]:
+        from sklearn.utils.parallel import Parallel, delayed
+
+        return list(Parallel(self.n_jobs)(delayed(_run)(job, self.workspace) for job in jobs))
+
+
+def _run(job: Job, workspace: Workspace) -> Scored:
+    began = time.perf_counter()
+    fit = job.fit(workspace)
+    kept = Kept.of(fit.model, fit.capacity, fit.flops, time.perf_counter() - began)
+    return Scored(kept, checked_scores(fit.model, job, workspace))

@@ -4,9 +4,9 @@ import pickle
 import shutil
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,18 +28,17 @@ class WorkersDiedError(Exception):
     """Every worker that took one job died."""
 
 
-class RemoteRunner:
+class RemoteRunner(ExitStack):
     """A runner. Closing it makes the workers give up the jobs that are left."""
 
-    def __init__(self, submit: Callable[[Ticket], Future[bytes]]) -> None:
-        """`submit` has some worker call `run_ticket`, and another if that one dies."""
-        self._submit = submit
+    def __init__(self) -> None:
+        super().__init__()
         self._name = uuid.uuid4().hex
         self._inputs: dict[Path, str] = {}
 
-    def close(self) -> None:
-        for folder in {file.parent for file in self._inputs}:
-            shutil.rmtree(folder, ignore_errors=True)
+    def submit(self, ticket: Ticket) -> Future[bytes]:
+        """Have some worker call `run_ticket`, and another if that one dies."""
+        raise NotImplementedError
 
     def run(
         self, jobs: Sequence[Job], cache: Path, watcher: Watcher
@@ -51,7 +50,7 @@ class RemoteRunner:
             for index in sorted(range(len(jobs)), key=lambda index: -lengths[index]):
                 with explain_full_disk(f"handing out {jobs[index].name}"):
                     path, checksum = self._write(jobs[index], cache.absolute())
-                pending[self._submit((LIBRARY, str(path), checksum))] = index, path
+                pending[self.submit((LIBRARY, str(path), checksum))] = index, path
             while pending:
                 done, _ = wait(pending, _POLL_SECONDS, FIRST_COMPLETED)
                 for index, path in pending.values():
@@ -70,7 +69,8 @@ class RemoteRunner:
         folder = cache / "tickets" / self._name
         folder.mkdir(parents=True, exist_ok=True)
         inputs_file = folder / f"{job.task.inputs.digest}.inputs"
-        if not self._inputs.setdefault(inputs_file, ""):  # noted first, so that `close` finds it
+        if inputs_file not in self._inputs:
+            self.callback(shutil.rmtree, folder, ignore_errors=True)
             self._inputs[inputs_file] = _pickle(job.task.inputs, inputs_file)
         nothing: Any = None
         start = job.start and replace(job.start, folder=job.start.folder.absolute())

@@ -37,14 +37,14 @@ class _OnDemand(ExitStack):
 
     def _choose(self, job: Job) -> Runner:
         if cluster := os.environ.get("ADAME_CLUSTER", "").strip():
-            from adame.jobs.cluster import open_cluster
+            from adame.jobs.cluster import Cluster
 
-            return self.enter_context(open_cluster(cluster))
+            return self.enter_context(Cluster(cluster))
         # No learner of tables uses a GPU.
         if job.task.inputs.kind != "table" and len(gpus := _gpus()) > 1:
-            from adame.jobs.processes import open_processes
+            from adame.jobs.processes import Processes
 
-            return self.enter_context(open_processes(gpus))
+            return self.enter_context(Processes(gpus))
         return InProcess()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +14,11 @@ from adame.data.splits.partition import Partition
 from adame.data.splits.strata import codes
 from adame.hashing import digest
 from adame.jobs.job import Job, Trained
-from adame.jobs.queue import JobQueue
+from adame.jobs.queue import JobQueue, MemoryQueue
 from adame.learners.base import Labels, Learner, Task, Values
 from adame.learners.tabular.told import Told
 from adame.methods.aim import Aim
 from adame.methods.params import AimParams
-
-if TYPE_CHECKING:
-    from adame.jobs.memory import MemoryQueue
 
 NO_CLIP = 1e4  # for models whose scores are not weighed against others'
 _UNTOLD, _UNTOLD_IF_KNOWN = 0.25, 0.05

@@ -6,8 +6,7 @@ import sys
 import numpy as np
 
 from adame.data.examples import Examples
-from adame.data.inputs import Texts
-from adame.data.sources.builtin import row_digests
+from adame.data.inputs import make_texts
 from adame.data.sources.registry import DataParams, load_source
 
 
@@ -22,7 +21,7 @@ def load(root, smoke=False, **params):
 def make_examples(domains, labels, groups=None, splits=None, **fields):
     texts = [f"text {row}" for row in range(len(labels))]
     return Examples(
-        inputs=Texts(row_digests(text.encode() for text in texts), texts),
+        inputs=make_texts(texts),
         labels=np.asarray(labels),
         domains=np.asarray(domains),
         groups=np.arange(len(texts)) if groups is None else np.asarray(groups),

@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 from adame.data.examples import Note
-from adame.data.inputs import Features, Images
-from adame.data.sources.builtin import row_digests
+from adame.data.inputs import Features, make_images
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.data.store import (
     load_examples,
@@ -36,7 +35,7 @@ def examples_of(kind):
         official_splits=True,
     )
     if kind == "image":
-        return replace(examples, inputs=Images(row_digests(CONTENTS), CONTENTS))
+        return replace(examples, inputs=make_images(CONTENTS))
     if kind == "table":
         frame = pd.DataFrame({"digest": [1.5, np.nan] * 20, "code": ["007", "NA", np.nan, ""] * 10})
         return replace(examples, inputs=Features(examples.inputs.digests, frame))

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from adame.data.images.decoding import open_image
-from adame.data.sources.files import read_examples, stream_inputs
-from adame.data.streams import refuse_unreadable
+from adame.data.sources.files import read_examples
+from adame.data.streams import refuse_unreadable, stream_inputs
 from adame.data.tables.columns import Columns
 from adame.data.tables.schema import Schema, schema_of
 from adame.errors import InputError

@@ -11,8 +11,7 @@ from PIL import Image
 from adame.core.gate import GateHead
 from adame.core.mixtures import Mixtures
 from adame.data.examples import Examples
-from adame.data.inputs import Features, Images, Texts
-from adame.data.sources.builtin import row_digests
+from adame.data.inputs import Features, Images, Texts, make_texts
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.evaluation.predictions import predict
 from adame.evaluation.rounds import Offer, RoundSummary
@@ -119,7 +118,7 @@ def make_replicates(examples, count=3, **options):
 
 
 def _inputs(kind, labels):
-    digests = row_digests(str(row).encode() for row in range(len(labels)))
+    digests = make_texts([str(row) for row in range(len(labels))]).digests
     if kind == "text":
         return Texts(digests, [f"<i>review</i> number {row + 1}." for row in range(len(labels))])
     if kind == "table":

@@ -9,7 +9,7 @@ import pytest
 
 from adame import imports, outside
 from adame.errors import AdameError, InputError
-from adame.jobs.processes import open_processes
+from adame.jobs.processes import Processes
 from adame.jobs.queue import JobQueue
 from adame.jobs.runners import open_runner
 from adame.learners import pretrained
@@ -98,7 +98,7 @@ def test_a_file_that_is_no_python_is_named(folder):
 @contextmanager
 def workers(where, folder, monkeypatch):
     if where == "processes":
-        with open_processes([""]) as runner:
+        with Processes([""]) as runner:
             yield runner
         return
     pytest.importorskip("distributed")

@@ -6,7 +6,6 @@ import pickle
 import signal
 import subprocess
 import sys
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -14,7 +13,7 @@ import pytest
 from adame.errors import AdameError
 from adame.hashing import digest_bytes
 from adame.jobs import processes, runners
-from adame.jobs.processes import open_processes
+from adame.jobs.processes import Processes
 from adame.jobs.queue import InProcess, JobQueue
 from adame.jobs.worker import LIBRARY, run_ticket
 from adame.learners.base import Workspace
@@ -29,7 +28,7 @@ def start_with(monkeypatch, hook):
 
 def test_processes_give_the_models_of_one_process(tmp_path):
     jobs = [table_job(f"from {first}", first) for first in range(4)]
-    with open_processes(["", ""]) as runner:
+    with Processes(["", ""]) as runner:
         spread = JobQueue(tmp_path / "spread", runner).run(jobs)
     for one, other in zip(JobQueue(tmp_path / "alone").run(jobs), spread, strict=True):
         assert model_bytes(one) == model_bytes(other)
@@ -39,7 +38,7 @@ def test_processes_give_the_models_of_one_process(tmp_path):
 def test_a_killed_process_is_replaced_and_its_job_resumes(tmp_path, monkeypatch):
     start_with(monkeypatch, lambda: count_steps(tmp_path, 3))
     job, diary = image_job(steps=5), Diary()
-    with open_processes([""]) as runner:
+    with Processes([""]) as runner:
         [resumed] = JobQueue(tmp_path / "resumed", runner, diary).run([job])
     [straight] = JobQueue(tmp_path / "straight", InProcess(Workspace(device="cpu"))).run([job])
     assert (tmp_path / "killed").exists()
@@ -50,7 +49,7 @@ def test_a_killed_process_is_replaced_and_its_job_resumes(tmp_path, monkeypatch)
 
 def test_a_job_that_kills_every_process_says_what_to_change(tmp_path, monkeypatch):
     start_with(monkeypatch, lambda: os._exit(1))
-    with open_processes([""]) as runner, pytest.raises(AdameError, match="micro_batch_size"):
+    with Processes([""]) as runner, pytest.raises(AdameError, match="micro_batch_size"):
         JobQueue(tmp_path, runner).run([table_job()])
 
 
@@ -58,7 +57,7 @@ def test_a_job_that_kills_every_process_says_what_to_change(tmp_path, monkeypatc
 def test_each_process_has_its_gpu_and_a_share_of_the_cores(monkeypatch, own):
     monkeypatch.setenv("OMP_NUM_THREADS", own)
     monkeypatch.setattr(processes, "cpu_count", lambda: 7)
-    with closing(processes._Processes(["3", "GPU-ab"])) as pool:
+    with Processes(["3", "GPU-ab"]) as pool:
         found = [one.submit(lambda: dict(os.environ)) for one in pool._executors]
         seen = [(f.result()["CUDA_VISIBLE_DEVICES"], f.result()["OMP_NUM_THREADS"]) for f in found]
     assert seen == [("3", own or "3"), ("GPU-ab", own or "3")]
@@ -79,7 +78,7 @@ def busy():
     held.close()
 processes.run_ticket = busy
 signal.signal(signal.SIGINT, signal.default_int_handler)
-with contextlib.suppress(KeyboardInterrupt), contextlib.closing(processes._Processes([""])) as pool:
+with contextlib.suppress(KeyboardInterrupt), processes.Processes([""]) as pool:
     pool.submit(()).result()
 """
     command = [sys.executable, "-c", coordinator]

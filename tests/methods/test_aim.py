@@ -10,7 +10,7 @@ from adame.core.softmax import softmax
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
 from adame.evaluation.predictions import eval_answers
-from adame.jobs.memory import MemoryQueue
+from adame.jobs.queue import MemoryQueue
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.trees import BoostedTrees
 from adame.methods.aim import check_aim

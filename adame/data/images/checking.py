@@ -4,16 +4,14 @@ import os
 import threading
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
+from joblib import Parallel, cpu_count, delayed
 
-from adame.arrays import Ints
 from adame.data.examples import Note
 from adame.data.images.decoding import UnreadableImageError, open_image
 from adame.data.images.sequences import Lazy
@@ -38,71 +36,49 @@ def cell_image(cell: object, folder: Path) -> bytes | Path:
     return path
 
 
-class _LazyImages(Lazy[bytes | Path]):
-    """The entries numbered `rows` of a file that holds many images."""
-
-    def __init__(self, path: Path, rows: Ints) -> None:
-        self.path, self.rows = path.absolute(), rows
-        self._lock = threading.Lock()
-        self._process = -1
-
-    def _open(self) -> None:
-        raise NotImplementedError
-
-    def _read(self, row: int) -> bytes | Path:
-        raise NotImplementedError
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def _item(self, row: int) -> bytes | Path:
-        with self._lock:
-            if self._process != os.getpid():  # a forked worker must not share the file's position
-                self._open()
-                self._process = os.getpid()
-            return self._read(int(self.rows[row]))
-
-
-class ParquetImages(_LazyImages):
+class ParquetImages(Lazy[bytes | Path]):
     """Quick in order. A step back reads its row group again from the start."""
 
-    def __init__(self, path: Path, column: str, rows: Ints) -> None:
-        super().__init__(path, rows)
-        self.column = column
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.path, self.column, self.rows)
-
-    def _open(self) -> None:
-        metadata = pq.read_metadata(self.path)
+    def __init__(self, path: Path, column: str) -> None:
+        self.path, self.column, self._lock = path.absolute(), column, threading.Lock()
+        metadata = pq.read_metadata(path)
         sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
         self._group_starts = np.cumsum([0, *sizes])
         self._seek(0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path, self.column)
+
+    def __len__(self) -> int:
+        return int(self._group_starts[-1])
 
     def _seek(self, group: int) -> None:
         self._batches = parquet_batches(self.path, [self.column], IMAGES_AT_ONCE, group)
         self._start = int(self._group_starts[group])
         self._cells: Sequence[Any] = ()
 
-    def _read(self, row: int) -> bytes | Path:
-        if not self._start <= row < self._start + len(self._cells):
-            group = int(np.searchsorted(self._group_starts, row, side="right")) - 1
+    def _item(self, row: int) -> bytes | Path:
+        group = int(np.searchsorted(self._group_starts, row, side="right")) - 1
+        with self._lock:
             if row < self._start or self._group_starts[group] > self._start + len(self._cells):
                 self._seek(group)
             while row >= self._start + len(self._cells):
                 self._start += len(self._cells)
                 self._cells = next(self._batches).column(0)
-        return cell_image(self._cells[row - self._start].as_py(), self.path.parent)
+            return cell_image(self._cells[row - self._start].as_py(), self.path.parent)
 
 
-class ZipImages(_LazyImages):
+class ZipImages(Lazy[bytes]):
+    def __init__(self, path: Path) -> None:
+        self.path, self._archive = path.absolute(), zipfile.ZipFile(path)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.path, self.rows)
+        return type(self), (self.path,)
 
-    def _open(self) -> None:
-        self._archive = zipfile.ZipFile(self.path)
+    def __len__(self) -> int:
+        return len(self._archive.filelist)
 
-    def _read(self, row: int) -> bytes:
+    def _item(self, row: int) -> bytes:
         entry = self._archive.filelist[row]
         try:
             return self._archive.read(entry)
@@ -119,7 +95,9 @@ def check_images(
     """Decode every image. Gives the digest of each good one, and each other's fault by index."""
     digests: list[str] = []
     faults: dict[int, Note] = {}
-    for index, outcome in enumerate(chain.from_iterable(_outcomes(iter(items)))):
+    # Pillow decodes outside the interpreter's lock.
+    threads = Parallel(min(8, cpu_count()), backend="threading", batch_size=16)
+    for index, outcome in enumerate(threads(map(delayed(_outcome), items))):
         if isinstance(outcome, str):
             digests.append(outcome)
         else:
@@ -136,13 +114,6 @@ def unreadable_error(source: object, faults: Sequence[Note], advice: str, most: 
     return InputError(
         "\n".join([f"{source}: {len(faults):,} of the images cannot be read.", *lines, advice])
     )
-
-
-def _outcomes(items: Iterator[bytes | Path]) -> Iterator[list[str | UnreadableImageError]]:
-    workers = min(8, os.cpu_count() or 1)
-    with ThreadPoolExecutor(workers) as pool:  # Pillow decodes outside the interpreter's lock
-        while parts := [part for _ in range(workers) if (part := list(islice(items, 16)))]:
-            yield from pool.map(lambda part: [_outcome(item) for item in part], parts)
 
 
 def _outcome(item: bytes | Path) -> str | UnreadableImageError:

@@ -14,6 +14,7 @@ import numpy as np
 from adame.data.examples import Note
 from adame.data.images.checking import ZipImages
 from adame.data.images.decoding import IMAGE_SUFFIXES
+from adame.data.images.sequences import Selected
 from adame.data.names import listing, split_name, tidy
 from adame.data.sources.file_hashes import is_clutter
 from adame.errors import InputError
@@ -38,17 +39,10 @@ class Folder:
         if self.root.is_dir():
             root = self.root.absolute()
             return [root.joinpath(*self.files[index]) for index in indices]
-        return ZipImages(self.root, np.array([self.entries[index] for index in indices]))
+        return Selected(ZipImages(self.root), np.array([self.entries[index] for index in indices]))
 
     def names(self, indices: Sequence[int]) -> list[str]:
         return [_shown(self.files[index]) for index in indices]
-
-
-@dataclass(frozen=True)
-class Place:
-    split: str
-    domain: str
-    label: str
 
 
 def list_images(root: Path) -> Folder:
@@ -69,10 +63,8 @@ def list_images(root: Path) -> Folder:
         else:
             folders.add(inside)
     if not images:
-        held = f", only {listing(sorted(others))}. If one is your table, give its path" * bool(
-            others
-        )
-        raise InputError(f"{root} holds no images{held}.")
+        held = f", only {listing(sorted(others))}. If one is your table, give its path"
+        raise InputError(f"{root} holds no images{held if others else ''}.")
     images.sort()
     left_out = {
         "hidden or system file": sorted(hidden),
@@ -83,8 +75,8 @@ def list_images(root: Path) -> Folder:
     return Folder(root, [image[1] for image in images], [image[2] for image in images], notes)
 
 
-def place_images(folder: Folder) -> tuple[dict[int, Place], list[Note]]:
-    """The place of each image that has one, by its index in `folder.files`."""
+def place_images(folder: Folder) -> tuple[dict[int, Parts], list[Note]]:
+    """The split, domain and class of each image that has them, by its index in `folder.files`."""
     folders = [parts[:-1] for parts in folder.files]
     usual = Counter(map(len, folders)).most_common(1)[0][0]
     typical = {parts for parts in folders if len(parts) == usual}
@@ -125,7 +117,7 @@ def place_images(folder: Folder) -> tuple[dict[int, Place], list[Note]]:
                     + _LAYOUT
                 )
             deeper.add(_shown(parts))
-        places[index] = Place(split, *levels)
+        places[index] = (split, *levels)
     notes = {"not inside a DOMAIN/CLASS folder": outside, "read as part of the class above": deeper}
     return places, [Note(listing(sorted(at), 20), why) for why, at in notes.items() if at]
 

@@ -1,7 +1,7 @@
 """Assembles the examples of a built-in source from its parts."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +10,7 @@ from PIL import Image
 
 from adame.arrays import Ints
 from adame.data.examples import Examples
-from adame.data.inputs import Images
-from adame.hashing import digest_bytes
+from adame.data.inputs import make_images
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,17 +25,13 @@ class Part:
     """(n,)"""
 
 
-def row_digests(contents: Iterable[bytes]) -> NDArray[np.bytes_]:
-    return np.array([digest_bytes(content) for content in contents], dtype="S32")
-
-
 def assemble(parts: Sequence[Part], class_names: Sequence[str]) -> Examples:
     """The parts end to end, as PNG images. Each row is a group of its own."""
     images = [_png(pixels) for part in parts for pixels in part.pixels]
     sizes = [len(part.labels) for part in parts]
     names, domains = np.unique([part.domain for part in parts], return_inverse=True)
     return Examples(
-        inputs=Images(row_digests(images), images),
+        inputs=make_images(images),
         labels=np.concatenate([part.labels for part in parts]).astype(np.int64),
         domains=np.repeat(domains, sizes),
         groups=np.arange(len(images)),

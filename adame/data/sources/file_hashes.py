@@ -3,7 +3,6 @@
 import os
 import stat
 import time
-import zipfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,14 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adame.arrays import Ints
-from adame.hashing import digest, digest_file
+from adame.hashing import digest, digest_bytes, digest_file
 from adame.storage import atomic
 
 UNREADABLE = b"unreadable"
 """Stands for the hash of a file that is missing or cannot be opened."""
 
 _CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
-_FORMAT = 1
 _BATCH = 20_000  # files between saves, so that an interrupted first pass is not lost
 _THREADS = 8  # hides the latency of network disks
 # A file this fresh could be written again within one tick of a coarse clock, unnoticed.
@@ -47,14 +45,12 @@ def hash_files(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> NDArray[np.bytes_]:
     """(n,) the content hash of each file, as `S32`. `names` are absolute or start from `folder`."""
-    memo = cache / f"files-{digest(_FORMAT, str(folder.resolve()))}.npz"
-    stamps = _stamps(folder, names)
-    joined = np.frombuffer(os.fsencode("\0".join(names)), dtype=np.uint8)
-    known_stamps, hashes = _recall(memo, joined, len(names))
-    present = stamps[:, 0] >= 0
-    hashes[(stamps != known_stamps).any(axis=1) | ~present] = UNREADABLE
-    stale = np.flatnonzero((hashes == UNREADABLE) & present)
-    stamps[np.abs(time.time_ns() - stamps[:, 1]) < _SETTLE_NS] = -1
+    memo, known = cache / f"files-{digest(str(folder.resolve()))}.npy", {}
+    with suppress(OSError, ValueError, EOFError):  # A lost or damaged memo costs only time.
+        known = dict(zip(*np.load(memo).tolist(), strict=True))
+    stamps = np.array([_stamp(folder, name) for name in names], "S32")
+    hashes = np.array([known.get(stamp, UNREADABLE) for stamp in stamps.tolist()], "S32")
+    stale = np.flatnonzero((hashes == UNREADABLE) & (stamps != b""))
 
     def read(rows: Ints) -> None:
         for row in rows:
@@ -66,7 +62,7 @@ def hash_files(
             progress(start, len(stale))
             list(pool.map(read, np.array_split(stale[start : start + _BATCH], _THREADS)))
             with atomic(memo) as scratch:
-                np.savez(scratch, names=joined, stamps=stamps, hashes=hashes)
+                np.save(scratch, [stamps, hashes])
     if len(stale):
         progress(len(stale), len(stale))
     return hashes
@@ -82,38 +78,15 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name.lower() in _CLUTTER
 
 
-def _stamps(folder: Path, names: Sequence[str]) -> Ints:
-    """(n, 3) the size, mtime and ctime of each file; -1 where there is no regular file.
+def _stamp(folder: Path, name: str) -> str:
+    """Changes whenever the file may have. Empty where there is no regular file.
 
     The ctime shows two files swapped after an archive gave them all one mtime.
     """
-    prefix = f"{folder}{os.sep}"
-    values: list[int] = []
-    for name in names:
-        try:
-            # `Path` objects would cost more than the system call.
-            found = os.stat(name if os.path.isabs(name) else prefix + name)  # noqa: PTH116, PTH117
-        except (OSError, ValueError):
-            found = None
-        if found and stat.S_ISREG(found.st_mode):
-            values += (found.st_size, found.st_mtime_ns, found.st_ctime_ns)
-        else:
-            values += (-1, -1, -1)
-    return np.array(values, dtype=np.int64).reshape(-1, 3)
-
-
-def _recall(memo: Path, joined: NDArray[np.uint8], count: int) -> tuple[Ints, NDArray[np.bytes_]]:
-    """The remembered stamps and hashes of the files named in `joined`."""
-    stamps, hashes = np.full((count, 3), -1, dtype=np.int64), np.full(count, UNREADABLE, "S32")
-    # A lost or damaged memo costs only time.
-    with suppress(OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile):  # noqa: SIM117
-        with memo.open("rb") as file:
-            known = np.load(file)
-            known_names = known["names"].tobytes()
-            if known_names == joined.tobytes():
-                return known["stamps"], known["hashes"]
-            places = {name: place for place, name in enumerate(known_names.split(b"\0"))}
-            found = np.array([places.get(name, -1) for name in joined.tobytes().split(b"\0")])
-            hashes[found >= 0] = known["hashes"][found[found >= 0]]
-            stamps[found >= 0] = known["stamps"][found[found >= 0]]
-    return stamps, hashes
+    try:
+        found = os.stat(os.path.join(folder, name))  # noqa: PTH116, PTH118 - `Path` costs more
+    except (OSError, ValueError):
+        return ""
+    fresh = abs(time.time_ns() - found.st_mtime_ns) < _SETTLE_NS
+    facts = name, found.st_size, found.st_mtime_ns, found.st_ctime_ns, fresh and time.time_ns()
+    return digest_bytes(repr(facts).encode()) if stat.S_ISREG(found.st_mode) else ""

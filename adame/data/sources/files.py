@@ -11,10 +11,10 @@ from adame.arrays import Bools, Floats
 from adame.data.examples import Examples, Note
 from adame.data.images.checking import ParquetImages, cell_image, check_images, unreadable_error
 from adame.data.images.folders import list_images, place_images
+from adame.data.images.sequences import Selected
 from adame.data.inputs import Images, Inputs, Kind
 from adame.data.limits import MANY_NUMBERS, MAX_CLASSES, MAX_DOMAINS
 from adame.data.names import encode_names, fold, listing, split_name, tidy
-from adame.data.streams import Batch, stream_inputs
 from adame.data.tables.cells import NO_CATEGORY, as_text, read_cells
 from adame.data.tables.columns import ONE_DOMAIN, Columns
 from adame.data.tables.formats import is_folder, is_parquet, open_table
@@ -23,8 +23,6 @@ from adame.data.tables.numbers import NumberReader, split_units
 from adame.data.tables.roles import Roles, assign_roles
 from adame.data.tables.table import Table
 from adame.errors import InputError
-
-__all__ = ["Batch", "Columns", "detect_kind", "read_examples", "stream_inputs"]
 
 
 def open_labelled(path: Path, columns: Columns) -> tuple[Table, Roles]:
@@ -58,7 +56,7 @@ def read_examples(path: Path, columns: Columns, skip_unreadable: bool = False) -
 
         def items(kept: Sequence[int]) -> Sequence[bytes | Path]:
             if stays_on_disk is not None:
-                return ParquetImages(path, table.header[image], np.array(kept))
+                return Selected(ParquetImages(path, table.header[image]), np.array(kept))
             return [cell_image(cell, table.folder) for cell in rows[image].iloc[list(kept)]]
 
         table.check()  # before the slow part
@@ -116,7 +114,8 @@ def _read_folder(path: Path, columns: Columns, skip_unreadable: bool) -> Example
         )
     folder = list_images(path)
     places, notes = place_images(folder)
-    known, placed, notes = pd.DataFrame(places.values()), list(places), folder.notes + notes
+    known = pd.DataFrame(places.values(), columns=["split", "domain", "label"])
+    placed, notes = list(places), folder.notes + notes
     about = Table(str(path), (), lambda *_: iter(()))
     _check_limit(about, known["label"], MAX_CLASSES, "classes", "data.label")
     _check_limit(about, known["domain"], MAX_DOMAINS, "domains", "data.domain")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -24,12 +24,12 @@ Progress: TypeAlias = Callable[[str, int, int], None]
 SOURCES = {
     "digits": "adame.data.sources.digits:load",
     "files": "adame.data.sources.registry:load_files",
-    "paper-digits": "adame.data.sources.paper_digits:load",
-    "paper-sentiment": "adame.data.sources.paper_sentiment:load",
-    "paper-fashion": "adame.data.sources.paper_fashion:load",
+    "paper-digits": "adame.data.sources.paper:digits",
+    "paper-sentiment": "adame.data.sources.paper:sentiment",
+    "paper-fashion": "adame.data.sources.paper:fashion",
     "wilds": "adame.data.sources.wilds.source:load",
 }
-"""Each `Source`, by name. It is imported only when it is used."""
+"""Each gives every row of its data set for a `Request`, and is imported only when it is used."""
 
 
 @dataclass(frozen=True)
@@ -104,11 +104,6 @@ class Request:
     """The folder in which file hashes are remembered."""
 
 
-class Source(Protocol):
-    def __call__(self, request: Request, /) -> Examples:
-        """Every row of the data set. `load_source` applies the filters."""
-
-
 def load_source(
     params: DataParams, root: Path, smoke: bool, progress: Progress, cache: Path | None = None
 ) -> Examples:
@@ -116,8 +111,8 @@ def load_source(
 
     Pass the `cache` that `fingerprint` was given, so that no WILDS image is hashed twice.
     """
-    source: Source = outside.load(params.code) if params.source in SOURCES else _load_outside
-    examples = source(Request(params, root, progress, cache or data_home() / "hashes"))
+    source = outside.load(params.code) if params.source in SOURCES else _load_outside
+    examples: Examples = source(Request(params, root, progress, cache or data_home() / "hashes"))
     examples = keep_named(examples, params.classes, params.domains)
     if params.max_per_domain is not None:
         examples = cap_domains(examples, params.max_per_domain)

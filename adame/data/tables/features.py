@@ -11,14 +11,14 @@ import pandas as pd
 
 from adame.arrays import Floats
 from adame.data.images.checking import cell_image
-from adame.data.inputs import Features, Images, Inputs, Texts, make_texts
+from adame.data.inputs import Features, Images, Inputs, Texts, make_images, make_texts
 from adame.data.limits import MAX_TEXT_CHARS
 from adame.data.tables.cells import as_categories, as_text, read_cells
 from adame.data.tables.numbers import NumberReader
 from adame.data.tables.schema import CATEGORIES, DATE_SUFFIX, Feature
 from adame.data.tables.table import Table
 from adame.data.tables.times import calendar_of, read_days, read_seconds
-from adame.hashing import digest, digest_bytes, digest_file
+from adame.hashing import digest
 
 
 def make_features(
@@ -95,8 +95,7 @@ def _images(table: Table, column: pd.Series) -> Images:
     absent = np.array([not (item if isinstance(item, bytes) else item.is_file()) for item in items])
     table.refuse(column, absent, "is no image. Give its bytes, or a path from the table's folder.")
     table.check()
-    digests = [digest_bytes(i) if isinstance(i, bytes) else digest_file(i) for i in items]
-    return Images(np.array(digests, dtype="S32"), items)
+    return make_images(items)
 
 
 def _categories(table: Table, column: pd.Series, feature: Feature) -> pd.Series:

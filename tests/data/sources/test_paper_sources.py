@@ -11,7 +11,7 @@ import torch
 from scipy.io import savemat
 
 from adame.data.images.decoding import open_image
-from adame.data.sources import paper_digits, paper_fashion
+from adame.data.sources import paper
 from adame.data.sources.fetch import Remote
 from adame.errors import AdameError, InputError
 from tests.data.loopback import serve
@@ -39,14 +39,14 @@ def idx_files(*prefixes):
     return {f"{p}-{part}-ubyte.gz": encode(a) for p in prefixes for part, a in parts.items()}
 
 
-def download(module, source, files, root, monkeypatch):
+def download(listed, source, files, root, monkeypatch):
     """Load a source from a mirror, with the checksums of these files for the real ones."""
     with serve(files) as site:
         remotes = [
             Remote(f"{site.url}/{r.name}", f"sha256:{hashlib.sha256(files[r.name]).hexdigest()}")
-            for r in module.FILES
+            for r in getattr(paper, listed)
         ]
-        monkeypatch.setattr(module, "FILES", remotes)
+        monkeypatch.setattr(paper, listed, remotes)
         return load(root, source=source, mirror=site.url)
 
 
@@ -60,8 +60,8 @@ def test_checksums_are_those_of_torchvision():
     def pairs(remotes):
         return {(remote.name, remote.checksum.removeprefix("md5:")) for remote in remotes}
 
-    assert pairs(paper_fashion.FILES) == set(FashionMNIST.resources)
-    assert pairs(paper_digits.FILES[:3]) == {*MNIST.resources[2:], (*SVHN.split_list["test"][1:],)}
+    assert pairs(paper.FASHION_FILES) == set(FashionMNIST.resources)
+    assert pairs(paper.DIGIT_FILES[:3]) == {*MNIST.resources[2:], (*SVHN.split_list["test"][1:],)}
 
 
 def test_digits_are_built_from_the_publishers_three_formats(tmp_path, monkeypatch):
@@ -77,7 +77,7 @@ def test_digits_are_built_from_the_publishers_three_formats(tmp_path, monkeypatc
     files = idx_files("t10k")
     files |= {"test_32x32.mat": svhn.getvalue(), "mnist_m_train.pt.tar.gz": archive.getvalue()}
 
-    examples = download(paper_digits, "paper-digits", files, tmp_path, monkeypatch)
+    examples = download("DIGIT_FILES", "paper-digits", files, tmp_path, monkeypatch)
     assert examples.domain_names == ("mnist", "mnist-m", "svhn")
     assert examples.labels.tolist() == shown_labels(examples) == LABELS.tolist() * 3
     assert [len(set(examples.groups[examples.domains == k])) for k in range(3)] == [40, 40, 2]
@@ -85,7 +85,7 @@ def test_digits_are_built_from_the_publishers_three_formats(tmp_path, monkeypatc
 
 def test_fashion_pairs_garments_and_keeps_the_official_split(tmp_path, monkeypatch):
     files = idx_files("train", "t10k")
-    examples = download(paper_fashion, "paper-fashion", files, tmp_path, monkeypatch)
+    examples = download("FASHION_FILES", "paper-fashion", files, tmp_path, monkeypatch)
     found = {
         (examples.domain_names[domain], examples.class_names[label]): garment
         for domain, label, garment in zip(

@@ -8,10 +8,9 @@ import numpy as np
 from adame.arrays import Ints
 from adame.data.examples import Examples, Note
 from adame.data.images.sequences import LinkedImages
-from adame.data.inputs import Images, Inputs, Texts
+from adame.data.inputs import Images, Inputs, make_texts
 from adame.data.names import listing
 from adame.data.selection import take
-from adame.data.sources.builtin import row_digests
 from adame.data.sources.file_hashes import UNREADABLE, hash_files, list_files
 from adame.data.sources.registry import Request
 from adame.data.sources.wilds.catalog import find_benchmark, find_folder
@@ -33,7 +32,7 @@ def load(request: Request) -> Examples:
         skipped.append(Note(f"{unused:,} rows", "WILDS puts them in no split"))
     inputs: Inputs
     if benchmark.images is None:
-        inputs = Texts(row_digests(text.encode() for text in dataset.items), dataset.items)
+        inputs = make_texts(dataset.items)
     else:
         inputs = _images(dataset.items, folder, request)
         lost = inputs.digests[rows] == UNREADABLE
