@@ -1,5 +1,5 @@
 import pickle
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -121,6 +121,6 @@ def test_a_partition_comes_back_as_it_was_and_has_fixed_bytes(tmp_path):
     partition = make_partition(examples_of("text"), SplitParams(), 0)
     save_partition(partition, tmp_path / "a")
     loaded = load_partition(tmp_path / "a")
-    np.testing.assert_equal(vars(loaded), vars(partition))
+    np.testing.assert_equal(asdict(loaded), asdict(partition))
     save_partition(loaded, tmp_path / "b")
     assert digest_files(tmp_path / "a") == digest_files(tmp_path / "b")
