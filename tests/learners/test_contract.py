@@ -11,7 +11,7 @@ import pytest
 
 from adame.core.softmax import cross_entropy, softmax
 from adame.errors import InputError
-from adame.learners.base import GateLoss, Labels, Task, Teacher, Workspace, WorstDomain
+from adame.learners.base import GateLoss, Labels, Task, Teacher, Values, Workspace, WorstDomain
 from adame.learners.heads.last_layer import LastLayer
 from adame.learners.neural.networks import Attention
 from adame.learners.registry import AnyLearner, load_model, save_model
@@ -130,6 +130,23 @@ def test_weights_favour_their_rows(case):
     weighted = case.train(weights=weights / weights.mean()).model
     shares = [softmax(case.scores(model))[:, 1].mean() for model in (case.fit.model, weighted)]
     assert shares[1] > shares[0]
+
+
+@pytest.mark.parametrize("absolute", [False, True], ids=["squared", "absolute"])
+def test_values_are_learnt_adapted_to_and_refitted(case, absolute):
+    values = case.labels - 1.0
+
+    def gap(model, wanted):
+        return np.abs(case.scores(model)[:, 0] - wanted).mean()
+
+    task = replace(case.task, objective=Values(values[TRAIN], absolute), outputs=1)
+    effort = 4.0 if isinstance(case.learner, Attention) else 1.0
+    model = case.learner.fit(replace(task, effort=effort), case.workspace).model
+    assert gap(model, values) < np.abs(values).mean(), "A constant does as well."
+    shifted = Values(values[FEW] + 1, absolute)
+    adapted = case.train(model, rows=FEW, objective=shifted, outputs=1).model
+    assert gap(adapted, values + 1) < gap(model, values + 1)
+    assert gap(LastLayer().fit(task, case.workspace, model).model, values) < 0.4
 
 
 def test_a_teacher_is_followed(case):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from sklearn import config_context
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -108,6 +108,8 @@ def fit_estimator(estimator: Any, task: Task, workspace: Workspace, size: int = 
     classes, y = _classes_and_y(task, random)
     if classes is not None and is_regressor(estimator):
         raise InputError(f"{estimator!r} is a regressor, and the labels are classes.")
+    if classes is None and is_classifier(estimator):
+        raise InputError(f"{estimator!r} is a classifier. For a regression, name a regressor.")
     prepared = _prepared(estimator, task.class_names, classes, random)
 
     def fitted(weights: Floats) -> ScikitModel:

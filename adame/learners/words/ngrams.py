@@ -10,7 +10,7 @@ from scipy import sparse
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Texts, require_inputs
 from adame.hashing import digest
-from adame.learners.base import Task, Workspace
+from adame.learners.base import Task, Values, Workspace
 from adame.learners.heads.model import Featuriser
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import row_weights, targets
@@ -141,9 +141,13 @@ def _class_contrast(present: Any, task: Task) -> Floats:
     """(d,) the widest log ratio between two classes' frequencies of each term.
 
     For two classes this is the naive-Bayes ratio of Wang and Manning (2012). The floor leaves a
-    term that says nothing overall within reach of a domain's expert.
+    term that says nothing overall within reach of a domain's expert. Values count as two
+    classes: those above their mean and those below, each by its distance from it.
     """
-    wanted = targets(task) * row_weights(task)[:, None]
+    wanted = targets(task)
+    if isinstance(task.objective, Values):
+        wanted = ((wanted - wanted.mean()) * [-1, 1]).clip(1e-9)
+    wanted = wanted * row_weights(task)[:, None]
     counts = present.T @ wanted[:, wanted.sum(axis=0) > 0] + 1
     logs = np.log(counts / counts.sum(axis=0))
     contrast: Floats = np.ptp(logs, axis=1) + 0.1

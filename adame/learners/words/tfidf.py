@@ -1,10 +1,10 @@
 """Logistic regression on the word n-grams of a text."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from adame.data.inputs import Kind
-from adame.learners.base import Task, Workspace
+from adame.learners.base import Fit, Task, Values, Workspace
 from adame.learners.heads.model import Featuriser, HeadLearner
 from adame.settings import setting
 
@@ -36,6 +36,11 @@ class Tfidf(HeadLearner):
         if self.columns:
             return WholeRow(words, TableFeatures.fit(task.inputs, task.rows, self.max_terms))
         return words
+
+    def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
+        # Squared error curves about ten times as much as cross-entropy, and would learn each word.
+        effort = task.effort / (10 if isinstance(task.objective, Values) else 1)
+        return super().fit(replace(task, effort=effort), workspace, start)
 
     def smoke(self) -> Self:
         return replace(self, max_terms=min(self.max_terms, 5000))

@@ -5,7 +5,7 @@ import pytest
 
 from adame.errors import AdameError, InputError
 from adame.jobs.job import run_job
-from adame.learners.base import Workspace
+from adame.learners.base import Task, Values, Workspace
 from adame.learners.neural.networks import Training
 from adame.learners.outside.custom import Custom
 from adame.learners.outside.module import Torch
@@ -35,6 +35,24 @@ def network(name, **keys):
 )
 def test_it_passes_the_checks_for_all_learners(learner, kind):
     check_learner(learner, examples_of(*toy(kind)))
+
+
+@pytest.mark.parametrize(
+    ("learner", "kind"),
+    [
+        (network("convolutions"), "image"),
+        *((Sklearn(estimator="sklearn.linear_model:Ridge"), kind) for kind in ("image", "text")),
+    ],
+)
+def test_it_learns_values_and_adapts_to_them(learner, kind):
+    inputs, labels, _ = toy(kind)
+    rows, model = np.arange(len(labels)), None
+    for values in (labels - 1.0, labels + 0.0):
+        task = Task(inputs, rows, Values(values, False), 1, seed=0, effort=3.0)
+        model = learner.fit(task, Workspace(), model).model
+        assert np.abs(model.scores(inputs, rows, Workspace())[:, 0] - values).mean() < 0.3
+    with pytest.raises(InputError, match="name a regressor"):
+        Sklearn().fit(task, Workspace())
 
 
 @pytest.mark.parametrize(
