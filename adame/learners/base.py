@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Inputs, Kind
+from adame.data.inputs import Inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,17 +145,13 @@ class Fit:
 
 
 class Learner(Protocol):
-    """A frozen dataclass of params, told apart from the others by its `kind` field.
+    """A frozen dataclass of params.
 
-    Its module imports nothing heavier than NumPy, because every command reads `params.yaml`.
+    One that `params.yaml` may name also has a `kind`, the kinds of input that it `reads`, and
+    `smoke()`: the same architecture with few steps, small inputs and no download. Its module
+    imports nothing heavier than NumPy, because every command reads that file.
     One that cannot learn a `GateLoss` sets `follows_gradients = False`, and Q is then the gate.
     """
 
-    @property
-    def reads(self) -> tuple[Kind, ...]: ...
-
     def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
         """Train a model, or adapt `start`, which this learner trained and which stays as it is."""
-
-    def smoke(self) -> Self:
-        """The same architecture with few steps, small inputs and no download."""

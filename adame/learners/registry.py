@@ -53,7 +53,7 @@ FORMATS = {
     "linear": "tabular.table_features:TableFeatures",
     "trees": "tabular.tree_model:TreeModel",
     "forest": "tabular.tree_model:ForestModel",
-    "lightgbm": "tabular.boosted_model:BoostedModel",
+    "lightgbm": "tabular.boosting:BoostedModel",
     "mlp": "tabular.mlp_model:MlpModel",
     "told": "tabular.told:ToldModel",
     "last-layer": "heads.last_layer:BaseFeatures",

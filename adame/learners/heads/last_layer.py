@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Inputs, Kind
+from adame.data.inputs import Inputs
 from adame.learners.base import Fit, Model, Task, Workspace
 from adame.learners.heads.model import Featuriser, fit_head
 from adame.learners.model_files import read_arrays, write_arrays
@@ -21,17 +21,12 @@ _SAMPLE_ROWS = 1024  # enough for a mean and one scale, and spares a network a s
 class LastLayer:
     """Logistic regression on `start.features`. The task's weights do the balancing."""
 
-    reads: ClassVar[tuple[Kind, ...]] = ("image", "text", "table")
-
     penalty: float = 0.1
     """The L2 penalty, for features whose rows have length 1."""
 
     def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
         """`start` is any learner's model."""
         return fit_head(BaseFeatures.fit(start, task, workspace), task, workspace, self.penalty)
-
-    def smoke(self) -> Self:
-        return self
 
 
 @dataclass(frozen=True, eq=False)

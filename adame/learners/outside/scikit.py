@@ -72,6 +72,3 @@ class Instance:
         from adame.learners.outside.scikit_model import fit_estimator
 
         return fit_estimator(self.estimator, task, workspace)
-
-    def smoke(self) -> Self:
-        return self

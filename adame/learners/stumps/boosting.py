@@ -1,13 +1,12 @@
 """AdaBoost's and MultiBoost's rounds."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from adame.arrays import Floats, Ints
-from adame.data.inputs import Kind
 from adame.learners.base import Fit, Labels, Model, Task, Workspace, WorstDomain
 from adame.learners.heads.model import Head, LinearModel
 from adame.learners.objectives import row_weights, targets, thinned
@@ -19,20 +18,14 @@ _NORM = 32
 tie and a stump helps only one; the norm can, and exceeds the maximum by at most p^(1/32)."""
 _MAX_STEP = 8.0
 
-
-@dataclass(frozen=True)
-class _Stump:
-    question: int
-    classes: tuple[int, int]
-    """The class that gets the vote when the answer is no, and yes."""
-    vote: float
+_Stump: TypeAlias = tuple[int, tuple[int, int], float]
+"""A question, the classes that get the vote when the answer is no and yes, and the vote."""
 
 
 @dataclass(frozen=True)
 class AdaBoost:
     """SAMME (Zhu et al. 2009) on stumps chosen by Gini impurity, as in scikit-learn."""
 
-    reads: ClassVar[tuple[Kind, ...]] = ("image", "text", "table")
     rounds: int = 200
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
@@ -53,18 +46,15 @@ class AdaBoost:
             wrong = _guesses(splits, question, classes) != labels
             errors.append(float(weights @ wrong))
             if errors[-1] <= 0:
-                stumps.append(_Stump(question, classes, _MAX_STEP))
+                stumps.append((question, classes, _MAX_STEP))
                 break
             if errors[-1] >= 1 - 1 / present:
                 break
             vote = float(np.log((1 - errors[-1]) / errors[-1] * (present - 1)))
-            stumps.append(_Stump(question, classes, vote))
+            stumps.append((question, classes, vote))
             weights = weights * np.exp(vote * wrong)
             workspace.progress(done, rounds)
         return _as_fit(stumps, raw, splits, task.outputs, errors)
-
-    def smoke(self) -> Self:
-        return replace(self, rounds=min(self.rounds, 10))
 
 
 def multiboost(task: Task, gate: Floats, rounds: int, workspace: Workspace) -> list[Fit]:
@@ -105,7 +95,7 @@ def multiboost(task: Task, gate: Floats, rounds: int, workspace: Workspace) -> l
             rates = np.where(right, -strength, strength) / 2
             vote = _line_search(losses, domains, moving, rates)
             if vote > 0:
-                own.append(_Stump(question, classes, vote))
+                own.append((question, classes, vote))
                 factors = np.exp(vote * rates)
                 terms[right] *= factors[right, None]
                 terms[~right, guesses[~right]] *= factors[~right]
@@ -134,16 +124,15 @@ def _as_fit(
 ) -> Fit:
     """The capacity is Massart's bound for the finite set of stumps, times the sum of the votes."""
     weight, bias = np.zeros((len(splits.columns), outputs)), np.zeros(outputs)
-    for stump in stumps:
-        no, yes = stump.classes
-        bias[no] += stump.vote
-        weight[stump.question, no] -= stump.vote
-        weight[stump.question, yes] += stump.vote
-    asked = np.array(sorted({stump.question for stump in stumps} - {0}), int)
+    for question, (no, yes), vote in stumps:
+        bias[no] += vote
+        weight[question, no] -= vote
+        weight[question, yes] += vote
+    asked = np.array(sorted({question for question, _, _ in stumps} - {0}), int)
     model = LinearModel(
         Questions(raw, splits.columns[asked], splits.thresholds[asked]),
         Head(weight[asked].astype(np.float32), bias.astype(np.float32)),
     )
-    capacity = sum(stump.vote for stump in stumps) * np.sqrt(2 * np.log(2 * len(splits.columns)))
+    capacity = sum(vote for _, _, vote in stumps) * np.sqrt(2 * np.log(2 * len(splits.columns)))
     flops = 2.0 * (splits.cells + len(splits.columns)) * outputs * len(losses)
     return Fit(model, float(capacity), flops, thinned(losses))

@@ -26,9 +26,8 @@ class Splits:
             codes = np.searchsorted(edges, values).astype(np.int16)
             order = np.argsort(codes, kind="stable").astype(np.int32)
             # The lowest bin is the total less the others, so a rare word costs only its own rows.
-            members += np.split(order, np.cumsum(np.bincount(codes, minlength=len(edges) + 1)))[
-                1:-1
-            ]
+            sizes = np.bincount(codes, minlength=len(edges) + 1)
+            members += np.split(order, np.cumsum(sizes))[1:-1]
             columns += [column] * len(edges)
             thresholds += edges.tolist()
             ends += [len(columns)] * len(edges)

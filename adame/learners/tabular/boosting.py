@@ -3,15 +3,21 @@
 Its own objectives cannot learn a gate, a teacher of many classes or a class that has no row.
 """
 
+import re
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from lightgbm import Booster, Dataset
+from lightgbm.basic import LightGBMError
 
 from adame.arrays import Bools, Floats
 from adame.core.softmax import softmax
+from adame.hashing import digest
 from adame.learners.base import Fit, GateLoss, Objective, Task, Values, Workspace, WorstDomain
+from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import (
     Adversary,
     constant_scores,
@@ -21,8 +27,8 @@ from adame.learners.objectives import (
     sampled,
     thinned,
 )
-from adame.learners.tabular.boosted_model import BoostedModel, BoostedPart, spread
 from adame.learners.tabular.table_features import TableFeatures
+from adame.learners.tabular.tree_model import TreeModel, tree_capacity
 from adame.learners.tabular.trees import BoostedTrees
 
 _TRIAL_SPEED = 3
@@ -30,6 +36,60 @@ _ROWS_PER_TREE = 100_000  # a small tree learns little more from more
 _COLUMNS_PER_TREE = 24
 _PATIENCE = 10
 _LEAST_GAIN = 1e-4  # in the mean loss
+
+
+def spread(raw: Floats, outputs: int) -> Floats:
+    """Scores (n, outputs) from LightGBM's. Two classes share one tree, for their difference."""
+    return np.stack([-raw / 2, raw / 2]).T if outputs == 2 else raw.reshape(-1, outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class BoostedPart:
+    text: str
+    """Empty if no column varies."""
+    bias: Floats
+    """(outputs,)"""
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self)
+
+    def capacity(self, width: int) -> float:
+        lines = re.findall(r"\nleaf_value=(.*)", self.text)
+        trees = [self.bias, *(np.array(line.split(), np.float64) for line in lines)]
+        heights, sizes = np.array([(abs(leaves).max(), 2 * len(leaves)) for leaves in trees]).T
+        return tree_capacity(heights, sizes, width)
+
+    @cached_property
+    def _booster(self) -> Booster:
+        return Booster(model_str=self.text)
+
+    def total(self, codes: Floats) -> Floats:
+        if not (self.text and len(codes)):
+            return np.tile(self.bias, (len(codes), 1))
+        raw = np.asarray(self._booster.predict(codes, raw_score=True))
+        return spread(raw, len(self.bias)) + self.bias
+
+    def save(self, folder: Path, name: str) -> None:
+        (folder / f"{name}.txt").write_bytes(self.text.encode())
+        write_arrays(folder / f"{name}.safetensors", bias=self.bias)
+
+    @classmethod
+    def load(cls, folder: Path, name: str, width: int) -> Self:
+        text = (folder / f"{name}.txt").read_bytes().decode()
+        part = cls(text, read_arrays(folder / f"{name}.safetensors")["bias"])
+        try:
+            if text and part._booster.num_feature() > width:
+                raise ValueError(f"{name}.txt reads more columns than the model has")
+        except LightGBMError as error:
+            raise ValueError(f"{name}.txt: {error}") from error
+        return part
+
+
+class BoostedModel(TreeModel):
+    format = "lightgbm"
+    part_type = BoostedPart
+    encode = staticmethod(TableFeatures.codes)
 
 
 def grow_boosted(

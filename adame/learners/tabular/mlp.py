@@ -35,7 +35,7 @@ class Mlp:
     )
 
     def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
-        from adame.learners.tabular.mlp_training import train_mlp
+        from adame.learners.tabular.mlp_model import train_mlp
 
         return train_mlp(self, task, workspace, start)
 

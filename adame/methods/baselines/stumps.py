@@ -1,12 +1,10 @@
 """The stump baselines of the paper's Table 2: `adaboost-*` and `multiboost`."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
 
 import numpy as np
 
 from adame.arrays import Floats
-from adame.data.inputs import Kind
 from adame.hashing import digest
 from adame.learners.base import Fit, Model, Task, Workspace
 from adame.learners.stumps.boosting import AdaBoost
@@ -53,7 +51,6 @@ def multiboost(context: Context) -> Ensemble:
 class GatedStumps:
     """The stumps under one gate, as a job. The jobs of all gates share one run of MultiBoost."""
 
-    reads: ClassVar[tuple[Kind, ...]] = ("image", "text", "table")
     rounds: int
     gate: Floats
     """(task rows, p)"""
@@ -66,6 +63,3 @@ class GatedStumps:
             workspace.memo[key] = multiboost_rounds(task, self.gate, self.rounds, workspace)
         fit: Fit = workspace.memo[key][self.index]
         return fit
-
-    def smoke(self) -> Self:
-        return self

@@ -191,9 +191,8 @@ class _Run:
                 logits = self.network(inputs[part])
             losses = self.row_loss(logits, batch[part])
             if mixed is not None:
-                losses = self.row_loss(logits, batch[mixed.partners[part]]).lerp(
-                    losses, mixed.share
-                )
+                others = self.row_loss(logits, batch[mixed.partners[part]])
+                losses = others.lerp(losses, mixed.share)
             self.scaler.scale(losses @ shares[part]).backward()
             parts.append(losses.detach())
         if self.adversary is not None:
