@@ -1,4 +1,4 @@
-"""What only a GPU can show. tests/learners/test_checkpoint.py resumes on one too."""
+"""What only a GPU can show. tests/learners/neural/test_checkpoint.py resumes on one too."""
 
 from dataclasses import replace
 

@@ -15,6 +15,7 @@ from adame.learners.base import GateLoss, Labels, Task, Teacher, Values, Workspa
 from adame.learners.heads.last_layer import LastLayer
 from adame.learners.neural.networks import Attention
 from adame.learners.registry import AnyLearner, load_model, save_model
+from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.trees import Forest
 from adame.testing import check_learner
 from tests.learners.toy_tasks import CLASSES, toy
@@ -43,6 +44,8 @@ class Case:
 
 def quick(learner):
     smoke = learner().smoke()
+    if learner is Mlp:  # Its patience is a share of its steps, and a smoke run's is too short.
+        return replace(smoke, steps=Mlp.steps)
     if learner is not Attention:
         return smoke
     # Its word vectors start at random, and a smoke run's few steps teach them nothing.

@@ -21,6 +21,7 @@ from adame.learners.registry import FORMATS, load_model, save_model
 from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
+from adame.learners.tabular.told import Told
 from adame.learners.tabular.trees import BoostedTrees, Forest
 from adame.learners.words.tfidf import Tfidf
 from tests.learners.toy_tasks import CLASSES, toy
@@ -39,6 +40,7 @@ LEARNERS = {
     "lightgbm": ("table", BoostedTrees(rounds=4, extra_rounds=0)),
     "mlp": ("table", Mlp(width=8, steps=40)),
     "forest": ("table", Forest(trees=3)),
+    "told": ("table", Told(ROWS % 2, 2)),
     "last-layer": ("table", LastLayer()),
     "stumps": ("table", AdaBoost(rounds=4)),
     "sklearn": ("table", Sklearn()),
@@ -59,7 +61,8 @@ def store(name, kind, learner):
     inputs, labels, _ = toy(kind)
     task, workspace = Task(inputs, ROWS, Labels(labels), CLASSES, seed=0), Workspace(device="cpu")
     start = Linear().fit(task, workspace).model if isinstance(learner, LastLayer) else None
-    model = learner.fit(task, workspace, start).model
+    arguments = (Linear(), task, workspace) if name == "told" else (task, workspace, start)
+    model = learner.fit(*arguments).model
     with TemporaryDirectory() as scratch:
         save_model(model, Path(scratch, "model"))
         model.bundle(Path(scratch, "assets"))

@@ -7,24 +7,25 @@ import numpy as np
 from adame.arrays import Floats, Ints
 from adame.errors import InputError
 from adame.learners.base import Task, WorstDomain
-from adame.learners.objectives import row_weights
 
 
 class Batches:
     """Full batches from an endless run of shuffled passes. Domains take turns for group DRO."""
 
     def __init__(self, task: Task, batch_size: int) -> None:
-        weights = row_weights(task)
+        count = len(task.rows)
+        weights = np.ones(count) if task.weights is None else task.weights.astype(np.float64)
         used = weights > 0
         if not used.any():
             raise InputError("There are no rows to train on. Add rows, or use fewer folds.")
-        self.groups: Ints = np.zeros(len(weights), np.int64)
+        balanced = isinstance(task.objective, WorstDomain)
+        self.groups: Ints = np.zeros(count, np.int64)
         """(m,) the rows of a group share a weight in the loss, and mix only with each other."""
         if isinstance(task.objective, WorstDomain):
             self.groups[used] = np.unique(task.objective.domains[used], return_inverse=True)[1]
         self._streams = [
             _Passes(np.flatnonzero(used & (self.groups == group)), weights, (task.seed, group))
-            for group in range(self.groups.max() + 1)
+            for group in range(self.groups.max() + 1 if balanced else 1)
         ]
         # Batch norm cannot train on one row, so a task of one row sees it twice.
         self.size = max(2, min(batch_size, int(used.sum())))
