@@ -105,3 +105,19 @@ def test_a_fit_that_fails_saves_nothing(tmp_path, capsys):
     assert not runs.run(tmp_path / "plain.lightgbm.npz", "lightgbm", sys.executable, {})
     assert "plain.lightgbm.log" in capsys.readouterr().err
     assert not list(tmp_path.glob("*.npz"))
+
+
+def test_the_products_coverage_is_the_least_among_large_domains(tmp_path):
+    test = table(3000).assign(label=0.0)
+    for name in ("train", "test"):
+        test.to_parquet(tmp_path / f"{name}.parquet")
+    missed = (test["domain"] == "b") | (test.index % 4 == 0)
+    np.savez(
+        tmp_path / "regression.adame.npz",
+        predictions=np.zeros(3000),
+        covered=np.c_[missed - 0.5, np.ones(3000)],
+        about=json.dumps({"seconds": {}}),
+    )
+    found = report.compare([tmp_path], "regression", "adame", smallest_cell=30)
+    least = found["tables"][tmp_path.name]["regression.adame"]["least_coverage"]
+    assert least == pytest.approx(0.75, abs=0.02)

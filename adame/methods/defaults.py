@@ -13,7 +13,7 @@ from adame.methods.params import (
     WeakLearnerParams,
 )
 
-FIT_ROWS = 60_000
+FIT_ROWS = 30_000
 _FAMILIES: dict[str, AnyLearner] = {
     "trees": BoostedTrees(),
     "linear": Linear(),

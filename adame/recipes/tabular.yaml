@@ -11,7 +11,7 @@ split:
   folds: 5
   max_domains: 101  # a told family gives any number of experts for the price of one
   min_domain_rows: 30
-  fit_rows: 60000
+  fit_rows: 30000  # each is scored once for each domain
 finetune:
   families:  # under a time_limit, in this order
     trees: {kind: trees}

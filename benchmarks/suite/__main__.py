@@ -11,7 +11,8 @@ command resumes, and several copies of it share the work. The report covers all 
 bare `--contenders` only reports. Choose defaults with `--develop`, which tests on a third of the
 training rows.
 
-  plain        no domain at prediction; the worst domain's error
+  plain        no domain at prediction; the worst domain's error. `stack` is AdaME's learners
+               with no domain in training either: no gate, and the average loss
   told         every contender is given the domain; the worst domain's error
   regression   the worst domain's RMSE
   balanced     the worst domain's balanced error; the peers weigh classes equally

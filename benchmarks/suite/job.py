@@ -40,12 +40,14 @@ def run(result: Path, setting: str, function: str, params: dict[str, Any]) -> No
     fitted = cpu_seconds()
     predictions = np.asarray(model.predict(inputs))
     seconds = {"fit": fitted - start, "batch": cpu_seconds() - fitted}
-    seconds["row"] = seconds_for_a_row(model, inputs)
 
     arrays: dict[str, Any] = {"predictions": predictions}
     if setting != "regression":
         arrays["predictions"] = predictions.astype(str)
         arrays["probabilities"] = np.asarray(model.predict_proba(inputs), dtype=np.float32)
+    if model.cover:
+        arrays["covered"] = model.cover(inputs)
+    seconds["row"] = seconds_for_a_row(model, inputs)
     about = json.dumps({"format": 1, "seconds": seconds, **model.about})
     unfinished = result.with_suffix(".part")
     with unfinished.open("wb") as file:

@@ -45,9 +45,21 @@ class Judge:
             true = padded[np.arange(len(labels)), self.classes.get_indexer(labels)]
             figures["log_loss"] = self._means(-np.log(true.clip(1e-7))).max().to_numpy()
         figures = {"worst": parts.max().to_numpy(), "mean": parts.mean().to_numpy(), **figures}
+        if "covered" in arrays:
+            about["least_coverage"] = self._least_coverage(arrays["covered"], setting)
         for name, seconds in about.pop("seconds").items():
             figures[f"{name}_seconds"] = np.array([seconds])
         return figures, about
+
+    def _least_coverage(self, covered: Any, setting: str) -> float | None:
+        """Among the domains of 1,000 test rows or more."""
+        labels = self.rows["label"]
+        if setting == "regression":
+            hits = labels.between(*covered.T)
+        else:
+            hits = pd.Series(covered[np.arange(len(labels)), self.classes.get_indexer(labels)])
+        rates = hits.groupby(self.rows["domain"]).agg(["mean", "size"]).query("size >= 1000")
+        return round(float(rates["mean"].min()), 4) if len(rates) else None
 
     def _means(self, losses: Any, by_class: bool = False) -> pd.DataFrame:
         """A row per domain or large enough (domain, class) cell, and a column per resample."""

@@ -1,16 +1,16 @@
 """AdaME with its defaults, through the public estimators."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
-# The estimators would import these while they fit, and no contender is charged for imports.
+# The estimators would import this while they fit, and no contender is charged for imports.
 import lightgbm  # noqa: F401
 import pandas as pd
-import torch._dynamo  # noqa: F401
 
 import adame
 
-from .rows import Model, features
+from .rows import COVERAGE, Model, features
 
 ARGUMENTS: dict[str, dict[str, Any]] = {
     "told": {"domain_known": True},
@@ -25,12 +25,31 @@ def fit(train: pd.DataFrame, setting: str, **params: Any) -> Model:
     inputs, domains = features(train, "plain"), train["domain"]
     model.fit(inputs, train["label"], sample_domain=domains, groups=train["group"])
 
-    def ask(method: str, inputs: pd.DataFrame) -> Any:
+    # Classes, probabilities and sets come from one pass over the same rows, which is made once.
+    answer = model._answer
+    answers: dict[tuple[int, ...], Any] = {}
+
+    def once(X: pd.DataFrame, told: Any) -> Any:
+        if (key := tuple(X.index)) not in answers:
+            answers[key] = answer(X, told)
+        return answers[key]
+
+    model._answer = once
+
+    def ask(method: str, inputs: pd.DataFrame, **arguments: float) -> Any:
         told = {"sample_domain": inputs["domain"]} if setting == "told" else {}
-        return getattr(model, method)(inputs.drop(columns="domain", errors="ignore"), **told)
+        own = inputs.drop(columns="domain", errors="ignore")
+        return getattr(model, method)(own, **told, **arguments)
+
+    covering = "predict_interval" if setting == "regression" else "predict_set"
 
     return Model(
         lambda inputs: ask("predict", inputs),
         lambda inputs: ask("predict_proba", inputs),
         {"version": version("adame-ml"), "params": params},
+        lambda inputs: ask(covering, inputs, coverage=COVERAGE),
     )
+
+
+def stack(train: pd.DataFrame, setting: str) -> Model:
+    return replace(fit(train.assign(domain="all"), setting), cover=None)

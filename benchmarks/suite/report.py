@@ -20,6 +20,7 @@ def compare(folders: list[Path], setting: str, name: str, smallest_cell: int) ->
     ours, peers = f"{setting}.{name}", PEERS[setting]
     # Default AutoGluon is a yardstick under another objective, and no candidate for the best peer.
     rivals = [peer for peer in peers if peer.split(".")[0] == peers[-1].split(".")[0]]
+    rivals = [peer for peer in rivals if not peer.endswith(".stack")]  # it is our own
     pairs = [(ours, peer) for peer in (*peers, BEST)] + [(peer, peers[0]) for peer in peers[1:]]
     ratios: dict[tuple[str, str], dict[str, Any]] = {pair: {} for pair in pairs}
     tables: dict[str, Any] = {}
@@ -35,6 +36,8 @@ def compare(folders: list[Path], setting: str, name: str, smallest_cell: int) ->
         for fit in saved:
             found[fit], about = judge.figures(folder / f"{fit}.npz", setting)
             values = {key: _rounded(figure[0]) for key, figure in found[fit].items()}
+            if coverage := about.pop("least_coverage", None):
+                values["least_coverage"] = coverage
             tables[table][fit] = values | {"about": about}
         if set(rivals) <= set(found):
             found[BEST] = min((found[fit] for fit in rivals), key=lambda own: own["worst"][0])

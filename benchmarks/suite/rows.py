@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 TRAINING_ROWS = 6000
+COVERAGE = 0.9
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Model:
     predict_proba: Callable[[pd.DataFrame], Any]
     """One column per class, in sorted order. Not called in regression."""
     about: dict[str, Any]
+    cover: Callable[[pd.DataFrame], Any] | None = None
+    """Sets (n, C) or intervals (n, 2) that should hold the truth at `COVERAGE`."""
 
 
 def features(rows: pd.DataFrame, setting: str) -> pd.DataFrame:

@@ -14,13 +14,14 @@ from .rows import split
 
 CONTENDERS = {
     "adame": "product:fit",
+    "stack": "product:stack",
     "autogluon": "gluon:fit",
     "lightgbm": "peers:boosting",
     "logistic": "peers:logistic",
 }
 _WEIGHTED = ["plain.autogluon", "balanced.autogluon", "balanced.lightgbm", "balanced.logistic"]
 PEERS = {
-    "plain": ["plain.autogluon", "plain.lightgbm"],
+    "plain": ["plain.autogluon", "plain.stack", "plain.lightgbm"],
     "told": ["told.autogluon", "told.lightgbm"],
     "regression": ["regression.autogluon", "regression.lightgbm"],
     "balanced": _WEIGHTED,

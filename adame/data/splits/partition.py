@@ -13,7 +13,7 @@ Scheme: TypeAlias = Literal["crossfit", "holdout", "train"]
 
 TRAIN = "train"
 UNUSED = ""
-_FEWEST_FIT_ROWS = 1000
+_FEWEST_FIT_ROWS = 500
 
 
 @dataclass(frozen=True, eq=False)
