@@ -13,7 +13,9 @@ def boost(replicate: ReplicateOption = None) -> None:
 
 def _work(stage: Stage) -> None:
     from adame.data.splits.splitting import UNSEEN
+    from adame.evaluation.knowing import worth_of_domain
     from adame.experiment.tracking.round_log import RoundLog
+    from adame.methods.baselines.majority import majority
     from adame.methods.context import Context
     from adame.methods.problems import mixtures
     from adame.methods.registry import FOR_CLASSES, resolve
@@ -29,8 +31,9 @@ def _work(stage: Stage) -> None:
         regression = not outputs.partition.class_names
         if regression and (unfit := [m for m in params.methods if m.startswith(FOR_CLASSES)]):
             note(f"A regression leaves out the methods that need classes: {', '.join(unfit)}.")
-        methods = resolve(params.methods, names, regression)
+        methods = {"majority": majority, **resolve(params.methods, names, regression)}
         ensembles = {name: context.fit(method) for name, method in methods.items()}
+        worth = worth_of_domain(context) if "adame" in methods else None
         for number, partition in enumerate(outputs.left_out):
             trainer = replace(context.trainer, partition=partition, prefix=f"{UNSEEN}-{number}/")
             own = Context(trainer, params.fit, warn=note)
@@ -43,4 +46,4 @@ def _work(stage: Stage) -> None:
     save_ensembles(ensembles, stage.folder)
     stage.attach(stage.folder / "ensembles.json")
     if log.rounds:
-        stage.attach(log.save(stage.folder))
+        stage.attach(log.save(stage.folder, worth))

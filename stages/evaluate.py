@@ -26,11 +26,13 @@ def _work(stage: Stage) -> None:
     ensembles, examples, partition = outputs.ensembles, outputs.examples, outputs.partition
     predictions = joined([predict(one, examples, own, params.aim) for one, own in outputs.fits])
     allowed = mixtures(params.boost, partition.domain_names)
+    rounds, worth = load_rounds(outputs.folder("boost"))
     evaluation = replace(
         summary.evaluate(
             ensembles, predictions, examples, partition, allowed, params.evaluate.delta, params.aim
         ),
-        rounds=load_rounds(outputs.folder("boost")),
+        rounds=rounds,
+        worth_of_domain=worth,
         official=official(params.data, stage.project.home, examples, predictions),
     )
     save_predictions(predictions, stage.folder)

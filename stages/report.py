@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from adame.experiment.reporting.blocks import Block
     from adame.experiment.reporting.table import Table
 
+_PRINTED = ("official", "errors", "measures", "published")
+
 
 def report() -> None:
     """Write results/: the table, the plots and report.html, from every replicate's evaluation.
@@ -33,9 +35,11 @@ def _work(stage: Stage) -> None:
 
     replicates = load_replicates(stage.project, stage.params.replicates)
     table = build_table(stage.params.recipe, replicates, stage.run_id)
-    texts = table_files(table)
-    texts[page.FILE] = page.render_page(table, replicates, stage.outputs.inputs, stage.run_id)
-    files = {name: text.encode() for name, text in texts.items()} | plot_files(table, replicates)
+    texts, plots = table_files(table), plot_files(table, replicates)
+    texts[page.FILE] = page.render_page(
+        table, replicates, stage.outputs.inputs, plots, stage.run_id
+    )
+    files = {name: text.encode() for name, text in texts.items()} | plots
     submission = {name: text.encode() for name, text in submission_files(replicates).items()}
     for name, content in {**files, **submission}.items():
         (stage.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -63,10 +67,7 @@ def show(table: "Table") -> None:
     # WILDS' own blocks have a column for each split, so one block of errors is enough.
     splits = [last] if table.rows[0].official else table.splits
     for block in blocks(table):
-        if block.kind not in ("details", "domains") and block.split in (
-            None,
-            *splits,
-        ):
+        if block.kind in _PRINTED and block.split in (None, *splits):
             say("")
             say(block.title, "bold")
             for grid in _grids(block, out().width):
@@ -82,9 +83,12 @@ def show(table: "Table") -> None:
     if any(row.certificate is not None for row in rows):
         confidence = f"{100 * (1 - table.delta):.10g}%"
         say(f"The certificate holds at {confidence} for any mixture of these domains, no others.")
-    for note in dict.fromkeys(row.certificate_note for row in rows if not row.certificate):
-        say(visible(note or ""))
+    notes = [*(row.certificate_note for row in rows if not row.certificate), table.domain_note]
+    for note in filter(None, dict.fromkeys(notes)):
+        say(visible(note))
     say("Intervals, plots and mistakes: results/report.html", "dim")
+    if table.warning:
+        warn(visible(table.warning))
 
 
 def _grids(block: "Block", width: int) -> Iterator["Grid"]:

@@ -31,25 +31,25 @@ class RoundSummary:
     bound: float | None
 
 
-def load_rounds(folder: Path) -> list[RoundSummary]:
-    """Empty if `adame` was not among the methods."""
+def load_rounds(folder: Path) -> tuple[list[RoundSummary], list[float] | None]:
+    """The rounds and `worth_of_domain`. There are neither if `adame` was not among the methods."""
     if not (folder / FILE).exists():
-        return []
+        return [], None
     content = read_json(folder / FILE)
     try:
-        return [_summary(entry, content["domains"]) for entry in content["rounds"]]
+        rounds = [_summary(entry, content["domains"]) for entry in content["rounds"]]
+        return rounds, content.get("worth_of_domain")
     except (LookupError, TypeError, ValueError):
         raise InputError(f"{folder / FILE} is damaged. Run `adame boost`.") from None
 
 
 def _summary(entry: dict[str, Any], names: list[str]) -> RoundSummary:
-    worst = entry["worst_domain"]
     return RoundSummary(
         index=entry["index"],
         objective=entry["objective"],
         losses=dict(zip(names, entry["losses"], strict=True)),
         mixture=dict(zip(names, entry["mixture"], strict=True)),
-        worst_domain=worst if isinstance(worst, str) else names[worst],
+        worst_domain=entry["worst_domain"],
         candidates=[Offer(c["name"], c["penalty"], c["objective"]) for c in entry["candidates"]],
         decision=entry["decision"],
         bound=entry["bound"],

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from adame.core.mixtures import Mixtures
 from adame.data.examples import Examples
 from adame.data.splits.partition import Partition
+from adame.data.splits.strata import codes
 from adame.evaluation.anatomy import Bound, Weights, bound_of, weights_of
 from adame.evaluation.figures import Figures, figures_of, measure
 from adame.evaluation.measures import Outcomes, measure_of
@@ -48,6 +49,8 @@ class Evaluation:
     methods: dict[str, MethodEvaluation]
     rounds: list[RoundSummary] = field(default_factory=list)
     official: Official | None = None
+    worth_of_domain: list[float] | None = None
+    """AdaME's held-out worst figure without the domain, and with it given."""
 
     @property
     def split_names(self) -> list[str]:
@@ -97,7 +100,7 @@ def held_out_figures(
     if (answers := ensemble.held_out(partition)) is None:
         return None
     rows, classes = partition.fit_rows, partition.class_names
-    groups = rows if partition.groups is None else partition.groups[rows]
+    groups = rows if partition.groups is None else codes(partition.groups[rows])
     weights = None if partition.weights is None else partition.weights[rows]
     labels, costs = partition.labels[rows], cost_matrix(aim.costs, classes)
     truth = labels, partition.domains[rows], groups, weights, costs

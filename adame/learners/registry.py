@@ -58,6 +58,7 @@ FORMATS = {
     "told": "tabular.told:ToldModel",
     "last-layer": "heads.last_layer:BaseFeatures",
     "stumps": "stumps.model:Questions",
+    "constant": "constant:ConstantModel",
     "sklearn": "outside.scikit_model:ScikitModel",
     "custom": "outside.custom:CustomModel",
 }

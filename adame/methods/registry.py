@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from adame.methods.ensemble import Ensemble
 
 METHODS = {
+    "majority": "baselines.majority:majority",
     "erm": "baselines.single:erm",
     "erm-ensemble": "baselines.single:erm_ensemble",
     "group-dro": "baselines.single:group_dro",

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from adame import outside
@@ -24,6 +25,8 @@ from adame.experiment.project.scaffold import params_text
 from ..running.progress import Bars
 from ..running.terminal import SetOption, duration, say
 from .inspect import show
+
+_RARE = 0.3  # of an equal share
 
 
 def init(
@@ -94,6 +97,15 @@ def _check_data(params: Params, root: Path, recipe: str) -> Examples | None:
     if len(examples.domain_names) <= params.split.max_domains:  # more get clustered, and renamed
         check_names(params, examples.domain_names, examples.class_names)
     show(inspect(examples))
+    if examples.class_names and params.objective == "error" and not params.costs:
+        shares = np.bincount(examples.labels) / len(examples)
+        if shares.min() * len(shares) < _RARE:
+            say(
+                f"The class {examples.class_names[shares.argmin()]!r} has {shares.min():.1%} of "
+                "the rows, so a model can have a low error and never find it. To count all classes "
+                "equally, use `adame run --set objective=balanced`.",
+                "yellow",
+            )
     return examples
 
 

@@ -62,13 +62,14 @@ def test_a_deleted_experiment_is_restored_by_the_next_stage(sh):
 def test_removed_replicates_and_methods_leave_nothing_and_come_back_from_the_run_cache(sh):
     before = table(sh.folder)
     sh("adame run --set 'replicates=[0, 1]' && adame verify").ok()
-    assert [len(row["runs"]) for row in table(sh.folder)["rows"]] == [2, 2, 2]
+    assert [len(row["runs"]) for row in table(sh.folder)["rows"]] == [2] * 4
 
     set_params(sh.folder, "replicates=[1]", "methods=[q-ensemble, adame]")
     sh(sh.broken("params", "methods")).ok()
     sh("adame verify").ok()
     rows = table(sh.folder)["rows"]
     assert [(row["id"], len(row["runs"])) for row in rows] == [
+        ("majority/test", 1),
         ("q-ensemble/test", 1),
         ("adame/test", 1),
     ]

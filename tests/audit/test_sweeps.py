@@ -91,7 +91,7 @@ def test_a_revision_is_compared_through_the_store_when_dvc_has_lost_it(swept, tm
 
 
 def test_two_methods_differ_by_what_their_predictions_say(reproduced):
-    erm, _, adame = table(reproduced.folder)["rows"]
+    _, erm, _, adame = table(reproduced.folder)["rows"]
     found = reproduced.json(f"adame compare {erm['runs'][0]} {adame['runs'][0]}")
     evaluated = load_replicate(reproduced / "outputs/evaluate/0")
     predictions = evaluated.predictions

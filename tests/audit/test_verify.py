@@ -22,7 +22,7 @@ def test_an_untouched_project_holds_at_every_link_and_is_left_as_it_was(reproduc
     lines = reproduced("adame verify").ok().out.splitlines()
     links = "data split members Q gate weights predictions table params source dvc.lock MLflow"
     assert [line.split()[:2] for line in lines[:-1]] == [["ok", link] for link in links.split()]
-    assert lines[-1] == "Verified 3 rows."
+    assert lines[-1] == "Verified 4 rows."
     assert reproduced("git status --porcelain").out == ""
 
 
@@ -54,7 +54,7 @@ def test_a_figure_is_caught_when_its_hash_is_forged_too(sh):
     worst = table(sh.folder)["rows"][0]["worst"]["mean"]
     edit(sh / "results/table.json", repr(worst), "0.001")
     forge(sh / "results")
-    sh.broken("table", "erm/test worst mean as 0.001", str(worst))
+    sh.broken("table", "majority/test worst mean as 0.001", str(worst))
 
     edit(sh / "outputs/evaluate/0/evaluation.json", repr(worst), "0.001")
     forge(sh / "outputs/evaluate/0")

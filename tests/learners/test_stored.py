@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from adame.learners.base import Labels, Task, Workspace
+from adame.learners.constant import Constant
 from adame.learners.frozen.learner import Frozen
 from adame.learners.heads.last_layer import LastLayer
 from adame.learners.kernels.learners import Hog, Patches
@@ -43,6 +44,7 @@ LEARNERS = {
     "told": ("table", Told(ROWS % 2, 2)),
     "last-layer": ("table", LastLayer()),
     "stumps": ("table", AdaBoost(rounds=4)),
+    "constant": ("table", Constant()),
     "sklearn": ("table", Sklearn()),
     "custom": ("table", Custom("tests.learners.outside.own:Doses", {})),
 }

@@ -9,11 +9,13 @@ import pytest
 from adame.core.softmax import softmax
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
+from adame.evaluation.knowing import worth_of_domain
 from adame.evaluation.predictions import eval_answers
 from adame.jobs.queue import MemoryQueue
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.trees import BoostedTrees
 from adame.methods.aim import check_aim
+from adame.methods.baselines.majority import majority
 from adame.methods.baselines.single import erm
 from adame.methods.boosted import adame, adanet
 from adame.methods.clock import Clock
@@ -164,7 +166,7 @@ def test_a_regression_finds_the_mean_or_the_median_in_the_labels_units(loss, mid
     examples = examples_of(inputs, domains, domains)
     examples = replace(examples, labels=level + 30 * random.exponential(size=4000), class_names=())
     context = fitting(examples, loss=loss)
-    for name, method in resolve(list(METHODS), (), regression=True).items():
+    for name, method in resolve(list(METHODS.keys() - {"majority"}), (), True).items():
         found = answers(context, examples, method)[0].predicted
         gap = np.mean(found - level[context.trainer.partition.eval_rows])
         assert gap == pytest.approx(30 * middle, abs=3), name
@@ -227,3 +229,21 @@ def test_with_no_time_at_all_the_first_family_and_q_still_learn():
     context.clock = Clock(limit=1e-9)
     assert cell_errors(*answers(context, examples)).mean() < 0.3
     assert {"trees", "Q"} <= set(context.clock.cut)
+
+
+@pytest.mark.parametrize(("loss", "middle"), [("squared", np.mean), ("absolute", np.median)])
+def test_the_majority_of_values_is_their_mean_or_median(loss, middle):
+    examples, chance = rare(rows=2000)
+    examples = replace(examples, labels=100 * chance, class_names=())
+    found = answers(fitting(examples, loss=loss), examples, majority)[0].predicted
+    assert found == pytest.approx(middle(100 * chance), rel=0.1)
+
+
+def test_knowing_the_domain_is_worth_something_only_where_the_input_hides_it():
+    def worth(apart, **aim):
+        return worth_of_domain(fitting(rare(apart, 4000, (-2.0, 2.0))[0], **aim))
+
+    hidden, plain = worth(0.0), worth(8.0)
+    assert hidden[1] < hidden[0] - 0.1
+    assert plain[1] == pytest.approx(plain[0], abs=0.02)
+    assert worth(0.0, domain_known=True) is None

@@ -65,6 +65,8 @@ def test_the_plan_from_a_sample_has_the_jobs_rows_steps_and_disk_of_the_run(imag
     def run(self, jobs):
         results = original(self, jobs)
         for job, result in zip(jobs, results, strict=True):
+            if job.name.startswith("majority"):  # it costs nothing, so no plan lists it
+                continue
             steps = result.trained.losses[-1][0] if job.name != "dfr" else None
             ran[job.name] = (len(job.task.rows), steps)
         return results

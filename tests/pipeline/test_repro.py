@@ -52,7 +52,7 @@ def copy(reproduced, tmp_path):
 def test_each_row_opens_in_mlflow_and_leads_back_to_the_data(reproduced):
     client = store(reproduced).client
     rows = table(reproduced)["rows"]
-    assert [row["id"] for row in rows] == ["erm/test", "q-ensemble/test", "adame/test"]
+    assert [row["method"] for row in rows] == ["majority", "erm", "q-ensemble", "adame"]
     head = shell(reproduced, "git", "rev-parse", "HEAD").out.strip()
     for row in rows:
         run = client.get_run(*row["runs"])

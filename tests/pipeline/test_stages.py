@@ -139,7 +139,7 @@ def test_shuffling_the_test_labels_changes_no_trained_artifact(tmp_path):
 
 def test_with_one_domain_adame_is_adanet(project):
     set_params(project, "data.domains=[north]", "methods=[adanet, adame]", "replicates=[0, 1]")
-    adanet, ours = table(run_stages(project))["rows"]
+    _, adanet, ours = table(run_stages(project))["rows"]
     assert adanet["domains"] == ours["domains"]
     assert len(ours["runs"]) == 2
     assert ours["worst"]["std"] is not None

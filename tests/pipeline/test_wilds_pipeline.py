@@ -46,7 +46,9 @@ def fmow(tmp_path_factory, finished):
 def test_table_1_equals_wilds_own_eval_of_the_submission_files(fmow):
     rows = table(fmow)["rows"]
     assert {(row["method"], row["split"]) for row in rows} == {
-        (method, split) for method in ("erm", "adanet", "adame") for split in FMOW_SPLITS
+        (method, split)
+        for method in ("majority", "erm", "adanet", "adame")
+        for split in FMOW_SPLITS
     }
     for row in rows:
         name = f"fmow_split:{row['split']}_seed:0_epoch:best_pred.csv"

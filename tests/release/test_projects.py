@@ -113,5 +113,5 @@ def test_an_old_pipeline_runs_with_the_installed_code(sh):
     errors, traced = worst_errors(sh), runs(stored_answer(sh, "trace"))
     sh("adame run --set split.seed=1 && adame verify").ok()  # every stage after download runs
     assert not set(runs(sh.json("adame trace adame/test"))[:-1]) & set(traced)
-    assert worst_errors(sh).keys() == errors.keys()
+    assert worst_errors(sh).keys() == {"majority/test", *errors}
     assert sh.json(f"adame trace {traced[0]}")["replicates"], "the old run is still in the store"

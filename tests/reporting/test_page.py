@@ -9,11 +9,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from adame.experiment.reporting.charts import Axis, error_by_mixture, gate_by_domain
 from adame.experiment.reporting.lettering import Lettering
 from adame.experiment.reporting.mistakes import confident_mistakes
 from adame.experiment.reporting.page import render_page
-from adame.experiment.reporting.plots import plot_files
+from adame.experiment.reporting.plots import gate_by_domain, plot_files
 from adame.experiment.reporting.table import build_table
 from tests.evaluation.made_evaluations import (
     HOSTILE_CLASSES,
@@ -22,6 +21,9 @@ from tests.evaluation.made_evaluations import (
     make_examples,
     make_replicates,
 )
+
+NAMES = ("error_by_domain", "error_by_mixture", "objective_by_round", "alpha", "gate_by_domain")
+PLOTS = {f"plots/{name}.png": b"" for name in NAMES}
 
 
 class Parsed(HTMLParser):
@@ -42,7 +44,7 @@ class Parsed(HTMLParser):
 
 def page_of(examples, count=1, **options):
     replicates = make_replicates(examples, count, **options)
-    return render_page(build_table("made", replicates), replicates, examples.inputs)
+    return render_page(build_table("made", replicates), replicates, examples.inputs, PLOTS)
 
 
 @pytest.mark.parametrize("kind", ["image", "text", "table"])
@@ -69,7 +71,7 @@ def test_each_row_opens_to_its_runs_and_to_a_command_that_a_shell_reads_as_meant
     examples = make_examples(HOSTILE_DOMAINS[:4])
     replicates = make_replicates(examples, 2)
     table = build_table("made", replicates)
-    page = render_page(table, replicates, examples.inputs)
+    page = render_page(table, replicates, examples.inputs, PLOTS)
     commands = [shlex.split(text) for text in Parsed(page).texts if text.startswith("adame trace ")]
     assert commands == [["adame", "trace", row.id] for row in table.rows]
     assert all(run in page for row in table.rows for run in row.runs)
@@ -112,28 +114,13 @@ def test_pictures_are_small_and_bare_and_a_missing_one_is_no_failure(tmp_path):
     assert "cannot be read" in confident_mistakes(made, gone, "erm", "test", "east")[0].text
 
 
-def test_the_mixture_s_line_passes_through_the_uniform_error():
-    table = build_table("made", make_replicates(make_examples(), 1))
-    for panel in error_by_mixture(table, "test", "adame"):
-        xs, ys = zip(*panel.series[0].points, strict=True)
-        assert np.interp(1 / 3, xs, ys) == pytest.approx(table.rows[-1].uniform.mean)
-        assert ys[1] == table.rows[-1].domains[panel.title].mean
-
-
 def test_many_domains_share_their_expert_s_line_in_the_gate_s_chart():
     examples = make_examples([f"user-{number}" for number in range(40)], size=16)
     examples = replace(examples, splits=np.where(examples.domains < 5, "test", examples.splits))
-    chart = gate_by_domain(make_evaluated(examples, max_domains=3).evaluation, "adame", "test")
-    assert len(chart.rows) == 4
-    assert chart.rows[-1] == "not trained on (5 domains)"
-    assert np.sum(chart.values, axis=1) == pytest.approx(1, abs=1e-4)
-
-
-@pytest.mark.parametrize(("low", "high"), [(0, 0), (0, 0.07), (0.6931, 0.6931), (1e-9, 40.0)])
-def test_an_axis_covers_its_values(low, high):
-    axis = Axis.over(low, high)
-    assert 0 <= axis.at(low) <= axis.at(high) <= 1 + 1e-9
-    assert 2 <= len(axis.ticks) <= 8
+    made = make_evaluated(examples, methods=["adame"], max_domains=3)
+    lines = gate_by_domain(made.evaluation, build_table("made", [made]).rows[0])
+    assert list(lines)[3:] == ["not trained on (5 domains)"]
+    assert np.sum(list(lines.values()), axis=1) == pytest.approx(1, abs=1e-4)
 
 
 def test_letters_that_no_font_has_keep_names_apart():
@@ -150,9 +137,8 @@ def test_every_plot_is_drawn_without_a_warning(domains, methods):
     replicates = make_replicates(examples, 1, methods=methods, params={"smoke": True})
     table = build_table("made", replicates)
     files = plot_files(table, replicates)
-    names = ("error_by_domain", "objective_by_round", "alpha", "gate_by_domain")
-    assert list(files) == [f"plots/{name}.png" for name in names]
+    assert list(files) == list(PLOTS)
     assert all(
         Image.open(io.BytesIO(one)).convert("L").getextrema()[0] < 60 for one in files.values()
     )
-    assert "SMOKE RUN" in render_page(table, replicates, examples.inputs)
+    assert "SMOKE RUN" in render_page(table, replicates, examples.inputs, PLOTS)

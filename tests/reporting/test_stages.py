@@ -41,7 +41,7 @@ def test_report_prints_the_table_and_writes_the_same_bytes_again(finished, proje
             for line in printed.splitlines()
         )
     files = [path for path in (finished / "results").rglob("*.*") if path.name != "run.json"]
-    assert len(files) == 10
+    assert len(files) == 11
     for path in files:
         assert (project / path.relative_to(finished)).read_bytes() == path.read_bytes(), path.name
 

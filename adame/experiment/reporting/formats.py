@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import Any
 
 from adame.data.tables.formula_guard import safe_cell
-from adame.evaluation.display import NONE
+from adame.evaluation.display import NONE, visible
 from adame.evaluation.summary import ADAME
 from adame.experiment.reporting.blocks import Block, Line, blocks, caption
 from adame.experiment.reporting.table import Row, Table
@@ -77,6 +77,7 @@ def _metrics(table: Table) -> dict[str, Any]:
 
 def _markdown(table: Table, shown: list[Block]) -> str:
     parts = [f"# {_escaped(table.recipe)}", _escaped(caption(table))]
+    parts += [_escaped(visible(text or "")) for text in (table.warning, table.domain_note)]
     for block in shown:
         parts += [f"## {_escaped(block.title)}", _grid(block), _escaped(" ".join(block.notes))]
     return "\n\n".join(filter(None, parts)) + "\n"

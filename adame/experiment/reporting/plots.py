@@ -1,32 +1,37 @@
-"""The four pictures of `results/plots`. They exist in every run, because DVC lists them."""
+"""The pictures of `results/plots`, which the page shows too. All exist in every run."""
 
 import io
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import matplotlib.style
-from matplotlib.axes import Axes
+import numpy as np
+from matplotlib import cycler
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
-from adame.evaluation.display import SMOKE
-from adame.experiment.reporting import charts
-from adame.experiment.reporting.charts import GREY, INK, Dots, Heatmap, Lines
+from adame.evaluation.display import SMOKE, capital, plus_minus, title
+from adame.evaluation.summary import Evaluation
 from adame.experiment.reporting.lettering import Lettering
-from adame.experiment.reporting.replicates import Evaluated, featured_method
-from adame.experiment.reporting.table import Table
+from adame.experiment.reporting.replicates import Evaluated
+from adame.experiment.reporting.table import Row, Table
 
-FOLDER = "plots"
-
-_MARKERS = "osD^vPXp"
+_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5195", "#8c8c2b"]
+"""Told apart by most colour-blind readers."""
+_INK, _GREY = "#1b2430", "#8a94a3"
+_MOST_LINES, _MOST_PANELS, _MOST_METHODS = 24, 3, 5
 _STYLE = {
     "text.parse_math": False,  # a name may hold $
     "font.size": 9.5,
     "figure.titlesize": 11.5,
+    "figure.constrained_layout.use": True,
+    "axes.prop_cycle": cycler(color=_COLOURS, marker=list("osD^vPXp")),
     "axes.titlesize": 10,
-    "axes.edgecolor": GREY,
+    "axes.edgecolor": _GREY,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
+    "axes.grid": True,
     "grid.color": "#e6e9ee",
     "legend.frameon": False,
     "savefig.dpi": 130,
@@ -35,110 +40,138 @@ _STYLE = {
 
 def plot_files(table: Table, replicates: Sequence[Evaluated]) -> dict[str, bytes]:
     """Each PNG, by its path from `results/`. They show the last split, which is the test."""
-    evaluation, split = replicates[0].evaluation, table.splits[-1]
-    method = featured_method(evaluation)
-    members = evaluation.methods[method].weights.members
-    say = Lettering.covering([*evaluation.domain_names, *evaluation.methods, *members, split])
-    of = f"{say(method)}, replicate {replicates[0].replicate}"
-    gates = charts.gate_by_domain(evaluation, method, split)
-    titles = {
-        "error_by_domain": f"Error by domain on {say(split)}",
-        "objective_by_round": "Boosting, on the rows that fit the weights",
-        "alpha": f"Weights α ({of})",
-        "gate_by_domain": f"Mean gate weight ({of})",
-    }
+    evaluation, row = replicates[0].evaluation, table.featured(table.splits[-1])
+    weights = evaluation.methods[row.method].weights
+    say = Lettering.covering([*evaluation.domain_names, *evaluation.methods, *weights.members])
+    of = f"{say(row.method)}, replicate {replicates[0].replicate}"
+    measure, split = capital(title(row.measure)), say(row.split)
+    alpha = dict(zip(weights.members, np.transpose(weights.alpha).tolist(), strict=True))
     files = {}
     # "default" sets the user's own matplotlibrc aside.
     with matplotlib.style.context(["default", {**_STYLE, "font.family": say.families}]):
-        figures = (
-            _dots(charts.error_by_domain(table, split), say),
-            _lines(charts.objective_by_round(replicates), say),
-            _heatmap(charts.alpha(evaluation, method), "member", say, "No member has weight."),
-            _heatmap(gates, f"domain of the {say(split)} rows", say, "It has no gate."),
-        )
-        for (name, title), figure in zip(titles.items(), figures, strict=True):
-            figure.suptitle(f"{title}\n{SMOKE}" if table.smoke else title)
+        figures = {
+            "error_by_domain": (f"{measure} by domain on {split}", _dots(table, row, say)),
+            "error_by_mixture": (f"{measure} against λ on {split}", _mixtures(table, row, say)),
+            "objective_by_round": ("Boosting, on the fit rows", _rounds(replicates, say)),
+            "alpha": (f"Weights α ({of})", _heatmap(alpha, weights.gates, "member", say)),
+            "gate_by_domain": (
+                f"Mean gate weight on {split} ({of})",
+                _heatmap(gate_by_domain(evaluation, row), weights.gates, "domain", say),
+            ),
+        }
+        for name, (heading, figure) in figures.items():
+            figure.suptitle(f"{heading}\n{SMOKE}" if table.smoke else heading)
             content = io.BytesIO()
             figure.savefig(content, format="png", metadata={"Software": None})
-            files[f"{FOLDER}/{name}.png"] = content.getvalue()
+            files[f"plots/{name}.png"] = content.getvalue()
     return files
 
 
-def _dots(chart: Dots, say: Lettering) -> Figure:
-    figure = Figure((8, 1.9 + 0.33 * len(chart.rows)), layout="constrained")
-    axes, at = figure.add_subplot(), chart.axis.at
-    places = range(len(chart.rows))
-    handles: list[Line2D] = []
-    for place, row in enumerate(chart.rows):
-        errors = [at(domain.mean) for domain in row.domains.values()]
-        axes.plot([min(errors), max(errors)], [place, place], color="#c9cfd8", lw=2, zorder=1)
-        if not chart.colours:
-            handles = axes.plot(errors, [place] * len(errors), "o", color=GREY, ms=4, alpha=0.4)
-    for (name, colour), marker in zip(chart.colours.items(), _MARKERS, strict=False):
-        errors = [at(row.domains[name].mean) for row in chart.rows]
-        handles += axes.plot(errors, places, marker, color=colour, ms=7, mec="white", mew=0.5)
-    worst = [at(row.worst.mean) for row in chart.rows]
-    handles += axes.plot(worst, places, "|", color=INK, ms=15, mew=1.5, zorder=1.5)
-    labels = [*([say(name) for name in chart.colours] or ["one domain"]), "worst"]
+def gate_by_domain(evaluation: Evaluation, row: Row) -> dict[str, list[float]]:
+    """Where there are many domains, those of one expert share a line."""
+    means = evaluation.methods[row.method].weights.gate_by_domain.get(row.split, {})
+    if len(means) <= _MOST_LINES:
+        return means
+    together = defaultdict(list)
+    for name in means:
+        together[evaluation.experts[name] or "not trained on"].append(name)
+    return {
+        f"{expert} ({len(names):,} domains)": np.average(
+            [means[name] for name in names], 0, [row.domains[name].n for name in names]
+        ).tolist()
+        for expert, names in sorted(together.items())
+    }
+
+
+def _dots(table: Table, featured: Row, say: Lettering) -> Figure:
+    rows, names = table.on(featured.split), list(featured.domains)
+    values = np.array([[row.lead.domains[name].mean for name in names] for row in rows])
+    worst, places = [row.lead.worst.mean for row in rows], np.arange(len(rows))
+    figure = Figure((8, 1.9 + 0.33 * len(rows)))
+    axes, few = figure.add_subplot(), len(names) <= len(_COLOURS)
+    axes.hlines(places, values.min(axis=1), values.max(axis=1), color="#c9cfd8", lw=2, zorder=1)
+    if few:
+        handles = axes.plot(values, places, ls="", ms=7, mec="white", mew=0.5)
+    else:
+        handles = axes.plot(values.ravel(), places.repeat(len(names)), ".", color=_GREY, alpha=0.4)
+    handles += axes.plot(worst, places, "|", color=_INK, ms=15, mew=1.5, zorder=1.5)
+    labels = [*(map(say, names) if few else ["one domain"]), "worst"]
     across = min(len(labels), 80 // (max(map(len, labels)) + 8))
     figure.legend(handles, labels, loc="outside lower center", ncols=across)
-
-    axes.set_yticks(places, [say(row.method, 32) for row in chart.rows])
-    axes.set_xticks([at(tick) for tick in chart.axis.ticks], [f"{t:g}" for t in chart.axis.ticks])
-    axes.set(xlim=(-0.02, 1.02), ylim=(len(chart.rows) - 0.5, -0.5))
-    axes.set_xlabel("error, on a square-root scale" if chart.axis.root else "error")
-    axes.grid(axis="x")
-    figures = axes.secondary_yaxis("right")
-    figures.set_yticks(places, [f"{row.worst.mean:.3f}" for row in chart.rows])
-    axes.annotate("worst", (1, 1), (4, 2), xycoords="axes fraction", textcoords="offset points")
-    for side in (axes, figures):
-        side.tick_params(axis="y", length=0)
-        side.spines[["left", "right"]].set_visible(False)
+    if min(worst) > 0 and max(worst) > 4 * min(worst):  # keep good methods apart beside bad ones
+        axes.set_xscale("symlog", linthresh=min(worst))
+        axes.set_xticks(ticks := [0, *np.geomspace(min(worst), max(worst), 4)])
+        axes.set(xticklabels=[f"{tick:.2g}" for tick in ticks], xlabel="on a logarithmic scale")
+    axes.set(xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
+    axes.set_yticks(places, [say(row.method, 32) for row in rows])
+    axes.secondary_yaxis("right", ylabel="worst").set_yticks(places, list(map(plus_minus, worst)))
     return figure
 
 
-def _lines(panels: list[Lines], say: Lettering) -> Figure:
-    if not panels:
+def _mixtures(table: Table, featured: Row, say: Lettering) -> Figure:
+    """For each of the hardest domains, the figure as its share λ grows and the rest stay equal."""
+    if len(names := table.major_domains(featured)) < 2:
+        return _empty("There is one domain.")
+    rows = sorted(table.on(featured.split), key=lambda r: (r is not featured, r.lead.worst.mean))
+    curves = {
+        say(row.method): np.array([row.lead.domains[name].mean for name in names])
+        for row in rows[:_MOST_METHODS]
+    }
+    if featured.certificate is not None:
+        curves["certificate"] = np.array([featured.domains[name].limit for name in names])
+    figure = Figure((9, 3.8))
+    panels = figure.subplots(1, min(len(names), _MOST_PANELS), sharey=True)
+    for k, axes in enumerate(panels):
+        for label, own in curves.items():
+            ends = [np.delete(own, k).mean(), own[k]]
+            axes.plot(ends, "--" if label == "certificate" else "-", ms=4)
+        axes.set(title=say(names[k]), xlabel="its share λ")
+    figure.legend(panels[0].lines, list(curves), loc="outside lower center", ncols=3)
+    return figure
+
+
+def _rounds(replicates: Sequence[Evaluated], say: Lettering) -> Figure:
+    if not (rounds := replicates[0].evaluation.rounds):
         return _empty("Only adame records its rounds, and it is not among the methods.")
-    figure = Figure((9, 4), layout="constrained")
-    for number, chart in enumerate(panels, 1):
-        axes = figure.add_subplot(1, len(panels), number)
-        handles: list[Line2D] = []
-        for series, marker in zip(chart.series, _MARKERS * len(chart.series), strict=False):
-            xs, ys = zip(*series.points, strict=True)
-            handles += axes.plot(xs, ys, marker=marker, color=series.colour, ms=4.5, clip_on=False)
-        axes.set(title=chart.title, xlabel="round", xticks=chart.x.ticks, yticks=chart.y.ticks)
-        axes.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high))
-        axes.grid(axis="y")
-        if len(handles) <= len(_MARKERS):
-            labels = [say(series.name, 20) for series in chart.series]
+    panels = {
+        "The objective F": {
+            f"replicate {one.replicate}": [each.objective for each in one.evaluation.rounds]
+            for one in replicates
+        },
+        f"Each domain's loss, replicate {replicates[0].replicate}": {
+            name: [each.losses[name] for each in rounds] for name in rounds[0].losses
+        },
+    }
+    figure = Figure((9, 4))
+    for axes, (heading, series) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        handles = [axes.plot(values, ms=4.5)[0] for values in series.values()]
+        axes.set(title=heading, xlabel="round")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        if len(handles) <= len(_COLOURS):
+            labels = [say(name, 20) for name in series]
             axes.legend(handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
     return figure
 
 
-def _heatmap(chart: Heatmap | None, rows: str, say: Lettering, otherwise: str) -> Figure:
-    if chart is None:
-        return _empty(otherwise)
-    size = (max(6.0, 3.6 + 0.7 * len(chart.columns)), 2.4 + 0.34 * len(chart.rows))
-    figure = Figure(size, layout="constrained")
-    axes: Axes = figure.add_subplot()
-    axes.imshow(chart.values, cmap="Blues", vmin=0, vmax=chart.top, aspect="auto")
-    for y, line in enumerate(chart.values):
-        for x, value in enumerate(line):
-            colour = "white" if value > 0.6 * chart.top else INK
-            axes.text(x, y, f"{value:.2f}" if value else "", ha="center", va="center", color=colour)
-    columns = [say(name, 22) for name in chart.columns]
-    axes.set_xticks(range(len(columns)), columns)
-    if max(map(len, columns)) > 8:
-        axes.set_xticklabels(columns, rotation=30, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(chart.rows)), [say(name, 32) for name in chart.rows])
-    axes.set(xlabel="gate", ylabel=rows)
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
+def _heatmap(
+    lines: Mapping[str, list[float]], gates: Sequence[str], rows: str, say: Lettering
+) -> Figure:
+    if not lines:
+        return _empty("No member has weight." if rows == "member" else "It has no gate.")
+    values, columns = np.array(list(lines.values())), [say(n, 22) for n in gates or ["(no gate)"]]
+    figure = Figure((max(6.0, 3.6 + 0.7 * len(columns)), 2.0 + 0.3 * len(lines)))
+    axes = figure.add_subplot(xlabel="gate", ylabel=rows, frame_on=False)
+    axes.imshow(values, cmap="Blues", vmin=0, aspect="auto")
+    for y, x in np.argwhere(values):
+        colour = "white" if values[y, x] > 0.6 * values.max() else _INK
+        axes.text(x, y, f"{values[y, x]:.2f}", ha="center", va="center", color=colour)
+    axes.set_xticks(range(len(columns)), columns, rotation=30, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(lines)), [say(name, 32) for name in lines])
+    axes.tick_params(length=0, grid_alpha=0)
     return figure
 
 
 def _empty(reason: str) -> Figure:
-    figure = Figure((6, 1.6), layout="constrained")
-    figure.text(0.5, 0.35, reason, ha="center", color=GREY)
+    figure = Figure((6, 1.6))
+    figure.text(0.5, 0.35, reason, ha="center", color=_GREY)
     return figure

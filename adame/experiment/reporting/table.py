@@ -10,15 +10,22 @@ from pydantic import TypeAdapter, ValidationError
 from adame.core.metrics import Interval
 from adame.data.selection import unknown_name
 from adame.errors import InputError
+from adame.evaluation.display import interval, plus_minus, title
 from adame.evaluation.figures import DomainError, Metric, Ranged, Spread
 from adame.evaluation.summary import ADAME
 from adame.experiment.reporting.paired import difference
 from adame.experiment.reporting.published import Published, published_for
-from adame.experiment.reporting.replicates import Evaluated, check_alike, short_splits
+from adame.experiment.reporting.replicates import (
+    Evaluated,
+    check_alike,
+    featured_method,
+    short_splits,
+)
 from adame.hashing import digest
 from adame.storage import read_json
 
 FILE = "table.json"
+MAJORITY = "majority"
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,10 @@ class Table:
     published: Published | None
     subset: bool = False
     """A benchmark's official splits were sampled or filtered."""
+    warning: str | None = None
+    """That the featured method does not clearly beat `majority`."""
+    domain_note: str | None = None
+    """What knowing the domain would have bought."""
 
     @property
     def splits(self) -> list[str]:
@@ -88,6 +99,11 @@ class Table:
     def featured(self, split: str) -> Row:
         """AdaME's row, or else the last."""
         return next((row for row in self.on(split) if row.method == ADAME), self.on(split)[-1])
+
+    def major_domains(self, row: Row) -> list[str]:
+        """Those that can be the worst, from the hardest down."""
+        names = [name for name in row.domains if name not in self.minor_domains] or row.domains
+        return sorted(names, key=lambda name: -row.lead.domains[name].mean)
 
     def select(self, name: str | None, option: str = "ROW") -> list[Row]:
         """A row by its id, a method's rows by its name, or all of them."""
@@ -118,6 +134,8 @@ def build_table(
         ],
         published=published_for(recipe),
         subset=bool(short_splits(first)),
+        warning=_warning(replicates),
+        domain_note=_domain_note(replicates),
     )
 
 
@@ -129,6 +147,30 @@ def load_table(folder: Path) -> Table:
         return TypeAdapter(Table).validate_python(read_json(path))
     except ValidationError:
         raise InputError(f"{path} is damaged. Run `adame report`.") from None
+
+
+def _warning(replicates: Sequence[Evaluated]) -> str | None:
+    evaluation, measure = replicates[0].evaluation, replicates[0].predictions.measure
+    method, split = featured_method(evaluation), evaluation.split_names[-1]
+    if MAJORITY not in evaluation.methods or method == MAJORITY:
+        return None
+    if (gap := difference(replicates, replicates, method, split, MAJORITY).worst).high < 0:
+        return None
+    return (
+        f"{method} does not clearly beat the row {MAJORITY}, which ignores the input: their "
+        f"worst-domain {title(measure)} on {split} differs by {interval(gap)}."
+    ) + " If a rare class matters, set objective: balanced." * (measure == "error")
+
+
+def _domain_note(replicates: Sequence[Evaluated]) -> str | None:
+    if not (each := [w for one in replicates if (w := one.evaluation.worth_of_domain)]):
+        return None
+    without, given = (plus_minus(fmean(side)) for side in zip(*each, strict=True))
+    return (
+        "Had each row's domain been given (data.domain_known), the same pool's worst-domain "
+        f"{title(replicates[0].predictions.measure)} on held-out training rows would be {given}, "
+        f"against {without} without."
+    )
 
 
 def _row(

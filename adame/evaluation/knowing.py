@@ -1,0 +1,20 @@
+"""What knowing each row's domain would buy, judged on held-out training rows."""
+
+from dataclasses import replace
+
+from adame.methods.boosted import adame
+from adame.methods.context import Context
+
+
+def worth_of_domain(context: Context) -> list[float] | None:
+    """AdaME's worst figure as it is, and with the same pool weighed for a given domain."""
+    trainer, params, own = context.trainer, context.params, context.fit(adame)
+    if trainer.aim_params.domain_known or not context.q:
+        return None
+    untrained = replace(params.boost.weak_learner, calls=0)
+    boost = replace(params.boost, rounds=1, weak_learner=untrained)
+    told = replace(trainer, aim_params=replace(trainer.aim_params, domain_known=True))
+    other = Context(told, replace(params, boost=boost), warn=lambda repeated: None)
+    other.pool, other.q, other.gate = own.members, context.q, context.gate
+    answers = (one.held_out(trainer.partition) for one in (own, other.fit(adame)))
+    return [float(trainer.aim.errors(one.predicted).max()) for one in answers if one] or None

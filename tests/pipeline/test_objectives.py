@@ -1,0 +1,59 @@
+"""A rare class and a regression, from `init` to `compare`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.projects import SMALL, adame, run_stages, set_params, store, table, write_table
+
+
+def started(folder, label, *settings):
+    frame = pd.read_csv(write_table(folder / "data.csv", (600, 400, 300)))
+    noise = np.random.default_rng(1).normal(size=len(frame))
+    frame.assign(label=label(frame, noise)).to_csv(folder / "data.csv", index=False)
+    options = [word for setting in (*SMALL, *settings) for word in ("--set", setting)]
+    return adame(folder.parent, "init", folder, "--data", folder / "data.csv", *options).ok()
+
+
+def rows_of(project):
+    return {row["method"]: row for row in table(project)["rows"]}
+
+
+def test_a_rare_class_is_warned_of_until_the_objective_protects_it(tmp_path):
+    project = tmp_path / "rare"
+    ran = started(project, lambda frame, noise: np.where(frame.a + 1.2 * noise > 2.2, "hit", "dud"))
+    assert "objective=balanced" in " ".join(ran.out.split())
+    assert "does not clearly beat" in adame(run_stages(project), "report").ok().err
+    assert "does not clearly beat" in (project / "results" / "report.html").read_text()
+    before = rows_of(project)
+    assert before["majority"]["metrics"]["recall/hit"]["worst"]["mean"] == 0
+    assert before["majority"]["metrics"]["auroc"]["worst"]["mean"] == 0.5
+
+    set_params(project, "objective=balanced")
+    printed = adame(run_stages(project, "finetune"), "report").ok().out
+    assert printed.index("Balanced error on test") < printed.index("other measures")
+    row = rows_of(project)["adame"]
+    balanced = row["metrics"]["balanced_error"]["worst"]
+    assert balanced["low"] < balanced["mean"] < balanced["high"] < row["certificate"]
+    assert row["worst"]["mean"] == row["metrics"]["error"]["worst"]["mean"]
+    logged = store(project).client.get_run(row["runs"][0]).data.metrics
+    assert logged["test/worst_balanced_error"] == balanced["mean"]
+    assert logged["held_out/worst_balanced_error"] == row["held_out"]["mean"]
+    compared = adame(project, "compare", before["adame"]["runs"][0], "workspace").ok().out
+    [line] = [line for line in compared.splitlines() if line.startswith("worst recall of hit")]
+    assert "B is higher" in line
+
+
+def test_a_regression_is_reported_in_its_own_unit(tmp_path):
+    project = tmp_path / "values"
+    settings = "data.task=regression", "methods=[dmsa, adame]"
+    started(project, lambda frame, noise: 500 + 40 * frame.a + 10 * noise, *settings)
+    ran = adame(run_stages(project), "report").ok()
+    assert "RMSE on test" in ran.out and "no certificate" in ran.out
+    assert "data.domain_known" in ran.out and "does not clearly" not in ran.err
+    assert "dmsa" in adame(project, "boost").ok().err
+    constant, ours = rows_of(project).values()
+    assert ours["worst"]["mean"] == ours["metrics"]["rmse"]["worst"]["mean"]
+    assert ours["average"]["mean"] == pytest.approx(10, rel=0.15)
+    assert constant["metrics"]["r2"]["average"]["mean"] == pytest.approx(0, abs=0.03)
+    assert ours["certificate"] is None
