@@ -15,7 +15,7 @@ def _work(stage: Stage) -> None:
     from adame.data.splits.splitting import UNSEEN
     from adame.evaluation.knowing import worth_of_domain
     from adame.experiment.tracking.round_log import RoundLog
-    from adame.methods.baselines.majority import majority
+    from adame.methods.baselines.majority import beside_majority
     from adame.methods.context import Context
     from adame.methods.problems import mixtures
     from adame.methods.registry import FOR_CLASSES, resolve
@@ -31,13 +31,12 @@ def _work(stage: Stage) -> None:
         regression = not outputs.partition.class_names
         if regression and (unfit := [m for m in params.methods if m.startswith(FOR_CLASSES)]):
             note(f"A regression leaves out the methods that need classes: {', '.join(unfit)}.")
-        methods = {"majority": majority, **resolve(params.methods, names, regression)}
-        ensembles = {name: context.fit(method) for name, method in methods.items()}
+        methods = resolve(params.methods, names, regression)
+        ensembles = beside_majority(context, methods)
         worth = worth_of_domain(context) if "adame" in methods else None
         for number, partition in enumerate(outputs.left_out):
             trainer = replace(context.trainer, partition=partition, prefix=f"{UNSEEN}-{number}/")
-            own = Context(trainer, params.fit, warn=note)
-            fitted = {name: own.fit(method) for name, method in methods.items()}
+            fitted = beside_majority(Context(trainer, params.fit, warn=note), methods)
             save_scored(fitted, stage.folder / UNSEEN / str(number))
 
     earlier = {member.name for member in outputs.earlier_members}

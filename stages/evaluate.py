@@ -18,7 +18,6 @@ def _work(stage: Stage) -> None:
     from adame.evaluation.official import official
     from adame.evaluation.predictions import FILE as PREDICTIONS
     from adame.evaluation.predictions import joined, predict, save_predictions
-    from adame.evaluation.rounds import load_rounds
     from adame.experiment.tracking import evaluation_log
     from adame.methods.problems import mixtures
 
@@ -26,13 +25,11 @@ def _work(stage: Stage) -> None:
     ensembles, examples, partition = outputs.ensembles, outputs.examples, outputs.partition
     predictions = joined([predict(one, examples, own, params.aim) for one, own in outputs.fits])
     allowed = mixtures(params.boost, partition.domain_names)
-    rounds, worth = load_rounds(outputs.folder("boost"))
+    evaluation = summary.evaluate(
+        ensembles, predictions, examples, partition, allowed, params.evaluate.delta, params.aim
+    )
     evaluation = replace(
-        summary.evaluate(
-            ensembles, predictions, examples, partition, allowed, params.evaluate.delta, params.aim
-        ),
-        rounds=rounds,
-        worth_of_domain=worth,
+        summary.with_rounds(evaluation, outputs.folder("boost") / "rounds.json"),
         official=official(params.data, stage.project.home, examples, predictions),
     )
     save_predictions(predictions, stage.folder)

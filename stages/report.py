@@ -59,7 +59,7 @@ def _work(stage: Stage) -> None:
 
 def show(table: "Table") -> None:
     """Print the main figures on stdout. The files hold more."""
-    from adame.evaluation.display import verdict, visible
+    from adame.evaluation.display import covered, verdict, visible
     from adame.experiment.reporting.blocks import blocks, caption
 
     say(f"{table.recipe}. {caption(table)}")
@@ -82,7 +82,7 @@ def show(table: "Table") -> None:
     rows = [row for row in table.rows if row.split in splits]
     if any(row.certificate is not None for row in rows):
         confidence = f"{100 * (1 - table.delta):.10g}%"
-        say(f"The certificate holds at {confidence} for any mixture of these domains, no others.")
+        say(f"The certificate holds at {confidence} for {covered(rows[0].measure)}, no others.")
     notes = [*(row.certificate_note for row in rows if not row.certificate), table.domain_note]
     for note in filter(None, dict.fromkeys(notes)):
         say(visible(note))

@@ -20,6 +20,11 @@ def title(measure: str) -> str:
     return " ".join(_SPELT.get(word, word) for word in words)
 
 
+def covered(measure: str) -> str:
+    """What a certificate holds for. Pooled, a balanced figure can pass every domain's own."""
+    return "each of these domains" if "balanced" in measure else "any mixture of these domains"
+
+
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -19,14 +19,14 @@ from adame.evaluation.predictions import Predictions
 @dataclass(frozen=True)
 class Spread:
     mean: float
-    std: float | None
+    std: float | None = None
     """Over replicates, with n − 1, so None for one."""
 
 
 @dataclass(frozen=True)
 class Ranged(Spread):
-    low: float | None
-    high: float | None
+    low: float | None = None
+    high: float | None = None
     """The 95% interval over the choice of rows. Of several replicates, the mean of their limits."""
 
 
@@ -68,12 +68,17 @@ class Figures:
     measure: str = "error"
     """The objective's own, which the certificate and each `limit` bound."""
     metrics: dict[str, Metric] = field(default_factory=dict)
-    """Empty in what release 0.1 stored."""
+
+    def __post_init__(self) -> None:
+        if not self.metrics:  # release 0.1 stored the error alone, with no interval
+            overall = map(Ranged, (self.worst, self.uniform, self.average))
+            domains = {name: Ranged(own.error) for name, own in self.domains.items()}
+            self.metrics["error"] = Metric(next(overall), next(overall), next(overall), domains)
 
     @property
     def lead(self) -> float:
         """The worst domain's figure by the objective's own measure."""
-        return self.metrics[self.measure].worst.mean if self.metrics else self.worst
+        return self.metrics[self.measure].worst.mean
 
 
 def measure(
@@ -120,7 +125,7 @@ def _metric(outcomes: Outcomes, name: str, major: Ints) -> Metric | None:
         found = estimate.intervals()
         found = 1 - found[:, [0, 2, 1]] if name.startswith(GAINS) else found
         return [
-            Ranged(mean, None, *((None, None) if np.isnan(low + high) else (low, high)))
+            Ranged(mean) if np.isnan(low + high) else Ranged(mean, None, low, high)
             for mean, low, high in found.tolist()
         ]
 

@@ -132,14 +132,9 @@ def joined(fits: Sequence[Predictions]) -> Predictions:
 
 
 def save_predictions(predictions: Predictions, folder: Path) -> None:
-    """Equal predictions give equal bytes: the archive holds no time and no system's mark."""
     arrays = {name: array for name, array in vars(predictions).items() if array is not None}
-    with atomic(folder / FILE) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        for name, array in {"format": np.array(FORMAT, np.int64), **arrays}.items():
-            entry = zipfile.ZipInfo(f"{name}.npy")
-            entry.create_system, entry.compress_type = 3, zipfile.ZIP_DEFLATED
-            with archive.open(entry, "w", force_zip64=True) as file:
-                np.save(file, array, allow_pickle=False)
+    with atomic(folder / FILE) as scratch:
+        np.savez_compressed(scratch, format=FORMAT, **arrays)
 
 
 def load_predictions(folder: Path) -> Predictions:

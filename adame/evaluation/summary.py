@@ -1,23 +1,24 @@
 """`evaluation.json`: every figure of one replicate. It holds no run id and no time."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from adame.core.mixtures import Mixtures
 from adame.data.examples import Examples
 from adame.data.splits.partition import Partition
 from adame.data.splits.strata import codes
+from adame.errors import InputError
 from adame.evaluation.anatomy import Bound, Weights, bound_of, weights_of
 from adame.evaluation.figures import Figures, figures_of, measure
 from adame.evaluation.measures import Outcomes, measure_of
 from adame.evaluation.official import Official
 from adame.evaluation.predictions import Predictions, summarised
-from adame.evaluation.rounds import RoundSummary
 from adame.methods.aim import cost_matrix
 from adame.methods.params import AimParams
-from adame.storage import write_json
+from adame.storage import read_json, write_json
 
 if TYPE_CHECKING:
     from adame.methods.ensemble import Ensemble
@@ -47,7 +48,8 @@ class Evaluation:
     experts: dict[str, str | None]
     """For each domain, the expert that learnt it: its own, its cluster's, or none."""
     methods: dict[str, MethodEvaluation]
-    rounds: list[RoundSummary] = field(default_factory=list)
+    rounds: list[dict[str, Any]] = field(default_factory=list)
+    """Copied from `boost`, so that the report needs no other stage's files."""
     official: Official | None = None
     worth_of_domain: list[float] | None = None
     """AdaME's held-out worst figure without the domain, and with it given."""
@@ -86,6 +88,19 @@ def evaluate(
     names = (examples.class_names, examples.domain_names, examples.minor_domains)
     classes, domains, minor = map(list, names)
     return Evaluation(delta, classes, domains, minor, experts, methods)
+
+
+def with_rounds(evaluation: Evaluation, path: Path) -> Evaluation:
+    """With what `rounds.json` holds. There is none if `adame` was not among the methods."""
+    if not path.exists():
+        return evaluation
+    content = read_json(path)
+    try:
+        for entry, key in product(content["rounds"], ("losses", "mixture")):
+            entry[key] = dict(zip(content["domains"], entry[key], strict=True))
+    except (LookupError, TypeError, ValueError):
+        raise InputError(f"{path} is damaged. Run `adame boost`.") from None
+    return replace(evaluation, rounds=content["rounds"], worth_of_domain=content.get("worth"))
 
 
 def save_evaluation(evaluation: Evaluation, folder: Path) -> None:

@@ -1,15 +1,25 @@
 """`adame compare`: what differs between two results, and what that did to each domain."""
 
 import json
+from dataclasses import asdict
+from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import typer
 
-from ..running.terminal import out, printable, say
+from adame.data.names import listing
+from adame.evaluation.display import NONE, interval, plus_minus, shortened, title, visible
+from adame.experiment.audit import comparing, origins
+from adame.experiment.audit.archive import Archive
+from adame.experiment.audit.comparing import Change, Comparison, Side
+from adame.experiment.project.paths import Project
+from adame.experiment.tracking.publishing import as_text
+from adame.experiment.tracking.store import Store
 
-if TYPE_CHECKING:
-    from adame.experiment.audit.comparing import Change, Comparison, Side
+from ..running.terminal import say, show_table
+from .revisions import fetch_revision
 
 _KINDS = "A git revision, DVC experiment, MLflow run id, project, exported model or `workspace`."
 _MOST_FILES = 10
@@ -29,16 +39,6 @@ def compare(
 
     Example: adame compare HEAD workspace
     """
-    from dataclasses import asdict
-    from tempfile import TemporaryDirectory
-
-    from adame.experiment.audit import comparing, origins
-    from adame.experiment.audit.archive import Archive
-    from adame.experiment.project.paths import Project
-    from adame.experiment.tracking.store import Store
-
-    from .revisions import fetch_revision
-
     with TemporaryDirectory() as scratch:
         archive = Archive(Store(Project.here()), Path(scratch))
         sides = (
@@ -56,11 +56,8 @@ def compare(
         say(line, {"+": "green", "-": "red"}.get(line[:1], ""))
 
 
-def _show_causes(found: "Comparison") -> None:
-    from adame.data.names import listing
-    from adame.experiment.tracking.publishing import as_text
-
-    def data(side: "Side") -> str:
+def _show_causes(found: Comparison) -> None:
+    def data(side: Side) -> str:
         return f"{side.data['name']} ({side.data['examples']:,} examples, {side.data_hash[:12]})"
 
     def changes(pairs: dict[str, tuple[object, object]]) -> list[str]:
@@ -76,27 +73,21 @@ def _show_causes(found: "Comparison") -> None:
         "Code": [listing(found.code, _MOST_FILES)] if found.code else [],
         "Machine": changes(found.environment),
     }
-    for title, lines in causes.items():
+    for cause, lines in causes.items():
         for index, line in enumerate(lines or ["the same"]):
-            say(f"{'' if index else title:<8} {line}")
+            say(f"{'' if index else cause:<8} {line}")
 
 
-def _show_errors(found: "Comparison") -> None:
-    from rich.box import SIMPLE_HEAD
-    from rich.table import Table
-    from rich.text import Text
-
-    from adame.evaluation.display import NONE, interval, plus_minus, shortened, title, visible
-
+def _show_errors(found: Comparison) -> None:
     def figure(error: float | None) -> str:
         return NONE if error is None else plus_minus(error)
 
-    def cells(name: str, change: "Change") -> list[Text]:
+    def cells(name: str, change: Change) -> list[str]:
         gap, verdict = change.b_less_a, ""
         if gap and not gap.low <= 0 <= gap.high:
             verdict = "B is lower" if gap.high < 0 else "B is higher"
         shown = [figure(change.a), figure(change.b), interval(gap) if gap else NONE, verdict]
-        return [Text(printable(cell)) for cell in (shortened(visible(name), 24), *shown)]
+        return [shortened(visible(name), 28), *shown]
 
     measures = list(dict.fromkeys(title(side.measure) for side in (found.a, found.b)))
     say("")
@@ -107,17 +98,10 @@ def _show_errors(found: "Comparison") -> None:
     )
     advice = "Choose by that." if len(measures) == 1 else "These two cannot be compared."
     say(f"{advice} Choosing by the errors on {found.split} would spoil them as estimates.")
-    say("")
-    grid = Table(box=SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
-    grid.add_column(Text(printable(f"{title(found.measure)} on {found.split}")), overflow="fold")
-    for heading in ("A", "B", f"difference, B - A [{found.level:.0%}, paired]", ""):
-        grid.add_column(Text(heading), justify="right", overflow="fold")
     others = {f"worst {title(name)}": change for name, change in found.metrics.items()}
-    for part in (found.overall, found.domains, others):
-        for name, change in part.items():
-            grid.add_row(*cells(name, change))
-        grid.add_section()
-    out().print(grid)
+    gap = f"difference, B - A [{found.level:.0%}, paired]"
+    parts = (starmap(cells, part.items()) for part in (found.overall, found.domains, others))
+    show_table([f"{title(found.measure)} on {found.split}", "A", "B", gap, ""], *parts)
     if not found.shared_rows:
         say(f"The two share no row of {found.split}, so nothing can be paired.", "yellow")
     elif found.only_a or found.only_b:

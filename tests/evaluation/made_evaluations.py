@@ -14,7 +14,6 @@ from adame.data.examples import Examples
 from adame.data.inputs import Features, Images, Texts, make_texts
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.evaluation.predictions import predict
-from adame.evaluation.rounds import Offer, RoundSummary
 from adame.evaluation.summary import evaluate
 from adame.experiment.project.pipeline import Step, ancestors
 from adame.experiment.project.records import Record, Run
@@ -136,15 +135,15 @@ def _inputs(kind, labels):
 
 def _rounds(names, replicate):
     return [
-        RoundSummary(
-            index,
-            0.6 / (index + 1 + replicate),
-            {name: 0.6 / (index + 1 + k) for k, name in enumerate(names)},
-            dict.fromkeys(names, 1 / len(names)),
-            names[0],
-            [Offer(f"net/{names[0]} #0x1", 0.002, 0.3)] if index else [],
-            f"accepted net/{names[0]} #0x1" if index else "start",
-            4.5,
-        )
+        {
+            "index": index,
+            "objective": 0.6 / (index + 1 + replicate),
+            "losses": {name: 0.6 / (index + 1 + k) for k, name in enumerate(names)},
+            "mixture": dict.fromkeys(names, 1 / len(names)),
+            "worst_domain": names[0],
+            "candidates": [{"name": f"net/{names[0]} #0x1", "objective": 0.3}] if index else [],
+            "decision": f"accepted net/{names[0]} #0x1" if index else "start",
+            "bound": 4.5,
+        }
         for index in range(3)
     ]

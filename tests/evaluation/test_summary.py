@@ -7,8 +7,7 @@ from mlflow.utils.validation import _validate_metric_name, _validate_tag_name
 
 from adame.errors import InputError
 from adame.evaluation.predictions import load_predictions, save_predictions
-from adame.evaluation.rounds import load_rounds
-from adame.evaluation.summary import save_evaluation
+from adame.evaluation.summary import save_evaluation, with_rounds
 from adame.experiment.reporting.replicates import load_evaluation
 from adame.experiment.tracking import evaluation_log
 from tests.evaluation.made_evaluations import HOSTILE_DOMAINS, make_evaluated, make_examples
@@ -41,7 +40,7 @@ def test_damaged_or_newer_files_are_refused(tmp_path):
     with pytest.raises(InputError, match="adame evaluate"):
         load_evaluation(tmp_path)
     with pytest.raises(InputError, match="adame boost"):
-        load_rounds(tmp_path)
+        with_rounds(None, tmp_path / "rounds.json")
     with pytest.raises(InputError, match="Upgrade"):
         load_predictions(tmp_path)
 

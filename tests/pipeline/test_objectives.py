@@ -32,6 +32,7 @@ def test_a_rare_class_is_warned_of_until_the_objective_protects_it(tmp_path):
     set_params(project, "objective=balanced")
     printed = adame(run_stages(project, "finetune"), "report").ok().out
     assert printed.index("Balanced error on test") < printed.index("other measures")
+    assert rows_of(project)["majority"]["worst"] == before["majority"]["worst"]
     row = rows_of(project)["adame"]
     balanced = row["metrics"]["balanced_error"]["worst"]
     assert balanced["low"] < balanced["mean"] < balanced["high"] < row["certificate"]
@@ -40,7 +41,7 @@ def test_a_rare_class_is_warned_of_until_the_objective_protects_it(tmp_path):
     assert logged["test/worst_balanced_error"] == balanced["mean"]
     assert logged["held_out/worst_balanced_error"] == row["held_out"]["mean"]
     compared = adame(project, "compare", before["adame"]["runs"][0], "workspace").ok().out
-    [line] = [line for line in compared.splitlines() if line.startswith("worst recall of hit")]
+    [line] = [line for line in compared.splitlines() if "worst recall of hit" in line]
     assert "B is higher" in line
 
 

@@ -2,7 +2,7 @@ import base64
 import hashlib
 import io
 import shlex
-from dataclasses import replace
+from dataclasses import asdict, replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -13,7 +13,10 @@ from adame.experiment.reporting.lettering import Lettering
 from adame.experiment.reporting.mistakes import confident_mistakes
 from adame.experiment.reporting.page import render_page
 from adame.experiment.reporting.plots import gate_by_domain, plot_files
+from adame.experiment.reporting.replicates import load_evaluation
 from adame.experiment.reporting.table import build_table
+from adame.experiment.tracking.evaluation_log import setting_metrics
+from adame.storage import write_json
 from tests.evaluation.made_evaluations import (
     HOSTILE_CLASSES,
     HOSTILE_DOMAINS,
@@ -142,3 +145,21 @@ def test_every_plot_is_drawn_without_a_warning(domains, methods):
         Image.open(io.BytesIO(one)).convert("L").getextrema()[0] < 60 for one in files.values()
     )
     assert "SMOKE RUN" in render_page(table, replicates, examples.inputs, PLOTS)
+
+
+def test_an_evaluation_that_holds_only_errors_is_still_reported(tmp_path):
+    examples = make_examples()
+    made = make_evaluated(examples)
+    stored = asdict(made.evaluation)
+    for method in stored["methods"].values():
+        for figures in filter(None, (method["held_out"], *method["splits"].values())):
+            del figures["metrics"], figures["measure"]
+    write_json(tmp_path / "evaluation.json", stored)
+    old = replace(made, evaluation=load_evaluation(tmp_path))
+    table = build_table("made", [old])
+    assert f"<b>{table.rows[-1].worst.mean:.3f}</b>" in render_page(
+        table, [old], examples.inputs, PLOTS
+    )
+    assert (
+        setting_metrics([old.evaluation], "adame")["test/worst_error"] == table.rows[-1].worst.mean
+    )

@@ -10,6 +10,7 @@ from adame.experiment.reporting.paired import difference
 from adame.experiment.reporting.published import published_for
 from adame.experiment.reporting.replicates import remeasured
 from adame.experiment.reporting.table import build_table
+from adame.methods.params import AimParams
 from tests.evaluation.made_evaluations import make_evaluated, make_examples, make_replicates
 
 
@@ -114,3 +115,16 @@ def test_each_paper_recipe_gets_its_block_of_table_2(recipe, worst):
     for row in published.rows:
         *domains, _, agnostic = (figure.mean for figure in row.figures.values())
         assert 0 <= agnostic - max(domains) < 0.006
+
+
+def test_costs_and_weights_lead_the_row_and_leave_its_own_error_plain():
+    examples = make_examples(weights=1.0 + np.arange(180) % 3)
+    aim = AimParams("balanced", {"yes": {"no": 4}})
+    table = build_table("made", make_replicates(examples, 2, aim=aim))
+    adame, erm = row_of(table, "adame/test"), row_of(table, "erm/test")
+    assert adame.measure == "weighted_balanced_cost"
+    assert {"cost", "weighted_error"} < set(adame.metrics)
+    assert adame.worst.mean == adame.metrics["error"].worst.mean < adame.lead.worst.mean
+    assert adame.lead.worst.mean < adame.certificate <= 4
+    gap = adame.lead.worst.mean - erm.lead.worst.mean
+    assert erm.adame_less_this["worst"].mean == pytest.approx(gap)

@@ -70,6 +70,8 @@ def compare(archive: Archive, a: Origin, b: Origin, row: str | None) -> Comparis
     if row_a.split != row_b.split:
         raise InputError(f"One side ends with {row_a.id}, the other {row_b.id}. Choose with --row.")
     plain = "rmse" if "rmse" in row_b.metrics else "error"
+    if plain not in row_a.metrics:
+        raise InputError("One side predicts classes and the other values. Compare two of a kind.")
     measure = row_b.measure if row_a.measure == row_b.measure else plain
     others = [name for name in row_b.metrics if name in row_a.metrics and name != measure]
     try:
@@ -79,11 +81,11 @@ def compare(archive: Archive, a: Origin, b: Origin, row: str | None) -> Comparis
         gaps = {}
 
     def change(name: str, part: str) -> Change:
-        sides = (getattr(own.metrics.get(name, own), part).mean for own in (row_a, row_b))
+        sides = (getattr(own.metrics[name], part).mean for own in (row_a, row_b))
         return Change(next(sides), next(sides), getattr(gaps.get(name), part, None))
 
     of_a, of_b = (
-        {name: one.mean for name, one in own.metrics.get(measure, own).domains.items()}
+        {name: one.mean for name, one in own.metrics[measure].domains.items()}
         for own in (row_a, row_b)
     )
     each, shared = (gaps[measure].domains, gaps[measure].rows) if gaps else ({}, 0)

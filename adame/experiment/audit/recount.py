@@ -65,7 +65,7 @@ def recount(lock: Lock, record: Record, examples: Examples) -> Evaluated:
             said_before = stored.evaluation.methods[method].splits.get(split)
             counted, claimed = asdict(figures), said_before and asdict(said_before)
             del counted["certificate_note"]
-            if said_before and not said_before.metrics:  # release 0.1 stored none
+            if said_before and list(said_before.metrics) == ["error"]:  # as release 0.1 stored
                 del counted["metrics"]
             if found := _difference(claimed, counted, f"{method}/{split}"):
                 raise broken(f"evaluation.json {found}")
@@ -104,7 +104,9 @@ def check_table(
     for claimed, counted in zip(stored.rows, fresh.rows, strict=True):
         if claimed.id in chosen:
             fields = asdict(counted)
-            stable = _STABLE_FIELDS | ({"metrics", "measure"} if claimed.metrics else set())
+            stable = _STABLE_FIELDS | (
+                {"metrics", "measure"} if len(claimed.metrics) > 1 else set()
+            )
             names = [n for n in fields if n != "runs" and (same_release or n in stable)]
             if found := _difference(asdict(claimed), {n: fields[n] for n in names}, claimed.id):
                 raise BrokenLinkError("table", f"results/{FILE} {found}.", _FIX)

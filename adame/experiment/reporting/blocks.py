@@ -7,6 +7,7 @@ from adame.evaluation.display import (
     NONE,
     SMOKE,
     capital,
+    covered,
     interval,
     plus_minus,
     shortened,
@@ -62,9 +63,9 @@ def blocks(table: Table) -> list[Block]:
     found = [
         *_official(table),
         *(_errors(table, split) for split in splits),
-        *(_measures(table, split) for split in splits if table.rows[0].metrics),
+        *(_measures(table, split) for split in splits if len(table.rows[0].metrics) > 1),
         *_published(table.published),
-        *(_intervals(table.featured(split)) for split in splits if table.rows[0].metrics),
+        *(_intervals(table.featured(split)) for split in splits),
         *(block for split in splits for block in _differences(table, split)),
         _cost(table),
         *(_domains(table, s) for s in splits if len(table.on(s)[0].domains) > MOST_COLUMNS),
@@ -159,7 +160,7 @@ def _notes(table: Table, row: Row) -> list[str]:
         notes.append(f"The worst and uniform figures leave out {', '.join(minor)}.")
     if row.certificate is not None:
         notes.append(
-            f"The certificate bounds the {title(row.measure)} on every mixture of these domains, "
+            f"The certificate bounds the {title(row.measure)} on {covered(row.measure)}, "
             f"with probability {1 - table.delta:.10g}. It says nothing of a new domain or a "
             "later year."
         )

@@ -48,6 +48,7 @@ def render_page(
         plots={Path(name).stem: base64.b64encode(png).decode() for name, png in plots.items()},
         major=major,
         mistakes=confident_mistakes(first, inputs, featured.method, featured.split, major[0]),
+        covered=text.covered(featured.measure),
         measure=text.title(featured.measure),
         links=links(replicates, run_id),
         params=public_params(first.record),

@@ -1,8 +1,9 @@
 """The difference between two sets of predictions by one measure, on the rows that both have."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
@@ -89,22 +90,15 @@ def _rows(evaluated: Evaluated, split: str) -> Ints:
 
 def _shared(a: Evaluated, rows_a: Ints, b: Evaluated, rows_b: Ints) -> tuple[Ints, Ints]:
     of_a, of_b = _by_content(a, rows_a), _by_content(b, rows_b)
-    pairs = np.array([(row, of_b[key]) for key, row in of_a.items() if key in of_b], np.int64)
-    return pairs.reshape(-1, 2)[:, 0], pairs.reshape(-1, 2)[:, 1]
+    shared = [key for key in of_a if key in of_b]
+    return np.array([of_a[key] for key in shared]), np.array([of_b[key] for key in shared])
 
 
 def _by_content(evaluated: Evaluated, rows: Ints) -> dict[tuple[object, int], int]:
     """Each row by its input, domain and label, and by which copy of those it is."""
-    predictions, evaluation = evaluated.predictions, evaluated.evaluation
-    copies: Counter[object] = Counter()
-    found = {}
-    classes = evaluation.class_names
-    for row in rows.tolist():
-        content: object = (
-            predictions.digests[row],
-            evaluation.domain_names[predictions.domains[row]],
-            classes[predictions.labels[row]] if classes else predictions.labels[row],
-        )
-        found[content, copies[content]] = row
-        copies[content] += 1
-    return found
+    own, evaluation = evaluated.predictions, evaluated.evaluation
+    labels = np.take(evaluation.class_names, own.labels) if evaluation.class_names else own.labels
+    domains = np.take(evaluation.domain_names, own.domains)
+    contents = list(zip(own.digests, domains, labels, strict=True))
+    copies: defaultdict[object, Iterator[int]] = defaultdict(count)
+    return {(contents[row], next(copies[contents[row]])): row for row in rows.tolist()}

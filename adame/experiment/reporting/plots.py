@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import matplotlib.style
 import numpy as np
-from matplotlib import cycler
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
 from adame.evaluation.display import SMOKE, capital, plus_minus, title
@@ -135,11 +135,11 @@ def _rounds(replicates: Sequence[Evaluated], say: Lettering) -> Figure:
         return _empty("Only adame records its rounds, and it is not among the methods.")
     panels = {
         "The objective F": {
-            f"replicate {one.replicate}": [each.objective for each in one.evaluation.rounds]
+            f"replicate {one.replicate}": [each["objective"] for each in one.evaluation.rounds]
             for one in replicates
         },
         f"Each domain's loss, replicate {replicates[0].replicate}": {
-            name: [each.losses[name] for each in rounds] for name in rounds[0].losses
+            name: [each["losses"][name] for each in rounds] for name in rounds[0]["losses"]
         },
     }
     figure = Figure((9, 4))
