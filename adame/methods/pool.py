@@ -10,7 +10,6 @@ from adame.arrays import Floats, Ints
 from adame.core.mixtures import Mixtures
 from adame.data.inputs import Features, Inputs
 from adame.learners.base import Learner, Task
-from adame.learners.frozen.learner import Frozen
 from adame.learners.kernels.learners import Patches
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.clock import Clock
@@ -29,7 +28,7 @@ def with_parts(params: FinetuneParams, inputs: Inputs) -> FinetuneParams:
     kinds = {*inputs.by_kind} if isinstance(inputs, Features) else set()
     for learner in params.families.values():
         if "table" not in learner.reads:
-            kinds -= {learner.part} if isinstance(learner, Frozen) else {*learner.reads}
+            kinds -= {learner.part} if hasattr(learner, "part") else {*learner.reads}
     added = {name: learner for kind in sorted(kinds) for name, learner in FOR_PARTS[kind].items()}
     return replace(params, families={**params.families, **added})
 

@@ -29,10 +29,12 @@ def test_a_stage_rests_on_what_it_calls_and_on_no_other_learner_method_or_source
     assert "finetune" in stages_with("core/mixtures.py")
     assert stages_with("learners/tabular/trees.py") == {"finetune", "boost"}
     assert stages_with("experiment/reporting/templates/report.css") == {"report"}
-    for unused in ("learners/words/tfidf.py", "methods/baselines/stumps.py", "jobs/cluster.py"):
+    for unused in ("learners/kernels/hog.py", "methods/baselines/stumps.py", "jobs/cluster.py"):
         assert not stages_with(unused)
     assert not stages_with("data/sources/digits.py")
-    assert "torch" not in stage_code(TABLES, "finetune").versions
+    assert "transformers" not in stage_code(TABLES, "finetune").versions
+    # The data, which has not been read yet, decides whether its texts get this family.
+    assert "finetune" in stages_with("learners/words/tfidf.py")
 
 
 @pytest.mark.parametrize("module", ["adame.learners.neural.networks", "adame.core.boosting"])
