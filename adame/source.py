@@ -1,7 +1,6 @@
 """Hashes of the installed source, which DVC cannot list as a dependency by path."""
 
-from collections.abc import Sequence
-from fnmatch import fnmatch
+import re
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -36,12 +35,7 @@ def source_contents() -> dict[str, bytes]:
     return {name: path.read_bytes().replace(b"\r\n", b"\n") for name, path in files}
 
 
-def source_hash(patterns: Sequence[str]) -> str:
-    """Of the files that match a pattern, and none that starts with `!`."""
-    hashes = {
-        name: digest(content)
-        for name, content in source_contents().items()
-        if any(fnmatch(name, pattern) for pattern in patterns)
-        and not any(fnmatch(f"!{name}", pattern) for pattern in patterns if pattern[0] == "!")
-    }
-    return digest(hashes)
+def source_hash(pattern: str = ".*") -> str:
+    """Of the files whose whole path matches a regular expression."""
+    files = source_contents().items()
+    return digest({name: digest(text) for name, text in files if re.fullmatch(pattern, name)})

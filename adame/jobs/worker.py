@@ -26,7 +26,7 @@ from adame.source import source_hash
 Ticket: TypeAlias = tuple[str, str, str]
 """The coordinator's `LIBRARY`, the path of the pickled job, and that file's hash."""
 
-LIBRARY = source_hash(["adame/*.py", "!adame/experiment/*"])
+LIBRARY = source_hash(r"adame/(?!experiment/).*\.py")
 """Taken at import, so that a worker which outlives an upgrade is seen to run the old code."""
 
 _REPORT_SECONDS = 0.5

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from adame.data.selection import unknown_name
 from adame.data.sources.registry import DataParams
 from adame.data.splits.splitting import SplitParams
 from adame.errors import InputError
-from adame.experiment.params.validation import build, build_section
+from adame.experiment.params.validation import build
 from adame.experiment.params.yaml_file import parse_settings, parse_yaml, read_text, with_values
 from adame.methods.params import (
     AimParams,
@@ -120,14 +120,14 @@ def read_params(path: Path) -> Params:
 
 def parse_params(text: str) -> Params:
     """The params as the stages use them: with defaults filled in, and cut down if `smoke`."""
-    params = build(Params, parse_yaml(text))
+    params: Params = build(Params, parse_yaml(text))
     return _smoke(params) if params.smoke else params
 
 
 def data_params(start: dict[str, Any], settings: Iterable[str]) -> DataParams:
     """The section `data` alone: `start`, changed by `--set` options."""
     tree = parse_yaml(with_values(json.dumps({"data": start}), parse_settings(settings)))
-    return build_section(DataParams, tree["data"], "data")
+    return cast(DataParams, build(DataParams, tree["data"], "data"))
 
 
 def flatten(params: Params, sections: Iterable[str]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import types
 import typing
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -16,21 +16,7 @@ from adame.errors import InputError
 from adame.experiment.params.yaml_file import typed
 from adame.learners.outside.custom import Custom
 
-T = TypeVar("T")
-
 LIMITS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
-
-
-def build(cls: type[T], tree: Any) -> T:
-    """An instance of the dataclass `cls`, from mappings and lists of text."""
-    built: T = _section(cls, tree, "", cls)
-    return built
-
-
-def build_section(cls: type[T], tree: Any, key: str) -> T:
-    """Like `build`, for one section, which errors call `key`."""
-    built: T = _section(cls, tree, f"{key}.", cls)
-    return built
 
 
 def choices(hint: Any) -> dict[str, Any]:
@@ -39,8 +25,9 @@ def choices(hint: Any) -> dict[str, Any]:
     return {option.kind: option for option in options if hasattr(option, "kind")}
 
 
-def _section(cls: Any, tree: Any, prefix: str, root: Any) -> Any:
-    tree = _mapping(tree, prefix.rstrip(".") or "params.yaml")
+def build(cls: Any, tree: Any, key: str = "", root: Any = None) -> Any:
+    """The dataclass `cls`, from mappings and lists of text. It lies at `key` within `root`."""
+    tree, prefix, root = _mapping(tree, key or "params.yaml"), key and f"{key}.", root or cls
     fields = {field.name: field for field in dataclasses.fields(cls)}
     for name in tree:
         if name not in fields:
@@ -58,20 +45,20 @@ def _section(cls: Any, tree: Any, prefix: str, root: Any) -> Any:
     try:
         return cls(**values)
     except InputError as error:
-        if str(error).startswith(prefix):
-            raise
-        raise InputError(f"{prefix.rstrip('.')}: {error}") from None
+        if hasattr(cls, "kind"):  # only a learner cannot know its own key
+            raise InputError(f"{key}: {error}") from None
+        raise
 
 
 def _value(hint: Any, about: Mapping[str, Any], value: Any, key: str, root: Any) -> Any:
     if dataclasses.is_dataclass(hint):
-        return _section(hint, value, f"{key}.", root)
+        return build(hint, value, key, root)
     if kinds := choices(hint):
         kind = _mapping(value, key).get("kind")
         if kind is None:
             raise InputError(f"{key}.kind is not set. Choose from: {', '.join(kinds)}.")
         if (kind := str(kind)) in kinds:
-            return _section(kinds[kind], value, f"{key}.", root)
+            return build(kinds[kind], value, key, root)
         if not outside.find("learners", kind):
             raise unknown_name(f"{key}.kind", kind, [*kinds, *outside.registered("learners")])
         own = {name: one for name, one in value.items() if name not in ("kind", "params")}
@@ -109,10 +96,9 @@ def _mapping(tree: Any, key: str) -> dict[Any, Any]:
 
 
 def _unknown_key(prefix: str, name: str, cls: Any, root: Any) -> InputError:
-    beside = [prefix + field.name for field in dataclasses.fields(cls)]
+    names = [field.name for field in dataclasses.fields(cls)]
     # The right name in the wrong section is likelier than a slip that spells another key.
     moved = [key for key in _keys(root, "") if f".{key}".endswith(f".{name}")]
-    names = [key.removeprefix(prefix) for key in beside]
     similar = difflib.get_close_matches(name.casefold(), names, n=1, cutoff=0.8 if moved else 0)
     spelt_out = [one for one in names if "".join(word[0] for word in one.split("_")) == name]
     similar = spelt_out or similar
@@ -135,11 +121,7 @@ def _bad_value(
     key: str, value: Any, hint: Any, limits: Mapping[str, Any], error: Mapping[str, Any]
 ) -> InputError:
     kind, context = error["type"], error.get("ctx", {})
-    if (
-        kind == "literal_error"
-        and isinstance(value, str)
-        and typing.get_origin(hint) is typing.Literal
-    ):
+    if isinstance(value, str) and typing.get_origin(hint) is typing.Literal:
         return unknown_name(key, value, typing.get_args(hint))
     stated = f"{key} is {_shown(value)}"
     if broken := next((name for name in LIMITS if name in context), None):
@@ -152,12 +134,9 @@ def _bad_value(
         return InputError(f"{stated}, and must be a list. Put it in brackets: [{_shown(value)}].")
     if kind in ("too_short", "string_too_short") and not error["loc"]:
         return InputError(f"{stated}, and must not be empty.")
-    where = f" (at {_shown(error['input'])})" if error["loc"] else ""
-    wanted = error["msg"].split(", unable")[0].replace("Input should", "must")
-    if not wanted.startswith("must"):
-        wanted = f"has the wrong shape: {wanted.lower()}"
+    where = f", which holds {_shown(error['input'])}" if error["loc"] else ""
     point = " Write decimals with a point." if kind == "float_parsing" and "," in str(value) else ""
-    return InputError(f"{stated}, and{where} {wanted}.{point}")
+    return InputError(f"{stated}{where}. {error['msg']}.{point}")
 
 
 def _shown(value: Any) -> str:

@@ -71,38 +71,36 @@ def with_values(text: str, values: Iterable[tuple[str, Any]]) -> str:
     """`text` with each dotted key set to its value."""
     tree = _tree(text)
     for key, value in values:
-        *sections, last = key.split(".", 2 if key.startswith("data.types.") else -1)
-        node = tree
-        for depth, section in enumerate(sections, 1):
-            if node.get(section) is None:
-                node[section] = {}
-            if not isinstance(node[section], dict):
-                parent = ".".join(sections[:depth])
-                raise InputError(f"There is no key {key}: {parent} is not a section. Set {parent}.")
-            # A section that an anchor shares would otherwise change in both of its places.
-            if getattr(getattr(node[section], "anchor", None), "value", None):
-                node[section] = dict(node[section])
-            node = node[section]
-        node[last] = value
+        section, name = _place(tree, key)
+        section[name] = value
     return _dump(tree)
 
 
 def with_defaults(text: str, defaults: Mapping[str, Any]) -> str:
     """`text` with each dotted key that it lacks added."""
-
-    def lacks(key: str) -> bool:
-        node = tree
-        for name in key.split("."):
-            if not isinstance(node, dict) or name not in node:
-                return True
-            node = node[name]
-        return False
-
     tree = _tree(text)
-    missing = {key: value for key, value in defaults.items() if lacks(key)}
-    for key in (key for key in missing if "." not in key):  # these go above the sections
-        tree.insert(sum(not isinstance(value, dict) for value in tree.values()), key, missing[key])
-    return with_values(_dump(tree), missing.items())
+    for key, value in defaults.items():
+        section, name = _place(tree, key)
+        if section is tree and name not in tree:  # these go above the sections
+            tree.insert(sum(not isinstance(one, dict) for one in tree.values()), name, value)
+        section.setdefault(name, value)
+    return _dump(tree)
+
+
+def _place(node: Any, key: str) -> tuple[Any, str]:
+    """The section that holds a dotted key, made if it is missing, and the key's name in it."""
+    *sections, last = key.split(".", 2 if key.startswith("data.types.") else -1)
+    for depth, section in enumerate(sections, 1):
+        if node.get(section) is None:
+            node[section] = {}
+        if not isinstance(node[section], dict):
+            parent = ".".join(sections[:depth])
+            raise InputError(f"There is no key {key}: {parent} is not a section. Set {parent}.")
+        # A section that an anchor shares would otherwise change in both of its places.
+        if getattr(getattr(node[section], "anchor", None), "value", None):
+            node[section] = dict(node[section])
+        node = node[section]
+    return node, last
 
 
 def _tree(text: str) -> CommentedMap:

@@ -9,6 +9,8 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
+import psutil
+
 from adame.experiment.project.paths import Project
 from adame.experiment.project.records import PROVENANCE
 from adame.source import source_contents, source_hash
@@ -42,7 +44,7 @@ def save_provenance(params_text: str, outside: dict[str, bytes], folder: Path) -
 
 def environment_tags(project: Project) -> dict[str, str]:
     tags = {
-        "adame.source_hash": source_hash(["*"]),
+        "adame.source_hash": source_hash(),
         "version.python": platform.python_version(),
         **_git_tags(project),
         **hardware_tags(),
@@ -71,10 +73,8 @@ def hardware_tags() -> dict[str, str]:
         ),
         "hardware.cores": str(cores),
         "hardware.threads": os.environ.get("OMP_NUM_THREADS") or "default",
+        "hardware.memory": f"{psutil.virtual_memory().total / 2**30:.0f} GiB",
     }
-    with suppress(AttributeError, ValueError, OSError):
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        tags["hardware.memory"] = f"{memory / 2**30:.0f} GiB"
     gpus = _output(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], Path.cwd())
     return {**tags, "hardware.gpu": ", ".join(gpus.splitlines()) if gpus else "none"}
 
