@@ -1,11 +1,10 @@
 """`adame trace`: from a row, a run or a model back to the data."""
 
 import json
-from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,7 +13,6 @@ from adame.evaluation.display import SMOKE, plus_minus, title, upper_limit
 from adame.experiment.audit import origins, tracing
 from adame.experiment.audit.archive import Archive
 from adame.experiment.audit.rebuilding import unpack
-from adame.experiment.audit.tracing import Chain, Located, Trace
 from adame.experiment.project.paths import Project, check_kept
 from adame.experiment.tracking.store import Store
 
@@ -47,84 +45,79 @@ def trace(
             check_kept(into)
             unpack(archive, origin.heads, into)
             say(f"Wrote the params and the source of {origin.name} to {into}.")
-            say(f"Next: {tracing.rebuilding(into)}")
+            say(f"Next: {tracing.rerun(into)}")
             return
         traced = tracing.trace(archive, origin)
     if as_json:
-        typer.echo(json.dumps({"format": 1, **asdict(traced)}, indent=2))
+        typer.echo(json.dumps(traced, indent=2))
     else:
         _show(traced, archive.store.is_server)
 
 
-def _show(traced: Trace, on_server: bool) -> None:
-    if row := traced.row:
+def _show(traced: dict[str, Any], on_server: bool) -> None:
+    links = [link for chain in traced["replicates"] for link in chain["links"]]
+    if row := traced["row"]:
         worst = row["metrics"].get(row["measure"], row)["worst"]
-        say(
-            f"{traced.target}: worst-domain {title(row['measure'])} "
-            f"{plus_minus(worst['mean'], worst['std'])}, "
-            f"certificate {upper_limit(row['certificate'])}",
-            "bold",
-        )
+        figure = f"worst-domain {title(row['measure'])} {plus_minus(worst['mean'], worst['std'])}"
+        say(f"{traced['target']}: {figure}, certificate {upper_limit(row['certificate'])}", "bold")
     else:
-        what = traced.method or traced.replicates[0].links[0].stage
-        say(f"The {traced.kind} {traced.target}: {what}", "bold")
-    if traced.params.get("smoke"):
+        what = traced["method"] or links[0]["stage"]
+        say(f"The {traced['kind']} {traced['target']}: {what}", "bold")
+    if traced["params"].get("smoke"):
         say(f"{SMOKE}.", "yellow")
-    for chain in traced.replicates:
-        _show_chain(chain, "RMSE" if traced.params.get("data.task") == "regression" else "error")
+    for chain in traced["replicates"]:
+        _show_chain(chain, "RMSE" if traced["params"].get("data.task") == "regression" else "error")
     say("")
-    for name, fact in _facts(traced).items():
+    for name, fact in _facts(traced, links).items():
         say(f"{name:<9} {fact}")
     say("")
     say("To rebuild it from the stored params and source:", "bold")
-    for command in traced.rebuild:
+    for command in traced["rebuild"]:
         say(f"  {command}")
-    if any(link.run.url for chain in traced.replicates for link in chain.links) and not on_server:
+    if any(link["run"]["url"] for link in links) and not on_server:
         say("The links open while `adame ui` runs.", "dim")
-    for line in traced.notes:
+    for line in traced["notes"]:
         say(f"Note: {line}", "yellow")
 
 
-def _show_chain(chain: Chain, plain: str) -> None:
-    def where(run: Located) -> str:
-        return run.url or f"run {run.id}"
+def _show_chain(chain: dict[str, Any], plain: str) -> None:
+    def show_run(run: dict[str, Any]) -> None:
+        say(f"  {run['url'] or 'run ' + run['id']}", "dim")
 
     say("")
-    if chain.run:
-        errors = ", ".join(f"{error:.4f} on {split}" for split, error in chain.errors.items())
-        say(f"Replicate {chain.replicate}: worst-domain {plain} {errors}", "bold")
-        say(f"  {where(chain.run)}", "dim")
-    elif chain.replicate is not None:
-        say(f"Replicate {chain.replicate}", "bold")
-    for link in chain.links:
-        about = f"{link.gives:<12} {link.stage:<11} {link.content_hash[:12]}"
-        if link.status != "FINISHED":
-            about = f"{link.stage} {link.status}. {link.tags.get('adame.error', '')}"
-        elif link.gives == "weights" and chain.members:
-            about += f"  on {listing(chain.members, 4)}"
+    if chain["run"]:
+        errors = ", ".join(f"{error:.4f} on {split}" for split, error in chain["errors"].items())
+        say(f"Replicate {chain['replicate']}: worst-domain {plain} {errors}", "bold")
+        show_run(chain["run"])
+    elif chain["replicate"] is not None:
+        say(f"Replicate {chain['replicate']}", "bold")
+    for link in chain["links"]:
+        about = f"{link['gives']:<12} {link['stage']:<11} {link['content_hash'][:12]}"
+        if link["status"] != "FINISHED":
+            about = f"{link['stage']} {link['status']}. {link['tags'].get('adame.error', '')}"
+        elif link["gives"] == "weights" and chain["members"]:
+            about += f"  on {listing(chain['members'], 4)}"
         say(f"← {about}")
-        say(f"  {where(link.run)}", "dim")
+        show_run(link["run"])
 
 
-def _facts(traced: Trace) -> dict[str, str]:
-    links = [link for chain in traced.replicates for link in chain.links]
-
+def _facts(traced: dict[str, Any], links: list[dict[str, Any]]) -> dict[str, str]:
     def tag(key: str) -> str:
         """One value if all stages agree, or else each that occurs."""
-        return " and ".join(dict.fromkeys(link.tags.get(key, "unknown") for link in links))
+        return " and ".join(dict.fromkeys(link["tags"].get(key, "unknown") for link in links))
 
     commits = dict.fromkeys(
-        link.tags.get("mlflow.source.git.commit", "no commit")[:12]
-        + (" with uncommitted changes" if link.tags.get("adame.git.dirty") == "true" else "")
+        link["tags"].get("mlflow.source.git.commit", "no commit")[:12]
+        + (" with uncommitted changes" if link["tags"].get("adame.git.dirty") == "true" else "")
         for link in links
     )
-    weights = dict.fromkeys(f"{k} at {v}" for link in links for k, v in link.weights.items())
-    data, began = traced.data, datetime.fromtimestamp(links[0].started / 1000, UTC)
+    weights = dict.fromkeys(f"{k} at {v}" for link in links for k, v in link["weights"].items())
+    data, began = traced["data"], datetime.fromtimestamp(links[0]["started"] / 1000, UTC)
     sizes = ", ".join(f"{data[k]:,} {k}" for k in ("examples", "classes", "domains") if k in data)
     return {
-        "Data": f"{traced.data_hash}  {data.get('name', '')}: {sizes}" if data else "not read",
-        "Params": traced.params_hash,
-        "Code": f"{traced.code_hash}  adame-ml {tag('version.adame-ml')}",
+        "Data": f"{traced['data_hash']}  {data.get('name', '')}: {sizes}" if data else "not read",
+        "Params": traced["params_hash"],
+        "Code": f"{traced['code_hash']}  adame-ml {tag('version.adame-ml')}",
         **({"Weights": ", ".join(weights)} if weights else {}),
         "Git": "; ".join(commits),
         "Machine": f"{tag('hardware.cpu')}, {tag('hardware.cores')} cores",

@@ -10,7 +10,9 @@ import adame_stages
 import pytest
 
 import adame
-from adame.experiment.audit.rebuilding import Outcome, Retrained, tolerance
+from adame.experiment.audit.rebuilding import judge, tolerance
+from adame.experiment.reporting.replicates import load_replicate
+from adame.experiment.reporting.table import load_table
 from tests.audit.forgery import forge
 from tests.projects import copy_project, table
 
@@ -83,9 +85,12 @@ def test_weights_that_training_does_not_give_pass_every_hash_but_not_retraining(
     )
 
 
-def test_on_another_machine_errors_may_move_within_the_tolerance():
-    near = Outcome("adame/test", 0, 0.10, 0.11, changed=3, predictions=400, beyond=[])
-    far = replace(near, beyond=["north"])
-    assert Retrained([near, far], {}, []).failed == [near, far]
-    assert Retrained([near, far], {}, ["hardware.cpu was A and is B"]).failed == [far]
+def test_on_another_machine_errors_may_move_within_the_tolerance(reproduced, patched):
+    [row] = load_table(reproduced / "results").select("adame/test")
+    stored, far = (load_replicate(sh / "outputs/evaluate/0") for sh in (reproduced, patched))
+    predicted = stored.predictions.predicted.copy()
+    predicted[:, 0] = 1 - predicted[:, 0]
+    near = replace(stored, predictions=replace(stored.predictions, predicted=predicted))
+    assert [judge(row, stored, one, exact=True)[0] for one in (stored, near)] == [True, False]
+    assert [judge(row, stored, one, exact=False)[0] for one in (near, far)] == [True, False]
     assert tolerance(0.1, 400) == pytest.approx(0.04)

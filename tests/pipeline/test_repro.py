@@ -118,7 +118,7 @@ def test_changing_a_penalty_trains_nothing(copy):
     ("file", "stages"),
     [
         ("adame/learners/tabular/linear.py", {"finetune@0", "train_q@0", "distill@0", "boost@0"}),
-        ("adame/learners/kernels/hog.py", set()),
+        ("adame/learners/neural/networks.py", set()),
         ("adame/core/solver.py", {"boost@0", "evaluate@0"}),
         ("adame/jobs/cluster.py", set()),
     ],

@@ -1,42 +1,20 @@
 """Finds the records and files of past stages: in a project's outputs, or else in its store."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from adame.errors import InputError
 from adame.experiment.project.pipeline import Step, ancestors
-from adame.experiment.project.records import (
-    RECORD,
-    Record,
-    Run,
-    as_record,
-    read_record,
-    stored_records,
-)
+from adame.experiment.project.records import RECORD, Record, Run, read_record, stored_records
 from adame.experiment.tracking.store import PARENT_TAG, RECORD_TAG, Store
 from adame.hashing import digest, digest_file
 
 
-@dataclass
 class Archive:
-    store: Store
-    scratch: Path
-    """For downloads."""
-    known: list[tuple[Record, Path | None]] = field(default_factory=list)
-    """Each with the folder that holds its files, if that is on this machine."""
-
-    def __post_init__(self) -> None:
-        self.known += stored_records(self.store.project)
-
-    def add(self, records: Iterable[tuple[Record, Path | None]]) -> None:
-        self.known += records
-
-    def add_contents(self, contents: Iterable[dict[str, object]]) -> list[Record]:
-        """Records that are kept away from their files, as an exported model's are."""
-        records = [as_record(content) for content in contents]
-        self.add((record, None) for record in records)
-        return records
+    def __init__(self, store: Store, scratch: Path) -> None:
+        """`scratch` is for downloads."""
+        self.store, self.scratch = store, scratch
+        self.known: list[tuple[Record, Path | None]] = list(stored_records(store.project))
+        """Each with the folder that holds its files, if that is on this machine."""
 
     def run(self, run_id: str) -> tuple[Record, Run] | None:
         """A stage's run or a method's, by its recorded id or by the store's."""
@@ -52,7 +30,7 @@ class Archive:
                 f"The run {run_id} has no {RECORD}: it is {stored.info.status}, and only a stage "
                 "of adame that has ended keeps one. `adame sync` closes those that were killed."
             )
-        self.add([(read_record(folder), None)])
+        self.known.append((read_record(folder), None))
         return self._known_run(stored.info.run_id) or self._known_run(tags.get(RECORD_TAG, ""))
 
     def input(self, record: Record, name: str) -> Record | None:

@@ -9,18 +9,20 @@ from pathlib import Path
 from adame.data.names import listing
 from adame.errors import InputError, NewerFormatError
 from adame.experiment.audit.findings import LINKS, BrokenLinkError, Caveat, place
-from adame.experiment.audit.lockfile import Lock, folder_md5, hash_folder
+from adame.experiment.audit.lockfile import Lock, folder_md5
 from adame.experiment.params.sections import Params, flatten
 from adame.experiment.project.freshness import changed_params, params_hash
 from adame.experiment.project.pipeline import Step, sections
 from adame.experiment.project.records import PROVENANCE, RECORD, Record, read_record
 from adame.experiment.tracking.publishing import as_text
-from adame.hashing import digest
+from adame.hashing import digest, digest_files
 from adame.imports import current
+from adame.methods.saving import FORMAT
 from adame.storage import read_json
 
 SOURCE = f"{PROVENANCE}/source.zip"
 PARAMS = f"{PROVENANCE}/params.yaml"
+_IGNORED = {"__pycache__", ".DS_Store"}  # as in .dvcignore
 
 
 def checked_record(lock: Lock, step: Step) -> Record:
@@ -46,9 +48,9 @@ def check_files(lock: Lock, record: Record) -> Iterator[Caveat]:
     """Every file against the record, then all of them and the record against `dvc.lock`."""
     project, step = lock.project, record.step
     folder = step.folder(project)
-    found = hash_folder(folder)
+    found = {k: v for k, v in digest_files(folder).items() if _IGNORED.isdisjoint(k.split("/"))}
     for name, expected in record.outputs.items():
-        if name in found and found[name].ours == expected:
+        if found.get(name) == expected:
             continue
         state = "has changed since" if name in found else "is missing, though"
         problem = (
@@ -62,7 +64,7 @@ def check_files(lock: Lock, record: Record) -> Iterator[Caveat]:
             raise BrokenLinkError(LINKS[step.stage], problem, restoring(lock, record))
         yield Caveat(problem)
 
-    own = folder_md5({name: found[name] for name in (*record.outputs, RECORD)})
+    own = folder_md5(folder, [*record.outputs, RECORD])
     if own != lock.out(step) and ran_under_dvc(record):
         problem = (
             f"{place(project, step)} has the hash {own}, and dvc.lock holds "
@@ -148,7 +150,7 @@ def restoring(lock: Lock, record: Record) -> str:
 def _owner(folder: Path, name: str) -> str:
     """Whose checkpoint or scores a file is, if it is either."""
     with suppress(InputError, LookupError, TypeError):
-        for index, member in enumerate(read_json(folder / "members.json")["members"]):
+        for index, member in enumerate(read_json(folder / "members.json", FORMAT)["members"]):
             if name.startswith(tuple(f"models/{model['key']}/" for model in member["models"])):
                 return f", a checkpoint of {member['name']},"
             if name.startswith(f"scores/{index}-"):

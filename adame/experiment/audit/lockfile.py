@@ -2,25 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from adame.errors import InputError
 from adame.experiment.audit.findings import BrokenLinkError, command, place
 from adame.experiment.params.yaml_file import parse_yaml, read_text
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step
-from adame.hashing import DIGEST_CHARS
-
-_IGNORED = {"__pycache__", ".DS_Store"}  # as in .dvcignore
-_CHUNK = 2**20
-
-
-class FileHash(NamedTuple):
-    ours: str
-    md5: str
 
 
 @dataclass(frozen=True)
@@ -71,21 +63,9 @@ class Lock:
         return any(file.is_file() and b'remote "' in file.read_bytes() for file in files)
 
 
-def hash_folder(folder: Path) -> dict[str, FileHash]:
-    """Both hashes of each file, from one reading."""
-    hashes = {}
-    for path in sorted(folder.rglob("*")):
-        name = path.relative_to(folder)
-        if path.is_file() and not _IGNORED & set(name.parts):
-            ours, md5 = hashlib.sha256(), hashlib.md5(usedforsecurity=False)
-            with path.open("rb") as file:
-                while chunk := file.read(_CHUNK):
-                    ours.update(chunk)
-                    md5.update(chunk)
-            hashes[name.as_posix()] = FileHash(ours.hexdigest()[:DIGEST_CHARS], md5.hexdigest())
-    return hashes
-
-
-def folder_md5(files: Mapping[str, FileHash]) -> str:
-    listing = [{"md5": files[name].md5, "relpath": name} for name in sorted(files)]
-    return hashlib.md5(json.dumps(listing).encode(), usedforsecurity=False).hexdigest() + ".dir"
+def folder_md5(folder: Path, names: Iterable[str]) -> str:
+    md5, listing = partial(hashlib.md5, usedforsecurity=False), []
+    for name in sorted(names):
+        with (folder / name).open("rb") as file:
+            listing.append({"md5": hashlib.file_digest(file, md5).hexdigest(), "relpath": name})
+    return md5(json.dumps(listing).encode()).hexdigest() + ".dir"

@@ -10,7 +10,7 @@ from adame.errors import InputError
 from adame.experiment.audit.archive import Archive
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step
-from adame.experiment.project.records import RECORD, Record, Run, read_record, stored_records
+from adame.experiment.project.records import RECORD, Record, as_record, read_record, stored_records
 from adame.experiment.reporting.table import Row, load_table
 from adame.experiment.tracking.store import StoreError
 from adame.exported.folder import is_model_folder, read_manifest
@@ -31,7 +31,6 @@ class Origin:
     """The last record of each replicate. It is `evaluate`'s, unless an earlier run was named."""
     method: str | None = None
     row: Row | None = None
-    run: Run | None = None
 
 
 def traced(archive: Archive, name: str) -> Origin:
@@ -69,9 +68,9 @@ def _model(archive: Archive, name: str) -> Origin | None:
     if not is_model_folder(Path(name)):
         return None
     about = read_manifest(Path(name))["provenance"]
-    head = archive.add_contents(about["records"])[-1]
-    run = next(child for child in head.run.children if child.id == about["run"])
-    return Origin(name, "model", [head], about["method"], run=run)
+    records = [as_record(content) for content in about["records"]]
+    archive.known += ((record, None) for record in records)
+    return Origin(name, "model", records[-1:], about["method"])
 
 
 def _run(archive: Archive, name: str) -> Origin | None:
@@ -87,13 +86,13 @@ def _run(archive: Archive, name: str) -> Origin | None:
         )
     record, run = found
     heads = _evaluations(archive, record) if record.stage == "report" else [record]
-    return Origin(run_id, "run", heads, run.tags.get("adame.method"), run=run)
+    return Origin(run_id, "run", heads, run.tags.get("adame.method"))
 
 
 def _of_project(archive: Archive, project: Project, name: str, kind: str) -> Origin:
     """Its evaluations. If DVC has none, those that its table names may be in the store."""
     records = list(stored_records(project))
-    archive.add(records)
+    archive.known += records
     heads = [record for record, _ in records if record.stage == "evaluate"]
     if (project.results / RECORD).exists() and (kind == "project" or not heads):
         heads = _evaluations(archive, read_record(project.results))

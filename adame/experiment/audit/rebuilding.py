@@ -7,15 +7,18 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+
+import numpy as np
 
 from adame.data.sources.locations import locate
 from adame.errors import AdameError, InputError
 from adame.experiment.audit.archive import Archive
 from adame.experiment.audit.data_link import has_data
+from adame.experiment.audit.findings import BrokenLinkError, Caveat, Passed
 from adame.experiment.audit.links import PARAMS, SOURCE, differing, read_source, source_hashes
 from adame.experiment.audit.verification import Verification
 from adame.experiment.params.yaml_file import read_text, with_values
@@ -24,6 +27,7 @@ from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import CUT_TAG, CUT_VARIABLE
 from adame.experiment.project.records import Record, read_record
 from adame.experiment.reporting.replicates import Evaluated, load_replicate
+from adame.experiment.reporting.table import Row
 from adame.imports import OUTSIDE
 from adame.source import PACKAGES
 
@@ -37,36 +41,8 @@ for words in sys.argv[1:]:
     if code := invoke(words.split()):
         sys.exit(code)
 """
-_THREADS = "hardware.threads"
+_LINK, _THREADS = "retrained", "hardware.threads"
 _NO_EFFECT = ("hardware.memory", "version.adame-ml", "version.dvc", "version.mlflow")
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One row of one replicate, made again."""
-
-    row: str
-    replicate: int
-    stored: float
-    rebuilt: float
-    """Like `stored`, the worst-domain error."""
-    changed: int
-    predictions: int
-    beyond: list[str]
-    """The domains whose error moved by more than the tolerance."""
-
-
-@dataclass(frozen=True)
-class Retrained:
-    outcomes: list[Outcome]
-    steps: dict[str, bool]
-    """Whether each step wrote the same bytes, if it had the same params."""
-    setting: list[str]
-    """How this machine and its packages differ from the first. With none, it must be exact."""
-
-    @property
-    def failed(self) -> list[Outcome]:
-        return [one for one in self.outcomes if (one.beyond if self.setting else one.changed)]
 
 
 def unpack(archive: Archive, heads: Sequence[Record], folder: Path) -> None:
@@ -83,18 +59,78 @@ def unpack(archive: Archive, heads: Sequence[Record], folder: Path) -> None:
     _link_weights(archive.store.project, archive.chain(heads[0]), folder)
 
 
-def retrain(verified: Verification, scratch: Path) -> Retrained:
+def retrain(verified: Verification) -> Iterator[Passed | Caveat]:
+    """The links that follow `Verification.findings`. Any rows that fail are named together."""
+    records, state = verified.records, verified.project.state
+    state.mkdir(exist_ok=True)  # the system's own scratch folder may be too small
+    with TemporaryDirectory(prefix="retrain-", dir=state) as scratch:
+        copy = Project.at(Path(scratch))
+        _run_stages(verified, copy)
+        made = {name: read_record(record.step.folder(copy)) for name, record in records.items()}
+        again = [load_replicate(one.record.step.folder(copy)) for one in verified.replicates]
+    alike = [name for name in records if made[name].params_hash == records[name].params_hash]
+    if other := [name for name in alike if _result(made[name]) != _result(records[name])]:
+        yield Caveat(f"Trained again, {other[0]} is the first to write other bytes.")
+    else:
+        yield Passed(_LINK, f"{len(alike)} stages wrote the same bytes again")
+    setting = dict.fromkeys(one for name in records for one in _setting(records[name], made[name]))
+    if setting:
+        allowed = f"{SLACK} and two standard errors"
+        yield Caveat(f"{'; '.join(setting)}. So each domain's error may move by {allowed}.")
+    failed = []
+    for pair, row in product(zip(verified.replicates, again, strict=True), verified.rows):
+        held, detail = judge(row, *pair, exact=not setting)
+        if held:
+            yield Passed(_LINK, detail)
+        else:
+            failed.append(detail)
+    if failed:
+        raise BrokenLinkError(
+            _LINK, "\n".join(failed), "ADAME_CACHE=$(mktemp -d) dvc repro --force"
+        )
+
+
+def judge(row: Row, stored: Evaluated, made: Evaluated, exact: bool) -> tuple[bool, str]:
+    """Whether one row of one replicate was made again closely enough, and how closely."""
+    old, new = (one.evaluation.methods[row.method].splits[row.split] for one in (stored, made))
+    before, after = stored.predictions, made.predictions
+    said, says = (p.predicted[p.index(row.method)][p.splits == row.split] for p in (before, after))
+    same_rows = np.array_equal(before.rows, after.rows) and len(said) == len(says)
+    changed = int((said != says).sum()) if same_rows else len(said)
+    detail = (
+        f"{row.id}, replicate {stored.replicate}: worst error {old.worst:.4f}, now "
+        f"{new.worst:.4f}; {changed:,} of {len(said):,} predictions differ"
+    )
+    beyond = [
+        name
+        for name, own in old.domains.items()
+        if name not in new.domains
+        or abs(new.domains[name].error - own.error)
+        > tolerance(own.error, own.n, own.errors is None)
+    ]
+    if exact and changed:
+        return False, f"{detail}, and on this CPU none may"
+    if beyond and not exact:
+        return False, f"{detail}; beyond the tolerance on {', '.join(beyond[:5])}"
+    return True, detail
+
+
+def tolerance(error: float, rows: int, rmse: bool = False) -> float:
+    if rmse:  # it has the label's unit, so the slack is a share of it
+        return error * (SLACK + math.sqrt(2 / rows))
+    return SLACK + 2 * math.sqrt(error * (1 - error) / rows)
+
+
+def _run_stages(verified: Verification, copy: Project) -> None:
     project, records, data = verified.project, verified.records, verified.params.data
     first = verified.replicates[0].record
     values = _places(project, {"data.path": data.path, "data.mirror": data.mirror})
     values["replicates"] = list(verified.params.replicates)
     if verified.row is not None:
         values["methods"] = list(dict.fromkeys(row.method for row in verified.rows))
-    copy = Project.at(scratch)
     text = with_values(read_text(first.step.folder(project) / PARAMS), values.items())
     copy.params_file.write_bytes(text.encode())
-
-    _link_weights(project, records.values(), scratch)
+    _link_weights(project, records.values(), copy.root)
 
     pending = list(records.values())
     if data.path and not has_data(project, data):
@@ -104,28 +140,8 @@ def retrain(verified: Verification, scratch: Path) -> Retrained:
         pending, lambda one: (_source_for(project, one, first), one.run.tags.get(_THREADS))
     )
     for number, ((source, _), own) in enumerate(alike):
-        _extract(source, scratch / f"source-{number}")
-        _run(copy, scratch / f"source-{number}", list(own))
-
-    made = {name: read_record(record.step.folder(copy)) for name, record in records.items()}
-    outcomes = [
-        outcome
-        for stored in verified.replicates
-        for outcome in _outcomes(verified, stored, load_replicate(stored.record.step.folder(copy)))
-    ]
-    same = {
-        name: _result(made[name]) == _result(record)
-        for name, record in records.items()
-        if made[name].params_hash == record.params_hash
-    }
-    setting = [change for name in records for change in _setting(records[name], made[name])]
-    return Retrained(outcomes, same, list(dict.fromkeys(setting)))
-
-
-def tolerance(error: float, rows: int, rmse: bool = False) -> float:
-    if rmse:  # it has the label's unit, so the slack is a share of it
-        return error * (SLACK + math.sqrt(2 / rows))
-    return SLACK + 2 * math.sqrt(error * (1 - error) / rows)
+        _extract(source, copy.root / f"source-{number}")
+        _run(copy, copy.root / f"source-{number}", list(own))
 
 
 def _places(project: Project, params: Mapping[str, Any]) -> dict[str, Any]:
@@ -185,24 +201,6 @@ def _run(copy: Project, source: Path, records: Sequence[Record]) -> None:
             "The stored source stopped, for the reason above, so nothing was compared. The project "
             "is unchanged. `adame trace ROW --json` lists the package versions that it ran with."
         )
-
-
-def _outcomes(verified: Verification, stored: Evaluated, made: Evaluated) -> Iterator[Outcome]:
-    before, after = stored.predictions, made.predictions
-    same_rows = before.rows.tolist() == after.rows.tolist()
-    for row in verified.rows:
-        old, new = (one.evaluation.methods[row.method].splits[row.split] for one in (stored, made))
-        said = before.predicted[before.index(row.method)][before.splits == row.split]
-        says = after.predicted[after.index(row.method)][after.splits == row.split]
-        beyond = [
-            name
-            for name, own in old.domains.items()
-            if name not in new.domains
-            or abs(new.domains[name].error - own.error)
-            > tolerance(own.error, own.n, own.errors is None)
-        ]
-        changed = int((said != says).sum()) if same_rows and len(said) == len(says) else len(said)
-        yield Outcome(row.id, stored.replicate, old.worst, new.worst, changed, len(said), beyond)
 
 
 def _result(record: Record) -> str:

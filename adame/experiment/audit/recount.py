@@ -60,8 +60,8 @@ def recount(lock: Lock, record: Record, examples: Examples) -> Evaluated:
                 raise broken(f"{wrong:,} predictions of {method} do not follow from its weights")
 
     fresh = remeasured(stored, examples, partition)
-    for method, own in fresh.evaluation.methods.items():
-        for split, figures in own.splits.items():
+    for method, measured in fresh.evaluation.methods.items():
+        for split, figures in measured.splits.items():
             said_before = stored.evaluation.methods[method].splits.get(split)
             counted, claimed = asdict(figures), said_before and asdict(said_before)
             del counted["certificate_note"]

@@ -19,7 +19,7 @@ from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step, steps
 from adame.experiment.project.records import Record, read_record
 from adame.experiment.reporting.replicates import Evaluated
-from adame.experiment.reporting.table import Row, Table, load_table
+from adame.experiment.reporting.table import Row, load_table
 from adame.experiment.tracking.store import Store
 from adame.learners.pretrained import revision
 
@@ -39,7 +39,10 @@ class Verification:
         project, store = self.project, Store(self.project)
         if not (project.results.exists() or (project.root / "dvc.lock").exists()):
             raise InputError("There is no table to verify yet. Run `adame run` first.")
-        if table := self._table():
+        table = None
+        with suppress(InputError):  # the last step reports it
+            table = load_table(project.results)
+        if table:
             table.select(self.row)  # refuse a wrong name before gigabytes are hashed
         lock = Lock.read(project)
         download, *later, report = steps(self._replicates())
@@ -101,11 +104,6 @@ class Verification:
             yield Passed("dvc.lock", f"the hashes of {covered} folders in outputs/")
         elif not lock.outs:
             yield Caveat("There is no dvc.lock to check against: each stage was run alone.")
-
-    def _table(self) -> Table | None:
-        with suppress(InputError):
-            return load_table(self.project.results)
-        return None
 
     def _replicates(self) -> list[int]:
         """Those that both the table and `params.yaml` have. The last step reports any other."""
