@@ -7,14 +7,16 @@ import numpy as np
 
 from adame.arrays import Floats
 from adame.core.boosting import Candidate, Round, boost
+from adame.core.fallback import Fallback
 from adame.core.figure2 import boost_figure2
 from adame.core.gate import GateHead, GateRefit
+from adame.core.solver import minimise
 from adame.methods.aim import Aim
 from adame.methods.context import Context
 from adame.methods.deciding import decided
 from adame.methods.ensemble import Ensemble, Gate, training_flops
 from adame.methods.members import Member
-from adame.methods.pool import each_domain
+from adame.methods.pool import each_domain, generalists
 from adame.methods.problems import (
     calibrated,
     noisy_domain,
@@ -62,7 +64,19 @@ def adame(context: Context) -> Ensemble:
         found = boost(own, own.anchor.alpha if own.anchor else boosted.alpha, 1)
         return Ensemble(tuple(members), found.alpha, untilted and untilted.then(found.head))
 
-    return _with_halves(context, ensemble, again)
+    return replace(_with_halves(context, ensemble, again), fallback=_fallback(context))
+
+
+def _fallback(context: Context) -> Fallback | None:
+    """A plain stack of the all-domain members. Without held-out scores all new rows look odd."""
+    trainer, gate, members = context.trainer, context.gate, generalists(context.pool)
+    if gate is None or trainer.partition.scheme == "train":
+        return None
+    penalties = np.array([penalty(context, member) for member in members])
+    stack = stacked(np.stack([member.held_out for member in members]), penalties, trainer.aim)
+    [found] = minimise(stack.objective(), np.full((1, len(members)), 1 / len(members))).alpha
+    weights = {member.name: float(weight) for member, weight in zip(members, found, strict=True)}
+    return Fallback.fit(gate.member.held_out, trainer.fit_domains, weights)
 
 
 def adame_figure2(context: Context) -> Ensemble:

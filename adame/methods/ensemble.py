@@ -10,6 +10,7 @@ from scipy.special import softmax
 from adame.arrays import Floats, Ints
 from adame.core.decision import Answers, Rule
 from adame.core.ensemble import combine
+from adame.core.fallback import Fallback
 from adame.core.gate import GateHead
 from adame.data.splits.partition import Partition
 from adame.jobs.job import Trained
@@ -59,6 +60,7 @@ class Ensemble:
     """A row's domain, where it is given, takes the gate's place."""
     halves: tuple["Ensemble", ...] = ()
     """The same method weighed without the even folds, and without the odd ones."""
+    fallback: Fallback | None = None
 
     @classmethod
     def of(cls, member: Member, *needed: Member) -> "Ensemble":
@@ -66,8 +68,14 @@ class Ensemble:
         return cls((member,), np.ones((1, 1)), None, training_flops([member, *needed]))
 
     @property
+    def weights(self) -> Floats:
+        """(gates + 1, members) `alpha`, and below it the fallback's weights."""
+        last = self.fallback.weights if self.fallback else {}
+        return np.vstack([self.alpha, [last.get(member.name, 0.0) for member in self.members]])
+
+    @property
     def active(self) -> list[int]:
-        return [int(index) for index in np.flatnonzero(self.alpha.any(axis=0))]
+        return [int(index) for index in np.flatnonzero(self.weights.any(axis=0))]
 
     @property
     def used(self) -> list[Member]:
@@ -96,13 +104,23 @@ class Ensemble:
 
     def run(self, score: Score, domains: Ints | None = None) -> tuple[Floats, Floats]:
         """The logits (n, classes) and the gate (n, gates). `domains` (n,) has -1 for unknown."""
-        own = self.pruned()
-        scores = [score(member) for member in own.members]
-        ones = np.ones((len(scores[0]), 1))
-        gate = self.gate.weights(score(self.gate.member)) if self.gate else ones
+        gate, mixing = self.gated(score, domains)
+        weights = self.weights * mixing.any(axis=0)[:, None]
+        needed = np.flatnonzero(weights.any(axis=0)).tolist() or self.active[:1] or [0]
+        scores = [score(self.members[index]) for index in needed]
+        gate, mixing = (np.repeat(a, 1 if self.gate else len(scores[0]), 0) for a in (gate, mixing))
+        return combine(scores, mixing, weights[:, needed]), gate
+
+    def gated(self, score: Score, domains: Ints | None = None) -> tuple[Floats, Floats]:
+        """The gate, and each row's shares of `weights`. With no gate, one row stands for all."""
+        if self.gate is None:
+            return np.ones((1, 1)), np.eye(1, 2)
+        gate = self.gate.weights(scores := score(self.gate.member))
+        strange = self.fallback.strangeness(scores) if self.fallback else np.zeros(len(gate))
         if self.told and domains is not None:
-            gate[domains >= 0] = np.eye(gate.shape[1])[domains[domains >= 0]]
-        return combine(scores, gate, own.alpha), gate
+            known = domains >= 0
+            gate[known], strange[known] = np.eye(gate.shape[1])[domains[known]], 0
+        return gate, np.c_[gate * (1 - strange[:, None]), strange]
 
     def answer(self, score: Score, domains: Ints | None = None) -> Answers:
         return self.rule.answer(*self.run(score, domains))

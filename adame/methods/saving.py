@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from adame.core.decision import Rule
+from adame.core.fallback import Fallback
 from adame.core.gate import GateHead
 from adame.jobs.job import Trained
 from adame.methods.ensemble import Ensemble, Gate
@@ -19,7 +20,7 @@ from adame.methods.members import Member
 from adame.storage import link_folder, read_json, write_json
 
 FORMAT = 2
-"""It added views, rules and halves. A file of format 1 has none."""
+"""It added views, rules, halves and fallbacks. A file of format 1 has none."""
 
 
 def save_members(members: Sequence[Member], folder: Path) -> None:
@@ -115,6 +116,7 @@ def describe(ensemble: Ensemble, member: Callable[[Member], Any]) -> dict[str, A
         "rule": _lists(ensemble.rule),
         "told": ensemble.told,
         "halves": [describe(half, member) for half in ensemble.halves],
+        "fallback": ensemble.fallback and _lists(ensemble.fallback),
     }
 
 
@@ -124,9 +126,10 @@ def restore(entry: Mapping[str, Any], member: Callable[[Any], Member]) -> Ensemb
         np.array(entry["alpha"]),
         restore_gate(entry["gate"], member),
         entry.get("flops", 0.0),
-        Rule(**{name: np.array(one) for name, one in entry.get("rule", {}).items()}),
+        Rule(**_arrays(entry.get("rule", {}))),
         entry.get("told", False),
         tuple(restore(half, member) for half in entry.get("halves", ())),
+        Fallback(**_arrays(entry["fallback"])) if entry.get("fallback") else None,
     )
 
 
@@ -141,8 +144,13 @@ def restore_gate(entry: Mapping[str, Any] | None, member: Callable[[Any], Member
     return Gate(member(entry["member"]), head)
 
 
-def _lists(arrays: GateHead | Rule) -> dict[str, Any]:
-    return {name: array.tolist() for name, array in vars(arrays).items() if array is not None}
+def _lists(arrays: GateHead | Rule | Fallback) -> dict[str, Any]:
+    given = {name: one for name, one in vars(arrays).items() if one is not None}
+    return {name: np.asarray(one).tolist() for name, one in given.items()}
+
+
+def _arrays(lists: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: np.array(one) if isinstance(one, list) else one for name, one in lists.items()}
 
 
 def _name(member: Member) -> str:

@@ -1,0 +1,68 @@
+"""`adame` on an input that is like none of its sources."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from adame.core.fallback import Fallback
+from adame.exported.cascade import STEPS, Exit, cascade
+from adame.learners.base import Workspace
+from adame.methods.boosted import adame
+from adame.methods.saving import describe, restore
+from adame.methods.scoring import BatchScores
+from tests.learners.toy_tasks import as_table
+from tests.methods.contexts import context_of, errors, examples_of
+
+
+def drawn(places, signs, sizes):
+    """The class follows `x`, or `-x` in a domain whose sign is -1."""
+    domains = np.repeat(np.arange(len(sizes)), sizes)
+    x, jitter = np.random.default_rng(0).normal(size=(2, len(domains)))
+    inputs = as_table({"x": x, "place": np.take(places, domains) + 0.5 * jitter})
+    return examples_of(inputs, (np.take(signs, domains) * x > 0).astype(np.int64), domains)
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    examples = drawn([0, 4, 8], [1, 1, -1], [360, 360, 120])
+    context = context_of(examples, tmp_path_factory.mktemp("cache"))
+    ensemble = context.fit(adame)
+    return context, examples, ensemble, replace(ensemble, fallback=None)
+
+
+def test_a_stranger_beyond_an_odd_domain_gets_the_common_rule_also_once_stored(fitted):
+    _, _, ensemble, without = fitted
+    strangers = drawn([14], [1], [200])
+    named = {member.name: member for member in (*ensemble.members, *ensemble.used)}
+    stored = json.loads(json.dumps(describe(ensemble.unscored(), lambda member: member.name)))
+    score = BatchScores(strangers.inputs, Workspace()).of
+    wrong = [
+        (one.answer(score).predicted != strangers.labels).mean()
+        for one in (without, ensemble.unscored(), restore(stored, named.__getitem__))
+    ]
+    assert wrong[0] > 0.8 and wrong[1] == wrong[2] < 0.2
+
+
+def test_the_sources_lose_nothing(fitted):
+    context, examples, ensemble, without = fitted
+    assert (errors(ensemble, context, examples) <= errors(without, context, examples)).all()
+
+
+def test_a_small_domain_with_a_wide_spread_is_no_stranger():
+    domains = np.repeat([0, 1], [5000, 200])
+    spread = np.random.default_rng(0).normal(size=len(domains)) * np.take([0, 5], domains)
+    scores = (np.take([20, -20], domains) + spread)[:, None] * [1, -1]
+    strange = Fallback.fit(scores, domains, {}).strangeness(scores)
+    assert np.bincount(domains, strange > 0).tolist() == [0, 2]
+
+
+def test_fast_prediction_and_a_known_domain_treat_strangers_as_they_should(fitted):
+    _, _, ensemble, without = fitted
+    strangers, rows = drawn([14], [1], [200]), np.arange(200)
+    scores = BatchScores(strangers.inputs, Workspace())
+    fast, _ = cascade(ensemble.pruned(), [Exit(STEPS[0], 0.0)], scores, rows)
+    assert (fast.argmax(axis=1) != strangers.labels).mean() < 0.2
+    told = [replace(one, told=True).run(scores.of, rows % 3)[0] for one in (ensemble, without)]
+    np.testing.assert_array_equal(*told)
