@@ -72,9 +72,11 @@ def cap_domains(examples: Examples, limit: int) -> Examples:
     """At most `limit` rows of each domain, in whole groups, chosen without looking at a label.
 
     A domain's splits keep their proportions. Each keeps one group even if that passes the limit.
+    A benchmark's groups may be huge and span its splits, so there rows are drawn singly.
     """
+    groups = np.arange(len(examples)) if examples.official_splits else examples.groups
     _, first, group_of_row, sizes = np.unique(
-        examples.groups, return_index=True, return_inverse=True, return_counts=True
+        groups, return_index=True, return_inverse=True, return_counts=True
     )
     domains = examples.domains[first]
     cells = codes(domains, codes(examples.splits[first]))

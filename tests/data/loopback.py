@@ -16,6 +16,7 @@ class Site:
     cut_after: int | None = None
     """Drop each connection after this many bytes."""
     honours_ranges: bool = True
+    refuses_ranges: bool = False
     claimed_size: int | None = None
     starts: list = field(default_factory=list)
     """The offset from which each request was served."""
@@ -32,6 +33,8 @@ def serve(files):
                 return self.send_error(404)
             tag = f'"{hashlib.sha256(content).hexdigest()}"'
             asked = self.headers.get("Range")
+            if asked and site.refuses_ranges:
+                return self.send_error(400)
             ranged = asked and site.honours_ranges and self.headers.get("If-Range", tag) == tag
             start = int(asked.removeprefix("bytes=").rstrip("-")) if ranged else 0
             site.starts.append(start)

@@ -35,6 +35,7 @@ def write_fmow(root, copies=4, size=32):
         rows.append(
             {
                 "split": split,
+                "img_path": f"{split}/{label}/{label}_{domain}_{len(rows) % 4}/{len(rows)}_rgb.jpg",
                 "timestamp": f"{year}-06-15T10:30:00{fraction}Z",
                 "country_code": countries[domain],
                 "category": FMOW_CATEGORIES[label],
@@ -47,16 +48,16 @@ def write_fmow(root, copies=4, size=32):
     return folder
 
 
-def write_camelyon17(root, copies=4, size=32):
-    """Five hospitals of two slides each. wilds makes hospital 1 `val` and hospital 2 `test`."""
+def write_camelyon17(root, copies=2, size=32):
+    """Five hospitals of four patients each. wilds makes hospital 1 `val` and hospital 2 `test`."""
     folder, rng = _start(root, "camelyon17", "1.0")
     rows = []
-    for split, slide, tumor in _shuffled(rng, [0] * copies + [1], range(10), range(2)):
+    for split, slide, tumor in _shuffled(rng, [0] * copies + [1], range(20), range(2)):
         patient, x, y = f"{slide * 4:03}", 96 * len(rows), 960
         slide_name = f"patient_{patient}_node_{slide % 5}"
         path = folder / "patches" / slide_name / f"patch_{slide_name}_x_{x}_y_{y}.png"
-        _image(path, tumor, slide // 2, size, rng)
-        rows.append((patient, slide % 5, x, y, tumor, slide, slide // 2, split))
+        _image(path, tumor, slide // 4, size, rng)
+        rows.append((patient, slide % 5, x, y, tumor, slide, slide // 4, split))
     columns = ["patient", "node", "x_coord", "y_coord", "tumor", "slide", "center", "split"]
     pd.DataFrame(rows, columns=columns).to_csv(folder / "metadata.csv")
     return folder

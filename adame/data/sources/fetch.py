@@ -137,9 +137,8 @@ def _attempt(remote: Remote, partial: Path, progress: Progress, copies: int) -> 
         sent = answer.headers.get("Content-Range", "")
         if answer.status_code == 416 and sent == f"bytes */{done}":
             return
-        if answer.status_code == 416 or (
-            answer.status_code == 206 and not re.match(f"bytes {done}-", sent)
-        ):
+        refused = answer.status_code in (400, 416)  # the host of WILDS answers a range with 400
+        if refused or (answer.status_code == 206 and not re.match(f"bytes {done}-", sent)):
             partial.unlink(missing_ok=True)
             raise requests.HTTPError(response=answer)
         answer.raise_for_status()

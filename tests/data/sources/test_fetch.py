@@ -61,8 +61,9 @@ def test_a_later_run_goes_on_where_one_was_interrupted(site, target, after):
     assert len(site.starts) == 2 and site.starts[1] >= after
 
 
-def test_a_server_without_ranges_sends_it_all_again(site, target):
-    site.honours_ranges = False
+@pytest.mark.parametrize("refuses", [False, True])
+def test_a_server_without_ranges_sends_it_all_again(site, target, refuses):
+    site.honours_ranges, site.refuses_ranges = False, refuses
     interrupt(site, target)
     fetch(remote(site), target, quiet)
     assert target.read_bytes() == CONTENT

@@ -14,6 +14,7 @@ from adame.data.sources import file_hashes
 from adame.data.sources.fingerprint import fingerprint
 from adame.data.sources.registry import DataParams
 from adame.data.sources.wilds.catalog import BENCHMARKS
+from adame.data.sources.wilds.dataset import read_dataset
 from adame.data.sources.wilds.metrics import official_metrics, submission_name
 from adame.data.sources.wilds.shims import dataset_class, official_archive
 from adame.data.splits.splitting import SplitParams, make_partition
@@ -21,7 +22,7 @@ from adame.data.store import load_examples, save_examples
 from adame.errors import AdameError, InputError
 from tests.data.loopback import serve
 from tests.data.made_examples import load, modules_after
-from tests.data.wilds_layouts import WRITERS, write_fmow, write_waterbirds
+from tests.data.wilds_layouts import WRITERS, write_celebA, write_fmow, write_waterbirds
 
 pytestmark = pytest.mark.filterwarnings("ignore:The given NumPy array is not writable")
 
@@ -136,6 +137,32 @@ def test_fmow_leaves_out_rows_in_no_split_and_gives_other_no_expert(root):
     partition = make_partition(examples, SplitParams(scheme="holdout"), 0)
     assert set(partition.domain_names) == {"Africa", "Americas", "Asia", "Europe", "Oceania"}
     assert set(examples.splits[partition.fit_rows]) == {"train"}
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("fmow", 18 * 4), ("camelyon17", 12), ("iwildcam", 72)]
+)
+@pytest.mark.parametrize("most", [None, 20])
+def test_the_pictures_of_a_site_patient_or_sequence_share_a_fold(root, name, count, most):
+    examples = load(root, **settings(name, max_per_domain=most))
+    partition = make_partition(examples, SplitParams(folds=2), 0)
+    rows = partition.train_rows
+    folds = pd.Series(partition.folds[rows]).groupby(examples.groups[rows])
+    assert len(folds) <= count and len(folds) < len(rows) and folds.nunique().max() == 1
+
+
+def test_celeba_is_read_with_as_many_rows_and_columns_as_the_real_one(tmp_path):
+    folder = write_celebA(tmp_path, copies=1)
+    names = {"image_id": [f"{row:06}.jpg" for row in range(202_599)]}
+    columns = ["Blond_Hair", "Male", *(f"other_{number}" for number in range(38))]
+    signs = np.random.default_rng(0).choice(np.int8([-1, 1]), (40, 202_599))
+    for file, table in {
+        "list_attr_celeba.csv": dict(zip(columns, signs, strict=True)),
+        "list_eval_partition.csv": {"partition": np.arange(202_599) % 3},
+    }.items():
+        pd.DataFrame(names | table).to_csv(folder / file, index=False)
+    dataset = read_dataset(BENCHMARKS["celebA"], folder)
+    assert np.array_equal([dataset.field("y"), dataset.field("male")], signs[:2] > 0)
 
 
 def test_submission_files_have_the_leaderboards_names():

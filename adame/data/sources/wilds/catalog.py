@@ -18,7 +18,6 @@ class Benchmark:
     version: str
     domain: str
     """The field of wilds' metadata that is the domain."""
-    group: str | None = None
     shifted_splits: tuple[str, ...] = ("val", "test")
     minor_domains: tuple[str, ...] = ()
     domain_names: tuple[str, ...] = ()
@@ -41,7 +40,7 @@ BENCHMARKS = {
     for benchmark in (
         Benchmark("fmow", "1.1", "region", minor_domains=("Other",), images="images/"),
         Benchmark("camelyon17", "1.0", "hospital", class_names=("normal", "tumor")),
-        Benchmark("iwildcam", "2.0", "location", group="sequence", images="train/"),
+        Benchmark("iwildcam", "2.0", "location", images="train/"),
         # Its `val` and `test` pair birds with backgrounds in other proportions than `train`.
         Benchmark("waterbirds", "1.0", "background"),
         Benchmark(

@@ -10,10 +10,12 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from PIL import Image
 
+from adame.arrays import Ints
 from adame.data.sources.wilds.catalog import Benchmark
 
 
@@ -28,8 +30,16 @@ def dataset_class(name: str) -> Any:
         # Some timestamps have fractions of a second, and pandas 2 holds all to the first's format.
         to_datetime = partial(pd.to_datetime, format="ISO8601")
         vars(module)["pd"] = SimpleNamespace(read_csv=pd.read_csv, to_datetime=to_datetime)
+    if name == "celebA":
+        vars(module)["pd"] = SimpleNamespace(read_csv=_read_celeba)
     members = vars(module).values()
     return next(member for member in members if getattr(member, "_dataset_name", None) == name)
+
+
+def _read_celeba(path: str) -> pd.DataFrame:
+    """wilds turns -1 into 0 in `values`, which pandas 3 makes read-only if they are one block."""
+    table = pd.read_csv(path)
+    return table.astype({table.columns[-1]: "int32"})  # two types, so `values` is a copy
 
 
 def open_dataset(benchmark: Benchmark, parent: Path) -> Any:
@@ -52,6 +62,18 @@ def raw_inputs(dataset: Any) -> list[str]:
     if dataset.dataset_name == "fmow":
         return [f"rgb_img_{number}.png" for number in dataset.full_idxs.tolist()]
     return list(dataset._input_array)
+
+
+def groups(dataset: Any) -> Ints:
+    """Rows that are near-copies share a number: those of a site, a patient or a sequence."""
+    keys = range(len(dataset))
+    if dataset.dataset_name == "fmow":
+        keys = dataset.metadata["img_path"].iloc[dataset.full_idxs].str.rpartition("/")[0]
+    elif dataset.dataset_name == "camelyon17":
+        keys = dataset._metadata_df["patient"]
+    elif dataset.dataset_name == "iwildcam":
+        return np.asarray(dataset.metadata_array[:, dataset.metadata_fields.index("sequence")])
+    return np.unique(keys, return_inverse=True)[1]
 
 
 def class_names(dataset: Any) -> list[str] | None:
