@@ -76,7 +76,8 @@ def hardware_tags() -> dict[str, str]:
         "hardware.memory": f"{psutil.virtual_memory().total / 2**30:.0f} GiB",
     }
     gpus = _output(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], Path.cwd())
-    return {**tags, "hardware.gpu": ", ".join(gpus.splitlines()) if gpus else "none"}
+    usable = gpus and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+    return {**tags, "hardware.gpu": ", ".join(gpus.splitlines()) if usable else "none"}
 
 
 def _git_tags(project: Project) -> dict[str, str]:

@@ -36,6 +36,9 @@ def pinned(spec: EncoderSpec, workspace: Workspace) -> EncoderSpec:
         if path and path.exists():
             workspace.memo[key] = replace(spec, **read_json(path))
         else:
+            from adame.learners.neural.device import check_gpu
+
+            check_gpu(workspace.device)
             found = workspace.memo[key] = encoder(spec, None, workspace).spec
             if path:
                 write_json(path, {"revision": found.revision, "precision": found.precision})

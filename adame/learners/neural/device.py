@@ -4,10 +4,13 @@ The choices follow from the hardware and the architecture. A timer would make tw
 """
 
 import os
+import shutil
+import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
@@ -35,6 +38,27 @@ def pick_device(name: str) -> torch.device:
             f"There is no device {name}: torch sees {torch.cuda.device_count()} GPUs. Use auto."
         )
     return torch.device("cuda", int(index) if index else torch.cuda.current_device())
+
+
+@cache
+def check_gpu(name: str) -> None:
+    """Before training on the device `name`: on the CPU, a day's work for a GPU takes months."""
+    hidden = name == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if hidden or not shutil.which("nvidia-smi"):
+        return
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    listed = subprocess.run(query, capture_output=True, text=True, check=False)
+    if listed.returncode or not listed.stdout.strip():
+        return
+    try:  # a kernel, since a build can see a GPU for which it has no code
+        torch.zeros(1, device="cuda").add_(1).item()
+    except (AssertionError, RuntimeError) as error:
+        gpu, why = listed.stdout.splitlines()[0], str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"torch {torch.__version__} cannot use this GPU and driver ({gpu}): {why.rstrip('.')}. "
+            "Update the driver, or install a build of torch for the CUDA version that nvidia-smi "
+            "shows. To train on the CPU, set CUDA_VISIBLE_DEVICES=-1."
+        ) from None
 
 
 def has_fast_bf16(device: torch.device) -> bool:

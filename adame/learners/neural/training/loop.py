@@ -18,6 +18,7 @@ from adame.hashing import digest
 from adame.learners.base import Fit, GateLoss, Task, Workspace, WorstDomain
 from adame.learners.neural.architecture import Network, Undrawn, as_input
 from adame.learners.neural.device import (
+    check_gpu,
     explain_memory,
     pick_compute,
     pick_device,
@@ -52,6 +53,7 @@ def fit_network(
     """Train a new network, or a copy of `start`."""
     training = learner.train if start is None else learner.adapt
     augment = getattr(learner, "augment", Augment())
+    check_gpu(workspace.device)
     device = pick_device(workspace.device)
     if isinstance(task.objective, GateLoss):  # The experts' scores are those of unmixed images.
         augment = replace(augment, cutmix=0.0, mixup=0.0)
