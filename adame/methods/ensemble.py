@@ -105,7 +105,7 @@ class Ensemble:
     def run(self, score: Score, domains: Ints | None = None) -> tuple[Floats, Floats]:
         """The logits (n, classes) and the gate (n, gates). `domains` (n,) has -1 for unknown."""
         gate, mixing = self.gated(score, domains)
-        weights = self.weights * mixing.any(axis=0)[:, None]
+        weights = self.weights * mixing.any(axis=0, keepdims=True).T
         needed = np.flatnonzero(weights.any(axis=0)).tolist() or self.active[:1] or [0]
         scores = [score(self.members[index]) for index in needed]
         gate, mixing = (np.repeat(a, 1 if self.gate else len(scores[0]), 0) for a in (gate, mixing))

@@ -199,3 +199,10 @@ def test_each_domain_is_left_out_in_turn_less_the_groups_that_train(develop):
 def test_a_bad_leave_out_is_refused(names, message):
     with pytest.raises(InputError, match=message):
         make_partition(plain(), SplitParams(leave_out=names), 0)
+
+
+def test_a_domain_whose_groups_all_train_elsewhere_cannot_be_left_out():
+    examples = plain(np.where(ROWS < 550, "train", "test"), groups=np.where(ROWS < 100, 0, ROWS))
+    examples = replace(examples, domains=(ROWS >= 50).astype(int))
+    with pytest.raises(InputError, match="no row of 'd0'"):
+        make_partition(examples, SplitParams(leave_out=("d0",)), 0)

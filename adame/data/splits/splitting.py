@@ -104,7 +104,13 @@ def _without(names: Sequence[str], examples: Examples, splits: NDArray[np.str_])
     trained = examples.groups[~left & (splits == TRAIN)]
     if left.any() and not len(trained):
         raise InputError("split.leave_out leaves no domain to train on. Keep at least one.")
-    return np.where(left, np.where(np.isin(examples.groups, trained), UNUSED, UNSEEN), splits)
+    unseen = left & ~np.isin(examples.groups, trained)
+    if names and not unseen.any():
+        raise InputError(
+            f"split.leave_out leaves no row of {names[0]!r} to evaluate on: its groups are all "
+            "used elsewhere. Check data.group."
+        )
+    return np.where(unseen, UNSEEN, np.where(left, UNUSED, splits))
 
 
 def _checked(

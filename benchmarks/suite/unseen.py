@@ -1,6 +1,6 @@
 """`adame` against `erm` on domains that neither was trained on, with the recipe `tabular`.
 
-    OMP_NUM_THREADS=1 python -m benchmarks.unseen TABLES --heart heart.csv --turns 2
+    OMP_NUM_THREADS=1 python -m benchmarks.suite.unseen TABLES --heart heart.csv --turns 2
 
 It reads only the training rows of the suite's classification tables. Each turn leaves out one more
 domain of each table, in the order of their names' checksums; heart.csv gives every hospital. Each
@@ -29,7 +29,8 @@ from adame.methods.context import Context
 from adame.methods.members import Trainer
 from adame.methods.registry import resolve
 from adame.storage import read_json, write_json
-from benchmarks.suite.rows import split
+
+from .rows import split
 
 RESAMPLES = 10_000
 
@@ -90,7 +91,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("folder", type=Path, help="holds the tables")
     parser.add_argument("--heart", type=Path, metavar="CSV")
     parser.add_argument("--turns", type=int, default=2, help="domains to leave out of each table")
-    parser.add_argument("--work", type=Path, default=Path(__file__).parent / "work" / UNSEEN)
+    parser.add_argument("--work", type=Path, default=Path(__file__).parents[1] / "work" / UNSEEN)
     options = parser.parse_args(arguments)
     found = {}
     for table, rows, domain in pairs(options.folder, options.heart, options.turns):
