@@ -25,5 +25,5 @@ def test_a_stored_model_still_gives_its_answers(version, kind, tmp_path):
     assert fast.predict(inputs).tolist() == expected["prediction"].tolist()
     assert sum(source.share for source in fast.mixture(inputs).sources) == pytest.approx(1)
 
-    [loader] = re.findall(r"loader_module: (.*)", (tmp_path / "model" / "MLmodel").read_text())
+    [loader] = re.findall(r"loader_module\W+([\w.]+)", (tmp_path / "model" / "MLmodel").read_text())
     assert import_module(loader)._load_pyfunc(str(tmp_path / "model")).model.columns == fast.columns

@@ -206,7 +206,7 @@ def test_ids_weights_and_numbers_to_predict_go_through_the_store(tmp_path):
     assert smoke_sample(keep_named(loaded, None, ["b / 1"])).weights.tolist() == [2.5, 1]
     found = inspect(loaded).as_json()
     assert (found["examples"], found["label"]["max"], found["weight"]["max"]) == (4, 7, 2.5)
-    assert next(stream_inputs(path, loaded.inputs.schema, 8)).ids == list("pqrs")
+    assert next(stream_inputs(path, loaded.inputs.schema, 8)).carried["key"] == list("pqrs")
     assert read_examples(path, Columns(domain="none", **keys)).domain_names == ("all",)
     frame.assign(w=[1, -1, 1, 1]).to_csv(path, index=False)
     with pytest.raises(InputError, match="row 3, column 'w': '-1' is no weight"):
