@@ -70,7 +70,9 @@ class Job:
     deadline: float | None = None
     """By `time.time`. Like all else about where and when it runs, this is no part of the key."""
 
-    def fit(self, workspace: Workspace) -> Fit:
+    def watched(self, workspace: Workspace) -> Workspace:
+        """`workspace`, in which a step after the deadline raises `TimeUpError`."""
+
         def progress(done: int, total: int) -> None:
             if self.deadline is not None and time.time() > self.deadline:
                 raise TimeUpError(f"Time ran out for {self.name}.")
@@ -78,7 +80,10 @@ class Job:
                 workspace.progress(done, total)
 
         progress(0, 0)
-        watched = dataclasses.replace(workspace, progress=progress)
+        return dataclasses.replace(workspace, progress=progress)
+
+    def fit(self, workspace: Workspace) -> Fit:
+        watched = self.watched(workspace)
         if self.told:
             return self.told.fit(self.learner, self.task, watched)
         return self.learner.fit(self.task, watched, self.start.load() if self.start else None)
@@ -222,7 +227,7 @@ def _cached_scores(job: Job, entry: Path) -> Path | None:
 
 
 def checked_scores(model: Model, job: Job, workspace: Workspace) -> Floats:
-    scores = model.scores(job.task.inputs, job.score_rows, workspace)
+    scores = model.scores(job.task.inputs, job.score_rows, job.watched(workspace))
     if not np.isfinite(scores).all():
         raise TrainingError("its scores are not finite. Lower its learning rate.")
     return scores.astype(np.float32)

@@ -16,7 +16,7 @@ from adame.methods.context import Context
 from adame.methods.deciding import decided
 from adame.methods.ensemble import Ensemble, Gate, training_flops
 from adame.methods.members import Member
-from adame.methods.pool import each_domain, generalists
+from adame.methods.pool import each_domain, generalists, generalists
 from adame.methods.problems import (
     calibrated,
     noisy_domain,
@@ -45,13 +45,16 @@ def adame(context: Context) -> Ensemble:
             ensemble = Ensemble(tuple(members), round_.alpha, _as_in(round_, gate))
             context.on_round(_by_domain(round_, aim), ensemble)
 
-    refit, movable = None, params.boost.refit_gate and not aim.params.domain_known
+    # A pool that the clock cut short leaves time for one round, and none for refitting the gate.
+    hurried = len(generalists(members)) < len(params.finetune.families)
+    rounds = min(params.boost.rounds, 1) if hurried else params.boost.rounds
+    refit, movable = None, params.boost.refit_gate and not (aim.params.domain_known or hurried)
     if context.q and movable and params.distill.gamma > 0 and aim.loss == "log":
         folds = trainer.partition.folds[aim.rows]
         refit = GateRefit(context.q.fit_logits, folds, params.distill.gamma, params.distill.tau)
     problem = problem_of(context, members, gate, aim)
     start = problem.anchor.alpha if problem.anchor else _q_weights(context, members)
-    boosted = boost(problem, start, params.boost.rounds, propose, refit, on_round)
+    boosted = boost(problem, start, rounds, propose, refit, on_round)
     if warning := noisy_domain(context, problem, aim.by_domain(boosted.mixture, np.add)):
         context.warn(warning)
 

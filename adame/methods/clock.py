@@ -30,13 +30,22 @@ class Clock:
             return None
         if self.limit is None:
             return train(trainer)
-        deadline = self._deadlines.setdefault(part, time.time() + SHARES[part] * self.limit)
         try:
-            return train(replace(trainer, deadline=deadline))
+            return train(replace(trainer, deadline=self._deadline(part)))
         except TimeUpError:
             self.cut.append(name)
             return None
 
     def insist(self, part: str, name: str, trainer: Trainer, train: Callable[[Trainer], T]) -> T:
-        """For what no ensemble can do without: out of time, it learns from a few rows."""
-        return self.attempt(part, name, trainer, train) or train(replace(trainer, most=_FEW_ROWS))
+        """For what no ensemble can do without. A few rows train first, in case time runs out."""
+        if self.limit is None and name not in self.cut:
+            return train(trainer)
+        self._deadline(part)
+        quick = train(replace(trainer, most=_FEW_ROWS))
+        folds = range(trainer.partition.seeds)
+        if max(len(trainer.rows_trained(fold)) for fold in folds) <= _FEW_ROWS:
+            return quick
+        return self.attempt(part, name, trainer, train) or quick
+
+    def _deadline(self, part: str) -> float:
+        return self._deadlines.setdefault(part, time.time() + SHARES[part] * (self.limit or 0))

@@ -224,7 +224,7 @@ def test_time_runs_out_on_a_family_and_the_record_repeats_the_fit():
 
 
 def test_with_no_time_at_all_the_first_family_and_q_still_learn():
-    examples = disagreeing()
+    examples = disagreeing((12_000, 6000, 4000))
     context = fitting(examples, TREES)
     context.clock = Clock(limit=1e-9)
     assert cell_errors(*answers(context, examples)).mean() < 0.3

@@ -42,6 +42,7 @@ class ToldModel:
         """(len(rows), (1 + p) × outputs) with no domain given, and then as each."""
         views, parts = np.arange(-1, self.count), []
         for own in np.array_split(rows, 1 + len(rows) * len(views) // _ROWS_AT_ONCE):
+            workspace.progress(sum(map(len, parts)), len(rows))
             asked = self._asked(inputs, own, views)
             scores = self.model.scores(asked, np.arange(len(asked)), for_one_batch(workspace))
             parts.append(scores.reshape(len(own), len(views) * scores.shape[1]))
