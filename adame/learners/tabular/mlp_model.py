@@ -97,7 +97,12 @@ def train_mlp(params: Mlp, task: Task, workspace: Workspace, start: MlpModel | N
             for step, average in trial:
                 workspace.progress(step, 2 * steps)
                 losses, _ = losses_and_slopes(objective, forward(average, judged)[-1])
-                if (loss := float(np.sum(row_weights(task)[held] * losses))) < lowest:
+                shares = row_weights(task)[held]
+                loss = float(np.sum(shares * losses))
+                if isinstance(objective, WorstDomain):
+                    domains = np.unique(objective.domains, return_inverse=True)[1]
+                    loss = max(np.bincount(domains, shares * losses) / np.bincount(domains, shares))
+                if loss < lowest:
                     lowest, best, weights = loss, step, average
                 elif step >= 1.3 * best + 2 * steps / _CHECKS:
                     break
