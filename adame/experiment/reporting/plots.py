@@ -99,8 +99,9 @@ def _dots(table: Table, featured: Row, say: Lettering) -> Figure:
     across = min(len(labels), 80 // (max(map(len, labels)) + 8))
     figure.legend(handles, labels, loc="outside lower center", ncols=across)
     if min(worst) > 0 and max(worst) > 4 * min(worst):  # keep good methods apart beside bad ones
-        axes.set_xscale("symlog", linthresh=min(worst))
+        axes.set_xscale("symlog", linthresh=min(worst), linscale=0.25)
         axes.set_xticks(ticks := [0, *np.geomspace(min(worst), max(worst), 4)])
+        axes.minorticks_off()
         axes.set(xticklabels=[f"{tick:.2g}" for tick in ticks], xlabel="on a logarithmic scale")
     axes.set(xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
     axes.set_yticks(places, [say(row.method, 32) for row in rows])
