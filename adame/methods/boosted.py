@@ -16,7 +16,7 @@ from adame.methods.context import Context
 from adame.methods.deciding import decided
 from adame.methods.ensemble import Ensemble, Gate, training_flops
 from adame.methods.members import Member
-from adame.methods.pool import each_domain, generalists, generalists
+from adame.methods.pool import each_domain, generalists
 from adame.methods.problems import (
     calibrated,
     noisy_domain,
