@@ -121,7 +121,8 @@ def boost(
     objective = problem.objective()
     gate_logits, gates = problem.gate_logits, objective.gate.shape[1]
     solution = solution_at(objective, _checked_start(start, gates, len(objective.scores)))
-    head, tilt = GateHead.identity(gates), np.zeros(gates)
+    head = GateHead.identity(gates)
+    tilt: Floats = np.zeros(gates)
     accepted: list[str] = []
     attempts: Counter[int] = Counter()
     refitted_for: Solution | None = None

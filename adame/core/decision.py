@@ -12,7 +12,6 @@ from adame.core.objective import Goal
 from adame.core.softmax import softmax
 
 _SOFTNESS = 0.2  # in logits: a row this near the boundary counts as partly wrong
-_STIFFNESS = 40.0  # in rows
 _DOUBT = 20  # a group of this many rows is believed by half
 
 
@@ -43,11 +42,14 @@ class Rule:
         return Answers(gains.argmax(axis=1), softmax(scores), gate)
 
 
-def fit_offsets(logits: Floats, gate: Floats, start: Floats, goal: Goal) -> Floats:
+def fit_offsets(
+    logits: Floats, gate: Floats, start: Floats, goal: Goal, stiffness: float
+) -> Floats:
     """Offsets (gates, C) near `start` that lower the worst mixture of the groups' smoothed errors.
 
     Cross-entropy will not do here: where two groups with different classes look alike, it is
-    least at even odds, and then the slightest lean gets one of them all wrong.
+    least at even odds, and then the slightest lean gets one of them all wrong. `stiffness`, in
+    rows, holds the offsets near `start`.
     """
     base, shares, own = logits + gate @ start, goal.shares, (np.arange(len(logits)), goal.labels)
     features = np.c_[gate, np.full(len(gate), 3.0)]  # a move under all gates at once costs less
@@ -63,7 +65,7 @@ def fit_offsets(logits: Floats, gate: Floats, start: Floats, goal: Goal) -> Floa
         slopes = chosen * right[:, None]
         slopes[own] -= right
         gradient = features.T @ (slopes * (mixture[goal.groups] * shares / _SOFTNESS)[:, None])
-        pull = _STIFFNESS / len(base) * move
+        pull = stiffness / len(base) * move
         return value + float(pull @ move) / 2, gradient.ravel() + pull
 
     zero = np.zeros(features.shape[1] * base.shape[1])

@@ -121,7 +121,8 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
 
     def _aim(self) -> AimParams:
         raise NotImplementedError

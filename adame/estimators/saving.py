@@ -37,7 +37,10 @@ class Summary:
     @classmethod
     def of(cls, fitted: Fitted, as_q_reads: Inputs) -> Self:
         trainer, q = fitted.context.trainer, fitted.context.q
-        partition, figures = trainer.partition, held_out_figures(fitted.ensemble, trainer.partition)
+        partition, figures = (
+            trainer.partition,
+            held_out_figures(fitted.ensemble, trainer.partition, trainer.aim_params),
+        )
         assert figures is not None
         probe = (q.member if q else fitted.ensemble.pruned().members[0]).models[0].load()
         profile = profile_of(probe, as_q_reads if q else trainer.inputs, partition, Workspace())

@@ -124,7 +124,8 @@ def _sources(chosen: Chosen) -> dict[str, Any]:
         own = [one for d, one in chosen.figures.domains.items() if evaluation.experts[d] == name]
         rows, known = sum(one.n for one in own), [one.limit for one in own if one.limit is not None]
         errors.append(sum(one.n * one.error for one in own) / rows if rows else None)
-        limits.append(max(known) if known and len(known) == len(own) else None)
+        of_errors = chosen.figures.measure == "error"  # no other limit adds up over a mixture
+        limits.append(max(known) if of_errors and known and len(known) == len(own) else None)
     counts = np.bincount(partition.domains[partition.fit_rows])
     prior = (counts / counts.sum()).tolist()
     gates = dict(zip(evaluation.domain_names, partition.clusters, strict=True))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from adame.evaluation.display import NONE, SMOKE, upper_limit, visible
+from adame.evaluation.display import NONE, SMOKE, covered, title, upper_limit, visible
 
 _SPECIAL = re.compile(r"[\\`*\[\]|<>&~$#]|(?<![^\W_])_|_(?![^\W_])")
 _INPUTS = {
@@ -24,7 +24,7 @@ def model_card(manifest: Mapping[str, Any]) -> str:
         '```python\nimport adame\n\nadame.load("THIS_FOLDER").predict(inputs)\n```',
         "## Inputs and outputs",
         _inputs(manifest["schema"]),
-        f"Classes: {classes}." if classes else "It predicts a number. Each error below is an RMSE.",
+        f"Classes: {classes}." if classes else "It predicts a number.",
         f"Sources: {_names(manifest['sources']['names'])}. An input needs no source or label."
         + (f" It is told the source by the columns {told}." if told else ""),
     ]
@@ -43,21 +43,28 @@ def _inputs(schema: Mapping[str, Any]) -> str:
 
 
 def _errors(split: str, figures: Mapping[str, Any], delta: float) -> list[str]:
+    measure = figures["measure"]
+    metric, name = figures["metrics"][measure], title(measure)
     rows = [
-        [name, f"{own['n']:,}", f"{own['error']:.3f}", _limit(own["limit"])]
-        for name, own in figures["domains"].items()
+        [
+            domain,
+            f"{figures['domains'][domain]['n']:,}",
+            f"{own['mean']:.3f}",
+            _limit(figures["domains"][domain]["limit"]),
+        ]
+        for domain, own in metric["domains"].items()
     ]
     lines = [
         f"## Errors on {_text(split)}",
-        _table(["domain", "rows", "error", "upper limit"], rows),
-        f"The worst domain is {_text(figures['worst_domain'])}, at {figures['worst']:.3f}. "
-        f"The mean is {figures['uniform']:.3f} over domains "
-        f"and {figures['average']:.3f} over examples.",
+        _table(["domain", "rows", name, "upper limit"], rows),
+        f"The worst domain's {name} is {metric['worst']['mean']:.3f}. The mean is "
+        f"{metric['uniform']['mean']:.3f} over domains and "
+        f"{metric['average']['mean']:.3f} over examples.",
     ]
     if figures["certificate"] is not None:
         lines.append(
             f"**Certificate: {upper_limit(figures['certificate'])}.** With probability "
-            f"{1 - delta:g}, the error on every mixture of these domains is at most this. It says "
+            f"{1 - delta:g}, the {name} on {covered(measure)} is at most this. It says "
             "nothing of a new domain or a later time, and does not cover `--fast`. "
             "`adame mixture` checks whether new inputs look like these."
         )

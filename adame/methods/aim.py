@@ -150,14 +150,15 @@ class Aim:
 
     @cached_property
     def _shares(self) -> Floats:
-        """(p, C) each class's share of each domain, steadied by C imagined rows of the usual mix.
+        """(p, C) each class's share of each domain, or of all rows where its cell is small.
 
-        A class that a domain lacks has no error there to balance, so it gets no boost.
+        A share that rests on a few rows would give those few the say over a whole domain.
         """
-        counts, classes = self._counts, self._counts.shape[1]
-        steadied = counts + classes * counts.sum(axis=0) / counts.sum()
-        steadied /= steadied.sum(axis=1, keepdims=True)
-        return np.where(counts > 0, steadied, 1 / classes).astype(np.float64)
+        counts = self._counts + 1e-9
+        own, overall = counts / counts.sum(1, keepdims=True), (counts.sum(0) + 1) / counts.sum()
+        belief = counts**2 / (counts**2 + _SMALL_CELL**2)
+        shares: Floats = own**belief * overall ** (1 - belief)
+        return shares
 
     @cached_property
     def _class_costs(self) -> Floats:

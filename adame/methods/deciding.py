@@ -15,6 +15,9 @@ from adame.methods.members import Member
 if TYPE_CHECKING:
     from adame.methods.context import Context
 
+_STIFFNESS = {"balanced": 400.0, "worst-class": 40.0}
+"""The class shares give nearly the best rule for the first, and only a start for the second."""
+
 
 def decided(context: "Context", ensemble: Ensemble, aim: Aim) -> Ensemble:
     """`ensemble` with the rule that `aim` calls for, fitted to held-out scores on its rows."""
@@ -32,9 +35,8 @@ def decided(context: "Context", ensemble: Ensemble, aim: Aim) -> Ensemble:
         return member.held_out[places]
 
     logits, gate = ensemble.run(score, aim.domains)
-    offsets = fit_offsets(
-        logits, gate, rule.offsets, aim.goal(Mixtures(context.params.boost.floor))
-    )
+    goal = aim.goal(Mixtures(context.params.boost.floor))
+    offsets = fit_offsets(logits, gate, rule.offsets, goal, _STIFFNESS[aim.params.objective])
     return replace(ensemble, rule=replace(rule, offsets=offsets))
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from adame.errors import InputError
-from adame.evaluation.display import SMOKE, upper_limit
+from adame.evaluation.display import SMOKE, title, upper_limit
 from adame.experiment.exporting import choose, write_model
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.paths import Project, check_kept
@@ -51,7 +51,8 @@ def export(
         manifest = write_model(chosen, scratch, warn)
     figures = chosen.figures
     say(f"Exported {chosen.row} to {folder}. Its card is {folder / CARD}.")
-    say(f"Worst-domain error {figures.worst:.3f}; certificate {upper_limit(figures.certificate)}.")
+    lead = f"{title(figures.measure)} {figures.lead:.3f}"
+    say(f"Worst-domain {lead}; certificate {upper_limit(figures.certificate)}.")
     if chosen.params.smoke:
         warn(f"{SMOKE}.")
     if store is None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
+from adame.core.mixtures import Mixtures
 from adame.core.softmax import softmax
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
@@ -80,6 +81,16 @@ def test_an_objective_moves_every_methods_decision_and_keeps_it_calibrated(objec
 def test_worst_class_evens_out_cells_that_no_gate_can_tell_apart():
     examples, _ = rare(apart=0, odds=(-3.0, 1.0))
     assert cell_errors(*answers(fitting(examples, objective="worst-class"), examples)).max() < 0.5
+
+
+def test_two_stray_rows_of_a_class_do_not_get_the_say_over_a_domain():
+    examples, _ = rare(rows=4000)
+    labels = np.where(examples.domains == 0, 0, np.arange(4000) // 4 % 2)
+    labels[[1, 2, 3, 5]] = 1
+    aim = fitting(replace(examples, labels=labels), objective="balanced").trainer.aim
+    goal = aim.goal(Mixtures())
+    strays = (aim.domains == 0) & (goal.labels == 1)
+    assert strays.any() and goal.shares[strays].sum() < 0.05
 
 
 def test_costs_move_the_threshold_to_where_both_mistakes_cost_the_same():
