@@ -34,7 +34,7 @@ from adame.jobs.queue import JobQueue
 from adame.learners.frozen.learner import Frozen
 from adame.learners.neural.networks import Augment, Timm, Training
 from adame.learners.registry import AnyLearner
-from adame.methods.boosted import adame
+from adame.methods.boosting.boosted import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
 from adame.methods.members import MemberPlan, Trainer

@@ -16,8 +16,8 @@ def _work(stage: Stage) -> None:
     from adame.evaluation.knowing import worth_of_domain
     from adame.experiment.tracking.round_log import RoundLog
     from adame.methods.baselines.majority import beside_majority
+    from adame.methods.boosting.problems import mixtures
     from adame.methods.context import Context
-    from adame.methods.problems import mixtures
     from adame.methods.registry import FOR_CLASSES, resolve
     from adame.methods.saving import save_ensembles, save_members, save_scored
 

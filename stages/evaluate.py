@@ -19,7 +19,7 @@ def _work(stage: Stage) -> None:
     from adame.evaluation.predictions import FILE as PREDICTIONS
     from adame.evaluation.predictions import joined, predict, save_predictions
     from adame.experiment.tracking import evaluation_log
-    from adame.methods.problems import mixtures
+    from adame.methods.boosting.problems import mixtures
 
     params, outputs = stage.params, stage.outputs
     ensembles, examples, partition = outputs.ensembles, outputs.examples, outputs.partition

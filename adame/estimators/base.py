@@ -12,7 +12,7 @@ from sklearn.utils import check_consistent_length, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from adame.arrays import Floats, Ints
-from adame.core.decision import Answers
+from adame.core.answers.decision import Answers
 from adame.data.splits.splitting import SMALL
 from adame.errors import InputError
 from adame.estimators import fitting, reading, saving

@@ -22,7 +22,7 @@ from adame.estimators.metadata import named_mixtures
 from adame.jobs.queue import MemoryQueue
 from adame.learners.outside.scikit import Instance
 from adame.methods.aim import check_aim
-from adame.methods.boosted import adame
+from adame.methods.boosting.boosted import adame
 from adame.methods.clock import Clock
 from adame.methods.context import Context
 from adame.methods.defaults import FIT_ROWS, TABULAR

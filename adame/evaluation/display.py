@@ -3,7 +3,7 @@
 import math
 import unicodedata
 
-from adame.core.metrics import Interval
+from adame.core.answers.metrics import Interval
 
 NONE = "–"
 SMOKE = "SMOKE RUN, not a result"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from adame.arrays import Floats, Ints
+from adame.core.answers.metrics import Estimate
 from adame.core.certificate import effective_rows
-from adame.core.metrics import Estimate
 from adame.data.examples import Examples
 from adame.data.names import listing
 from adame.data.splits.partition import Partition

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from adame.methods.boosted import adame
+from adame.methods.boosting.boosted import adame
 from adame.methods.context import Context
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adame.arrays import Bools, Floats, Ints
+from adame.core.answers.metrics import Estimate, ranking_loss
 from adame.core.certificate import certify
-from adame.core.metrics import Estimate, ranking_loss
 from adame.methods.params import AimParams
 
 RECALL = "recall/"

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adame.arrays import Bools, Floats, Ints
-from adame.core.decision import Answers
+from adame.core.answers.decision import Answers
 from adame.data.examples import Examples
 from adame.data.splits.partition import Partition
 from adame.errors import InputError

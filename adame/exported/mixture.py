@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from adame.arrays import Floats
-from adame.core.mixture_estimate import estimate_mixture
+from adame.core.answers.mixture_estimate import estimate_mixture
 from adame.errors import InputError
 from adame.exported.ensemble import Reader
 from adame.exported.folder import PROFILE

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adame.arrays import Floats, Ints
-from adame.core.decision import Rule
+from adame.core.answers.decision import Rule
 from adame.core.losses import Loss
 from adame.core.mixtures import Mixtures
 from adame.core.objective import Goal

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adame.arrays import Ints
-from adame.core.conformal import Misfits, covering
-from adame.core.decision import Answers
+from adame.core.answers.conformal import Misfits, covering
+from adame.core.answers.decision import Answers
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
 from adame.methods.ensemble import Ensemble

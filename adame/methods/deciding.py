@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from adame.arrays import Floats
-from adame.core.decision import fit_offsets
+from adame.core.answers.decision import fit_offsets
 from adame.core.mixtures import Mixtures
 from adame.methods.aim import Aim
 from adame.methods.ensemble import Ensemble

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import softmax
 
 from adame.arrays import Floats, Ints
-from adame.core.decision import Answers, Rule
+from adame.core.answers.decision import Answers, Rule
+from adame.core.answers.fallback import Fallback
 from adame.core.ensemble import combine
-from adame.core.fallback import Fallback
 from adame.core.gate import GateHead
 from adame.data.splits.partition import Partition
 from adame.jobs.job import Trained

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from adame.arrays import Floats
-from adame.core.calibration import fit_temperature
+from adame.core.answers.calibration import fit_temperature
 from adame.core.gate import GateHead
 from adame.learners.base import GateLoss, Labels, Learner, Task
 from adame.methods.ensemble import Gate

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from adame.core.decision import Rule
-from adame.core.fallback import Fallback
+from adame.core.answers.decision import Rule
+from adame.core.answers.fallback import Fallback
 from adame.core.gate import GateHead
 from adame.jobs.job import Trained
 from adame.methods.ensemble import Ensemble, Gate

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from adame.core.calibration import fit_temperature
+from adame.core.answers.calibration import fit_temperature
 from adame.core.softmax import softmax
 
 

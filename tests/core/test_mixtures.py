@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from adame.core.mixture_estimate import estimate_mixture
+from adame.core.answers.mixture_estimate import estimate_mixture
 from adame.core.mixtures import Mixtures
 from adame.core.softmax import softmax
 from adame.errors import InputError

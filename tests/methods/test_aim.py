@@ -18,7 +18,7 @@ from adame.learners.tabular.trees import BoostedTrees
 from adame.methods.aim import check_aim
 from adame.methods.baselines.majority import majority
 from adame.methods.baselines.single import erm
-from adame.methods.boosted import adame, adanet
+from adame.methods.boosting.boosted import adame, adanet
 from adame.methods.clock import Clock
 from adame.methods.context import Context
 from adame.methods.defaults import TABULAR

@@ -5,11 +5,11 @@ from adame.learners.kernels.learners import Hog
 from adame.learners.tabular.linear import Linear
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.baselines.q_weighted import q_ensemble
-from adame.methods.boosted import adame
+from adame.methods.boosting.boosted import adame
+from adame.methods.boosting.weak_learner import WeakLearner
 from adame.methods.gating import distill
 from adame.methods.params import FinetuneParams
 from adame.methods.pool import fit_errors, train_pool
-from adame.methods.weak_learner import WeakLearner
 from tests.learners.toy_tasks import toy
 from tests.methods.contexts import changed, context_of, disagreeing, examples_of, trainer_of
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from adame.core.metrics import LEVEL, Interval
+from adame.core.answers.metrics import LEVEL, Interval
 from adame.errors import InputError
 from adame.evaluation import predictions, summary
 from adame.experiment.audit.archive import Archive

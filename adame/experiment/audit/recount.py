@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from adame.arrays import Bools
-from adame.core.decision import Answers
+from adame.core.answers.decision import Answers
 from adame.data.examples import Examples
 from adame.errors import InputError, NewerFormatError
 from adame.evaluation.display import shortened

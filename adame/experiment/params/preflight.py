@@ -9,7 +9,7 @@ from adame.errors import InputError
 from adame.experiment.params.sections import Params
 from adame.learners.registry import AnyLearner
 from adame.methods.aim import check_aim
-from adame.methods.problems import mixtures
+from adame.methods.boosting.problems import mixtures
 from adame.methods.registry import resolve
 
 RECIPE_FOR: dict[Kind, str] = {"image": "images", "text": "text", "table": "tabular"}

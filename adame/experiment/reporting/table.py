@@ -7,7 +7,7 @@ from statistics import fmean, mean, stdev
 
 from pydantic import TypeAdapter, ValidationError
 
-from adame.core.metrics import Interval
+from adame.core.answers.metrics import Interval
 from adame.data.selection import unknown_name
 from adame.errors import InputError
 from adame.evaluation.display import interval, plus_minus, title

@@ -8,7 +8,7 @@ import numpy as np
 from adame.jobs.job import Trained
 from adame.learners.base import Learner, Task, WorstDomain
 from adame.learners.heads.last_layer import LastLayer
-from adame.methods.boosted import adame
+from adame.methods.boosting.boosted import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
 from adame.methods.members import Member, MemberPlan, balanced_weights

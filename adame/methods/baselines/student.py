@@ -7,7 +7,7 @@ import numpy as np
 
 from adame.learners.base import Teacher
 from adame.methods.baselines.single import one_model
-from adame.methods.boosted import adame
+from adame.methods.boosting.boosted import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
 from adame.methods.members import balanced_weights

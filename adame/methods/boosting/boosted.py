@@ -6,18 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from adame.arrays import Floats
+from adame.core.answers.fallback import Fallback
 from adame.core.boosting import Candidate, Round, boost
-from adame.core.fallback import Fallback
 from adame.core.figure2 import boost_figure2
 from adame.core.gate import GateHead, GateRefit
 from adame.core.solver import minimise
 from adame.methods.aim import Aim
-from adame.methods.context import Context
-from adame.methods.deciding import decided
-from adame.methods.ensemble import Ensemble, Gate, training_flops
-from adame.methods.members import Member
-from adame.methods.pool import each_domain, generalists
-from adame.methods.problems import (
+from adame.methods.boosting.problems import (
     calibrated,
     noisy_domain,
     penalty,
@@ -25,7 +20,12 @@ from adame.methods.problems import (
     shared_weights,
     stacked,
 )
-from adame.methods.weak_learner import WeakLearner
+from adame.methods.boosting.weak_learner import WeakLearner
+from adame.methods.context import Context
+from adame.methods.deciding import decided
+from adame.methods.ensemble import Ensemble, Gate, training_flops
+from adame.methods.members import Member
+from adame.methods.pool import each_domain, generalists
 
 
 def adame(context: Context) -> Ensemble:

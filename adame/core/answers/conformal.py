@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adame.arrays import Floats, Ints
+from adame.core.answers.decision import Answers
 from adame.core.certificate import effective_rows
-from adame.core.decision import Answers
 from adame.errors import InputError
 
 _KEPT = 500

@@ -1,0 +1,1 @@
+"""From scores to answers, and what can be said of them."""

@@ -1,0 +1,1 @@
+"""The methods that weigh the whole pool."""
