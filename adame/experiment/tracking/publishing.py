@@ -38,9 +38,20 @@ class Publisher:
         self.ids[run.id] = self.ids[created] = created
         return created
 
-    def start(self) -> None:
-        """Show the params and tags of a stage that has just begun."""
-        self._describe(self.record.run, self._upstream())
+    def describe(self) -> None:
+        """Send each run's params, tags and data set."""
+        from mlflow.entities import Param, RunTag
+
+        record, client, upstream = self.record, self.store.client, self._upstream()
+        for run in record.run.family():
+            tags = {**record.run.tags, **hash_tags(record), **upstream, **run.tags}
+            if NOTE_TAG in run.tags:
+                tags[NOTE_TAG] = f"{run.tags[NOTE_TAG]}\n\n{upstream[NOTE_TAG]}"
+            all_params = [Param(key, value) for key, value in logged_params(record, run).items()]
+            all_tags = [RunTag(key, value[:_TAG_CHARS]) for key, value in tags.items()]
+            client.log_batch(self._locate(run), params=all_params, tags=all_tags)
+            if record.data_hash:
+                client.log_inputs(self._locate(run), [_dataset(record)])
 
     def send_metrics(self) -> None:
         from mlflow.entities import Metric
@@ -57,13 +68,11 @@ class Publisher:
             for key, points in run.metrics.items():
                 self._points[run.id, key] = len(points)
 
-    def finish(self, folder: Path) -> None:
-        """Send all of an ended record, with its artifacts from `folder`."""
+    def finish(self, folder: Path) -> dict[str, str]:
+        """Send all of an ended record, with its artifacts from `folder`. Returns `ids`."""
         record, client = self.record, self.store.client
         self.send_metrics()
-        upstream = self._upstream()
-        for run in record.run.family():
-            self._describe(run, upstream)
+        self.describe()
         # With its record, a run can be traced and compared after its outputs are gone.
         with TemporaryDirectory() as scratch:
             write_record(record, Path(scratch))
@@ -76,6 +85,7 @@ class Publisher:
         # The parent ends last, so its status says that everything has arrived.
         for run in (*record.run.children, record.run):
             client.set_terminated(self.ids[run.id], record.status, record.ended)
+        return self.ids
 
     def _locate(self, run: Run) -> str:
         if run.id in self.ids:
@@ -102,19 +112,6 @@ class Publisher:
                 links.append(f"[{step}]({run_page(info.experiment_id, info.run_id)[1:]})")
         sources = f" Made from {', '.join(links)}." if links else ""
         return {**tags, NOTE_TAG: f"`{self.record.step.command}`.{sources}"}
-
-    def _describe(self, run: Run, upstream: dict[str, str]) -> None:
-        from mlflow.entities import Param, RunTag
-
-        record, client, run_id = self.record, self.store.client, self._locate(run)
-        tags = {**record.run.tags, **hash_tags(record), **upstream, **run.tags}
-        if NOTE_TAG in run.tags:
-            tags[NOTE_TAG] = f"{run.tags[NOTE_TAG]}\n\n{upstream[NOTE_TAG]}"
-        all_params = [Param(key, value) for key, value in logged_params(record, run).items()]
-        all_tags = [RunTag(key, value[:_TAG_CHARS]) for key, value in tags.items()]
-        client.log_batch(run_id, params=all_params, tags=all_tags)
-        if record.data_hash:
-            client.log_inputs(run_id, [_dataset(record)])
 
 
 def hash_tags(record: Record) -> dict[str, str]:

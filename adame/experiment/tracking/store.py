@@ -58,7 +58,6 @@ class Store:
         self.project = project
         self._named = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
         self._scheme = self._named.partition(":")[0].partition("+")[0].lower()
-        self._experiments: dict[str, str] = {}
         self.database = self._database()
         """The file of a SQLite store."""
 
@@ -132,9 +131,23 @@ class Store:
 
     def experiment_id(self, name: str) -> str:
         """Creates the experiment, or restores it if it was deleted."""
-        if name not in self._experiments:
-            self._experiments[name] = self._open_experiment(name)
-        return self._experiments[name]
+        client = self.client
+        from mlflow.exceptions import MlflowException
+
+        if (found := client.get_experiment_by_name(name)) is None:
+            location = None
+            if self.database or self._scheme in _DATABASE_PORTS:
+                folder = self.database.parent if self.database else self.project.home
+                location = (folder / sqlite_store.ARTIFACTS / slug(name)).as_uri()
+            kind = {"mlflow.experimentKind": "custom_model_development"}  # the UI's view of runs
+            try:
+                return str(client.create_experiment(name, location, kind))
+            except MlflowException:  # another process may have been first
+                if (found := client.get_experiment_by_name(name)) is None:
+                    raise
+        if found.lifecycle_stage == "deleted":
+            client.restore_experiment(found.experiment_id)
+        return str(found.experiment_id)
 
     def find(self, recorded: str) -> "StoredRun | None":
         """The run with this id, or the one logged from a record with this id. It may be deleted."""
@@ -218,25 +231,6 @@ class Store:
             from sqlalchemy import NullPool, create_engine
 
             create_engine(self.uri, poolclass=NullPool).connect().close()
-
-    def _open_experiment(self, name: str) -> str:
-        from mlflow.exceptions import MlflowException
-
-        client = self.client
-        if (found := client.get_experiment_by_name(name)) is None:
-            location = None
-            if self.database or self._scheme in _DATABASE_PORTS:
-                folder = self.database.parent if self.database else self.project.home
-                location = (folder / sqlite_store.ARTIFACTS / slug(name)).as_uri()
-            kind = {"mlflow.experimentKind": "custom_model_development"}  # the UI's view of runs
-            try:
-                return str(client.create_experiment(name, location, kind))
-            except MlflowException:  # another process may have been first
-                if (found := client.get_experiment_by_name(name)) is None:
-                    raise
-        if found.lifecycle_stage == "deleted":
-            client.restore_experiment(found.experiment_id)
-        return str(found.experiment_id)
 
 
 def experiment_name(recipe: str) -> str:

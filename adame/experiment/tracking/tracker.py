@@ -55,7 +55,7 @@ class Tracker:
         self._journal.parent.mkdir(parents=True, exist_ok=True)
         self._lock.acquire()
         self.announce(self._record.run)
-        self._attempt(self._publisher.start)
+        self._attempt(self._publisher.describe)
 
     def announce(self, run: Run) -> None:
         """Create a run before its id is used anywhere, so that it can take a server's id."""
@@ -80,10 +80,9 @@ class Tracker:
             with suppress(OSError):  # on a full disk, the store may still take the run
                 write_record(self._record, self._journal)
             # The store may be back, or the run deleted since it began: look everything up again.
-            publisher = Publisher(self._store, self._record)
             try:
                 with _publishing(self._store):
-                    _complete(publisher, folder)
+                    _complete(self._store, self._record, folder)
             except StoreError as error:
                 self._go_offline(error)
                 with suppress(OSError):
@@ -120,10 +119,10 @@ def sync(store: Store, thorough: bool = False) -> int:
         known = {} if thorough else store_ids(store)
         for record, folder in stored_records(store.project):
             if record.run.id not in known:
-                count += _complete(Publisher(store, record), folder)
+                count += _complete(store, record, folder)
         for record, journal in _abandoned(store):
             if record.run.id not in store_ids(store):
-                count += _complete(Publisher(store, record), journal)
+                count += _complete(store, record, journal)
             _discard(journal)
     return count
 
@@ -153,9 +152,8 @@ def has_logged(store: Store) -> bool:
     return _receipts(store).parent.is_dir()
 
 
-def _complete(publisher: Publisher, folder: Path) -> bool:
+def _complete(store: Store, record: Record, folder: Path) -> bool:
     """Whether anything had to be logged. A colleague may have done it already."""
-    store, record = publisher.store, publisher.record
     runs = list(record.run.family())
     whole = [
         (run, stored)
@@ -167,8 +165,7 @@ def _complete(publisher: Publisher, folder: Path) -> bool:
         ids = {run.id: stored.info.run_id for run, stored in whole}
         logged = sum(restate_metrics(store, record, run, stored) for run, stored in whole) > 0
     else:
-        publisher.finish(folder)
-        ids, logged = publisher.ids, True
+        ids, logged = Publisher(store, record).finish(folder), True
     if record.stage == "report" and (report := store.find(ids[record.run.id])):
         nest_runs(store, report.info.experiment_id)
     _receipts(store).mkdir(parents=True, exist_ok=True)
