@@ -170,9 +170,8 @@ def boost(
                     gate_logits = logits + lean
                     if not found and problem.goal.mixtures.bounds is None:
                         # The tilt has evened out the losses, which λ from α alone would not show.
-                        solution = replace(
-                            trial, mixture=problem.goal.mixtures.smooth(trial.losses)[1]
-                        )
+                        _, mixture = problem.goal.mixtures.smooth(trial.losses)
+                        solution = replace(trial, mixture=mixture)
                     changes.append(move)
 
         judged = [(c.name, c.penalty, t.objective) for c, t in zip(offers, trials, strict=True)]
@@ -182,9 +181,8 @@ def boost(
             on_round(history[-1])
         if not changes:
             break
-    return replace(
-        Boosted.after(history, accepted, replace(head, bias=head.bias + tilt)), tilt=tilt
-    )
+    tilted = replace(head, bias=head.bias + tilt)
+    return replace(Boosted.after(history, accepted, tilted), tilt=tilt)
 
 
 def _improves(new: Solution, old: Solution) -> bool:

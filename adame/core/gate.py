@@ -111,9 +111,8 @@ def fit_tilt(gate_logits: Floats, experts: Floats, goal: Goal) -> Floats:
         slopes = np.einsum("nc,npc->np", residual, experts)
         slopes -= (gate * slopes).sum(axis=1, keepdims=True)
         pull = _TILT_STIFFNESS / len(gate) * bias
-        return value + float(pull @ bias) / 2, (mixture[goal.groups] * goal.shares) @ (
-            gate * slopes
-        ) + pull
+        gradient = (mixture[goal.groups] * goal.shares) @ (gate * slopes)
+        return value + float(pull @ bias) / 2, gradient + pull
 
     start = np.zeros(gate_logits.shape[1])
     bias: Floats = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 25}).x

@@ -1,10 +1,12 @@
 """What the classifier and the regressor share: all but their arguments and their answers."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, is_classifier
@@ -34,6 +36,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
     __metadata_request__fit: ClassVar = {**_BY_DOMAIN, "groups": True, "sample_weight": True}
     __metadata_request__predict = __metadata_request__predict_proba = _BY_DOMAIN
 
+    _known = False
     _typed = _typed_gate = False
     """Whether the members, and Q, read typed columns. The caller's own get `X` as given."""
 
@@ -62,6 +65,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         own = own or (for_sparse(is_classifier(self)) if issparse(X) else None)
         table = reading.read_training(X, as_given=own is not None)
         self.schema_, self._typed = None if table is None else table.schema, own is None
+        self._altered = reading.altered(X, table) if own else []
         as_given: Any = AsGiven(X)
         inputs: Any = table if self._typed else as_given
         if is_classifier(self):
@@ -74,7 +78,8 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
 
         trainer = fitting.trainer_of(self, examples, self._aim())
         gates, clusters = trainer.partition.domain_names, trainer.partition.clusters
-        self._gates = dict(zip(names.tolist(), clusters, strict=True))
+        self._gates = dict(zip(pd.Index(names), clusters, strict=True))
+        self._known = trainer.aim_params.domain_known
         self.domains_ = names[np.isin(examples.domain_names, gates)]
         if len(gates) > len(self.domains_):
             self.domains_ = np.array([*self.domains_, SMALL], object)
@@ -109,6 +114,12 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
                 "domain_classifier reads X as it was given, and a saved model would hand it parsed "
                 "columns. Fit without it, or pickle the model."
             )
+        if self._altered:
+            warnings.warn(
+                f"The folder may answer otherwise: it hands your members {self._altered} as "
+                "trimmed text, with 'NA' as a gap. Fit on such cells, or pickle the model.",
+                stacklevel=2,
+            )
         titles = [str(name) for name in getattr(self, "feature_names_in_", ())]
         gates = {str(name): gate for name, gate in self._gates.items()}
         saving.save(self.ensemble_, self.schema_, self.summary_, titles, gates, Path(folder))
@@ -121,8 +132,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        for name in self._get_param_names():
-            setattr(self, name, arguments[name])
+        vars(self).update({name: one for name, one in arguments.items() if name != "self"})
 
     def _aim(self) -> AimParams:
         raise NotImplementedError
@@ -136,7 +146,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
             typed = BatchScores(reading.read_inputs(X, self.schema_), workspace)
         gate, domains = self.ensemble_.gate, None
         if sample_domain is not None:
-            if not self.domain_known:
+            if not self._known:
                 raise InputError(
                     "To give sample_domain when predicting, fit with domain_known=True."
                 )

@@ -15,8 +15,8 @@ from sklearn.utils import check_random_state
 from adame.core.boosting import Round
 from adame.core.softmax import cross_entropy
 from adame.data.examples import Examples
-from adame.data.splits.partition import Partition
-from adame.data.splits.splitting import SplitParams, fold_rows
+from adame.data.names import listing
+from adame.data.splits.splitting import SMALL, SplitParams, fold_rows
 from adame.errors import InputError
 from adame.estimators.metadata import named_mixtures
 from adame.jobs.queue import MemoryQueue
@@ -75,7 +75,8 @@ def trainer_of(estimator: Any, examples: Examples, aim: AimParams) -> Trainer:
     check_aim(aim, examples.class_names, estimator.bounds is not None)
     seed, least = estimator.random_state, estimator.min_domain_rows
     seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
-    sizes = np.bincount(examples.domains)
+    counted = slice(None) if examples.weights is None else examples.weights > 0
+    sizes = np.bincount(examples.domains[counted])
     if (large := int((sizes >= least).sum())) > MAX_GATES:
         raise InputError(
             f"sample_domain has {large} domains, and each needs its own experts. "
@@ -85,8 +86,12 @@ def trainer_of(estimator: Any, examples: Examples, aim: AimParams) -> Trainer:
         folds=estimator.folds, max_domains=MAX_GATES + 1, min_domain_rows=least, fit_rows=FIT_ROWS
     )
     partition = fold_rows(examples, params, seed, examples.splits)
-    if len(sizes) > 1 and large < len(sizes):
-        _warn_of_small(examples, partition, least)
+    if np.count_nonzero(sizes) > 1 and len(small := np.flatnonzero((sizes > 0) & (sizes < least))):
+        fate = "only train the all-domain members"
+        fate = fate if partition.clusters[small[0]] < 0 else f"count as one domain, {SMALL!r}"
+        names = listing(repr(examples.domain_names[one]) for one in small)
+        text = f"These domains have under {least} rows (min_domain_rows), and {fate}: {names}."
+        warnings.warn(text, stacklevel=3)
     return Trainer(seed, examples.inputs, partition, MemoryQueue(estimator.n_jobs), aim)
 
 
@@ -141,17 +146,3 @@ def _as_classifier(regressor: Any) -> Any:
     """A forest in the regressor's place, behind any steps that prepare `X` for it."""
     steps = regressor.steps[:-1] if isinstance(regressor, Pipeline) else []
     return Pipeline([*steps, ("(forest)", RandomForestClassifier(50, min_samples_leaf=5))])
-
-
-def _warn_of_small(examples: Examples, partition: Partition, least: int) -> None:
-    small = np.flatnonzero(np.bincount(examples.domains) < least)
-    pooled = partition.clusters[small[0]]
-    fate = "only train the all-domain members"
-    if pooled >= 0:
-        fate = f"count as one domain, {partition.domain_names[pooled]!r}"
-    names = ", ".join(repr(examples.domain_names[one]) for one in small[:10])
-    warnings.warn(
-        f"These domains have under {least} rows (min_domain_rows), and {fate}: "
-        f"{names}{', …' if len(small) > 10 else ''}.",
-        stacklevel=4,
-    )

@@ -1,5 +1,6 @@
 """The domains, groups and bounds that Python callers give by name, as the core's integers."""
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from adame.arrays import Ints
 from adame.core.mixtures import Mixtures
+from adame.data.names import listing
 from adame.errors import InputError
 
 Bounds: TypeAlias = Mapping[Any, tuple[float, float]]
@@ -40,6 +42,8 @@ def known_domains(values: ArrayLike, gates: Mapping[Any, int], rows: int) -> Int
         raise InputError(
             f"sample_domain has {len(column)} values; give one for each of {rows} rows."
         )
+    if new := sorted(map(repr, set(column[pd.notna(column)]) - set(gates))):
+        warnings.warn(f"The gate stands in for new domains: {listing(new)}.", stacklevel=4)
     return np.broadcast_to([gates.get(one, -1) for one in column], rows)
 
 

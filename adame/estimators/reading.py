@@ -17,7 +17,7 @@ from sklearn.utils.validation import validate_data
 from adame.arrays import Ints
 from adame.data.examples import Examples
 from adame.data.images.decoding import IMAGE_SUFFIXES
-from adame.data.inputs import Inputs
+from adame.data.inputs import Features, Inputs
 from adame.data.inspection import warnings_about
 from adame.data.limits import MANY_NUMBERS
 from adame.data.names import column_key
@@ -99,6 +99,8 @@ def read_training(X: Any, as_given: bool) -> Inputs | None:
 
 
 def _type(column: pd.Series, as_given: bool) -> str | None:
+    if as_given and isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.categories.to_series()  # the category 1 must not come back as "1"
     if pd.api.types.infer_dtype(column) in _NUMBERS or column.isna().all():
         return "number"
     first = column.dropna().iloc[0]
@@ -106,6 +108,17 @@ def _type(column: pd.Series, as_given: bool) -> str | None:
     if not as_given and (isinstance(first, bytes) or is_file):
         return "image"
     return "cased" if as_given or isinstance(column.dtype, pd.CategoricalDtype) else None
+
+
+def altered(X: Any, table: Inputs | None) -> list[str]:
+    """The columns of words in `table` whose cells are not those of `X`."""
+    read = table.frame if isinstance(table, Features) else pd.DataFrame()
+    return [
+        str(name)
+        for place, (name, cells) in enumerate(read.items())
+        if cells.dtype.kind != "f"
+        and set(cells.dropna()) != set(pd.DataFrame(X).iloc[:, place].dropna())
+    ]
 
 
 def read_inputs(X: Any, schema: Schema) -> Inputs:

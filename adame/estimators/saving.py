@@ -4,8 +4,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from adame.data.inputs import Inputs
 from adame.data.tables.schema import Schema
 from adame.estimators.fitting import Fitted
@@ -37,24 +35,14 @@ class Summary:
     @classmethod
     def of(cls, fitted: Fitted, as_q_reads: Inputs) -> Self:
         trainer, q = fitted.context.trainer, fitted.context.q
-        partition, figures = (
-            trainer.partition,
-            held_out_figures(fitted.ensemble, trainer.partition, trainer.aim_params),
-        )
+        partition, ensemble = trainer.partition, fitted.ensemble
+        figures = held_out_figures(ensemble, partition, trainer.aim_params)
         assert figures is not None
-        probe = (q.member if q else fitted.ensemble.pruned().members[0]).models[0].load()
+        probe = (q.member if q else ensemble.pruned().members[0]).models[0].load()
         profile = profile_of(probe, as_q_reads if q else trainer.inputs, partition, Workspace())
-        prior = (np.bincount(trainer.fit_domains) / len(trainer.fit_domains)).tolist()
-        names = partition.class_names, partition.domain_names
-        return cls(
-            *names,
-            prior,
-            figures,
-            q and q.unscored(),
-            profile,
-            trainer.number,
-            calibrate(fitted.ensemble, partition),
-        )
+        sources = partition.class_names, partition.domain_names, partition.prior, figures
+        calibration = calibrate(ensemble, partition)
+        return cls(*sources, q and q.unscored(), profile, trainer.number, calibration)
 
 
 def save(

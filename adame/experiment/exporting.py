@@ -126,10 +126,8 @@ def _sources(chosen: Chosen) -> dict[str, Any]:
         errors.append(sum(one.n * one.error for one in own) / rows if rows else None)
         of_errors = chosen.figures.measure == "error"  # no other limit adds up over a mixture
         limits.append(max(known) if of_errors and known and len(known) == len(own) else None)
-    counts = np.bincount(partition.domains[partition.fit_rows])
-    prior = (counts / counts.sum()).tolist()
     gates = dict(zip(evaluation.domain_names, partition.clusters, strict=True))
-    about = {"prior": prior, "errors": errors, "limits": limits, "gates": gates}
+    about = {"prior": partition.prior, "errors": errors, "limits": limits, "gates": gates}
     return {"names": partition.domain_names, **about}
 
 

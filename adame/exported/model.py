@@ -144,23 +144,16 @@ class Model:
                 own = given if len(given) == 1 else given[done : done + len(rows)]
                 domains = self._gates(batch, None if sample_domain is None else own)
             if self.exits:
-                answers = self.ensemble.rule.answer(
-                    *cascade(self.ensemble, self.exits, scores, rows)
-                )
+                logits, gate = cascade(self.ensemble, self.exits, scores, rows)
             else:
-                answers = self.ensemble.answer(scores.of, domains)
-            covered = None
+                logits, gate = self.ensemble.run(scores.of, domains)
+            answers, covered = self.ensemble.rule.answer(logits, gate), None
             if self.coverage is not None:
-                covered = cover(
-                    self.manifest.get("calibration", {}), self.coverage, answers, domains
-                )
-            gate, ids = (
-                answers.gate[:, : len(self.gate_names)],
-                batch.carried.get(self.schema.id or ""),
-            )
-            return Predicted(
-                batch.names, answers.predicted, answers.probabilities, gate, ids, covered
-            )
+                calibration = self.manifest.get("calibration", {})
+                covered = cover(calibration, self.coverage, answers, domains)
+            numbers = answers.probabilities, gate[:, : len(self.gate_names)]
+            ids = batch.carried.get(self.schema.id or "")
+            return Predicted(batch.names, answers.predicted, *numbers, ids, covered)
 
         for part in self._each(inputs, answer):
             done += len(part.names)

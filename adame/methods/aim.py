@@ -90,9 +90,9 @@ class Aim:
 
     def offsets(self, gates: int) -> Floats | None:
         """(gates, C) what turns real odds into those under the goal's weights."""
-        if self.costs is None:
-            return self.rule(gates).offsets
         offsets = self.rule(gates).offsets
+        if self.costs is None:
+            return offsets
         return np.log(self._class_costs) + (np.zeros((gates, 1)) if offsets is None else offsets)
 
     def rule(self, gates: int) -> Rule:

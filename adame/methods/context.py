@@ -54,13 +54,9 @@ class Context:
     def distilled(self) -> gating.Distilled | None:
         if self.q is None:
             return None
-        train = partial(
-            gating.distill, pool=self.pool, q=self.q, learner=self.params.train_q.learner
-        )
-        params = self.params.distill
-        trained = self.clock.attempt(
-            "gate", "the gate", self.trainer, partial(train, params=params)
-        )
+        learner, params = self.params.train_q.learner, self.params.distill
+        train = partial(gating.distill, pool=self.pool, q=self.q, learner=learner, params=params)
+        trained = self.clock.attempt("gate", "the gate", self.trainer, train)
         return trained or train(self.trainer, params=replace(params, train=False))
 
     @cached_property

@@ -123,6 +123,7 @@ def without_start(plan: MemberPlan) -> MemberPlan:
 def focused_task(trainer: Trainer, rows: Ints, domain: int, focus: float, seed: int) -> Task:
     """A task in which `domain` has the share `focus` of the loss, or its own if that is larger."""
     own = trainer.partition.domains[rows] == domain
+    own |= not own.any()  # a domain may lie in one fold, and then there is nothing to focus on
     if focus == 1 or own.all():
         return trainer.task(rows[own], seed)
     share = float(own.mean())

@@ -5,8 +5,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import recall_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import estimator_checks
 
 from adame import AdaMEClassifier, AdaMERegressor, load
@@ -97,6 +100,7 @@ def test_objectives_costs_and_weights_find_a_rare_class():
     assert min(found) > 0.65
 
 
+@pytest.mark.filterwarnings("ignore:The gate stands in")
 def test_a_known_domain_reaches_the_estimator_the_folder_the_command_and_mlflow(tmp_path):
     from mlflow import pyfunc
 
@@ -104,7 +108,8 @@ def test_a_known_domain_reaches_the_estimator_the_folder_the_command_and_mlflow(
     model = AdaMERegressor(folds=2, domain_known=True, random_state=0).fit(X, values, sites)
     X = X[:4]
     given = ["small", "large", None, "new"]
-    said = model.predict(X, sample_domain=given)
+    with pytest.warns(UserWarning, match="new domains: 'new'"):
+        said = model.predict(X, sample_domain=given)
     np.testing.assert_array_equal(said[2:], model.predict(X)[2:])
     assert model.predict_gate(X, given)[:2].tolist() == [[0, 1], [1, 0]]
     assert np.mean(model.predict(X, "small") - model.predict(X, "large")) == pytest.approx(
@@ -164,3 +169,51 @@ def test_bad_arguments_are_named(params, message):
     X, values, sites = clinics(rows=200)
     with pytest.raises(InputError, match=message):
         classifier(**params).fit(X, grades(values), sites)
+
+
+def test_a_domain_with_no_weight_is_as_good_as_absent():
+    X, values, sites = clinics(rows=300)
+    sites, kept = np.where(np.arange(300) < 200, sites, "junk"), slice(200)
+    weighted = regressor().fit(X, values, sites, sample_weight=sites != "junk")
+    without = regressor().fit(X[kept], values[kept], sites[kept])
+    assert weighted.domains_.tolist() == ["large", "small"]
+    np.testing.assert_allclose(weighted.predict_interval(X), without.predict_interval(X))
+
+
+@pytest.mark.filterwarnings("ignore:The domain")
+def test_a_domain_may_lie_in_one_fold():
+    X, values, sites = clinics(rows=200)
+    sites[0] = "alone"
+    model = regressor(min_domain_rows=1).fit(X, values, sites)
+    assert len(model.domains_) == 3 and model.score(X, values) > 0.3
+
+
+def test_dates_may_be_known_domains_until_the_next_fit():
+    X, values, sites = clinics(rows=200)
+    days = pd.Series(pd.to_datetime(1 * (sites == "small"), unit="D").as_unit("ns"))
+    model = regressor(domain_known=True).fit(X, values, days).set_params(domain_known=False)
+    np.testing.assert_array_equal(model.predict_gate(X, days)[:, 1], sites == "small")
+    with pytest.raises(InputError, match="fit with domain_known"):
+        model.fit(X, values, days).set_params(domain_known=True).predict(X, days)
+
+
+def test_a_subclass_may_take_other_arguments():
+    class Quick(AdaMEClassifier):
+        def __init__(self, strength=1.0):
+            super().__init__([LogisticRegression(C=strength)], folds=2)
+            self.strength = strength
+
+    X, values, sites = clinics(rows=200)
+    assert Quick().fit(X, values > 0, sites).score(X, values > 0) > 0.7
+
+
+def test_a_folder_hands_members_their_categories_or_says_that_it_cannot(tmp_path):
+    X, values, _ = clinics(rows=200)
+    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["grade"]))
+    model = AdaMERegressor([make_pipeline(encoder, Ridge())], folds=2)
+    X["grade"] = pd.Categorical(grades(values))
+    model.fit(X, values).save(tmp_path / "model")
+    np.testing.assert_allclose(load(tmp_path / "model").predict(X), model.predict(X))
+    model.fit(X.assign(grade=pd.to_datetime(grades(values), unit="D")), values)
+    with pytest.warns(UserWarning, match="may answer otherwise.*'grade'"):
+        model.save(tmp_path / "model")

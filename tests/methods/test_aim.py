@@ -23,7 +23,7 @@ from adame.methods.clock import Clock
 from adame.methods.context import Context
 from adame.methods.defaults import TABULAR
 from adame.methods.members import Trainer
-from adame.methods.params import AimParams, FinetuneParams, QParams
+from adame.methods.params import AimParams, BaselineParams, FinetuneParams, QParams
 from adame.methods.pool import fit_losses
 from adame.methods.registry import METHODS, resolve
 from adame.methods.saving import load_ensembles, load_members, save_ensembles, save_members
@@ -258,3 +258,24 @@ def test_knowing_the_domain_is_worth_something_only_where_the_input_hides_it():
     assert hidden[1] < hidden[0] - 0.1
     assert plain[1] == pytest.approx(plain[0], abs=0.02)
     assert worth(0.0, domain_known=True) is None
+
+
+@pytest.mark.parametrize("scheme", ["crossfit", "holdout", "train"])
+@pytest.mark.parametrize("aim", [{}, {"objective": "worst-class", "domain_known": True}])
+def test_every_method_fits_on_a_sample_of_the_rows(scheme, aim, monkeypatch):
+    monkeypatch.setattr("adame.data.splits.partition._FEWEST_FIT_ROWS", 20)
+    examples, _ = rare(rows=800, odds=(0.0, 0.0))
+    plain = fitting(examples, boost={"rounds": 1}, **aim)
+    partition = make_partition(examples, SplitParams(scheme, folds=2, fit_rows=80), 0)
+    params = replace(plain.params, baselines=BaselineParams(stumps=5))
+    context = Context(replace(plain.trainer, partition=partition), params, warn=print)
+    assert len(partition.fit_rows) < np.count_nonzero(partition.folds >= 0)
+    assert partition.prior == pytest.approx([0.75, 0.25], abs=0.005)
+    for name, method in resolve(list(METHODS), partition.domain_names).items():
+        found, labels, _ = answers(context, examples, method)
+        assert name == "majority" or (found.predicted == labels).mean() > 0.55, name
+
+
+def test_with_no_rounds_the_halves_are_not_boosted_either():
+    ensemble = fitting(disagreeing(), boost={"rounds": 0, "shrink": None}).fit(adame)
+    assert [(half.alpha == ensemble.alpha).all() for half in ensemble.halves] == [True, True]

@@ -35,9 +35,8 @@ class Misfits:
         for domain in range(domains.max() + 1):
             own = misfits[domains == domain]
             count = min(len(own), _KEPT)
-            ranked.append(
-                np.sort(own)[-(-np.arange(1, count + 1) * len(own) // count) - 1].tolist()
-            )
+            ends = -(-np.arange(1, count + 1) * len(own) // count)
+            ranked.append(np.sort(own)[ends - 1].tolist())
         return cls(ranked, effective_rows(domains, groups, len(ranked)).tolist())
 
     def thresholds(self, coverage: float) -> Floats:

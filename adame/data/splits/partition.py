@@ -61,8 +61,8 @@ class Partition:
         return self.labels if scaling is None else (self.labels - scaling[0]) / scaling[1]
 
     def weights_of(self, rows: Ints) -> Floats:
-        """With mean 1. A row of weight 0 keeps a trace, so that no fold or domain is left empty."""
-        weights = np.ones(len(rows)) if self.weights is None else self.weights[rows] + 1e-12
+        """Of training rows, with mean 1."""
+        weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
         return weights / (weights.mean() if len(rows) else 1)
 
     @property
@@ -80,6 +80,12 @@ class Partition:
         kept = np.maximum(self.most_fit_rows / len(rows), _FEWEST_FIT_ROWS / sizes.clip(1))
         drawn: Ints = rows[np.random.default_rng(0).random(len(rows)) < kept[self.domains[rows]]]
         return drawn
+
+    @property
+    def prior(self) -> list[float]:
+        """Each domain's share of the rows that Q learns from, which `fit_rows` may not keep."""
+        domains = self.domains[self.domains >= 0]
+        return [int(size) / len(domains) for size in np.bincount(domains)]
 
     @property
     def eval_rows(self) -> Ints:

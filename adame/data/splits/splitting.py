@@ -129,7 +129,9 @@ def fold_rows(
     splits: NDArray[np.str_],
     own_holdout: Bools | None = None,
 ) -> Partition:
-    """Deal the training rows of `splits` into folds."""
+    """Deal the training rows of `splits` into folds. One of weight 0 is left unused."""
+    if examples.weights is not None:  # or a domain of such rows would still be a worst domain
+        splits = np.where((splits == TRAIN) & (examples.weights == 0), UNUSED, splits)
     own_holdout = np.zeros(len(splits), bool) if own_holdout is None else own_holdout
     rows = np.flatnonzero(splits == TRAIN)
     clusters, names = _experts(examples, rows[~own_holdout[rows]], params)

@@ -20,12 +20,8 @@ def one_model(
 ) -> MemberPlan:
     trainer = context.trainer
     job = trainer.job(name, learner, task, start)
-    if (
-        trainer.aim_params.domain_known
-        and context.q
-        and trainer.inputs.kind == "table"
-        and not start
-    ):
+    known = trainer.aim_params.domain_known and context.q
+    if known and trainer.inputs.kind == "table" and not start:
         job = trainer.told(job)
     return MemberPlan(f"({name})", (job,), context.params.finetune.clip, context.best.family)
 
@@ -85,7 +81,7 @@ def expert(context: Context, domain: int) -> Ensemble:
 
 def worst_domain_task(context: Context, seed: int) -> Task:
     partition = context.trainer.partition
-    rows = partition.train_rows[partition.domains[partition.train_rows] >= 0]
+    rows = np.flatnonzero(partition.domains >= 0)
     loss = WorstDomain(
         partition.labels[rows], partition.domains[rows], context.params.baselines.dro_step
     )

@@ -16,16 +16,12 @@ from adame.methods.scoring import BatchScores
 
 def student(context: Context) -> Ensemble:
     trainer, teacher = context.trainer, context.fit(adame)
-    rows = trainer.partition.train_rows
-    rows = rows[trainer.partition.domains[rows] >= 0]
-    scores, domains = (
-        BatchScores(trainer.inputs, trainer.queue.workspace),
-        trainer.partition.domains,
-    )
-    probabilities = teacher.answer(partial(scores.of, rows=rows), domains[rows]).probabilities
-    weights = balanced_weights(trainer.partition.domains[rows])
+    rows = np.flatnonzero(trainer.partition.domains >= 0)
+    domains = trainer.partition.domains[rows]
+    scores = BatchScores(trainer.inputs, trainer.queue.workspace)
+    probabilities = teacher.answer(partial(scores.of, rows=rows), domains).probabilities
     task = replace(
-        trainer.task(rows, trainer.seed("(student)"), weights),
+        trainer.task(rows, trainer.seed("(student)"), balanced_weights(domains)),
         objective=Teacher(probabilities.astype(np.float32)),
         effort=context.params.baselines.student_effort,
     )

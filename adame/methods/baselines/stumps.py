@@ -32,10 +32,11 @@ def multiboost(context: Context) -> Ensemble:
     trainer, q = context.trainer, context.q
     task = worst_domain_task(context, trainer.seed("(multiboost)"))
     gate: Floats = np.ones((len(task.rows), 1))
-    if q and trainer.partition.scheme == "holdout":
-        gate = q.weights(trainer.score(q.member, task.rows))
-    elif q:
-        gate = q.weights(q.member.held_out)
+    if q:  # under `holdout` or `split.fit_rows`, only some rows have held-out scores
+        fitting = np.isin(task.rows, trainer.partition.fit_rows)
+        scores = q.member.held_out.copy() if fitting.all() else trainer.score(q.member, task.rows)
+        scores[fitting] = q.member.held_out
+        gate = q.weights(scores)
     rounds = context.params.baselines.stumps
     names = trainer.partition.domain_names
     jobs = [

@@ -64,7 +64,7 @@ def adame(context: Context) -> Ensemble:
 
     def again(half: Aim) -> Ensemble:
         own = problem_of(context, members, untilted, half)
-        found = boost(own, own.anchor.alpha if own.anchor else boosted.alpha, 1)
+        found = boost(own, own.anchor.alpha if own.anchor else boosted.alpha, min(rounds, 1))
         return Ensemble(tuple(members), found.alpha, untilted and untilted.then(found.head))
 
     return replace(_with_halves(context, ensemble, again), fallback=_fallback(context))
