@@ -132,7 +132,9 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: one for name, one in arguments.items() if name != "self"})
+        for name, one in arguments.items():
+            if one is not self:
+                setattr(self, name, one)
 
     def _aim(self) -> AimParams:
         raise NotImplementedError

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from adame.arrays import Floats, Ints
 from adame.core.answers.decision import Rule
+from adame.core.ensemble import LEAST_PROBABILITY
 from adame.core.losses import Loss
 from adame.core.mixtures import Mixtures
 from adame.core.objective import Goal
@@ -156,6 +157,8 @@ class Aim:
         """
         counts = self._counts + 1e-9
         own, overall = counts / counts.sum(1, keepdims=True), (counts.sum(0) + 1) / counts.sum()
+        # Members give any class about this much, so a rarer one would win every decision.
+        overall = overall.clip(LEAST_PROBABILITY)
         belief = counts**2 / (counts**2 + _SMALL_CELL**2)
         shares: Floats = own**belief * overall ** (1 - belief)
         return shares

@@ -217,3 +217,11 @@ def test_a_folder_hands_members_their_categories_or_says_that_it_cannot(tmp_path
     model.fit(X.assign(grade=pd.to_datetime(grades(values), unit="D")), values)
     with pytest.warns(UserWarning, match="may answer otherwise.*'grade'"):
         model.save(tmp_path / "model")
+
+
+@pytest.mark.filterwarnings("ignore:Classes missing")
+def test_a_class_of_one_row_among_many_does_not_win_every_decision():
+    X, values, sites = clinics(rows=24_000)
+    labels = np.r_[2, values[1:] > 0]
+    model = classifier(objective="balanced", costs={0: {1: 2}}, rounds=1).fit(X, labels, sites)
+    assert model.score(X, labels) > 0.8

@@ -40,7 +40,8 @@ class ToldModel:
 
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         """(len(rows), (1 + p) × outputs) with no domain given, and then as each."""
-        views, parts = np.arange(-1, self.count), []
+        views = np.arange(-1, self.count)
+        parts: list[Floats] = []
         for own in np.array_split(rows, 1 + len(rows) * len(views) // _ROWS_AT_ONCE):
             workspace.progress(sum(map(len, parts)), len(rows))
             asked = self._asked(inputs, own, views)
