@@ -60,9 +60,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         labels = reading.checked_labels(self, y)
         X = reading.checked(self, X, reset=True)
         check_consistent_length(X, labels)
-        kind = "classifier" if hasattr(self, "predict_proba") else "regressor"
-        own = None if self.members is None else named(self.members, kind)
-        own = own or (for_sparse(is_classifier(self)) if issparse(X) else None)
+        own = self._own() or (for_sparse(is_classifier(self)) if issparse(X) else None)
         table = reading.read_training(X, as_given=own is not None)
         self.schema_, self._typed = None if table is None else table.schema, own is None
         self._altered = reading.altered(X, table) if own else []
@@ -126,7 +124,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        given = [get_tags(one[-1] if isinstance(one, tuple) else one) for one in self.members or ()]
+        given = [get_tags(one) for one in self._own().values()]
         tags.input_tags.allow_nan = all(member.input_tags.allow_nan for member in given)
         tags.input_tags.sparse = all(member.input_tags.sparse for member in given)
         return tags
@@ -135,6 +133,10 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         for name, one in arguments.items():
             if one is not self:
                 setattr(self, name, one)
+
+    def _own(self) -> dict[str, Any]:
+        kind = "classifier" if hasattr(self, "predict_proba") else "regressor"
+        return {} if self.members is None else named(self.members, kind)
 
     def _aim(self) -> AimParams:
         raise NotImplementedError

@@ -117,7 +117,7 @@ def altered(X: Any, table: Inputs | None) -> list[str]:
         str(name)
         for place, (name, cells) in enumerate(read.items())
         if cells.dtype.kind != "f"
-        and set(cells.dropna()) != set(pd.DataFrame(X).iloc[:, place].dropna())
+        and list(cells.dropna()) != list(pd.DataFrame(X).iloc[:, place].dropna())
     ]
 
 
