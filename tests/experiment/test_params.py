@@ -58,6 +58,8 @@ def test_names_that_look_like_numbers_or_booleans_stay_as_written():
     params = changed("data.classes=[007, 1.0, no, true, 2020-01-01]", "data.label=1")
     assert params.data.classes == ("007", "1.0", "no", "true", "2020-01-01")
     assert params.data.label == "1"
+    params = changed("costs={True: {FALSE: 5}, 01: {no: 2}}", "smoke=False")
+    assert params.costs == {"True": {"FALSE": 5}, "01": {"no": 2}} and params.smoke is False
 
 
 @pytest.mark.parametrize(

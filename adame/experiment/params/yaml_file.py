@@ -7,7 +7,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
-from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.constructor import RoundTripConstructor, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from adame.errors import InputError
@@ -25,6 +25,14 @@ for _tag in ("int", "float", "bool", "timestamp", "value"):
     _AsWritten.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
 for _tag in ("int", "float", "bool"):
     _AsWritten.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: _Unquoted(node.value))
+
+
+class _Editing(RoundTripConstructor):
+    """YAML would write `True` back as `true`, and it may be the name of a class or a column."""
+
+
+_BOOL = "tag:yaml.org,2002:bool"
+_Editing.add_constructor(_BOOL, lambda _, node: _Unquoted(node.value))
 
 
 def typed(tree: Any) -> Any:
@@ -112,8 +120,9 @@ def _tree(text: str) -> CommentedMap:
 
 def _editor() -> YAML:
     yaml = YAML()
-    yaml.preserve_quotes = True
+    yaml.Constructor, yaml.preserve_quotes = _Editing, True
     yaml.width = 4096
+    yaml.representer.add_representer(_Unquoted, lambda out, x: out.represent_scalar(_BOOL, str(x)))
     yaml.representer.add_representer(
         type(None), lambda out, _: out.represent_scalar("tag:yaml.org,2002:null", "null")
     )
