@@ -25,6 +25,8 @@ _SMALL_CELL = 10
 def check_aim(params: AimParams, class_names: Sequence[str], bounded: bool) -> None:
     if not class_names and (params.objective != "error" or params.costs):
         raise InputError("A regression has no classes to weigh. Unset objective and costs.")
+    if class_names and params.loss != "squared":
+        raise InputError("loss is for a regression. Unset it, or set data.task: regression.")
     if bounded and params.objective == "worst-class":
         raise InputError("Bounds are on domains, and worst-class weighs cells. Unset the bounds.")
     cost_matrix(params.costs, class_names)
@@ -45,6 +47,8 @@ def cost_matrix(costs: dict[str, dict[str, float]] | None, names: Sequence[str])
                     "Give 0 or more for a mistake, and nothing for a right answer."
                 )
             matrix[names.index(true), names.index(predicted)] = cost
+    if not matrix.any():
+        raise InputError("costs makes every mistake free. Give one of them a cost above 0.")
     return matrix
 
 
@@ -79,7 +83,8 @@ class Aim:
         if self.params.objective != "worst-class":
             return np.unique(self.domains, return_inverse=True)[1]
         labels, counts = self.partition.labels[self.rows], self._counts
-        small = counts[self.domains, labels] < _SMALL_CELL
+        cells = self.domains * counts.shape[1] + labels
+        small = np.bincount(cells)[cells] < _SMALL_CELL  # in rows, however little they weigh
         domains = np.where(small, counts.argmax(axis=0)[labels], self.domains)
         return np.unique(domains * counts.shape[1] + labels, return_inverse=True)[1]
 

@@ -93,6 +93,13 @@ def test_two_stray_rows_of_a_class_do_not_get_the_say_over_a_domain():
     assert strays.any() and goal.shares[strays].sum() < 0.05
 
 
+def test_a_cell_of_many_light_rows_is_a_group_of_its_own():
+    examples, _ = rare(rows=2000)
+    light = (examples.domains == 1) & (examples.labels == 0)
+    weighted = replace(examples, weights=np.where(light, 1e-3, 1))
+    assert len(fitting(weighted, objective="worst-class").trainer.aim.group_domains) == 4
+
+
 def test_costs_move_the_threshold_to_where_both_mistakes_cost_the_same():
     examples, _ = rare()
     found, _, _ = answers(fitting(examples, costs={"c1": {"c0": 9}}), examples)
@@ -115,6 +122,8 @@ def test_rows_with_no_weight_teach_nothing():
     [
         (AimParams(costs={"yes": {"on": 2}}), ("no", "yes"), "'on'"),
         (AimParams(costs={"yes": {"no": -1}}), ("no", "yes"), "0 or more"),
+        (AimParams(costs={"yes": {"no": 0}, "no": {"yes": 0}}), ("no", "yes"), "free"),
+        (AimParams(loss="absolute"), ("no", "yes"), "data.task"),
         (AimParams("balanced"), (), "regression has no classes"),
     ],
 )
