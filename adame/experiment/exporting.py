@@ -119,11 +119,12 @@ def _titles(chosen: Chosen, schema: Schema) -> list[str]:
 def _sources(chosen: Chosen) -> dict[str, Any]:
     """The domains that Q tells apart. Each may stand for a cluster of the data's own."""
     partition, evaluation = chosen.outputs.partition, chosen.evaluated.evaluation
-    errors, limits = [], []
+    errors, limits, power = [], [], 1 if partition.class_names else 2
     for name in partition.domain_names:
         own = [one for d, one in chosen.figures.domains.items() if evaluation.experts[d] == name]
         rows, known = sum(one.n for one in own), [one.limit for one in own if one.limit is not None]
-        errors.append(sum(one.n * one.error for one in own) / rows if rows else None)
+        total = sum(one.n * one.error**power for one in own)
+        errors.append((total / rows) ** (1 / power) if rows else None)
         of_errors = chosen.figures.measure == "error"  # no other limit adds up over a mixture
         limits.append(max(known) if of_errors and known and len(known) == len(own) else None)
     gates = dict(zip(evaluation.domain_names, partition.clusters, strict=True))

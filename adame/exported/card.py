@@ -11,6 +11,10 @@ _INPUTS = {
     "image": "Images: a folder, a ZIP archive, one file, or a table with the column",
     "text": "Texts: a table with the column",
 }
+_TOLD = (
+    "An input names its source in {}, or `--domain` does. Otherwise the gate guesses it, and "
+    "the figures below do not hold: they were measured with every source given."
+)
 
 
 def model_card(manifest: Mapping[str, Any]) -> str:
@@ -25,8 +29,8 @@ def model_card(manifest: Mapping[str, Any]) -> str:
         "## Inputs and outputs",
         _inputs(manifest["schema"]),
         f"Classes: {classes}." if classes else "It predicts a number.",
-        f"Sources: {_names(manifest['sources']['names'])}. An input needs no source or label."
-        + (f" It is told the source by the columns {told}." if told else ""),
+        f"Sources: {_names(manifest['sources']['names'])}. "
+        + (_TOLD.format(told) if told else "An input needs no source or label."),
     ]
     if names := manifest["code"]["names"]:
         lines.append(f"It runs outside code, and so needs `--trust-code`: {_names(names)}.")

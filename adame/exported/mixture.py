@@ -36,7 +36,7 @@ class Mixture:
     inputs: int
     sources: list[Source]
     error: float | None
-    """The sources' errors, weighted by their shares."""
+    """The error at these shares. Here and in `sources`, a regression's is its RMSE."""
     limit: float | None
     """The certificate at these shares. It does not allow for their being estimates."""
     unfamiliar: bool
@@ -45,10 +45,11 @@ class Mixture:
 
 
 class Estimator:
-    """Reads one set of inputs, batch by batch. `entry` is the manifest's `sources`."""
+    """Reads one set of inputs, batch by batch."""
 
-    def __init__(self, folder: Path, entry: Mapping[str, Any]) -> None:
-        reader = Reader(folder)
+    def __init__(self, folder: Path, manifest: Mapping[str, Any]) -> None:
+        reader, entry = Reader(folder), manifest["sources"]
+        self._power = 1 if manifest["class_names"] else 2  # an RMSE adds up as its square
         self._entry, self._probe, self._q = entry, reader.probe(entry), reader.gate(entry["q"])
         self._comparison = None
         if (folder / PROFILE).exists():
@@ -77,7 +78,7 @@ class Estimator:
             warnings.append("Exported without its data, this model cannot tell unfamiliar inputs.")
         if count < _FEW_INPUTS:
             warnings.append(f"With fewer than {_FEW_INPUTS} inputs the shares are rough.")
-        error, limit = (_weighted(shares, entry[key]) for key in ("errors", "limits"))
+        error, limit = (_weighted(shares, entry[key], self._power) for key in ("errors", "limits"))
         return Mixture(count, [Source(*one) for one in columns], error, limit, unfamiliar, warnings)
 
 
@@ -94,8 +95,9 @@ def _sample(batches: Iterable[Floats], width: int) -> tuple[int, Floats]:
     return count, held
 
 
-def _weighted(shares: list[float], figures: list[float | None]) -> float | None:
+def _weighted(shares: list[float], figures: list[float | None], power: int) -> float | None:
     """None if a source with a share of note has no figure."""
     known = [(share, one) for share, one in zip(shares, figures, strict=True) if one is not None]
     covered = sum(share for share, _ in known)
-    return sum(share * one for share, one in known) / covered if covered > 0.999 else None
+    total = sum(share * one**power for share, one in known)
+    return (total / covered) ** (1 / power) if covered > 0.999 else None

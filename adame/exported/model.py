@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -137,6 +137,7 @@ class Model:
         if sample_domain is not None and not self.ensemble.told:
             raise InputError("This model takes no domain: it was fitted without domain_known.")
         given, done = np.asarray(sample_domain, object).ravel(), 0
+        calibration, warn_once = self.manifest.get("calibration", {}), cache(self.warn)
 
         def answer(scores: BatchScores, batch: Batch) -> Predicted:
             rows, domains = np.arange(len(batch.names)), None
@@ -149,8 +150,7 @@ class Model:
                 logits, gate = self.ensemble.run(scores.of, domains)
             answers, covered = self.ensemble.rule.answer(logits, gate), None
             if self.coverage is not None:
-                calibration = self.manifest.get("calibration", {})
-                covered = cover(calibration, self.coverage, answers, domains)
+                covered = cover(calibration, self.coverage, answers, domains, warn_once)
             numbers = answers.probabilities, gate[:, : len(self.gate_names)]
             ids = batch.carried.get(self.schema.id or "")
             return Predicted(batch.names, answers.predicted, *numbers, ids, covered)
@@ -166,7 +166,7 @@ class Model:
         from adame.exported.mixture import Estimator
 
         with self._reading():
-            estimator = Estimator(self.folder, self.manifest["sources"])
+            estimator = Estimator(self.folder, self.manifest)
         return estimator.estimate(self._each(inputs, lambda scores, _: estimator.read(scores)))
 
     def _gates(self, batch: Batch, given: NDArray[Any] | None) -> Ints:
@@ -176,11 +176,11 @@ class Model:
         if len(cells) not in (1, len(batch.names)):
             raise InputError("sample_domain has too few values. Give one, or one for each input.")
         exact, names = self.manifest["sources"]["gates"], list(map(str, cells))
-        folded = {fold(name): gate for name, gate in exact.items()}
-        gates = {name: exact.get(name, folded.get(fold(name), -1)) for name in set(names)}
-        if strangers := {name for name in gates if fold(name) not in folded} - self._strangers:
+        folded = {_folded(name): gate for name, gate in exact.items()}
+        gates = {name: exact.get(name, folded.get(_folded(name), -1)) for name in set(names)}
+        if strangers := {name for name in gates if _folded(name) not in folded} - self._strangers:
             self._strangers |= strangers
-            new = listing(map(repr, sorted(strangers)))
+            new = listing(repr(name) if name else "none given" for name in sorted(strangers))
             self.warn(f"The gate stands in for missing or new domains: {new}.")
         return np.broadcast_to([gates[name] for name in names], len(batch.names))
 
@@ -220,6 +220,11 @@ class Model:
                 if {*map(type, values)} in ({bool}, {int}, {float}, {int, float}):
                     names = values
         return np.array(names)[predicted] if names else predicted
+
+
+def _folded(domain: str) -> tuple[str, ...]:
+    """Column by column: one gap makes pandas write a whole column of years as `2024.0`."""
+    return tuple(map(fold, domain.split(" / ")))
 
 
 def output_columns(manifest: Mapping[str, Any]) -> list[str]:

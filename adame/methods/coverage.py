@@ -1,6 +1,7 @@
 """What an ensemble needs to give sets or intervals: its misfits on held-out training rows."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -29,7 +30,11 @@ def calibrate(ensemble: Ensemble, partition: Partition) -> dict[str, Any]:
 
 
 def cover(
-    calibration: Mapping[str, Any], coverage: float, answers: Answers, domains: Ints | None
+    calibration: Mapping[str, Any],
+    coverage: float,
+    answers: Answers,
+    domains: Ints | None,
+    warn: Callable[[str], None] = warnings.warn,
 ) -> NDArray[Any]:
     """Sets or intervals. A row whose domain is unknown gets the widest threshold of any."""
     if not calibration:
@@ -41,4 +46,9 @@ def cover(
     thresholds = np.full(len(answers.predicted), widest)
     if "told" in calibration and domains is not None:
         thresholds = np.append(Misfits(**calibration["told"]).thresholds(coverage), widest)[domains]
+    if np.isinf(thresholds).any():
+        warn(
+            f"A domain has too few training rows for a coverage of {coverage}, so some answers "
+            "rule nothing out. Ask for less."
+        )
     return covering(answers, thresholds)

@@ -35,19 +35,19 @@ def mixture(
     if json:
         typer.echo(dumps({"format": 1, **asdict(found)}, indent=2))
     else:
-        _show(found)
+        _show(found, "error" if loaded.class_names else "RMSE")
     for warning in found.warnings:
         warn(warning)
 
 
-def _show(found: Mixture) -> None:
+def _show(found: Mixture, measure: str) -> None:
     def figure(value: float | None) -> str:
         return "unknown" if value is None else f"{value:.3f}"
 
     rows = [(s.name, figure(s.share), figure(s.error), upper_limit(s.limit)) for s in found.sources]
-    show_table(["source", "share", "error", "upper limit"], rows)
+    show_table(["source", "share", measure, "upper limit"], rows)
     doubt = "If they were a mixture of the sources, expected" if found.unfamiliar else "Expected"
     say(
-        f"{found.inputs:,} inputs. {doubt} error: {figure(found.error)}. "
+        f"{found.inputs:,} inputs. {doubt} {measure}: {figure(found.error)}. "
         f"Upper limit at these shares: {upper_limit(found.limit)}."
     )

@@ -82,7 +82,9 @@ def test_sets_and_intervals_cover_every_domain_in_simulation(known):
 def test_too_few_rows_for_a_coverage_give_every_class():
     X, values, sites = clinics(rows=200)
     model = classifier().fit(X, grades(values), sites)
-    assert model.predict_set(X, 0.999).all() and not model.predict_set(X, 0.5).all()
+    with pytest.warns(UserWarning, match="too few training rows"):
+        assert model.predict_set(X, 0.999).all()
+    assert not model.predict_set(X, 0.5).all()
     with pytest.raises(InputError, match="between 0 and 1"):
         model.predict_set(X, 90)
 
@@ -120,7 +122,8 @@ def test_a_known_domain_reaches_the_estimator_the_folder_the_command_and_mlflow(
     table = X.assign(domain=[" Small", "large", None, "new"])
     table.to_csv(tmp_path / "new.csv", index=False)
     result = adame(tmp_path, "predict", "model", "new.csv", "--coverage", "0.9", "--out", "out.csv")
-    assert "'new'" in result.ok().err
+    assert "none given, 'new'" in result.ok().err
+    assert "with every source given" in (tmp_path / "model" / "README.md").read_text()
     written = pd.read_csv(tmp_path / "out.csv")
     np.testing.assert_allclose(
         written[["low", "high"]], model.predict_interval(X, 0.9, given), atol=1e-4
@@ -133,6 +136,14 @@ def test_a_known_domain_reaches_the_estimator_the_folder_the_command_and_mlflow(
     ):
         np.testing.assert_allclose(found, said, atol=1e-4)
     np.testing.assert_allclose(served.predict(X)["prediction"], model.predict(X), atol=1e-4)
+
+
+def test_each_part_of_a_combined_domain_may_be_spelt_as_a_decimal(tmp_path):
+    X, values, sites = clinics(rows=200)
+    years = np.where(sites == "small", "1 / 2023", "1 / 2024")
+    classifier(domain_known=True).fit(X, grades(values), years).save(tmp_path / "model")
+    gate = load(tmp_path / "model").predict_gate(X[:2], ["1.0 / 2024.0", "1 / 2023.0"])
+    assert gate.tolist() == [[0, 1], [1, 0]]
 
 
 def test_a_saved_classifier_keeps_its_rule_and_its_sets(tmp_path):

@@ -1,5 +1,7 @@
 """A rare class and a regression, from `init` to `compare`."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,3 +60,11 @@ def test_a_regression_is_reported_in_its_own_unit(tmp_path):
     assert ours["average"]["mean"] == pytest.approx(10, rel=0.15)
     assert constant["metrics"]["r2"]["average"]["mean"] == pytest.approx(0, abs=0.03)
     assert ours["certificate"] is None
+
+    adame(project, "export", "model", "--no-log").ok()
+    found = json.loads(adame(project, "mixture", "model", "data.csv", "--json").ok().out)
+    squares = sum(one["share"] * one["error"] ** 2 for one in found["sources"])
+    assert found["error"] ** 2 == pytest.approx(squares)
+    assert "Expected RMSE" in adame(project, "mixture", "model", "data.csv").ok().out
+    ran = adame(project, "predict", "model", "data.csv", "--coverage", 0.9999, "--batch", 500)
+    assert "-inf,inf" in ran.ok().out and ran.err.count("too few training rows") == 1
