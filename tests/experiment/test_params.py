@@ -60,6 +60,7 @@ def test_names_that_look_like_numbers_or_booleans_stay_as_written():
     assert params.data.label == "1"
     params = changed("costs={True: {FALSE: 5}, 01: {no: 2}}", "smoke=False")
     assert params.costs == {"True": {"FALSE": 5}, "01": {"no": 2}} and params.smoke is False
+    assert changed("costs={1: {0: 5}}", "costs.1.0=7").costs == {"1": {"0": 7}}
 
 
 @pytest.mark.parametrize(

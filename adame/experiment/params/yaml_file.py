@@ -98,7 +98,8 @@ def with_defaults(text: str, defaults: Mapping[str, Any]) -> str:
 def _place(node: Any, key: str) -> tuple[Any, str]:
     """The section that holds a dotted key, made if it is missing, and the key's name in it."""
     *sections, last = key.split(".", 2 if key.startswith("data.types.") else -1)
-    for depth, section in enumerate(sections, 1):
+    for depth, name in enumerate(sections, 1):
+        section = _key_in(node, name)
         if node.get(section) is None:
             node[section] = {}
         if not isinstance(node[section], dict):
@@ -108,7 +109,12 @@ def _place(node: Any, key: str) -> tuple[Any, str]:
         if getattr(getattr(node[section], "anchor", None), "value", None):
             node[section] = dict(node[section])
         node = node[section]
-    return node, last
+    return node, _key_in(node, last)
+
+
+def _key_in(node: Mapping[Any, Any], name: str) -> Any:
+    """A class in `costs` may be there as the number 1, where a dotted key has the text."""
+    return next((key for key in node if str(key) == name), name)
 
 
 def _tree(text: str) -> CommentedMap:
