@@ -26,9 +26,11 @@ def blocks(rows: int, classes: int) -> Iterator[slice]:
 def centre(logits: Floats, clip: float) -> Floats:
     """Scores from `logits` (..., C): centred over the classes, then clipped to ±`clip`.
 
-    A single column holds a value, and is only clipped.
+    A single column holds a value, which stays as it is.
     """
-    scores: Floats = logits - logits.mean(axis=-1, keepdims=True) * (logits.shape[-1] > 1)
+    if logits.shape[-1] == 1:
+        return logits
+    scores: Floats = logits - logits.mean(axis=-1, keepdims=True)
     return np.clip(scores, -clip, clip, out=scores)
 
 

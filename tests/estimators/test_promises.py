@@ -236,3 +236,8 @@ def test_a_class_of_one_row_among_many_does_not_win_every_decision():
     labels = np.r_[2, values[1:] > 0]
     model = classifier(objective="balanced", costs={0: {1: 2}}, rounds=1).fit(X, labels, sites)
     assert model.score(X, labels) > 0.8
+
+
+def test_a_value_far_out_in_the_tail_is_not_cut_off():
+    X = np.random.default_rng(0).normal(size=(300, 1))
+    assert regressor().fit(X, X[:, 0]).predict([[50.0]]) == pytest.approx(50, rel=0.02)
