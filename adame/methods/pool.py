@@ -143,8 +143,9 @@ def parents(pool: Sequence[Member]) -> list[Member]:
 
 def each_domain(trainer: Trainer, pool: Sequence[Member], family: str | None) -> list[Member]:
     """One family's member for each domain, in order: its expert, or else its all-domain one."""
-    own = [member for member in pool if member.family == family]
-    return [member for member in own if member.domain is not None] or own * trainer.domain_count
+    # The first of each, since a pool may end in candidates that boosting accepted.
+    own = {member.domain: member for member in reversed(pool) if member.family == family}
+    return [own.get(domain) or own[None] for domain in range(trainer.domain_count)]
 
 
 def as_told(trainer: Trainer, member: Member) -> Floats:

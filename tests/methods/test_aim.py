@@ -23,7 +23,13 @@ from adame.methods.clock import Clock
 from adame.methods.context import Context
 from adame.methods.defaults import TABULAR
 from adame.methods.members import Trainer
-from adame.methods.params import AimParams, BaselineParams, FinetuneParams, QParams
+from adame.methods.params import (
+    AimParams,
+    BaselineParams,
+    FinetuneParams,
+    QParams,
+    WeakLearnerParams,
+)
 from adame.methods.pool import fit_losses
 from adame.methods.registry import METHODS, resolve
 from adame.methods.saving import load_ensembles, load_members, save_ensembles, save_members
@@ -288,3 +294,11 @@ def test_every_method_fits_on_a_sample_of_the_rows(scheme, aim, monkeypatch):
 def test_with_no_rounds_the_halves_are_not_boosted_either():
     ensemble = fitting(disagreeing(), boost={"rounds": 0, "shrink": None}).fit(adame)
     assert [(half.alpha == ensemble.alpha).all() for half in ensemble.halves] == [True, True]
+
+
+def test_the_worth_of_the_domain_is_found_after_boosting_accepted_a_candidate():
+    finetune = FinetuneParams({"linear": Linear(adapt_penalty=1e6)}, focus=0.4)
+    free = {"shrink": None, "weak_learner": WeakLearnerParams()}
+    context = fitting(disagreeing(), finetune, free)
+    assert len(context.fit(adame).members) > len(context.pool)
+    assert worth_of_domain(context)
