@@ -1,7 +1,7 @@
 """`adame split`: which rows train, which fit the weights, and which are evaluated."""
 
 from .running.stage import ReplicateOption, Stage, run_stage
-from .running.terminal import note
+from .running.terminal import note, warn
 
 
 def split(replicate: ReplicateOption = None) -> None:
@@ -15,7 +15,12 @@ def split(replicate: ReplicateOption = None) -> None:
 def _work(stage: Stage) -> None:
     import numpy as np
 
-    from adame.data.splits.splitting import UNSEEN, left_out_partitions, make_partition
+    from adame.data.splits.splitting import (
+        UNSEEN,
+        left_out_partitions,
+        make_partition,
+        small_domains,
+    )
     from adame.data.store import save_partition
     from adame.experiment.tracking.keys import slug
     from adame.experiment.tracking.training_log import log_by_domain
@@ -24,6 +29,8 @@ def _work(stage: Stage) -> None:
     arguments = stage.outputs.examples, stage.params.split, stage.replicate
     partition = make_partition(*arguments)
     save_partition(partition, stage.folder)
+    if text := small_domains(arguments[0], partition, stage.params.split.min_domain_rows):
+        warn(text)
     for number, own in enumerate(left_out_partitions(*arguments)):
         save_partition(own, stage.folder / UNSEEN / str(number))
     stage.attach(stage.folder / "partition.json")

@@ -15,8 +15,7 @@ from sklearn.utils import check_random_state
 from adame.core.boosting import Round
 from adame.core.softmax import cross_entropy
 from adame.data.examples import Examples
-from adame.data.names import listing
-from adame.data.splits.splitting import SMALL, SplitParams, fold_rows
+from adame.data.splits.splitting import SplitParams, fold_rows, small_domains
 from adame.errors import InputError
 from adame.estimators.metadata import named_mixtures
 from adame.jobs.queue import MemoryQueue
@@ -86,11 +85,7 @@ def trainer_of(estimator: Any, examples: Examples, aim: AimParams) -> Trainer:
         folds=estimator.folds, max_domains=MAX_GATES + 1, min_domain_rows=least, fit_rows=FIT_ROWS
     )
     partition = fold_rows(examples, params, seed, examples.splits)
-    if np.count_nonzero(sizes) > 1 and len(small := np.flatnonzero((sizes > 0) & (sizes < least))):
-        fate = "only train the all-domain members"
-        fate = fate if partition.clusters[small[0]] < 0 else f"count as one domain, {SMALL!r}"
-        names = listing(repr(examples.domain_names[one]) for one in small)
-        text = f"These domains have under {least} rows (min_domain_rows), and {fate}: {names}."
+    if text := small_domains(examples, partition, least):
         warnings.warn(text, stacklevel=3)
     return Trainer(seed, examples.inputs, partition, MemoryQueue(estimator.n_jobs), aim)
 

@@ -1,7 +1,7 @@
 # Your own table: LightGBM, a linear model, a network and extra trees under one gate.
 # Command: adame init heart --data heart.csv --set data.label=disease --set data.domain=hospital
-# Cost: 80 CPU seconds for the 920 rows of heart.csv.
-# Expect: a worst-domain error near that of tuned gradient boosting; docs/models.md has the figures.
+# Cost: 5 to 40 CPU seconds to fit 6,000 rows, and more for the baselines; init prices your table.
+# Expect: a worst-domain error a little below tuned LightGBM's; docs/benchmarks.md has the figures.
 recipe: tabular
 methods: [erm, erm-ensemble, group-dro, adanet, q-ensemble, adame]
 data:

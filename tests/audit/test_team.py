@@ -116,7 +116,7 @@ def test_a_colleague_checks_the_table_without_training_or_logging(ann, client, t
 def test_a_colleague_with_no_server_rebuilds_the_runs_from_the_outputs(ann, tmp_path):
     eve = clone(ann, tmp_path / "eve", MLFLOW_TRACKING_URI="")
     assert "has no MLflow store" in eve("dvc pull && adame trace adame && adame verify").ok().out
-    assert "11 runs in" in eve("adame sync && adame verify").ok().out
+    assert "12 runs in" in eve("adame sync && adame verify").ok().out
     own = eve.json("adame trace adame/test")["replicates"][0]["run"]
     assert [own["id"]] == table(eve.folder)["rows"][-1]["runs"]
     assert own["url"]

@@ -68,9 +68,12 @@ def test_an_unlisted_replicate_is_refused(finished):
     assert "replicates" in refused(finished, "split", "--replicate", "7")
 
 
-def test_a_domain_too_small_for_its_folds_stops_at_split(project):
+def test_a_tiny_domain_is_set_aside_with_a_warning_or_stops_at_split(project):
     write_table(project / "data.csv", sizes=(100, 100, 2))
     adame(project, "download").ok()
+    said = " ".join(adame(project, "split").ok().err.split())
+    assert "only train the all-domain members: 'São Paulo & Co.'" in said
+    set_params(project, "split.min_domain_rows=1")
     assert "São Paulo & Co." in refused(project, "split")
 
 

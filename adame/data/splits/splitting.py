@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from adame.arrays import Bools, Ints
 from adame.data.examples import Examples
+from adame.data.names import listing
 from adame.data.selection import unknown_name
 from adame.data.splits.clustering import cluster_domains
 from adame.data.splits.partition import TRAIN, UNUSED, Partition, Scheme
@@ -167,6 +168,19 @@ def fold_rows(
         weights=examples.weights,
         most_fit_rows=params.fit_rows,
     )
+
+
+def small_domains(examples: Examples, partition: Partition, least: int) -> str | None:
+    """A warning that says what became of the domains with under `least` training rows."""
+    sizes = np.bincount(examples.domains[partition.train_rows])
+    if np.count_nonzero(sizes) < 2 or not len(
+        small := np.flatnonzero((sizes > 0) & (sizes < least))
+    ):
+        return None
+    fate = "only train the all-domain members"
+    fate = fate if partition.clusters[small[0]] < 0 else f"count as one domain, {SMALL!r}"
+    names = listing(repr(examples.domain_names[one]) for one in small)
+    return f"These domains have under {least} rows (min_domain_rows), and {fate}: {names}."
 
 
 def _classes(examples: Examples) -> Ints:
