@@ -38,6 +38,7 @@ def image_project(folder):
         path.write_bytes(image)
     cnn = "{kind: cnn, size: 16, width: 4, train: {steps: 6}, adapt: {steps: 4}}"
     settings = [*SMALL, f"finetune.families={{cnn: {cnn}}}", f"train_q.learner={cnn}"]
+    settings += ["split.min_domain_rows=1", "distill.train=true"]
     options = [word for setting in settings for word in ("--set", setting)]
     options += ["--recipe", "tabular"]
     adame(folder, "init", folder / "alone", "--data", folder / "images", *options).ok()
