@@ -65,6 +65,11 @@ class Aim:
         return self.partition.domains[self.rows]
 
     @cached_property
+    def places(self) -> Ints:
+        """Where the rows are in a member's held-out scores."""
+        return np.searchsorted(self.partition.fit_rows, self.rows)
+
+    @cached_property
     def costs(self) -> Floats | None:
         return cost_matrix(self.params.costs, self.partition.class_names)
 

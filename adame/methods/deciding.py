@@ -26,13 +26,13 @@ def decided(context: "Context", ensemble: Ensemble, aim: Aim) -> Ensemble:
     rule = aim.rule(len(ensemble.alpha))
     if rule.offsets is None or rule.costs is not None:
         return replace(ensemble, rule=rule)
-    places, best = np.searchsorted(aim.partition.fit_rows, aim.rows), context.best
+    best = context.best
 
     def score(member: Member) -> Floats:
         """A model of all rows has no held-out scores, so the best family's folds stand in."""
         if member.fit_scores is None:
             member = best.views[member.view - 1] if member.view and best.views else best
-        return member.held_out[places]
+        return member.held_out[aim.places]
 
     logits, gate = ensemble.run(score, aim.domains)
     goal = aim.goal(Mixtures(context.params.boost.floor))

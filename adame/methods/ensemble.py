@@ -131,9 +131,9 @@ class Ensemble:
             return None
         rows = partition.fit_rows
         domains, sides = partition.domains[rows], partition.folds[rows] % 2
-        first, second = (
-            one.answer(lambda m: m.held_out, domains) for one in self.halves or [self] * 2
-        )
+        if not self.halves:
+            return self.answer(lambda m: m.held_out, domains)
+        first, second = (half.answer(lambda m: m.held_out, domains) for half in self.halves)
         for mine, other in zip(vars(first).values(), vars(second).values(), strict=True):
             mine[sides == 1] = other[sides == 1]
         return first

@@ -116,6 +116,8 @@ class Trainer:
 
     def rows_trained(self, fold: int) -> Ints:
         rows = self.partition.rows_trained(fold)
+        if self.most is None:
+            return rows
         return np.sort(np.random.default_rng(fold).permutation(rows)[: self.most])
 
     @cached_property

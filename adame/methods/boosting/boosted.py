@@ -10,7 +10,6 @@ from adame.core.answers.fallback import Fallback
 from adame.core.boosting import Candidate, Round, boost
 from adame.core.figure2 import boost_figure2
 from adame.core.gate import GateHead, GateRefit
-from adame.core.solver import minimise
 from adame.methods.aim import Aim
 from adame.methods.boosting.problems import (
     calibrated,
@@ -18,6 +17,7 @@ from adame.methods.boosting.problems import (
     penalty,
     problem_of,
     shared_weights,
+    stack_weights,
     stacked,
 )
 from adame.methods.boosting.weak_learner import WeakLearner
@@ -76,8 +76,7 @@ def _fallback(context: Context) -> Fallback | None:
     if gate is None or trainer.partition.scheme == "train":
         return None
     penalties = np.array([penalty(context, member) for member in members])
-    stack = stacked(np.stack([member.held_out for member in members]), penalties, trainer.aim)
-    [found] = minimise(stack.objective(), np.full((1, len(members)), 1 / len(members))).alpha
+    found = stack_weights(np.stack([member.held_out for member in members]), penalties, trainer.aim)
     weights = {member.name: float(weight) for member, weight in zip(members, found, strict=True)}
     return Fallback.fit(gate.member.held_out, trainer.fit_domains, weights)
 

@@ -36,11 +36,10 @@ def mixtures(params: BoostParams, domain_names: Sequence[str]) -> Mixtures:
 
 def problem_of(context: Context, pool: Sequence[Member], gate: Gate | None, aim: Aim) -> Problem:
     params, known = context.params.boost, aim.params.domain_known
-    places = np.searchsorted(aim.partition.fit_rows, aim.rows)
-    gate_logits = gate.fit_logits[places] if gate else np.zeros((len(places), 1))
+    gate_logits = gate.fit_logits[aim.places] if gate else np.zeros((len(aim.rows), 1))
     gates = gate_logits.shape[1]
     problem = Problem(
-        np.stack([member.held_out[places] for member in pool]),
+        np.stack([member.held_out[aim.places] for member in pool]),
         _CERTAIN * np.eye(gates)[aim.domains] if gate and known else gate_logits,
         aim.goal(mixtures(params, aim.partition.domain_names)),
         np.array([penalty(context, member) for member in pool]),
@@ -52,7 +51,7 @@ def problem_of(context: Context, pool: Sequence[Member], gate: Gate | None, aim:
         problem = replace(problem, goal=replace(problem.goal, baselines=best - best.min()))
     if params.shrink is None or gates == 1:
         return problem
-    anchor = Anchor(shared_weights(problem, pool, aim), params.shrink / len(places))
+    anchor = Anchor(shared_weights(problem, pool, aim), params.shrink / len(aim.rows))
     return replace(problem, anchor=anchor, penalties=problem.penalties / gates)
 
 
@@ -72,6 +71,13 @@ def stacked(scores: Floats, penalties: Floats, aim: Aim) -> Problem:
     return Problem(scores, np.zeros((len(rows), 1)), goal, penalties)
 
 
+def stack_weights(scores: Floats, penalties: Floats, aim: Aim) -> Floats:
+    """(members,) the best weights of a plain stack."""
+    even = np.full((1, len(scores)), 1 / len(scores))
+    weights: Floats = minimise(stacked(scores, penalties, aim).objective(), even).alpha[0]
+    return weights
+
+
 def shared_weights(problem: Problem, pool: Sequence[Member], aim: Aim) -> Floats:
     """α with one weight for each all-domain member, and one for all the experts of a family.
 
@@ -86,8 +92,7 @@ def shared_weights(problem: Problem, pool: Sequence[Member], aim: Aim) -> Floats
         pairs[slice(None) if member.domain is None else member.domain, index] = 1
     masks = np.array(list(kinds.values()))
     scores = np.stack([combine(problem.scores, gate, mask) for mask in masks])
-    stack = stacked(scores, masks.mean(axis=1) @ problem.penalties, aim)
-    weights = minimise(stack.objective(), np.full((1, len(masks)), 1 / len(masks))).alpha[0]
+    weights = stack_weights(scores, masks.mean(axis=1) @ problem.penalties, aim)
     return np.tensordot(weights, masks, 1)
 
 
@@ -95,11 +100,10 @@ def calibrated(ensemble: Ensemble, aim: Aim) -> Ensemble:
     """Weights that were fitted to reweighted classes, rescaled to fit the real ones."""
     if aim.offsets(1) is None or aim.partition.scheme == "train":
         return ensemble
-    places = np.searchsorted(aim.partition.fit_rows, aim.rows)
     told = replace(ensemble, told=aim.params.domain_known)
-    logits, _ = told.run(lambda member: member.held_out[places], aim.domains)
-    scale = minimise(stacked(logits[None], np.full(1, 1e-4), aim).objective(), np.ones((1, 1)))
-    return replace(ensemble, alpha=ensemble.alpha * scale.alpha)
+    logits, _ = told.run(lambda member: member.held_out[aim.places], aim.domains)
+    scale = stack_weights(logits[None], np.full(1, 1e-4), aim)
+    return replace(ensemble, alpha=ensemble.alpha * scale)
 
 
 def noisy_domain(context: Context, problem: Problem, mixture: Floats) -> str | None:
