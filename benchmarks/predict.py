@@ -34,7 +34,7 @@ from adame.experiment.exporting import EXIT_ROWS, Chosen, choose, write_model
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import STAGES
-from adame.experiment.reporting.table import load_table
+from adame.experiment.reporting.formats import load_table
 from adame.exported.cascade import fit_exits
 from adame.exported.model import BATCH, Model
 from adame.learners.base import Workspace

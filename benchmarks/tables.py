@@ -21,10 +21,10 @@ from pathlib import Path
 from adame_stages.cli import invoke
 from tables_page import RESULTS, write_page
 
+from adame.evaluation.report.paired import difference
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import STAGES
-from adame.experiment.reporting.paired import difference
 from adame.experiment.reporting.replicates import Evaluated, load_replicates
 from adame.storage import write_json
 

@@ -9,8 +9,8 @@ from .running.terminal import out, printable, say, under_adame_run, warn
 if TYPE_CHECKING:
     from rich.table import Table as Grid
 
-    from adame.experiment.reporting.blocks import Block
-    from adame.experiment.reporting.table import Table
+    from adame.evaluation.report.blocks import Block
+    from adame.evaluation.report.table import Table
 
 _PRINTED = ("official", "errors", "measures", "published")
 
@@ -24,12 +24,13 @@ def report() -> None:
 
 
 def _work(stage: Stage) -> None:
-    from adame.experiment.reporting import page
+    from adame.evaluation.report import page
+    from adame.evaluation.report.measured import featured_method
+    from adame.evaluation.report.plots import plot_files
+    from adame.evaluation.report.table import build_table
     from adame.experiment.reporting.formats import description, table_files
-    from adame.experiment.reporting.plots import plot_files
-    from adame.experiment.reporting.replicates import featured_method, load_replicates
+    from adame.experiment.reporting.replicates import load_replicates
     from adame.experiment.reporting.submission import submission_files, why_not_submit
-    from adame.experiment.reporting.table import build_table
     from adame.experiment.tracking.evaluation_log import MEASURE_TAG, name_tags, setting_metrics
     from adame.experiment.tracking.publishing import NOTE_TAG
 
@@ -60,7 +61,7 @@ def _work(stage: Stage) -> None:
 def show(table: "Table") -> None:
     """Print the main figures on stdout. The files hold more."""
     from adame.evaluation.display import covered, verdict, visible
-    from adame.experiment.reporting.blocks import blocks, caption
+    from adame.evaluation.report.blocks import blocks, caption
 
     say(f"{table.recipe}. {caption(table)}")
     last = table.splits[-1]
@@ -96,7 +97,7 @@ def _grids(block: "Block", width: int) -> Iterator["Grid"]:
     from rich.table import Table as Grid
     from rich.text import Text
 
-    from adame.experiment.reporting.narrow import fitted
+    from adame.evaluation.report.narrow import fitted
 
     for number, part in enumerate(fitted(block, width, printable)):
         grid = Grid(box=SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)

@@ -15,6 +15,7 @@ from adame.data.tables.formats import open_table
 from adame.data.tables.schema import Schema, schema_of
 from adame.errors import InputError
 from adame.evaluation.figures import Figures
+from adame.evaluation.report.measured import featured_method
 from adame.experiment.audit.links import changed_code
 from adame.experiment.params.sections import Params
 from adame.experiment.project.freshness import fresh_inputs
@@ -22,7 +23,7 @@ from adame.experiment.project.outputs import Outputs
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step
 from adame.experiment.project.records import Record, lineage
-from adame.experiment.reporting.replicates import Evaluated, featured_method, load_replicate
+from adame.experiment.reporting.replicates import Evaluated, load_replicate
 from adame.exported.cascade import fit_exits
 from adame.exported.ensemble import Reader, Writer
 from adame.exported.folder import PROFILE

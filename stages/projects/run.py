@@ -17,7 +17,7 @@ from adame.experiment.project.creating import settle
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import sections
 from adame.experiment.project.scaffold import params_text
-from adame.experiment.reporting.table import load_table
+from adame.experiment.reporting.formats import load_table
 from adame.storage import atomic
 
 from ..report import show

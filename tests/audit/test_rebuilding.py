@@ -11,8 +11,8 @@ import pytest
 
 import adame
 from adame.experiment.audit.rebuilding import judge, tolerance
+from adame.experiment.reporting.formats import load_table
 from adame.experiment.reporting.replicates import load_replicate
-from adame.experiment.reporting.table import load_table
 from tests.audit.forgery import forge
 from tests.projects import copy_project, table
 

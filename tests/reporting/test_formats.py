@@ -8,10 +8,10 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from adame.evaluation.display import upper_limit, visible
-from adame.experiment.reporting.blocks import blocks
-from adame.experiment.reporting.formats import table_files
-from adame.experiment.reporting.narrow import fitted
-from adame.experiment.reporting.table import build_table, load_table
+from adame.evaluation.report.blocks import blocks
+from adame.evaluation.report.narrow import fitted
+from adame.evaluation.report.table import build_table
+from adame.experiment.reporting.formats import load_table, table_files
 from tests.evaluation.made_evaluations import HOSTILE_DOMAINS, make_examples, make_replicates
 
 

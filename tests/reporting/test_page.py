@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from adame.experiment.reporting.lettering import Lettering
-from adame.experiment.reporting.mistakes import confident_mistakes
-from adame.experiment.reporting.page import render_page
-from adame.experiment.reporting.plots import gate_by_domain, plot_files
+from adame.evaluation.report.lettering import Lettering
+from adame.evaluation.report.mistakes import confident_mistakes
+from adame.evaluation.report.page import render_page
+from adame.evaluation.report.plots import gate_by_domain, plot_files
+from adame.evaluation.report.table import build_table
 from adame.experiment.reporting.replicates import load_evaluation
-from adame.experiment.reporting.table import build_table
 from adame.experiment.tracking.evaluation_log import setting_metrics
 from adame.storage import write_json
 from tests.evaluation.made_evaluations import (

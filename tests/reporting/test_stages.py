@@ -2,9 +2,8 @@
 
 import json
 
-from adame.experiment.reporting.formats import table_files
+from adame.experiment.reporting.formats import load_table, table_files
 from adame.experiment.reporting.replicates import load_replicate
-from adame.experiment.reporting.table import load_table
 from tests.projects import DOMAINS, adame, store, table
 
 

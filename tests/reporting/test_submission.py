@@ -7,9 +7,9 @@ from adame.data.sources.registry import DataParams, load_source
 from adame.data.sources.wilds.catalog import find_benchmark
 from adame.data.sources.wilds.dataset import read_dataset
 from adame.evaluation.official import official
-from adame.experiment.reporting.blocks import blocks
+from adame.evaluation.report.blocks import blocks
+from adame.evaluation.report.table import build_table
 from adame.experiment.reporting.submission import submission_files
-from adame.experiment.reporting.table import build_table
 from tests.data.wilds_layouts import write_fmow
 from tests.evaluation.made_evaluations import make_replicates
 

@@ -6,10 +6,10 @@ import pytest
 from adame.data.selection import take
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
-from adame.experiment.reporting.paired import difference
-from adame.experiment.reporting.published import published_for
+from adame.evaluation.report.paired import difference
+from adame.evaluation.report.published import published_for
+from adame.evaluation.report.table import build_table
 from adame.experiment.reporting.replicates import remeasured
-from adame.experiment.reporting.table import build_table
 from adame.methods.params import AimParams
 from tests.evaluation.made_evaluations import make_evaluated, make_examples, make_replicates
 

@@ -8,14 +8,15 @@ from typing import Any
 from adame.core.answers.metrics import LEVEL, Interval
 from adame.errors import InputError
 from adame.evaluation import predictions, summary
+from adame.evaluation.report.measured import featured_method
+from adame.evaluation.report.paired import differences
+from adame.evaluation.report.table import Row, build_table
 from adame.experiment.audit.archive import Archive
 from adame.experiment.audit.links import SOURCE, differing, read_source
 from adame.experiment.audit.origins import Origin
 from adame.experiment.project.freshness import PLACES
 from adame.experiment.project.records import Record
-from adame.experiment.reporting.paired import differences
-from adame.experiment.reporting.replicates import Evaluated, featured_method, load_evaluation
-from adame.experiment.reporting.table import Row, build_table
+from adame.experiment.reporting.replicates import Evaluated, load_evaluation
 
 
 @dataclass(frozen=True)

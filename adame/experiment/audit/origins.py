@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 from adame.errors import InputError
+from adame.evaluation.report.table import Row
 from adame.experiment.audit.archive import Archive
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step
 from adame.experiment.project.records import RECORD, Record, as_record, read_record, stored_records
-from adame.experiment.reporting.table import Row, load_table
+from adame.experiment.reporting.formats import load_table
 from adame.experiment.tracking.store import StoreError
 from adame.exported.folder import is_model_folder, read_manifest
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from adame.data.sources.locations import locate
 from adame.errors import AdameError, InputError
+from adame.evaluation.report.table import Row
 from adame.experiment.audit.archive import Archive
 from adame.experiment.audit.data_link import has_data
 from adame.experiment.audit.findings import BrokenLinkError, Caveat, Passed
@@ -27,7 +28,6 @@ from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import CUT_TAG, CUT_VARIABLE
 from adame.experiment.project.records import Record, read_record
 from adame.experiment.reporting.replicates import Evaluated, load_replicate
-from adame.experiment.reporting.table import Row
 from adame.imports import OUTSIDE
 from adame.source import PACKAGES
 

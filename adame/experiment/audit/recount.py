@@ -16,15 +16,15 @@ from adame.errors import InputError, NewerFormatError
 from adame.evaluation.display import shortened
 from adame.evaluation.measures import Outcomes
 from adame.evaluation.predictions import eval_answers, summarised
+from adame.evaluation.report.table import FILE, Table, build_table
 from adame.experiment.audit.findings import BrokenLinkError, Caveat, place
 from adame.experiment.audit.links import changed_code, restoring
 from adame.experiment.audit.lockfile import Lock
 from adame.experiment.project.outputs import Outputs
 from adame.experiment.project.paths import Project
 from adame.experiment.project.records import Record
-from adame.experiment.reporting.formats import table_files
+from adame.experiment.reporting.formats import load_table, table_files
 from adame.experiment.reporting.replicates import Evaluated, load_replicate, remeasured
-from adame.experiment.reporting.table import FILE, Table, build_table, load_table
 from adame.storage import read_json
 
 _TIE = 1e-5  # another CPU may order two logits this close the other way

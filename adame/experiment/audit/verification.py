@@ -8,6 +8,7 @@ from pathlib import Path
 from adame.data.names import listing
 from adame.data.store import load_examples
 from adame.errors import InputError
+from adame.evaluation.report.table import Row
 from adame.experiment.audit import links
 from adame.experiment.audit.data_link import check_data
 from adame.experiment.audit.findings import LINKS, Caveat, Passed, place
@@ -18,8 +19,8 @@ from adame.experiment.params.sections import Params
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step, steps
 from adame.experiment.project.records import Record, read_record
+from adame.experiment.reporting.formats import load_table
 from adame.experiment.reporting.replicates import Evaluated
-from adame.experiment.reporting.table import Row, load_table
 from adame.experiment.tracking.store import Store
 from adame.learners.pretrained import revision
 

@@ -1,1 +1,1 @@
-"""From the stored evaluations of all replicates to tables, plots and the page."""
+"""A project's side of the report: the files that it reads and writes."""

@@ -6,15 +6,20 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from adame.data.tables.formula_guard import safe_cell
+from adame.errors import InputError
 from adame.evaluation.display import NONE, visible
+from adame.evaluation.report.blocks import Block, Line, blocks, caption
+from adame.evaluation.report.table import FILE, Row, Table
 from adame.evaluation.summary import ADAME
-from adame.experiment.reporting.blocks import Block, Line, blocks, caption
-from adame.experiment.reporting.table import Row, Table
 from adame.experiment.tracking.evaluation_log import HELD_OUT, worst_key
 from adame.experiment.tracking.keys import slug
+from adame.storage import read_json
 
 FORMAT = 1
 
@@ -47,6 +52,16 @@ def table_files(table: Table) -> dict[str, str]:
         "table.tex": _latex(table, shown),
         "metrics.json": _json(_metrics(table)),
     }
+
+
+def load_table(folder: Path) -> Table:
+    path = folder / FILE
+    if not path.exists():
+        raise InputError(f"{path} is missing. Run `adame run` first.")
+    try:
+        return TypeAdapter(Table).validate_python(read_json(path))
+    except ValidationError:
+        raise InputError(f"{path} is damaged. Run `adame report`.") from None
 
 
 def description(table: Table) -> str:

@@ -1,19 +1,18 @@
-"""What `evaluate` stored for each replicate. Every table is a function of these alone."""
+"""What `evaluate` stored for each replicate."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from adame.data.examples import Examples
-from adame.data.names import listing
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
 from adame.evaluation.figures import measure
-from adame.evaluation.measures import Outcomes
-from adame.evaluation.predictions import Predictions, load_predictions
-from adame.evaluation.summary import ADAME, FILE, Evaluation
+from adame.evaluation.predictions import load_predictions
+from adame.evaluation.report.measured import Measured
+from adame.evaluation.summary import FILE, Evaluation
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step
 from adame.experiment.project.records import Record, read_record, require_record
@@ -21,21 +20,8 @@ from adame.storage import read_json
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluated:
+class Evaluated(Measured):
     record: Record
-    evaluation: Evaluation
-    predictions: Predictions
-
-    @property
-    def replicate(self) -> int:
-        return self.record.replicate or 0
-
-    def outcomes(self, method: str) -> Outcomes:
-        own = self.evaluation
-        if method not in own.methods:
-            known = listing(own.methods, 20)
-            raise InputError(f"{method} was not evaluated. Choose one of: {known}.")
-        return self.predictions.outcomes(method, own.class_names, own.domain_names)
 
     def run_id(self, method: str) -> str:
         """The method's own run, by the id that was recorded for it."""
@@ -87,33 +73,3 @@ def remeasured(evaluated: Evaluated, examples: Examples, partition: Partition) -
         name: replace(own, splits=measured[name]) for name, own in evaluation.methods.items()
     }
     return Evaluated(evaluated.record, replace(evaluation, methods=methods), predictions)
-
-
-def check_alike(replicates: Sequence[Evaluated]) -> None:
-    """Refuse to average replicates that answer different questions."""
-    first = replicates[0]
-    for other in replicates[1:]:
-        for what, same in {
-            "data": other.record.data_hash == first.record.data_hash,
-            "params": other.record.params_hash == first.record.params_hash,
-            "methods": list(other.evaluation.methods) == list(first.evaluation.methods),
-            "splits": other.evaluation.split_names == first.evaluation.split_names,
-        }.items():
-            if not same:
-                raise InputError(
-                    f"Replicates {first.replicate} and {other.replicate} were evaluated with "
-                    f"different {what}. Run `adame run` to bring them up to date."
-                )
-
-
-def short_splits(evaluated: Evaluated) -> dict[str, tuple[int, int]]:
-    """Our rows and WILDS' own, in each official split of which we lack some."""
-    official, splits = evaluated.evaluation.official, evaluated.predictions.splits
-    sizes = official.rows.items() if official else ()
-    counts = {split: (int((splits == split).sum()), size) for split, size in sizes}
-    return {split: (ours, theirs) for split, (ours, theirs) in counts.items() if ours != theirs}
-
-
-def featured_method(evaluation: Evaluation) -> str:
-    """The method that plots and the page look into: AdaME, or else the last one listed."""
-    return ADAME if ADAME in evaluation.methods else list(evaluation.methods)[-1]

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from adame.data.sources.wilds.metrics import submission_name
-from adame.experiment.reporting.replicates import Evaluated, short_splits
+from adame.evaluation.report.measured import short_splits
+from adame.experiment.reporting.replicates import Evaluated
 from adame.experiment.tracking.keys import slug
 
 FOLDER = "submission"

@@ -11,10 +11,10 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
 from adame.evaluation.display import SMOKE, capital, plus_minus, title
+from adame.evaluation.report.lettering import Lettering
+from adame.evaluation.report.measured import Measured
+from adame.evaluation.report.table import Row, Table
 from adame.evaluation.summary import Evaluation
-from adame.experiment.reporting.lettering import Lettering
-from adame.experiment.reporting.replicates import Evaluated
-from adame.experiment.reporting.table import Row, Table
 
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5195", "#8c8c2b"]
 """Told apart by most colour-blind readers."""
@@ -38,7 +38,7 @@ _STYLE = {
 }
 
 
-def plot_files(table: Table, replicates: Sequence[Evaluated]) -> dict[str, bytes]:
+def plot_files(table: Table, replicates: Sequence[Measured]) -> dict[str, bytes]:
     """Each PNG, by its path from `results/`. They show the last split, which is the test."""
     evaluation, row = replicates[0].evaluation, table.featured(table.splits[-1])
     weights = evaluation.methods[row.method].weights
@@ -131,7 +131,7 @@ def _mixtures(table: Table, featured: Row, say: Lettering) -> Figure:
     return figure
 
 
-def _rounds(replicates: Sequence[Evaluated], say: Lettering) -> Figure:
+def _rounds(replicates: Sequence[Measured], say: Lettering) -> Figure:
     if not (rounds := replicates[0].evaluation.rounds):
         return _empty("Only adame records its rounds, and it is not among the methods.")
     panels = {

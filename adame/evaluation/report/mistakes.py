@@ -10,7 +10,7 @@ import numpy as np
 from adame.data.images.decoding import UnreadableImageError, open_image
 from adame.data.inputs import Images, Inputs, Texts
 from adame.evaluation.display import shortened
-from adame.experiment.reporting.replicates import Evaluated
+from adame.evaluation.report.measured import Measured
 
 MOST = 12
 _PIXELS = 192
@@ -32,7 +32,7 @@ class Mistake:
 
 
 def confident_mistakes(
-    evaluated: Evaluated, inputs: Inputs, method: str, split: str, domain: str
+    evaluated: Measured, inputs: Inputs, method: str, split: str, domain: str
 ) -> list[Mistake]:
     evaluation, predictions = evaluated.evaluation, evaluated.predictions
     outcomes, classes = evaluated.outcomes(method), evaluation.class_names

@@ -2,27 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from statistics import fmean, mean, stdev
-
-from pydantic import TypeAdapter, ValidationError
 
 from adame.core.answers.metrics import Interval
 from adame.data.selection import unknown_name
-from adame.errors import InputError
 from adame.evaluation.display import interval, plus_minus, title
 from adame.evaluation.figures import DomainError, Metric, Ranged, Spread
-from adame.evaluation.summary import ADAME
-from adame.experiment.reporting.paired import difference
-from adame.experiment.reporting.published import Published, published_for
-from adame.experiment.reporting.replicates import (
-    Evaluated,
+from adame.evaluation.report.measured import (
+    Measured,
     check_alike,
     featured_method,
     short_splits,
 )
+from adame.evaluation.report.paired import difference
+from adame.evaluation.report.published import Published, published_for
+from adame.evaluation.summary import ADAME
 from adame.hashing import digest
-from adame.storage import read_json
 
 FILE = "table.json"
 MAJORITY = "majority"
@@ -115,7 +110,7 @@ class Table:
 
 def build_table(
     recipe: str,
-    replicates: Sequence[Evaluated],
+    replicates: Sequence[Measured],
     run_id: Callable[[str], str] = lambda recorded: recorded,
 ) -> Table:
     """`run_id` gives the id that the store uses for a recorded run."""
@@ -139,17 +134,7 @@ def build_table(
     )
 
 
-def load_table(folder: Path) -> Table:
-    path = folder / FILE
-    if not path.exists():
-        raise InputError(f"{path} is missing. Run `adame run` first.")
-    try:
-        return TypeAdapter(Table).validate_python(read_json(path))
-    except ValidationError:
-        raise InputError(f"{path} is damaged. Run `adame report`.") from None
-
-
-def _warning(replicates: Sequence[Evaluated]) -> str | None:
+def _warning(replicates: Sequence[Measured]) -> str | None:
     evaluation, measure = replicates[0].evaluation, replicates[0].predictions.measure
     method, split = featured_method(evaluation), evaluation.split_names[-1]
     if MAJORITY not in evaluation.methods or method == MAJORITY:
@@ -162,7 +147,7 @@ def _warning(replicates: Sequence[Evaluated]) -> str | None:
     ) + " If a rare class matters, set objective: balanced." * (measure == "error")
 
 
-def _domain_note(replicates: Sequence[Evaluated]) -> str | None:
+def _domain_note(replicates: Sequence[Measured]) -> str | None:
     if not (each := [w for one in replicates if (w := one.evaluation.worth_of_domain)]):
         return None
     without, given = (plus_minus(fmean(side)) for side in zip(*each, strict=True))
@@ -174,7 +159,7 @@ def _domain_note(replicates: Sequence[Evaluated]) -> str | None:
 
 
 def _row(
-    replicates: Sequence[Evaluated], method: str, split: str, run_id: Callable[[str], str]
+    replicates: Sequence[Measured], method: str, split: str, run_id: Callable[[str], str]
 ) -> Row:
     own = [one.evaluation.methods[method] for one in replicates]
     figures = [one.splits[split] for one in own]
@@ -236,7 +221,7 @@ def _largest(limits: Sequence[float | None]) -> float | None:
 
 
 def _against_adame(
-    replicates: Sequence[Evaluated], method: str, split: str
+    replicates: Sequence[Measured], method: str, split: str
 ) -> dict[str, Interval] | None:
     if method == ADAME or ADAME not in replicates[0].evaluation.methods:
         return None
@@ -244,7 +229,7 @@ def _against_adame(
     return {"worst": found.worst, "uniform": found.uniform, "average": found.average}
 
 
-def _official(replicates: Sequence[Evaluated], method: str, split: str) -> dict[str, Spread]:
+def _official(replicates: Sequence[Measured], method: str, split: str) -> dict[str, Spread]:
     each = [
         official.metrics[method][split] if (official := one.evaluation.official) else {}
         for one in replicates

@@ -13,7 +13,7 @@ from adame.data.names import listing
 from adame.errors import InputError
 from adame.evaluation.figures import counted_domains
 from adame.evaluation.measures import GAINS, Outcomes
-from adame.experiment.reporting.replicates import Evaluated
+from adame.evaluation.report.measured import Measured
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Difference:
 
 
 def differences(
-    a: Sequence[Evaluated],
-    b: Sequence[Evaluated],
+    a: Sequence[Measured],
+    b: Sequence[Measured],
     methods: tuple[str, str],
     split: str,
     measures: Sequence[str],
@@ -61,8 +61,8 @@ def differences(
 
 
 def difference(
-    a: Sequence[Evaluated],
-    b: Sequence[Evaluated],
+    a: Sequence[Measured],
+    b: Sequence[Measured],
     method: str,
     split: str,
     method_b: str | None = None,
@@ -81,20 +81,20 @@ def _drawn(replicates: Sequence[Outcomes], name: str, counted: Ints) -> Floats:
     return total / len(replicates)
 
 
-def _rows(evaluated: Evaluated, split: str) -> Ints:
+def _rows(evaluated: Measured, split: str) -> Ints:
     splits = evaluated.predictions.split_names
     if split not in splits:
         raise InputError(f"The split {split} was not evaluated. Choose one of: {listing(splits)}.")
     return np.flatnonzero(evaluated.predictions.splits == split)
 
 
-def _shared(a: Evaluated, rows_a: Ints, b: Evaluated, rows_b: Ints) -> tuple[Ints, Ints]:
+def _shared(a: Measured, rows_a: Ints, b: Measured, rows_b: Ints) -> tuple[Ints, Ints]:
     of_a, of_b = _by_content(a, rows_a), _by_content(b, rows_b)
     shared = [key for key in of_a if key in of_b]
     return np.array([of_a[key] for key in shared]), np.array([of_b[key] for key in shared])
 
 
-def _by_content(evaluated: Evaluated, rows: Ints) -> dict[tuple[object, int], int]:
+def _by_content(evaluated: Measured, rows: Ints) -> dict[tuple[object, int], int]:
     """Each row by its input, domain and label, and by which copy of those it is."""
     own, evaluation = evaluated.predictions, evaluated.evaluation
     labels = np.take(evaluation.class_names, own.labels) if evaluation.class_names else own.labels

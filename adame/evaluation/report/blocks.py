@@ -17,9 +17,9 @@ from adame.evaluation.display import (
 )
 from adame.evaluation.figures import Ranged, Spread
 from adame.evaluation.measures import GAINS, RECALL
+from adame.evaluation.report.published import Published
+from adame.evaluation.report.table import DomainSpread, Row, Table
 from adame.evaluation.summary import ADAME
-from adame.experiment.reporting.published import Published
-from adame.experiment.reporting.table import DomainSpread, Row, Table
 
 MOST_COLUMNS = 8
 """With more domains than this, they get a block of their own, one to a line."""

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from rich.cells import cell_len
 
 from adame.evaluation.display import shortened
-from adame.experiment.reporting.blocks import Block
+from adame.evaluation.report.blocks import Block
 
 Columns: TypeAlias = dict[int, list[str]]
 """Each column's heading and cells, by its place in the block."""

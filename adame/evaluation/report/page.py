@@ -11,11 +11,11 @@ from markupsafe import Markup
 
 from adame.data.inputs import Inputs
 from adame.evaluation import display as text
-from adame.experiment.reporting.blocks import blocks, caption
-from adame.experiment.reporting.lineage import links, public_params
-from adame.experiment.reporting.mistakes import confident_mistakes
-from adame.experiment.reporting.replicates import Evaluated
-from adame.experiment.reporting.table import Table
+from adame.evaluation.report.blocks import blocks, caption
+from adame.evaluation.report.lineage import links, public_params
+from adame.evaluation.report.measured import Measured
+from adame.evaluation.report.mistakes import confident_mistakes
+from adame.evaluation.report.table import Table
 
 FILE = "report.html"
 
@@ -24,7 +24,7 @@ _TEMPLATES = Path(__file__).with_name("templates")
 
 def render_page(
     table: Table,
-    replicates: Sequence[Evaluated],
+    replicates: Sequence[Measured],
     inputs: Inputs,
     plots: Mapping[str, bytes],
     run_id: Callable[[str], str] = lambda recorded: recorded,
@@ -51,7 +51,7 @@ def render_page(
         covered=text.covered(featured.measure),
         measure=text.title(featured.measure),
         links=links(replicates, run_id),
-        params=public_params(first.record),
+        params=public_params(first.record.params),
         style=Markup((_TEMPLATES / "report.css").read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),

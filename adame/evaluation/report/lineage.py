@@ -2,12 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from adame.experiment.project.pipeline import Step, ancestors
-from adame.experiment.project.records import Record
-from adame.experiment.reporting.replicates import Evaluated
+from adame.evaluation.report.measured import Measured, Origin
 
 _ABSOLUTE = re.compile(r"(?:[/~\\]|[A-Za-z]:[/\\]).*?([^/\\]*)[/\\]*", re.DOTALL)
 _ADDRESSES = ("data.mirror",)  # one may hold a token, and none decides a figure
@@ -22,21 +21,22 @@ class Link:
     """Of what the stage computed."""
 
 
-def links(replicates: Sequence[Evaluated], run_id: Callable[[str], str]) -> list[Link]:
+def links(replicates: Sequence[Measured], run_id: Callable[[str], str]) -> list[Link]:
     """The stages that the evaluations read, from the data onwards."""
-    found = []
-    for stage in ancestors("evaluate")[:-1]:
-        read = [(one.record, Step.of(stage, one.replicate).name) for one in replicates]
-        if all(name in record.upstream for record, name in read):
-            runs = [run_id(record.upstream[name]) for record, name in read]
-            found.append(Link(stage, runs, [record.inputs.get(name, "") for record, name in read]))
-    return found
+    records = [one.record for one in replicates if not isinstance(one.record, Origin)]
+    found: dict[str, Link] = {}
+    for record in records:
+        for step, run in record.upstream.items():
+            link = found.setdefault(stage := step.partition("@")[0], Link(stage, [], []))
+            link.runs.append(run_id(run))
+            link.hashes.append(record.inputs.get(step, ""))
+    return [link for link in found.values() if len(link.runs) == len(records)]
 
 
-def public_params(record: Record) -> dict[str, str]:
+def public_params(params: Mapping[str, Any]) -> dict[str, str]:
     """The params that are set, with nothing that says where this machine keeps its files."""
     shown = {}
-    for key, value in record.params.items():
+    for key, value in params.items():
         if value is None or key in _ADDRESSES:
             continue
         if not isinstance(value, str):

@@ -1,0 +1,1 @@
+"""From the evaluations of all replicates to the table, the plots and the page."""

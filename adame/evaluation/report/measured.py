@@ -1,0 +1,76 @@
+"""One replicate's evaluation and predictions. Every table is a function of these alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from adame.data.names import listing
+from adame.errors import InputError
+from adame.evaluation.measures import Outcomes
+from adame.evaluation.predictions import Predictions
+from adame.evaluation.summary import ADAME, Evaluation
+
+if TYPE_CHECKING:
+    from adame.experiment.project.records import Record
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What stands for a project's record, where a fit was made in memory."""
+
+    replicate: int
+    params: dict[str, Any]
+    data_hash: str = ""
+    params_hash: str = ""
+    code_hash: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    record: "Origin | Record"
+    evaluation: Evaluation
+    predictions: Predictions
+
+    @property
+    def replicate(self) -> int:
+        return self.record.replicate or 0
+
+    def outcomes(self, method: str) -> Outcomes:
+        own = self.evaluation
+        if method not in own.methods:
+            known = listing(own.methods, 20)
+            raise InputError(f"{method} was not evaluated. Choose one of: {known}.")
+        return self.predictions.outcomes(method, own.class_names, own.domain_names)
+
+    def run_id(self, method: str) -> str:
+        return ""
+
+
+def check_alike(replicates: Sequence[Measured]) -> None:
+    """Refuse to average replicates that answer different questions."""
+    first = replicates[0]
+    for other in replicates[1:]:
+        for what, same in {
+            "data": other.record.data_hash == first.record.data_hash,
+            "params": other.record.params_hash == first.record.params_hash,
+            "methods": list(other.evaluation.methods) == list(first.evaluation.methods),
+            "splits": other.evaluation.split_names == first.evaluation.split_names,
+        }.items():
+            if not same:
+                raise InputError(
+                    f"Replicates {first.replicate} and {other.replicate} were evaluated with "
+                    f"different {what}. Run `adame run` to bring them up to date."
+                )
+
+
+def short_splits(evaluated: Measured) -> dict[str, tuple[int, int]]:
+    """Our rows and WILDS' own, in each official split of which we lack some."""
+    official, splits = evaluated.evaluation.official, evaluated.predictions.splits
+    sizes = official.rows.items() if official else ()
+    counts = {split: (int((splits == split).sum()), size) for split, size in sizes}
+    return {split: (ours, theirs) for split, (ours, theirs) in counts.items() if ours != theirs}
+
+
+def featured_method(evaluation: Evaluation) -> str:
+    """The method that plots and the page look into: AdaME, or else the last one listed."""
+    return ADAME if ADAME in evaluation.methods else list(evaluation.methods)[-1]
