@@ -30,6 +30,13 @@ from adame.storage import write_json
 
 RIVALS = "erm, erm-ensemble, group-dro, dfr, adanet, q-ensemble, dmsa, adame-figure2"
 FULL = ("replicates=[0, 1, 2]", "baselines.extra_models=20", f"methods=[{RIVALS}, adame]")
+NO_TRUNK = "finetune.families.tuned=null"  # trunk.py measures it
+ENGLISH = (
+    NO_TRUNK,
+    "finetune.families.multilingual=null",
+    "finetune.contend=null",
+    "train_q.learner.model=intfloat/e5-small-v2",
+)
 
 
 @dataclass(frozen=True)
@@ -44,10 +51,10 @@ TASKS = {
     "1v7": Task("paper-1v7", "digits.parquet"),
     "attention": Task("paper-sentiment", "sentiment.parquet"),
     "sentiment": Task(
-        "text", "sentiment.parquet", (*FULL, "data.domains=[books, dvd, electronics]")
+        "text", "sentiment.parquet", (*FULL, *ENGLISH, "data.domains=[books, dvd, electronics]")
     ),
     "fashion": Task("paper-fashion", "fashion"),
-    "pacs": Task("images", "pacs.parquet", FULL),
+    "pacs": Task("images", "pacs.parquet", (*FULL, NO_TRUNK)),
 }
 ABLATIONS = {
     "q-as-gate": ("distill.gamma=0",),

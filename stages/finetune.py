@@ -1,6 +1,7 @@
 """`adame finetune`: the pool of members."""
 
 from .running.stage import ReplicateOption, Stage, run_stage
+from .running.terminal import note
 
 
 def finetune(replicate: ReplicateOption = None) -> None:
@@ -21,6 +22,8 @@ def _work(stage: Stage) -> None:
     with training(stage) as context:
         check_backbones(stage.params)
         pool = context.pool
+    for name in sorted({*stage.params.finetune.families} - {*context.params.finetune.families}):
+        note(f"The trunk {name} is left out. To fine-tune it, set split.scheme to mixed.")
     save_members(pool, stage.folder)
     stage.attach(stage.folder / "members.json")
     for member in pool:

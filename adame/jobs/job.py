@@ -83,10 +83,10 @@ class Job:
         return dataclasses.replace(workspace, progress=progress)
 
     def fit(self, workspace: Workspace) -> Fit:
-        watched = self.watched(workspace)
+        watched, start = self.watched(workspace), self.start and self.start.load()
         if self.told:
-            return self.told.fit(self.learner, self.task, watched)
-        return self.learner.fit(self.task, watched, self.start.load() if self.start else None)
+            return self.told.fit(self.learner, self.task, watched, start)
+        return self.learner.fit(self.task, watched, start)
 
     @cached_property
     def key(self) -> str:

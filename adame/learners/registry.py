@@ -20,6 +20,7 @@ from adame.learners.outside.scikit import Sklearn
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
+from adame.learners.trunk.learner import Trunk
 from adame.learners.words.tfidf import Tfidf
 from adame.storage import read_json, write_json
 
@@ -29,6 +30,7 @@ AnyLearner: TypeAlias = (
     | Attention
     | Encoder
     | Frozen
+    | Trunk
     | Hog
     | Patches
     | Tfidf

@@ -13,7 +13,8 @@ from adame.methods.deciding import decided
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member, Trainer
 from adame.methods.params import FitParams
-from adame.methods.pool import as_told, generalists, merit, train_pool, with_parts
+from adame.methods.pool import as_told, family_learner, generalists, merit, train_pool, with_parts
+from adame.methods.trunks import has_trunk_rows, without_trunks
 
 if TYPE_CHECKING:
     from adame.core.boosting import Round
@@ -36,6 +37,8 @@ class Context:
 
     def __post_init__(self) -> None:
         finetune = with_parts(self.params.finetune, self.trainer.inputs)
+        if not has_trunk_rows(self.trainer.partition) and without_trunks(finetune).families:
+            finetune = without_trunks(finetune)
         self.params = replace(self.params, finetune=finetune)
 
     @cached_property
@@ -80,7 +83,7 @@ class Context:
 
     @property
     def best_learner(self) -> Learner:
-        return self.params.finetune.families[self.best.name]
+        return family_learner(self.trainer, self.params.finetune, self.pool, self.best.name)
 
     @property
     def replicate(self) -> Trainer:

@@ -37,7 +37,7 @@ class Member:
     domain: int | None = None
     """The domain that it was adapted to, or is asked as."""
     view: int | None = None
-    """Of models that are told the domain: 0 asks them with none, and k + 1 as domain k."""
+    """Of models that are told the domain: 0 asks them with none, k + 1 as domain k, -1 for Q."""
     views: tuple["Member", ...] = ()
     """With `view` 0, the same models asked as each domain."""
 
@@ -74,7 +74,7 @@ class Member:
 
 
 def _viewed(logits: Floats, view: int | None, outputs: int) -> Floats:
-    return logits if view is None else logits[:, view * outputs : (view + 1) * outputs]
+    return logits if view is None else logits[:, view * outputs :][:, :outputs]
 
 
 def _mean_scores(logits: Sequence[Floats], clip: float) -> Floats:
@@ -93,6 +93,8 @@ class MemberPlan:
     clip: float = NO_CLIP
     family: str | None = None
     domain: int | None = None
+    as_q: bool = False
+    """The member is the last p scores of a trunk."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,15 +184,16 @@ class Trainer:
         counts = [len(one) - len(self.partition.eval_rows) for one in scores]
 
         def asked(name: str, domain: int | None, view: int | None) -> Member:
-            own = [_viewed(one, view, plan.jobs[0].task.outputs) for one in scores]
+            outputs = self.domain_count if plan.as_q else plan.jobs[0].task.outputs
+            own = [_viewed(one, view, outputs) for one in scores]
             evaluated = _mean_scores(
                 [one[n:] for one, n in zip(own, counts, strict=True)], plan.clip
             )
             fitted = self._gather(plan, own, counts)
             return Member(name, models, plan.clip, fitted, evaluated, plan.family, domain, view)
 
-        if not plan.jobs[0].told:
-            return asked(plan.name, plan.domain, None)
+        if plan.as_q or not plan.jobs[0].told:
+            return asked(plan.name, plan.domain, -1 if plan.as_q else None)
         names = enumerate(self.partition.domain_names)
         views = tuple(asked(f"{plan.name}/{name}", index, index + 1) for index, name in names)
         return replace(asked(plan.name, None, 0), views=views)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,15 @@ from adame.arrays import Floats, Ints
 from adame.core.mixtures import Mixtures
 from adame.data.inputs import Features, Inputs
 from adame.learners.base import Learner, Task
+from adame.learners.frozen.learner import Frozen
 from adame.learners.kernels.learners import Patches
+from adame.learners.registry import AnyLearner
+from adame.learners.trunk.learner import Trunk
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.clock import Clock
 from adame.methods.members import Member, MemberPlan, Trainer
 from adame.methods.params import FinetuneParams
+from adame.methods.trunks import trunk_plan, without_trunks
 
 FOR_PARTS: dict[str, dict[str, Any]] = {
     "text": {"words": Tfidf(), "whole-row": Tfidf(columns=True)},
@@ -36,8 +41,39 @@ def with_parts(params: FinetuneParams, inputs: Inputs) -> FinetuneParams:
 def train_pool(
     trainer: Trainer, params: FinetuneParams, clock: Clock | None = None
 ) -> list[Member]:
-    """The families in order and then their experts, as far as the clock allows."""
-    clock = clock or Clock()
+    """As far as the clock allows. Trunks come last, since the pool can best do without them."""
+    clock, others = clock or Clock(), without_trunks(params)
+    pool = _folded_pool(trainer, others, clock) if others.families else []
+
+    def train(name: str, own: Trainer) -> list[Member]:
+        plan = MemberPlan(name, (), params.clip, name)
+        [member] = own.train([trunk_plan(own, family_learner(own, params, pool, name), plan)])
+        return [member, *member.views]
+
+    for name in (name for name in params.families if name not in others.families):
+        timed = clock.attempt if pool else clock.insist
+        pool += timed("pool", name, trainer, partial(train, name)) or []
+    return pool
+
+
+def family_learner(
+    trainer: Trainer, params: FinetuneParams, pool: Sequence[Member], family: str
+) -> AnyLearner:
+    """A trunk that names no model gets that of the frozen family with the least held-out loss."""
+    learner, kind = params.families[family], trainer.inputs.kind
+    if not isinstance(learner, Trunk) or learner.model:
+        return learner
+    losses = {
+        one.encoder(kind).model: fit_losses(trainer, member.held_out).max()
+        for member in generalists(pool)
+        if isinstance(one := params.families[member.name], Frozen)
+        and (kind != "table" or one.part == learner.part)
+    }
+    return replace(learner, model=min(losses, key=losses.__getitem__, default=None))
+
+
+def _folded_pool(trainer: Trainer, params: FinetuneParams, clock: Clock) -> list[Member]:
+    """The families in order, and then their experts."""
 
     def generalist(families: Sequence[str]) -> Callable[[Trainer], list[Member]]:
         return lambda own: own.train([generalist_plan(own, one, params) for one in families])

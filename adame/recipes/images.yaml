@@ -20,6 +20,12 @@ finetune:
       penalty: 0.1
     resnet: {kind: frozen, model: resnet18.a1_in1k, size: 96, head: rbf, penalty: 0.1}
     patches: {kind: patches, filters: 32, landmarks: 1024}
+    tuned:  # Only if split.scheme is mixed, which `adame init` sets given a GPU or enough time.
+      kind: trunk
+      model: facebook/dinov2-small
+      size: 182
+      augment: {shift: 0.1, scale: 0.1}
+      train: {learning_rate: 2.0e-5}
 train_q:
   learner: {kind: frozen, model: facebook/dinov2-small, size: 182, layers: 2}
 boost:

@@ -21,6 +21,7 @@ from adame.experiment.params.sections import Params, data_params, parse_params
 from adame.experiment.params.yaml_file import parse_settings
 from adame.experiment.project.creating import check_free, create_project
 from adame.experiment.project.scaffold import params_text
+from adame.methods.trunks import without_trunks
 
 from ..running.progress import Bars
 from ..running.terminal import SetOption, duration, say
@@ -59,6 +60,9 @@ def init(
     text = params_text(chosen.text, values.items())
     params = parse_params(text)
     examples = _check_data(params, root, chosen.name)
+    undecided = params.split.scheme == "crossfit" and "split.scheme" not in values
+    if examples is not None and undecided and without_trunks(params.finetune) != params.finetune:
+        text = _decide_on_trunks(text, examples, params)
     create_project(root, text)
 
     say(f"Wrote a project in {folder}, from the recipe {chosen.name}.", "bold")
@@ -107,6 +111,17 @@ def _check_data(params: Params, root: Path, recipe: str) -> Examples | None:
                 "yellow",
             )
     return examples
+
+
+def _decide_on_trunks(text: str, examples: Examples, params: Params) -> str:
+    from adame.experiment.planning.fine_tuning import can_fine_tune
+
+    if can_fine_tune(examples, params):
+        say("A trunk will be fine-tuned, so split.scheme is mixed. Set it to crossfit for none.")
+        return params_text(text, [("split.scheme", "mixed")])
+    cause = "time_limit is too short" if params.time_limit else "there is no GPU"
+    say(f"No trunk will be fine-tuned, as {cause}. To have one, set split.scheme to mixed.")
+    return text
 
 
 def _estimate(examples: Examples, params: Params) -> str:

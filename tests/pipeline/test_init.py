@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from adame_stages.cli import invoke
 
 from adame.experiment.params.recipes import all_recipes
 from adame.experiment.params.sections import read_params
@@ -76,3 +77,25 @@ def test_dvc_works_without_git_and_with_it_again(tmp_path):
 def test_recipes_lists_each_one(tmp_path):
     listed = adame(tmp_path, "recipes").ok().out.split()
     assert {recipe.name for recipe in all_recipes()} <= set(listed)
+
+
+@pytest.mark.parametrize(
+    ("has_gpu", "settings", "scheme"),
+    [
+        (False, [], "crossfit"),
+        (True, [], "mixed"),
+        (True, ["split.scheme=crossfit"], "crossfit"),
+        (True, ["finetune.families.tuned=null"], "crossfit"),
+        pytest.param(False, ["time_limit=100000"], "mixed", marks=pytest.mark.slow),
+        pytest.param(True, ["time_limit=0.01"], "crossfit", marks=pytest.mark.slow),
+    ],
+)
+def test_whether_a_trunk_is_fine_tuned_is_kept_in_the_params(
+    tmp_path, monkeypatch, has_gpu, settings, scheme
+):
+    monkeypatch.setattr("adame.experiment.planning.fine_tuning.gpu", lambda: has_gpu or None)
+    rows = (f"{'good' if n % 4 < 2 else 'bad'} one {n},{n % 4 < 2},d{n % 2}\n" for n in range(200))
+    (tmp_path / "rows.csv").write_text("text,label,domain\n" + "".join(rows))
+    options = [word for one in ["smoke=true", *settings] for word in ("--set", one)]
+    assert not invoke(["init", str(tmp_path / "p"), "--data", str(tmp_path / "rows.csv"), *options])
+    assert read_params(tmp_path / "p" / "params.yaml").split.scheme == scheme

@@ -36,8 +36,8 @@ class Partition:
     folds: Ints
     """(n,) the fold of each row that fits the weights, and -1 elsewhere.
 
-    There are `max(seeds, 2)` folds. Under `holdout` they divide the held-out rows; otherwise
-    they divide all training rows.
+    There are `max(seeds, 2)` folds. Under `holdout` they divide the held-out rows, as they do under
+    the params' `mixed`, which is `crossfit` here. Otherwise they divide all training rows.
     """
     class_names: tuple[str, ...]
     domain_names: tuple[str, ...]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from adame.data.examples import Examples
 from adame.data.names import listing
 from adame.data.selection import unknown_name
 from adame.data.splits.clustering import cluster_domains
-from adame.data.splits.partition import TRAIN, UNUSED, Partition, Scheme
+from adame.data.splits.partition import TRAIN, UNUSED, Partition
 from adame.data.splits.strata import Strata, codes, deal_folds, draw_share
 from adame.errors import InputError
 from adame.settings import setting
@@ -26,9 +26,10 @@ _TEST_STREAM, _DEV_STREAM, _FOLD_STREAM = range(3)
 
 @dataclass(frozen=True)
 class SplitParams:
-    scheme: Scheme = setting(
+    scheme: Literal["crossfit", "mixed", "holdout", "train"] = setting(
         "crossfit",
         "Which rows fit the weights: `crossfit` (each scored by the model that left it out), "
+        "`mixed` (likewise, but only the share `holdout`, and a `trunk` trains on the rest), "
         "`holdout` (rows that no model trains on) or `train` (as published).",
     )
     folds: int = setting(
@@ -38,7 +39,7 @@ class SplitParams:
         0.3, "The share of groups to test on, where the data gives no split.", gt=0, lt=1
     )
     holdout: float = setting(
-        0.2, "The share of training groups that `holdout` sets aside.", gt=0, lt=1
+        0.2, "The share of training groups that `holdout` and `mixed` set aside.", gt=0, lt=1
     )
     seed: int = setting(0, "Draws the test split, which all replicates share.", ge=0)
     max_domains: int = setting(
@@ -68,9 +69,9 @@ class SplitParams:
                 f"split.leave_out is {self.leave_out}, and must be `each` or a list. "
                 f"Put it in brackets: [{self.leave_out}]."
             )
-        if self.scheme == "crossfit" and self.folds < 2:
+        if self.scheme in ("crossfit", "mixed") and self.folds < 2:
             raise InputError(
-                "split.folds is 1, and crossfit needs at least 2. "
+                f"split.folds is 1, and {self.scheme} needs at least 2. "
                 "Raise it, or set split.scheme to holdout."
             )
 
@@ -143,7 +144,7 @@ def fold_rows(
 
     rng = np.random.default_rng([_FOLD_STREAM, params.seed, replicate % 2**64])
     count = max(params.folds, 2)
-    if params.scheme != "holdout":
+    if params.scheme not in ("holdout", "mixed"):
         folded = np.ones(len(rows), dtype=bool)
     elif own_holdout.any():
         folded = own_holdout[rows]
@@ -155,7 +156,7 @@ def fold_rows(
     labels[rows], domains[rows] = examples.labels[rows], experts
     folds[rows[folded]] = deal_folds(strata[folded], count, rng)
     return Partition(
-        scheme=params.scheme,
+        scheme="crossfit" if params.scheme == "mixed" else params.scheme,
         seeds=params.folds,
         splits=splits,
         labels=labels,

@@ -151,7 +151,7 @@ def _smoke(params: Params) -> Params:
     families = {name: learner.smoke() for name, learner in params.finetune.families.items()}
     boost, baselines = params.boost, params.baselines
     weak_learner = replace(boost.weak_learner, calls=min(boost.weak_learner.calls, 1))
-    folds = 2 if params.split.scheme == "crossfit" else 1  # the fewest that the scheme allows
+    folds = 2 if params.split.scheme in ("crossfit", "mixed") else 1  # the fewest allowed
     return replace(
         params,
         split=replace(params.split, folds=folds),

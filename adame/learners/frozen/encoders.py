@@ -81,7 +81,7 @@ def load_encoder(spec: EncoderSpec, bundled: Path | None, device: torch.device) 
     if spec.kind == "text" and from_timm and folder is not None:
         raise InputError(f"{spec.model} reads images, and the data is text. Choose a text model.")
     encoder_type: Callable[[EncoderSpec, torch.device, Path | None], FrozenEncoder]
-    encoder_type = _Text if spec.kind == "text" else _Timm if from_timm else _HubImages
+    encoder_type = _Text if spec.kind == "text" else _Timm if from_timm else HubImages
     try:
         with seeded(torch.device("cpu"), 0):
             encoder = encoder_type(spec, device, folder)
@@ -189,7 +189,7 @@ class _Timm(_ImageEncoder):
         (folder / "config.json").write_text(json.dumps({"architecture": self.name}))
 
 
-class _HubImages(_ImageEncoder):
+class HubImages(_ImageEncoder):
     def __init__(self, spec: EncoderSpec, device: torch.device, folder: Path | None) -> None:
         super().__init__(spec, device)
         self.network = hugging_face.image_network(spec.model, folder)

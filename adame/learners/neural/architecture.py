@@ -1,6 +1,7 @@
 """What the training loop and the saved model need from each kind of network."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import Any, ClassVar, TypeAlias
 
 import torch
@@ -40,12 +41,31 @@ class Body(nn.Module):
         raise NotImplementedError
 
 
+class Copies(nn.ModuleList):
+    """Copies of a block on one input. Each row's outputs follow one another in the batch."""
+
+    def forward(self, *arguments: Any, **options: Any) -> Tensor:
+        return torch.stack([block(*arguments, **options) for block in self], 1).flatten(0, 1)
+
+
+def _side_by_side(body: Any, arguments: object, features: Tensor) -> Tensor:
+    return features.reshape(-1, body.width)
+
+
 class Network(nn.Module):
-    """A body, and a linear last layer that starts at zero, or as the identity after logits."""
+    """A body, and a linear last layer that starts at zero, or as the identity after logits.
+
+    A trunk's settings name its last block as `fork`. With `copies` of it, the features are theirs.
+    """
 
     def __init__(self, body: Body, outputs: int) -> None:
         super().__init__()
         self.body = body
+        if count := body.settings.get("copies"):
+            block = body.get_submodule(fork := body.settings["fork"])
+            body.set_submodule(fork, Copies(deepcopy(block) for _ in range(count)))
+            body.width *= count
+            body.register_forward_hook(_side_by_side)
         self.head = nn.Linear(body.width, outputs)
         (nn.init.eye_ if body.is_whole else nn.init.zeros_)(self.head.weight)
         nn.init.zeros_(self.head.bias)
@@ -59,6 +79,9 @@ class Network(nn.Module):
     def unfreeze(self, last_blocks: int | None) -> None:
         """Get ready to train the last layer and `last_blocks` blocks, or else everything."""
         blocks = self.body.blocks()
+        if fork := self.body.settings.get("fork"):
+            last = {*self.body.get_submodule(fork).parameters()}
+            blocks = [[*{*self.body.parameters()} - last], [*last]]
         frozen = 0 if last_blocks is None else max(0, len(blocks) - last_blocks)
         self.requires_grad_(True).train()
         for block in blocks[:frozen]:

@@ -28,6 +28,7 @@ _BODIES = {
     "timm": "neural.image_networks:TimmBody",
     "attention": "neural.text_networks:AttentionBody",
     "encoder": "neural.text_networks:EncoderBody",
+    "hub-images": "trunk.hub_images:HubImageBody",
     "torch": "outside.module_network:ModuleBody",
 }
 _DESCRIPTION, _WEIGHTS = "network.json", "network.safetensors"

@@ -156,7 +156,7 @@ class EncoderBody(Body):
         else:
             config = AutoConfig.for_model(**json.loads(settings["config"]))
             self.model = AutoModel.from_config(config, **options)
-        self.width = self.model.config.hidden_size
+        self.width = getattr(self.model.config, "hidden_size", 0)
         layers = self._layers() if stochastic_depth else []
         for number, layer in enumerate(layers, start=1):
             layer.register_forward_hook(_skipper(stochastic_depth * number / len(layers)))
@@ -178,7 +178,8 @@ class EncoderBody(Body):
         present = ids >= 0
         padded = ids.where(present, getattr(self.model.config, "pad_token_id", None) or 0)
         states = self.model(input_ids=padded, attention_mask=present.long()).last_hidden_state
-        return _mean(states, present)
+        copies = states.unflatten(0, (ids.shape[0], -1))  # a trunk gives several of each row
+        return _mean(copies, present[:, None]).flatten(0, 1)
 
     def blocks(self) -> Sequence[Sequence[nn.Parameter]]:
         """The embeddings, then each layer. What follows the last layer belongs to it."""
@@ -209,7 +210,7 @@ def _skipper(chance: float) -> Callable[[nn.Module, tuple[Any, ...], Any], Any]:
 
 
 def _mean(tokens: Tensor, present: Tensor) -> Tensor:
-    return (tokens * present[:, :, None]).sum(1) / present.sum(1, keepdim=True)
+    return (tokens * present[..., None]).sum(-2) / present.sum(-1, keepdim=True)
 
 
 def _token_reader(inputs: Inputs, encode: Callable[[str], Iterable[int]]) -> Reader:

@@ -24,7 +24,7 @@ class Told:
     """(m,) each task row's domain, or -1 where the model must do without."""
     count: int
 
-    def fit(self, learner: Learner, task: Task, workspace: Workspace) -> Fit:
+    def fit(self, learner: Learner, task: Task, workspace: Workspace, start: Any = None) -> Fit:
         domains = np.full(len(task.inputs), -1)
         domains[task.rows] = self.domains
         table = require_inputs(task.inputs, Features, "A family that is told the domain")

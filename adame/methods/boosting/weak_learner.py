@@ -6,6 +6,7 @@ from functools import partial
 from adame.methods.context import Context
 from adame.methods.members import Member, Trainer
 from adame.methods.pool import adapted_plan, fit_errors, parents, without_start
+from adame.methods.trunks import without_trunks
 
 
 @dataclass
@@ -19,11 +20,13 @@ class WeakLearner:
     def propose(self, domain: int, attempt: int) -> list[Member]:
         context, params = self.context, self.context.params.boost.weak_learner
         trainer = context.trainer
+        cheap = without_trunks(context.params.finetune).families  # a candidate would be a new trunk
+        offered = [member for member in parents(context.pool) if member.name in cheap]
         # With one domain there is nothing to adapt to.
-        if self.calls >= params.calls or trainer.domain_count == 1:
+        if self.calls >= params.calls or trainer.domain_count == 1 or not offered:
             return []
         self.calls += 1
-        ranked = sorted(parents(context.pool), key=lambda m: self._error(m, domain))
+        ranked = sorted(offered, key=lambda m: self._error(m, domain))
         parent = ranked[attempt % len(ranked)]
         learner = context.params.finetune.families[parent.name]
 

@@ -1,0 +1,18 @@
+"""Whether a new project fine-tunes its trunks. It is decided once, and kept as `split.scheme`."""
+
+from dataclasses import replace
+
+from adame.data.examples import Examples
+from adame.experiment.params.sections import Params
+from adame.experiment.planning.estimate import Estimate
+from adame.experiment.planning.probes import gpu
+from adame.methods.clock import SHARES
+
+
+def can_fine_tune(examples: Examples, params: Params) -> bool:
+    """With a `time_limit`, if the whole fit ends within the pool's share. Else, given a GPU."""
+    if params.time_limit is None:
+        return gpu() is not None
+    split = replace(params.split, scheme="mixed")
+    one_fit = replace(params, split=split, methods=("adame",), replicates=params.replicates[:1])
+    return Estimate(examples, one_fit).roughly() <= SHARES["pool"] * params.time_limit
