@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from adame.data.names import column_key, listing
-from adame.data.tables.delimited import csv_table, opened, sheet_table
+from adame.data.tables.delimited import csv_table, opened
 from adame.data.tables.table import Table
+from adame.data.tables.workbooks import sheet_table
 from adame.errors import InputError
 
 
