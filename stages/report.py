@@ -54,7 +54,7 @@ def _work(stage: Stage) -> None:
     stage.run.tags[MEASURE_TAG] = table.rows[0].measure
     if not under_adame_run():
         show(table)
-    if submission and (reason := why_not_submit(replicates[0])):
+    if submission and (reason := why_not_submit(replicates[0], len(replicates))):
         warn(reason)
 
 

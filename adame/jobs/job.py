@@ -20,7 +20,7 @@ from adame.arrays import Floats, Ints
 from adame.errors import AdameError, InputError, TimeUpError, TrainingError
 from adame.hashing import digest, digest_bytes, digest_file, digest_files
 from adame.imports import follow
-from adame.jobs.origin import learner_targets, learner_weights
+from adame.jobs.origin import gpu_in_use, learner_targets, learner_weights
 from adame.learners.base import Fit, Learner, Model, Task, Workspace
 from adame.learners.registry import load_model, save_model
 from adame.storage import atomic, link_folder, read_json, write_json
@@ -209,7 +209,8 @@ def _train(job: Job, entry: Path, workspace: Workspace) -> Trained:
     seconds = time.perf_counter() - began
     with atomic(folder) as scratch:
         save_model(fit.model, scratch)
-    trained = Trained(job.key, folder, fit.capacity, fit.flops, seconds, fit.losses, fit.notes)
+    notes = fit.notes | ({"gpu": gpu} if (gpu := gpu_in_use()) else {})
+    trained = Trained(job.key, folder, fit.capacity, fit.flops, seconds, fit.losses, notes)
     _remember(trained, entry)
     for leftover in entry.glob("*checkpoint*"):
         leftover.unlink()

@@ -1,6 +1,7 @@
 """What a trained model rests on besides its rows and params: code, libraries and weights."""
 
 import os
+import sys
 
 from adame.data.inputs import Kind
 from adame.learners.base import Learner
@@ -21,3 +22,9 @@ def learner_weights(learner: Learner, kind: Kind | None = None) -> dict[str, str
     names = getattr(learner, "starts_from", lambda kind: ())(kind)
     texts = (one for one in getattr(learner, "params", {}).values() if isinstance(one, str))
     return {name: revision(name) for name in [*names, *filter(os.path.isfile, texts)]}
+
+
+def gpu_in_use() -> str | None:
+    """The GPU that this process has worked on. One that is only present does not count."""
+    torch = sys.modules.get("torch")
+    return torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else None

@@ -2,6 +2,7 @@
 # Command: adame init fmow --recipe fmow-best --data WILDS_FOLDER
 # Cost: needs a GPU. `adame plan` estimates it for your machine.
 # Expect: it aims past 55% worst-region accuracy on `test`. That is a bet: it has never been run.
+# CLIP has seen outside data, so on the leaderboard this is a non-standard submission.
 recipe: fmow-best
 replicates: [0, 1, 2]
 methods: [erm, erm-ensemble, adanet, q-ensemble, adame]

@@ -53,7 +53,7 @@ def init(
     if data is None and (named := values.get("data.path")):
         data = root / str(named) if (root / str(named)).exists() else Path(str(named))
     if data is not None:
-        data = _existing(data)
+        data = _found(data, must_exist=not (recipe and values.get("data.mirror")))
         inside = data.is_relative_to(root) and data != root
         values["data.path"] = data.relative_to(root).as_posix() if inside else str(data)
     chosen = find_recipe(recipe or (_recipe_for(data, settings or []) if data else DEFAULT))
@@ -73,9 +73,9 @@ def init(
     say(f"Next: cd {shlex.quote(str(folder))} && adame run")
 
 
-def _existing(data: Path) -> Path:
+def _found(data: Path, must_exist: bool) -> Path:
     found = locate(str(data), Path.cwd())
-    if not found.exists():
+    if must_exist and not found.exists():
         raise InputError(f"--data {data} does not exist. Name your table or folder of images.")
     # Only the folder is resolved: a link's target may lack the extension that tells the format.
     return found.resolve() if found.is_dir() else found.parent.resolve() / found.name

@@ -43,8 +43,9 @@ def _update_params(project: Project, settings: list[str]) -> None:
     if not (project.root / "dvc.yaml").exists():
         raise InputError(f"There is no dvc.yaml in {project.root}. Make a project: adame init DIR")
     after = params_text(before, parse_settings(settings))
-    if path := parse_params(after).data.path:
-        locate_existing(path, project.home)
+    data = parse_params(after).data
+    if data.path and not (data.source == "wilds" and data.mirror):  # a mirror fills the folder
+        locate_existing(data.path, project.home)
     # DVC refuses a file that lacks one of a stage's sections.
     if settings or not set(sections("report")) <= set(parse_yaml(before)):
         with atomic(project.params_file) as scratch:

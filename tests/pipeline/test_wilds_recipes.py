@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from adame.data.sources.wilds.catalog import BENCHMARKS
 from adame.experiment.params.recipes import all_recipes, find_recipe
 from adame.experiment.params.sections import parse_params
 from adame.experiment.params.yaml_file import with_values
@@ -62,6 +63,19 @@ def test_smoke_takes_few_steps_on_small_images_with_no_pretrained_weights(recipe
                 assert last.end <= 3
                 # A long warm-up would leave every score at zero, and the ensemble empty.
                 assert learning_rate(training, last, last.first) >= last.peak_rate / 2
+
+
+@pytest.mark.parametrize(
+    "recipe", [one for one in all_recipes() if "source: wilds" in one.text], ids=lambda r: r.name
+)
+def test_a_wilds_recipe_follows_the_leaderboards_rules(recipe):
+    params = parse_params(recipe.text)
+    name = params.data.dataset
+    assert len(params.replicates) >= BENCHMARKS[name].seeds == (10 if name == "camelyon17" else 3)
+    assert not (params.data.classes or params.data.domains or params.data.max_per_domain)
+    if name == "camelyon17":
+        learners = *params.finetune.families.values(), params.train_q.learner
+        assert not any(learner.pretrained for learner in learners)
 
 
 def test_timm_has_every_model_that_a_recipe_names_with_its_weights():

@@ -9,7 +9,7 @@ from adame.data.sources.wilds.dataset import read_dataset
 from adame.evaluation.official import official
 from adame.evaluation.report.blocks import blocks
 from adame.evaluation.report.table import build_table
-from adame.experiment.reporting.submission import submission_files
+from adame.experiment.reporting.submission import submission_files, why_not_submit
 from tests.data.wilds_layouts import write_fmow
 from tests.evaluation.made_evaluations import make_replicates
 
@@ -35,6 +35,8 @@ def evaluated(folder, count, **filters):
 def test_wilds_finds_our_figures_in_the_submission_files(folder):
     replicates = evaluated(folder, 2)
     files, table = submission_files(replicates), build_table("paper-fmow", replicates)
+    assert "3 seeds" in files.pop("submission/DO-NOT-SUBMIT.txt")
+    assert why_not_submit(replicates[0], 3) is None
     assert len(files) == 2 * 4 * 2
     assert table.splits == SPLITS
     dataset = read_dataset(find_benchmark("fmow"), folder).official

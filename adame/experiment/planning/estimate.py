@@ -19,7 +19,7 @@ from adame.experiment.planning.probes import Clock, Probe, gpu
 from adame.experiment.planning.rehearsal import Planned, Rehearsal
 from adame.experiment.project.pipeline import steps
 from adame.learners.base import Workspace
-from adame.learners.neural.pixels import CACHE_LIMIT
+from adame.learners.neural.pixels import cache_room
 
 
 class Estimate:
@@ -47,8 +47,8 @@ class Estimate:
                 self.probes[kind].measure(self.sample, Path(scratch), patience)
                 progress("Timing a few steps", done, len(kinds))
         # Images that would not fit the cache of pixels are decoded at every step.
-        rows, probes = len(self.examples), self.probes.values()
-        streamed = [p for p in probes if p.planned.training and p.input_bytes * rows > CACHE_LIMIT]
+        rows, probes, room = len(self.examples), self.probes.values(), cache_room(Path.cwd())
+        streamed = [p for p in probes if p.planned.training and p.input_bytes * rows > room]
         self.decoding = max((probe.input_seconds for probe in streamed), default=0.0)
         self.cached = [probe for probe in probes if probe not in streamed]
         self.preparing = rows * sum(probe.input_seconds for probe in self.cached)

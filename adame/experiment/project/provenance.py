@@ -13,6 +13,7 @@ import psutil
 
 from adame.experiment.project.paths import Project
 from adame.experiment.project.records import PROVENANCE
+from adame.jobs.origin import gpu_in_use
 from adame.source import source_contents, source_hash
 
 _PACKAGES = (
@@ -58,14 +59,14 @@ def environment_tags(project: Project) -> dict[str, str]:
 
 
 def hardware_tags() -> dict[str, str]:
-    """All that can change the last digits of a result on the CPU, and the GPUs."""
+    """All that can change the last digits of a result. A GPU is named once it has been used."""
     about = {}
     with suppress(OSError):
         lines = Path("/proc/cpuinfo").read_text().splitlines()
         about = {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
     flags = about.get("flags", "").split()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    tags = {
+    return {
         "hardware.system": f"{platform.system()} {platform.machine()}",
         "hardware.cpu": about.get("model name") or platform.processor() or "unknown",
         "hardware.instructions": " ".join(
@@ -74,10 +75,8 @@ def hardware_tags() -> dict[str, str]:
         "hardware.cores": str(cores),
         "hardware.threads": os.environ.get("OMP_NUM_THREADS") or "default",
         "hardware.memory": f"{psutil.virtual_memory().total / 2**30:.0f} GiB",
+        "hardware.gpu": gpu_in_use() or "none",
     }
-    gpus = _output(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], Path.cwd())
-    usable = gpus and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
-    return {**tags, "hardware.gpu": ", ".join(gpus.splitlines()) if usable else "none"}
 
 
 def _git_tags(project: Project) -> dict[str, str]:

@@ -23,6 +23,7 @@ from adame.experiment.tracking.redaction import redact
 from adame.experiment.tracking.store import Store, StoreError, experiment_name
 from adame.experiment.tracking.tracker import Tracker, now, store_ids, sync
 from adame.hashing import digest, digest_files
+from adame.jobs.origin import gpu_in_use
 
 
 @dataclass(eq=False)
@@ -91,6 +92,8 @@ def open_stage(
             if step.stage != "report":  # `results/` goes into git
                 record.artifacts += save_provenance(params_text, outside_code(params), folder)
             yield StageRun(project, params, folder, record, store, tracker)
+            if gpu := gpu_in_use():  # scoring needs no job, so no job's notes tell of it
+                record.run.tags["hardware.gpu"] = gpu
             record.outputs = digest_files(folder)
             record.status, record.ended = "FINISHED", now()
             write_record(record, folder)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from adame.data.sources.wilds.catalog import find_benchmark
 from adame.data.sources.wilds.metrics import submission_name
 from adame.evaluation.report.measured import short_splits
 from adame.experiment.reporting.replicates import Evaluated
@@ -26,15 +27,18 @@ def submission_files(replicates: Sequence[Evaluated]) -> dict[str, str]:
                 name = submission_name(official.dataset, split, evaluated.replicate)
                 lines = (f"{label}\n" for label in predicted[predictions.splits == split].tolist())
                 files[f"{FOLDER}/{slug(method)}/{official.dataset}/{name}"] = "".join(lines)
-    if files and (reason := why_not_submit(replicates[0])):
+    if files and (reason := why_not_submit(replicates[0], len(replicates))):
         files[f"{FOLDER}/DO-NOT-SUBMIT.txt"] = reason + "\n"
     return files
 
 
-def why_not_submit(evaluated: Evaluated) -> str | None:
+def why_not_submit(evaluated: Evaluated, seeds: int | None = None) -> str | None:
     if evaluated.record.params.get("smoke"):
         return "These submission files are from a smoke run. Set smoke: false for real ones."
     if not (short := short_splits(evaluated)):
+        official = evaluated.evaluation.official
+        if official and seeds and seeds < (least := find_benchmark(official.dataset).seeds):
+            return f"The leaderboard asks for {least} seeds. Set replicates to {[*range(least)]}."
         return None
     split, (ours, theirs) = short.popitem()
     return (

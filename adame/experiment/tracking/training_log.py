@@ -27,8 +27,8 @@ def log_job(run: Run, name: str, result: Result) -> None:
     for step, loss in losses[::-stride][::-1]:  # the last point stays
         run.log({f"train_loss/{key}": loss}, step)
     for note, value in result.trained.notes.items():
-        tag = f"training.{slug(note)}"
-        seen = run.tags[tag].split("; ") if tag in run.tags else []
+        tag = "hardware.gpu" if note == "gpu" else f"training.{slug(note)}"
+        seen = run.tags[tag].split("; ") if run.tags.get(tag, "none") != "none" else []
         run.tags[tag] = "; ".join(dict.fromkeys([*seen, value]))
 
 

@@ -4,10 +4,9 @@ The choices follow from the hardware and the architecture. A timer would make tw
 """
 
 import os
-import shutil
 import subprocess
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -40,24 +39,35 @@ def pick_device(name: str) -> torch.device:
     return torch.device("cuda", int(index) if index else torch.cuda.current_device())
 
 
+def listed_gpus() -> list[str]:
+    """Each NVIDIA GPU with its driver's version, or what is wrong with a driver that has one."""
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    try:
+        listed = subprocess.run(query, capture_output=True, text=True, check=False, timeout=20)
+    except subprocess.TimeoutExpired:
+        return ["nvidia-smi does not answer"]
+    except OSError:
+        return []
+    # Images for GPUs also run on machines with none, where nvidia-smi fails in other words.
+    present = not listed.returncode or "version mismatch" in listed.stdout
+    return listed.stdout.strip().splitlines() if present else []
+
+
 @cache
 def check_gpu(name: str) -> None:
     """Before training on the device `name`: on the CPU, a day's work for a GPU takes months."""
-    hidden = name == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if hidden or not shutil.which("nvidia-smi"):
+    if name == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return
-    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-    listed = subprocess.run(query, capture_output=True, text=True, check=False)
-    if listed.returncode or not listed.stdout.strip():
+    if not (gpus := listed_gpus()):
         return
     try:  # a kernel, since a build can see a GPU for which it has no code
         torch.zeros(1, device="cuda").add_(1).item()
     except (AssertionError, RuntimeError) as error:
-        gpu, why = listed.stdout.splitlines()[0], str(error).strip().partition("\n")[0]
+        why = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"torch {torch.__version__} cannot use this GPU and driver ({gpu}): {why.rstrip('.')}. "
-            "Update the driver, or install a build of torch for the CUDA version that nvidia-smi "
-            "shows. To train on the CPU, set CUDA_VISIBLE_DEVICES=-1."
+            f"torch {torch.__version__} cannot use this GPU and driver ({gpus[0]}): "
+            f"{why.rstrip('.')}. Update the driver and reboot, or install a build of torch for the "
+            "CUDA version that nvidia-smi shows. To train on the CPU, set CUDA_VISIBLE_DEVICES=-1."
         ) from None
 
 
@@ -78,6 +88,7 @@ class Compute:
     device: torch.device
     precision: str
     channels_last: bool
+    compiles: bool = False
 
     @property
     def layout(self) -> torch.memory_format:
@@ -88,11 +99,19 @@ class Compute:
         mixed = self.precision != "fp32"
         return torch.autocast(self.device.type, _DTYPES[self.precision] if mixed else None, mixed)
 
+    def compiled(self, network: nn.Module) -> Callable[[Tensor], Tensor]:
+        """What training calls in place of `network`. The two share their weights."""
+        if not self.compiles:
+            return network
+        torch.compiler.reset()  # torch stops compiling after 8 variants, which a pool soon has
+        return torch.compile(network)
+
     def notes(self) -> dict[str, str]:
         return {
             "device": str(self.device),
             "precision": self.precision,
             "channels_last": str(self.channels_last).lower(),
+            **({"compiled": "true"} if self.compiles else {}),
         }
 
 
@@ -103,9 +122,12 @@ def pick_compute(network: nn.Module, device: torch.device) -> Compute:
         precision = _fastest_precision(network, device)
     elif precision not in _DTYPES:
         raise InputError(f"ADAME_PRECISION is {precision!r}. Use auto, fp32, bf16 or fp16.")
+    if (compiles := os.environ.get("ADAME_COMPILE") or "0") not in ("0", "1"):
+        raise InputError(f"ADAME_COMPILE is {compiles!r}. Use 0 or 1.")
     convolves = any(isinstance(module, nn.Conv2d) for module in network.modules())
     convolves &= not any(getattr(part, "is_whole", False) for part in network.children())
-    return Compute(device, precision, convolves and (device.type == "cpu" or precision != "fp32"))
+    convolves &= device.type == "cpu" or precision != "fp32"
+    return Compute(device, precision, convolves, compiles == "1")
 
 
 def _fastest_precision(network: nn.Module, device: torch.device) -> str:

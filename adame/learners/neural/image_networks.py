@@ -15,6 +15,8 @@ from adame.learners.neural.architecture import Body, Reader, skip_rows
 from adame.learners.neural.pixels import pixel_reader
 from adame.learners.pretrained import explain_download, timm_config
 
+_NFNET_DROPOUT = {f"dm_nfnet_f{n}": p for n, p in enumerate((0.2, 0.3, 0.4, 0.4, 0.5, 0.5, 0.5))}
+
 
 class CnnBody(Body):
     """Three stages that each halve the image. Strides do that, as pooling is slow on a CPU."""
@@ -107,6 +109,16 @@ def timm_settings(model: str, size: int | None, test_size: int | None) -> dict[s
     return {"model": model, "size": size, "test_size": test_size, **normalisation}
 
 
+def _train_as_deepmind(nfnet: Any, stochastic_depth: float, dropout: float) -> None:
+    """Its weights were trained with no rescaling of kept branches. timm's port rescales them."""
+    from timm.layers import DropPath
+
+    blocks = [block for stage in nfnet.stages for block in stage]
+    for index, block in enumerate(blocks):
+        block.drop_path = DropPath(stochastic_depth * index / len(blocks), scale_by_keep=False)
+    nfnet.head.drop.p = dropout
+
+
 class TimmBody(Body):
     kind = "timm"
     mean: Tensor
@@ -134,6 +146,8 @@ class TimmBody(Body):
                 if not stochastic_depth:
                     raise
                 raise InputError(f"{model} has no stochastic depth. Set it to 0.") from None
+        if (dropout := _NFNET_DROPOUT.get(model.partition(".")[0])) is not None:
+            _train_as_deepmind(self.model, stochastic_depth, dropout)
         for name in ("mean", "std"):
             values = torch.tensor(settings[name]).view(-1, 1, 1)
             self.register_buffer(name, values, persistent=False)

@@ -4,11 +4,13 @@ import shutil
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -21,7 +23,6 @@ from adame.storage import atomic
 
 Pixels: TypeAlias = NDArray[np.uint8]
 
-CACHE_LIMIT = 4 << 30
 MEMORY_LIMIT = 256 << 20
 _CHUNK_BYTES = 8 << 20
 _BATCHES_AHEAD = 3
@@ -40,25 +41,27 @@ def pixel_reader(inputs: Inputs, size: int, workspace: Workspace) -> Callable[[I
     stream = _Stream(images, size)
     needed = len(images) * size * size * 3
     name = f"pixels-v{_VERSION}-{images.digest}-{size}"
-    if workspace.cache is not None and 0 < needed <= CACHE_LIMIT:
+    if workspace.cache is not None and needed:
         path = workspace.cache / f"{name}.u8"
-        try:
-            if not (path.is_file() and path.stat().st_size == needed):
+        with suppress(OSError):  # A full or read-only disk costs speed, and nothing else.
+            if not _is_whole(path, needed):
                 _write_cache(stream, path, needed)
-            # Mapped for one batch at a time, so that the pages do not count as this process's.
-            return lambda rows: np.asarray(np.memmap(path, mode="r").reshape(-1, *shape)[rows])
-        except OSError:
-            pass  # A full or read-only disk costs speed, and nothing else.
+            return replace(stream, cache=path)
     if needed > MEMORY_LIMIT:
         return stream
     return lambda rows: remembered(workspace, name, shape, images, rows, stream, np.uint8)
 
 
+def cache_room(folder: Path) -> int:
+    """The bytes that pixels may take. The other half of the free disk is for models."""
+    return shutil.disk_usage(folder).free // 2
+
+
 def read_ahead(
     read: Callable[[Ints], NDArray[Any]], batches: Iterable[Ints]
 ) -> Generator[NDArray[Any]]:
-    """`read` of each batch. Images that stream from their files are decoded in the background."""
-    if not isinstance(read, _Stream):
+    """`read` of each batch. Images that the disk must give are read in the background."""
+    if not isinstance(read, _Stream) or (read.cache and read.size < _THREADED_SIZE):
         yield from map(read, batches)
         return
     pool = ThreadPoolExecutor(1, "adame-read")
@@ -78,10 +81,13 @@ def read_ahead(
 class _Stream:
     images: Images
     size: int
+    cache: Path | None = None
 
     def __call__(self, rows: Ints) -> Pixels:
-        pixels = np.empty((len(rows), self.size, self.size, 3), np.uint8)
         square = (self.size, self.size)
+        if self.cache:  # mapped for one batch, so that the pages do not count as this process's
+            return np.asarray(np.memmap(self.cache, mode="r").reshape(-1, *square, 3)[rows])
+        pixels = np.empty((len(rows), *square, 3), np.uint8)
 
         def decode(index: int, item: bytes | Path) -> None:
             image = open_image(item).resize(square, Image.Resampling.BICUBIC)
@@ -96,13 +102,22 @@ class _Stream:
         return pixels
 
 
+def _is_whole(path: Path, needed: int) -> bool:
+    return path.is_file() and path.stat().st_size == needed
+
+
 def _write_cache(stream: _Stream, path: Path, needed: int) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    if 2 * needed > shutil.disk_usage(path.parent).free:
-        raise OSError("the cache would leave too little room for checkpoints")
     count = len(stream.images)
     chunk = max(1, _CHUNK_BYTES * count // needed)
-    # Plain writes report a full disk. Writes through a map would kill the process with SIGBUS.
-    with atomic(path) as scratch, scratch.open("wb") as file:
-        for first in range(0, count, chunk):
-            file.write(stream(np.arange(first, min(first + chunk, count))).data)
+    with FileLock(path.with_suffix(".lock")):  # or each GPU's worker would write its own copy
+        if _is_whole(path, needed):
+            return
+        for left_by_a_kill in path.parent.glob(f".partial-*-{path.name}"):
+            left_by_a_kill.unlink()
+        if needed > cache_room(path.parent):
+            raise OSError("the cache would leave too little room")
+        # Plain writes report a full disk. Writes through a map would kill the process with SIGBUS.
+        with atomic(path) as scratch, scratch.open("wb") as file:
+            for first in range(0, count, chunk):
+                file.write(stream(np.arange(first, min(first + chunk, count))).data)

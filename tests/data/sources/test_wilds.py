@@ -10,19 +10,25 @@ import pytest
 import torch
 
 from adame.data.images.decoding import open_image
+from adame.data.images.sequences import LinkedImages
+from adame.data.inputs import Images
 from adame.data.sources import file_hashes
 from adame.data.sources.fingerprint import fingerprint
 from adame.data.sources.registry import DataParams
+from adame.data.sources.wilds import source
 from adame.data.sources.wilds.catalog import BENCHMARKS
-from adame.data.sources.wilds.dataset import read_dataset
 from adame.data.sources.wilds.metrics import official_metrics, submission_name
 from adame.data.sources.wilds.shims import dataset_class, official_archive
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.data.store import load_examples, save_examples
 from adame.errors import AdameError, InputError
+from adame.experiment.params.recipes import find_recipe
+from adame.experiment.params.sections import parse_params
 from tests.data.loopback import serve
 from tests.data.made_examples import load, modules_after
 from tests.data.wilds_layouts import WRITERS, write_celebA, write_fmow, write_waterbirds
+from tests.data.wilds_real_sizes import write_real_size
+from tests.projects import adame
 
 pytestmark = pytest.mark.filterwarnings("ignore:The given NumPy array is not writable")
 
@@ -151,18 +157,35 @@ def test_the_pictures_of_a_site_patient_or_sequence_share_a_fold(root, name, cou
     assert len(folds) <= count and len(folds) < len(rows) and folds.nunique().max() == 1
 
 
-def test_celeba_is_read_with_as_many_rows_and_columns_as_the_real_one(tmp_path):
-    folder = write_celebA(tmp_path, copies=1)
-    names = {"image_id": [f"{row:06}.jpg" for row in range(202_599)]}
-    columns = ["Blond_Hair", "Male", *(f"other_{number}" for number in range(38))]
-    signs = np.random.default_rng(0).choice(np.int8([-1, 1]), (40, 202_599))
-    for file, table in {
-        "list_attr_celeba.csv": dict(zip(columns, signs, strict=True)),
-        "list_eval_partition.csv": {"partition": np.arange(202_599) % 3},
-    }.items():
-        pd.DataFrame(names | table).to_csv(folder / file, index=False)
-    dataset = read_dataset(BENCHMARKS["celebA"], folder)
-    assert np.array_equal([dataset.field("y"), dataset.field("male")], signs[:2] > 0)
+def test_celebas_pictures_of_one_person_are_a_group_if_its_list_of_people_is_there(tmp_path):
+    people = write_celebA(tmp_path / "wilds", size=8) / "identity_CelebA.txt"
+    lines = [f"{row + 1:06}.jpg {row // 4}\n" for row in reversed(range(80))]
+    people.write_text("".join(lines))
+    groups = load(tmp_path, **settings("celebA")).groups
+    assert groups.tolist() == [row // 4 for row in range(80)]
+    people.write_text("".join(lines[1:]))
+    with pytest.raises(InputError, match="which site or person"):
+        load(tmp_path, **settings("celebA"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_metadata_of_the_real_size_is_loaded_split_and_scored(tmp_path, monkeypatch, name):
+    def no_files(names, folder, request):
+        return Images(np.arange(len(names)).astype("S32"), LinkedImages("wilds", folder, names))
+
+    monkeypatch.setattr(source, "_images", no_files)
+    count = write_real_size(tmp_path / "wilds", name)
+    examples = load(tmp_path, **settings(name))
+    assert len(examples) == count or (name == "fmow" and len(examples) > 100_000)
+    split = parse_params(find_recipe("fmow-best" if name == "fmow" else f"wilds-{name}").text).split
+    partition = make_partition(examples, split, 0)
+    rows = partition.train_rows
+    assert pd.Series(partition.folds[rows]).groupby(examples.groups[rows]).nunique().max() == 1
+    rows = np.flatnonzero(examples.splits == "test")
+    params = DataParams(**settings(name))
+    perfect = official_metrics(params, tmp_path, examples, rows, examples.labels[rows])
+    assert set(perfect.values()) == {1.0}
 
 
 def test_submission_files_have_the_leaderboards_names():
@@ -271,6 +294,29 @@ def test_an_archive_on_disk_is_unpacked_and_kept(root, tmp_path):
     (tmp_path / "birds.tgz").write_bytes(archive_of(root / "wilds" / "waterbirds_v1.0"))
     assert len(load(tmp_path, **settings("waterbirds", path=".", mirror="birds.tgz"))) == 80
     assert (tmp_path / "birds.tgz").exists()
+
+
+@pytest.mark.parametrize("served", [False, True])
+def test_a_mirror_is_verified_into_a_data_path_that_does_not_exist_yet(
+    root, tmp_path, monkeypatch, served
+):
+    content = archive_of(root / "wilds" / "waterbirds_v1.0")
+    (tmp_path / "birds.tgz").write_bytes(content)
+    project, new = tmp_path / "project", tmp_path / "not" / "yet"
+    monkeypatch.setattr("adame_stages.projects.run._repro", lambda project: 9)
+    with serve({"birds": content}) as site:
+        mirror = f"{site.url}/birds" if served else str(tmp_path / "birds.tgz")
+        init = "init", project, "--recipe", "wilds-waterbirds", "--data", new
+        assert "does not exist" in adame(tmp_path, *init).err
+        adame(tmp_path, *init, "--set", f"data.mirror={mirror}").ok()
+        assert adame(project, "run").code == 9  # it gets as far as DVC
+        chosen = settings("waterbirds", path=str(new), mirror=mirror)
+        before = fingerprint(DataParams(**chosen), project, tmp_path / "cache")
+        with pytest.raises(AdameError, match="checksum"):
+            load(project, **chosen, checksum="0" * 64)
+        assert not (new / "waterbirds_v1.0").exists()
+        assert len(load(project, **chosen, checksum=hashlib.sha256(content).hexdigest())) == 80
+    assert fingerprint(DataParams(**chosen), project, tmp_path / "cache") == before
 
 
 @pytest.mark.parametrize("fault", ["cut short", "wrong crc", "web page", "other data", "outside"])

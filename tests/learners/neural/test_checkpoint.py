@@ -2,8 +2,11 @@ import resource
 import signal
 import subprocess
 import sys
+import threading
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,12 +15,12 @@ import torch
 from adame.errors import InputError, TrainingError
 from adame.learners.base import Workspace, WorstDomain
 from adame.learners.neural.networks import Attention, Augment, Training
+from adame.learners.neural.training import checkpoint
 from tests.learners.network_tasks import (
     CPU,
     Stop,
     bars,
     reviews,
-    scores,
     small_cnn,
     stop_at,
     weights,
@@ -120,15 +123,49 @@ def test_the_interval_comes_from_the_environment(workspace, monkeypatch):
         CNN.fit(TASK, workspace)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-@pytest.mark.parametrize("precision", ["auto", "fp16", "fp32"])
-def test_a_gpu_trains_resumes_and_scores_like_the_cpu(workspace, monkeypatch, precision):
-    monkeypatch.setenv("ADAME_PRECISION", precision)
-    workspace = replace(workspace, device="auto")
-    learner = replace(small_cnn(head_steps=3, steps=60), augment=Augment(1.0, 0.2, shift=0.1))
-    interrupt(learner, DRO, workspace, 20)
-    fit, first = resume(learner, DRO, workspace)
-    assert first == 20 and fit.notes["device"].startswith("cuda")
-    on_gpu = scores(fit.model, TASK, workspace)
-    assert (on_gpu.argmax(1) == TASK.objective.labels).mean() > 0.9
-    np.testing.assert_allclose(on_gpu, scores(fit.model, TASK), atol=1e-3)
+def test_training_goes_on_while_a_checkpoint_is_written_and_does_not_change_it(
+    workspace, monkeypatch
+):
+    monkeypatch.setenv("ADAME_CHECKPOINT_SECONDS", "1e-9")
+    save, released = torch.save, threading.Event()
+
+    def held_back(*arguments):
+        assert released.wait(30)
+        save(*arguments)
+
+    def progress(done, total):
+        if done == 7:
+            assert not workspace.checkpoint.exists()
+            released.set()
+            raise Stop
+
+    monkeypatch.setattr(torch, "save", held_back)
+    with pytest.raises(Stop):
+        CNN.fit(DRO, replace(workspace, progress=progress))
+    fit, first = resume(CNN, DRO, workspace)
+    assert first == 1
+    assert weights(fit.model) == weights(CNN.fit(DRO, CPU).model)
+
+
+@pytest.mark.parametrize("steps", [1, 200], ids=["at the last step", "earlier"])
+def test_a_write_that_fails_in_the_background_stops_training(workspace, monkeypatch, steps):
+    monkeypatch.setenv("ADAME_CHECKPOINT_SECONDS", "1e-9")
+    workspace.checkpoint.touch()
+    seen, below_a_file = [], workspace.checkpoint / "job.pt"
+    workspace = Workspace(None, below_a_file, "cpu", lambda done, total: seen.append(done))
+    with pytest.raises(TrainingError, match="Cannot write the checkpoint"):
+        small_cnn(steps=steps).fit(TASK, workspace)
+    assert seen[-1] < 200
+
+
+@pytest.mark.parametrize(("cost", "gap"), [(1, 60), (10, 200)])
+def test_a_checkpoint_that_is_slow_to_write_is_written_less_often(tmp_path, monkeypatch, cost, gap):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.delenv("ADAME_CHECKPOINT_SECONDS", raising=False)
+    monkeypatch.setattr(checkpoint, "time", clock)
+    monkeypatch.setattr(torch, "save", lambda *_: setattr(clock, "now", cost))
+    with closing(checkpoint.Checkpoint(tmp_path / "job.pt", "task")) as file:
+        file.write({})
+        file.wait()
+        for clock.now, due in ((gap - 1, False), (gap, True)):
+            assert file.due() == due

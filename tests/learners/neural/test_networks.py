@@ -192,3 +192,14 @@ def test_a_body_that_is_about_to_be_loaded_draws_no_weights():
     drawn, images = TimmBody(**settings), torch.rand(2, 3, 32, 32)
     blank.load_state_dict(drawn.state_dict())
     assert torch.equal(blank.eval()(images), drawn.eval()(images))
+
+
+@pytest.mark.parametrize("rate", [0.0, 0.5])
+def test_nfnet_f0_has_deepminds_stochastic_depth_and_dropout(rate):
+    with torch.device("meta"):
+        nfnet = TimmBody(rate, **timm_settings("dm_nfnet_f0.dm_in1k", 32, None)).model.train()
+    blocks = [block for stage in nfnet.stages for block in stage]
+    assert [block.drop_path.drop_prob for block in blocks] == [rate * n / 12 for n in range(12)]
+    kept = blocks[-1].drop_path(torch.ones(200, 1))
+    assert set(kept.flatten().tolist()) == ({0, 1} if rate else {1})
+    assert set(nfnet.head(torch.ones(2, 3072, 1, 1)).flatten().tolist()) == {0, 1 / 0.8}

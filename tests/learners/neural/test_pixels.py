@@ -1,6 +1,9 @@
+import shutil
 import threading
 import tracemalloc
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,7 +24,7 @@ def stream(monkeypatch):
     """Makes every data set count as too large to keep."""
 
     def switch():
-        monkeypatch.setattr(pixels, "CACHE_LIMIT", 0)
+        monkeypatch.setattr(pixels, "cache_room", lambda folder: 0)
         monkeypatch.setattr(pixels, "MEMORY_LIMIT", 0)
 
     return switch
@@ -34,7 +37,7 @@ def test_the_cache_memory_and_the_stream_give_the_same_pixels(tmp_path, stream, 
     assert np.array_equal(pixel_reader(IMAGES, size, Workspace())(ROWS), cached)
     stream()
     assert np.array_equal(pixel_reader(IMAGES, size, Workspace(cache=tmp_path / "b"))(ROWS), cached)
-    assert not (tmp_path / "b").exists()
+    assert not list(tmp_path.glob("b/*.u8"))
 
 
 @pytest.mark.parametrize("cached", [True, False])
@@ -51,10 +54,43 @@ def test_an_image_is_decoded_once(tmp_path, cached):
 
 def test_a_truncated_cache_is_rebuilt_and_an_unwritable_one_is_done_without(tmp_path):
     expected = pixel_reader(IMAGES, 8, Workspace(cache=tmp_path))(ROWS)
-    (file,) = tmp_path.iterdir()
+    (file,) = tmp_path.glob("*.u8")
     file.write_bytes(b"short")
     assert np.array_equal(pixel_reader(IMAGES, 8, Workspace(cache=tmp_path))(ROWS), expected)
     assert np.array_equal(pixel_reader(IMAGES, 8, Workspace(cache=file / "x"))(ROWS), expected)
+
+
+@pytest.mark.parametrize(("free", "cached"), [(50e9, True), (30e9, False)])
+def test_fmows_21_gb_are_cached_if_half_the_free_disk_holds_them(
+    tmp_path, monkeypatch, free, cached
+):
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=int(free)))
+    images = Images(np.arange(141_696).astype("S32"), [b"not an image"] * 141_696)
+    with pytest.raises(InputError) if cached else nullcontext():  # filling it meets the first image
+        pixel_reader(images, 224, Workspace(cache=tmp_path))
+
+
+def test_workers_write_one_cache_between_them_and_clear_up_after_a_killed_one(tmp_path):
+    decoded = []
+
+    class Counted:
+        def __getitem__(self, row):
+            decoded.append(row)
+            return IMAGES.items[row % 12]
+
+    images = Images(np.arange(240).astype("S32"), Counted())
+    left = tmp_path / f".partial-0123abcd-pixels-v1-{images.digest}-8.u8"
+    left.write_bytes(b"half")
+    with ThreadPoolExecutor(4) as workers:
+        list(workers.map(lambda _: pixel_reader(images, 8, Workspace(cache=tmp_path)), range(4)))
+    assert len(decoded) == 240 and not left.exists()
+
+
+def test_large_cached_images_are_read_off_the_training_thread(tmp_path):
+    read = pixel_reader(IMAGES, 64, Workspace(cache=tmp_path))
+    with closing(read_ahead(read, [ROWS] * 9)) as batches:
+        assert np.array_equal(next(batches), read(ROWS))
+        assert any(thread.name.startswith("adame-read") for thread in threading.enumerate())
 
 
 def test_reading_ahead_reports_a_bad_image_and_leaves_no_thread(stream):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adame.data.selection import unknown_name
-from adame.data.sources.locations import data_home, locate_existing
+from adame.data.sources.locations import data_home, locate, locate_existing
 from adame.data.sources.registry import DataParams
 from adame.errors import InputError
 
@@ -25,6 +25,8 @@ class Benchmark:
     class_names: tuple[str, ...] = ()
     images: str | None = ""
     """The folder from which wilds' list of file names starts. None for texts."""
+    seeds: int = 3
+    """The fewest replicates that the leaderboard takes."""
 
     @property
     def folder(self) -> str:
@@ -39,7 +41,7 @@ BENCHMARKS = {
     benchmark.name: benchmark
     for benchmark in (
         Benchmark("fmow", "1.1", "region", minor_domains=("Other",), images="images/"),
-        Benchmark("camelyon17", "1.0", "hospital", class_names=("normal", "tumor")),
+        Benchmark("camelyon17", "1.0", "hospital", class_names=("normal", "tumor"), seeds=10),
         Benchmark("iwildcam", "2.0", "location", images="train/"),
         # Its `val` and `test` pair birds with backgrounds in other proportions than `train`.
         Benchmark("waterbirds", "1.0", "background"),
@@ -69,7 +71,7 @@ def find_folder(params: DataParams, root: Path) -> Path:
     benchmark = find_benchmark(params.dataset)
     if params.path is None:
         return data_home() / benchmark.folder
-    parent = locate_existing(params.path, root)
+    parent = (locate if params.mirror else locate_existing)(params.path, root)
     folder = parent / benchmark.folder
     if (parent / benchmark.release_file).exists():
         raise InputError(
@@ -77,9 +79,10 @@ def find_folder(params: DataParams, root: Path) -> Path:
             f"which holds {benchmark.folder}/."
         )
     # A slip in the path must not start a download of many gigabytes.
-    if not parent.is_dir() or not (folder.is_dir() or params.mirror):
+    if parent.is_file() or not (folder.is_dir() or params.mirror):
         raise InputError(
             f"data.path: {parent} holds no {benchmark.folder}/. Name the folder that does, or set "
-            "data.mirror to download there, or unset data.path to download from WILDS."
+            "data.mirror to an archive or its address, which is then unpacked in that folder, or "
+            "unset data.path to download from WILDS."
         )
     return folder

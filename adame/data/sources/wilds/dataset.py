@@ -35,6 +35,16 @@ class Dataset:
         return [f"{self.benchmark.folder}/{self.benchmark.images}{name}" for name in raw]
 
     @cached_property
+    def groups(self) -> Ints:
+        try:
+            return shims.groups(self.official)
+        except (ValueError, LookupError) as error:
+            raise InputError(
+                f"A file in {self.official.data_dir} does not say which site or person each image "
+                f"shows ({str(error)[:100]}). Restore it from its publisher."
+            ) from error
+
+    @cached_property
     def splits(self) -> NDArray[np.str_]:
         """Empty for a row that is in no split."""
         numbers, by_name = np.asarray(self.official.split_array), self.official.split_dict
@@ -68,7 +78,7 @@ def read_dataset(benchmark: Benchmark, folder: Path) -> Dataset:
             f"{folder} has no {benchmark.release_file}, so it is not a whole copy of "
             f"{benchmark.name}. Copy it again, or delete the folder to have it downloaded."
         )
-    tables = [*folder.glob("*.csv"), *folder.glob("splits/*.csv")]
+    tables = [*folder.glob("*.csv"), *folder.glob("*.txt"), *folder.glob("splits/*.csv")]
     stamps = sorted((table.name, table.stat().st_ctime_ns) for table in tables if table.exists())
     return _read(benchmark, folder, tuple(stamps))
 

@@ -65,12 +65,14 @@ def raw_inputs(dataset: Any) -> list[str]:
 
 
 def groups(dataset: Any) -> Ints:
-    """Rows that are near-copies share a number: those of a site, a patient or a sequence."""
-    keys = range(len(dataset))
+    """Rows that are near-copies share a number: those of a site, a person or a sequence."""
+    keys, people = range(len(dataset)), Path(dataset.data_dir, "identity_CelebA.txt")
     if dataset.dataset_name == "fmow":
         keys = dataset.metadata["img_path"].iloc[dataset.full_idxs].str.rpartition("/")[0]
     elif dataset.dataset_name == "camelyon17":
         keys = dataset._metadata_df["patient"]
+    elif people.exists():  # one of CelebA's own files, which WILDS does not read
+        keys = pd.read_csv(people, sep=r"\s+", header=None, index_col=0)[1][raw_inputs(dataset)]
     elif dataset.dataset_name == "iwildcam":
         return np.asarray(dataset.metadata_array[:, dataset.metadata_fields.index("sequence")])
     return np.unique(keys, return_inverse=True)[1]

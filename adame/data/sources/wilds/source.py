@@ -16,7 +16,6 @@ from adame.data.sources.registry import Request
 from adame.data.sources.wilds.catalog import find_benchmark, find_folder
 from adame.data.sources.wilds.dataset import read_dataset
 from adame.data.sources.wilds.download import download
-from adame.data.sources.wilds.shims import groups
 from adame.errors import InputError
 
 
@@ -44,7 +43,7 @@ def load(request: Request) -> Examples:
         inputs=inputs,
         labels=dataset.field("y"),
         domains=dataset.field(benchmark.domain),
-        groups=groups(dataset.official),
+        groups=dataset.groups,
         splits=dataset.splits,
         class_names=dataset.class_names,
         domain_names=dataset.domain_names,

@@ -5,20 +5,23 @@ import logging
 import os
 import time
 import zipfile
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from adame.errors import InputError, TrainingError
 from adame.storage import atomic
 
 _VERSION = 1
+_SPACING = 20  # so that the disk is busy for a twentieth of the time at most
 _log = logging.getLogger(__name__)
 
 
 class Checkpoint:
-    """A file that is rewritten every ADAME_CHECKPOINT_SECONDS.
+    """A file that a background thread rewrites, at most every ADAME_CHECKPOINT_SECONDS.
 
     `task` is a hash of what is being trained. A file with another hash is not resumed from.
     """
@@ -27,7 +30,9 @@ class Checkpoint:
         self._path = path
         self._header = {"format": _VERSION, "task": task}
         self._interval = _interval()
-        self._written = time.monotonic()
+        self._next = time.monotonic() + self._interval
+        self._thread = ThreadPoolExecutor(1, "adame-checkpoint")
+        self._writing: Future[None] | None = None
 
     def read(self) -> dict[str, Any] | None:
         """The saved state, or None when training has to start from its first step."""
@@ -49,9 +54,30 @@ class Checkpoint:
         return state if saved == self._header else None
 
     def due(self) -> bool:
-        return time.monotonic() - self._written >= self._interval
+        """False while a write is under way. Raises if the last one failed."""
+        if self._writing and not self._writing.done():
+            return False
+        self.wait()
+        return time.monotonic() >= self._next
 
     def write(self, state: dict[str, Any]) -> None:
+        """Returns once `state` is copied. With an interval of 0, once it is on the disk."""
+        began = time.monotonic()
+        copy = tree_map_only(torch.Tensor, lambda one: one.detach().to("cpu", copy=True), state)
+        self._writing = self._thread.submit(self._save, copy, began)
+        if not self._interval:
+            self.wait()
+
+    def wait(self) -> None:
+        """Until the last write has ended. Raises if it failed."""
+        if self._writing:
+            self._writing.result()
+
+    def close(self) -> None:
+        """Let a write end, and keep its failure from hiding whatever stopped training."""
+        self._thread.shutdown()
+
+    def _save(self, state: dict[str, Any], began: float) -> None:
         try:
             with atomic(self._path) as scratch, scratch.open("wb") as file:
                 torch.save({**self._header, "state": state}, file)
@@ -64,7 +90,8 @@ class Checkpoint:
                 f"Cannot write the checkpoint {self._path}: {cause}. Free some disk space and run "
                 "again; training resumes from the last checkpoint."
             ) from error
-        self._written = time.monotonic()
+        if self._interval:
+            self._next = began + max(self._interval, _SPACING * (time.monotonic() - began))
 
 
 def _interval() -> float:

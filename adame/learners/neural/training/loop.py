@@ -70,7 +70,14 @@ def fit_network(
             model = _copy(start, training, task.outputs)
         before = cost.matrices(model.network.body)
         run = _Run(model, training, augment, task, workspace)
-        flops = run.train()
+        try:
+            flops = run.train()
+        except torch._dynamo.exc.ShortenTraceback as error:  # what every compiler raises
+            why = str(error).strip().partition("\n")[0]
+            raise TrainingError(f"torch.compile failed: {why}. Unset ADAME_COMPILE.") from error
+        finally:
+            if run.checkpoint:
+                run.checkpoint.close()
     model = replace(model, drift=model.drift + cost.drift(before, cost.matrices(run.network.body)))
     sample = task.rows[:: -(-len(task.rows) // _SAMPLE_ROWS)]
     features = model.features(task.inputs, sample, workspace)
@@ -119,6 +126,7 @@ class _Run:
 
         self.network = model.network
         self.network.to(self.device, memory_format=self.compute.layout)  # type: ignore[call-overload]
+        self.forward = self.compute.compiled(self.network)
         self.adversary = None
         if isinstance(task.objective, WorstDomain):
             self.adversary = DomainWeights(self.batches.groups, task.objective.step).to(self.device)
@@ -143,6 +151,8 @@ class _Run:
                 optimiser.load_state_dict(saved_optimiser)
             self._train_phase(phase, optimiser)
         self._check(0)
+        if self.checkpoint:
+            self.checkpoint.wait()
         return flops
 
     def curve(self) -> tuple[tuple[int, float], ...]:
@@ -190,7 +200,7 @@ class _Run:
         parts = []
         for part in self._parts():
             with self.compute.forward():
-                logits = self.network(inputs[part])
+                logits = self.forward(inputs[part])
             losses = self.row_loss(logits, batch[part])
             if mixed is not None:
                 others = self.row_loss(logits, batch[mixed.partners[part]])
