@@ -191,7 +191,8 @@ def _names(table: Table, column: pd.Series, role: str) -> pd.Series:
 def _numbers(table: Table, column: pd.Series, columns: Columns, role: str) -> Floats:
     before = len(table.problems)
     feature = infer_feature(table, column, column.name, "number")
-    reader = NumberReader(table, columns.decimal, columns.decimal is not None)
+    advice = "Correct it, or remove the row."
+    reader = NumberReader(table, columns.decimal, columns.decimal is not None, advice)
     (values,) = reader.read(
         column.to_frame(), {column.name: feature.unit if feature else None}
     ).values()

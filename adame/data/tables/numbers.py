@@ -55,6 +55,7 @@ class NumberReader:
     decimal: str | None
     """The mark of training, or None to go by the cells."""
     thousands: bool
+    advice: str = "Correct or empty it."
     shown: Counter[str] = field(default_factory=Counter)
     """For each mark, the cells so far that are numbers under it alone."""
 
@@ -114,7 +115,7 @@ class NumberReader:
         problem = f"is not a number with the decimal mark {mark!r} (data.decimal). Correct it."
         self.table.refuse_as_typed(column, mixed[cells.codes], problem)
         chosen = np.where(np.isnan(own), others, own)
-        problem = f"is not a finite number{f' in {unit!r}' if unit else ''}. Correct or empty it."
+        problem = f"is not a finite number{f' in {unit!r}' if unit else ''}. {self.advice}"
         self.table.refuse_as_typed(
             column, (cells.filled & ~np.isfinite(chosen))[cells.codes], problem
         )

@@ -237,3 +237,9 @@ def test_one_message_lists_every_problem_with_the_command_that_accepts_the_file(
         ran = adame(tmp_path, *command)
         assert ran.code == 2 and "There are 6 problems" in ran.err
         adame(tmp_path, *shlex.split(ran.err.splitlines()[-1])[1:]).ok()
+
+
+def test_a_bad_number_to_predict_gets_a_fix_that_works(tmp_path):
+    (path := tmp_path / "a.csv").write_text("x,label,domain\n1,2.5,a\n2,about 3,a\n3,4,b\n")
+    with pytest.raises(InputError, match=r"row 3.*Correct it, or remove the row"):
+        read_examples(path, Columns(task="regression"))
