@@ -3,6 +3,7 @@
 import json
 import shutil
 import uuid
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,6 +48,13 @@ def link_folder(source: Path, target: Path) -> None:
                 copy.hardlink_to(path)
             except OSError:
                 shutil.copyfile(path, copy)
+
+
+def write_zip(path: Path, files: Mapping[str, bytes]) -> None:
+    """Equal files give equal bytes, since no time is stored."""
+    with atomic(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
 def write_json(path: Path, content: Mapping[str, Any], version: int = 1) -> None:

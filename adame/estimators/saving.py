@@ -1,6 +1,6 @@
 """A fitted estimator as the folder that `adame export` writes."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,10 +9,9 @@ from adame.data.tables.schema import Schema
 from adame.estimators.fitting import Fitted
 from adame.evaluation.figures import Figures
 from adame.evaluation.summary import held_out_figures
-from adame.exported.ensemble import Writer
 from adame.exported.folder import PROFILE
 from adame.exported.profile import Profile, profile_of
-from adame.exported.writing import finish_folder, replacing
+from adame.exported.writing import Sources, begin_folder, finish_folder, replacing
 from adame.learners.base import Workspace
 from adame.learners.model_files import write_arrays
 from adame.methods.coverage import calibrate
@@ -54,28 +53,19 @@ def save(
     folder: Path,
 ) -> None:
     names, figures = summary.domain_names, summary.held_out
+    errors = [figures.domains[name].error for name in names]
     with replacing(folder.expanduser()) as scratch:
-        writer = Writer(scratch)
-        content: dict[str, Any] = {
-            "schema": replace(schema, domain=("domain",) * ensemble.told).as_json(),
-            "class_names": summary.class_names,
-            "ensemble": writer.ensemble(ensemble),
-            "sources": {
-                "q": writer.gate(summary.q),
-                "names": names,
-                "gates": gates,
-                "prior": summary.prior,
-                "errors": [figures.domains[name].error for name in names],
-                "limits": [None] * len(names),
-            },
-            "evaluation": {
-                "delta": None,
-                "networks": ensemble.networks,
-                "splits": {"held-out training rows": asdict(figures)},
-            },
-            "provenance": {"row": "adame", "method": "adame", "replicate": summary.replicate},
-            "exits": [],
-            "calibration": summary.calibration,
-        }
+        content = begin_folder(
+            scratch,
+            ensemble,
+            summary.q,
+            schema=replace(schema, domain=("domain",)),
+            class_names=summary.class_names,
+            sources=Sources(names, summary.prior, errors, [None] * len(names), gates),
+            splits={"held-out training rows": figures},
+            delta=None,
+            provenance={"row": "adame", "method": "adame", "replicate": summary.replicate},
+            calibration=summary.calibration,
+        )
         write_arrays(scratch / PROFILE, **vars(summary.profile))
         finish_folder(scratch, content, titles or [feature.name for feature in schema.features])

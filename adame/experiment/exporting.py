@@ -25,10 +25,10 @@ from adame.experiment.project.pipeline import Step
 from adame.experiment.project.records import Record, lineage
 from adame.experiment.reporting.replicates import Evaluated, load_replicate
 from adame.exported.cascade import fit_exits
-from adame.exported.ensemble import Reader, Writer
+from adame.exported.ensemble import Reader
 from adame.exported.folder import PROFILE
 from adame.exported.profile import profile_of
-from adame.exported.writing import finish_folder
+from adame.exported.writing import Sources, begin_folder, finish_folder
 from adame.imports import OUTSIDE
 from adame.learners.base import Workspace
 from adame.learners.model_files import write_arrays
@@ -83,19 +83,20 @@ def write_model(chosen: Chosen, folder: Path, warn: Callable[[str], None]) -> di
         if edited := [name for name in changed_code(record) if name.startswith(OUTSIDE)]:
             file = edited[0].removeprefix(OUTSIDE)
             raise InputError(f"{file} has changed since {record.step.name} ran. Run `adame run`.")
-    writer, schema = Writer(folder), schema_of(outputs.inputs, params.data.columns)
+    schema, evaluation = schema_of(outputs.inputs, params.data.columns), chosen.evaluated.evaluation
     ensemble = outputs.ensembles[chosen.method]
-    schema = replace(schema, domain=params.data.domain_columns * ensemble.told)
-    content: dict[str, Any] = {
-        "schema": schema.as_json(),
-        "class_names": outputs.partition.class_names,
-        "ensemble": writer.ensemble(ensemble),
-        "sources": {"q": writer.gate(outputs.q), **_sources(chosen)},
-        "evaluation": _evaluation(chosen),
-        "provenance": _provenance(chosen),
-        "exits": [],
-        "calibration": calibrate(ensemble, outputs.partition),
-    }
+    content = begin_folder(
+        folder,
+        ensemble,
+        outputs.q,
+        schema=replace(schema, domain=params.data.domain_columns),
+        class_names=outputs.partition.class_names,
+        sources=_sources(chosen),
+        splits=evaluation.methods[chosen.method].splits,
+        delta=evaluation.delta,
+        provenance=_provenance(chosen),
+        calibration=calibrate(ensemble, outputs.partition),
+    )
     try:
         _sample_inputs(outputs, folder, content)
     except UnreadableImageError as error:
@@ -117,8 +118,7 @@ def _titles(chosen: Chosen, schema: Schema) -> list[str]:
     return names
 
 
-def _sources(chosen: Chosen) -> dict[str, Any]:
-    """The domains that Q tells apart. Each may stand for a cluster of the data's own."""
+def _sources(chosen: Chosen) -> Sources:
     partition, evaluation = chosen.outputs.partition, chosen.evaluated.evaluation
     errors, limits, power = [], [], 1 if partition.class_names else 2
     for name in partition.domain_names:
@@ -129,15 +129,7 @@ def _sources(chosen: Chosen) -> dict[str, Any]:
         of_errors = chosen.figures.measure == "error"  # no other limit adds up over a mixture
         limits.append(max(known) if of_errors and known and len(known) == len(own) else None)
     gates = dict(zip(evaluation.domain_names, partition.clusters, strict=True))
-    about = {"prior": partition.prior, "errors": errors, "limits": limits, "gates": gates}
-    return {"names": partition.domain_names, **about}
-
-
-def _evaluation(chosen: Chosen) -> dict[str, Any]:
-    evaluation = chosen.evaluated.evaluation
-    own = evaluation.methods[chosen.method]
-    splits = {name: asdict(figures) for name, figures in own.splits.items()}
-    return {"delta": evaluation.delta, "networks": own.networks, "splits": splits}
+    return Sources(partition.domain_names, partition.prior, errors, limits, gates)
 
 
 def _provenance(chosen: Chosen) -> dict[str, Any]:

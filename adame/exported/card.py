@@ -24,8 +24,9 @@ def model_card(manifest: Mapping[str, Any]) -> str:
     lines = [
         f"# {_text(source['method'])}, from {origin}",
         *([f"**{SMOKE}.** Do not ship this model."] if source.get("smoke") else []),
-        "```sh\nadame predict THIS_FOLDER INPUT --out predictions.csv\n```",
-        '```python\nimport adame\n\nadame.load("THIS_FOLDER").predict(inputs)\n```',
+        "In this folder and a new environment; or leave out `pip` where AdaME is installed:",
+        "```sh\npip install -r requirements.txt\nadame predict . INPUT --out predictions.csv\n```",
+        '```python\nimport adame\n\nadame.load(".").predict(inputs)\n```',
         "## Inputs and outputs",
         _inputs(manifest["schema"]),
         f"Classes: {classes}." if classes else "It predicts a number.",

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs
-from adame.exported.folder import ASSETS, MODELS
+from adame.exported.folder import ASSETS, MODELS, model_files
 from adame.hashing import digest
 from adame.jobs.job import Kept
 from adame.learners.base import Model, Workspace
@@ -83,16 +83,15 @@ class Reader:
     def probe(self, sources: Mapping[str, Any]) -> Model:
         """The model whose features profile the sources: Q's first, or else a member's."""
         number = sources["q"]["member"]["models"][0] if sources["q"] else 0
-        return load_model(self._own(number), self._folder / ASSETS)
-
-    def _own(self, number: int) -> Path:
-        return self._folder / MODELS / str(int(number))
+        with model_files(self._folder, number) as own:
+            return load_model(own, self._folder / ASSETS)
 
     def _sharing(self, number: int) -> Any:
-        model = load_model(self._own(number), self._folder / ASSETS)
+        with model_files(self._folder, number) as own:
+            model = load_model(own, self._folder / ASSETS)
+            files = read_json(own / "model.json")["files"]
         if not isinstance(model, LinearModel):
             return model
-        files = read_json(self._own(number) / "model.json")["files"]
         key = digest(model.format, {**files, "head.safetensors": None})
         featuriser = _FEATURISERS.setdefault((self._folder, key), model.featuriser)
         return _SharedFeatures(replace(model, featuriser=featuriser), key)

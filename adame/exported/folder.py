@@ -1,33 +1,66 @@
 """The folder that `adame export` writes: its names, and the manifest that vouches for its files."""
 
 import os
-from collections.abc import Mapping
+import shutil
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from adame.errors import InputError
 from adame.hashing import digest, digest_file, digest_files
-from adame.storage import read_json, write_json
+from adame.storage import read_json, write_json, write_zip
 
-FORMAT = 2
+FORMAT = 3
+"""It added `PACKED`."""
 MANIFEST = "manifest.json"
 MODELS = "models"
 """Holds a numbered folder for each trained model."""
+PACKED = "models.zip"
+"""Takes the place of `MODELS` if they are small."""
 ASSETS = "assets"
 """Holds what several models borrow, such as a frozen encoder."""
 CODE = "code"
 """Holds the source of the outside code that the models need, if any."""
 PROFILE = "sources.safetensors"
 CARD = "README.md"
-_FOR_MLFLOW = ("MLmodel", "python_env.yaml", "requirements.txt")
-NAMES = frozenset((MANIFEST, MODELS, ASSETS, CODE, PROFILE, CARD, ".gitattributes", *_FOR_MLFLOW))
+WHEELS = "wheels"
+_FOR_MLFLOW = ("MLmodel", "conda.yaml", "python_env.yaml", "requirements.txt", WHEELS)
+NAMES = frozenset(
+    (MANIFEST, MODELS, PACKED, ASSETS, CODE, PROFILE, CARD, ".gitattributes", *_FOR_MLFLOW)
+)
 """All that an export puts at the top of its folder."""
+_PACKED_BYTES = 64 << 20
 
 
 def is_model_folder(path: Path) -> bool:
     """Whether `path` was written by `adame export`, be it whole or not."""
-    # `Path.is_file` raises on a name that is too long, and `path` may be any argument.
-    return os.path.isfile(path / MANIFEST) and os.path.isdir(path / MODELS)  # noqa: PTH112, PTH113
+    # `Path.exists` raises on a name that is too long, and `path` may be any argument.
+    own = (path / name for name in (MANIFEST, MODELS, PACKED, PROFILE))
+    return sum(map(os.path.exists, own)) > 1
+
+
+def pack_models(folder: Path) -> None:
+    """Large ones stay as they are, since unpacking them would slow every load."""
+    files = sorted(file for file in (folder / MODELS).rglob("*") if file.is_file())
+    if sum(file.stat().st_size for file in files) <= _PACKED_BYTES:
+        contents = {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+        write_zip(folder / PACKED, contents)
+        shutil.rmtree(folder / MODELS)
+
+
+@contextmanager
+def model_files(folder: Path, number: int) -> Iterator[Path]:
+    """One trained model's folder. If it is packed, it lasts as long as the block."""
+    own = f"{MODELS}/{int(number)}/"
+    if not (folder / PACKED).exists():
+        yield folder / own
+        return
+    with TemporaryDirectory() as scratch, zipfile.ZipFile(folder / PACKED) as archive:
+        archive.extractall(scratch, [name for name in archive.namelist() if name.startswith(own)])
+        yield Path(scratch, own)
 
 
 def write_manifest(folder: Path, content: Mapping[str, Any]) -> None:
@@ -39,7 +72,7 @@ def write_manifest(folder: Path, content: Mapping[str, Any]) -> None:
 def read_manifest(folder: Path) -> dict[str, Any]:
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Give one that `adame export` wrote.")
-    if not (folder / MANIFEST).exists() and not (folder / MODELS).exists():
+    if not any((folder / name).exists() for name in (MANIFEST, MODELS, PACKED)):
         raise InputError(
             f"{folder} is not a model: it has no {MANIFEST}. Give one that `adame export` wrote."
         )

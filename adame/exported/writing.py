@@ -6,17 +6,40 @@ import shutil
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib import metadata
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from adame.data.tables.schema import Schema
 from adame.errors import InputError
+from adame.evaluation.figures import Figures
+from adame.exported import wheel
 from adame.exported.card import model_card
 from adame.exported.code import carry_code
-from adame.exported.folder import CARD, NAMES, is_model_folder, read_manifest, write_manifest
+from adame.exported.ensemble import Writer
+from adame.exported.folder import (
+    CARD,
+    NAMES,
+    WHEELS,
+    is_model_folder,
+    pack_models,
+    read_manifest,
+    write_manifest,
+)
 from adame.exported.model import output_columns
+from adame.methods.ensemble import Ensemble, Gate
 
-_PINNED = ("adame-ml", "mlflow", "numpy", "scikit-learn", "timm", "torch", "transformers")
+
+@dataclass(frozen=True)
+class Sources:
+    """The domains that Q tells apart. Each may stand for a cluster of the data's own."""
+
+    names: Sequence[str]
+    prior: Sequence[float]
+    errors: Sequence[float | None]
+    limits: Sequence[float | None]
+    gates: Mapping[str, int]
+    """The place in `names` of each of the data's own domains."""
 
 
 @contextmanager
@@ -44,18 +67,48 @@ def replacing(target: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def begin_folder(
+    folder: Path,
+    ensemble: Ensemble,
+    q: Gate | None,
+    *,
+    schema: Schema,
+    class_names: Sequence[str],
+    sources: Sources,
+    splits: Mapping[str, Figures],
+    delta: float | None,
+    provenance: Mapping[str, Any],
+    calibration: Mapping[str, Any],
+) -> dict[str, Any]:
+    """Copy the models in, and give the manifest's content for `finish_folder`."""
+    writer, figures = Writer(folder), {name: asdict(one) for name, one in splits.items()}
+    return {
+        "schema": replace(schema, domain=schema.domain * ensemble.told).as_json(),
+        "class_names": class_names,
+        "ensemble": writer.ensemble(ensemble),
+        "sources": {"q": writer.gate(q), **asdict(sources)},
+        "evaluation": {"delta": delta, "networks": ensemble.networks, "splits": figures},
+        "provenance": provenance,
+        "exits": [],
+        "calibration": calibration,
+    }
+
+
 def finish_folder(
     folder: Path, content: Mapping[str, Any], titles: Sequence[str]
 ) -> dict[str, Any]:
-    """Add the manifest, the card and MLflow's files to the models, and return the manifest.
+    """Add the manifest, the card, our wheel and MLflow's files, and return the manifest.
 
     `titles` are a table's columns as the training data spells them: MLflow minds their case.
     """
     code = carry_code(folder)
-    write_manifest(folder, {"release": metadata.version("adame-ml"), **content, "code": code})
+    versions = wheel.installed([*wheel.libraries(folder), "mlflow-skinny"]) | code["libraries"]
+    if not code["names"]:  # outside code may read its files long after it is loaded
+        pack_models(folder)
+    write_manifest(folder, {"release": wheel.release(), **content, "code": code})
     manifest = read_manifest(folder)
-    versions = {name: metadata.version(name).partition("+")[0] for name in _PINNED}
-    pins = (f"{name}=={version}\n" for name, version in (versions | code["libraries"]).items())
+    pins = [f"{name}=={version}\n" for name, version in sorted(versions.items())]
+    pins.append(f"./{WHEELS}/{wheel.write_wheel(folder / WHEELS).name}\n")
     files = {
         CARD: model_card(manifest),
         # Git on Windows would change line endings, and with them the files' hashes.
@@ -64,6 +117,8 @@ def finish_folder(
         "requirements.txt": "".join(pins),
         "python_env.yaml": f"python: {platform.python_version()}\nbuild_dependencies: [pip]\n"
         "dependencies: [-r requirements.txt]\n",
+        "conda.yaml": "channels: [conda-forge]\ndependencies: "
+        f"[python={platform.python_version()}, pip, {{pip: [-r requirements.txt]}}]\n",
     }
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
@@ -87,7 +142,7 @@ def _mlmodel(manifest: Mapping[str, Any], titles: Sequence[str]) -> dict[str, An
     }
     flavor = {
         "loader_module": "adame.experiment.serving",
-        "env": {"virtualenv": "python_env.yaml"},
+        "env": {"conda": "conda.yaml", "virtualenv": "python_env.yaml"},  # MLflow wants both
         "python_version": platform.python_version(),
     }
     sides = {

@@ -51,6 +51,7 @@ def store(kind, data, *settings):
     options = [word for setting in (*SHARED, *settings) for word in ("--set", setting)]
     adame(project, "init", ".", "--data", data, *options).ok()
     adame(evaluated(project), "export", archive / "model", "--no-log").ok()
+    shutil.rmtree(archive / "model" / "wheels")  # it is today's code that must read them
     if kind == "image":
         inputs = archive / "inputs"
         inputs.mkdir()

@@ -1,5 +1,7 @@
 import json
 import shutil
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -75,8 +77,18 @@ def test_exporting_again_gives_the_same_bytes_and_no_link_to_the_project(project
     assert is_model_folder(copy) and digest_files(copy) == digest_files(folder)
     files = [path for path in copy.rglob("*") if path.is_file()]
     assert all(path.stat().st_nlink == 1 and not path.is_symlink() for path in files)
-    assert {path.suffix for path in files} <= {".json", ".safetensors", ".md", ".txt", ".yaml", ""}
+    assert len(files) == 10
+    packed = map(Path, zipfile.ZipFile(copy / "models.zip").namelist())
+    assert {path.suffix for path in packed} == {".json", ".safetensors"}
     assert [path.name for path in copy.parent.iterdir()] == ["model"]
+
+
+def test_large_models_are_not_packed(project, folder, monkeypatch):
+    monkeypatch.setattr("adame.exported.folder._PACKED_BYTES", 100)
+    shutil.copytree(folder, project / "model")
+    adame(project, "export", "model", "--no-log").ok()
+    assert (project / "model/models/0").is_dir() and not (project / "model/models.zip").exists()
+    assert_as_evaluated(project, project / "model", project / "data.csv")
 
 
 def test_a_users_files_are_never_replaced(project, folder):

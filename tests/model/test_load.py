@@ -81,7 +81,7 @@ def test_each_damaged_or_missing_file_is_named(folder, tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 3}, "Upgrade"), ({"class_names": ["yes", "no"]}, "has changed")],
+    [({"format": 99}, "Upgrade"), ({"class_names": ["yes", "no"]}, "has changed")],
 )
 def test_a_newer_or_edited_manifest_is_refused(folder, tmp_path, change, message):
     manifest = shutil.copytree(folder, tmp_path / "model") / "manifest.json"

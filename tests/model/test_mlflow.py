@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -16,15 +17,16 @@ from adame import load
 from adame.exported.folder import read_manifest
 from tests.projects import adame, copy_project, store
 
+PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
 
 @contextmanager
-def serving(uri, tracking, log):
+def serving(uri, log, *options, **variables):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    options = ["-m", uri, "--env-manager", "local", "--host", "127.0.0.1", "--port", str(port)]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = {**os.environ, "PATH": path, "MLFLOW_TRACKING_URI": tracking}
+    options = ["-m", uri, *options, "--host", "127.0.0.1", "--port", str(port)]
+    env = {**os.environ, "PATH": PATH, "MLFLOW_DISABLE_TELEMETRY": "true", **variables}
     command = [sys.executable, "-m", "mlflow", "models", "serve", *options]
     with log.open("w") as file, requests.Session() as session:
         server = subprocess.Popen(
@@ -32,7 +34,7 @@ def serving(uri, tracking, log):
         )
         session.trust_env = False
         try:
-            for _ in range(1200):
+            for _ in range(2400):
                 assert server.poll() is None, log.read_text()
                 with suppress(requests.ConnectionError):
                     if session.get(f"http://127.0.0.1:{port}/ping").ok:
@@ -56,7 +58,8 @@ def test_the_registered_model_answers_requests_on_loopback(shipped, folder, data
     expected = load(folder).predict_frame(data).reset_index(drop=True)
     records = data.astype(object).where(data.notna(), None).to_dict("records")
     split = {"columns": list(data), "data": [list(row.values()) for row in records]}
-    with serving("models:/demo/1", store(shipped).uri, tmp_path / "log") as post:
+    local, tracking = ("--env-manager", "local"), store(shipped).uri
+    with serving("models:/demo/1", tmp_path / "log", *local, MLFLOW_TRACKING_URI=tracking) as post:
         for request in (
             {"json": {"dataframe_records": records}},
             {"json": {"inputs": records}},
@@ -69,6 +72,25 @@ def test_the_registered_model_answers_requests_on_loopback(shipped, folder, data
         assert alone == [pytest.approx(expected.iloc[2].to_dict())]
         refused = post(json={"dataframe_records": [{**records[0], "b": "high"}]})
         assert refused.status_code == 400 and "column 'b'" in refused.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("manager", ["default", "uv"])
+def test_mlflow_serves_it_from_an_environment_of_its_own(folder, data, tmp_path, manager):
+    """It downloads the libraries."""
+    program, options = ("uv", ["--env-manager", "uv"]) if manager == "uv" else ("pyenv", [])
+    if not shutil.which(program, path=PATH):
+        pytest.skip(f"MLflow needs {program} for this")
+    records = data.astype(object).where(data.notna(), None).to_dict("records")
+    envs = tmp_path / "envs"
+    with serving(str(folder), tmp_path / "log", *options, MLFLOW_ENV_ROOT=str(envs)) as post:
+        answer = post(json={"dataframe_records": records})
+    assert answer.ok, answer.text
+    expected = load(folder).predict_frame(data).reset_index(drop=True)
+    pd.testing.assert_frame_equal(pd.DataFrame(answer.json()["predictions"]), expected)
+    there = {path.name.partition("-")[0] for path in envs.glob("*/lib/*/site-packages/*.dist-info")}
+    assert "adame_ml" in there and not there & {"torch", "timm", "transformers", "dvc", "wilds"}
+    shutil.rmtree(envs)
 
 
 def test_the_folder_is_an_mlflow_model_with_a_signature(folder, data):

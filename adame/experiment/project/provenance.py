@@ -4,7 +4,6 @@ import getpass
 import os
 import platform
 import subprocess
-import zipfile
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -15,6 +14,7 @@ from adame.experiment.project.paths import Project
 from adame.experiment.project.records import PROVENANCE
 from adame.jobs.origin import gpu_in_use
 from adame.source import source_contents, source_hash
+from adame.storage import write_zip
 
 _PACKAGES = (
     "adame-ml",
@@ -35,11 +35,8 @@ _PACKAGES = (
 
 def save_provenance(params_text: str, outside: dict[str, bytes], folder: Path) -> list[str]:
     """Keep the params file and the source, committed or not. Equal sources give equal bytes."""
-    (folder / PROVENANCE).mkdir()
+    write_zip(folder / PROVENANCE / "source.zip", source_contents() | outside)
     (folder / PROVENANCE / "params.yaml").write_bytes(params_text.encode())
-    with zipfile.ZipFile(folder / PROVENANCE / "source.zip", "w") as archive:
-        for name, content in (source_contents() | outside).items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
     return [f"{PROVENANCE}/params.yaml", f"{PROVENANCE}/source.zip"]
 
 
