@@ -65,8 +65,10 @@ boost:
   shrink: null
   tilt_gate: false
   refit_gate: true
+  learning_curve: true
 baselines:
   extra_models: 0
+  cross_fit: true
   dro_step: 0.01
   stumps: 200
   student_effort: 2.0

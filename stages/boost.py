@@ -1,6 +1,6 @@
 """`adame boost`: the weights of AdaME, and every other method on the same pool."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from .running.stage import ReplicateOption, Stage, run_stage
 from .running.terminal import note
@@ -13,13 +13,16 @@ def boost(replicate: ReplicateOption = None) -> None:
 
 def _work(stage: Stage) -> None:
     from adame.data.splits.splitting import UNSEEN
+    from adame.evaluation.curve import learning_curve
     from adame.evaluation.knowing import worth_of_domain
     from adame.experiment.tracking.round_log import RoundLog
     from adame.methods.baselines.majority import beside_majority
     from adame.methods.boosting.problems import mixtures
     from adame.methods.context import Context
+    from adame.methods.judging import judged
     from adame.methods.registry import FOR_CLASSES, resolve
-    from adame.methods.saving import save_ensembles, save_members, save_scored
+    from adame.methods.saving import members_of, save_ensembles, save_members, save_scored
+    from adame.storage import write_json
 
     from .running.training import training
 
@@ -33,6 +36,8 @@ def _work(stage: Stage) -> None:
             note(f"A regression leaves out the methods that need classes: {', '.join(unfit)}.")
         methods = resolve(params.methods, names, regression)
         ensembles = beside_majority(context, methods)
+        ensembles |= judged(context, {n: one for n, one in methods.items() if n != "majority"})
+        curve = learning_curve(context, ensembles.get("adame") or [*ensembles.values()][-1])
         worth = worth_of_domain(context) if "adame" in methods else None
         for number, partition in enumerate(outputs.left_out):
             trainer = replace(context.trainer, partition=partition, prefix=f"{UNSEEN}-{number}/")
@@ -40,9 +45,10 @@ def _work(stage: Stage) -> None:
             save_scored(fitted, stage.folder / UNSEEN / str(number))
 
     earlier = {member.name for member in outputs.earlier_members}
-    members = {m.name: m for one in ensembles.values() for m in (*one.members, *one.used)}
-    save_members([member for name, member in members.items() if name not in earlier], stage.folder)
+    save_members([one for one in members_of(ensembles) if one.name not in earlier], stage.folder)
     save_ensembles(ensembles, stage.folder)
     stage.attach(stage.folder / "ensembles.json")
+    if curve:
+        write_json(stage.folder / "curve.json", {"curve": asdict(curve)})
     if log.rounds:
         stage.attach(log.save(stage.folder, worth))

@@ -17,7 +17,13 @@ def _work(stage: Stage) -> None:
     from adame.evaluation import summary
     from adame.evaluation.official import official
     from adame.evaluation.predictions import FILE as PREDICTIONS
-    from adame.evaluation.predictions import joined, predict, save_predictions
+    from adame.evaluation.predictions import (
+        HELD_OUT_FILE,
+        held_out_predictions,
+        joined,
+        predict,
+        save_predictions,
+    )
     from adame.experiment.tracking import evaluation_log
     from adame.methods.boosting.problems import mixtures
 
@@ -28,11 +34,14 @@ def _work(stage: Stage) -> None:
     evaluation = summary.evaluate(
         ensembles, predictions, examples, partition, allowed, params.evaluate.delta, params.aim
     )
+    evaluation = summary.with_curve(evaluation, outputs.folder("boost") / "curve.json")
     evaluation = replace(
         summary.with_rounds(evaluation, outputs.folder("boost") / "rounds.json"),
         official=official(params.data, stage.project.home, examples, predictions),
     )
     save_predictions(predictions, stage.folder)
+    if held_out := held_out_predictions(ensembles, partition, params.aim):
+        save_predictions(held_out, stage.folder, HELD_OUT_FILE)
     summary.save_evaluation(evaluation, stage.folder)
     stage.attach(stage.folder / summary.FILE)
     stage.attach(stage.folder / PREDICTIONS)  # `adame compare` pairs two runs by them

@@ -31,7 +31,12 @@ def _work(stage: Stage) -> None:
     from adame.experiment.reporting.formats import description, table_files
     from adame.experiment.reporting.replicates import load_replicates
     from adame.experiment.reporting.submission import submission_files, why_not_submit
-    from adame.experiment.tracking.evaluation_log import MEASURE_TAG, name_tags, setting_metrics
+    from adame.experiment.tracking.evaluation_log import (
+        MEASURE_TAG,
+        RECOMMENDED_TAG,
+        name_tags,
+        setting_metrics,
+    )
     from adame.experiment.tracking.publishing import NOTE_TAG
 
     replicates = load_replicates(stage.project, stage.params.replicates)
@@ -52,6 +57,8 @@ def _work(stage: Stage) -> None:
     stage.run.log(setting_metrics(evaluations, featured_method(evaluations[0])))
     stage.run.tags |= {**name_tags(evaluations[0]), NOTE_TAG: description(table)}
     stage.run.tags[MEASURE_TAG] = table.rows[0].measure
+    if table.recommended:
+        stage.run.tags[RECOMMENDED_TAG] = table.recommended.row
     if not under_adame_run():
         show(table)
     if submission and (reason := why_not_submit(replicates[0], len(replicates))):
@@ -87,6 +94,9 @@ def show(table: "Table") -> None:
     notes = [*(row.certificate_note for row in rows if not row.certificate), table.domain_note]
     for note in filter(None, dict.fromkeys(notes)):
         say(visible(note))
+    say("")
+    for number, text in enumerate(table.advice):
+        say(visible(text), "" if number else "bold")
     say("Intervals, plots and mistakes: results/report.html", "dim")
     if table.warning:
         warn(visible(table.warning))

@@ -1,7 +1,9 @@
 """A metric on the worst domain, for scikit-learn's model selection."""
 
 from collections.abc import Callable
-from functools import partial
+from copy import copy
+from dataclasses import dataclass
+from functools import partial, update_wrapper
 from typing import Any
 
 import numpy as np
@@ -49,4 +51,27 @@ def worst_domain_scorer(
         worst=np.min if greater_is_better else np.max,
     )
     with config_context(enable_metadata_routing=True):
-        return scorer.set_score_request(sample_domain=True)
+        return _Scorer(scorer, response_method).set_score_request(sample_domain=True)
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    """scikit-learn's own gives metadata to the metric alone, and `domain_known` needs it too."""
+
+    scorer: Any
+    method: str
+
+    def __call__(self, estimator: Any, X: Any, y: Any, **metadata: Any) -> Any:
+        params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+        if any(value for key, value in params.items() if key.endswith("domain_known")):
+            own, estimator = getattr(estimator, self.method), copy(estimator)
+            told = partial(own, sample_domain=metadata.get("sample_domain"))
+            setattr(estimator, self.method, update_wrapper(told, own))
+        return self.scorer(estimator, X, y, **metadata)
+
+    def get_metadata_routing(self) -> Any:
+        return self.scorer.get_metadata_routing()
+
+    def set_score_request(self, **requests: Any) -> "_Scorer":
+        self.scorer.set_score_request(**requests)
+        return self

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from adame.arrays import Floats, Ints
-from adame.core.answers.metrics import Estimate
+from adame.core.answers.metrics import Estimate, Interval
 from adame.core.certificate import effective_rows
 from adame.data.examples import Examples
 from adame.data.names import listing
@@ -79,6 +80,24 @@ class Figures:
     def lead(self) -> float:
         """The worst domain's figure by the objective's own measure."""
         return self.metrics[self.measure].worst.mean
+
+
+Verdict: TypeAlias = Literal["short of data", "just hard", "cannot tell"]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The worst domain's held-out `measure`, when one family learns from less of that domain."""
+
+    domain: str
+    family: str
+    measure: str
+    rows: list[int]
+    """The domain's training rows at each point, of which a fold's model sees its share."""
+    points: list[Interval]
+    gain: Interval
+    """How far twice the rows would lower the last point."""
+    verdict: Verdict
 
 
 def measure(

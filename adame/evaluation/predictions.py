@@ -14,6 +14,7 @@ from adame.arrays import Bools, Floats, Ints
 from adame.core.answers.decision import Answers
 from adame.data.examples import Examples
 from adame.data.splits.partition import Partition
+from adame.data.splits.strata import codes
 from adame.errors import InputError
 from adame.evaluation.measures import Outcomes, measure_of
 from adame.methods.aim import cost_matrix
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from adame.methods.ensemble import Ensemble
 
 FILE = "predictions.npz"
+HELD_OUT, HELD_OUT_FILE = "held_out", "held_out.npz"
+"""The same of the fit rows, each answered by a fit that did not see it."""
 FORMAT = 2
 """It added values, and every field that has a default."""
 SPLIT_ORDER = ("dev", "id_val", "val", "id_test", "test")
@@ -121,6 +124,33 @@ def predict(
     )
 
 
+def held_out_predictions(
+    ensembles: Mapping[str, "Ensemble"], partition: Partition, aim: AimParams
+) -> Predictions | None:
+    """Of the methods that have any. Domains are the partition's, and there are no digests."""
+    rows, classes, weights = partition.fit_rows, partition.class_names, partition.weights
+    labels = partition.labels[rows]
+    answers = ((name, one.held_out(partition)) for name, one in ensembles.items())
+    if not (said := {name: summarised(one, labels) for name, one in answers if one}):
+        return None
+    predicted, confidence, *log_odds = map(np.stack, zip(*said.values(), strict=True))
+    return Predictions(
+        rows=rows.astype(np.int64),
+        digests=np.zeros(len(rows), "S1"),
+        splits=np.full(len(rows), HELD_OUT),
+        labels=labels,
+        domains=partition.domains[rows],
+        groups=rows if partition.groups is None else codes(partition.groups)[rows],
+        methods=np.array(list(said), np.str_),
+        predicted=predicted,
+        confidence=confidence,
+        log_odds=log_odds[0] if classes else None,
+        weights=None if weights is None else weights[rows],
+        costs=cost_matrix(aim.costs, classes),
+        measure=measure_of(aim, bool(classes), weights is not None),
+    )
+
+
 def joined(fits: Sequence[Predictions]) -> Predictions:
     """Those of several fits of the same methods, one after the other."""
     arrays: dict[str, Any] = {
@@ -131,14 +161,14 @@ def joined(fits: Sequence[Predictions]) -> Predictions:
     return replace(fits[0], **arrays)
 
 
-def save_predictions(predictions: Predictions, folder: Path) -> None:
+def save_predictions(predictions: Predictions, folder: Path, name: str = FILE) -> None:
     arrays = {name: array for name, array in vars(predictions).items() if array is not None}
-    with atomic(folder / FILE) as scratch:
+    with atomic(folder / name) as scratch:
         np.savez_compressed(scratch, format=FORMAT, **arrays)
 
 
-def load_predictions(folder: Path) -> Predictions:
-    path = folder / FILE
+def load_predictions(folder: Path, name: str = FILE) -> Predictions:
+    path = folder / name
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             if (found := int(stored["format"])) <= FORMAT:

@@ -4,19 +4,17 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
+from adame.core.answers.metrics import Interval
 from adame.core.mixtures import Mixtures
 from adame.data.examples import Examples
 from adame.data.splits.partition import Partition
-from adame.data.splits.strata import codes
 from adame.errors import InputError
 from adame.evaluation.anatomy import Bound, Weights, bound_of, weights_of
-from adame.evaluation.figures import Figures, figures_of, measure
-from adame.evaluation.measures import Outcomes, measure_of
+from adame.evaluation.figures import Curve, Figures, figures_of, measure
 from adame.evaluation.official import Official
-from adame.evaluation.predictions import Predictions, summarised
-from adame.methods.aim import cost_matrix
+from adame.evaluation.predictions import Predictions, held_out_predictions
 from adame.methods.params import AimParams
 from adame.storage import read_json, write_json
 
@@ -34,7 +32,7 @@ class MethodEvaluation:
     """The cost of all training that the method needed."""
     splits: dict[str, Figures]
     held_out: Figures | None
-    """On training rows, each scored by models that left it out. Choose among runs by this."""
+    """On training rows, each answered by a fit that did not see it. Choose among runs by this."""
     weights: Weights
     bound: Bound | None = None
 
@@ -53,6 +51,7 @@ class Evaluation:
     official: Official | None = None
     worth_of_domain: list[float] | None = None
     """AdaME's held-out worst figure without the domain, and with it given."""
+    curve: Curve | None = None
 
     @property
     def split_names(self) -> list[str]:
@@ -103,6 +102,18 @@ def with_rounds(evaluation: Evaluation, path: Path) -> Evaluation:
     return replace(evaluation, rounds=content["rounds"], worth_of_domain=content.get("worth"))
 
 
+def with_curve(evaluation: Evaluation, path: Path) -> Evaluation:
+    """With the learning curve, if `boost` drew one."""
+    if not path.exists():
+        return evaluation
+    try:
+        curve = Curve(**read_json(path)["curve"])
+        *points, gain = (Interval(**cast(Any, one)) for one in (*curve.points, curve.gain))
+    except (KeyError, TypeError):
+        raise InputError(f"{path} is damaged. Run `adame boost`.") from None
+    return replace(evaluation, curve=replace(curve, points=points, gain=gain))
+
+
 def save_evaluation(evaluation: Evaluation, folder: Path) -> None:
     write_json(folder / FILE, asdict(evaluation))
 
@@ -112,12 +123,7 @@ def held_out_figures(
     partition: Partition,
     aim: AimParams = AimParams(),  # noqa: B008
 ) -> Figures | None:
-    if (answers := ensemble.held_out(partition)) is None:
+    if (said := held_out_predictions({"": ensemble}, partition, aim)) is None:
         return None
-    rows, classes = partition.fit_rows, partition.class_names
-    groups = rows if partition.groups is None else codes(partition.groups[rows])
-    weights = None if partition.weights is None else partition.weights[rows]
-    labels, costs = partition.labels[rows], cost_matrix(aim.costs, classes)
-    truth = labels, partition.domains[rows], groups, weights, costs
-    outcomes = Outcomes(classes, partition.domain_names, *truth, *summarised(answers, labels))
-    return figures_of(outcomes, measure_of(aim, bool(classes), weights is not None))
+    outcomes = said.outcomes("", partition.class_names, partition.domain_names)
+    return figures_of(outcomes, said.measure)

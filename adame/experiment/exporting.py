@@ -15,7 +15,8 @@ from adame.data.tables.formats import open_table
 from adame.data.tables.schema import Schema, schema_of
 from adame.errors import InputError
 from adame.evaluation.figures import Figures
-from adame.evaluation.report.measured import featured_method
+from adame.evaluation.recommendation import NO_ADVICE, RECOMMENDED
+from adame.evaluation.report.measured import advice, featured_method
 from adame.experiment.audit.links import changed_code
 from adame.experiment.params.sections import Params
 from adame.experiment.project.freshness import fresh_inputs
@@ -23,7 +24,7 @@ from adame.experiment.project.outputs import Outputs
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step
 from adame.experiment.project.records import Record, lineage
-from adame.experiment.reporting.replicates import Evaluated, load_replicate
+from adame.experiment.reporting.replicates import Evaluated, load_replicate, load_replicates
 from adame.exported.cascade import fit_exits
 from adame.exported.ensemble import Reader
 from adame.exported.folder import PROFILE
@@ -49,6 +50,8 @@ class Chosen:
     records: list[Record]
     method: str
     split: str
+    warning: str | None = None
+    """That the row clearly lost."""
 
     @property
     def row(self) -> str:
@@ -60,7 +63,7 @@ class Chosen:
 
 
 def choose(project: Project, params: Params, row: str | None, replicate: int | None) -> Chosen:
-    """`row` is a row's id, or a method, which stands for its last split."""
+    """`row` is a row's id, `recommended`, or a method, which stands for its last split."""
     replicate = params.replicates[0] if replicate is None else replicate
     if replicate not in params.replicates:
         raise unknown_name("--replicate", str(replicate), [str(one) for one in params.replicates])
@@ -70,10 +73,20 @@ def choose(project: Project, params: Params, row: str | None, replicate: int | N
     methods, splits = evaluated.evaluation.methods, evaluated.evaluation.split_names
     rows = {f"{method}/{split}": (method, split) for method in methods for split in splits}
     known = {method: (method, splits[-1]) for method in methods} | rows
-    row = featured_method(evaluated.evaluation) if row is None else row
+    best, lost = None, dict[str, str]()
+    # The advice needs every replicate, and any other row only its own.
+    with suppress(*[InputError] * (row != RECOMMENDED)):
+        fresh_inputs(project, params, Step("report"))
+        best, lost = advice(load_replicates(project, params.replicates))
+    if row == RECOMMENDED and best is None:
+        raise InputError(f"{NO_ADVICE} Name a row, such as {list(rows)[-1]}.")
+    row = best.row if best and row == RECOMMENDED else row or featured_method(evaluated.evaluation)
     if row not in known:
-        raise unknown_name("--row", row, list(rows))
-    return Chosen(params, outputs, evaluated, lineage(project, "evaluate", replicate), *known[row])
+        raise unknown_name("--row", row, [*rows, RECOMMENDED])
+    method, split = known[row]
+    warning = best and method in lost and f"{lost[method]} `--row {RECOMMENDED}` takes {best.row}."
+    records = lineage(project, "evaluate", replicate)
+    return Chosen(params, outputs, evaluated, records, method, split, warning or None)
 
 
 def write_model(chosen: Chosen, folder: Path, warn: Callable[[str], None]) -> dict[str, Any]:

@@ -135,7 +135,12 @@ class Model:
     def stream(self, inputs: object, sample_domain: ArrayLike | None = None) -> Iterator[Predicted]:
         """The answers batch by batch, for inputs that do not fit in memory."""
         if sample_domain is not None and not self.ensemble.told:
-            raise InputError("This model takes no domain: it was fitted without domain_known.")
+            how = (
+                "without domain_known"
+                if len(self.manifest["sources"]["names"]) > 1
+                else "on one domain"
+            )
+            raise InputError(f"This model takes no domain: it was fitted {how}. Leave it out.")
         given, done = np.asarray(sample_domain, object).ravel(), 0
         calibration, warn_once = self.manifest.get("calibration", {}), cache(self.warn)
 

@@ -59,7 +59,7 @@ class Ensemble:
     told: bool = False
     """A row's domain, where it is given, takes the gate's place."""
     halves: tuple["Ensemble", ...] = ()
-    """The same method weighed without the even folds, and without the odd ones."""
+    """The same method fitted again, the i-th without the folds that leave the remainder i."""
     fallback: Fallback | None = None
 
     @classmethod
@@ -102,6 +102,11 @@ class Ensemble:
         )
         return replace(self, members=members, gate=self.gate and self.gate.unscored(), halves=())
 
+    def of_members(self, change: Callable[[Member], Member]) -> "Ensemble":
+        """The same weights on other members."""
+        gate = self.gate and Gate(change(self.gate.member), self.gate.head)
+        return replace(self, members=tuple(map(change, self.members)), gate=gate, halves=())
+
     def run(self, score: Score, domains: Ints | None = None) -> tuple[Floats, Floats]:
         """The logits (n, classes) and the gate (n, gates). `domains` (n,) has -1 for unknown."""
         gate, mixing = self.gated(score, domains)
@@ -127,28 +132,26 @@ class Ensemble:
 
     def held_out(self, partition: Partition) -> Answers | None:
         """On the fit rows, each from models and weights that did not see it, if there are such."""
-        if partition.scheme == "train" or any(m.fit_scores is None for m in self.members):
+        fits, rows = self.halves or (self,), partition.fit_rows
+        if partition.scheme == "train" or any(m.fit_scores is None for m in fits[0].used):
             return None
-        rows = partition.fit_rows
-        domains, sides = partition.domains[rows], partition.folds[rows] % 2
-        if not self.halves:
-            return self.answer(lambda m: m.held_out, domains)
-        first, second = (half.answer(lambda m: m.held_out, domains) for half in self.halves)
-        for mine, other in zip(vars(first).values(), vars(second).values(), strict=True):
-            mine[sides == 1] = other[sides == 1]
-        return first
+        domains, sides = partition.domains[rows], partition.folds[rows] % len(fits)
+
+        def answered(side: int) -> Answers:
+            own = sides == side
+            return fits[side].answer(lambda member: member.held_out[own], domains[own])
+
+        each = [answered(side) for side in np.unique(sides)]
+        order = np.argsort(np.argsort(sides, kind="stable"))
+        predicted = np.concatenate([one.predicted for one in each])[order]
+        chances = np.concatenate([one.probabilities for one in each])[order]
+        return Answers(predicted, chances, chances[:, :0])  # the fits need not share a gate
 
     def logits(self, score: Score) -> Floats:
         return self.run(score)[0]
 
     def eval_logits(self) -> Floats:
         return self.logits(lambda member: member.eval_scores)
-
-    def fit_logits(self) -> Floats | None:
-        """None if a member was trained on every row."""
-        if any(member.fit_scores is None for member in self.members):
-            return None
-        return self.logits(lambda member: member.held_out)
 
 
 def training_flops(members: Sequence[Member]) -> float:

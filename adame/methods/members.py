@@ -19,6 +19,7 @@ from adame.learners.base import Labels, Learner, Task, Values
 from adame.learners.tabular.told import Told
 from adame.methods.aim import Aim
 from adame.methods.params import AimParams
+from adame.methods.scoring import BatchScores
 
 NO_CLIP = 1e4  # for models whose scores are not weighed against others'
 _UNTOLD, _UNTOLD_IF_KNOWN = 0.25, 0.05
@@ -175,9 +176,7 @@ class Trainer:
 
     def score(self, member: Member, rows: Ints) -> Floats:
         """(len(rows), outputs) from all of the member's models, as at prediction time."""
-        models = (trained.load() for trained in member.models)
-        logits = [model.scores(self.inputs, rows, self.queue.workspace) for model in models]
-        return member.scores(logits)
+        return BatchScores(self.inputs, self.queue.workspace).of(member, rows)
 
     def _member(self, plan: MemberPlan, results: Sequence[Any]) -> Member:
         scores, models = [one.scores for one in results], tuple(one.trained for one in results)

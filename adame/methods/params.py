@@ -96,6 +96,11 @@ class BoostParams:
     )
     tilt_gate: bool = setting(False, "Let the gate lean towards the domains that do worst.")
     refit_gate: bool = setting(True, "Refit the gate's head after each round.")
+    learning_curve: bool = setting(
+        True,
+        "Refit one family that is no network on less of the worst domain, to tell whether that "
+        "is short of data. Off under `time_limit`.",
+    )
     weak_learner: WeakLearnerParams = setting(WeakLearnerParams(), "Fresh candidates.")
 
 
@@ -105,6 +110,11 @@ class BaselineParams:
         0,
         "The most models that `erm-ensemble` may add to its folds to match AdaME's training cost.",
         ge=0,
+    )
+    cross_fit: bool = setting(
+        True,
+        "Train each baseline again without each fold, which gives it a held-out figure. "
+        "Off under `time_limit`.",
     )
     dro_step: float = setting(0.01, "The step size of `group-dro`'s domain weights.", gt=0)
     stumps: int = setting(200, "The rounds of `adaboost-*` and `multiboost`.", ge=1)

@@ -93,10 +93,15 @@ def save_ensembles(ensembles: Mapping[str, Ensemble], folder: Path) -> None:
     write_json(folder / "ensembles.json", {"ensembles": entries}, FORMAT)
 
 
+def members_of(ensembles: Mapping[str, Ensemble]) -> list[Member]:
+    """All that the ensembles name, each once."""
+    fits = [fit for one in ensembles.values() for fit in (one, *one.halves)]
+    return list({m.name: m for fit in fits for m in (*fit.members, *fit.used)}.values())
+
+
 def save_scored(ensembles: Mapping[str, Ensemble], folder: Path) -> None:
     """Only what their answers on the evaluated rows follow from: weights and scores."""
-    members = {m.name: m for one in ensembles.values() for m in (*one.members, *one.used)}
-    save_members([replace(m, models=(), fit_scores=None) for m in members.values()], folder)
+    save_members([replace(m, models=(), fit_scores=None) for m in members_of(ensembles)], folder)
     save_ensembles(ensembles, folder)
 
 

@@ -1,12 +1,16 @@
 """Members' scores on new rows, with each model run at most once on each row."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from adame.arrays import Bools, Floats, Ints
 from adame.data.inputs import Inputs
 from adame.jobs.job import Trained
 from adame.learners.base import Workspace
-from adame.methods.members import Member
+
+if TYPE_CHECKING:
+    from adame.methods.members import Member
 
 
 class BatchScores:
@@ -18,7 +22,7 @@ class BatchScores:
         """How many (model, row) pairs have been scored."""
         self._known: dict[str, tuple[Floats, Bools]] = {}
 
-    def of(self, member: Member, rows: Ints | None = None, folds: int | None = None) -> Floats:
+    def of(self, member: "Member", rows: Ints | None = None, folds: int | None = None) -> Floats:
         """(len(rows), outputs) the mean of the member's first `folds` models. None is all."""
         rows = np.arange(len(self.inputs)) if rows is None else rows
         return member.scores([self._logits(trained, rows) for trained in member.models[:folds]])

@@ -17,7 +17,7 @@ from ..running.terminal import note, say
 def verify(
     row: Annotated[
         str | None,
-        typer.Argument(metavar="[ROW]", help="A table row or a method. Default: every row."),
+        typer.Argument(metavar="[ROW]", help="A row, a method or `recommended`. Default: all."),
     ] = None,
     retrain: Annotated[
         bool,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from adame.errors import InputError
-from adame.evaluation.display import SMOKE, title, upper_limit
+from adame.evaluation.display import SMOKE, title, upper_limit, visible
 from adame.experiment.exporting import choose, write_model
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.paths import Project, check_kept
@@ -24,7 +24,9 @@ def export(
     ],
     row: Annotated[
         str | None,
-        typer.Option("--row", metavar="ROW", help="A table row or a method. Default: adame."),
+        typer.Option(
+            "--row", metavar="ROW", help="A row, a method or `recommended`. Default: adame."
+        ),
     ] = None,
     replicate: Annotated[
         int | None, typer.Option(metavar="SEED", help="Whose model. Default: the first.")
@@ -36,7 +38,7 @@ def export(
 ) -> None:
     """Write a model with its preprocessing and card, for use without the project.
 
-    Example: adame export model --row adame/test --register heart
+    Example: adame export model --row recommended --register heart
     """
     if register is not None and not log:
         raise InputError("Only a logged model can be registered. Leave out --no-log.")
@@ -53,6 +55,8 @@ def export(
     say(f"Exported {chosen.row} to {folder}. Its card is {folder / CARD}.")
     lead = f"{title(figures.measure)} {figures.lead:.3f}"
     say(f"Worst-domain {lead}; certificate {upper_limit(figures.certificate)}.")
+    if chosen.warning:
+        warn(visible(chosen.warning))
     if chosen.params.smoke:
         warn(f"{SMOKE}.")
     if store is None:

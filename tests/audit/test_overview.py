@@ -46,6 +46,7 @@ def test_each_setting_is_one_line_with_its_figures_and_what_differs(project, mon
     columns = [
         "metrics.`held_out/worst_error`",
         "metrics.`test/worst_error`",
+        "tags.`adame.recommended`",
         "params.`boost.beta2`",
     ]
     assert (view(project)["selectedColumns"], view(project)["searchFilter"]) == (columns, "")

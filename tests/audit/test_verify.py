@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from adame.evaluation.predictions import load_predictions, save_predictions
+from adame.evaluation.predictions import HELD_OUT_FILE, load_predictions, save_predictions
 from adame.experiment.project.records import read_record, write_record
 from adame.hashing import digest_files
 from tests.audit.forgery import forge
@@ -69,6 +69,20 @@ def test_forged_predictions_do_not_follow_from_the_weights(sh):
     save_predictions(replace(predictions, predicted=flattering), folder)
     forge(folder)
     sh.broken("predictions", f"{predictions.wrong('adame').sum()} predictions of adame")
+
+
+def test_forged_advice_and_held_out_predictions_are_caught(sh):
+    row = table(sh.folder)["recommended"]["row"]
+    edit(sh / "results/table.json", f'"row": "{row}"', '"row": "erm/test"')
+    forge(sh / "results")
+    sh.broken("table", "Recommended: erm/test", row)
+
+    folder = sh / "outputs/evaluate/0"
+    said = load_predictions(folder, HELD_OUT_FILE)
+    said.predicted[said.index("erm")] = said.labels
+    save_predictions(said, folder, HELD_OUT_FILE)
+    forge(folder)
+    sh.broken("predictions", "held-out predictions of erm")
 
 
 def test_a_swapped_checkpoint_is_named_and_fixed_without_training(sh):

@@ -13,7 +13,7 @@ from adame.core.mixtures import Mixtures
 from adame.data.examples import Examples
 from adame.data.inputs import Features, Images, Texts, make_texts
 from adame.data.splits.splitting import SplitParams, make_partition
-from adame.evaluation.predictions import predict
+from adame.evaluation.predictions import held_out_predictions, predict
 from adame.evaluation.summary import evaluate
 from adame.experiment.project.pipeline import Step, ancestors
 from adame.experiment.project.records import Record, Run
@@ -109,7 +109,9 @@ def make_evaluated(examples, replicate=0, methods=None, params=None, aim=None, *
         started=0,
         data_hash=examples.digest,
     )
-    return Evaluated(record, evaluation, predictions)
+    return Evaluated(
+        record, evaluation, predictions, held_out_predictions(ensembles, partition, aim)
+    )
 
 
 def make_replicates(examples, count=3, **options):

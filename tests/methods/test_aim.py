@@ -148,7 +148,9 @@ def test_a_noisy_domain_is_named_and_own_best_keeps_it_from_taking_over():
         context, said = fitting(examples, TREES, {"baseline": baseline}), []
         context.warn = said.append
         context.on_round = lambda round_, _, key=baseline: shares.update({key: round_.mixture[2]})
-        losses[baseline] = fit_losses(context.trainer, context.fit(adame).fit_logits())
+        losses[baseline] = fit_losses(
+            context.trainer, context.fit(adame).logits(lambda m: m.held_out)
+        )
         assert ["'west'" in one for one in said] == [True] * (baseline == "none")
     assert shares["none"] > 0.8 and shares["own-best"] < 0.6
     assert losses["own-best"][1] < losses["none"][1] - 0.05
@@ -222,9 +224,6 @@ def test_no_held_out_answer_comes_from_weights_that_saw_its_row():
         replace(context.trainer, partition=replace(partition, labels=flipped)), context.params
     )
     other.pool, other.q, other.warn = context.pool, context.q, lambda _: None
-    other.params = context.params = replace(
-        context.params, boost=replace(TABULAR.boost, refit_gate=False)
-    )
     before, after = (one.fit(adame).held_out(partition).probabilities for one in (context, other))
     np.testing.assert_allclose(after[even], before[even], atol=1e-4)
     assert np.abs(after[~even] - before[~even]).max() > 0.05

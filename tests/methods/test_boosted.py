@@ -44,7 +44,7 @@ def test_boosting_starts_at_the_q_ensemble_and_never_raises_f(context):
 
 def test_each_round_shows_the_ensemble_whose_losses_it_reports(context):
     for round_, ensemble in boosted(context, beta1=0, beta2=0)[1]:
-        losses = fit_losses(context.trainer, ensemble.fit_logits())
+        losses = fit_losses(context.trainer, ensemble.logits(lambda m: m.held_out))
         np.testing.assert_allclose(losses, round_.losses, atol=1e-5)
 
 
@@ -104,7 +104,7 @@ def test_wrong_bounds_stop_before_any_candidate_is_trained(context, bounds, mess
 def test_the_literal_figure_2_does_no_better_than_the_exact_solve(context):
     context = changed(context, boost=BoostParams(floor=0, weak_learner=FIXED_POOL))
     exact, literal = (
-        fit_losses(context.trainer, method(context).fit_logits()).max()
+        fit_losses(context.trainer, method(context).logits(lambda m: m.held_out)).max()
         for method in (adame, adame_figure2)
     )
     assert exact < literal

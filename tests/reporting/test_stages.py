@@ -4,7 +4,7 @@ import json
 
 from adame.experiment.reporting.formats import load_table, table_files
 from adame.experiment.reporting.replicates import load_replicate
-from tests.projects import DOMAINS, adame, store, table
+from tests.projects import DOMAINS, adame, record, store, table
 
 
 def test_each_row_s_run_holds_its_figures(finished):
@@ -14,7 +14,7 @@ def test_each_row_s_run_holds_its_figures(finished):
         [run] = (client.get_run(one).data for one in row["runs"])
         assert run.metrics["test/worst_error"] == row["worst"]["mean"]
         assert run.metrics["test/certificate"] == row["certificate"]
-        assert ("held_out/worst_error" in run.metrics) == (row["method"] != "erm")
+        assert run.metrics["held_out/worst_error"] == row["held_out"]["mean"]
         [key] = (
             key for key, name in run.tags.items() if key[:7] == "domain." and name == DOMAINS[2]
         )
@@ -43,6 +43,24 @@ def test_report_prints_the_table_and_writes_the_same_bytes_again(finished, proje
     assert len(files) == 11
     for path in files:
         assert (project / path.relative_to(finished)).read_bytes() == path.read_bytes(), path.name
+
+
+def test_the_advice_is_shown_logged_traced_and_exported(project):
+    printed, found = " ".join(adame(project, "report").ok().out.split()), table(project)
+    row, why = found["recommended"].values()
+    assert row in ("q-ensemble/test", "adame/test"), "each domain has a rule of its own"
+    for text in (printed, (project / "results" / "table.md").read_text()):
+        assert why in text and found["curve_note"] in text
+    assert record(project, "report").run.tags["adame.recommended"] == row
+    assert json.loads(adame(project, "trace", "recommended", "--json").ok().out)["target"] == row
+    assert f"Verified {row}." in adame(project, "verify", "recommended").ok().out
+    for name, lost in (("recommended", False), ("erm", True)):
+        ran = adame(project, "export", "model", "--row", name, "--no-log").ok()
+        assert ("erm is clearly behind" in ran.err, f"Exported {row}" in ran.out) == (
+            lost,
+            not lost,
+        )
+    adame(project, "predict", "model", "data.csv", "--coverage", 0.9, "--out", "sets.csv").ok()
 
 
 def test_damaged_predictions_stop_the_report_and_keep_the_last_table(project):

@@ -229,10 +229,12 @@ def _cost(table: Table) -> Block:
         lines.append(Line([row.method, held_out, f"{row.flops:.2e}", str(row.networks)]))
     header = ["method", "held-out worst", "training FLOPs", "models"]
     note = (
-        "Choose among settings by the held-out figure, which uses training rows only. A method "
-        "that trains on all of them has none. FLOPs are estimates, per replicate."
+        "Choose by the held-out figure: each training row is answered by a fit that did not see "
+        "it. FLOPs are estimates, per replicate."
     )
-    return Block("details", f"Held-out {measure} and training cost", header, lines, [note])
+    unjudged = [row for row in table.on(table.splits[0]) if not row.held_out]
+    notes = [note, *(f"{NONE}: {row.held_out_note}" for row in unjudged[:1] if row.held_out_note)]
+    return Block("details", f"Held-out {measure} and training cost", header, lines, notes)
 
 
 def _domains(table: Table, split: str) -> Block:

@@ -8,6 +8,7 @@ from adame.data.names import listing
 from adame.errors import InputError
 from adame.evaluation.measures import Outcomes
 from adame.evaluation.predictions import Predictions
+from adame.evaluation.recommendation import Recommendation, recommend
 from adame.evaluation.summary import ADAME, Evaluation
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class Measured:
     record: "Origin | Record"
     evaluation: Evaluation
     predictions: Predictions
+    held_out: Predictions | None = None
+    """On training rows. The recommendation is made from these alone."""
 
     @property
     def replicate(self) -> int:
@@ -61,6 +64,11 @@ def check_alike(replicates: Sequence[Measured]) -> None:
                     f"Replicates {first.replicate} and {other.replicate} were evaluated with "
                     f"different {what}. Run `adame run` to bring them up to date."
                 )
+
+
+def advice(replicates: Sequence[Measured]) -> tuple[Recommendation | None, dict[str, str]]:
+    """The row to ship, and a sentence for each method that clearly lost."""
+    return recommend([one.evaluation for one in replicates], [one.held_out for one in replicates])
 
 
 def short_splits(evaluated: Measured) -> dict[str, tuple[int, int]]:

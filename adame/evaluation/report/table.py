@@ -6,10 +6,19 @@ from statistics import fmean, mean, stdev
 
 from adame.core.answers.metrics import Interval
 from adame.data.selection import unknown_name
+from adame.errors import InputError
 from adame.evaluation.display import interval, plus_minus, title
 from adame.evaluation.figures import DomainError, Metric, Ranged, Spread
+from adame.evaluation.recommendation import (
+    MAJORITY,
+    NO_ADVICE,
+    RECOMMENDED,
+    Recommendation,
+    curve_note,
+)
 from adame.evaluation.report.measured import (
     Measured,
+    advice,
     check_alike,
     featured_method,
     short_splits,
@@ -20,7 +29,10 @@ from adame.evaluation.summary import ADAME
 from adame.hashing import digest
 
 FILE = "table.json"
-MAJORITY = "majority"
+_UNJUDGED = (
+    "It has no held-out figure, as under split.scheme: train, or for a model of all rows under "
+    "time_limit or baselines.cross_fit: false."
+)
 
 
 @dataclass(frozen=True)
@@ -60,6 +72,8 @@ class Row:
     measure: str = "error"
     """The objective's own, which the certificate bounds."""
     metrics: dict[str, Metric] = field(default_factory=dict)
+    held_out_note: str | None = None
+    """Why `held_out` is missing, or whom the method is clearly behind there."""
 
     @property
     def lead(self) -> "Metric | Row":
@@ -82,6 +96,16 @@ class Table:
     """That the featured method does not clearly beat `majority`."""
     domain_note: str | None = None
     """What knowing the domain would have bought."""
+    recommended: Recommendation | None = None
+    curve_note: str | None = None
+    """Whether the worst domain is short of data, in the first replicate."""
+
+    @property
+    def advice(self) -> list[str]:
+        """What to ship and why, and then what more data would buy."""
+        chosen = self.recommended
+        first = f"Recommended: {chosen.row}. {chosen.why}" if chosen else NO_ADVICE
+        return [first, *filter(None, [self.curve_note])]
 
     @property
     def splits(self) -> list[str]:
@@ -102,6 +126,10 @@ class Table:
 
     def select(self, name: str | None, option: str = "ROW") -> list[Row]:
         """A row by its id, a method's rows by its name, or all of them."""
+        if name == RECOMMENDED:
+            if self.recommended is None:
+                raise InputError(f"{NO_ADVICE} Name a row, such as {self.rows[-1].id}.")
+            name = self.recommended.row
         rows = [row for row in self.rows if row.id == name]
         if not (rows := rows or [row for row in self.rows if name in (None, row.method)]):
             raise unknown_name(option, str(name), [row.id for row in self.rows])
@@ -115,7 +143,7 @@ def build_table(
 ) -> Table:
     """`run_id` gives the id that the store uses for a recorded run."""
     check_alike(replicates)
-    first = replicates[0]
+    first, (recommended, lost) = replicates[0], advice(replicates)
     return Table(
         recipe=recipe,
         smoke=bool(first.record.params.get("smoke")),
@@ -123,7 +151,7 @@ def build_table(
         delta=first.evaluation.delta,
         minor_domains=first.evaluation.minor_domains,
         rows=[
-            _row(replicates, method, split, run_id)
+            _row(replicates, method, split, run_id, lost.get(method))
             for split in first.evaluation.split_names
             for method in first.evaluation.methods
         ],
@@ -131,6 +159,8 @@ def build_table(
         subset=bool(short_splits(first)),
         warning=_warning(replicates),
         domain_note=_domain_note(replicates),
+        recommended=recommended,
+        curve_note=curve_note(curve) if (curve := first.evaluation.curve) else None,
     )
 
 
@@ -159,7 +189,11 @@ def _domain_note(replicates: Sequence[Measured]) -> str | None:
 
 
 def _row(
-    replicates: Sequence[Measured], method: str, split: str, run_id: Callable[[str], str]
+    replicates: Sequence[Measured],
+    method: str,
+    split: str,
+    run_id: Callable[[str], str],
+    lost: str | None,
 ) -> Row:
     own = [one.evaluation.methods[method] for one in replicates]
     figures = [one.splits[split] for one in own]
@@ -181,6 +215,7 @@ def _row(
         networks=max(one.networks for one in own),
         flops=mean(one.flops for one in own),
         held_out=_spread(held_out) if len(held_out) == len(own) else None,
+        held_out_note=lost if len(held_out) == len(own) else _UNJUDGED,
         adame_less_this=_against_adame(replicates, method, split),
         official=_official(replicates, method, split),
         runs=[run_id(one.run_id(method)) for one in replicates],

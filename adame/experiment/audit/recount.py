@@ -14,6 +14,7 @@ from adame.core.answers.decision import Answers
 from adame.data.examples import Examples
 from adame.errors import InputError, NewerFormatError
 from adame.evaluation.display import shortened
+from adame.evaluation.figures import figures_of
 from adame.evaluation.measures import Outcomes
 from adame.evaluation.predictions import eval_answers, summarised
 from adame.evaluation.report.table import FILE, Table, build_table
@@ -59,6 +60,8 @@ def recount(lock: Lock, record: Record, examples: Examples) -> Evaluated:
             if wrong := int((~_following(said.take(places), answers)).sum()):
                 raise broken(f"{wrong:,} predictions of {method} do not follow from its weights")
 
+    if problem := _held_out_problem(stored, outputs):
+        raise broken(problem)
     fresh = remeasured(stored, examples, partition)
     for method, measured in fresh.evaluation.methods.items():
         for split, figures in measured.splits.items():
@@ -70,6 +73,28 @@ def recount(lock: Lock, record: Record, examples: Examples) -> Evaluated:
             if found := _difference(claimed, counted, f"{method}/{split}"):
                 raise broken(f"evaluation.json {found}")
     return fresh
+
+
+def _held_out_problem(stored: Evaluated, outputs: Outputs) -> str | None:
+    """The recommendation rests on these. An earlier release stored none."""
+    if (said := stored.held_out) is None:
+        return None
+    partition, rows = outputs.partition, outputs.partition.fit_rows
+    truth = (said.labels, partition.labels[rows]), (said.domains, partition.domains[rows])
+    if not all(np.array_equal(*pair) for pair in truth):
+        return "the held-out predictions are not of the rows that fit the weights"
+    for method, ensemble in outputs.ensembles.items():
+        answers, claimed = ensemble.held_out(partition), stored.evaluation.methods[method].held_out
+        if not (answers or claimed or method in said.methods):
+            continue
+        names = partition.class_names, partition.domain_names
+        own = said.outcomes(method, *names) if method in said.methods else None
+        if not (own and answers and _following(own, answers).all()):
+            return f"the held-out predictions of {method} do not follow from its weights"
+        counted = asdict(figures_of(own, said.measure))
+        if found := _difference(claimed and asdict(claimed), counted, f"{method}/held_out"):
+            return f"evaluation.json {found}"
+    return None
 
 
 def _following(said: Outcomes, answers: Answers) -> Bools:
@@ -111,6 +136,9 @@ def check_table(
             if found := _difference(asdict(claimed), {n: fields[n] for n in names}, claimed.id):
                 raise BrokenLinkError("table", f"results/{FILE} {found}.", _FIX)
             _check_run_ids(project, claimed.id, claimed.runs, counted.runs)
+    if same_release and stored.advice != fresh.advice:
+        found = _difference(" ".join(stored.advice), " ".join(fresh.advice), "its advice")
+        raise BrokenLinkError("table", f"results/{FILE} {found}", _FIX)
     for problem in _format_mismatches(project, stored):
         if same_release:
             raise BrokenLinkError("table", problem, _FIX)

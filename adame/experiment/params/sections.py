@@ -111,7 +111,11 @@ class Params:
 
     @property
     def fit(self) -> FitParams:
-        return FitParams(self.finetune, self.train_q, self.distill, self.boost, self.baselines)
+        boost, baselines = self.boost, self.baselines
+        if self.time_limit:  # these train models that no prediction needs
+            boost = replace(boost, learning_curve=False)
+            baselines = replace(baselines, cross_fit=False)
+        return FitParams(self.finetune, self.train_q, self.distill, boost, baselines)
 
 
 def read_params(path: Path) -> Params:

@@ -17,6 +17,7 @@ from adame.data.examples import Examples
 from adame.data.selection import take
 from adame.data.splits.splitting import make_partition
 from adame.data.splits.strata import codes, ranks
+from adame.evaluation.curve import learning_curve
 from adame.experiment.params import preflight
 from adame.experiment.params.sections import Params
 from adame.hashing import digest
@@ -24,6 +25,7 @@ from adame.jobs.job import Job, Kept
 from adame.learners.neural.training.params import Phase, Training, plan_phases
 from adame.methods.boosting.weak_learner import WeakLearner
 from adame.methods.context import Context
+from adame.methods.judging import judged
 from adame.methods.members import Trainer
 from adame.methods.registry import resolve
 
@@ -91,7 +93,9 @@ class Rehearsal:
             params.methods, self.partition.domain_names, not self.partition.class_names
         ).items():
             self.stage, self.optional = "boost", name == "erm-ensemble"
-            context.fit(method)
+            [ensemble] = judged(context, {name: method}).values()
+        self.optional = True  # the worst domain may be too small for a curve
+        learning_curve(context, ensemble)
         if resolve(["adame"], ())["adame"] in context.fitted and params.boost.rounds:
             self.optional, context.params = True, replace(context.params, boost=params.boost)
             sizes = np.bincount(trainer.fit_domains, self.stands_for[self.partition.fit_rows])

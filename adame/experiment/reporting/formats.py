@@ -69,7 +69,7 @@ def description(table: Table) -> str:
     errors = next(block for block in blocks(table) if block.kind == "errors")
     words = f"{errors.title}. {caption(table)} All else is in report.html, under Artifacts."
     spaced = _grid(errors).replace(" |", "&emsp; |")  # MLflow leaves no gap between columns
-    return f"{spaced}\n\n{_escaped(words)}"
+    return "\n\n".join([spaced, *(_escaped(visible(text)) for text in (*table.advice, words))])
 
 
 def _json(content: Mapping[str, Any]) -> str:
@@ -92,7 +92,8 @@ def _metrics(table: Table) -> dict[str, Any]:
 
 def _markdown(table: Table, shown: list[Block]) -> str:
     parts = [f"# {_escaped(table.recipe)}", _escaped(caption(table))]
-    parts += [_escaped(visible(text or "")) for text in (table.warning, table.domain_note)]
+    notes = *table.advice, table.warning, table.domain_note
+    parts += [_escaped(visible(text or "")) for text in notes]
     for block in shown:
         parts += [f"## {_escaped(block.title)}", _grid(block), _escaped(" ".join(block.notes))]
     return "\n\n".join(filter(None, parts)) + "\n"

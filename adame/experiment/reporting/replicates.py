@@ -10,7 +10,7 @@ from adame.data.examples import Examples
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
 from adame.evaluation.figures import measure
-from adame.evaluation.predictions import load_predictions
+from adame.evaluation.predictions import HELD_OUT_FILE, load_predictions
 from adame.evaluation.report.measured import Measured
 from adame.evaluation.summary import FILE, Evaluation
 from adame.experiment.project.paths import Project
@@ -40,7 +40,9 @@ def load_evaluation(folder: Path) -> Evaluation:
 
 
 def load_replicate(folder: Path) -> Evaluated:
-    return Evaluated(read_record(folder), load_evaluation(folder), load_predictions(folder))
+    stored = read_record(folder), load_evaluation(folder), load_predictions(folder)
+    judged = (folder / HELD_OUT_FILE).exists()
+    return Evaluated(*stored, load_predictions(folder, HELD_OUT_FILE) if judged else None)
 
 
 def load_replicates(project: Project, replicates: Iterable[int]) -> list[Evaluated]:
@@ -72,4 +74,6 @@ def remeasured(evaluated: Evaluated, examples: Examples, partition: Partition) -
     methods = {
         name: replace(own, splits=measured[name]) for name, own in evaluation.methods.items()
     }
-    return Evaluated(evaluated.record, replace(evaluation, methods=methods), predictions)
+    return replace(
+        evaluated, evaluation=replace(evaluation, methods=methods), predictions=predictions
+    )

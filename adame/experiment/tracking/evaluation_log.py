@@ -7,11 +7,11 @@ from statistics import mean
 from adame.evaluation.anatomy import Bound
 from adame.evaluation.figures import Figures
 from adame.evaluation.measures import RECALL
+from adame.evaluation.predictions import HELD_OUT as HELD_OUT
 from adame.evaluation.summary import Evaluation
 from adame.experiment.tracking.keys import slug
 
-HELD_OUT = "held_out"
-MEASURE_TAG = "adame.measure"
+MEASURE_TAG, RECOMMENDED_TAG = "adame.measure", "adame.recommended"
 _MOST_DOMAINS = 50  # with more, only the error and the objective's measure are logged by domain
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from statistics import mean
 from typing import TYPE_CHECKING
 
-from adame.experiment.tracking.evaluation_log import MEASURE_TAG
+from adame.experiment.tracking.evaluation_log import MEASURE_TAG, RECOMMENDED_TAG
 from adame.experiment.tracking.store import PARENT_TAG, UPSTREAM_TAG, Store
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ def save_view(store: Store, experiment: str) -> str:
     worst = {k for line in lines for k in line.metrics if k.partition("/")[2] in measures}
     columns = [
         *(f"metrics.`{key}`" for key in sorted(worst)),
+        *{f"tags.`{RECOMMENDED_TAG}`" for line in lines if RECOMMENDED_TAG in line.tags},
         *(f"params.`{key}`" for key in _varying([line.params for line in lines])[:_MOST_PARAMS]),
         *(f"tags.`{key}`" for key in _varying([line.tags for line in lines]) if key in _HASHES),
     ]

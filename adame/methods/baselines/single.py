@@ -32,6 +32,17 @@ def erm(context: Context) -> Ensemble:
     return Ensemble.of(member)
 
 
+def erm_of_pool(context: Context) -> Ensemble:
+    """`erm` without a fold. It is trained only if the pool's model is another kind of model."""
+    alike = bool(_erm_plan(context, "erm", 0).jobs[0].told) == bool(context.best.views)
+    alike &= context.trainer.partition.scheme == "crossfit"
+    return pool_best(context) if alike or not context.params.baselines.cross_fit else erm(context)
+
+
+def pool_best(context: Context) -> Ensemble:
+    return Ensemble.of(context.best)
+
+
 def erm_ensemble(context: Context) -> Ensemble:
     """The folds' all-domain models, and as many more as the rest of AdaME's cost buys."""
     best, trainer = context.best, context.trainer
@@ -66,8 +77,9 @@ def group_dro(context: Context) -> Ensemble:
 def dfr(context: Context) -> Ensemble:
     """Refit the first fold's last layer on the rows that it held out, balanced by domain."""
     trainer, base = context.trainer, context.best.models[0]
-    rows = trainer.partition.rows_scored(0)
-    weights = balanced_weights(trainer.partition.domains[rows])
+    partition = trainer.partition
+    rows = partition.rows_scored(partition.folds[partition.fit_rows].min())
+    weights = balanced_weights(partition.domains[rows])
     task = trainer.task(rows, trainer.seed("(dfr)"), weights)
     [member] = trainer.train([one_model(context, "dfr", LastLayer(), task, base)])
     return Ensemble.of(member, replace(context.best, models=(base,)))

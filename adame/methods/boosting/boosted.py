@@ -48,24 +48,28 @@ def adame(context: Context) -> Ensemble:
     # A pool that the clock cut short leaves time for one round, and none for refitting the gate.
     hurried = len(generalists(members)) < len(params.finetune.families)
     rounds = min(params.boost.rounds, 1) if hurried else params.boost.rounds
-    refit, movable = None, params.boost.refit_gate and not (aim.params.domain_known or hurried)
-    if context.q and movable and params.distill.gamma > 0 and aim.loss == "log":
-        folds = trainer.partition.folds[aim.rows]
-        refit = GateRefit(context.q.fit_logits, folds, params.distill.gamma, params.distill.tau)
+    movable = params.boost.refit_gate and not (aim.params.domain_known or hurried)
+
+    def refit(own: Aim) -> GateRefit | None:
+        if not (context.q and movable and params.distill.gamma > 0 and aim.loss == "log"):
+            return None
+        q_logits, folds = context.q.fit_logits[own.places], own.partition.folds[own.rows]
+        return GateRefit(q_logits, folds, params.distill.gamma, params.distill.tau)
+
     problem = problem_of(context, members, gate, aim)
     start = problem.anchor.alpha if problem.anchor else _q_weights(context, members)
-    boosted = boost(problem, start, rounds, propose, refit, on_round)
+    boosted = boost(problem, start, rounds, propose, refit(aim), on_round)
     if warning := noisy_domain(context, problem, aim.by_domain(boosted.mixture, np.add)):
         context.warn(warning)
 
     flops = _pool_flops(context) + training_flops(list(weak_learner.trained.values()))
     ensemble = Ensemble(tuple(members), boosted.alpha, gate and gate.then(boosted.head), flops)
-    untilted = gate and gate.then(replace(boosted.head, bias=boosted.head.bias - boosted.tilt))
 
     def again(half: Aim) -> Ensemble:
-        own = problem_of(context, members, untilted, half)
-        found = boost(own, own.anchor.alpha if own.anchor else boosted.alpha, min(rounds, 1))
-        return Ensemble(tuple(members), found.alpha, untilted and untilted.then(found.head))
+        own = problem_of(context, members, gate, half)
+        begin = own.anchor.alpha if own.anchor else boosted.alpha
+        found = boost(own, begin, min(rounds, 1), refit=refit(half))
+        return Ensemble(tuple(members), found.alpha, gate and gate.then(found.head))
 
     return replace(_with_halves(context, ensemble, again), fallback=_fallback(context))
 

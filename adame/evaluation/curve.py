@@ -1,0 +1,86 @@
+"""Is the worst domain short of data, or just hard? Its learning curve, on training rows only."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from adame.arrays import Floats
+from adame.core.answers.metrics import Interval
+from adame.data.splits.partition import TRAIN, UNUSED
+from adame.data.splits.strata import codes
+from adame.evaluation.figures import Curve, Verdict
+from adame.evaluation.predictions import held_out_predictions
+from adame.methods.context import Context
+from adame.methods.ensemble import Ensemble
+from adame.methods.judging import narrowed
+from adame.methods.members import Member, Trainer
+from adame.methods.pool import adapted_plan, each_domain, fit_losses, generalist_plan, generalists
+
+_SHARES = (0.25, 0.5, 1.0)
+_FEWEST_GROUPS, _OTHER_ROWS = 20, 20_000
+_DECAY = (0.5, 0.7, 1.0)
+"""What a doubling buys, as a share of what the last one did: at least, likely and at most."""
+_WORTHWHILE = 0.1  # of the domain's figure
+
+
+def learning_curve(context: Context, ensemble: Ensemble) -> Curve | None:
+    """For the domain where `ensemble` does worst. None if there is too little to draw one from."""
+    trainer, families = context.trainer, context.params.finetune.families
+    partition, aim = trainer.partition, trainer.aim
+    cheap = [
+        one.name for one in generalists(context.pool) if not hasattr(families[one.name], "adapt")
+    ]
+    answers = ensemble.held_out(partition)
+    if not (answers and cheap and context.params.boost.learning_curve):
+        return None
+    domain = int((errors := aim.errors(answers.predicted)).argmax())
+    own = partition.domains == domain
+    groups = np.arange(len(own)) if partition.groups is None else codes(partition.groups)
+    if len(present := np.unique(groups[own])) < _FEWEST_GROUPS or not errors[domain]:
+        return None
+    experts = (each_domain(trainer, context.pool, family)[domain] for family in cheap)
+    expert = min(experts, key=lambda one: fit_losses(trainer, one.held_out)[domain])
+
+    random = np.random.default_rng(trainer.seed("(curve)"))
+    turns = random.random(groups.max() + 1)  # a group is kept whole, once the share passes its turn
+    turns[present] = (random.permutation(len(present)) + 0.5) / len(present)
+    others = _OTHER_ROWS / max(len(partition.train_rows) - own.sum(), 1)
+    fits, sizes = {}, []
+    for share in _SHARES:
+        kept = (partition.splits == TRAIN) & (turns[groups] < np.where(own, share, others))
+        thin = narrowed(partition, partition.fit_rows, splits=np.where(kept, TRAIN, UNUSED))
+        member = _again(context, replace(trainer, partition=thin, prefix=f"curve-{share}/"), expert)
+        rule = aim.rule(trainer.domain_count)
+        rule = replace(rule, offsets=None if rule.offsets is None else rule.offsets[[domain]])
+        fits[str(share)] = replace(Ensemble.of(member), rule=rule)
+        sizes.append(int((kept & own).sum()))
+
+    said = held_out_predictions(fits, partition, aim.params)
+    assert said is not None
+    outcomes = (said.outcomes(n, partition.class_names, partition.domain_names) for n in fits)
+    estimates = [one.estimate(said.measure) for one in outcomes]
+    points = [Interval(*np.nan_to_num(one.intervals()[domain]).tolist()) for one in estimates]
+    gain = _next_gain(*(one.resampled()[:, domain] for one in estimates))
+    verdict: Verdict = "short of data" if gain.low > 0 else "cannot tell"
+    verdict = "just hard" if gain.high < _WORTHWHILE * points[-1].mean else verdict
+    name, family = partition.domain_names[domain], str(expert.family)
+    return Curve(name, family, said.measure, sizes, points, gain, verdict)
+
+
+def _again(context: Context, trainer: Trainer, expert: Member) -> Member:
+    """`expert`, trained as the pool's was, on the rows of `trainer`."""
+    params, family = context.params.finetune, str(expert.family)
+    [parent] = trainer.train([generalist_plan(trainer, family, params)])
+    if expert.domain is None or parent.views:
+        return parent if expert.domain is None else parent.views[expert.domain]
+    plan = adapted_plan(trainer, params.families[family], parent, expert.domain, params.focus)
+    return trainer.train([plan])[0]
+
+
+def _next_gain(quarter: Floats, half: Floats, whole: Floats) -> Interval:
+    """From paired draws. The last doubling says most, and the two together are less noisy."""
+    least, likely, most = _DECAY
+    last = Interval.of((half - whole + (quarter - whole) * likely / (1 + likely)) / 2)
+    low, high = (sorted((end * least, end * most)) for end in (last.low, last.high))
+    now = float(whole[0])  # no figure falls below zero
+    return Interval(min(last.mean * likely, now), min(low[0], now), min(high[1], now))

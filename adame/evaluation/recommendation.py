@@ -1,0 +1,112 @@
+"""The row to ship, from held-out training rows alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from adame.arrays import Floats
+from adame.core.answers.metrics import Interval
+from adame.evaluation.display import plus_minus, shortened, title
+from adame.evaluation.figures import Curve
+from adame.evaluation.predictions import Predictions
+from adame.evaluation.summary import Evaluation
+from adame.methods.registry import METHODS, PER_DOMAIN
+
+RECOMMENDED, MAJORITY = "recommended", "majority"
+NO_ADVICE = "No row is recommended, since none has a held-out figure to be judged by."
+_STEPS = ("worst-domain {}", "mean {} over the domains")
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    row: str
+    why: str
+
+
+def recommend(
+    evaluations: Sequence[Evaluation], held_out: Sequence[Predictions | None]
+) -> tuple[Recommendation | None, dict[str, str]]:
+    """From each replicate's. Beside it, a sentence for each method that clearly lost.
+
+    Methods that are clearly behind the best on the worst domain drop out. With few rows that tells
+    little, so those clearly behind on all domains together follow. The cheapest of the rest wins.
+    """
+    said, first = [one for one in held_out if one], evaluations[0]
+    left = [name for name in first.methods if all(name in one.methods for one in said)]
+    if len(said) < len(held_out) or not left:
+        return None, {}
+    drawn = {name: np.mean([_drawn(one, first, name) for one in said], axis=0) for name in left}
+    models = {name: max(one.methods[name].networks for one in evaluations) for name in left}
+    figures = [step.format(title(said[0].measure)) for step in _STEPS]
+    lost: dict[str, str] = {}
+    for step, figure in enumerate(figures):
+        best = min(left, key=lambda name: drawn[name][step, 0])
+        for name in left:
+            if (gap := Interval.of(drawn[name][step] - drawn[best][step])).low > 0:
+                lost[name] = f"{name} is clearly behind {best} in {figure}, by {_ranged(gap)}"
+        left = [name for name in left if name not in lost]
+    chosen = min(left, key=lambda name: (_narrow(name), models[name], drawn[name][0, 0]))
+    why = _why(chosen, {name: own[0] for name, own in drawn.items()}, models, lost, figures[0])
+    row = Recommendation(f"{chosen}/{first.split_names[-1]}", why)
+    return row, {name: f"On held-out training rows, {text}." for name, text in lost.items()}
+
+
+def curve_note(curve: Curve) -> str:
+    """The learning curve's verdict, as one sentence."""
+    verdict = f"is {curve.verdict}"
+    if curve.verdict == "cannot tell":
+        verdict = "may be short of data or just hard (its learning curve cannot tell)"
+    return (
+        f"The worst domain, {shortened(curve.domain, 40)}, {verdict}: twice its "
+        f"{curve.rows[-1]:,} training rows would lower the {curve.family} model's "
+        f"{title(curve.measure)} of {plus_minus(curve.points[-1].mean)} by about "
+        f"{_ranged(curve.gain, 'likely')}."
+    )
+
+
+def _drawn(said: Predictions, evaluation: Evaluation, method: str) -> Floats:
+    """(2, draws) the worst and the mean of the domains' figures, paired between methods."""
+    domains = [str(domain) for domain in range(said.domains.max() + 1)]
+    each = said.outcomes(method, evaluation.class_names, domains).estimate(said.measure).resampled()
+    return np.stack([np.nanmax(each, axis=1), np.nanmean(each, axis=1)])
+
+
+def _narrow(method: str) -> bool:
+    """It ignores the input or most domains, so it wins only where all else is clearly worse."""
+    return method == MAJORITY or (method.startswith(tuple(PER_DOMAIN)) and method not in METHODS)
+
+
+def _why(
+    chosen: str,
+    worst: Mapping[str, Floats],
+    models: Mapping[str, int],
+    lost: Mapping[str, str],
+    figure: str,
+) -> str:
+    def needs(name: str) -> str:
+        return f"{models[name]} model{'s' * (models[name] != 1)}"
+
+    best = min(worst, key=lambda name: (worst[name][0], name != chosen))
+    lead = f"On held-out training rows, {chosen} has the lowest {figure}, "
+    lead += f"{plus_minus(worst[best][0])}."
+    if best != chosen:
+        lead = (
+            f"On held-out training rows, the {figure} of {chosen}, {plus_minus(worst[chosen][0])}, "
+            f"is not clearly above the lowest, {plus_minus(worst[best][0])} for {best}: "
+            f"the gap is {_ranged(Interval.of(worst[chosen] - worst[best]))}."
+        )
+    cheaper = [name for name in lost if models[name] < models[chosen] and not _narrow(name)]
+    if rivals := [best] if best in lost else cheaper:
+        rival = min(rivals, key=lambda name: worst[name][0])
+        return f"{lead} It needs {needs(chosen)} and {rival} {models[rival]}, but {lost[rival]}."
+    if best != chosen and not _narrow(best):
+        return f"{lead} A prediction needs {needs(chosen)}, against {models[best]} for {best}."
+    if _narrow(chosen):
+        return f"{lead} Every method that learns from all domains is clearly behind."
+    return f"{lead} A prediction needs {needs(chosen)}, and no cheaper method is known to match it."
+
+
+def _ranged(found: Interval, level: str = "95%") -> str:
+    low, high = plus_minus(found.low), plus_minus(found.high)
+    return f"{plus_minus(found.mean)} ({level}: {low} to {high})"

@@ -1,0 +1,103 @@
+"""Held-out answers for any method: it is fitted again without each fold, and answers that fold."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from adame.arrays import Bools, Ints
+from adame.data.splits.partition import TRAIN, UNUSED, Partition
+from adame.errors import AdameError
+from adame.methods.baselines.single import erm, erm_ensemble, erm_of_pool, pool_best
+from adame.methods.boosting.boosted import adame, adanet
+from adame.methods.context import Context, Method
+from adame.methods.ensemble import Ensemble, Gate
+from adame.methods.members import Member
+
+_BY_HALVES = adame, adanet
+"""They bring their own."""
+_FROM_POOL: dict[Method, Method] = {erm: erm_of_pool, erm_ensemble: pool_best}
+"""Their models of each fold are in the pool already."""
+_UNJUDGED = Ensemble.of(Member.unscored("(not judged)", (), 1, 1))
+
+
+def judged(context: Context, methods: Mapping[str, Method]) -> dict[str, Ensemble]:
+    """Each method's ensemble, with the `halves` that give its held-out answers."""
+    fitted = {name: context.fit(method) for name, method in methods.items()}
+    partition = context.trainer.partition
+    if partition.scheme == "train":
+        return fitted
+    free = {n for n, one in fitted.items() if all(m.fit_scores is not None for m in one.used)}
+    halves: dict[str, list[Ensemble]] = {
+        name: []
+        for name, method in methods.items()
+        if method not in _BY_HALVES
+        and (name in free or method in _FROM_POOL or context.params.baselines.cross_fit)
+    }
+    members: dict[str, Member] = {}
+    for fold in range(max(partition.seeds, 2) if halves else 0):
+        other, own = _without(context, fold), partition.folds[partition.fit_rows] == fold
+        for name, found in list(halves.items()):
+            try:
+                fit = other.fit(_FROM_POOL.get(methods[name], methods[name]))
+                found.append(fit.of_members(partial(_joined, context, members, name, own)))
+            except AdameError as error:
+                context.warn(f"{name} has no held-out figure. Without fold {fold}: {error}")
+                fitted[name] = replace(fitted[name], halves=(_UNJUDGED,))
+                del halves[name]
+    return fitted | {name: replace(fitted[name], halves=(*own,)) for name, own in halves.items()}
+
+
+def narrowed(partition: Partition, fit_rows: Ints, **changes: Any) -> Partition:
+    """With fewer rows. Values keep their scale, so that models of both can be compared."""
+    other = replace(partition, **changes)
+    vars(other).update(scaling=partition.scaling, fit_rows=fit_rows)
+    return other
+
+
+def _without(context: Context, fold: int) -> Context:
+    """The fit as it would stand had `fold` been the test split. Nothing is trained for it."""
+    trainer, whole = context.trainer, context.trainer.partition
+    gone, own = whole.folds == fold, whole.folds[whole.fit_rows] == fold
+    splits = np.where(gone | (whole.splits != TRAIN), UNUSED, TRAIN)
+    splits[whole.fit_rows[own]] = "test"
+    hidden = {key: np.where(gone, -1, vars(whole)[key]) for key in ("labels", "domains", "folds")}
+    partition = narrowed(whole, whole.fit_rows[~own], splits=splits, **hidden)
+    trainer = replace(trainer, partition=partition, prefix=f"without-{fold}/")
+    members: dict[Member, Member] = {}
+
+    def member(one: Member) -> Member:
+        if one not in members:
+            members[one] = replace(
+                one,
+                models=one.models[fold:][:1] if whole.scheme == "crossfit" else one.models,
+                fit_scores=one.held_out[~own],
+                eval_scores=one.held_out[own],
+                views=tuple(map(member, one.views)),
+            )
+        return members[one]
+
+    other = Context(trainer, context.params, warn=lambda repeated: None)
+    other.pool = [member(one) for one in context.pool]
+    other.q, other.gate = (g and Gate(member(g.member), g.head) for g in (context.q, context.gate))
+    for method in _BY_HALVES:  # a student learns from the half that did not see this fold
+        if method in context.fitted and (halves := context.fitted[method].halves):
+            other.fitted[method] = halves[fold % 2].of_members(member)
+    return other
+
+
+def _joined(
+    context: Context, members: dict[str, Member], method: str, own: Bools, member: Member
+) -> Member:
+    """The pool's own member, or one of `members` that collects what each fold's model scored."""
+    gates = (gate.member for gate in (context.q, context.gate) if gate)
+    if known := next((one for one in (*context.pool, *gates) if one.name == member.name), None):
+        return known
+    if (name := f"{member.name}, to judge {method}") not in members:
+        scores = np.zeros((len(own), member.outputs), np.float32)
+        empty = Member.unscored(name, (), member.clip, member.outputs)
+        members[name] = replace(empty, fit_scores=scores)
+    members[name].held_out[own] = member.eval_scores
+    return members[name]

@@ -1,0 +1,133 @@
+"""The row to ship, and whether the worst domain is short of data."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from adame.errors import InputError
+from adame.evaluation.curve import learning_curve
+from adame.evaluation.recommendation import curve_note, recommend
+from adame.evaluation.report.table import build_table
+from adame.learners.neural.networks import Cnn
+from adame.methods.boosting.boosted import adanet
+from tests.evaluation.made_evaluations import make_evaluated, make_examples, make_replicates
+from tests.learners.toy_tasks import as_table
+from tests.methods.contexts import examples_of
+from tests.methods.test_judging import in_memory
+
+MADE = make_evaluated(make_examples())
+
+
+def advised(methods, rows=300, domains=3, group=1, replicates=1):
+    """`methods` gives each its models, and its error in each domain."""
+    random, count = np.random.default_rng(0), rows * domains
+    own, labels = np.arange(count) // rows, np.zeros(count, int)
+    wrong = [
+        random.permuted(np.arange(rows // group) / (rows // group) < np.c_[errors], axis=1)
+        for errors in (np.broadcast_to(errors, domains) for _, errors in methods.values())
+    ]
+    said = replace(
+        MADE.held_out,
+        labels=labels,
+        domains=own,
+        groups=np.arange(count) // group,
+        methods=np.array(list(methods)),
+        predicted=np.stack([one.ravel().repeat(group) for one in wrong]).astype(int),
+        confidence=np.ones((len(methods), count)),
+        log_odds=None,
+    )
+    any_one = MADE.evaluation.methods["adame"]
+    each = {name: replace(any_one, networks=models) for name, (models, _) in methods.items()}
+    evaluation = replace(MADE.evaluation, methods=each)
+    return recommend([evaluation] * replicates, [said] * replicates)
+
+
+def test_the_cheapest_that_is_not_clearly_worse_wins():
+    methods = {"erm": (1, [0.1, 0.1, 0.4]), "adanet": (9, [0.1, 0.1, 0.21])}
+    methods["adame"] = 20, [0.1, 0.1, 0.2]
+    chosen, lost = advised(methods)
+    assert (chosen.row, list(lost)) == ("adanet/test", ["erm"])
+    assert "0.200 for adame" in chosen.why and chosen.why.count(". ") == 1
+    assert "erm is clearly behind adame" in lost["erm"]
+
+
+def test_neither_rows_of_one_group_nor_replicates_count_as_fresh_evidence():
+    methods = {"erm": (1, 0.3), "adame": (20, 0.2)}
+    assert advised(methods, domains=1)[0].row == "adame/test"
+    assert advised(methods, domains=1, group=10, replicates=9)[0].row == "erm/test"
+
+
+def test_too_few_rows_never_make_majority_or_one_expert_win():
+    methods = {"majority": (1, 0.3), "expert-east": (1, 0.25), "adame": (20, 0.35)}
+    chosen, lost = advised(methods, rows=20)
+    assert (chosen.row, lost) == ("adame/test", {})
+    assert advised(methods, rows=3000)[0].row == "expert-east/test"
+
+
+def test_a_lucky_worst_domain_does_not_outweigh_a_clear_loss_on_the_rest():
+    chosen, lost = advised({"erm": (1, 0.25), "adame": (20, [0.3, *[0.1] * 9])}, 20, 10)
+    assert (chosen.row, list(lost)) == ("adame/test", ["erm"])
+    assert "but erm is clearly behind adame in mean error" in chosen.why
+
+
+def test_test_labels_and_test_answers_do_not_move_the_advice():
+    replicates = make_replicates(make_examples(), 2)
+    before = build_table("made", replicates)
+    shuffled = np.random.default_rng(0).permutation
+    examples = make_examples()
+    test = examples.splits == "test"
+    examples.labels[test] = shuffled(examples.labels[test])
+    others = [
+        replace(
+            other, predictions=replace(other.predictions, labels=shuffled(examples.labels[test]))
+        )
+        for other in make_replicates(examples, 2)
+    ]
+    after = build_table("made", others)
+    assert after.recommended == before.recommended and after.rows[0].worst != before.rows[0].worst
+    assert before.select("recommended")[0].id == before.recommended.row
+
+
+def test_without_held_out_rows_nothing_is_recommended_and_each_row_says_why():
+    table = build_table("made", [make_evaluated(make_examples(), scheme="train")])
+    assert table.recommended is None and "No row is recommended" in table.advice[0]
+    assert all("split.scheme: train" in row.held_out_note for row in table.rows)
+    with pytest.raises(InputError, match="Name a row"):
+        table.select("recommended")
+
+
+def curve_of(rows, columns, noise, **options):
+    """`east` is easy. `north` has a rule of its own, in `columns` columns, with flipped labels."""
+    random, domains = np.random.default_rng(0), np.repeat([0, 1], [200, rows])
+    x = random.normal(size=(len(domains), columns))
+    own = (x.sum(axis=1) > 0) ^ (random.random(len(x)) < noise)
+    x[domains == 0, 0] *= 10
+    inputs = as_table({f"x{k}": x[:, k] for k in range(columns)} | {"place": 5.0 * domains})
+    context = in_memory(examples_of(inputs, np.where(domains, own, x[:, 0] > 0) * 1, domains))
+    ensemble = context.fit(adanet)
+    context.params = replace(context.params, **options)
+    return learning_curve(context, ensemble), context
+
+
+def test_a_domain_with_a_long_rule_and_few_rows_is_short_of_data():
+    curve, _ = curve_of(500, 60, 0)
+    assert (curve.domain, curve.verdict) == ("north", "short of data")
+    assert curve.rows == pytest.approx([350 / 4, 350 / 2, 350], abs=1)
+    doubled, _ = curve_of(1000, 60, 0)
+    assert curve.gain.low < curve.points[-1].mean - doubled.points[-1].mean < curve.gain.high
+    assert "north, is short of data: twice its 350 training rows" in curve_note(curve)
+
+
+def test_a_noisy_domain_is_just_hard_and_a_small_one_cannot_be_told():
+    curve, _ = curve_of(2000, 2, 0.3)
+    assert (curve.domain, curve.verdict) == ("north", "just hard")
+    assert curve_of(80, 10, 0.3)[0].verdict == "cannot tell"
+
+
+def test_there_is_no_curve_if_it_is_turned_off_or_would_train_networks():
+    curve, context = curve_of(80, 2, 0.3)
+    params = context.params
+    assert curve and not curve_of(80, 2, 0.3, boost=replace(params.boost, learning_curve=False))[0]
+    networks = replace(params.finetune, families={"linear": Cnn()})
+    assert not curve_of(80, 2, 0.3, finetune=networks)[0]
