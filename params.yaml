@@ -59,13 +59,13 @@ boost:
   beta1: 0.001
   beta2: 0.001
   floor: 0.5
+  learning_curve: false
   weak_learner: {calls: 1, efforts: [0.5, 1], fresh: false, focus: 0.75}
   bounds: null
   baseline: none
   shrink: null
   tilt_gate: false
   refit_gate: true
-  learning_curve: true
 baselines:
   extra_models: 0
   cross_fit: true

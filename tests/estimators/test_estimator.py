@@ -186,6 +186,17 @@ def test_the_scorer_takes_the_worst_of_a_loss_too():
     assert score == pytest.approx(-log_loss(y[small], model.predict_proba(X[small])))
 
 
+def test_the_scorer_gives_the_domain_to_a_model_that_takes_it():
+    X, sites = np.random.default_rng(0).normal(size=(200, 2)), np.arange(200) % 2
+    y = (X[:, 0] > 0) == sites  # opposite rules, on rows that look alike
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make_pipeline(StandardScaler(), linear(domain_known=True))
+        model.fit(X, y, sample_domain=sites)
+        for one in (model, model[-1]):
+            assert worst_domain_scorer()(one, X, y, sample_domain=sites) > 0.9
+        assert worst_domain_score(y, model.predict(X), sites) < 0.7
+
+
 def test_the_scorer_says_how_to_turn_routing_on():
     X, y, sites = two_sites()
     search = GridSearchCV(

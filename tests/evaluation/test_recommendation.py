@@ -98,11 +98,11 @@ def test_without_held_out_rows_nothing_is_recommended_and_each_row_says_why():
 
 
 def curve_of(rows, columns, noise, **options):
-    """`east` is easy. `north` has a rule of its own, in `columns` columns, with flipped labels."""
+    """`east` is easy. `north` needs all `columns`, and has the share `noise` of wrong labels."""
     random, domains = np.random.default_rng(0), np.repeat([0, 1], [200, rows])
     x = random.normal(size=(len(domains), columns))
     own = (x.sum(axis=1) > 0) ^ (random.random(len(x)) < noise)
-    x[domains == 0, 0] *= 10
+    x[domains == 0, 1:] = 0
     inputs = as_table({f"x{k}": x[:, k] for k in range(columns)} | {"place": 5.0 * domains})
     context = in_memory(examples_of(inputs, np.where(domains, own, x[:, 0] > 0) * 1, domains))
     ensemble = context.fit(adanet)

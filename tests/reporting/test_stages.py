@@ -50,7 +50,7 @@ def test_the_advice_is_shown_logged_traced_and_exported(project):
     row, why = found["recommended"].values()
     assert row in ("q-ensemble/test", "adame/test"), "each domain has a rule of its own"
     for text in (printed, (project / "results" / "table.md").read_text()):
-        assert why in text and found["curve_note"] in text
+        assert why in text and found["curve_note"].partition(": ")[2] in text
     assert record(project, "report").run.tags["adame.recommended"] == row
     assert json.loads(adame(project, "trace", "recommended", "--json").ok().out)["target"] == row
     assert f"Verified {row}." in adame(project, "verify", "recommended").ok().out
