@@ -25,6 +25,7 @@ from adame.jobs.job import Job, Kept
 from adame.learners.neural.training.params import Phase, Training, plan_phases
 from adame.methods.boosting.weak_learner import WeakLearner
 from adame.methods.context import Context
+from adame.methods.ensemble import Ensemble
 from adame.methods.judging import judged
 from adame.methods.members import Trainer
 from adame.methods.registry import resolve
@@ -93,9 +94,9 @@ class Rehearsal:
             params.methods, self.partition.domain_names, not self.partition.class_names
         ).items():
             self.stage, self.optional = "boost", name == "erm-ensemble"
-            [ensemble] = judged(context, {name: method}).values()
+            judged(context, {name: method})
         self.optional = True  # the worst domain may be too small for a curve
-        learning_curve(context, ensemble)
+        learning_curve(context, Ensemble.of(context.best))
         if resolve(["adame"], ())["adame"] in context.fitted and params.boost.rounds:
             self.optional, context.params = True, replace(context.params, boost=params.boost)
             sizes = np.bincount(trainer.fit_domains, self.stands_for[self.partition.fit_rows])
