@@ -11,8 +11,9 @@ from adame.errors import TimeUpError
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.neural.architecture import Copies
 from adame.learners.neural.networks import Training
+from adame.learners.neural.text_networks import EncoderBody
 from adame.learners.registry import load_model, save_model
-from adame.learners.trunk.branches import Branches
+from adame.learners.trunk.branches import Branches, last_block
 from adame.learners.trunk.learner import Trunk
 from tests.learners.toy_tasks import CLASSES, toy
 
@@ -76,6 +77,19 @@ def test_a_folder_with_a_convolutional_network_keeps_its_weights(tmp_path):
     assert all(map(torch.equal, built.parameters(), source.parameters()))
     network = branches.fit(learner, task, CPU, trunk).model.network
     assert network.body.settings["fork"] == "model.encoder.stages.1.layers.1"
+
+
+@pytest.mark.parametrize(
+    ("kind", "fork"),
+    [("modernbert", "model.layers.1"), ("albert", "model.encoder")],  # ALBERT's layers are one
+)
+def test_a_block_may_have_settings_that_its_model_reads_or_several_outputs(kind, fork):
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "vocab_size": 9, "pad_token_id": 0}
+    config = transformers.AutoConfig.for_model(
+        kind, num_hidden_layers=2, num_attention_heads=2, **sizes
+    )
+    body = EncoderBody(config=config.to_json_string()).eval()
+    assert last_block(body, torch.tensor([[3, 4, 5], [6, 7, -1]])) == fork
 
 
 def test_stopped_experts_resume_to_the_same_model(tmp_path, monkeypatch):

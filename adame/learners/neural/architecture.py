@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map
 
 from adame.arrays import Ints
 from adame.data.inputs import Inputs
@@ -44,8 +45,17 @@ class Body(nn.Module):
 class Copies(nn.ModuleList):
     """Copies of a block on one input. Each row's outputs follow one another in the batch."""
 
-    def forward(self, *arguments: Any, **options: Any) -> Tensor:
-        return torch.stack([block(*arguments, **options) for block in self], 1).flatten(0, 1)
+    def forward(self, *arguments: Any, **options: Any) -> Any:
+        def joined(*own: Any) -> Any:
+            return torch.stack(own, 1).flatten(0, 1) if isinstance(own[0], Tensor) else own[0]
+
+        return tree_map(joined, *(block(*arguments, **options) for block in self))
+
+    def __getattr__(self, name: str) -> Any:
+        """Some models read their blocks' settings."""
+        blocks = vars(self).get("_modules")
+        plain = vars(blocks["0"]) if blocks and not name.startswith("_") else {}
+        return plain[name] if name in plain else super().__getattr__(name)
 
 
 def _side_by_side(body: Any, arguments: object, features: Tensor) -> Tensor:

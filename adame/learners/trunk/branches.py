@@ -77,7 +77,7 @@ def last_block(body: Body, sample: Tensor) -> str:
         if any(weight.ndim > 1 for weight in module.parameters()):
             body.set_submodule(name, Copies([module, module]))
             try:
-                with suppress(RuntimeError, TypeError, AttributeError, ValueError):
+                with suppress(Exception):  # Each architecture fails in its own way.
                     found = body(sample)
                     if found.shape == expected.shape and found.allclose(expected, 1e-3, 1e-3):
                         return str(name)
