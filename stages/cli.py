@@ -22,7 +22,7 @@ from .running.terminal import STATUS_FILE, note
 COMMANDS = {
     "Projects": ("projects", "init recipes inspect plan run ui"),
     "Stages": ("", "download split finetune train_q distill boost evaluate report"),
-    "Checks": ("checks", "trace verify compare fingerprint sync"),
+    "Checks": ("checks", "doctor trace verify compare fingerprint sync"),
     "Models": ("models", "export predict mixture"),
 }
 """By panel of the help: a folder, and the files in it. Each has a function of its own name."""
