@@ -55,6 +55,8 @@ class Setup:
     """Those that count. One more comes first, to warm up."""
     epochs: int = 10
     cpu_time: bool = False
+    workers: int | None = None
+    """Of the plain loop's DataLoader. None tries several counts."""
 
     def now(self) -> float:
         if self.device != "cpu":
@@ -84,10 +86,10 @@ def measure(device: str = "auto", **changes: Any) -> dict[str, Any]:
     setup = replace(setup, cpu_time=setup.cpu_time and where.type == "cpu")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        task = _generate(folder / "images", setup.size, setup.batch_size * min(setup.steps + 8, 32))
+        task = generate(folder / "images", setup.size, setup.batch_size * min(setup.steps + 8, 32))
         workers, plain = _plain(setup, folder / "images")
-        seconds = _train(setup, task, folder / "cache", rivals=(_bare(setup), plain))
-    ours, bare, usual = seconds.T
+        seconds = _train(setup, task, folder / "cache", rivals=(bare(setup), plain))
+    ours, least, usual = seconds.T
     rates = setup.batch_size * setup.steps / np.median(seconds, axis=0)
     return {
         **vars(setup),
@@ -95,12 +97,12 @@ def measure(device: str = "auto", **changes: Any) -> dict[str, Any]:
         "threads": torch.get_num_threads(),
         "loader_workers": workers,
         "images_per_second": dict(zip(("adame", "bare", "plain"), rates.tolist(), strict=True)),
-        "share_of_bare": float(np.median(bare / ours)),
+        "share_of_bare": float(np.median(least / ours)),
         "times_plain": float(np.median(usual / ours)),
     }
 
 
-def _generate(folder: Path, size: int, count: int) -> Task:
+def generate(folder: Path, size: int, count: int) -> Task:
     """Smooth random pictures, which compress about as photographs do."""
     random = np.random.default_rng(0)
     labels = np.arange(count) % CLASSES
@@ -140,7 +142,7 @@ def _train(setup: Setup, task: Task, cache: Path, rivals: tuple[Turn, ...]) -> n
     return np.array(turns[1:])
 
 
-def _bare(setup: Setup) -> Turn:
+def bare(setup: Setup) -> Turn:
     network, device = setup.network(), torch.device(setup.device)
     compute = pick_compute(network, device)
     network.to(device, memory_format=compute.layout)
@@ -178,8 +180,8 @@ def _plain(setup: Setup, folder: Path) -> tuple[int, Turn]:
         return min(turn(batches) for _ in range(3))
 
     # Workers save no CPU time: they only move it to other processes.
-    workers = 0
-    if not setup.cpu_time:
+    workers = setup.workers or 0
+    if setup.workers is None and not setup.cpu_time:
         most = min(os.cpu_count() or 1, 32)
         workers = min(sorted({0 if setup.device == "cpu" else 1, most // 2, most}), key=trial)
     batches = _batches(setup, folder, network.pretrained_cfg, workers)
@@ -215,7 +217,7 @@ def main() -> None:
     )
     for name in ("device", "model"):
         parser.add_argument(f"--{name}")
-    for name in ("size", "batch-size", "steps", "turns", "epochs"):
+    for name in ("size", "batch-size", "steps", "turns", "epochs", "workers"):
         parser.add_argument(f"--{name}", type=int)
     parser.add_argument("--cpu-time", action="store_true", help="for a machine that is shared")
     print(json.dumps(measure(**vars(parser.parse_args())), indent=2))

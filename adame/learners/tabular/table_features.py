@@ -3,10 +3,9 @@
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from adame.arrays import Floats, Ints
@@ -16,6 +15,9 @@ from adame.hashing import digest
 from adame.learners.base import Workspace
 from adame.learners.heads.model import Featuriser
 from adame.storage import read_json, write_json
+
+if TYPE_CHECKING:  # a user's network imports this file, on GPU workers that lack pandas
+    import pandas as pd
 
 _OUTLIER = 8.0  # in standard deviations: a mistyped cell must not decide a linear score alone
 _DENSE_WIDTH = 256
@@ -53,7 +55,7 @@ class TableFeatures(Featuriser):
         frame = require_inputs(inputs, Features, "A table learner").frame.iloc[rows]
         numbers, categories = [], []
         for name, column in frame.items():
-            if pd.api.types.is_float_dtype(column):
+            if column.dtype.kind == "f":
                 numbers.append(_fit_number(name, column.to_numpy()))
             else:
                 counts = column.value_counts().sort_index()
@@ -139,13 +141,13 @@ def _fit_number(name: str, values: Floats) -> Number:
     return Number(name, float(values.mean()), float(values.std()) if varies else 1.0)
 
 
-def _column(frame: pd.DataFrame, name: str) -> pd.Series:
+def _column(frame: "pd.DataFrame", name: str) -> "pd.Series":
     if name not in frame:
         raise InputError(f"The model needs the column {name!r}, which the input lacks. Add it.")
     return frame[name]
 
 
-def _as_numbers(frame: pd.DataFrame, name: str) -> Floats:
+def _as_numbers(frame: "pd.DataFrame", name: str) -> Floats:
     column = _column(frame, name)
     try:
         values: Floats = column.to_numpy(dtype=np.float64, na_value=np.nan)

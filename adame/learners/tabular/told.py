@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Features, Inputs, require_inputs
@@ -75,5 +74,7 @@ class ToldModel:
 
 
 def _with(table: Features, domains: Ints, count: int) -> Features:
+    import pandas as pd  # not above: a trunk is told too, on GPU workers that lack it
+
     column = pd.Categorical.from_codes(domains, [str(number) for number in range(count)])
     return replace(table, frame=table.frame.assign(**{_COLUMN: column}))
