@@ -54,7 +54,7 @@ def run(chosen: Sequence[tuple[Part, float]], device: str, out: Path, began: flo
 
 def _isolated(part: Part, device: str, deadline: float) -> Iterator[tuple[str, parts.Figures]]:
     """In a process of its own, since a CUDA error spoils its process and a kernel can hang."""
-    processes = multiprocessing.get_context("fork" if device == "cpu" else "spawn")
+    processes: Any = multiprocessing.get_context("fork" if device == "cpu" else "spawn")
     hear, tell = processes.Pipe(duplex=False)
     process = processes.Process(target=_check, args=(part, device, tell))
     process.start()
@@ -101,7 +101,7 @@ def main() -> int:
     options = parser.parse_args()
     seconds = SECONDS[options.device]
     if options.only:  # they share all the time
-        seconds = dict.fromkeys(options.only, sum(seconds.values()) / len(options.only))
+        seconds = dict.fromkeys(options.only, sum(seconds.values()) // len(options.only))
     chosen = [(getattr(parts, name), limit) for name, limit in seconds.items()]
     passed = run(chosen, options.device, options.out, BEGAN)
     print(options.out.read_text(), end="")

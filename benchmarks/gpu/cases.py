@@ -32,7 +32,7 @@ class Case:
 
     def fit(self, workspace: Workspace) -> Fit:
         """A trunk also gets its experts and Q. The losses stay the trunk's."""
-        fit = self.learner.fit(self.task, workspace)
+        fit: Fit = self.learner.fit(self.task, workspace)
         if isinstance(self.learner, Trunk):
             whole = Branches(DOMAINS, 2, 0.0).fit(self.learner, self.task, workspace, fit.model)
             return replace(fit, model=whole.model)
@@ -43,7 +43,11 @@ def cases(steps: int) -> dict[str, Case]:
     images, texts = _images(), _texts()
     head = -(-steps // 10)
     train = Training(head_steps=head, steps=steps, batch_size=16, learning_rate=2e-3)
-    tuned = {"pretrained": False, "train": train, "adapt": replace(train, head_steps=0, steps=head)}
+    tuned: Any = {
+        "pretrained": False,
+        "train": train,
+        "adapt": replace(train, head_steps=0, steps=head),
+    }
     cnn = Cnn(size=32, width=8, train=replace(train, learning_rate=1e-2))
     parts = replace(cnn.train, micro_batch_size=8, stochastic_depth=0.1, clip_norm=1.0)
     varied = replace(cnn, train=parts, augment=EVERY_AUGMENTATION)

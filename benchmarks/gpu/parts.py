@@ -30,8 +30,9 @@ from adame.learners.neural.networks import Augment, Timm, Training
 from adame.learners.neural.training.augment import mix, vary
 from adame.learners.neural.training.checkpoint import Checkpoint
 from benchmarks import throughput as loops
-from benchmarks.gpu.cases import EVERY_AUGMENTATION, Case, cases
-from benchmarks.gpu.fake_cuda import fake_cuda
+
+from .cases import EVERY_AUGMENTATION, Case, cases
+from .fake_cuda import fake_cuda
 
 Figures: TypeAlias = dict[str, Any]
 Checks: TypeAlias = dict[str, Callable[[], Figures]]
@@ -138,7 +139,7 @@ def nfnet(device: str) -> Checks:
 
     def fmow() -> Figures:
         """In ever smaller parts of a batch, until they fit."""
-        at_once = learner.train.batch_size
+        at_once = learner.train.batch_size or 2
         while True:
             try:
                 parts = replace(learner.train, micro_batch_size=at_once)
@@ -150,7 +151,7 @@ def nfnet(device: str) -> Checks:
     return {"fmow": fmow}
 
 
-def _timed(learner: Timm, device: str) -> Figures:
+def _timed(learner: Any, device: str) -> Figures:
     train, stamps, gpu = learner.train, [], device != "cpu"
 
     def progress(done: int, total: int) -> None:

@@ -111,7 +111,7 @@ def timm_settings(model: str, size: int | None, test_size: int | None) -> dict[s
 
 def _train_as_deepmind(nfnet: Any, stochastic_depth: float, dropout: float) -> None:
     """Its weights were trained with no rescaling of kept branches. timm's port rescales them."""
-    from timm.layers import DropPath
+    from timm.layers.drop import DropPath
 
     blocks = [block for stage in nfnet.stages for block in stage]
     for index, block in enumerate(blocks):
