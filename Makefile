@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WANTED := --constraint constraints.txt --editable '.[dev]'
+# uv does not read pip's settings, so it is told pip's index. Where it still fails, pip takes over.
+PIP_INDEX = $$($(BIN)/python -m pip config list | sed -nE "s/^(global|install)\.index-url='(.*)'/\2/p" | tail -n 1)
 
 .PHONY: repro test install lint generate
 
@@ -23,5 +26,8 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "AdaME needs Python 3.11 or newer. Name one: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	@index=$${UV_DEFAULT_INDEX:-$${PIP_INDEX_URL:-$(PIP_INDEX)}}; \
+	if [ -n "$$index" ]; then export UV_DEFAULT_INDEX="$$index"; fi; \
+	$(BIN)/uv pip install --python $(BIN)/python $(WANTED) || $(BIN)/python -m pip install $(WANTED)
 	touch $@
