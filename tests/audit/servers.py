@@ -162,6 +162,8 @@ def _mlflow(folder, port, database, s3):
     }
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", port]
     command += ["--workers", 1, "--artifacts-destination", "s3://team/mlflow"]
+    command += ["--allowed-hosts", f"mlflow.example.org,{HOST}:*"]
+    command += ["--cors-allowed-origins", "https://mlflow.example.org"]
     return _running(command, folder / "mlflow.log", signal.SIGKILL, env=env)
 
 

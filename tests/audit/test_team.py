@@ -4,6 +4,7 @@ import zipfile
 from types import SimpleNamespace
 
 import pytest
+import requests
 
 from tests.audit.servers import AWS, DATABASE_PASSWORD, HOST, Relay, team_servers
 from tests.projects import figures, record, table
@@ -138,3 +139,15 @@ def test_no_credential_is_printed_logged_or_stored(ann, servers):
         texts |= {name: source.read(name) for name in source.namelist()}
     assert b"adame.content_hash" in texts["the database"]
     assert not [where for where, text in texts.items() if any(s.encode() in text for s in SECRETS)]
+
+
+@pytest.mark.parametrize(
+    ("host", "origin", "status"),
+    [("mlflow", "mlflow", 200), ("other", "mlflow", 403), ("mlflow", "other", 403)],
+)
+def test_the_server_answers_to_the_names_that_it_was_given(servers, host, origin, status):
+    headers = {"Host": f"{host}.example.org", "Origin": f"https://{origin}.example.org"}
+    address = f"http://{HOST}:{servers.mlflow_port}/api/2.0/mlflow/experiments/search"
+    with requests.Session() as session:
+        session.trust_env = False
+        assert session.post(address, json={"max_results": 1}, headers=headers).status_code == status
