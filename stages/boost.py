@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 
 from .running.stage import ReplicateOption, Stage, run_stage
-from .running.terminal import note
+from .running.terminal import detail, note
 
 
 def boost(replicate: ReplicateOption = None) -> None:
@@ -29,7 +29,7 @@ def _work(stage: Stage) -> None:
     params, outputs = stage.params, stage.outputs
     with training(stage) as context:
         names = outputs.partition.domain_names
-        log = RoundLog(stage.run, outputs.partition, mixtures(params.boost, names), note)
+        log = RoundLog(stage.run, outputs.partition, mixtures(params.boost, names), detail)
         context.on_round = log.add
         regression = not outputs.partition.class_names
         if regression and (unfit := [m for m in params.methods if m.startswith(FOR_CLASSES)]):

@@ -17,7 +17,7 @@ import typer
 from adame.errors import AdameError, InputError, TableError
 from adame.experiment.tracking.redaction import redact
 
-from .running.terminal import STATUS_FILE, note
+from .running.terminal import note, tell, under_adame_run
 
 COMMANDS = {
     "Projects": ("projects", "init recipes inspect plan run ui"),
@@ -35,9 +35,10 @@ _SHORT_SPINS = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "0", "OPENBLAS_THREAD
 def main() -> None:
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.update({**_SHORT_SPINS, **os.environ})
-    code = invoke(sys.argv[1:])
-    if code and (status := os.environ.get(STATUS_FILE)):
-        Path(status).write_text(str(code))
+    if under_adame_run():
+        os.dup2(2, 1)  # it drops stdout with DVC's chatter, and outside code may print there
+    if code := invoke(sys.argv[1:]):
+        tell(code=code)  # DVC would hide it
     gc.freeze()  # collecting MLflow's and torch's objects on the way out takes a second
     sys.exit(code)
 
@@ -49,6 +50,8 @@ def invoke(arguments: Sequence[str]) -> int:
         _app(wanted)(list(arguments), prog_name="adame")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except KeyboardInterrupt:  # while the command is imported; Typer answers it later
+        return 130
     except TableError as error:
         _fail(f"{error}{_accepting(error, arguments)}")
         return 2

@@ -4,7 +4,7 @@ from adame.experiment.tracking.training_log import log_by_domain
 from adame.methods.saving import save_gate, save_members
 
 from .running.stage import ReplicateOption, Stage, run_stage
-from .running.terminal import note
+from .running.terminal import detail
 from .running.training import training
 
 
@@ -29,7 +29,7 @@ def _work(stage: Stage) -> None:
     for name, losses in {"q": distilled.q_losses, "gate": distilled.gate_losses}.items():
         stage.run.log({f"{name}/worst_task_loss": losses.max()})
         log_by_domain(stage.run, f"{name}/task_loss", stage.outputs.partition.domain_names, losses)
-    note(
+    detail(
         f"Worst task loss: {distilled.q_losses.max():.4f} with Q, "
         f"{distilled.gate_losses.max():.4f} with the gate. Kept {kept}."
     )

@@ -1,7 +1,7 @@
 """`adame split`: which rows train, which fit the weights, and which are evaluated."""
 
 from .running.stage import ReplicateOption, Stage, run_stage
-from .running.terminal import note, warn
+from .running.terminal import detail, warn
 
 
 def split(replicate: ReplicateOption = None) -> None:
@@ -40,4 +40,4 @@ def _work(stage: Stage) -> None:
     stage.run.log({f"rows/{slug(name)}": size for name, size in sizes.items()})
     by_domain = np.bincount(partition.domains[partition.fit_rows]).astype(float)
     log_by_domain(stage.run, "fit_rows", partition.domain_names, by_domain)
-    note("Rows: " + ", ".join(f"{size:,} {name}" for name, size in sizes.items()))
+    detail("Rows: " + ", ".join(f"{size:,} {name}" for name, size in sizes.items()))

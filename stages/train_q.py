@@ -8,7 +8,7 @@ from adame.experiment.tracking.training_log import log_by_domain
 from adame.methods.saving import save_gate, save_members
 
 from .running.stage import ReplicateOption, Stage, run_stage
-from .running.terminal import note
+from .running.terminal import detail, note
 from .running.training import training
 
 
@@ -38,4 +38,4 @@ def _work(stage: Stage) -> None:
     )
     errors = domain_errors(wrong, domains, trainer.domain_count)
     log_by_domain(stage.run, "q/error_on", trainer.partition.domain_names, errors)
-    note(f"Q names the wrong domain for {wrong.mean():.1%} of the rows that fit the weights.")
+    detail(f"Q names the wrong domain for {wrong.mean():.1%} of the rows that fit the weights.")

@@ -4,64 +4,98 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import typer
 
 from adame.data.sources.locations import locate_existing
 from adame.errors import InputError
-from adame.experiment.params.sections import parse_params
+from adame.experiment.params.sections import Params, parse_params
 from adame.experiment.params.yaml_file import parse_settings, parse_yaml, read_text
 from adame.experiment.project.creating import settle
 from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import sections
-from adame.experiment.project.scaffold import params_text
+from adame.experiment.project.pipeline import sections, steps
+from adame.experiment.project.scaffold import params_text, project_files
 from adame.experiment.reporting.formats import load_table
 from adame.storage import atomic
 
 from ..report import show
-from ..running.terminal import STATUS_FILE, SetOption
+from ..running.display import Display
+from ..running.terminal import RUN_VARIABLE, SetOption, note
+
+_INTERRUPTED = 130
 
 
-def run(settings: SetOption = None) -> None:
+def run(
+    settings: SetOption = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Also show DVC's lines and each trained model.")
+    ] = False,
+) -> None:
     """Update params.yaml, run every stage that is out of date, and print the table.
 
     Example: adame run --set boost.floor=0.1 --set 'replicates=[0, 1, 2]'
     """
     project = Project.here()
-    _update_params(project, settings or [])
+    params = _update_params(project, settings or [])
+    _check_pipeline(project)
     settle(project)
-    if code := _repro(project):
+    if code := _repro(project, Display(steps(params.replicates), verbose)):
         raise typer.Exit(code)
     show(load_table(project.results))
 
 
-def _update_params(project: Project, settings: list[str]) -> None:
+def _update_params(project: Project, settings: list[str]) -> Params:
     """A setting that is refused leaves the file as it was."""
     before = read_text(project.params_file)
-    if not (project.root / "dvc.yaml").exists():
+    if not any((project.root / name).exists() for name in ("dvc.yaml", "stage.sh")):
         raise InputError(f"There is no dvc.yaml in {project.root}. Make a project: adame init DIR")
     after = params_text(before, parse_settings(settings))
-    data = parse_params(after).data
+    params = parse_params(after)
+    data = params.data
     if data.path and not (data.source == "wilds" and data.mirror):  # a mirror fills the folder
         locate_existing(data.path, project.home)
     # DVC refuses a file that lacks one of a stage's sections.
     if settings or not set(sections("report")) <= set(parse_yaml(before)):
         with atomic(project.params_file) as scratch:
             scratch.write_bytes(after.encode())
+    return params
 
 
-def _repro(project: Project) -> int:
-    with TemporaryDirectory() as folder:
-        status = Path(folder) / "status"
-        environment = {**os.environ, "ADAME_PYTHON": sys.executable, STATUS_FILE: str(status)}
-        command = [sys.executable, "-P", "-m", "dvc", "repro"]
-        with subprocess.Popen(command, cwd=project.root, env=environment, stdout=2) as process:
-            # Ctrl-C reaches the stage too, which needs a moment to close its run.
-            handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-            try:
-                code = process.wait()
-            finally:
-                signal.signal(signal.SIGINT, handler)
-        return int(status.read_text()) if status.exists() else int(code != 0)
+def _check_pipeline(project: Project) -> None:
+    """Write the files that are missing. DVC would run what is left of one that is cut short."""
+    for name, text in project_files().items():
+        if not (file := project.root / name).exists():
+            with atomic(file) as scratch:
+                scratch.write_bytes(text.encode())
+        needed, held = text.partition("\nmetrics:")[0].strip().encode(), file.read_bytes().strip()
+        if name != ".dvc/config" and held != needed and needed.startswith(held):
+            raise InputError(f"{name} is cut short. To write it again: `rm {name} && adame run`.")
+
+
+def _repro(project: Project, display: Display) -> int:
+    changes = {"ADAME_PYTHON": sys.executable, RUN_VARIABLE: "1", "PYTHONUNBUFFERED": "1"}
+    reader, writer = os.pipe()
+    # Ctrl-C reaches the stage too, which needs a moment to close its run.
+    handler = signal.signal(signal.SIGINT, lambda *_: setattr(display, "code", _INTERRUPTED))
+    try:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "dvc", "repro"],
+            cwd=project.root,
+            env=os.environ | changes,
+            stdout=writer if display.verbose else subprocess.DEVNULL,
+            stderr=writer,
+        )
+        os.close(writer)
+        with process, display.live, os.fdopen(reader, errors="replace", newline="\n") as lines:
+            for line in lines:
+                display.hear(line)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if not process.returncode:
+        note(display.summary(), "dim")
+    elif display.code == _INTERRUPTED:
+        note("Stopped. Finished work is kept, and `adame run` goes on from there.")
+    elif display.code is None and not display.began:
+        note("If DVC names a damaged file of its own, or stage.sh, delete it and run this again.")
+    return process.returncode and (display.code or 1)

@@ -4,9 +4,9 @@ import time
 
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
-from .terminal import err, note, printable
+from .terminal import err, note, printable, tell, under_adame_run
 
-_QUIET_SECONDS = 60
+QUIET_SECONDS = 60
 
 
 class Bars(Progress):
@@ -19,7 +19,7 @@ class Bars(Progress):
             transient=True,
             refresh_per_second=4,
             redirect_stdout=False,
-            disable=not err().is_terminal,
+            disable=under_adame_run() or not err().is_terminal,
         )
         self._ids: dict[str, TaskID] = {}
         self._spoke = time.monotonic()
@@ -29,10 +29,16 @@ class Bars(Progress):
         if what not in self._ids:
             self._ids[what] = self.add_task(printable(what))
         self.update(self._ids[what], completed=done, total=total or None)
+        count = f"{what}: {done:,}" + (f" of {total:,}" if total else "")
+        if under_adame_run() and (done == total or time.monotonic() - self._spoke > 0.2):
+            whole, *parts = self.tasks  # the first bar counts the others
+            steps = whole.completed + sum(part.percentage for part in parts) / 100
+            tell(doing=count, share=min(steps / whole.total, 1) if whole.total else 0)
+            self._spoke = time.monotonic()
         if total and done >= total:
             self.remove(what)
-        elif self.disable and time.monotonic() - self._spoke > _QUIET_SECONDS:
-            note(f"{what}: {done:,}" + (f" of {total:,}" if total else ""))
+        elif self.disable and time.monotonic() - self._spoke > QUIET_SECONDS:
+            note(count)
             self._spoke = time.monotonic()
 
     def remove(self, what: str) -> None:

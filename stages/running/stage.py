@@ -13,7 +13,7 @@ from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import steps
 from adame.experiment.project.stage_run import StageRun, open_stage
 
-from .terminal import note, warn
+from .terminal import detail, tell, warn
 
 Stage: TypeAlias = StageRun
 ReplicateOption: TypeAlias = Annotated[
@@ -34,6 +34,7 @@ def run_stage(name: str, work: Callable[[Stage], None], replicate: int | None = 
     for step in steps(replicates if replicate is None else [replicate]):
         if step.stage == name:
             began = time.monotonic()
+            tell(step=step.name)
             with open_stage(project, text, step, warn) as stage:
                 work(stage)
-            note(f"{step.name} took {time.monotonic() - began:.1f} s", "dim")
+            detail(f"{step.name} took {time.monotonic() - began:.1f} s")

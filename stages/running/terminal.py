@@ -1,5 +1,6 @@
 """Results go to stdout and progress to stderr. Users' text is never read as markup or control."""
 
+import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -11,9 +12,8 @@ from rich.box import SIMPLE
 from rich.console import Console
 from rich.table import Table
 
-STATUS_FILE = "ADAME_STATUS_FILE"
-"""DVC hides a stage's exit code, so `adame run` names a file for it in this variable."""
-
+RUN_VARIABLE, EVENT = "ADAME_RUN", "\x1eadame "
+"""`adame run` sets the variable and reads its stages' stderr, where the mark starts an event."""
 
 out = cache(partial(Console, markup=False, emoji=False, highlight=False))
 err = cache(partial(Console, markup=False, emoji=False, highlight=False, stderr=True))
@@ -34,6 +34,20 @@ def note(line: str, style: str = "") -> None:
     err().print(printable(line), style=style, soft_wrap=True)
 
 
+def detail(line: str) -> None:
+    """A line of progress that `adame run` keeps for --verbose."""
+    if under_adame_run():
+        tell(detail=line)
+    else:
+        note(line, "dim")
+
+
+def tell(**event: object) -> None:
+    """Pass an event to the display of `adame run`, if there is one."""
+    if under_adame_run():
+        os.write(2, f"{EVENT}{json.dumps(event)}\n".encode())
+
+
 def warn(line: str) -> None:
     note(f"Warning: {line}", "yellow")
 
@@ -52,7 +66,7 @@ def show_table(headings: Sequence[str], *parts: Iterable[Sequence[str]], names: 
 
 def under_adame_run() -> bool:
     """Then `adame run` prints the table, and no stage needs to."""
-    return STATUS_FILE in os.environ
+    return RUN_VARIABLE in os.environ
 
 
 def printable(text: str) -> str:

@@ -18,7 +18,7 @@ from adame.methods.context import Context
 from adame.methods.members import Trainer
 
 from .progress import Bars
-from .terminal import note, warn
+from .terminal import detail, note, under_adame_run, warn
 
 
 @contextmanager
@@ -57,7 +57,7 @@ def _clock(stage: StageRun) -> Clock:
 class _Reporter(Watcher):
     def __init__(self, stage: StageRun, bars: Bars) -> None:
         self._stage, self._bars = stage, bars
-        self._title = f"{stage.record.step.name}: models"
+        self._title = "models" if under_adame_run() else f"{stage.record.step.name}: models"
         self._queued = self._done = 0
         self.results: dict[str, Result] = {}
 
@@ -76,6 +76,6 @@ class _Reporter(Watcher):
             return
         self.results[job.key] = result
         if not result.reused:
-            note(f"Trained {job.name} in {result.trained.seconds:.1f} s")
+            detail(f"Trained {job.name} in {result.trained.seconds:.1f} s")
         log_job(self._stage.run, job.name, result)
         self._stage.tracker.flush()

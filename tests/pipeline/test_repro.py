@@ -106,7 +106,7 @@ def test_a_second_repro_runs_and_logs_nothing(copy):
 
 
 def test_changing_a_penalty_trains_nothing(copy):
-    done = adame_process(copy, "run", "--set", "boost.beta2=0.05").ok()
+    done = adame_process(copy, "run", "--verbose", "--set", "boost.beta2=0.05").ok()
     assert ran(done.err) == ["boost@0", "evaluate@0", "report"]
     assert record(copy, "boost").run.metrics["models/trained"] == [(0, 0)]
     assert done.out.count("Error on test") == 1

@@ -184,7 +184,7 @@ def _extract(archive: Path, folder: Path) -> None:
 
 
 def _run(copy: Project, source: Path, records: Sequence[Record]) -> None:
-    shared = ("MLFLOW_", "DVC_", "ADAME_CACHE", "ADAME_STATUS_FILE")
+    shared = ("MLFLOW_", "DVC_", "ADAME_CACHE", "ADAME_RUN")
     environment = {k: v for k, v in os.environ.items() if not k.startswith(shared)}
     environment["PYTHONPATH"] = os.pathsep.join(
         filter(None, [str(source), os.getenv("PYTHONPATH")])
