@@ -63,15 +63,17 @@ def write_json(path: Path, content: Mapping[str, Any], version: int = 1) -> None
         scratch.write_text(text + "\n", encoding="utf-8")
 
 
-def read_json(path: Path, version: int = 1) -> dict[str, Any]:
+def read_json(
+    path: Path, version: int = 1, fix: str = "Restore it, or make it again."
+) -> dict[str, Any]:
     """Read what `write_json` wrote, less its `format` key. `version` is the newest one known."""
     try:
         content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
         found = int(content.pop("format"))
     except FileNotFoundError:
-        raise InputError(f"{path} is missing. Restore it, or make it again.") from None
+        raise InputError(f"{path} is missing. {fix}") from None
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"{path} is damaged. Restore it, or make it again.") from None
+        raise InputError(f"{path} is damaged. {fix}") from None
     if found > version:
         raise newer_format(path, found, version)
     return content

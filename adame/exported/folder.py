@@ -33,6 +33,7 @@ NAMES = frozenset(
 )
 """All that an export puts at the top of its folder."""
 _PACKED_BYTES = 64 << 20
+_FIX = "Copy or export the model again."
 
 
 def is_model_folder(path: Path) -> bool:
@@ -76,7 +77,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise InputError(
             f"{folder} is not a model: it has no {MANIFEST}. Give one that `adame export` wrote."
         )
-    manifest = read_json(folder / MANIFEST, FORMAT)
+    manifest = read_json(folder / MANIFEST, FORMAT, _FIX)
     if manifest.get("digest") != digest({k: v for k, v in manifest.items() if k != "digest"}):
         raise _damaged(folder, f"{MANIFEST} has changed since it was exported")
     return manifest
@@ -91,4 +92,4 @@ def check_files(folder: Path, manifest: Mapping[str, Any]) -> None:
 
 
 def _damaged(folder: Path, cause: str) -> InputError:
-    return InputError(f"The model in {folder} is damaged: {cause}. Copy or export it again.")
+    return InputError(f"The model in {folder} is damaged: {cause}. {_FIX}")

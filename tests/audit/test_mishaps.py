@@ -10,7 +10,7 @@ AWKWARD = "Mes données (été) #2, 100%"
 
 def test_a_moved_project_keeps_its_runs_and_their_artifacts(sh, reproduced, tmp_path):
     moved = sh.cd(sh.folder.rename(tmp_path / AWKWARD))
-    assert "Running stage 'boost@0'" not in moved("adame run").ok().err
+    assert "Running stage 'boost@0'" not in moved("adame run --verbose").ok().err
     moved("adame verify").ok()
     assert table(moved.folder) == table(reproduced.folder)
     run, client = record(moved.folder, "evaluate").run.id, store(moved.folder).client
@@ -47,7 +47,8 @@ def test_a_deleted_store_is_rebuilt_with_the_same_run_ids(sh):
 def test_a_damaged_store_stops_no_stage_and_says_what_to_do(sh):
     (sh / "mlflow.db").write_bytes(b"not a database" * 100)
     assert "move it away" in sh("adame report").ok().err
-    sh.broken("MLflow", "move it away")
+    sh(sh.broken("MLflow", "move it away")).ok()
+    sh("adame verify").ok()
 
 
 def test_a_deleted_experiment_is_restored_by_the_next_stage(sh):
@@ -78,7 +79,9 @@ def test_removed_replicates_and_methods_leave_nothing_and_come_back_from_the_run
     assert sh("adame trace erm/test").code == 2
 
     (sh / "mlflow.db").unlink()
-    log = sh("adame run --set 'replicates=[0]' --set 'methods=[erm, q-ensemble, adame]'").ok().err
+    log = (
+        sh("adame run -v --set 'replicates=[0]' --set 'methods=[erm, q-ensemble, adame]'").ok().err
+    )
     assert "Stage 'finetune@0' is cached" in log
     sh("adame verify").ok()
     assert table(sh.folder) == before

@@ -9,9 +9,11 @@ import pytest
 
 from adame import load
 from adame.data.images.sequences import PACKED_BYTES
-from adame.experiment.project.records import as_record
+from adame.experiment.project.paths import Project
+from adame.experiment.project.records import as_record, read_record, stored_records, write_record
 from adame.exported.folder import is_model_folder, read_manifest
 from adame.hashing import digest_files
+from tests.audit.forgery import forge
 from tests.learners.toy_tasks import toy
 from tests.model.exported import assert_as_evaluated, evaluated
 from tests.projects import SMALL, adame, make_project, set_params, table
@@ -138,6 +140,10 @@ def test_a_project_whose_images_cannot_be_read_still_exports_a_whole_model(tmp_p
     files = sorted((tmp_path / "photos").rglob("*.png"))
     packed = project / "outputs" / "download" / PACKED_BYTES
     packed.write_bytes(bytes(packed.stat().st_size))
+    forge(packed.parent)  # so that this is what download wrote, and the later stages read
+    for later, folder in stored_records(Project.at(project)):
+        later.inputs["download"] = read_record(packed.parent).content_hash
+        write_record(later, folder)
     shutil.rmtree(project / ".adame" / "cache")
     assert "--fast" in adame(project, "export", "model", "--no-log").ok().err
     model = load(project / "model", fast=True)

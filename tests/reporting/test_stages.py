@@ -68,5 +68,5 @@ def test_damaged_predictions_stop_the_report_and_keep_the_last_table(project):
     (project / "outputs" / "evaluate" / "0" / "predictions.npz").write_bytes(b"PK")
     ran = adame(project, "report")
     assert ran.code == 2
-    assert "adame evaluate" in ran.err
+    assert "predictions.npz is damaged" in ran.err
     assert table(project) == before

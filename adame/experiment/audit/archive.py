@@ -30,7 +30,8 @@ class Archive:
                 f"The run {run_id} has no {RECORD}: it is {stored.info.status}, and only a stage "
                 "of adame that has ended keeps one. `adame sync` closes those that were killed."
             )
-        self.known.append((read_record(folder), None))
+        fix = f"It is the store's copy, for the run {owner}. Name that run's git revision instead."
+        self.known.append((read_record(folder, fix), None))
         return self._known_run(stored.info.run_id) or self._known_run(tags.get(RECORD_TAG, ""))
 
     def input(self, record: Record, name: str) -> Record | None:

@@ -14,6 +14,8 @@ from adame.experiment.params.yaml_file import parse_yaml, read_text
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step
 
+_MD5 = partial(hashlib.md5, usedforsecurity=False)
+
 
 @dataclass(frozen=True)
 class Lock:
@@ -45,18 +47,33 @@ class Lock:
         return self.deps.get(step.name, {}).get(place(self.project, needed))
 
     def is_cached(self, step: Step) -> bool:
-        locked = self.out(step) or "none"
-        return (self.project.root / ".dvc/cache/files/md5" / locked[:2] / locked[2:]).is_file()
+        return self._copy(self.out(step) or "none").is_file()
 
     def restoring(self, step: Step) -> str:
         """The cheapest command that puts the step's folder back as it was locked."""
         if step.stage == "report":  # DVC keeps no copy, and it takes seconds
             return step.command
-        if self.is_cached(step):
+        lost = self._lost_copies(step) if self.is_cached(step) else []
+        if self.is_cached(step) and not lost:
             return command("dvc", "checkout", "--force", place(self.project, step))
-        if self.out(step) and self._has_remote():
-            return "dvc pull --force"
-        return "adame run"
+        fix = "dvc pull --force" if self.out(step) and self._has_remote() else "adame run"
+        # DVC trusts its cache, and would put a damaged copy back.
+        names = (file.relative_to(self.project.root) for file in lost)
+        return f"{command('rm', '-f', *names)} && {fix}" if lost else fix
+
+    def _copy(self, md5: str) -> Path:
+        return self.project.root / ".dvc/cache/files/md5" / md5[:2] / md5[2:]
+
+    def _lost_copies(self, step: Step) -> list[Path]:
+        """The step's files in DVC's cache that are not what their names, which are hashes, say."""
+
+        def is_lost(file: Path) -> bool:
+            return not file.is_file() or _md5(file) != file.parent.name + file.stem
+
+        if is_lost(listing := self._copy(self.out(step) or "")):
+            return [listing]
+        files = (self._copy(entry["md5"]) for entry in json.loads(listing.read_bytes()))
+        return list(filter(is_lost, files))
 
     def _has_remote(self) -> bool:
         files = (self.project.root / ".dvc" / name for name in ("config", "config.local"))
@@ -64,8 +81,10 @@ class Lock:
 
 
 def folder_md5(folder: Path, names: Iterable[str]) -> str:
-    md5, listing = partial(hashlib.md5, usedforsecurity=False), []
-    for name in sorted(names):
-        with (folder / name).open("rb") as file:
-            listing.append({"md5": hashlib.file_digest(file, md5).hexdigest(), "relpath": name})
-    return md5(json.dumps(listing).encode()).hexdigest() + ".dir"
+    listing = [{"md5": _md5(folder / name), "relpath": name} for name in sorted(names)]
+    return _MD5(json.dumps(listing).encode()).hexdigest() + ".dir"
+
+
+def _md5(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, _MD5).hexdigest()

@@ -32,7 +32,7 @@ def check_store(
         try:
             _check_run(store, record, run)
         except StoreError as error:
-            raise BrokenLinkError(_LINK, str(error), _SYNC) from None
+            raise BrokenLinkError(_LINK, str(error), error.command) from None
     yield Passed(_LINK, f"{len(runs)} runs in {store.name}, with their hashes, params and metrics")
 
 

@@ -69,6 +69,8 @@ def _model(archive: Archive, name: str) -> Origin | None:
     if not is_model_folder(Path(name)):
         return None
     about = read_manifest(Path(name))["provenance"]
+    if "records" not in about:
+        raise InputError(f"An estimator saved {name}, so no run lies behind it. See its README.md.")
     records = [as_record(content) for content in about["records"]]
     archive.known += ((record, None) for record in records)
     return Origin(name, "model", records[-1:], about["method"])

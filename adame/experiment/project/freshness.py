@@ -10,9 +10,9 @@ from adame.errors import InputError
 from adame.experiment.params.sections import Params, flatten, read_params
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import STAGES, Step, sections
-from adame.experiment.project.records import PROVENANCE, Record, require_record
+from adame.experiment.project.records import PROVENANCE, RESTORE, Record, require_record
 from adame.experiment.project.stage_code import stage_code, stage_weights
-from adame.hashing import digest
+from adame.hashing import digest, digest_file
 from adame.storage import write_json
 
 PLACES = ("data.path", "data.mirror")
@@ -83,6 +83,7 @@ def fresh_inputs(project: Project, params: Params, step: Step) -> dict[str, Reco
                 raise _stale(needed, f"{', '.join(keys[:3])} changed in params.yaml")
             if moved := [name for name in inputs if inputs[name] != record.inputs.get(name)]:
                 raise _stale(needed, f"the output of {moved[0]} changed")
+            _check_files(project, record)
             records[needed.name] = record
         return records[needed.name]
 
@@ -96,6 +97,15 @@ def check_data(project: Project, params: Params, download: Record) -> None:
         found = data_files(project, params)
     if found != download.data_files:
         raise _stale(download.step, "the data changed")
+
+
+def _check_files(project: Project, record: Record) -> None:
+    """Before any is read, since a damaged array may read without an error and change a result."""
+    for name, expected in record.outputs.items():
+        file = record.step.folder(project) / name
+        if not (file.is_file() and digest_file(file) == expected):
+            shown = file.relative_to(project.root).as_posix()
+            raise InputError(f"{shown} is {'damaged' if file.exists() else 'missing'}. {RESTORE}")
 
 
 def _stale(step: Step, cause: str) -> InputError:

@@ -22,6 +22,8 @@ RECORD = "run.json"
 PROVENANCE = "provenance"
 """The subfolder with the `params.yaml` and the `source.zip` that the stage ran with."""
 
+RESTORE = "Run `adame run`. If that cannot put it back, `adame verify` names a command that can."
+
 Status: TypeAlias = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 
 
@@ -96,11 +98,11 @@ def write_record(record: Record, folder: Path) -> None:
     write_json(folder / RECORD, dataclasses.asdict(record))
 
 
-def read_record(folder: Path) -> Record:
+def read_record(folder: Path, fix: str = RESTORE) -> Record:
     try:
-        return as_record(read_json(folder / RECORD))
+        return as_record(read_json(folder / RECORD, fix=fix))
     except (KeyError, TypeError, AttributeError):
-        raise InputError(f"{folder / RECORD} is damaged. Restore it, or make it again.") from None
+        raise InputError(f"{folder / RECORD} is damaged. {fix}") from None
 
 
 def as_record(content: Mapping[str, Any]) -> Record:

@@ -59,7 +59,7 @@ def load_table(folder: Path) -> Table:
     if not path.exists():
         raise InputError(f"{path} is missing. Run `adame run` first.")
     try:
-        return TypeAdapter(Table).validate_python(read_json(path))
+        return TypeAdapter(Table).validate_python(read_json(path, fix="Run `adame report`."))
     except ValidationError:
         raise InputError(f"{path} is damaged. Run `adame report`.") from None
 

@@ -1,6 +1,7 @@
 """Logs an exported folder as an MLflow model, and registers it."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from adame.experiment.exporting import Chosen
 from adame.experiment.tracking.evaluation_log import worst_key
 from adame.experiment.tracking.keys import slug
 from adame.experiment.tracking.publishing import hash_tags
-from adame.experiment.tracking.store import Store
+from adame.experiment.tracking.store import Store, pages
 from adame.experiment.tracking.tracker import sync
 
 DIGEST_TAG = "adame.model"
@@ -35,7 +36,7 @@ def _logged(client: Any, run: Any, chosen: Chosen, digest: str, folder: Path) ->
     from mlflow.entities import LoggedModelOutput
 
     query = f"tags.`{DIGEST_TAG}` = '{digest}' AND status = 'READY'"
-    for known in client.search_logged_models([run.experiment_id], query):
+    for known in pages(partial(client.search_logged_models, [run.experiment_id], query)):
         if client.list_logged_model_artifacts(known.model_id):
             return str(known.model_id)
     record = chosen.evaluated.record

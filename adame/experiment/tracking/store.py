@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import posixpath
+import shlex
 import socket
 import sqlite3
 import uuid
@@ -49,6 +50,9 @@ _DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
 
 class StoreError(AdameError):
     """The store cannot be reached, or refused a request."""
+
+    command = "adame sync"
+    """What puts the store right, once any cause that the message names is gone."""
 
 
 class Store:
@@ -114,14 +118,20 @@ class Store:
         except Exception as error:  # MLflow passes on those of requests, SQLAlchemy and boto
             said = " ".join(str(error).split()).partition(" [SQL:")[0]
             cause = redact(said)[:300].rstrip(".") or type(error).__name__
-            fix = "Check MLFLOW_TRACKING_URI, and that the server is up."
+            fix, command = "Check MLFLOW_TRACKING_URI, and that the server is up.", "adame sync"
             if isinstance(error, ImportError):
                 fix = "Install the drivers for teams: pip install 'adame-ml[team]'."
             elif _disk_is_full(error):
                 fix = "Check that the disk has room."
             elif self.database:
-                fix = "If it is damaged, move it away: `adame sync` logs the outputs' runs again."
-            raise StoreError(f"The MLflow store {self.name} failed: {cause}. {fix}") from error
+                file = shlex.quote(os.path.relpath(self.database, self.project.root))
+                command = f"mv {file} {file}.damaged && {command}"
+                fix = (
+                    f"If it is damaged, move it away and log the outputs' runs again: `{command}`."
+                )
+            failure = StoreError(f"The MLflow store {self.name} failed: {cause}. {fix}")
+            failure.command = command
+            raise failure from error
 
     def relocate(self) -> None:
         """Fix the artifact paths of the project's own store, in case its folder has moved."""
@@ -163,7 +173,7 @@ class Store:
             except MlflowException as error:
                 if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
                     raise
-            everywhere = _pages(partial(client.search_experiments, ViewType.ALL))
+            everywhere = pages(partial(client.search_experiments, ViewType.ALL))
             query = f"tags.`{RECORD_TAG}` = '{recorded}'"
             ids = [one.experiment_id for one in everywhere]
             return next(self.search(ids, query, run_view_type=ViewType.ALL), None)
@@ -171,7 +181,7 @@ class Store:
     def search(self, experiments: list[str], query: str, **options: Any) -> Iterator["StoredRun"]:
         """Oldest first."""
         order = ["start_time ASC"]
-        return _pages(
+        return pages(
             partial(self.client.search_runs, experiments, query, order_by=order, **options)
         )
 
@@ -241,7 +251,8 @@ def run_page(experiment_id: str, run_id: str) -> str:
     return f"/#/experiments/{experiment_id}/runs/{run_id}"
 
 
-def _pages(search: Callable[..., Any]) -> Iterator[Any]:
+def pages(search: Callable[..., Any]) -> Iterator[Any]:
+    """All that one of the client's searches finds. It gives a page at a time."""
     page = search()
     yield from page
     while page.token:

@@ -131,7 +131,7 @@ def store_ids(store: Store) -> dict[str, str]:
     """The store's id of each run that has a receipt, by the recorded id."""
     ids: dict[str, str] = {}
     for receipt in _receipts(store).glob("*.json"):
-        with suppress(InputError):
+        with suppress(InputError, KeyError):
             ids |= read_json(receipt)["ids"]
     return ids
 
@@ -199,7 +199,7 @@ def _publishing(store: Store) -> Iterator[None]:
         store.project.state.mkdir(parents=True, exist_ok=True)
         with FileLock(store.project.state / "publishing.lock"):
             if store.database and not (
-                seen.exists() and seen.read_text() == _state(store.database)
+                seen.exists() and seen.read_text(errors="replace") == _state(store.database)
             ):
                 shutil.rmtree(seen.parent, ignore_errors=True)
             yield

@@ -34,7 +34,7 @@ def pinned(spec: EncoderSpec, workspace: Workspace) -> EncoderSpec:
     if key not in workspace.memo:
         path = workspace.cache and workspace.cache / "frozen" / f"{name}.json"
         if path and path.exists():
-            workspace.memo[key] = replace(spec, **read_json(path))
+            workspace.memo[key] = replace(spec, **read_json(path, fix="Delete it."))
         else:
             from adame.learners.neural.device import check_gpu
 

@@ -1,5 +1,6 @@
 """Counts of word n-grams: made once for all rows, then weighed by each model's own vocabulary."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +10,7 @@ from scipy import sparse
 
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Texts, require_inputs
+from adame.errors import InputError
 from adame.hashing import digest
 from adame.learners.base import Task, Values, Workspace
 from adame.learners.heads.model import Featuriser
@@ -64,9 +66,10 @@ def count_ngrams(inputs: Inputs, longest: int, workspace: Workspace) -> Counts:
     key = f"ngrams:{name}"
     if key not in workspace.memo:
         path = workspace.cache and workspace.cache / "ngrams" / f"{name}.safetensors"
-        if path and path.exists():
-            arrays = read_arrays(path)
-        else:
+        arrays = None
+        with suppress(InputError):  # a missing or damaged file is made again
+            arrays = read_arrays(path) if path else None
+        if arrays is None:
             arrays = _count(texts, longest)
             if path:
                 with atomic(path) as scratch:
