@@ -15,6 +15,7 @@ def evaluate(replicate: ReplicateOption = None) -> None:
 
 def _work(stage: Stage) -> None:
     from adame.evaluation import summary
+    from adame.evaluation.importance import with_importance
     from adame.evaluation.official import official
     from adame.evaluation.predictions import FILE as PREDICTIONS
     from adame.evaluation.predictions import (
@@ -34,6 +35,7 @@ def _work(stage: Stage) -> None:
     evaluation = summary.evaluate(
         ensembles, predictions, examples, partition, allowed, params.evaluate.delta, params.aim
     )
+    evaluation = with_importance(evaluation, ensembles, examples, partition)
     evaluation = summary.with_curve(evaluation, outputs.folder("boost") / "curve.json")
     evaluation = replace(
         summary.with_rounds(evaluation, outputs.folder("boost") / "rounds.json"),

@@ -38,12 +38,14 @@ def _work(stage: Stage) -> None:
         setting_metrics,
     )
     from adame.experiment.tracking.publishing import NOTE_TAG
+    from adame.storage import read_json
 
     replicates = load_replicates(stage.project, stage.params.replicates)
     table = build_table(stage.params.recipe, replicates, stage.run_id)
     texts, plots = table_files(table), plot_files(table, replicates)
+    data = stage.record.dataset | read_json(stage.outputs.folder("download") / "inspection.json")
     texts[page.FILE] = page.render_page(
-        table, replicates, stage.outputs.inputs, plots, stage.run_id
+        table, replicates, data, stage.outputs.inputs, plots, stage.run_id
     )
     files = {name: text.encode() for name, text in texts.items()} | plots
     submission = {name: text.encode() for name, text in submission_files(replicates).items()}

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from copy import copy
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,15 +16,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from adame.arrays import Floats, Ints
 from adame.core.answers.decision import Answers
+from adame.data.inputs import make_texts
 from adame.data.splits.splitting import SMALL
 from adame.errors import InputError
-from adame.estimators import fitting, reading, saving
+from adame.estimators import fitting, reading, reporting, saving
 from adame.estimators.members import for_sparse, named
 from adame.estimators.metadata import known_domains
 from adame.learners.base import Workspace
 from adame.learners.outside.scikit_model import AsGiven
 from adame.learners.sharing import for_one_batch
 from adame.methods.coverage import cover
+from adame.methods.ensemble import Score
 from adame.methods.members import Member
 from adame.methods.params import AimParams
 from adame.methods.scoring import BatchScores
@@ -36,7 +39,8 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
     __metadata_request__fit: ClassVar = {**_BY_DOMAIN, "groups": True, "sample_weight": True}
     __metadata_request__predict = __metadata_request__predict_proba = _BY_DOMAIN
 
-    _known = False
+    _known = learning_curve = False
+    _comparison: reporting.Comparison | None = None
     _typed = _typed_gate = False
     """Whether the members, and Q, read typed columns. The caller's own get `X` as given."""
 
@@ -72,7 +76,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         examples, names = reading.read_examples(
             inputs, labels, classes, sample_domain, groups, weights
         )
-        reading.warn_of(examples, table, X)
+        found = reading.inspected(examples, table, X)
 
         trainer = fitting.trainer_of(self, examples, self._aim())
         gates, clusters = trainer.partition.domain_names, trainer.partition.clusters
@@ -92,11 +96,53 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         self.objective_, self.losses_, self.mixture_ = last.objective, last.losses, last.mixture
         errors = [one.error for one in self.summary_.held_out.domains.values()]
         self.domain_errors_, self.cut_short_ = np.array(errors), clock.cut
+        label, domain = (getattr(one, "name", None) for one in (y, sample_domain))
+        shown = {
+            **{k: v for k, v in self.get_params(deep=False).items() if np.isscalar(v)},
+            "costs": trainer.aim_params.costs,
+            "data.label": label and str(label),
+            "data.domain": domain and str(domain),
+            "data.domain_known": self._known,
+        }
+        found["name"] = f"{label or 'y'}{f' by {domain}' if domain else ''}"
+        self._comparison = reporting.Comparison.of(fitted.context, examples, found, shown)
         return self
 
     def predict_gate(self, X: Any, sample_domain: ArrayLike | None = None) -> Floats:
         """The gate's weights (n, p), in the order of `domains_`."""
         return self._answer(X, sample_domain)[0].gate
+
+    def report(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_domain: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        name: str | None = None,
+    ) -> reporting.Report:
+        """The page of a project's report, titled `name`, from rows that `fit` has not seen."""
+        check_is_fitted(self, "alpha_")
+        if self._comparison is None:
+            raise InputError("An earlier release fitted this model. For a report, fit it again.")
+        if sample_domain is None and len(self._gates) > 1:
+            raise InputError("The report is by domain. Give sample_domain, as in fit.")
+        X, labels = reading.checked(self, X, reset=False), reading.checked_labels(copy(self), y)
+        check_consistent_length(X, labels)
+        classes = getattr(self, "classes_", np.empty(0))
+        labels = reading.known_classes(labels, classes) if len(classes) else labels
+        table = reading.read_training(X, as_given=True) or make_texts([""] * len(labels))
+        table = reading.read_inputs(X, self.schema_) if self._typed and self.schema_ else table
+        examples, names = reading.read_examples(
+            table, labels, classes, sample_domain, groups, sample_weight
+        )
+        clusters = tuple(self._gates.get(one, -1) for one in pd.Index(names))
+        is_frame = isinstance(X, pd.DataFrame)
+        given = table.kind == "table" and (
+            pd.DataFrame(X),
+            lambda frame: self._score(frame if is_frame else frame.to_numpy())[0],
+        )
+        return self._comparison.report(examples, clusters, self._score(X)[0], given or None, name)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the folder that `adame export` writes, for `adame.load` and MLflow."""
@@ -129,6 +175,11 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = all(member.input_tags.sparse for member in given)
         return tags
 
+    def _html_repr(self) -> str:
+        """scikit-learn's `_repr_html_` and `_repr_mimebundle_` both show this."""
+        diagram = str(super()._html_repr())
+        return self._comparison.in_brief().html + diagram if self._comparison else diagram
+
     def _keep(self, arguments: dict[str, Any]) -> None:
         for name, one in arguments.items():
             if one is not self:
@@ -143,24 +194,28 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
 
     def _answer(self, X: Any, sample_domain: ArrayLike | None) -> tuple[Answers, Ints | None]:
         check_is_fitted(self, "alpha_")
-        X, workspace = reading.checked(self, X, reset=False), for_one_batch(Workspace())
-        inputs: Any = AsGiven(X)
-        given = typed = BatchScores(inputs, workspace)
-        if self._typed and self.schema_:
-            typed = BatchScores(reading.read_inputs(X, self.schema_), workspace)
-        gate, domains = self.ensemble_.gate, None
+        (score, rows), domains = self._score(reading.checked(self, X, reset=False)), None
         if sample_domain is not None:
             if not self._known:
                 raise InputError(
                     "To give sample_domain when predicting, fit with domain_known=True."
                 )
-            domains = known_domains(sample_domain, self._gates, len(inputs))
+            domains = known_domains(sample_domain, self._gates, rows)
+        return self.ensemble_.answer(score, domains), domains
+
+    def _score(self, X: Any) -> tuple[Score, int]:
+        """What gives any member's scores on `X`, and the number of its rows."""
+        inputs: Any = AsGiven(X)
+        given = typed = BatchScores(inputs, workspace := for_one_batch(Workspace()))
+        if self._typed and self.schema_:
+            typed = BatchScores(reading.read_inputs(X, self.schema_), workspace)
+        gate = self.ensemble_.gate
 
         def score(member: Member) -> Floats:
-            is_own = gate and member is gate.member and not self._typed_gate
+            is_own = gate and member.name == gate.member.name and not self._typed_gate
             return (given if is_own else typed).of(member)
 
-        return self.ensemble_.answer(score, domains), domains
+        return score, len(inputs)
 
     def _cover(self, X: Any, coverage: float, sample_domain: ArrayLike | None) -> NDArray[Any]:
         answers, domains = self._answer(X, sample_domain)

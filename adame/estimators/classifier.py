@@ -51,6 +51,8 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
     min_domain_rows : int, default=30
         Smaller domains are pooled into one. If that is still too small, its rows only train the
         all-domain members.
+    learning_curve : bool, default=False
+        Refit one member on less of the worst domain, so that reports say if it is short of data.
     n_jobs : int, default=None
         Models fitted at once.
     random_state : int, RandomState or None, default=None
@@ -84,6 +86,7 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
         gamma: float = 0.5,
         tau: float = 1.0,
         min_domain_rows: int = 30,
+        learning_curve: bool = False,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:

@@ -105,6 +105,7 @@ def params_of(estimator: Any, members: dict[str, Any] | None, domains: list[Any]
             beta2=estimator.penalty,
             floor=estimator.floor,
             baseline=estimator.baseline,
+            learning_curve=estimator.learning_curve and not estimator.time_limit,
             bounds=dict(zip(map(str, domains), limits, strict=True)) if limits else None,
         ),
     )

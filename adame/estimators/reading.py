@@ -18,9 +18,9 @@ from adame.arrays import Ints
 from adame.data.examples import Examples
 from adame.data.images.decoding import IMAGE_SUFFIXES
 from adame.data.inputs import Features, Inputs
-from adame.data.inspection import warnings_about
+from adame.data.inspection import inspect
 from adame.data.limits import MANY_NUMBERS
-from adame.data.names import column_key
+from adame.data.names import column_key, listing
 from adame.data.splits.partition import TRAIN
 from adame.data.streams import stream_inputs
 from adame.data.tables.columns import ONE_DOMAIN, Columns
@@ -128,7 +128,7 @@ def read_inputs(X: Any, schema: Schema) -> Inputs:
     if frame.empty:
         raise InputError("X has no rows. Give one or more.")
     (batch,) = stream_inputs(
-        frame, schema, len(frame), lambda text: warnings.warn(text, stacklevel=7)
+        frame, schema, len(frame), lambda text: warnings.warn(text, stacklevel=8)
     )
     return batch.inputs
 
@@ -172,16 +172,28 @@ def read_examples(
     return replace(examples, weights=counts), names
 
 
-def warn_of(examples: Examples, table: Inputs | None, X: Any) -> None:
-    """What `adame inspect` would say of the examples, whose inputs are `table` if there is one."""
+def inspected(examples: Examples, table: Inputs | None, X: Any) -> dict[str, Any]:
+    """What `adame inspect` would say, with its warnings. The inputs are `table`, if any."""
     if table is None:  # one number stands for each row, to find those that repeat
         rows = X @ np.random.default_rng(0).random(X.shape[1]) if issparse(X) else range(len(X))
         table = replace(
             make_features(pd.DataFrame({"": rows}, dtype=float)), schema=Schema("table")
         )
-    for text in warnings_about(replace(examples, inputs=table, splits=np.full(len(examples), ""))):
+    found = inspect(replace(examples, inputs=table, splits=np.full(len(examples), "")))
+    for text in found.warnings:
         if not text.startswith("Tiny"):  # fitting says what it does with those
             warnings.warn(text, stacklevel=3)
+    return found.as_json()
+
+
+def known_classes(y: NDArray[Any], classes: NDArray[Any]) -> Ints:
+    labels: Ints = pd.Index(classes.astype(object)).get_indexer(y.astype(object))
+    if (labels < 0).any():
+        raise InputError(
+            f"y holds {y.tolist()[labels.argmin()]!r}, and fit saw only "
+            f"{listing(map(repr, classes.tolist()))}. Leave out its rows, or fit again."
+        )
+    return labels
 
 
 def _divisible(groups: Ints, domains: Ints, names: NDArray[Any]) -> Ints:

@@ -35,6 +35,7 @@ class AdaMERegressor(RegressorMixin, AdaME):  # type: ignore[misc]
         penalty: float = 1e-3,
         rounds: int = 3,
         min_domain_rows: int = 30,
+        learning_curve: bool = False,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:

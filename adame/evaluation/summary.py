@@ -52,6 +52,8 @@ class Evaluation:
     worth_of_domain: list[float] | None = None
     """AdaME's held-out worst figure without the domain, and with it given."""
     curve: Curve | None = None
+    importance: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
+    """By method, column and domain: how far the log loss or RMSE rises when it is shuffled."""
 
     @property
     def split_names(self) -> list[str]:

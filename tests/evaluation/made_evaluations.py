@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from adame.core.answers.decision import Rule
 from adame.core.gate import GateHead
 from adame.core.mixtures import Mixtures
 from adame.data.examples import Examples
@@ -61,12 +62,13 @@ def make_ensembles(examples, partition, seed=0):
 
     def member(name, truth, outputs, skill, held_out=True):
         scores = rng.normal(size=(len(examples), outputs)).astype(np.float32)
-        scores[np.arange(len(examples)), truth] += skill
+        if truth.dtype.kind != "f":
+            scores[np.arange(len(examples)), truth] += skill
         models = tuple(Trained(f"{name}{k}", Path(), 1.0, 1e9, 0.0, (), {}) for k in range(2))
         fit = scores[partition.fit_rows] if held_out else None
         return Member(name, models, 12.0, fit, scores[partition.eval_rows])
 
-    classes, names = len(examples.class_names), partition.domain_names
+    classes, names = len(examples.class_names) or 1, partition.domain_names
     general = member("net", examples.labels, classes, 0.8)
     own = [
         member(f"net/{name}", examples.labels, classes, np.where(experts == k, 2.2, 0.5))
@@ -88,7 +90,8 @@ def make_evaluated(examples, replicate=0, methods=None, params=None, aim=None, *
     aim = aim or AimParams()
     partition = make_partition(examples, SplitParams(folds=2, **split), replicate)
     ensembles = make_ensembles(examples, partition, replicate)
-    ensembles = {name: ensembles[name] for name in methods or ensembles}
+    rule = Rule(scaling=partition.scaling)
+    ensembles = {name: replace(ensembles[name], rule=rule) for name in methods or ensembles}
     predictions = predict(ensembles, examples, partition, aim)
     evaluation = evaluate(ensembles, predictions, examples, partition, Mixtures(), 0.05, aim)
     if "adame" in ensembles:

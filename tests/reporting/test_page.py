@@ -1,6 +1,7 @@
 import base64
 import hashlib
 import io
+import re
 import shlex
 from dataclasses import asdict, replace
 from html.parser import HTMLParser
@@ -8,14 +9,21 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.special import expit
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import confusion_matrix
 
+from adame.data.inspection import inspect
+from adame.data.splits.splitting import SplitParams, make_partition
 from adame.evaluation.report.lettering import Lettering
 from adame.evaluation.report.mistakes import confident_mistakes
 from adame.evaluation.report.page import render_page
-from adame.evaluation.report.plots import gate_by_domain, plot_files
+from adame.evaluation.report.panels import Confusion
+from adame.evaluation.report.plots import _mixtures, gate_by_domain, plot_files
 from adame.evaluation.report.table import build_table
-from adame.experiment.reporting.replicates import load_evaluation
+from adame.experiment.reporting.replicates import load_evaluation, remeasured
 from adame.experiment.tracking.evaluation_log import setting_metrics
+from adame.methods.params import AimParams
 from adame.storage import write_json
 from tests.evaluation.made_evaluations import (
     HOSTILE_CLASSES,
@@ -46,8 +54,27 @@ class Parsed(HTMLParser):
 
 
 def page_of(examples, count=1, **options):
-    replicates = make_replicates(examples, count, **options)
-    return render_page(build_table("made", replicates), replicates, examples.inputs, PLOTS)
+    return rendered(examples, make_replicates(examples, count, **options))
+
+
+def rendered(examples, replicates):
+    data = inspect(examples).as_json() | {"name": "<b>visits</b>.csv"}
+    return render_page(build_table("made", replicates), replicates, data, examples.inputs, PLOTS)
+
+
+def mistakes_of(made, inputs, domain):
+    own = made.predictions.domains == domain
+    return confident_mistakes(made.outcomes("erm").take(own), made.predictions.rows[own], inputs)
+
+
+def words(page):
+    return " ".join("".join(Parsed(page.partition("<main>")[2]).texts).split())
+
+
+def make_values():
+    examples = make_examples(kind="table")
+    noise = np.random.default_rng(0).normal(size=len(examples))
+    return replace(examples, labels=noise * (1 + 3 * examples.domains), class_names=())
 
 
 @pytest.mark.parametrize("kind", ["image", "text", "table"])
@@ -64,6 +91,70 @@ def test_hostile_names_add_no_element_and_the_page_asks_for_nothing(kind):
     assert {link[1:] for link in links if link[0] == "#"} <= {a.get("id") for _, a in hostile.tags}
 
 
+def test_the_page_opens_with_the_data_the_question_and_the_answer_and_ends_with_the_theory():
+    examples, aim = make_examples(), AimParams("balanced", {"yes": {"no": 5}})
+    params = {"data.label": "ill", "data.domain": "ward"}
+    replicates = make_replicates(examples, 1, aim=aim, params=params)
+    page, chosen = rendered(examples, replicates), build_table("made", replicates).recommended
+    assert "<title>&lt;b&gt;visits&lt;/b&gt;.csv" in page
+    places = [
+        words(page).index(text)
+        for text in (
+            *("180 texts, from 3 domains (ward)", "The label, ill,", "no 50% yes 50%"),
+            *("each class counts equally", "taking yes for no costs 5", "is not known"),
+            *(f"Ship {chosen.row.removesuffix('/test')}", chosen.why, "95%: "),
+            *("Confusion matrices", "Calibration", "Appendix", "Theorem 1", "Lineage"),
+        )
+    ]
+    assert places == sorted(places)
+
+
+def test_test_labels_do_not_change_which_row_the_page_ships_or_the_order_of_the_rest():
+    def choice(made):
+        page = rendered(examples, [made])
+        return re.findall(r'<th scope="row">(.*?)</th>', page.split('class="choice"')[1])[:6]
+
+    examples = make_examples()
+    honest = make_evaluated(examples)
+    flipped = replace(examples, labels=examples.labels ^ (examples.splits == "test"))
+    recounted = remeasured(honest, flipped, make_partition(examples, SplitParams(folds=2), 0))
+    assert recounted.evaluation != honest.evaluation
+    assert choice(replace(recounted, held_out=honest.held_out)) == choice(honest)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_confusion_and_calibration_agree_with_scikit_learn(classes):
+    made = make_evaluated(make_examples(classes=tuple("abcde"[:classes]), size=200))
+    own = made.outcomes("erm")
+    found = Confusion.of(own)
+    counts = [[found.counts[true, said] for said in range(classes)] for true in range(classes)]
+    assert counts == confusion_matrix(own.labels, own.predicted).tolist()
+    event, chance = own.predicted == own.labels, own.confidence
+    if classes == 2:
+        event, chance = own.labels, expit(np.where(own.labels, 1, -1) * own.log_odds)
+    said, seen, low, high = np.transpose(found.calibration)
+    assert np.allclose([seen, said], calibration_curve(event, chance, n_bins=10), atol=1e-5)
+    assert (low < high).all()
+
+
+def test_many_classes_and_domains_give_a_page_of_bounded_size():
+    domains, classes = ([f"{kind} {k}" for k in range(n)] for kind, n in (("site", 10), ("c", 60)))
+    page = page_of(make_examples(domains, classes, size=240), methods=["adame"])
+    assert page.count('class="heat"') == 10 and 'class="matrix' not in page
+    assert "2 more domains" in page and len(page) < 400_000
+
+
+def test_a_mixture_of_rmses_is_that_of_the_pooled_rows():
+    examples = make_values()
+    made = make_evaluated(examples, methods=["erm-ensemble"])
+    table = build_table("made", [made])
+    line = _mixtures(table, Lettering.covering([])).axes[0].lines[0]
+    assert np.interp(1 / 3, *line.get_data()) == pytest.approx(table.rows[0].average.mean, 1e-3)
+    page = rendered(examples, [made])
+    assert 'data-power="2"' in page and "Residuals" in page and "Calibration" not in page
+    assert 'data-power="1"' in page_of(make_examples())
+
+
 def test_the_policy_allows_exactly_the_page_s_own_script():
     page = page_of(make_examples())
     script = page.split("<script>")[1].split("</script>")[0]
@@ -74,7 +165,7 @@ def test_each_row_opens_to_its_runs_and_to_a_command_that_a_shell_reads_as_meant
     examples = make_examples(HOSTILE_DOMAINS[:4])
     replicates = make_replicates(examples, 2)
     table = build_table("made", replicates)
-    page = render_page(table, replicates, examples.inputs, PLOTS)
+    page = rendered(examples, replicates)
     commands = [shlex.split(text) for text in Parsed(page).texts if text.startswith("adame trace ")]
     assert commands == [["adame", "trace", row.id] for row in table.rows]
     assert all(run in page for row in table.rows for run in row.runs)
@@ -97,7 +188,7 @@ def test_the_page_is_the_same_each_time_and_holds_no_path_or_address():
 def test_mistakes_are_the_domain_s_most_confident():
     examples = make_examples(size=200)
     made = make_evaluated(examples)
-    found = confident_mistakes(made, examples.inputs, "erm", "test", "north")
+    found = mistakes_of(made, examples.inputs, 1)
     wrong = made.predictions.wrong("erm") & (made.predictions.domains == 1)
     assert [m.confidence for m in found] == sorted(made.predictions.confidence[0, wrong])[::-1][:12]
     for mistake in found:
@@ -109,12 +200,12 @@ def test_mistakes_are_the_domain_s_most_confident():
 def test_pictures_are_small_and_bare_and_a_missing_one_is_no_failure(tmp_path):
     examples = make_examples(kind="image")
     made = make_evaluated(examples)
-    uri = confident_mistakes(made, examples.inputs, "erm", "test", "east")[0].picture
+    uri = mistakes_of(made, examples.inputs, 0)[0].picture
     picture = Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2])))
     assert picture.size == (192, 128)
     assert "comment" not in picture.info
     gone = replace(examples.inputs, items=[tmp_path / "gone.png"] * len(examples))
-    assert "cannot be read" in confident_mistakes(made, gone, "erm", "test", "east")[0].text
+    assert "cannot be read" in mistakes_of(made, gone, 0)[0].text
 
 
 def test_many_domains_share_their_expert_s_line_in_the_gate_s_chart():
@@ -138,13 +229,12 @@ def test_letters_that_no_font_has_keep_names_apart():
 def test_every_plot_is_drawn_without_a_warning(domains, methods):
     examples = make_examples(domains)
     replicates = make_replicates(examples, 1, methods=methods, params={"smoke": True})
-    table = build_table("made", replicates)
-    files = plot_files(table, replicates)
+    files = plot_files(build_table("made", replicates), replicates)
     assert list(files) == list(PLOTS)
     assert all(
         Image.open(io.BytesIO(one)).convert("L").getextrema()[0] < 60 for one in files.values()
     )
-    assert "SMOKE RUN" in render_page(table, replicates, examples.inputs, PLOTS)
+    assert "SMOKE RUN" in rendered(examples, replicates)
 
 
 def test_an_evaluation_that_holds_only_errors_is_still_reported(tmp_path):
@@ -157,9 +247,7 @@ def test_an_evaluation_that_holds_only_errors_is_still_reported(tmp_path):
     write_json(tmp_path / "evaluation.json", stored)
     old = replace(made, evaluation=load_evaluation(tmp_path))
     table = build_table("made", [old])
-    assert f"<b>{table.rows[-1].worst.mean:.3f}</b>" in render_page(
-        table, [old], examples.inputs, PLOTS
-    )
+    assert f"<b>{table.shipped.worst.mean:.3f}</b>" in rendered(examples, [old])
     assert (
         setting_metrics([old.evaluation], "adame")["test/worst_error"] == table.rows[-1].worst.mean
     )

@@ -2,15 +2,17 @@
 
 import base64
 import io
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from adame.arrays import Ints
 from adame.data.images.decoding import UnreadableImageError, open_image
 from adame.data.inputs import Images, Inputs, Texts
 from adame.evaluation.display import shortened
-from adame.evaluation.report.measured import Measured
+from adame.evaluation.measures import Outcomes
 
 MOST = 12
 _PIXELS = 192
@@ -24,44 +26,35 @@ class Mistake:
     """Counted from 1."""
     label: str
     predicted: str
-    confidence: float | None
+    confidence: float
     picture: str | None = None
     """A data URI."""
     text: str | None = None
-    cells: list[tuple[str, str]] = field(default_factory=list)
+    cells: dict[str, str] | None = None
 
 
-def confident_mistakes(
-    evaluated: Measured, inputs: Inputs, method: str, split: str, domain: str
-) -> list[Mistake]:
-    evaluation, predictions = evaluated.evaluation, evaluated.predictions
-    outcomes, classes = evaluated.outcomes(method), evaluation.class_names
-    own = (predictions.splits == split) & (outcomes.domains == outcomes.domain_names.index(domain))
-    wrong = np.flatnonzero(own & (outcomes.predicted != outcomes.labels))
-    gravity = outcomes.confidence if classes else outcomes.losses("mae")
-    found = []
+def confident_mistakes(own: Outcomes, rows: Ints, inputs: Inputs) -> list[Mistake]:
+    """Among `own`, which are the outcomes of `rows` of the `inputs`."""
+    wrong, classes = np.flatnonzero(own.predicted != own.labels), own.class_names
+    gravity, found = own.confidence if classes else own.losses("mae"), []
     for place in wrong[np.argsort(-gravity[wrong], kind="stable")[:MOST]]:
-        pair = outcomes.labels[place], outcomes.predicted[place]
+        pair, row = (own.labels[place], own.predicted[place]), int(rows[place])
         label, predicted = (classes[one] if classes else f"{one:.6g}" for one in pair)
-        confidence = float(gravity[place]) if classes else None
-        found.append(Mistake(int(predictions.rows[place]) + 1, label, predicted, confidence))
-    return [_with_input(mistake, inputs) for mistake in found]
+        confidence = float(own.confidence[place])
+        found.append(Mistake(row + 1, label, predicted, confidence, **_shown(inputs, row)))
+    return found
 
 
-def _with_input(mistake: Mistake, inputs: Inputs) -> Mistake:
-    row = mistake.example - 1
+def _shown(inputs: Inputs, row: int) -> dict[str, Any]:
     if isinstance(inputs, Texts):
-        return replace(mistake, text=shortened(" ".join(inputs.items[row].split()), _LETTERS))
+        return {"text": shortened(" ".join(inputs.items[row].split()), _LETTERS)}
     if isinstance(inputs, Images):
         try:
-            return replace(mistake, picture=_thumbnail(inputs.items[row]))
+            return {"picture": _thumbnail(inputs.items[row])}
         except UnreadableImageError:  # linked images may be on another machine
-            return replace(mistake, text="(The image cannot be read here.)")
+            return {"text": "(The image cannot be read here.)"}
     values = inputs.frame.iloc[row, :_COLUMNS]
-    cells = [(str(name), _cell(value)) for name, value in values.items()]
-    if (rest := inputs.frame.shape[1] - len(cells)) > 0:
-        cells.append((f"and {rest:,} more", ""))
-    return replace(mistake, cells=cells)
+    return {"cells": {str(name): _cell(value) for name, value in values.items()}}
 
 
 def _thumbnail(item: bytes | Path) -> str:
@@ -76,5 +69,5 @@ def _thumbnail(item: bytes | Path) -> str:
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return "(empty)" if np.isnan(value) else f"{value:.7g}"
+        return "–" if np.isnan(value) else f"{value:.7g}"
     return shortened(str(value), 40)

@@ -2,62 +2,100 @@
 
 import base64
 import hashlib
+import json
+import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from adame.data.inputs import Inputs
 from adame.evaluation import display as text
+from adame.evaluation.predictions import HELD_OUT
 from adame.evaluation.report.blocks import blocks, caption
-from adame.evaluation.report.lineage import links, public_params
-from adame.evaluation.report.measured import Measured
+from adame.evaluation.report.measured import Measured, Origin
 from adame.evaluation.report.mistakes import confident_mistakes
+from adame.evaluation.report.panels import Confusion, Residuals
+from adame.evaluation.report.plots import power
 from adame.evaluation.report.table import Table
 
 FILE = "report.html"
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_MOST_PANELS = 60
+_ABSOLUTE = re.compile(r"(?:[/~\\]|[A-Za-z]:[/\\]).*?([^/\\]*)[/\\]*", re.DOTALL)
+_ADDRESSES = ("data.mirror",)  # one may hold a token, and none decides a figure
 
 
 def render_page(
     table: Table,
     replicates: Sequence[Measured],
-    inputs: Inputs,
+    data: Mapping[str, Any],
+    inputs: Inputs | None,
     plots: Mapping[str, bytes],
     run_id: Callable[[str], str] = lambda recorded: recorded,
 ) -> str:
-    """Tables cover all replicates. What looks into one model uses the first."""
-    first, featured = replicates[0], table.featured(table.splits[-1])
-    others = [row for row in table.on(featured.split) if row is not featured]
-    major = table.major_domains(featured)
-    script = (_TEMPLATES / "mixture.js").read_text(encoding="utf-8")
-    page = _environment().get_template("report.html")
+    """Tables cover all replicates. What looks into one model uses the first.
+
+    `data` is what `adame inspect --json` gives, and a `name`. With no `inputs`, the result is the
+    short form for a notebook's cell.
+    """
+    first, in_project = replicates[0], not isinstance(replicates[0].record, Origin)
+    row = table.shipped if in_project else table.featured(table.splits[-1])  # an estimator is AdaME
+    major, classes = table.major_domains(row), first.evaluation.class_names
+    said, on_split = first.outcomes(row.method), first.predictions.splits == row.split
+    own = {d: on_split & (said.domains == said.domain_names.index(d)) for d in major[:_MOST_PANELS]}
+    worst = said.take(own[major[0]]), first.predictions.rows[own[major[0]]]
+    script, costs = (_TEMPLATES / "report.js").read_text(encoding="utf-8"), said.costs
+    page = _environment().get_template("report.html" if inputs else "notebook.html")
     return page.render(
+        data=data,
+        classes=classes,
+        costly=[] if costs is None else np.argwhere(costs != 1 - np.eye(len(costs))).tolist(),
         table=table,
         caption=caption(table),
         blocks=blocks(table),
-        rows={row.id: row for row in table.rows},
-        featured=featured,
-        rival=min(others, key=lambda row: row.lead.worst.mean, default=None),
+        subject=row,
+        tested=row.split != HELD_OUT,
+        where="held-out rows" if row.split == HELD_OUT else row.split,
         replicates=replicates,
         first=first,
-        own=first.evaluation.methods[featured.method],
         plots={Path(name).stem: base64.b64encode(png).decode() for name, png in plots.items()},
         major=major,
-        mistakes=confident_mistakes(first, inputs, featured.method, featured.split, major[0]),
-        covered=text.covered(featured.measure),
-        measure=text.title(featured.measure),
-        links=links(replicates, run_id),
-        params=public_params(first.record.params),
+        panels={d: (Confusion if classes else Residuals).of(said.take(own[d])) for d in own},
+        importance=first.evaluation.importance.get(row.method),
+        mistakes=inputs and confident_mistakes(*worst, inputs),
+        covered=text.covered(row.measure),
+        measure=text.title(row.measure),
+        power=power(row.measure),
+        in_project=in_project,
+        run_id=run_id,
+        params=_public_params(first.record.params),
         style=Markup((_TEMPLATES / "report.css").read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
 
 
+def _public_params(params: Mapping[str, Any]) -> dict[str, str]:
+    """The params that are set, with nothing that says where this machine keeps its files."""
+    shown = {}
+    for key, value in params.items():
+        if value is None or key in _ADDRESSES:
+            continue
+        if not isinstance(value, str):
+            shown[key] = json.dumps(value, ensure_ascii=False)
+        else:
+            shown[key] = f"…/{path[1]}" if (path := _ABSOLUTE.fullmatch(value)) else value
+    return shown
+
+
+@cache
 def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
@@ -69,7 +107,13 @@ def _environment() -> Environment:
         finalize=_visible,
     )
     environment.filters.update(
-        verdict=text.verdict,
+        capital=text.capital,
+        commas="{:,}".format,
+        count=lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
+        figure=text.plus_minus,
+        percent=lambda share: f"{share:.0%}" if 0.01 <= share <= 0.99 else f"{share:.2%}",
+        rough=lambda value, digits=4: f"{float(f'{value:.{digits}g}'):,g}",
+        title=text.title,
         limit=text.upper_limit,
         quote=shlex.quote,
         short=lambda name, most: text.shortened(text.visible(name), most),

@@ -38,8 +38,10 @@ _STYLE = {
 }
 
 
-def plot_files(table: Table, replicates: Sequence[Measured]) -> dict[str, bytes]:
-    """Each PNG, by its path from `results/`. They show the last split, which is the test."""
+def plot_files(
+    table: Table, replicates: Sequence[Measured], most: int | None = None
+) -> dict[str, bytes]:
+    """The first `most` PNGs, by path from `results/`. They show the last split, the test."""
     evaluation, row = replicates[0].evaluation, table.featured(table.splits[-1])
     weights = evaluation.methods[row.method].weights
     say = Lettering.covering([*evaluation.domain_names, *evaluation.methods, *weights.members])
@@ -51,7 +53,7 @@ def plot_files(table: Table, replicates: Sequence[Measured]) -> dict[str, bytes]
     with matplotlib.style.context(["default", {**_STYLE, "font.family": say.families}]):
         figures = {
             "error_by_domain": (f"{measure} by domain on {split}", _dots(table, row, say)),
-            "error_by_mixture": (f"{measure} against λ on {split}", _mixtures(table, row, say)),
+            "error_by_mixture": (f"{measure} against λ on {split}", _mixtures(table, say)),
             "objective_by_round": ("Boosting, on the fit rows", _rounds(replicates, say)),
             "alpha": (f"Weights α ({of})", _heatmap(alpha, weights.gates, "member", say)),
             "gate_by_domain": (
@@ -59,12 +61,17 @@ def plot_files(table: Table, replicates: Sequence[Measured]) -> dict[str, bytes]
                 _heatmap(gate_by_domain(evaluation, row), weights.gates, "domain", say),
             ),
         }
-        for name, (heading, figure) in figures.items():
+        for name, (heading, figure) in list(figures.items())[:most]:
             figure.suptitle(f"{heading}\n{SMOKE}" if table.smoke else heading)
             content = io.BytesIO()
             figure.savefig(content, format="png", metadata={"Software": None})
             files[f"plots/{name}.png"] = content.getvalue()
     return files
+
+
+def power(measure: str) -> int:
+    """Domains' figures mix by the mean of this power of them."""
+    return 2 if measure.endswith("rmse") else 1
 
 
 def gate_by_domain(evaluation: Evaluation, row: Row) -> dict[str, list[float]]:
@@ -109,23 +116,24 @@ def _dots(table: Table, featured: Row, say: Lettering) -> Figure:
     return figure
 
 
-def _mixtures(table: Table, featured: Row, say: Lettering) -> Figure:
+def _mixtures(table: Table, say: Lettering) -> Figure:
     """For each of the hardest domains, the figure as its share λ grows and the rest stay equal."""
-    if len(names := table.major_domains(featured)) < 2:
+    if len(names := table.major_domains(shipped := table.shipped)) < 2:
         return _empty("There is one domain.")
-    rows = sorted(table.on(featured.split), key=lambda r: (r is not featured, r.lead.worst.mean))
+    rows, p, shares = table.on(shipped.split), power(shipped.measure), np.linspace(0, 1, 21)
+    rows.sort(key=lambda row: (row is not shipped, row.held_out.mean if row.held_out else np.inf))
     curves = {
         say(row.method): np.array([row.lead.domains[name].mean for name in names])
         for row in rows[:_MOST_METHODS]
     }
-    if featured.certificate is not None:
-        curves["certificate"] = np.array([featured.domains[name].limit for name in names])
+    if shipped.certificate is not None:
+        curves["certificate"] = np.array([shipped.domains[name].limit for name in names])
     figure = Figure((9, 3.8))
     panels = figure.subplots(1, min(len(names), _MOST_PANELS), sharey=True)
     for k, axes in enumerate(panels):
         for label, own in curves.items():
-            ends = [np.delete(own, k).mean(), own[k]]
-            axes.plot(ends, "--" if label == "certificate" else "-", ms=4)
+            mixed = ((1 - shares) * np.delete(own**p, k).mean() + shares * own[k] ** p) ** (1 / p)
+            axes.plot(shares, mixed, "--" if label == "certificate" else "-")
         axes.set(title=say(names[k]), xlabel="its share λ")
     figure.legend(panels[0].lines, list(curves), loc="outside lower center", ncols=3)
     return figure

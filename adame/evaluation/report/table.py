@@ -119,6 +119,11 @@ class Table:
         """AdaME's row, or else the last."""
         return next((row for row in self.on(split) if row.method == ADAME), self.on(split)[-1])
 
+    @property
+    def shipped(self) -> Row:
+        """The recommended row, or else the featured one of the last split."""
+        return self.select(RECOMMENDED)[0] if self.recommended else self.featured(self.splits[-1])
+
     def major_domains(self, row: Row) -> list[str]:
         """Those that can be the worst, from the hardest down."""
         names = [name for name in row.domains if name not in self.minor_domains] or row.domains

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from adame.data.inputs import Features
 from adame.jobs.job import Trained
 from adame.learners.base import Learner, Task, WorstDomain
 from adame.learners.heads.last_layer import LastLayer
@@ -21,7 +22,7 @@ def one_model(
     trainer = context.trainer
     job = trainer.job(name, learner, task, start)
     known = trainer.aim_params.domain_known and context.q
-    if known and trainer.inputs.kind == "table" and not start:
+    if known and isinstance(trainer.inputs, Features) and not start:
         job = trainer.told(job)
     return MemberPlan(f"({name})", (job,), context.params.finetune.clip, context.best.family)
 

@@ -1,0 +1,140 @@
+"""A fitted estimator beside cheap baselines, as the table and the page that a project writes."""
+
+import html
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from adame.core.mixtures import Mixtures
+from adame.data.examples import Examples
+from adame.data.inputs import Inputs
+from adame.data.splits.partition import Partition
+from adame.evaluation.anatomy import Weights, weights_of
+from adame.evaluation.curve import learning_curve
+from adame.evaluation.figures import Curve, figures_of
+from adame.evaluation.importance import with_importance
+from adame.evaluation.predictions import HELD_OUT, Predictions, held_out_predictions, predict
+from adame.evaluation.report.measured import Measured, Origin
+from adame.evaluation.report.table import Table, build_table
+from adame.evaluation.summary import ADAME, Evaluation, MethodEvaluation, evaluate
+from adame.methods.baselines.majority import beside_majority
+from adame.methods.baselines.single import erm, pool_best
+from adame.methods.boosting.boosted import adame
+from adame.methods.context import Context
+from adame.methods.ensemble import Ensemble, Score
+from adame.methods.params import AimParams
+
+_DELTA = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """A notebook displays it, and `save` writes it as one file that needs no other."""
+
+    table: Table = field(repr=False)
+    """What `table.json` holds."""
+    html: str = field(repr=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        Path(path).expanduser().write_text(self.html, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        return (
+            '<iframe title="AdaME report" sandbox="allow-scripts" '
+            f'style="width: 100%; height: 760px; border: 0" srcdoc="{html.escape(self.html)}">'
+            "</iframe>"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What a fit keeps for its reports. Figures are worked out when they are shown."""
+
+    origin: Origin
+    data: dict[str, Any]
+    aim: AimParams
+    ensembles: dict[str, Ensemble]
+    weights: dict[str, Weights]
+    held_out: Predictions
+    gates: tuple[str, ...]
+    curve: Curve | None
+
+    @classmethod
+    def of(
+        cls, context: Context, examples: Examples, data: dict[str, Any], params: dict[str, Any]
+    ) -> Self:
+        """`erm` is one more model, judged by its family's folds. A time limit leaves those."""
+        trainer, partition, aim = context.trainer, context.trainer.partition, context.trainer.aim
+        timed = context.clock.limit is not None
+        baseline = {"erm-ensemble": pool_best} if timed else {"erm": erm}
+        fits = beside_majority(context, {**baseline, ADAME: adame})
+        if not timed:
+            fits["erm"] = replace(fits["erm"], halves=(context.fit(pool_best),))
+        held_out = held_out_predictions(fits, partition, aim.params)
+        assert held_out is not None
+        return cls(
+            Origin(trainer.number, params),
+            {**data, "family": context.best.name},
+            aim.params,
+            {name: one.unscored() for name, one in fits.items()},
+            {name: weights_of(one, examples, partition) for name, one in fits.items()},
+            held_out,
+            partition.domain_names,
+            learning_curve(context, fits[ADAME]),
+        )
+
+    def in_brief(self) -> Report:
+        """On held-out training rows, for a notebook's cell."""
+        return self._report(self._evaluation(), self.held_out, None, self.data)
+
+    def report(
+        self,
+        examples: Examples,
+        clusters: tuple[int, ...],
+        score: Score,
+        given: tuple[pd.DataFrame, Callable[[pd.DataFrame], Score]] | None,
+        name: str | None,
+    ) -> Report:
+        """On `examples`, whose domains have the gates `clusters`, and which `score` scores."""
+        none, splits = np.full(len(examples), -1), np.full(len(examples), "test")
+        names = examples.class_names, self.gates
+        partition = Partition("train", 1, splits, none, none, none, *names, clusters)
+        scored = {
+            method: one.of_members(lambda m: replace(m, eval_scores=score(m)) if m.models else m)
+            for method, one in self.ensembles.items()
+        }
+        said = replace(
+            predict(scored, examples, partition, self.aim), measure=self.held_out.measure
+        )
+        found = evaluate(scored, said, examples, partition, Mixtures(), _DELTA, self.aim)
+        judged = self._evaluation().methods
+        methods = {m: replace(one, held_out=judged[m].held_out) for m, one in found.methods.items()}
+        found = replace(found, methods=methods, curve=self.curve)
+        if given:
+            found = with_importance(found, self.ensembles, examples, partition, given)
+        data = {**self.data, "name": name or self.data["name"]}
+        return self._report(found, said, examples.inputs, data)
+
+    def _evaluation(self) -> Evaluation:
+        said, classes, methods = self.held_out, list(self.data["classes"]), {}
+        for name, one in self.ensembles.items():
+            figures = figures_of(said.outcomes(name, classes, self.gates), said.measure)
+            splits, weights = {HELD_OUT: figures}, self.weights[name]
+            methods[name] = MethodEvaluation(one.networks, one.flops, splits, figures, weights)
+        return Evaluation(_DELTA, classes, list(self.gates), [], {}, methods, curve=self.curve)
+
+    def _report(
+        self, found: Evaluation, said: Predictions, inputs: Inputs | None, data: dict[str, Any]
+    ) -> Report:
+        from adame.evaluation.report.page import render_page  # matplotlib is slow to import
+        from adame.evaluation.report.plots import plot_files
+
+        replicates = [Measured(self.origin, found, said, self.held_out)]
+        table = build_table("tabular", replicates)
+        plots = plot_files(table, replicates, None if inputs else 1)
+        return Report(table, render_page(table, replicates, data, inputs, plots))

@@ -1,0 +1,92 @@
+"""Which columns matter: the loss of each whole model when one is shuffled within a domain."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from adame.arrays import Ints
+from adame.data.examples import Examples
+from adame.data.inputs import Features
+from adame.data.splits.partition import Partition
+from adame.data.tables.features import make_features
+from adame.data.tables.schema import DATE_SUFFIX
+from adame.evaluation.predictions import summarised
+from adame.evaluation.summary import Evaluation
+from adame.learners.base import Workspace
+from adame.learners.sharing import for_one_batch
+from adame.methods.ensemble import Ensemble, Score
+from adame.methods.scoring import BatchScores
+
+_DOMAINS, _COLUMNS, _KEPT = 8, 150, 12
+_SCORES, _FEWEST, _REPEATS = 120_000, 40, 3
+"""The scores of one model in all, the fewest rows for a domain, and the most uses of one row."""
+_CELLS_AT_ONCE = 2_000_000
+
+
+def with_importance(
+    evaluation: Evaluation,
+    ensembles: Mapping[str, Ensemble],
+    examples: Examples,
+    partition: Partition,
+    given: tuple[pd.DataFrame, Callable[[pd.DataFrame], Score]] | None = None,
+) -> Evaluation:
+    """On the last split. `given` is a caller's own form of the table, and what scores it."""
+    table, split = examples.inputs, evaluation.split_names[-1]
+    if not isinstance(table, Features) or table.parts or split not in partition.splits:
+        return evaluation
+    frame, scorer = given or (table.frame, _typed_scorer)
+    figures = (one.splits[split] for one in evaluation.methods.values())
+    losses = [{d: x.mean for d, x in f.metrics[f.measure].domains.items()} for f in figures]
+    names = pd.DataFrame(losses).mean().nlargest(_DOMAINS).index.tolist()
+    columns, random = _columns(list(map(str, frame))), np.random.default_rng(0)
+    views = len(partition.domain_names) + 1  # a told model scores each row as every domain
+    quota, drawn = max(_SCORES // (len(names) * len(columns) * views), _FEWEST), []
+    for index in map(examples.domain_names.index, names):
+        own = np.flatnonzero((partition.splits == split) & (examples.domains == index))
+        drawn.append(np.resize(random.permutation(own), min(quota, _REPEATS * len(own))))
+    rows, donors = np.concatenate(drawn), np.concatenate(list(map(random.permutation, drawn)))
+
+    found: dict[str, list[np.ndarray]] = {method: [] for method in ensembles}
+    shuffled, step = [[], *columns.values()], max(_CELLS_AT_ONCE // len(rows) // frame.shape[1], 1)
+    for batch in (shuffled[start : start + step] for start in range(0, len(shuffled), step)):
+        score, each = scorer(_copies(frame, rows, donors, batch)), np.tile(rows, len(batch))
+        labels, told = examples.labels[each], np.array(partition.clusters)[examples.domains[each]]
+        for method, ensemble in ensembles.items():
+            predicted, _, *odds = summarised(ensemble.answer(score, told), labels)
+            loss = np.logaddexp(0, -odds[0]) if odds else (predicted - labels) ** 2
+            found[method] += np.split(loss, len(batch))
+
+    importance, domains = {}, np.repeat(names, list(map(len, drawn)))
+    for method, by_row in found.items():
+        means = pd.DataFrame(np.transpose(by_row), dtype=float).groupby(domains).mean()
+        means = means**0.5 if examples.is_regression else means
+        rises = means.sub(means.pop(0), axis=0).set_axis(list(columns), axis=1)
+        importance[method] = rises[rises.max().nlargest(_KEPT).index].to_dict()
+    return replace(evaluation, importance=importance)
+
+
+def _typed_scorer(frame: pd.DataFrame) -> Score:
+    return BatchScores(make_features(frame), for_one_batch(Workspace())).of
+
+
+def _columns(names: list[str]) -> dict[str, list[int]]:
+    """What is shuffled as one: a date with its calendar, and neighbours in a very wide table."""
+    wholes = (name.rpartition(" (")[0] for name in names)
+    owners = [w if w + DATE_SUFFIX in names else n for w, n in zip(wholes, names, strict=True)]
+    own = list(dict.fromkeys(owners))
+    runs = (run.tolist() for run in np.array_split(own, min(len(own), _COLUMNS)))
+    return {
+        " … ".join(dict.fromkeys([run[0], run[-1]])): np.flatnonzero(np.isin(owners, run)).tolist()
+        for run in runs
+    }
+
+
+def _copies(frame: pd.DataFrame, rows: Ints, donors: Ints, batch: list[list[int]]) -> pd.DataFrame:
+    """`rows` once for each entry of `batch`, whose columns come from `donors`."""
+    parts = [
+        cells.iloc[np.concatenate([donors if place in one else rows for one in batch])]
+        for place, (_, cells) in enumerate(frame.items())
+    ]
+    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
