@@ -1,0 +1,137 @@
+"""Does a gate do better if it reads the members' scores as well as the input?
+
+    python benchmarks/scored_gate.py --data FOLDER digits sentiment hotel_bookings ...
+
+Two heads start from the fitted `adame`, and lower its objective on the held-out scores. One moves
+the gate's logits, and the other each member's weight. The folds choose their penalty, or choose to
+leave `adame` as it is. All are judged on training rows that no model, weight or choice has seen.
+"""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from developing import CACHE, fit_of, interval, resampled
+from scipy.special import entr, softmax
+
+from adame.arrays import Floats, Ints
+from adame.core.objective import Goal
+from adame.core.softmax import cross_entropy
+from adame.data.examples import Examples
+from adame.methods.boosting.boosted import adame, adanet
+from adame.methods.boosting.problems import mixtures
+from adame.methods.context import Context
+from adame.methods.ensemble import Ensemble, Score
+
+PENALTIES = (np.inf, 1000.0, 100.0, 10.0)  # in rows
+ROWS = ("Q alone", "`adanet`", "scores move the gate", "scores move each weight")
+
+
+def parts(ensemble: Ensemble, score: Score) -> tuple[Floats, Floats, Floats]:
+    """The members' scores (n, members, C), the gate (n, p + 1), and what a head reads (n, d).
+
+    That is the gate, and for each member how sure it is and how far it agrees with the ensemble.
+    """
+    scores = np.stack([score(member) for member in ensemble.members], axis=1).astype(np.float64)
+    gate, shares = ensemble.gated(score)
+    own, whole = softmax(scores, axis=2), softmax(ensemble.logits(score), axis=1)
+    agreement = np.einsum("nmc,nc->nm", own, whole)
+    return scores, shares, np.c_[gate, entr(own).sum(axis=2), agreement, entr(whole).sum(axis=1)]
+
+
+def scored_logits(context: Context, moves_gate: bool) -> tuple[Floats, float]:
+    """The logits on the evaluated rows, and the penalty that the folds chose."""
+    ensemble, aim = context.fit(adame).pruned(), context.trainer.aim
+    goal = aim.goal(mixtures(context.params.boost, aim.partition.domain_names))
+    weights = torch.tensor(ensemble.weights)
+    held, new = parts(ensemble, lambda m: m.held_out), parts(ensemble, lambda m: m.eval_scores)
+    centre, spread = held[2].mean(axis=0), held[2].std(axis=0) + 1e-6
+
+    def answering(own: tuple[Floats, ...], rows: Ints) -> Callable[[torch.Tensor], torch.Tensor]:
+        scores, shares = (torch.tensor(one[rows]) for one in own[:2])
+        read = torch.tensor(np.c_[((own[2][rows] - centre) / spread).clip(-4, 4), rows**0])
+
+        def logits(head: torch.Tensor) -> torch.Tensor:
+            move = 2 * torch.sigmoid(read @ head)
+            moved = shares * move / (shares * move).sum(1, True) if moves_gate else shares
+            each = (moved @ weights) * (1 if moves_gate else move)
+            return (each[:, :, None] * scores).sum(1)
+
+        return logits
+
+    def fit(rows: Ints, penalty: float) -> torch.Tensor:
+        head = torch.zeros(len(centre) + 1, weights.shape[not moves_gate], dtype=torch.float64)
+        if penalty == np.inf:
+            return head
+        logits, own = answering(held, rows), _on(goal, rows)
+        optimiser = torch.optim.LBFGS(
+            [head.requires_grad_()], max_iter=25, line_search_fn="strong_wolfe"
+        )
+
+        def objective() -> float:
+            found, pull = logits(head), penalty / len(rows) * head.detach()
+            losses, residual = own.losses(found.detach().numpy())
+            value, mixture = own.mixtures.smooth(losses)
+            slopes = torch.tensor(residual * (mixture[own.groups] * own.shares)[:, None])
+            head.grad = torch.autograd.grad(found, head, slopes)[0] + pull
+            return value + float((pull * head.detach()).sum()) / 2
+
+        optimiser.step(objective)
+        return head.detach()
+
+    def held_out_objective(penalty: float) -> float:
+        logits, folds = np.empty(held[0][:, 0].shape), aim.partition.folds[aim.rows]
+        for fold in np.unique(folds):
+            inside, outside = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+            logits[inside] = answering(held, inside)(fit(outside, penalty)).numpy()
+        return goal.mixtures.smooth(goal.losses(logits)[0])[0]
+
+    penalty = min(PENALTIES, key=held_out_objective)
+    head = fit(np.arange(len(aim.rows)), penalty)
+    return answering(new, np.arange(len(new[0])))(head).numpy(), penalty
+
+
+def _on(goal: Goal, rows: Ints) -> Goal:
+    weights = None if goal.weights is None else goal.weights[rows]
+    return replace(goal, labels=goal.labels[rows], groups=goal.groups[rows], weights=weights)
+
+
+def q_alone(context: Context) -> Ensemble:
+    boost = replace(context.params.boost, refit_gate=False, tilt_gate=False)
+    plain = Context(context.trainer, replace(context.params, boost=boost))
+    plain.pool, plain.q, plain.gate = context.pool, context.q, context.q
+    return plain.fit(adame)
+
+
+def ratios(name: str, context: Context, examples: Examples) -> Floats:
+    """(2, draws, len(ROWS)) the worst domain's error and log loss, over those of `adame`."""
+    rivals = context.fit(adame), q_alone(context), context.fit(adanet)
+    heads, penalties = zip(*(scored_logits(context, gate) for gate in (True, False)), strict=True)
+    logits, rows = [*(one.eval_logits() for one in rivals), *heads], context.trainer.partition
+    labels, domains, groups = (
+        one[rows.eval_rows] for one in (examples.labels, examples.domains, examples.groups)
+    )
+    errors = np.array([one.argmax(axis=1) != labels for one in logits], float)
+    losses = np.array([cross_entropy(one, labels)[0] for one in logits])
+    worst = np.array([resampled(one, domains, groups).max(axis=2) for one in (errors, losses)])
+    print(f"{name}: {len(labels)} rows, penalties {penalties}", worst[:, 0].round(4), flush=True)
+    found: Floats = worst[:, :, 1:] / worst[:, :, :1]
+    return found
+
+
+def print_table(found: list[Floats]) -> None:
+    means = np.exp(np.log(found).mean(axis=0))
+    for index, row in enumerate(ROWS):
+        print(f"| {row} |", " | ".join(interval(own[:, index]) for own in means), "|")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="+")
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--cache", type=Path, default=CACHE)
+    options = parser.parse_args()
+    print_table([ratios(one, *fit_of(one, options.data, options.cache)) for one in options.names])
