@@ -18,7 +18,7 @@ data:
   classes: null
   domains: null
 split:
-  folds: 3
+  folds: 2  # a third would cost half as much again, and more epochs are worth more
   scheme: crossfit
   test: 0.3
   holdout: 0.2
@@ -34,8 +34,8 @@ finetune:
       kind: cnn
       ignore_polarity: true
       augment: {shift: 0.06, scale: 0.1, rotate: 8}
-      train: {epochs: 5, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
-      adapt: {epochs: 3, label_smoothing: 0.05}
+      train: {epochs: 32, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
+      adapt: {epochs: 1.5, label_smoothing: 0.05}
     hog:
       kind: hog
       ignore_polarity: true
@@ -60,13 +60,14 @@ boost:
   beta2: 0.001
   floor: 0.5
   learning_curve: false
-  weak_learner: {calls: 1, efforts: [0.5, 1], fresh: false, focus: 0.75}
+  weak_learner: {calls: 1, efforts: [1], fresh: false, focus: 0.75}
   bounds: null
   baseline: none
   shrink: null
   tilt_gate: false
   refit_gate: true
 baselines:
+  student_copies: 2
   extra_models: 0
   cross_fit: true
   dro_step: 0.01

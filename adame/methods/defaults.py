@@ -5,6 +5,7 @@ from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.trees import BoostedTrees, ExtraTrees
 from adame.methods.params import (
+    BaselineParams,
     BoostParams,
     DistillParams,
     FinetuneParams,
@@ -27,4 +28,5 @@ TABULAR = FitParams(
     BoostParams(
         rounds=3, beta1=0, shrink=2000, tilt_gate=True, weak_learner=WeakLearnerParams(calls=0)
     ),
+    BaselineParams(student_copies=2),
 )

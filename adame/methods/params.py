@@ -121,6 +121,13 @@ class BaselineParams:
     student_effort: float = setting(
         2.0, "How many times as hard as `erm` the model `adame-student` trains.", gt=0
     )
+    student_copies: int = setting(
+        0,
+        "Altered copies of each training row, which `adame` labels for `adame-student`. With any, "
+        "every family is tried as the student.",
+        ge=0,
+        le=100,
+    )
 
 
 @dataclass(frozen=True)

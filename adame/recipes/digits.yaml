@@ -8,15 +8,15 @@ methods: [erm, erm-ensemble, expert-*, adanet, q-ensemble, adame]
 data:
   source: digits
 split:
-  folds: 3
+  folds: 2  # a third would cost half as much again, and more epochs are worth more
 finetune:
   families:
     cnn:
       kind: cnn
       ignore_polarity: true
       augment: {shift: 0.06, scale: 0.1, rotate: 8}
-      train: {epochs: 5, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
-      adapt: {epochs: 3, label_smoothing: 0.05}
+      train: {epochs: 32, label_smoothing: 0.05, weight_decay: 0.05, warmup: 0.2}
+      adapt: {epochs: 1.5, label_smoothing: 0.05}
     hog:
       kind: hog
       ignore_polarity: true
@@ -36,4 +36,6 @@ boost:
   beta2: 0.001
   floor: 0.5
   learning_curve: false
-  weak_learner: {calls: 1, efforts: [0.5, 1], fresh: false}
+  weak_learner: {calls: 1, efforts: [1], fresh: false}
+baselines:
+  student_copies: 2

@@ -29,3 +29,5 @@ boost:
   shrink: 2000  # tables often have small domains, whose losses are too noisy to chase alone
   tilt_gate: true
   weak_learner: {calls: 0}
+baselines:
+  student_copies: 2

@@ -36,7 +36,8 @@ def in_memory(examples, families=None, told=(), aim=None, **split):
     partition = make_partition(examples, SplitParams(**{"folds": 2, **split}), 0)
     trainer = Trainer(0, examples.inputs, partition, MemoryQueue(None), aim or AimParams())
     finetune = FinetuneParams(families or {"linear": Linear()}, told)
-    params = FitParams(finetune, QParams(Linear()), baselines=BaselineParams(stumps=5))
+    baselines = BaselineParams(stumps=5, student_copies=1)
+    params = FitParams(finetune, QParams(Linear()), baselines=baselines)
     boost = replace(params.boost, rounds=1, tilt_gate=True)
     return Context(trainer, replace(params, boost=boost), warn=lambda _: None)
 

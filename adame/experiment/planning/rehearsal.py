@@ -114,6 +114,7 @@ class Rehearsal:
             yield SimpleNamespace(trained=trained, scores=self._scores(one, None, job.score_rows))
 
     def _scores(self, one: Planned, inputs: object, rows: Ints, workspace: object = None) -> Floats:
+        rows = rows % len(self.sample)  # a student's copies lie after the sample's rows
         views = 1 + one.job.told.count if one.job.told else 1
         one.scored += views * round(self.stands_for[rows].sum())
         partition, outputs = self.partition, one.job.task.outputs
@@ -126,7 +127,8 @@ class Rehearsal:
         return np.tile(np.float32(noise + 2 * shared + right), views)
 
     def _plan(self, job: Job) -> Planned:
-        task, stands_for = job.task, self.stands_for[job.task.rows]
+        task, real = job.task, job.task.rows[job.task.rows < len(self.sample)]
+        stands_for = np.resize(self.stands_for[real], len(task.rows))  # copies repeat them in order
         how = type(task.objective).__name__, task.outputs, task.effort, job.start is None
         kind = digest(type(job.learner).__name__, job.learner), digest(how)
         one = Planned(self.stage, job, kind, round(stands_for.sum()), self.optional)

@@ -1,4 +1,4 @@
-"""`adame-student`: the ensemble distilled into one model of `erm`'s family."""
+"""`adame-student`: the ensemble distilled into one model."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,24 +6,55 @@ from functools import partial
 import numpy as np
 
 from adame.learners.base import Teacher
+from adame.learners.objectives import losses_and_slopes
 from adame.methods.baselines.single import one_model
+from adame.methods.baselines.synthetic import with_copies
 from adame.methods.boosting.boosted import adame
 from adame.methods.context import Context
-from adame.methods.ensemble import Ensemble
-from adame.methods.members import balanced_weights
+from adame.methods.ensemble import Ensemble, training_flops
+from adame.methods.members import Member, MemberPlan, balanced_weights
+from adame.methods.pool import family_learner, generalists
 from adame.methods.scoring import BatchScores
+
+_JUDGING_STEP = 4  # every fourth row gets a further copy, which only chooses the family
 
 
 def student(context: Context) -> Ensemble:
-    trainer, teacher = context.trainer, context.fit(adame)
-    rows = np.flatnonzero(trainer.partition.domains >= 0)
-    domains = trainer.partition.domains[rows]
-    scores = BatchScores(trainer.inputs, trainer.queue.workspace)
-    probabilities = teacher.answer(partial(scores.of, rows=rows), domains).probabilities
+    """Of `erm`'s family, or given copies, of the one that imitates the ensemble best.
+
+    The family that learns most from the labels is often not the one that can follow a gate.
+    """
+    trainer, teacher, params = context.trainer, context.fit(adame), context.params.baselines
+    seed, copies = trainer.seed("(student)"), params.student_copies
+    domains = trainer.partition.domains
+    real = np.flatnonzero(domains >= 0)
+    taught = len(real) * (1 + copies)
+    inputs, copied, families = trainer.inputs, real[:0], [context.best.name]
+    if copies:
+        copied = np.r_[np.tile(real, copies), real[::_JUDGING_STEP]]
+        inputs = with_copies(inputs, copied, domains[copied], seed)
+        families = [member.name for member in generalists(context.pool)]
+    sources, rows = np.r_[real, copied], np.r_[real, np.arange(len(trainer.inputs), len(inputs))]
+    scores = BatchScores(inputs, trainer.queue.workspace)
+    wanted = teacher.answer(partial(scores.of, rows=rows), domains[sources]).probabilities
     task = replace(
-        trainer.task(rows, trainer.seed("(student)"), balanced_weights(domains)),
-        objective=Teacher(probabilities.astype(np.float32)),
-        effort=context.params.baselines.student_effort,
+        trainer.task(sources[:taught], seed, balanced_weights(domains[sources[:taught]])),
+        objective=Teacher(wanted[:taught].astype(np.float32)),
+        effort=params.student_effort / (1 + copies),  # so that copies add no steps
     )
-    [member] = trainer.train([one_model(context, "adame-student", context.best_learner, task)])
-    return replace(Ensemble.of(member), flops=teacher.flops + member.flops)
+
+    def plan(family: str) -> MemberPlan:
+        learner = family_learner(trainer, context.params.finetune, context.pool, family)
+        found = one_model(context, "adame-student", learner, task)
+        [job] = found.jobs  # a copy has its source's weight, group and domain
+        name = f"{job.name}, {family}" if copies else job.name
+        job = replace(job, name=name, task=replace(task, inputs=inputs, rows=rows[:taught]))
+        return replace(found, jobs=(job,), family=family)
+
+    def distance(member: Member) -> float:
+        logits = scores.of(member, rows[taught:])
+        return float(losses_and_slopes(Teacher(wanted[taught:]), logits)[0].sum())
+
+    members = trainer.train([plan(family) for family in families])
+    best = min(members, key=distance) if copies else members[0]
+    return replace(Ensemble.of(best), flops=teacher.flops + training_flops(members))

@@ -1,0 +1,102 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from adame.data.images.decoding import open_image
+from adame.data.inputs import make_images, make_texts
+from adame.data.selection import take_inputs
+from adame.learners.tabular.linear import Linear
+from adame.learners.tabular.trees import BoostedTrees
+from adame.methods.baselines.student import student
+from adame.methods.baselines.synthetic import with_copies
+from adame.methods.boosting.boosted import adame
+from adame.methods.params import AimParams, BaselineParams
+from tests.learners.toy_tasks import as_images, as_table, toy
+from tests.methods.contexts import changed, context_of, disagreeing, errors, trained
+
+EXAMPLES = disagreeing()
+ROWS = np.tile(np.arange(0, 40, 2), 3)
+
+
+@pytest.fixture(scope="module")
+def context(tmp_path_factory):
+    """One tree is too few to learn the labels, and a student's effort makes it many."""
+    trees = BoostedTrees(rounds=1, adapt_rounds=1, extra_rounds=0, leaves=8, column_share=1)
+    families = {"linear": Linear(adapt_penalty=0.3), "trees": trees}
+    return context_of(EXAMPLES, tmp_path_factory.mktemp("cache"), families=families)
+
+
+def with_two_copies(context):
+    found = changed(context, baselines=BaselineParams(student_copies=2, student_effort=240))
+    found.best = context.pool[0]
+    return found
+
+
+def test_the_student_is_of_the_family_that_can_follow_the_gate(context):
+    context = with_two_copies(context)
+    found = student(context)
+    assert (found.networks, found.gate, found.members[0].family) == (1, None, "trees")
+    assert found.flops > context.fit(adame).flops + found.members[0].flops
+    teacher = errors(context.fit(adame), context, EXAMPLES).max()
+    assert errors(found, context, EXAMPLES).max() < teacher + 0.1
+    context.params = replace(context.params, baselines=BaselineParams())
+    plain = student(context)
+    assert plain.members[0].family == "linear"
+    assert errors(plain, context, EXAMPLES).max() > teacher + 0.2
+
+
+def test_no_student_learns_a_cell_of_an_evaluated_row_and_copies_add_no_steps(context):
+    context = changed(context, baselines=BaselineParams(student_copies=3))
+    student(context)
+    training = context.trainer.partition.train_rows
+    tasks = [job.task for job in trained(context) if "student" in job.name]
+    assert len(tasks) == 2
+    for task in tasks:
+        assert (len(task.rows), task.effort) == (4 * len(training), 0.5)
+        for name, cells in task.inputs.frame.items():
+            assert set(cells.iloc[task.rows]) == set(EXAMPLES.inputs.frame[name].iloc[training])
+
+
+def test_a_copy_is_told_the_domain_of_its_source(context):
+    context = with_two_copies(context)
+    context.trainer = replace(context.trainer, aim_params=AimParams(domain_known=True))
+    student(context)
+    job = trained(context)[-1]
+    told, places = job.told.domains, job.task.inputs.frame["place"].to_numpy()[job.task.rows]
+    assert (told >= 0).mean() > 0.9
+    np.testing.assert_array_equal(told[told >= 0], np.round(places / 4)[told >= 0])
+
+
+@pytest.mark.parametrize("kind", ["image", "text", "table", "row"])
+def test_copies_follow_the_seed_and_no_row_that_was_not_given(kind):
+    inputs, _, _ = toy(kind, 40)
+    swapped = np.arange(40)
+    swapped[1::2] = swapped[:0:-2]
+    first, same, other = (
+        with_copies(own, ROWS, ROWS % 4, seed)
+        for own, seed in ((inputs, 0), (take_inputs(inputs, swapped), 0), (inputs, 1))
+    )
+    assert (type(first), len(first)) == (type(inputs), 100)
+    np.testing.assert_array_equal(first.digests[40:], same.digests[40:])
+    assert np.isin(first.digests[40:], first.digests[:40]).mean() < 0.6
+    assert first.digest != other.digest
+
+
+def test_a_table_keeps_its_rows_and_types_and_swaps_cells_within_a_domain():
+    rows = np.arange(200)
+    table = as_table({"a": rows * 1.0, "b": rows * 1.0, "c": np.where(rows % 2, "odd", None)})
+    frame = with_copies(table, rows, rows % 2, 0).frame
+    assert frame[:200].equals(table.frame)
+    copies = frame[200:]
+    assert 0.2 < (copies["a"] != rows).mean() < 0.4 and (copies["a"] != copies["b"]).any()
+    assert (copies["a"] % 2 == rows % 2).all() and (copies["c"].notna() == rows % 2).all()
+
+
+def test_images_of_any_size_and_texts_of_no_words_are_copied():
+    arrays = np.zeros((1, 1), np.uint8), np.full((300, 1024, 3), 200, np.uint8)
+    pair, domains = np.tile([0, 1], 4), np.zeros(8, int)
+    images = with_copies(make_images(as_images(arrays).items), pair, domains, 0)
+    assert [open_image(one).size for one in images.items[2:]] == [(1, 1), (512, 150)] * 4
+    texts = with_copies(make_texts(["", "好书"]), pair, domains, 0)
+    assert all("好书" in text for text in texts.items[3::2])
