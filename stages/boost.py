@@ -49,6 +49,6 @@ def _work(stage: Stage) -> None:
     save_ensembles(ensembles, stage.folder)
     stage.attach(stage.folder / "ensembles.json")
     if curve:
-        write_json(stage.folder / "curve.json", {"curve": asdict(curve)})
+        write_json(stage.folder / "curve.json", asdict(curve))
     if log.rounds:
         stage.attach(log.save(stage.folder, worth))

@@ -14,39 +14,39 @@ def evaluate(replicate: ReplicateOption = None) -> None:
 
 
 def _work(stage: Stage) -> None:
+    from pydantic import TypeAdapter
+
+    from adame.evaluation import predictions as said
     from adame.evaluation import summary
     from adame.evaluation.importance import with_importance
+    from adame.evaluation.figures import Curve
     from adame.evaluation.official import official
-    from adame.evaluation.predictions import FILE as PREDICTIONS
-    from adame.evaluation.predictions import (
-        HELD_OUT_FILE,
-        held_out_predictions,
-        joined,
-        predict,
-        save_predictions,
-    )
     from adame.experiment.tracking import evaluation_log
     from adame.methods.boosting.problems import mixtures
+    from adame.storage import read_json
 
     params, outputs = stage.params, stage.outputs
     ensembles, examples, partition = outputs.ensembles, outputs.examples, outputs.partition
-    predictions = joined([predict(one, examples, own, params.aim) for one, own in outputs.fits])
+    predictions = said.joined(
+        [said.predict(one, examples, own, params.aim) for one, own in outputs.fits]
+    )
     allowed = mixtures(params.boost, partition.domain_names)
     evaluation = summary.evaluate(
         ensembles, predictions, examples, partition, allowed, params.evaluate.delta, params.aim
     )
     evaluation = with_importance(evaluation, ensembles, examples, partition)
-    evaluation = summary.with_curve(evaluation, outputs.folder("boost") / "curve.json")
+    path = outputs.folder("boost") / "curve.json"
     evaluation = replace(
         summary.with_rounds(evaluation, outputs.folder("boost") / "rounds.json"),
         official=official(params.data, stage.project.home, examples, predictions),
+        curve=TypeAdapter(Curve).validate_python(read_json(path)) if path.exists() else None,
     )
-    save_predictions(predictions, stage.folder)
-    if held_out := held_out_predictions(ensembles, partition, params.aim):
-        save_predictions(held_out, stage.folder, HELD_OUT_FILE)
+    said.save_predictions(predictions, stage.folder)
+    if held_out := said.held_out_predictions(ensembles, partition, params.aim):
+        said.save_predictions(held_out, stage.folder, said.HELD_OUT_FILE)
     summary.save_evaluation(evaluation, stage.folder)
     stage.attach(stage.folder / summary.FILE)
-    stage.attach(stage.folder / PREDICTIONS)  # `adame compare` pairs two runs by them
+    stage.attach(stage.folder / said.FILE)  # `adame compare` pairs two runs by them
 
     stage.run.log(evaluation_log.overview_metrics(evaluation))
     stage.run.tags.update(evaluation_log.name_tags(evaluation))

@@ -81,6 +81,6 @@ def _next_gain(quarter: Floats, half: Floats, whole: Floats) -> Interval:
     """From paired draws. The last doubling says most, and the two together are less noisy."""
     least, likely, most = _DECAY
     last = Interval.of((half - whole + (quarter - whole) * likely / (1 + likely)) / 2)
-    low, high = (sorted((end * least, end * most)) for end in (last.low, last.high))
-    now = float(whole[0])  # no figure falls below zero
-    return Interval(min(last.mean * likely, now), min(low[0], now), min(high[1], now))
+    high = last.high - min(last.mean, 0)  # more rows do no harm, so a loss is as much bad luck
+    ends = np.clip([last.mean * likely, last.low * least, high * most], 0, whole[0])
+    return Interval(*ends.tolist())

@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -103,44 +103,43 @@ def predict(
     partition: Partition,
     aim: AimParams = AimParams(),  # noqa: B008
 ) -> Predictions:
-    rows, classes, weights = partition.eval_rows, examples.class_names, examples.weights
-    labels = examples.labels[rows].astype(np.int32 if classes else np.float64)
-    said = (summarised(eval_answers(e, examples, partition), labels) for e in ensembles.values())
-    predicted, confidence, *log_odds = map(np.stack, zip(*said, strict=True))
-    return Predictions(
-        rows=rows.astype(np.int64),
-        digests=examples.inputs.digests[rows],
-        splits=partition.splits[rows],
-        labels=labels,
-        domains=examples.domains[rows].astype(np.int32),
-        groups=examples.groups[rows].astype(np.int64),
-        methods=np.array(list(ensembles), np.str_),
-        predicted=predicted,
-        confidence=confidence,
-        log_odds=log_odds[0] if classes else None,
-        weights=None if weights is None else weights[rows],
-        costs=cost_matrix(aim.costs, classes),
-        measure=measure_of(aim, bool(classes), weights is not None),
-    )
+    rows = partition.eval_rows
+    answers = ((name, eval_answers(one, examples, partition)) for name, one in ensembles.items())
+    own = examples.inputs.digests[rows], partition.splits[rows]
+    return _gathered(answers, rows, *own, examples, examples.groups, aim)
 
 
 def held_out_predictions(
     ensembles: Mapping[str, "Ensemble"], partition: Partition, aim: AimParams
 ) -> Predictions | None:
     """Of the methods that have any. Domains are the partition's, and there are no digests."""
-    rows, classes, weights = partition.fit_rows, partition.class_names, partition.weights
-    labels = partition.labels[rows]
-    answers = ((name, one.held_out(partition)) for name, one in ensembles.items())
-    if not (said := {name: summarised(one, labels) for name, one in answers if one}):
-        return None
+    rows, groups = partition.fit_rows, partition.groups
+    answers = [(name, own) for name, one in ensembles.items() if (own := one.held_out(partition))]
+    blank = np.zeros(len(rows), "S1"), np.full(len(rows), HELD_OUT)
+    groups = np.arange(len(partition.splits)) if groups is None else codes(groups)
+    return _gathered(answers, rows, *blank, partition, groups, aim) if answers else None
+
+
+def _gathered(
+    answers: Iterable[tuple[str, Answers]],
+    rows: Ints,
+    digests: NDArray[np.bytes_],
+    splits: NDArray[np.str_],
+    truth: Examples | Partition,
+    groups: Ints,
+    aim: AimParams,
+) -> Predictions:
+    classes, weights = truth.class_names, truth.weights
+    labels = truth.labels[rows].astype(np.int32 if classes else np.float64)
+    said = {name: summarised(one, labels) for name, one in answers}
     predicted, confidence, *log_odds = map(np.stack, zip(*said.values(), strict=True))
     return Predictions(
         rows=rows.astype(np.int64),
-        digests=np.zeros(len(rows), "S1"),
-        splits=np.full(len(rows), HELD_OUT),
+        digests=digests,
+        splits=splits,
         labels=labels,
-        domains=partition.domains[rows],
-        groups=rows if partition.groups is None else codes(partition.groups)[rows],
+        domains=truth.domains[rows].astype(np.int32),
+        groups=groups[rows].astype(np.int64),
         methods=np.array(list(said), np.str_),
         predicted=predicted,
         confidence=confidence,

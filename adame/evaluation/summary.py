@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
-from adame.core.answers.metrics import Interval
 from adame.core.mixtures import Mixtures
 from adame.data.examples import Examples
 from adame.data.splits.partition import Partition
@@ -102,18 +101,6 @@ def with_rounds(evaluation: Evaluation, path: Path) -> Evaluation:
     except (LookupError, TypeError, ValueError):
         raise InputError(f"{path} is damaged. Run `adame boost`.") from None
     return replace(evaluation, rounds=content["rounds"], worth_of_domain=content.get("worth"))
-
-
-def with_curve(evaluation: Evaluation, path: Path) -> Evaluation:
-    """With the learning curve, if `boost` drew one."""
-    if not path.exists():
-        return evaluation
-    try:
-        curve = Curve(**read_json(path)["curve"])
-        *points, gain = (Interval(**cast(Any, one)) for one in (*curve.points, curve.gain))
-    except (KeyError, TypeError):
-        raise InputError(f"{path} is damaged. Run `adame boost`.") from None
-    return replace(evaluation, curve=replace(curve, points=points, gain=gain))
 
 
 def save_evaluation(evaluation: Evaluation, folder: Path) -> None:

@@ -39,8 +39,8 @@ def cover(
     """Sets or intervals. A row whose domain is unknown gets the widest threshold of any."""
     if not calibration:
         raise InputError(
-            "This model has no held-out rows to calibrate a coverage on. Export adame, adanet or "
-            "erm-ensemble with this release, from a project whose split.scheme is not train."
+            "This model has no held-out rows to calibrate a coverage on. Export a row that has a "
+            "held-out figure with this release, from a project whose split.scheme is not train."
         )
     widest = Misfits(**calibration["gate"]).thresholds(coverage).max()
     thresholds = np.full(len(answers.predicted), widest)

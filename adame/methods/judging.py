@@ -70,9 +70,10 @@ def _without(context: Context, fold: int) -> Context:
 
     def member(one: Member) -> Member:
         if one not in members:
+            folded = whole.scheme == "crossfit" and len(one.models) > 1  # a trunk is one for all
             members[one] = replace(
                 one,
-                models=one.models[fold:][:1] if whole.scheme == "crossfit" else one.models,
+                models=(one.models[fold],) if folded else one.models,
                 fit_scores=one.held_out[~own],
                 eval_scores=one.held_out[own],
                 views=tuple(map(member, one.views)),

@@ -114,7 +114,7 @@ class BaselineParams:
     cross_fit: bool = setting(
         True,
         "Train each baseline again without each fold, which gives it a held-out figure. "
-        "Off under `time_limit`.",
+        "Off under `time_limit` and `split.scheme: mixed`.",
     )
     dro_step: float = setting(0.01, "The step size of `group-dro`'s domain weights.", gt=0)
     stumps: int = setting(200, "The rounds of `adaboost-*` and `multiboost`.", ge=1)
