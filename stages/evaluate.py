@@ -14,16 +14,14 @@ def evaluate(replicate: ReplicateOption = None) -> None:
 
 
 def _work(stage: Stage) -> None:
-    from pydantic import TypeAdapter
-
     from adame.evaluation import predictions as said
     from adame.evaluation import summary
-    from adame.evaluation.importance import with_importance
     from adame.evaluation.figures import Curve
+    from adame.evaluation.importance import with_importance
     from adame.evaluation.official import official
+    from adame.experiment.params.validation import load_typed
     from adame.experiment.tracking import evaluation_log
     from adame.methods.boosting.problems import mixtures
-    from adame.storage import read_json
 
     params, outputs = stage.params, stage.outputs
     ensembles, examples, partition = outputs.ensembles, outputs.examples, outputs.partition
@@ -39,7 +37,7 @@ def _work(stage: Stage) -> None:
     evaluation = replace(
         summary.with_rounds(evaluation, outputs.folder("boost") / "rounds.json"),
         official=official(params.data, stage.project.home, examples, predictions),
-        curve=TypeAdapter(Curve).validate_python(read_json(path)) if path.exists() else None,
+        curve=load_typed(Curve, path, "boost") if path.exists() else None,
     )
     said.save_predictions(predictions, stage.folder)
     if held_out := said.held_out_predictions(ensembles, partition, params.aim):

@@ -18,9 +18,11 @@ from adame.methods.boosting.boosted import adame
 from adame.methods.boosting.weak_learner import WeakLearner
 from adame.methods.clock import Clock
 from adame.methods.context import Context
+from adame.methods.judging import judged
 from adame.methods.members import Member, Trainer
-from adame.methods.params import FinetuneParams, FitParams, QParams
+from adame.methods.params import BaselineParams, FinetuneParams, FitParams, QParams
 from adame.methods.pool import family_learner
+from adame.methods.registry import resolve
 from adame.methods.scoring import BatchScores
 from tests.learners.toy_tasks import as_texts
 from tests.methods.contexts import Log, examples_of, trained
@@ -114,3 +116,12 @@ def test_a_trunk_with_no_model_takes_the_one_with_the_least_held_out_loss(contex
     params = FinetuneParams({**families, "free": Trunk(), "named": Trunk(model="a/own")})
     assert family_learner(context.trainer, params, pool, "free").model == f"a/{better}"
     assert family_learner(context.trainer, params, pool, "named").model == "a/own"
+
+
+def test_methods_are_judged_with_no_further_trunk(context):
+    methods = resolve(["erm-ensemble", "q-ensemble", "dmsa"], ())
+    context.params = replace(context.params, baselines=BaselineParams(cross_fit=False))
+    before = len(trained(context))
+    for ensemble in judged(context, methods).values():
+        assert ensemble.halves and ensemble.held_out(context.trainer.partition)
+    assert len(trained(context)) == before

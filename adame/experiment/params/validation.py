@@ -6,7 +6,8 @@ import types
 import typing
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -15,8 +16,19 @@ from adame.data.selection import unknown_name
 from adame.errors import InputError
 from adame.experiment.params.yaml_file import typed
 from adame.learners.outside.custom import Custom
+from adame.storage import read_json
 
+T = TypeVar("T")
 LIMITS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+
+
+def load_typed(kind: type[T], path: Path, stage: str) -> T:
+    """A dataclass that `stage` stored as JSON."""
+    fix = f"Run `adame {stage}`."
+    try:
+        return TypeAdapter(kind).validate_python(read_json(path, fix=fix))
+    except ValidationError:
+        raise InputError(f"{path} is damaged. {fix}") from None
 
 
 def choices(hint: Any) -> dict[str, Any]:

@@ -9,17 +9,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from adame.data.tables.formula_guard import safe_cell
 from adame.errors import InputError
 from adame.evaluation.display import NONE, visible
 from adame.evaluation.report.blocks import Block, Line, blocks, caption
 from adame.evaluation.report.table import FILE, Row, Table
 from adame.evaluation.summary import ADAME
+from adame.experiment.params.validation import load_typed
 from adame.experiment.tracking.evaluation_log import HELD_OUT, worst_key
 from adame.experiment.tracking.keys import slug
-from adame.storage import read_json
 
 FORMAT = 1
 
@@ -58,10 +56,7 @@ def load_table(folder: Path) -> Table:
     path = folder / FILE
     if not path.exists():
         raise InputError(f"{path} is missing. Run `adame run` first.")
-    try:
-        return TypeAdapter(Table).validate_python(read_json(path, fix="Run `adame report`."))
-    except ValidationError:
-        raise InputError(f"{path} is damaged. Run `adame report`.") from None
+    return load_typed(Table, path, "report")
 
 
 def description(table: Table) -> str:

@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
-
 from adame.data.examples import Examples
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
@@ -13,10 +11,10 @@ from adame.evaluation.figures import measure
 from adame.evaluation.predictions import HELD_OUT_FILE, load_predictions
 from adame.evaluation.report.measured import Measured
 from adame.evaluation.summary import FILE, Evaluation
+from adame.experiment.params.validation import load_typed
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step
 from adame.experiment.project.records import Record, read_record, require_record
-from adame.storage import read_json
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +31,7 @@ class Evaluated(Measured):
 
 
 def load_evaluation(folder: Path) -> Evaluation:
-    try:
-        return TypeAdapter(Evaluation).validate_python(read_json(folder / FILE))
-    except ValidationError:
-        raise InputError(f"{folder / FILE} is damaged. Run `adame evaluate`.") from None
+    return load_typed(Evaluation, folder / FILE, "evaluate")
 
 
 def load_replicate(folder: Path) -> Evaluated:
