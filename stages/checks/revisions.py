@@ -18,6 +18,7 @@ _EVALUATED = (summary.FILE, predictions.FILE, SOURCE, PARAMS)
 
 def fetch_revision(project: Project, revision: str, folder: Path) -> Project | None:
     """Copy what git, DVC's cache and its remote have of it. None if there is no such revision."""
+    from dvc.config import ConfigError
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
     from dvc.scm import Git, resolve_rev
@@ -34,6 +35,9 @@ def fetch_revision(project: Project, revision: str, folder: Path) -> Project | N
             for step in steps(_replicates(copy)):
                 for name in (RECORD, *(_EVALUATED if step.stage == "evaluate" else ())):
                     _copy(repo, copy, step.folder(copy) / name)
+    except ConfigError as error:
+        fix = "Restore it from git, or delete it and run `adame run`."
+        raise InputError(f".dvc/config is damaged ({error}). {fix}") from None
     except (DvcException, ValueError):
         return None
     finally:

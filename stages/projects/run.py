@@ -97,5 +97,8 @@ def _repro(project: Project, display: Display) -> int:
     elif display.code == _INTERRUPTED:
         note("Stopped. Finished work is kept, and `adame run` goes on from there.")
     elif display.code is None and not display.began:
-        note("If DVC names a damaged file of its own, or stage.sh, delete it and run this again.")
+        note(
+            "If DVC cannot read one of dvc.yaml, dvc.lock, stage.sh, .dvc/config and "
+            ".dvc/tmp/rwlock, restore it from git, or delete it and run this again."
+        )
     return process.returncode and (display.code or 1)

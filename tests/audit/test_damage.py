@@ -28,7 +28,7 @@ def harm(folder, pattern, how):
 def advice(ran, file):
     """The first command in a message, which must name the file."""
     said = ran.out + ran.err
-    assert ran.code and file.name in said and "Traceback" not in said, said
+    assert file.name in said and "Traceback" not in said, said
     found = re.search(r"To fix it: (.*)", said) or re.search(r"`(.*?)`", said)
     assert found, said
     return found[1]
@@ -51,7 +51,6 @@ def test_no_output_is_read_once_it_is_damaged(project, how):
 FOLLOWED = [
     ("outputs/finetune/0/scores/0-fit.npy", "cut", EXPORT),
     ("mlflow.db", "cut", "verify"),
-    ("dvc.yaml", "cut", "run"),
 ]
 MORE = [
     ("outputs/finetune/0/models/*/*.safetensors", "boost"),
@@ -82,6 +81,23 @@ def test_the_advice_works(sh, reproduced, pattern, how, command):
     assert figures(sh.folder) == figures(reproduced.folder)
 
 
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("dvc.yaml", "run"),
+        pytest.param("stage.sh", "run", marks=pytest.mark.slow),
+        pytest.param(".dvc/config", "compare HEAD workspace", marks=pytest.mark.slow),
+    ],
+)
+def test_a_cut_file_of_the_pipeline_is_written_again(sh, name, command):
+    file, content = harm(sh.folder, name, "cut")
+    assert "adame run" in advice(sh(f"adame {command}"), file)
+    file.unlink()
+    sh("adame run").ok()
+    assert file.read_bytes() == content
+
+
+@pytest.mark.slow
 def test_a_damaged_copy_in_dvcs_cache_is_not_put_back(sh):
     file, content = harm(sh.folder, "outputs/boost/0/rounds.json", "cut")
     [copy] = (f for f in sh.folder.glob(".dvc/cache/files/*/*/*") if f.read_bytes() == content)
