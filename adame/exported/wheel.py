@@ -21,7 +21,10 @@ _FOR_FORMAT = {
     **{name: ["scikit-learn"] for name in ("tfidf", "whole-row", "stumps")},
     **{name: ["torch"] for name in ("network", "frozen")},
 }
-_FOR_BODY = {"timm": ["timm", "torchvision"], "encoder": ["tokenizers", "transformers"]}
+_FOR_BODY = {
+    "timm": ["timm", "torchvision"],
+    **{name: ["tokenizers", "transformers"] for name in ("encoder", "hub-images")},
+}
 
 
 def libraries(folder: Path) -> set[str]:

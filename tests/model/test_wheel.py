@@ -13,8 +13,10 @@ from packaging.utils import canonicalize_name
 from adame import load
 from adame.exported import wheel
 from adame.learners.frozen.learner import Frozen
+from adame.learners.neural.network_model import _BODIES
 from adame.learners.neural.networks import Attention, Encoder, Timm
 from adame.learners.registry import FORMATS
+from adame.learners.trunk.learner import Trunk
 from adame.source import source_files
 from tests.learners import test_stored
 from tests.learners.toy_tasks import toy
@@ -74,9 +76,15 @@ OTHERS = {
     "timm": ("image", Timm(model="resnet10t").smoke(), {"timm"}),
     "attention": ("text", Attention().smoke(), set()),
     "encoder": ("text", Encoder().smoke(), {"transformers"}),
+    "hub-images": ("image", Trunk().smoke(), {"transformers"}),
     "frozen-timm": ("image", Frozen(model="resnet10t").smoke(), {"timm"}),
     "frozen-text": ("text", Frozen().smoke(), {"transformers"}),
 }
+
+
+def test_each_body_of_a_network_is_tried_below():
+    """A stored archive has the CNN, and outside code names its own libraries."""
+    assert set(_BODIES) - {"cnn", "torch"} <= set(OTHERS)
 
 
 @pytest.mark.slow
