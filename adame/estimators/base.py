@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils import check_consistent_length, get_tags
+from sklearn.utils import _safe_indexing, check_consistent_length, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from adame.arrays import Floats, Ints
@@ -41,6 +41,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
 
     _known = learning_curve = False
     _comparison: reporting.Comparison | None = None
+    _sample: Any = None  # some rows, on which `save` checks model.onnx
     _typed = _typed_gate = False
     """Whether the members, and Q, read typed columns. The caller's own get `X` as given."""
 
@@ -67,6 +68,8 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         own = self._own() or (for_sparse(is_classifier(self)) if issparse(X) else None)
         table = reading.read_training(X, as_given=own is not None)
         self.schema_, self._typed = None if table is None else table.schema, own is None
+        if table is not None:
+            self._sample = _safe_indexing(X, np.arange(0, len(labels), 1 + len(labels) // 100))
         self._altered = reading.altered(X, table) if own else []
         as_given: Any = AsGiven(X)
         inputs: Any = table if self._typed else as_given
@@ -144,8 +147,8 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         )
         return self._comparison.report(examples, clusters, self._score(X)[0], given or None, name)
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the folder that `adame export` writes, for `adame.load` and MLflow."""
+    def save(self, folder: str | os.PathLike[str], onnx: bool = False) -> None:
+        """Write the folder that `adame export` writes, with `model.onnx` if asked."""
         check_is_fitted(self, "alpha_")
         if self.schema_ is None or self.summary_ is None:
             raise InputError(
@@ -167,6 +170,12 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         titles = [str(name) for name in getattr(self, "feature_names_in_", ())]
         gates = {str(name): gate for name, gate in self._gates.items()}
         saving.save(self.ensemble_, self.schema_, self.summary_, titles, gates, Path(folder))
+        if onnx:
+            from adame.exported.onnx.writing import write_onnx
+
+            if self._sample is None:
+                raise InputError(f"{folder} is whole. To get model.onnx too, fit the model again.")
+            write_onnx(Path(folder).expanduser(), reading.read_inputs(self._sample, self.schema_))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -94,11 +94,11 @@ class Reader:
             return model
         key = digest(model.format, {**files, "head.safetensors": None})
         featuriser = _FEATURISERS.setdefault((self._folder, key), model.featuriser)
-        return _SharedFeatures(replace(model, featuriser=featuriser), key)
+        return SharedFeatures(replace(model, featuriser=featuriser), key)
 
 
 @dataclass(frozen=True, eq=False)
-class _SharedFeatures:
+class SharedFeatures:
     """A linear model that computes its features once with all that have the same featuriser."""
 
     model: LinearModel

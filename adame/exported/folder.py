@@ -26,10 +26,11 @@ CODE = "code"
 """Holds the source of the outside code that the models need, if any."""
 PROFILE = "sources.safetensors"
 CARD = "README.md"
+ONNX = "model.onnx"
 WHEELS = "wheels"
 _FOR_MLFLOW = ("MLmodel", "conda.yaml", "python_env.yaml", "requirements.txt", WHEELS)
 NAMES = frozenset(
-    (MANIFEST, MODELS, PACKED, ASSETS, CODE, PROFILE, CARD, ".gitattributes", *_FOR_MLFLOW)
+    (MANIFEST, MODELS, PACKED, ASSETS, CODE, PROFILE, CARD, ONNX, ".gitattributes", *_FOR_MLFLOW)
 )
 """All that an export puts at the top of its folder."""
 _PACKED_BYTES = 64 << 20

@@ -87,6 +87,16 @@ class Ensemble:
     def networks(self) -> int:
         return len({model.key for member in self.used for model in member.models})
 
+    @property
+    def views(self) -> list[list[int]]:
+        """For each set of told models, the active members that ask them."""
+        groups: dict[str, list[int]] = {}
+        for index in self.active:
+            member = self.members[index]
+            if member.view is not None and member.models[0].load().format == "told":
+                groups.setdefault(member.models[0].key, []).append(index)
+        return list(groups.values())
+
     def pruned(self) -> "Ensemble":
         """With only the members that have weight. An empty one keeps its first, for its shape."""
         active = self.active or [0]

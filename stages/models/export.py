@@ -1,18 +1,18 @@
 """`adame export`: one row's model, as a folder that stands alone."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from adame.errors import InputError
 from adame.evaluation.display import SMOKE, title, upper_limit, visible
-from adame.experiment.exporting import choose, write_model
+from adame.experiment.exporting import Chosen, choose, write_model
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.paths import Project, check_kept
 from adame.experiment.tracking.model_logging import log_model
 from adame.experiment.tracking.store import Store, StoreError
-from adame.exported.folder import CARD
+from adame.exported.folder import CARD, ONNX
 from adame.exported.writing import replacing
 
 from ..running.terminal import err, say, warn
@@ -35,6 +35,7 @@ def export(
     register: Annotated[
         str | None, typer.Option(metavar="NAME", help="Add it to MLflow's registry as NAME.")
     ] = None,
+    onnx: Annotated[bool, typer.Option("--onnx", help="Also write DIR/model.onnx.")] = False,
 ) -> None:
     """Write a model with its preprocessing and card, for use without the project.
 
@@ -59,8 +60,19 @@ def export(
         warn(visible(chosen.warning))
     if chosen.params.smoke:
         warn(f"{SMOKE}.")
-    if store is None:
-        return
+    try:
+        if onnx:
+            from adame.exported.onnx.writing import write_onnx
+
+            with err().status("Converting to ONNX"):
+                gap = write_onnx(folder, chosen.outputs.inputs)
+            say(f"Wrote {folder / ONNX}. On real rows its answers differ by at most {gap:.1g}.")
+    finally:
+        if store is not None:
+            _log(store, chosen, manifest, folder, register)
+
+
+def _log(store: Store, chosen: Chosen, manifest: Any, folder: Path, register: str | None) -> None:
     try:
         uri, version = log_model(store, chosen, manifest, folder, register)
     except StoreError as error:

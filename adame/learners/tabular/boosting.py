@@ -61,13 +61,13 @@ class BoostedPart:
         return tree_capacity(heights, sizes, width)
 
     @cached_property
-    def _booster(self) -> Booster:
+    def booster(self) -> Booster:
         return Booster(model_str=self.text)
 
     def total(self, codes: Floats) -> Floats:
         if not (self.text and len(codes)):
             return np.tile(self.bias, (len(codes), 1))
-        raw = np.asarray(self._booster.predict(codes, raw_score=True))
+        raw = np.asarray(self.booster.predict(codes, raw_score=True))
         return spread(raw, len(self.bias)) + self.bias
 
     def save(self, folder: Path, name: str) -> None:
@@ -79,7 +79,7 @@ class BoostedPart:
         text = (folder / f"{name}.txt").read_bytes().decode()
         part = cls(text, read_arrays(folder / f"{name}.safetensors")["bias"])
         try:
-            if text and part._booster.num_feature() > width:
+            if text and part.booster.num_feature() > width:
                 raise ValueError(f"{name}.txt reads more columns than the model has")
         except LightGBMError as error:
             raise ValueError(f"{name}.txt: {error}") from error

@@ -3,7 +3,8 @@
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -16,11 +17,9 @@ from adame.learners.base import Workspace
 from adame.learners.heads.model import Featuriser
 from adame.storage import read_json, write_json
 
-if TYPE_CHECKING:  # a user's network imports this file, on GPU workers that lack pandas
-    import pandas as pd
-
-_OUTLIER = 8.0  # in standard deviations: a mistyped cell must not decide a linear score alone
+OUTLIER = 8.0  # in standard deviations: a mistyped cell must not decide a linear score alone
 _DENSE_WIDTH = 256
+_READ: WeakKeyDictionary[Features, dict[Any, Any]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -65,32 +64,38 @@ class TableFeatures(Featuriser):
 
     def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
         """(len(rows), d) for a linear head: an empty number is the mean. Sparse when wide."""
-        numbers, indicators = self._encode(inputs, rows)
-        numbers = np.nan_to_num(numbers).clip(-_OUTLIER, _OUTLIER)
-        if indicators.shape[1] <= _DENSE_WIDTH:
-            return np.hstack([numbers, indicators.toarray()])
-        return sparse.hstack([sparse.csr_array(numbers), indicators], format="csr")
+        count = len(self.numbers)
+        if self.width - count <= _DENSE_WIDTH:
+            features = self.with_nan(inputs, rows)
+            features[:, :count] = np.nan_to_num(features[:, :count]).clip(-OUTLIER, OUTLIER)
+            return features
+        numbers, hot = self._encode(inputs, rows)
+        ones = sparse.csr_array((np.ones(len(hot[0]), "f4"), hot), (len(rows), self.width - count))
+        numbers = np.nan_to_num(numbers).clip(-OUTLIER, OUTLIER)
+        return sparse.hstack([sparse.csr_array(numbers), ones], format="csr")
 
     def with_nan(self, inputs: Inputs, rows: Ints) -> Floats:
         """(len(rows), d) for trees: dense, not clipped, and an empty number stays NaN."""
-        numbers, indicators = self._encode(inputs, rows)
-        return np.hstack([numbers, indicators.toarray()])
+        numbers, hot = self._encode(inputs, rows)
+        features, count = np.zeros((len(rows), self.width), np.float32), len(self.numbers)
+        features[:, :count], features[:, count:][hot] = numbers, 1
+        return features
 
     def codes(self, inputs: Inputs, rows: Ints) -> Floats:
         """(len(rows), columns) the numbers as in `with_nan`, then each category's position.
 
         After a column's known values comes the empty cell, and after that any other value.
         """
-        frame = require_inputs(inputs, Features, "A table model").frame.iloc[rows]
+        table = require_inputs(inputs, Features, "A table model")
         codes = np.empty((len(rows), len(self.numbers) + len(self.categories)), np.float32)
         for index, number in enumerate(self.numbers):
-            standard = (_as_numbers(frame, number.name) - number.centre) / number.scale
+            standard = (_column(table, number.name, float)[rows] - number.centre) / number.scale
             codes[:, index] = standard.clip(-1e30, 1e30)
         for index, category in enumerate(self.categories, len(self.numbers)):
-            found, values = _column(frame, category.name).array.factorize()
-            empty = len(category.values)
-            known = [category.places.get(value, empty + 1) for value in values.tolist()]
-            codes[:, index] = np.array([*known, empty])[found]
+            (found, values), empty = _column(table, category.name, str), len(category.values)
+            met, own = np.unique(found[rows], return_inverse=True)
+            known = [empty if at < 0 else category.places.get(values[at], empty + 1) for at in met]
+            codes[:, index] = np.array(known)[own]
         return codes
 
     @cached_property
@@ -103,6 +108,7 @@ class TableFeatures(Featuriser):
         return len(self.numbers) + values + len(self.with_gaps)
 
     def _encode(self, inputs: Inputs, rows: Ints) -> tuple[Floats, Any]:
+        """The numbers, and the row and the indicator of each 1."""
         codes, count = self.codes(inputs, rows), len(self.numbers)
         own, sizes = codes[:, count:], [len(category.values) for category in self.categories]
         names = [column.name for column in self.numbers] + [one.name for one in self.categories]
@@ -111,8 +117,7 @@ class TableFeatures(Featuriser):
         starts = np.cumsum([0, *sizes, *[1] * len(self.with_gaps)], dtype=np.int32)
         hits, columns = np.array(np.nonzero(present), np.int32)
         places = np.pad(own.astype(np.int32), [(0, 0), (0, len(self.with_gaps))])[present]
-        ones = np.ones(len(hits), np.float32), (hits, starts[columns] + places)
-        return codes[:, :count], sparse.csr_array(ones, (len(rows), starts[-1]))
+        return codes[:, :count], (hits, starts[columns] + places)
 
     def save(self, folder: Path) -> None:
         write_json(folder / "columns.json", asdict(self))
@@ -141,18 +146,19 @@ def _fit_number(name: str, values: Floats) -> Number:
     return Number(name, float(values.mean()), float(values.std()) if varies else 1.0)
 
 
-def _column(frame: "pd.DataFrame", name: str) -> "pd.Series":
-    if name not in frame:
+def _column(table: Features, name: str, kind: type) -> Any:
+    """Its numbers, or its codes and values. pandas is slow to ask, so all models ask it once."""
+    read = _READ.setdefault(table, {})
+    if (name, kind) in read:
+        return read[name, kind]
+    if name not in table.frame:
         raise InputError(f"The model needs the column {name!r}, which the input lacks. Add it.")
-    return frame[name]
-
-
-def _as_numbers(frame: "pd.DataFrame", name: str) -> Floats:
-    column = _column(frame, name)
+    if kind is str:
+        found, values = table.frame[name].array.factorize()
+        return read.setdefault((name, kind), (found.astype(np.int32), values.tolist()))
     try:
-        values: Floats = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        return read.setdefault((name, kind), table.frame[name].to_numpy(float, na_value=np.nan))
     except (ValueError, TypeError):
         raise InputError(
             f"The column {name!r} held numbers in training, and holds text here. Fix its cells."
         ) from None
-    return values

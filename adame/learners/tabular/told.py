@@ -8,13 +8,14 @@ import numpy as np
 
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Features, Inputs, require_inputs
+from adame.data.selection import take_inputs
 from adame.learners.base import Fit, Learner, Model, Task, Workspace
 from adame.learners.registry import load_model, save_model
 from adame.learners.sharing import for_one_batch
 from adame.storage import read_json, write_json
 
-_COLUMN = "(domain)"
-_ROWS_AT_ONCE = 50_000
+COLUMN = "(domain)"
+_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,27 +40,27 @@ class ToldModel:
 
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         """(len(rows), (1 + p) × outputs) with no domain given, and then as each."""
-        views = np.arange(-1, self.count)
+        views = np.arange(1 + self.count)
         parts: list[Floats] = []
-        for own in np.array_split(rows, 1 + len(rows) * len(views) // _ROWS_AT_ONCE):
+        for own in np.array_split(rows, 1 + len(rows) * len(views) // _AT_ONCE):
             workspace.progress(sum(map(len, parts)), len(rows))
-            asked = self._asked(inputs, own, views)
+            asked = self._asked(inputs, own.repeat(len(views)), np.tile(views, len(own)), workspace)
             scores = self.model.scores(asked, np.arange(len(asked)), for_one_batch(workspace))
             parts.append(scores.reshape(len(own), len(views) * scores.shape[1]))
         return np.concatenate(parts)
 
     def features(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
-        asked = self._asked(inputs, rows, np.array([-1]))
+        asked = self._asked(inputs, rows, np.zeros_like(rows), workspace)
         return self.model.features(asked, np.arange(len(rows)), for_one_batch(workspace))
 
-    def _asked(self, inputs: Inputs, rows: Ints, views: Ints) -> Features:
-        """Each row once for each view. One call for them all keeps a single row quick."""
-        table, copies = require_inputs(inputs, Features, "This model"), rows.repeat(len(views))
-        parts: dict[str, Any] = dict(table.parts)
-        for name, part in parts.items():
-            parts[name] = type(part)(part.digests[copies], [part.items[row] for row in copies])
-        copied = Features(table.digests[copies], table.frame.iloc[copies], parts)
-        return _with(copied, np.tile(views, len(rows)), self.count)
+    def _asked(self, inputs: Inputs, rows: Ints, views: Ints, workspace: Workspace) -> Features:
+        """Each row as its view. The latest table is kept, since the next fold asks for it too."""
+        table = require_inputs(inputs, Features, "This model")
+        key = table, rows.tobytes(), views.tobytes(), self.count
+        if workspace.memo.get("asked", [None])[0] != key:
+            workspace.memo["asked"] = key, _with(take_inputs(table, rows), views - 1, self.count)
+        asked: Features = workspace.memo["asked"][1]
+        return asked
 
     def save(self, folder: Path) -> None:
         write_json(folder / "told.json", {"count": self.count})
@@ -77,4 +78,4 @@ def _with(table: Features, domains: Ints, count: int) -> Features:
     import pandas as pd  # not above: a trunk is told too, on GPU workers that lack it
 
     column = pd.Categorical.from_codes(domains, [str(number) for number in range(count)])
-    return replace(table, frame=table.frame.assign(**{_COLUMN: column}))
+    return replace(table, frame=table.frame.assign(**{COLUMN: column}))

@@ -17,7 +17,7 @@ from adame.learners.tabular.table_features import TableFeatures
 
 _WALKERS = 1 << 16  # (row, tree) pairs that descend together: their arrays fit the CPU's cache
 _CHUNK_ROWS = 16_384
-_SMOOTHING = 0.01
+SMOOTHING = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class Trees:
     def _descend(self, features: Floats) -> Ints:
         """(trees, n) the leaf of each row in each tree."""
         count, width = features.shape
-        cells, children, is_leaf = features.ravel(), self.children.ravel(), self._is_leaf
+        cells, children, is_leaf = features.ravel(), self.children.ravel(), self.is_leaf
         has_gaps = np.isnan(cells).any()
         leaves = np.repeat(self.roots, count)
         walkers = np.flatnonzero(~is_leaf[leaves])
@@ -92,13 +92,13 @@ class Trees:
         return leaves.reshape(len(self.roots), count)
 
     @cached_property
-    def _is_leaf(self) -> Bools:
+    def is_leaf(self) -> Bools:
         is_leaf: Bools = self.children[:, 0] == np.arange(len(self.children))
         return is_leaf
 
     def capacity(self, width: int) -> float:
         sizes = np.diff(self.roots, append=len(self.feature))
-        heights = np.maximum.reduceat(np.abs(self.value).max(axis=1) * self._is_leaf, self.roots)
+        heights = np.maximum.reduceat(np.abs(self.value).max(axis=1) * self.is_leaf, self.roots)
         return tree_capacity(heights, sizes, width)
 
     def save(self, folder: Path, name: str) -> None:
@@ -184,7 +184,7 @@ class ForestModel(TreeModel):
 
     def link(self, total: Floats) -> Floats:
         outputs = total.shape[1]
-        return total if outputs == 1 else np.log(total + _SMOOTHING / outputs)
+        return total if outputs == 1 else np.log(total + SMOOTHING / outputs)
 
 
 def tree_capacity(heights: Floats, nodes: Ints, width: int) -> float:

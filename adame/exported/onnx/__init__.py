@@ -1,0 +1,1 @@
+"""An exported model as one ONNX graph. `writing` is the way in."""

@@ -1,0 +1,58 @@
+"""What the tests of ONNX models share."""
+
+import json
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+from onnx import helper
+
+from adame.data.tables.columns import Columns
+from adame.data.tables.schema import schema_of
+from adame.exported.onnx.graph import OPSETS, Type
+from adame.exported.onnx.models import scores
+from adame.exported.onnx.source import Source
+from adame.learners.base import Workspace
+
+
+def run(folder, **feeds):
+    """The outputs by name, and the metadata."""
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    outputs = zip(session.get_outputs(), session.run(None, feeds), strict=True)
+    about = session.get_modelmeta().custom_metadata_map
+    return {one.name: array for one, array in outputs} | {
+        k: json.loads(v) for k, v in about.items()
+    }
+
+
+def typed(frame):
+    """The columns, as docs/models.md says to give them."""
+
+    def cells(column):
+        if column.dtype.kind == "M":
+            return ((column - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy()
+        if column.dtype.kind in "biuf":
+            return column.to_numpy(float)
+        return column.astype(object).to_numpy(object, na_value="")
+
+    return {name: cells(column) for name, column in frame.items()}
+
+
+def assert_converts(model, inputs, tolerance=1e-5):
+    """One model alone gives its own scores on all of `inputs`."""
+    source = Source()
+    for feature in schema_of(inputs, Columns()).columns:
+        source.read(feature, feature.name)
+    output = helper.make_tensor_value_info(scores(model, source).name, Type.FLOAT, None)
+    declared, graph = [one for one, _ in source.inputs.values()], source.graph
+    nodes, constants = list(graph.nodes.values()), list(graph.constants.values())
+    made = helper.make_model(
+        helper.make_graph(nodes, "one", declared, [output], constants),
+        opset_imports=[helper.make_opsetid(*one) for one in OPSETS.items()],
+        ir_version=9,
+    )
+    feeds = {name: feed(inputs) for name, (_, feed) in source.inputs.items()}
+    (found,) = onnxruntime.InferenceSession(made.SerializeToString()).run(None, feeds)
+    wanted = model.scores(inputs, np.arange(len(inputs)), Workspace())
+    assert np.ptp(wanted) > 10 * tolerance, "Any model would pass."
+    np.testing.assert_allclose(found, wanted, atol=tolerance, rtol=1e-5)
