@@ -1,11 +1,10 @@
 """`adame doctor`: whether this machine can run a project, and the fix for what it cannot."""
 
+import multiprocessing
 import os
 import re
 import shutil
-import threading
-from collections.abc import Callable
-from queue import Empty, SimpleQueue
+from multiprocessing.pool import ThreadPool
 from tempfile import TemporaryFile
 from typing import Annotated
 
@@ -39,31 +38,17 @@ def doctor(
     }
     failed = False
     for check, fix in checks.items():
-        found = _within(timeout, check)
-        line = f"{check.__name__[1:]:<10} {found}"
-        if isinstance(found, str):
-            say(f"ok      {redact(line)}")
-        else:  # our own errors name their fix
-            failed, rest = True, "" if isinstance(found, AdameError) else f". {fix}"
-            say(f"FAILED  {redact(' '.join(line.splitlines()))}{rest}", "red")
-    raise typer.Exit(int(failed))
-
-
-def _within(seconds: float, check: Callable[[Project], str]) -> str | Exception:
-    """On a thread that is left behind, since a dead server, mount or driver may never answer."""
-    answers: SimpleQueue[str | Exception] = SimpleQueue()
-
-    def answer() -> None:
-        try:
-            answers.put(check(Project.here()))
+        name = f"{check.__name__[1:]:<10}"
+        try:  # on a daemon thread, since a dead server, mount or driver may never answer
+            with ThreadPool(1) as thread:
+                found = thread.apply_async(check, [Project.here()]).get(timeout)
+            say(f"ok      {name} {redact(found)}")
         except Exception as error:
-            answers.put(error)
-
-    threading.Thread(target=answer, daemon=True).start()
-    try:
-        return answers.get(timeout=seconds)
-    except Empty:
-        return TimeoutError(f"no answer in {seconds:g} seconds")
+            failed, late = True, isinstance(error, multiprocessing.TimeoutError)
+            why = f"no answer in {timeout:g} seconds" if late else " ".join(str(error).split())
+            rest = "" if isinstance(error, AdameError) else f". {fix}"  # ours name their own
+            say(f"FAILED  {name} {redact(why)}{rest}", "red")
+    raise typer.Exit(int(failed))
 
 
 def _driver(project: Project) -> str:

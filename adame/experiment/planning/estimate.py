@@ -21,6 +21,8 @@ from adame.experiment.project.pipeline import steps
 from adame.learners.base import Workspace
 from adame.learners.neural.pixels import cache_room
 
+_START = "import adame.experiment.project.stage_run, mlflow.store.tracking.sqlalchemy_store"
+
 
 class Estimate:
     """One replicate's jobs, and after `measure` what they cost."""
@@ -82,8 +84,9 @@ class Estimate:
         # Each stage is a process of its own, and in a short run their imports are half the time.
         began, jobs, replicates = self.clock(), self.jobs.values(), len(self.params.replicates)
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-        subprocess.run([sys.executable, "-Pc", "import adame.experiment.project.stage_run, mlflow"])
-        seconds = (self.clock() - began) * len(steps(range(replicates))) + self.measure(progress)
+        subprocess.run([sys.executable, "-Pc", _START])
+        starts = len(steps(range(replicates))) + 2  # DVC, `fingerprint`, `sync` and the plots
+        seconds = (self.clock() - began) * starts + self.measure(progress)
         startup = max(probe.startup for probe in self.probes.values())
         seconds += replicates * startup * len({one.stage for one in jobs})
 

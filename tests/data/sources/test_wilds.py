@@ -303,7 +303,7 @@ def test_a_mirror_is_verified_into_a_data_path_that_does_not_exist_yet(
     content = archive_of(root / "wilds" / "waterbirds_v1.0")
     (tmp_path / "birds.tgz").write_bytes(content)
     project, new = tmp_path / "project", tmp_path / "not" / "yet"
-    monkeypatch.setattr("adame_stages.projects.run._repro", lambda project: 9)
+    monkeypatch.setattr("adame_stages.projects.run._repro", lambda *_: 9)
     with serve({"birds": content}) as site:
         mirror = f"{site.url}/birds" if served else str(tmp_path / "birds.tgz")
         init = "init", project, "--recipe", "wilds-waterbirds", "--data", new

@@ -4,20 +4,18 @@ import gzip
 import shutil
 import tarfile
 import zlib
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path, PurePosixPath
 
-import numpy as np
 from filelock import FileLock
 
 from adame.data.sources.fetch import Remote, fetch, matches, require_space, write_error
-from adame.data.sources.file_hashes import digest_listing, list_files
+from adame.data.sources.file_hashes import digest_listing, hash_files, list_files
 from adame.data.sources.locations import locate
-from adame.data.sources.registry import Request
+from adame.data.sources.registry import Progress, Request
 from adame.data.sources.wilds.catalog import RECEIPT, Benchmark
 from adame.data.sources.wilds.shims import official_archive
 from adame.errors import AdameError, InputError
-from adame.hashing import digest_file
 from adame.storage import write_json
 
 
@@ -65,18 +63,12 @@ def _unpack(archive: Path, benchmark: Benchmark, folder: Path, request: Request)
     # A fixed name, so that what a killed run left behind is found and removed.
     scratch = folder.with_name(f".{folder.name}.unpacking")
     shutil.rmtree(scratch, ignore_errors=True)
-    size = archive.stat().st_size
-    require_space(folder.parent, size)
+    require_space(folder.parent, archive.stat().st_size)
     try:
-        hashes = _extract(
-            archive, scratch, lambda done: request.progress(f"Unpacking {archive.name}", done, size)
-        )
+        _extract(archive, scratch, request.progress)
         top = scratch / folder.name if (scratch / folder.name).is_dir() else scratch
         if not (top / benchmark.release_file).is_file():
             raise tarfile.TarError(f"it has no {benchmark.release_file}")
-        names = list_files(top)
-        ordered = np.array([hashes[str(top / name)] for name in names], dtype="S32")
-        write_json(top / RECEIPT, {"files": digest_listing(names, ordered)})
         top.rename(folder)
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise _BadArchiveError(
@@ -85,11 +77,13 @@ def _unpack(archive: Path, benchmark: Benchmark, folder: Path, request: Request)
         ) from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+    names, progress = list_files(folder), partial(request.progress, f"Hashing {folder.name}")
+    hashes = hash_files(folder, names, request.cache, progress)  # which loading then finds
+    write_json(folder / RECEIPT, {"files": digest_listing(names, hashes)})
 
 
-def _extract(archive: Path, folder: Path, progress: Callable[[int], None]) -> dict[str, str]:
-    """Write out the archive's files, and give the hash of each by its new path."""
-    hashes = {}
+def _extract(archive: Path, folder: Path, progress: Progress) -> None:
+    size = archive.stat().st_size
     with archive.open("rb") as file:
         compressed = file.peek(2).startswith(b"\x1f\x8b")
         # tarfile's own streaming decompression does not check the CRC at the end.
@@ -106,8 +100,6 @@ def _extract(archive: Path, folder: Path, progress: Callable[[int], None]) -> di
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with path.open("wb") as copy:
                     shutil.copyfileobj(content, copy)
-                hashes[str(path)] = digest_file(path)
-                progress(file.tell())
+                progress(f"Unpacking {archive.name}", file.tell(), size)
         while stream.read(1 << 20):
             pass
-    return hashes

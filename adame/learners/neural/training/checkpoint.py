@@ -6,6 +6,7 @@ import os
 import time
 import zipfile
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -96,9 +97,7 @@ class Checkpoint:
 
 def _interval() -> float:
     text = os.environ.get("ADAME_CHECKPOINT_SECONDS") or "60"
-    try:
+    with suppress(ValueError):
         if float(text) >= 0:
             return float(text)
-    except ValueError:
-        pass
     raise InputError(f"ADAME_CHECKPOINT_SECONDS is {text!r}. Give a number of seconds, 0 or more.")
