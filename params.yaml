@@ -1,7 +1,7 @@
 # Handwritten digits from three sources, with small CNNs and a kernel machine. It needs no network.
 # Command: adame init digits
-# Cost: about 3 minutes and 1.3 GB on 2 cores.
-# Expect: a worst-domain error near .03 for adame, and near .04 for erm.
+# Cost: about 4 CPU minutes and 1.3 GB.
+# Expect: a worst-domain error near .02 for adame, and near .03 for erm.
 recipe: digits
 replicates: [0]
 methods: [erm, erm-ensemble, expert-*, adanet, q-ensemble, adame]
@@ -67,11 +67,11 @@ boost:
   tilt_gate: false
   refit_gate: true
 baselines:
-  student_copies: 2
   extra_models: 0
   cross_fit: true
   dro_step: 0.01
   stumps: 200
   student_effort: 2.0
+  student_copies: 0
 evaluate:
   delta: 0.05

@@ -123,8 +123,8 @@ class BaselineParams:
     )
     student_copies: int = setting(
         0,
-        "Altered copies of each training row, which `adame` labels for `adame-student`. With any, "
-        "every family is tried as the student.",
+        "For a table with no text or image: altered copies of each training row, which `adame` "
+        "labels for `adame-student`. With any, every family is tried as the student.",
         ge=0,
         le=100,
     )

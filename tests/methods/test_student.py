@@ -3,17 +3,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from adame.data.images.decoding import open_image
-from adame.data.inputs import make_images, make_texts
 from adame.data.selection import take_inputs
+from adame.experiment.params.recipes import find_recipe
+from adame.experiment.params.sections import parse_params
+from adame.experiment.params.yaml_file import parse_settings, with_values
+from adame.experiment.planning import rehearsal
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.trees import BoostedTrees
 from adame.methods.baselines.student import student
 from adame.methods.baselines.synthetic import with_copies
 from adame.methods.boosting.boosted import adame
 from adame.methods.params import AimParams, BaselineParams
-from tests.learners.toy_tasks import as_images, as_table, toy
-from tests.methods.contexts import changed, context_of, disagreeing, errors, trained
+from tests.learners.toy_tasks import as_table, toy
+from tests.methods.contexts import changed, context_of, disagreeing, errors, examples_of, trained
 
 EXAMPLES = disagreeing()
 ROWS = np.tile(np.arange(0, 40, 2), 3)
@@ -68,16 +70,15 @@ def test_a_copy_is_told_the_domain_of_its_source(context):
     np.testing.assert_array_equal(told[told >= 0], np.round(places / 4)[told >= 0])
 
 
-@pytest.mark.parametrize("kind", ["image", "text", "table", "row"])
-def test_copies_follow_the_seed_and_no_row_that_was_not_given(kind):
-    inputs, _, _ = toy(kind, 40)
+def test_copies_follow_the_seed_and_no_row_that_was_not_given():
+    inputs, _, _ = toy("table", 40)
     swapped = np.arange(40)
     swapped[1::2] = swapped[:0:-2]
     first, same, other = (
         with_copies(own, ROWS, ROWS % 4, seed)
         for own, seed in ((inputs, 0), (take_inputs(inputs, swapped), 0), (inputs, 1))
     )
-    assert (type(first), len(first)) == (type(inputs), 100)
+    assert len(first) == 100
     np.testing.assert_array_equal(first.digests[40:], same.digests[40:])
     assert np.isin(first.digests[40:], first.digests[:40]).mean() < 0.6
     assert first.digest != other.digest
@@ -93,10 +94,19 @@ def test_a_table_keeps_its_rows_and_types_and_swaps_cells_within_a_domain():
     assert (copies["a"] % 2 == rows % 2).all() and (copies["c"].notna() == rows % 2).all()
 
 
-def test_images_of_any_size_and_texts_of_no_words_are_copied():
-    arrays = np.zeros((1, 1), np.uint8), np.full((300, 1024, 3), 200, np.uint8)
-    pair, domains = np.tile([0, 1], 4), np.zeros(8, int)
-    images = with_copies(make_images(as_images(arrays).items), pair, domains, 0)
-    assert [open_image(one).size for one in images.items[2:]] == [(1, 1), (512, 150)] * 4
-    texts = with_copies(make_texts(["", "好书"]), pair, domains, 0)
-    assert all("好书" in text for text in texts.items[3::2])
+def test_a_table_with_texts_or_images_gets_no_copies(tmp_path):
+    context = context_of(examples_of(*toy("row", 60)), tmp_path, families={"linear": Linear()})
+    context.params = replace(context.params, baselines=BaselineParams(student_copies=2))
+    student(context)
+    assert trained(context)[-1].task.inputs is context.trainer.inputs
+
+
+def test_the_plan_counts_the_rows_of_the_copies(monkeypatch):
+    monkeypatch.setattr(rehearsal, "_ROWS", 100)
+    settings = ["methods=[adame-student]", "split.folds=2", "baselines.cross_fit=false"]
+    params = parse_params(with_values(find_recipe("tabular").text, parse_settings(settings)))
+    played = rehearsal.Rehearsal(EXAMPLES, params)
+    played.play(params)
+    rows = {one.job.name: one.rows for one in played.jobs.values()}
+    training = rows["trees, fold 0"] + rows["trees, fold 1"]
+    assert {rows[f"adame-student, {name}"] for name in params.finetune.families} == {3 * training}

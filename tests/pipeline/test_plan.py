@@ -49,7 +49,6 @@ def images(tmp_path, finished):
         "distill.keep=gate",
         "methods=[erm, group-dro, dfr, adame-student, adame]",
         "boost.weak_learner={calls: 0}",
-        "baselines.student_copies=1",
     )
     return init(tmp_path / "project", "wilds-waterbirds", *settings, store_from=finished)
 

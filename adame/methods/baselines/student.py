@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from adame.data.inputs import Features
 from adame.learners.base import Teacher
 from adame.learners.objectives import losses_and_slopes
 from adame.methods.baselines.single import one_model
@@ -25,15 +26,16 @@ def student(context: Context) -> Ensemble:
     The family that learns most from the labels is often not the one that can follow a gate.
     """
     trainer, teacher, params = context.trainer, context.fit(adame), context.params.baselines
-    seed, copies = trainer.seed("(student)"), params.student_copies
-    domains = trainer.partition.domains
+    seed, domains = trainer.seed("(student)"), trainer.partition.domains
     real = np.flatnonzero(domains >= 0)
-    taught = len(real) * (1 + copies)
-    inputs, copied, families = trainer.inputs, real[:0], [context.best.name]
-    if copies:
+    inputs, copies, copied, families = trainer.inputs, 0, real[:0], [context.best.name]
+    # Blended images and spliced texts made students no better.
+    if params.student_copies and isinstance(inputs, Features) and not inputs.parts:
+        copies = params.student_copies
         copied = np.r_[np.tile(real, copies), real[::_JUDGING_STEP]]
         inputs = with_copies(inputs, copied, domains[copied], seed)
         families = [member.name for member in generalists(context.pool)]
+    taught = len(real) * (1 + copies)
     sources, rows = np.r_[real, copied], np.r_[real, np.arange(len(trainer.inputs), len(inputs))]
     scores = BatchScores(inputs, trainer.queue.workspace)
     wanted = teacher.answer(partial(scores.of, rows=rows), domains[sources]).probabilities
