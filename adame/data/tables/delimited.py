@@ -44,7 +44,8 @@ def csv_table(path: Path, wanted: Collection[str], encoding: str | None) -> Tabl
     """The header is the row that names most of `wanted`. `encoding` is for files not in Unicode."""
     with opened(path, "rb") as file:
         head = file.read(4096) + file.readline(1 << 16)
-        sample = head + b"".join(islice(filterfalse(bytes.isascii, file), 1000))
+        telling: Iterator[bytes] = filterfalse(bytes.isascii, file)
+        sample = head + b"".join(islice(telling, 1000))
     found = chardet.detect(sample, include_encodings=_UNICODE + _LEGACY)["encoding"] or "utf-8"
     is_unicode = sample.isascii() and b"\0" not in head[:64]
     codec = "utf-8" if is_unicode else codecs.lookup(found).name
