@@ -14,7 +14,7 @@ from adame.evaluation.summary import Evaluation
 from adame.methods.registry import METHODS, PER_DOMAIN
 
 RECOMMENDED, MAJORITY = "recommended", "majority"
-NO_ADVICE = "No row is recommended, since none has a held-out figure to be judged by."
+NO_ADVICE = "No row is recommended: split.scheme is train, or an earlier release made this."
 _STEPS = ("worst-domain {}", "mean {} over the domains")
 
 
@@ -108,5 +108,6 @@ def _why(
 
 
 def _ranged(found: Interval, level: str = "95%") -> str:
-    low, high = plus_minus(found.low), plus_minus(found.high)
-    return f"{plus_minus(found.mean)} ({level}: {low} to {high})"
+    digits = 3 if found.high - found.low > 0.001 else 12  # exponents only where all of it is tiny
+    mean, low, high = (plus_minus(round(end, digits) + 0.0) for end in vars(found).values())
+    return f"{mean} ({level}: {low} to {high})"
