@@ -99,16 +99,9 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         self.objective_, self.losses_, self.mixture_ = last.objective, last.losses, last.mixture
         errors = [one.error for one in self.summary_.held_out.domains.values()]
         self.domain_errors_, self.cut_short_ = np.array(errors), clock.cut
-        label, domain = (getattr(one, "name", None) for one in (y, sample_domain))
-        shown = {
-            **{k: v for k, v in self.get_params(deep=False).items() if np.isscalar(v)},
-            "costs": trainer.aim_params.costs,
-            "data.label": label and str(label),
-            "data.domain": domain and str(domain),
-            "data.domain_known": self._known,
-        }
-        found["name"] = f"{label or 'y'}{f' by {domain}' if domain else ''}"
-        self._comparison = reporting.Comparison.of(fitted.context, examples, found, shown)
+        self._comparison = reporting.Comparison.of(
+            fitted.context, examples, found, self.get_params(deep=False), (y, sample_domain)
+        )
         return self
 
     def predict_gate(self, X: Any, sample_domain: ArrayLike | None = None) -> Floats:

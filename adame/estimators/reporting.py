@@ -66,7 +66,12 @@ class Comparison:
 
     @classmethod
     def of(
-        cls, context: Context, examples: Examples, data: dict[str, Any], params: dict[str, Any]
+        cls,
+        context: Context,
+        examples: Examples,
+        data: dict[str, Any],
+        params: dict[str, Any],
+        label_and_domain: tuple[Any, Any],
     ) -> Self:
         """`erm` is one more model, judged by its family's folds. A time limit leaves those."""
         trainer, partition, aim = context.trainer, context.trainer.partition, context.trainer.aim
@@ -77,9 +82,14 @@ class Comparison:
             fits["erm"] = replace(fits["erm"], halves=(context.fit(pool_best),))
         held_out = held_out_predictions(fits, partition, aim.params)
         assert held_out is not None
+        titles = (getattr(one, "name", "") for one in label_and_domain)
+        label, domain = (one if isinstance(one, str) else "" for one in titles)
+        params = {key: value for key, value in params.items() if np.isscalar(value)}
+        params |= {"costs": aim.params.costs, "data.domain_known": aim.params.domain_known}
+        title = " by ".join(filter(None, [label or "y", domain]))
         return cls(
-            Origin(trainer.number, params),
-            {**data, "family": context.best.name},
+            Origin(trainer.number, params | {"data.label": label, "data.domain": domain}),
+            {**data, "name": title, "family": context.best.name},
             aim.params,
             {name: one.unscored() for name, one in fits.items()},
             {name: weights_of(one, examples, partition) for name, one in fits.items()},
