@@ -32,7 +32,7 @@ def _work(stage: Stage) -> None:
     evaluation = summary.evaluate(
         ensembles, predictions, examples, partition, allowed, params.evaluate.delta, params.aim
     )
-    evaluation = with_importance(evaluation, ensembles, examples, partition)
+    evaluation = with_importance(evaluation, ensembles, examples, partition, stage.replicate or 0)
     path = outputs.folder("boost") / "curve.json"
     evaluation = replace(
         summary.with_rounds(evaluation, outputs.folder("boost") / "rounds.json"),

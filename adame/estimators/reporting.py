@@ -126,7 +126,7 @@ class Comparison:
         methods = {m: replace(one, held_out=judged[m].held_out) for m, one in found.methods.items()}
         found = replace(found, methods=methods, curve=self.curve)
         if given:
-            found = with_importance(found, self.ensembles, examples, partition, given)
+            found = with_importance(found, self.ensembles, examples, partition, 0, given)
         data = {**self.data, "name": name or self.data["name"]}
         return self._report(found, said, examples.inputs, data)
 

@@ -19,7 +19,7 @@ from adame.learners.sharing import for_one_batch
 from adame.methods.ensemble import Ensemble, Score
 from adame.methods.scoring import BatchScores
 
-_DOMAINS, _COLUMNS, _KEPT = 8, 150, 12
+_DOMAINS, _COLUMNS = 8, 150
 _SCORES, _FEWEST, _REPEATS = 120_000, 40, 3
 """The scores of one model in all, the fewest rows for a domain, and the most uses of one row."""
 _CELLS_AT_ONCE = 2_000_000
@@ -30,6 +30,7 @@ def with_importance(
     ensembles: Mapping[str, Ensemble],
     examples: Examples,
     partition: Partition,
+    replicate: int,
     given: tuple[pd.DataFrame, Callable[[pd.DataFrame], Score]] | None = None,
 ) -> Evaluation:
     """On the last split. `given` is a caller's own form of the table, and what scores it."""
@@ -39,10 +40,12 @@ def with_importance(
     frame, scorer = given or (table.frame, _typed_scorer)
     figures = (one.splits[split] for one in evaluation.methods.values())
     losses = [{d: x.mean for d, x in f.metrics[f.measure].domains.items()} for f in figures]
-    names = pd.DataFrame(losses).mean().nlargest(_DOMAINS).index.tolist()
-    columns, random = _columns(list(map(str, frame))), np.random.default_rng(0)
-    views = len(partition.domain_names) + 1  # a told model scores each row as every domain
-    quota, drawn = max(_SCORES // (len(names) * len(columns) * views), _FEWEST), []
+    columns, random = _columns(list(map(str, frame))), np.random.default_rng(replicate)
+    # A model that is told the domain scores each row as every domain, and as none.
+    budget, drawn = _SCORES // (len(columns) * (len(partition.domain_names) + 1)), []
+    count = min(max(budget // _FEWEST, 2), _DOMAINS)
+    names = pd.DataFrame(losses).median().nlargest(count).index.tolist()
+    quota = max(budget // len(names), _FEWEST)
     for index in map(examples.domain_names.index, names):
         own = np.flatnonzero((partition.splits == split) & (examples.domains == index))
         drawn.append(np.resize(random.permutation(own), min(quota, _REPEATS * len(own))))
@@ -62,8 +65,8 @@ def with_importance(
     for method, by_row in found.items():
         means = pd.DataFrame(np.transpose(by_row), dtype=float).groupby(domains).mean()
         means = means**0.5 if examples.is_regression else means
-        rises = means.sub(means.pop(0), axis=0).set_axis(list(columns), axis=1)
-        importance[method] = rises[rises.max().nlargest(_KEPT).index].to_dict()
+        rises = means.sub(means.pop(0), axis=0)
+        importance[method] = rises.set_axis(list(columns), axis=1).to_dict()
     return replace(evaluation, importance=importance)
 
 

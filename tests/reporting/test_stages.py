@@ -2,6 +2,8 @@
 
 import json
 
+import pandas as pd
+
 from adame.experiment.reporting.formats import load_table, table_files
 from adame.experiment.reporting.replicates import load_replicate
 from tests.projects import DOMAINS, adame, record, store, table
@@ -30,6 +32,16 @@ def test_results_hold_every_format_and_no_path(finished):
     evaluation = finished / "outputs" / "evaluate" / "0" / "evaluation.json"
     for path in (*results.glob("table.*"), results / "report.html", evaluation):
         assert str(finished.parent) not in path.read_text()
+
+
+def test_evaluate_shuffles_columns_for_every_method_and_the_page_ranks_them(finished):
+    found = load_replicate(finished / "outputs" / "evaluate" / "0").evaluation
+    assert list(found.importance) == list(found.methods)
+    unmoved, moved = (pd.DataFrame(found.importance[name]) for name in ("majority", "adame"))
+    assert sorted(moved.index) == sorted(DOMAINS) and not unmoved.to_numpy().any()
+    assert (moved.max(axis=1) > 0.1).all()
+    page = (finished / "results" / "report.html").read_text()
+    assert "<title>data.csv" in page and "Which columns matter most" in page
 
 
 def test_report_prints_the_table_and_writes_the_same_bytes_again(finished, project):

@@ -20,7 +20,7 @@ from adame.evaluation.predictions import HELD_OUT
 from adame.evaluation.report.blocks import blocks, caption
 from adame.evaluation.report.measured import Measured, Origin
 from adame.evaluation.report.mistakes import confident_mistakes
-from adame.evaluation.report.panels import Confusion, Residuals
+from adame.evaluation.report.panels import Confusion, Residuals, leading_columns
 from adame.evaluation.report.plots import power
 from adame.evaluation.report.table import Table
 
@@ -68,7 +68,7 @@ def render_page(
         plots={Path(name).stem: base64.b64encode(png).decode() for name, png in plots.items()},
         major=major,
         panels={d: (Confusion if classes else Residuals).of(said.take(own[d])) for d in own},
-        importance=first.evaluation.importance.get(row.method),
+        importance=leading_columns((one.evaluation for one in replicates), row.method),
         mistakes=inputs and confident_mistakes(*worst, inputs),
         covered=text.covered(row.measure),
         measure=text.title(row.measure),

@@ -1,14 +1,17 @@
-"""What the page draws of one method in each domain: its mix-ups and calibration, or residuals."""
+"""What the page draws of one method in each domain: mix-ups, calibration, residuals, columns."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import betaincinv
 
 from adame.evaluation.measures import Outcomes
+from adame.evaluation.summary import Evaluation
 
-_POINTS, _BINS, _ROWS_PER_BIN = 300, 10, 20
+_POINTS, _BINS, _ROWS_PER_BIN, _COLUMNS = 300, 10, 20, 12
 
 
 @dataclass(frozen=True)
@@ -47,4 +50,14 @@ class Residuals:
     def of(cls, own: Outcomes) -> "Residuals":
         misses = own.labels - own.predicted
         shown = np.random.default_rng(0).permutation(len(misses))[:_POINTS]
-        return cls(own.predicted[shown].tolist(), misses[shown].tolist(), float(misses.mean()))
+        return cls(own.predicted[shown].tolist(), misses[shown].tolist(), -float(misses.mean()))
+
+
+def leading_columns(evaluations: Iterable[Evaluation], method: str) -> dict[str, dict[str, float]]:
+    """Those that matter most to some domain, by their mean over the replicates."""
+    each = (pd.DataFrame(one.importance.get(method)) for one in evaluations)
+    rises = pd.concat(each).groupby(level=0).mean()
+    return {
+        column: rises[column].to_dict()
+        for column in rises.max().astype(float).nlargest(_COLUMNS).index
+    }

@@ -6,6 +6,14 @@ addEventListener("beforeprint", () => {
 });
 addEventListener("afterprint", () => folded.forEach((part) => (part.open = false)));
 
+// In a notebook's frame, a link to a part of this page would load the notebook's own address.
+for (const link of location.protocol === "about:" ? document.querySelectorAll("nav a") : []) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    scrollTo(0, document.querySelector(link.getAttribute("href")).offsetTop);
+  });
+}
+
 const mixer = document.getElementById("mixer");
 if (mixer) {
   const sliders = [...mixer.querySelectorAll("input")];
