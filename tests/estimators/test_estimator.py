@@ -236,10 +236,12 @@ def test_the_python_interface_loads_no_network_or_tracking_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_the_examples_in_the_manual_run():
+def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     page = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
     names = {}
     with sklearn.config_context():
         exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert "<title>Two sites" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert names["search"].best_score_ > 0.8
     assert names["result"].table["worst"].idxmin() == "adame"
