@@ -10,16 +10,15 @@ from adame.arrays import Floats
 from adame.core.answers.calibration import fit_temperature
 from adame.core.gate import GateHead
 from adame.learners.base import GateLoss, Labels, Learner, Task
-from adame.learners.trunk.learner import Trunk
 from adame.methods.ensemble import Gate
 from adame.methods.members import Member, MemberPlan, Trainer
 from adame.methods.params import DistillParams
 from adame.methods.pool import each_domain, fit_losses, parents
-from adame.methods.trunks import trunk_plan
+from adame.methods.trunks import is_trunk, trunk_plan
 
 
 def q_plan(trainer: Trainer, learner: Learner) -> MemberPlan:
-    if isinstance(learner, Trunk):
+    if is_trunk(learner):
         return trunk_plan(trainer, learner, MemberPlan("(Q)", (), as_q=True))
     partition = trainer.partition
     jobs = []

@@ -1,6 +1,6 @@
 """The pool: for each family, a member trained on all domains and an expert adapted to each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,15 +11,13 @@ from adame.arrays import Floats, Ints
 from adame.core.mixtures import Mixtures
 from adame.data.inputs import Features, Inputs
 from adame.learners.base import Learner, Task
-from adame.learners.frozen.learner import Frozen
 from adame.learners.kernels.learners import Patches
 from adame.learners.registry import AnyLearner
-from adame.learners.trunk.learner import Trunk
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.clock import Clock
 from adame.methods.members import Member, MemberPlan, Trainer
 from adame.methods.params import FinetuneParams
-from adame.methods.trunks import trunk_plan, without_trunks
+from adame.methods.trunks import is_trunk, trunk_plan, without_trunks
 
 FOR_PARTS: dict[str, dict[str, Any]] = {
     "text": {"words": Tfidf(), "whole-row": Tfidf(columns=True)},
@@ -47,7 +45,8 @@ def train_pool(
 
     def train(name: str, own: Trainer) -> list[Member]:
         plan = MemberPlan(name, (), params.clip, name)
-        [member] = own.train([trunk_plan(own, family_learner(own, params, pool, name), plan)])
+        trunk: Any = family_learner(own, params, pool, name)
+        [member] = own.train([trunk_plan(own, trunk, plan)])
         return [member, *member.views]
 
     for name in (name for name in params.families if name not in others.families):
@@ -61,12 +60,13 @@ def family_learner(
 ) -> AnyLearner:
     """A trunk that names no model gets that of the frozen family with the least held-out loss."""
     learner, kind = params.families[family], trainer.inputs.kind
-    if not isinstance(learner, Trunk) or learner.model:
+    if not is_trunk(learner) or learner.model:
         return learner
+    families: Mapping[str, Any] = params.families
     losses = {
         one.encoder(kind).model: fit_losses(trainer, member.held_out).max()
         for member in generalists(pool)
-        if isinstance(one := params.families[member.name], Frozen)
+        if (one := families[member.name]).kind == "frozen"
         and (kind != "table" or one.part == learner.part)
     }
     return replace(learner, model=min(losses, key=losses.__getitem__, default=None))

@@ -1,13 +1,20 @@
 """The families that are fine-tuned once, on the rows that lie in no fold."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING, TypeGuard
 
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
-from adame.learners.base import Learner
-from adame.learners.trunk.learner import Trunk
 from adame.methods.members import MemberPlan, Trainer
 from adame.methods.params import FinetuneParams
+
+if TYPE_CHECKING:
+    from adame.learners.trunk.learner import Trunk
+
+
+def is_trunk(learner: object) -> "TypeGuard[Trunk]":
+    """By name, since importing the class would tie every stage to the code of the networks."""
+    return getattr(learner, "kind", None) == "trunk"
 
 
 def has_trunk_rows(partition: Partition) -> bool:
@@ -15,17 +22,15 @@ def has_trunk_rows(partition: Partition) -> bool:
 
 
 def without_trunks(params: FinetuneParams) -> FinetuneParams:
-    others = {name: one for name, one in params.families.items() if not isinstance(one, Trunk)}
+    others = {name: one for name, one in params.families.items() if not is_trunk(one)}
     return replace(params, families={**others})
 
 
-def trunk_plan(trainer: Trainer, learner: Learner, plan: MemberPlan) -> MemberPlan:
+def trunk_plan(trainer: Trainer, learner: "Trunk", plan: MemberPlan) -> MemberPlan:
     """`plan` with the job that scores all fit rows. The trunk that it branches is trained here.
 
     No name decides these jobs, so a family and a Q with equal params are one model.
     """
-    from adame.learners.trunk.branches import Branches
-
     partition, rows = trainer.partition, trainer.rows_trained(0)
     if not has_trunk_rows(partition):
         raise InputError(
@@ -37,6 +42,7 @@ def trunk_plan(trainer: Trainer, learner: Learner, plan: MemberPlan) -> MemberPl
     job = trainer.job(plan.name, learner, task, scored=partition.fit_rows)
     if trainer.domain_count > 1:
         [trunk] = trainer.queue.run([replace(job, score_rows=rows[:0])])
-        branches = Branches(partition.domains[rows], trainer.domain_count, trunk.trained.flops)
+        flops = trunk.trained.flops
+        branches = learner.branches(partition.domains[rows], trainer.domain_count, flops)
         job = replace(job, name=f"{job.name}'s branches", start=trunk.trained, told=branches)
     return replace(plan, jobs=(job,))

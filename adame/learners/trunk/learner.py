@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
+from adame.arrays import Ints
 from adame.data.inputs import Kind
 from adame.learners.base import Task
 from adame.learners.frozen.learner import Frozen
@@ -12,6 +13,7 @@ from adame.settings import setting
 
 if TYPE_CHECKING:
     from adame.learners.neural.architecture import Body
+    from adame.learners.trunk.branches import Branches
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,11 @@ class Trunk(NetworkLearner):
         from adame.learners.trunk.hub_images import pretrained_body
 
         return pretrained_body(spec, train.stochastic_depth)
+
+    def branches(self, domains: Ints, count: int, flops: float) -> "Branches":
+        from adame.learners.trunk.branches import Branches
+
+        return Branches(domains, count, flops)
 
     def smoke(self) -> Self:
         small = self.frozen.smoke()
