@@ -196,17 +196,18 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
 
     def _answer(self, X: Any, sample_domain: ArrayLike | None) -> tuple[Answers, Ints | None]:
         check_is_fitted(self, "alpha_")
-        (score, rows), domains = self._score(reading.checked(self, X, reset=False)), None
+        (score, typed), domains = self._score(reading.checked(self, X, reset=False)), None
         if sample_domain is not None:
             if not self._known:
                 raise InputError(
                     "To give sample_domain when predicting, fit with domain_known=True."
                 )
-            domains = known_domains(sample_domain, self._gates, rows)
+            domains = known_domains(sample_domain, self._gates, len(typed.inputs))
+        typed.ask(self.ensemble_, self.ensemble_.gated(score, domains)[1])
         return self.ensemble_.answer(score, domains), domains
 
-    def _score(self, X: Any) -> tuple[Score, int]:
-        """What gives any member's scores on `X`, and the number of its rows."""
+    def _score(self, X: Any) -> tuple[Score, BatchScores]:
+        """What gives any member's scores on `X`, and where it keeps those of members."""
         inputs: Any = AsGiven(X)
         given = typed = BatchScores(inputs, workspace := for_one_batch(Workspace()))
         if self._typed and self.schema_:
@@ -217,7 +218,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
             is_own = gate and member.name == gate.member.name and not self._typed_gate
             return (given if is_own else typed).of(member)
 
-        return score, len(inputs)
+        return score, typed
 
     def _cover(self, X: Any, coverage: float, sample_domain: ArrayLike | None) -> NDArray[Any]:
         answers, domains = self._answer(X, sample_domain)

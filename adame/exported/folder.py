@@ -27,11 +27,12 @@ CODE = "code"
 PROFILE = "sources.safetensors"
 CARD = "README.md"
 ONNX = "model.onnx"
+TOKENIZERS = ("tokenizer.json", *(f"tokenizer_{number}.json" for number in range(2, 100)))
 WHEELS = "wheels"
 _FOR_MLFLOW = ("MLmodel", "conda.yaml", "python_env.yaml", "requirements.txt", WHEELS)
 NAMES = frozenset(
     (MANIFEST, MODELS, PACKED, ASSETS, CODE, PROFILE, CARD, ONNX, ".gitattributes", *_FOR_MLFLOW)
-)
+).union(TOKENIZERS)
 """All that an export puts at the top of its folder."""
 _PACKED_BYTES = 64 << 20
 _FIX = "Copy or export the model again."

@@ -152,6 +152,7 @@ class Model:
             if self.exits:
                 logits, gate = cascade(self.ensemble, self.exits, scores, rows)
             else:
+                scores.ask(self.ensemble, self.ensemble.gated(scores.of, domains)[1])
                 logits, gate = self.ensemble.run(scores.of, domains)
             answers, covered = self.ensemble.rule.answer(logits, gate), None
             if self.coverage is not None:

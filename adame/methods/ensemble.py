@@ -88,6 +88,12 @@ class Ensemble:
         return len({model.key for member in self.used for model in member.models})
 
     @property
+    def negligible(self) -> float:
+        """Members with at most this weight on a row move no probability by more than 1e-6."""
+        reach = sum(member.clip for member in self.members)
+        return 2e-6 / reach if self.rule.scaling is None else 0.0
+
+    @property
     def views(self) -> list[list[int]]:
         """For each set of told models, the active members that ask them."""
         groups: dict[str, list[int]] = {}

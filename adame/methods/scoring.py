@@ -1,6 +1,6 @@
 """Members' scores on new rows, with each model run at most once on each row."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from adame.jobs.job import Trained
 from adame.learners.base import Workspace
 
 if TYPE_CHECKING:
+    from adame.methods.ensemble import Ensemble
     from adame.methods.members import Member
 
 
@@ -26,6 +27,20 @@ class BatchScores:
         """(len(rows), outputs) the mean of the member's first `folds` models. None is all."""
         rows = np.arange(len(self.inputs)) if rows is None else rows
         return member.scores([self._logits(trained, rows) for trained in member.models[:folds]])
+
+    def ask(self, ensemble: "Ensemble", mixing: Floats) -> None:
+        """Run told models only as the domains to which `mixing`, from `gated`, gives weight."""
+        rows = np.arange(len(self.inputs))
+        for group in ensemble.views:
+            members = [ensemble.members[index] for index in group]
+            weights = mixing @ ensemble.weights[:, group]
+            for trained in members[0].models:
+                model: Any = trained.load()
+                views = np.eye(1 + model.count)[[member.view or 0 for member in members]]
+                wanted = np.ones((len(rows), 1)) * abs(weights) @ views > ensemble.negligible
+                logits = model.scores(self.inputs, rows, self.workspace, wanted)
+                self._known[trained.key] = logits, np.ones(len(rows), bool)
+                self.runs += len(rows)
 
     def _logits(self, trained: Trained, rows: Ints) -> Floats:
         known, done = self._known.get(trained.key, (None, np.zeros(len(self.inputs), bool)))

@@ -13,6 +13,7 @@ from adame.exported.onnx.graph import OPSETS, Type
 from adame.exported.onnx.models import scores
 from adame.exported.onnx.source import Source
 from adame.learners.base import Workspace
+from adame.learners.sharing import for_one_batch
 
 
 def run(folder, **feeds):
@@ -40,7 +41,7 @@ def typed(frame):
 
 def assert_converts(model, inputs, tolerance=1e-5):
     """One model alone gives its own scores on all of `inputs`."""
-    source = Source()
+    source = Source(inputs, for_one_batch(Workspace(device="cpu")))
     for feature in schema_of(inputs, Columns()).columns:
         source.read(feature, feature.name)
     output = helper.make_tensor_value_info(scores(model, source).name, Type.FLOAT, None)
@@ -53,6 +54,6 @@ def assert_converts(model, inputs, tolerance=1e-5):
     )
     feeds = {name: feed(inputs) for name, (_, feed) in source.inputs.items()}
     (found,) = onnxruntime.InferenceSession(made.SerializeToString()).run(None, feeds)
-    wanted = model.scores(inputs, np.arange(len(inputs)), Workspace())
+    wanted = model.scores(inputs, np.arange(len(inputs)), source.workspace)
     assert np.ptp(wanted) > 10 * tolerance, "Any model would pass."
     np.testing.assert_allclose(found, wanted, atol=tolerance, rtol=1e-5)

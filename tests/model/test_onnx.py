@@ -12,13 +12,17 @@ from adame import AdaMEClassifier, AdaMERegressor, load
 from adame.data.selection import take_inputs
 from adame.errors import InputError
 from adame.estimators import fitting
+from adame.estimators.reading import read_inputs
 from adame.exported.onnx import writing
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.constant import Constant
+from adame.learners.heads.last_layer import LastLayer
 from adame.learners.stumps.boosting import AdaBoost
+from adame.learners.tabular import told
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
+from adame.methods.scoring import BatchScores
 from tests.learners.toy_tasks import CLASSES, as_table, toy
 from tests.model.onnx_models import assert_converts, run, typed
 from tests.projects import adame
@@ -31,7 +35,7 @@ def clinic(count, seed):
     """Columns of every type, under awkward names. Each site has its own rule."""
     random = np.random.default_rng(seed)
     site, dose = random.integers(3, size=count), random.normal(size=count).round(1)
-    colour = random.choice(["Red", "Grün", "ÉCRU", "7", None], count)
+    colour = random.choice(["Red", "Grün", "ÉCRU", "7", None, "sea blue", "blue sea"], count)
     day = pd.Series(
         pd.Timestamp("1969-06-01") + pd.to_timedelta(random.integers(400, size=count), "D")
     )
@@ -62,6 +66,7 @@ def small_pool(monkeypatch):
 def new_rows():
     X, _, sites = clinic(200, 1)
     X.loc[:9, "Colour"] = ["RED", "grÜn", "écru", "7.0", "teal", "?", "", "red", "Écru", "GRÜN"]
+    X.loc[30:34, "Colour"] = " red ", "Sea   blue", " blue sea", "sea", "  "
     X.loc[10:29, "gate"] = [np.nan, 1e6, -40, 1e300] * 5  # strangers, and gaps that are new
     return X.drop(index=1), sites[1:]
 
@@ -109,11 +114,13 @@ def test_a_regression_gives_its_values(columns, tmp_path):
 
 
 @pytest.mark.parametrize("learner", [Linear, BoostedTrees, Forest, ExtraTrees, Mlp])
-def test_each_learner_converts_when_adapted(learner):
-    (inputs, labels, _), workspace = toy("table"), Workspace()
+def test_each_learner_converts_adapted_and_under_a_new_last_layer(learner):
+    (inputs, labels, domains), workspace = toy("table"), Workspace()
     task = Task(inputs, ROWS, Labels(labels[ROWS]), CLASSES, seed=0)
     first = learner().smoke().fit(task, workspace).model
-    assert_converts(learner().smoke().fit(task, workspace, first).model, inputs)
+    asked = told.Told(domains[ROWS], 2).fit(learner().smoke(), task, workspace).model
+    for step, start in ((learner().smoke(), first), (LastLayer(), first), (LastLayer(), asked)):
+        assert_converts(step.fit(task, workspace, start).model, inputs)
 
 
 def test_stumps_convert():
@@ -159,6 +166,21 @@ def test_a_member_with_no_converter_is_named_and_the_folder_is_kept(tmp_path):
     with pytest.raises(InputError, match=r"is whole, but has no model\.onnx.*: spread \("):
         model.save(tmp_path, onnx=True)
     np.testing.assert_allclose(load(tmp_path).predict_proba(X), model.predict_proba(X))
+
+
+def test_told_models_are_asked_only_as_the_domain_that_is_given(monkeypatch):
+    X, value, sites = clinic(200, 0)
+    model = AdaMERegressor(folds=2, rounds=1, domain_known=True, random_state=0)
+    ensemble = model.fit(X, value, sample_domain=sites).ensemble_
+    every = BatchScores(read_inputs(X, model.schema_), Workspace())
+    wanted = ensemble.answer(every.of, model.domains_.searchsorted(sites)).predicted
+    sizes, usual = [], told.take_inputs
+    monkeypatch.setattr(
+        told, "take_inputs", lambda x, rows: sizes.append(len(rows)) or usual(x, rows)
+    )
+    np.testing.assert_allclose(model.predict(X, sample_domain=sites), wanted, atol=1e-6)
+    # At most a row's own view and the one with no domain, and in one table for all folds.
+    assert 0 < max(sizes) <= 2 * len(X) and len(sizes) <= len(ensemble.views)
 
 
 def test_the_constant_model_converts():

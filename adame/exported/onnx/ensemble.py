@@ -54,7 +54,7 @@ def _logits(ensemble: Ensemble, source: Source, mixing: Value) -> Value:
         logits = (weights @ mean_scores([members[index] for index in plain], source)).Squeeze([1])
     for group in ensemble.views:
         weights = mixing @ ensemble.weights[:, group]
-        pairs = weights.Abs().NonZero()
+        pairs = weights.Abs().Greater(ensemble.negligible).NonZero()
         views = source.graph.constant([members[index].view for index in group])[pairs[1]]
         own = mean_scores([members[group[0]]], replace(source, asked=(pairs[0], views)))
         own = own.Squeeze([1]) * weights.GatherND(pairs.Transpose()).Unsqueeze([1])

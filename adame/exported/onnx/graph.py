@@ -9,13 +9,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, TensorProto, helper, numpy_helper
+from onnx import AttributeProto, ModelProto, TensorProto, helper, numpy_helper
 
 from adame.hashing import digest_bytes
 
 Type = TensorProto
-OPSETS = {"": 20, "ai.onnx.ml": 3}
-_DOMAINS = dict.fromkeys(("LabelEncoder", "TreeEnsembleRegressor"), "ai.onnx.ml")
+OPSETS = {"": 20, "ai.onnx.ml": 3, "com.microsoft": 1}
+_DOMAINS = {
+    **dict.fromkeys(("LabelEncoder", "TreeEnsembleRegressor"), "ai.onnx.ml"),
+    **dict.fromkeys(("MurmurHash3", "Tokenizer"), "com.microsoft"),
+}
 _LISTS = {"i": "ints", "b": "ints", "u": "ints", "f": "floats", "S": "strings"}
 
 
@@ -68,16 +71,37 @@ class Graph:
         return Value(self, tensor.name)
 
     def one(self, operator: str, *inputs: Any, **attributes: Any) -> Value:
-        """An input is a value or a constant."""
-        given = [(x if isinstance(x, Value) else self.constant(x)).name for x in inputs]
-        node = helper.make_node(operator, given, [], domain=_DOMAINS.get(operator))
+        return self.several(1, operator, *inputs, **attributes)[0]
+
+    def several(self, count: int, operator: str, *inputs: Any, **attributes: Any) -> list[Value]:
+        """The first `count` outputs. An input is a value, a constant, or None to leave it out."""
+        given = [x if x is None or isinstance(x, Value) else self.constant(x) for x in inputs]
+        domain = attributes.pop("domain", _DOMAINS.get(operator))
+        node = helper.make_node(operator, [x.name if x else "" for x in given], [], domain=domain)
         node.attribute.extend(_attribute(*item) for item in attributes.items())
-        node.output.append(name := digest_bytes(node.SerializeToString())[:16])
-        self.nodes.setdefault(name, node)
-        return Value(self, name)
+        name = digest_bytes(node.SerializeToString())[:16]
+        node.output.extend(f"{name}.{count}.{index}" for index in range(count))
+        self.nodes.setdefault(node.output[0], node)
+        return [Value(self, output) for output in node.output]
 
     def join(self, parts: list[Value]) -> Value:
         return self.one("Concat", *parts, axis=1)
+
+    def inline(
+        self, model: ModelProto, *inputs: Value, weights: Mapping[str, Any] | None = None
+    ) -> Value:
+        """The last output of another converter's `model`, with any of its `weights` replaced."""
+        known = {one.name: value for one, value in zip(model.graph.input, inputs, strict=True)}
+        for tensor in model.graph.initializer:
+            array = (weights or {}).get(tensor.name, numpy_helper.to_array(tensor))
+            known[tensor.name] = self.constant(array, array.dtype)
+        for node in model.graph.node:
+            settings = {one.name: one for one in node.attribute} | {"domain": node.domain}
+            made = self.several(
+                len(node.output), node.op_type, *map(known.get, node.input), **settings
+            )
+            known |= {name: value for name, value in zip(node.output, made, strict=True) if name}
+        return known[model.graph.output[-1].name]
 
 
 def _attribute(name: str, value: Any) -> AttributeProto:
@@ -85,4 +109,4 @@ def _attribute(name: str, value: Any) -> AttributeProto:
         kind = _LISTS[value.dtype.kind]
         cells = (value.astype(int) if kind == "ints" else value).tolist()
         return AttributeProto(name=name, type=kind.upper(), **{kind: cells})
-    return helper.make_attribute(name, value)
+    return value if isinstance(value, AttributeProto) else helper.make_attribute(name, value)

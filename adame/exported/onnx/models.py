@@ -1,28 +1,56 @@
 """Each format of model as part of the graph."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from adame.arrays import Floats
 from adame.exported.ensemble import SharedFeatures
-from adame.exported.onnx import tables, trees
+from adame.exported.onnx import images, tables, texts
 from adame.exported.onnx.graph import NoConverterError, Value
 from adame.exported.onnx.source import Source
 from adame.learners.heads.model import LinearModel
+from adame.learners.stumps import model as stumps
+from adame.learners.words.ngrams import COLUMN_SCALE
 from adame.methods.members import Member
+
+# By name, so that a table's model imports neither PyTorch nor skl2onnx.
+_SCORES = {
+    "trees": "trees:forest",
+    "forest": "trees:forest",
+    "lightgbm": "trees:boosted",
+    "sklearn": "scikit:estimator",
+}
+_PRODUCTS = {
+    "linear": "tables:linear",
+    "mlp": "tables:mlp",
+    "hog": "images:described",
+    "patches": "images:described",
+    "tfidf": "texts:tfidf",
+    "frozen": "networks:frozen",
+    "network": "networks:network",
+}
 
 
 def mean_scores(members: Sequence[Member], source: Source) -> Value:
     """(n, members, outputs). A member that cannot be converted is noted in `source.failed`."""
-    parts, owners, outputs = [], [], members[0].outputs
+    alike = defaultdict(list)  # the heads on one featuriser are one product
     for member in members:
-        owners += [member] * len(member.models)
+        for model in (trained.load() for trained in member.models):
+            key = model.featuriser if isinstance(model, SharedFeatures) else id(model)
+            alike[key].append((member, model))
+    owners: list[Member] = []
+    parts, outputs = [], members[0].outputs
+    for own, models in (zip(*pairs, strict=True) for pairs in alike.values()):
+        owners += own
         try:
-            parts += [scores(trained.load(), source) for trained in member.models]
+            parts.append(_side_by_side(own, models, source))
         except NoConverterError as error:
-            source.failed.setdefault(str(error), set()).add(member.name)
+            source.failed.setdefault(str(error), set()).update(member.name for member in own)
     made = source.graph.join(parts).Reshape([0, len(owners), outputs])
     if outputs > 1:
         clips = np.array([[1.0 * member.clip] for member in owners])
@@ -31,27 +59,64 @@ def mean_scores(members: Sequence[Member], source: Source) -> Value:
     return source.graph.constant(shares) @ made
 
 
+def _side_by_side(members: Sequence[Member], models: Sequence[Any], source: Source) -> Value:
+    if isinstance(models[0], SharedFeatures):
+        weights, biases = zip(*(vars(one.model.head).values() for one in models), strict=True)
+        return times(models[0].model, source, np.hstack(weights)).Add(np.hstack(biases))
+    starts = [0 if source.asked else one.outputs * (one.view or 0) for one in members]
+    columns = np.add.outer(starts, range(members[0].outputs)).ravel()
+    return scores(models[0], source).Gather(columns, axis=1)
+
+
 def scores(model: Any, source: Source) -> Value:
     """`model.scores`. A told model gives only those that `source.asked` lists."""
     if isinstance(model, LinearModel):
         return times(model, source, model.head.weight) + model.head.bias
-    if isinstance(model, SharedFeatures) or model.format == "told":
+    if model.format == "told":
         return scores(model.model, source)
     if model.format == "constant":
         return source.told(source.zeros(1) + model.answer)
     if model.format == "mlp":
         return times(model, source, model.weights[-2]).Add(model.weights[-1])
-    if model.format not in ("trees", "forest", "lightgbm"):
-        raise NoConverterError(f"a model of the format {model.format!r} has no converter")
-    return (trees.boosted if model.format == "lightgbm" else trees.forest)(model, source)
+    if model.format == "network":
+        head = model.network.head
+        return times(model, source, head.weight.numpy().T).Add(head.bias.numpy())
+    if model.format not in _SCORES:
+        raise NoConverterError("it runs Python code of its own")
+    return _call(_SCORES[model.format], model, source)
 
 
 def times(model: Any, source: Source, weight: Floats) -> Value:
     """`model.features` @ `weight`. Features that are sparse or wide are never spelt out."""
     own: Any = model.featuriser if isinstance(model, LinearModel) else model
+    if own.format == "told":
+        rows = (source.zeros(1).Squeeze([1]) + 1.0).ints().CumSum(0) - 1
+        return times(own.model, replace(source, asked=(rows, rows * 0)), weight)
+    if own.format == "last-layer":
+        return times(own.base, source, weight / own.scale).Sub(own.centre @ weight / own.scale)
+    if own.format == "whole-row":
+        words, columns = np.split(weight, [len(own.words.terms)])
+        return times(own.words, source, words) + times(own.table, source, columns * COLUMN_SCALE)
     if own.format == "stumps":
-        features = tables.filled(tables.with_nan(own.raw.table, source), 1e30)
-        return features.Gather(own.columns, axis=1).Greater(own.thresholds).floats() @ weight
-    if own.format in ("linear", "mlp"):
-        return (tables.linear if own.format == "linear" else tables.mlp)(own, source, weight)
-    raise NoConverterError(f"a model of the format {own.format!r} has no converter")
+        return _raw(own, source).Greater(own.thresholds).floats() @ weight
+    if own.format in _PRODUCTS:
+        return _call(_PRODUCTS[own.format], own, source, weight)
+    return scores(own, source) @ weight
+
+
+def _raw(questions: stumps.Questions, source: Source) -> Value:
+    """(n, stumps) the feature that each stump asks about."""
+    table, terms = questions.raw.table, questions.raw.terms
+    if table is not None:
+        features = tables.filled(tables.with_nan(table, source), 1e30)
+    elif terms is not None:
+        places, counts = texts.terms(source, stumps.NGRAMS, terms)
+        features = source.zeros(len(terms) + 1).ScatterElements(places, counts, axis=1)
+    else:
+        features = images.pixels(source, stumps.SIDE).Transpose(perm=[0, 2, 3, 1]).Flatten()
+    return features.Gather(questions.columns, axis=1)
+
+
+def _call(name: str, *arguments: Any) -> Value:
+    made: Value = resolve_name(f"{__package__}.{name}")(*arguments)
+    return made

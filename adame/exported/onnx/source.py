@@ -1,4 +1,4 @@
-"""The graph's inputs, and the columns that models read from them."""
+"""The graph's inputs, and the columns, texts and pixels that models read from them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -8,24 +8,32 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
-from adame.data.inputs import Inputs
+from adame.data.images.decoding import open_image
+from adame.data.inputs import Features, Inputs
 from adame.data.tables.schema import CATEGORIES, Feature
 from adame.data.tables.times import calendar_of
-from adame.exported.onnx.graph import Graph, NoConverterError, Type, Value
+from adame.exported.onnx.graph import Graph, Type, Value
+from adame.learners.base import Workspace
 from adame.learners.tabular.table_features import Category, TableFeatures
 from adame.learners.tabular.told import COLUMN
 
+IMAGE, TEXT = "\0image", "\0text"  # no column has such a name
 _CALENDAR = calendar_of(np.arange(146_097.0))  # after so many days, months and weekdays repeat
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    sample: Any
+    """Real inputs, on which networks are traced and the graph is checked."""
+    workspace: Workspace
     graph: Graph = field(default_factory=Graph)
     inputs: dict[str, tuple[Any, Callable[[Inputs], Any]]] = field(default_factory=dict)
     """Each input's declaration, and how to take its array from parsed inputs."""
     columns: dict[str, Value] = field(default_factory=dict)
-    """(n,) for each column of `Features.frame`."""
+    """(n,) for each column of `Features.frame`, and the `IMAGE` and the `TEXT`."""
     spellings: dict[str, Callable[[Category], Value]] = field(default_factory=dict)
+    tokenizers: dict[str, Value] = field(default_factory=dict)
+    """The text of each tokenizer's file, and its ids (n, length), padded with -1."""
     asked: Any = None
     """For a told model: the row (m,) and the view (m,) of each question."""
     failed: dict[str, set[str]] = field(default_factory=dict)
@@ -34,17 +42,23 @@ class Source:
     def free(self, name: str) -> str:
         return self.free(f"{name}_") if name in (*self.inputs, "probabilities") else name
 
-    def declare(self, name: str, kind: int, feed: Callable[[Any], Any]) -> Value:
+    def declare(self, name: str, kind: int, feed: Callable[[Any], Any], *shape: Any) -> Value:
         name = self.free(name)
-        self.inputs[name] = helper.make_tensor_value_info(name, kind, ["rows"]), feed
+        self.inputs[name] = helper.make_tensor_value_info(name, kind, ["rows", *shape]), feed
         return Value(self.graph, name)
 
     def read(self, feature: Feature, title: str) -> None:
         """Declare a column's input, and derive from it what `parse_columns` does."""
         name, feed = feature.frame_name, partial(_cells, feature)
-        if feature.type in ("image", "text"):
-            raise NoConverterError(f"{title!r} holds {feature.type}s, and only tables convert")
-        if feature.type in CATEGORIES:
+        if feature.type == "image":
+            self.columns[IMAGE] = self.declare(title, Type.UINT8, feed, "height", "width", 3)
+        elif feature.type == "text":
+            text, before = self.declare(title, Type.STRING, feed), self.columns.get(TEXT)
+            self.columns[TEXT] = before.StringConcat("\n").StringConcat(text) if before else text
+            letters = split(text, separators=[""]).Equal("").Not().Cast(to=Type.DOUBLE)
+            one = self.graph.constant(1, np.float64)
+            self.columns[f"{name} (length)"] = (letters.ReduceSum([1], keepdims=0) + one).Log()
+        elif feature.type in CATEGORIES:
             cells = self.columns[name] = self.declare(title, Type.STRING, feed)
             self.spellings[name] = partial(_spelt, cells, feature.type == "cased")
         else:
@@ -82,21 +96,41 @@ class Source:
         return shared[self.asked[0]] if self.asked else shared
 
 
+def lower(texts: Value) -> Value:
+    """Only A to Z: any other locale would have to be installed where the model runs."""
+    return texts.StringNormalizer(case_change_action="LOWER", is_case_sensitive=1, locale="C")
+
+
+def split(texts: Value, **how: Any) -> Value:
+    """(n, most) the pieces of each text, and then empty ones."""
+    return texts.Tokenizer(mark=0, mincharnum=1, pad_value="", **how)
+
+
 def number_of(cells: Value, numbers: dict[str, int], default: int) -> Value:
     """Whatever the case, and with `2.0` for `2`, as `fold` has it."""
     forms = (str.upper, str.title, str.capitalize, str.lower, str)
     known = {form(name): number for form in forms for name, number in numbers.items()}
     known |= {f"{name}.0": number for name, number in numbers.items() if name[-1:].isdigit()}
     keys = {name.encode().lower().decode(): number for name, number in known.items()}
-    # Only A to Z change: any other locale would have to be installed where the model runs.
-    lower = cells.StringNormalizer(case_change_action="LOWER", is_case_sensitive=1, locale="C")
-    return lower.look_up(keys, default)
+    return _spaced(lower(cells), keys, default)
+
+
+def _spaced(cells: Value, numbers: dict[str, int], default: int) -> Value:
+    """However its words are spaced. No operator joins words, so their codes make a checksum."""
+    words = sorted({word for name in numbers for word in name.split()})
+    other, *drawn = (1 + np.random.default_rng(0).choice(2**20, len(words) + 1, False)).tolist()
+    codes = {"": 0, **dict(zip(words, drawn, strict=True))}
+    tails = (np.cumsum([codes[word] for word in name.split()[::-1]]) for name in numbers)
+    sums = {int(own @ own): number for own, number in zip(tails, numbers.values(), strict=True)}
+    found = cells.graph.several(2, "StringSplit", cells)[0].look_up(codes, other)
+    given = found.Pad([0, 0, 0, 1]).CumSum(1, reverse=1)
+    return (given * given).ReduceSum([1], keepdims=0).look_up(sums, default)
 
 
 def _spelt(cells: Value, cased: bool, category: Category) -> Value:
     empty = len(category.values)
     numbers = {"": empty, "?": empty, "nan": empty} | category.places
-    return cells.look_up(numbers, empty + 1) if cased else number_of(cells, numbers, empty + 1)
+    return (_spaced if cased else number_of)(cells, numbers, empty + 1)
 
 
 def _dated(days: Value, names: Any, category: Category) -> Value:
@@ -107,5 +141,12 @@ def _dated(days: Value, names: Any, category: Category) -> Value:
 
 
 def _cells(feature: Feature, inputs: Any) -> Any:
-    cells = inputs.frame[feature.frame_name]
-    return cells.to_numpy(object, na_value="") if feature.type in CATEGORIES else cells.to_numpy()
+    if feature.type not in ("image", "text"):
+        cells = inputs.frame[feature.frame_name]
+        return (
+            cells.to_numpy(object, na_value="") if feature.type in CATEGORIES else cells.to_numpy()
+        )
+    items: Any = (inputs.parts[feature.name] if isinstance(inputs, Features) else inputs).items
+    if feature.type == "text":
+        return np.array([text.lower() for text in items], object)
+    return np.stack([np.asarray(open_image(item)) for item in items])

@@ -5,41 +5,45 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from onnx import helper, numpy_helper
+from onnx import checker, helper, numpy_helper
 
 from adame.data.inputs import Inputs
 from adame.data.names import listing
 from adame.data.selection import take_inputs
 from adame.errors import InputError
-from adame.exported.folder import ONNX
+from adame.exported.folder import ONNX, TOKENIZERS
 from adame.exported.model import Model
 from adame.exported.onnx.ensemble import answers
 from adame.exported.onnx.graph import OPSETS, NoConverterError, Type
-from adame.exported.onnx.source import Source, number_of
+from adame.exported.onnx.source import IMAGE, Source, number_of
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
 from adame.methods.scoring import BatchScores
 from adame.storage import atomic
 
 FORMAT = 1
-_ROWS, _TOLERANCE = 500, 1e-4
+_ROWS, _HEAVY_ROWS = 500, 32  # to check, of a table and of images or texts
+_TOLERANCE, _PIXEL_TOLERANCE = 1e-4, 0.05  # Pillow rounds in its own way as it resizes
 
 
 def write_onnx(folder: Path, inputs: Inputs) -> float:
     """Returns the most that an answer differs on some of the real `inputs`."""
     model = Model(folder, fast=False, device="cpu", batch=None, trust_code=True)
-    rows, source = np.random.default_rng(0).permutation(len(inputs))[:_ROWS], Source()
+    heavy = any(one.type in ("image", "text") for one in model.schema.columns)
+    rows = np.random.default_rng(0).permutation(len(inputs))[: _HEAVY_ROWS if heavy else _ROWS]
+    source = Source(take_inputs(inputs, np.sort(rows)), for_one_batch(Workspace(device="cpu")))
     signature = json.loads(json.loads((folder / "MLmodel").read_bytes())["signature"]["inputs"])
     try:
         for feature, spelt in zip(model.schema.columns, signature, strict=False):
             source.read(feature, spelt["name"])
-        made = _converted(model, source)
-        difference = _compared(made, model, source, take_inputs(inputs, rows))
+        difference = _compared(made := _converted(model, source), model, source)
     except NoConverterError as error:
         raise InputError(
             f"{folder} is whole, but has no {ONNX}: {error}. "
             "Use the folder as it is, or fit with other members."
         ) from error
+    for name, text in zip(TOKENIZERS, source.tokenizers, strict=False):
+        (folder / name).write_text(text, encoding="utf-8")
     with atomic(folder / ONNX) as scratch:
         scratch.write_bytes(made)
     return difference
@@ -62,9 +66,11 @@ def _converted(model: Model, source: Source) -> bytes:
         name = name if name == "probabilities" else source.free(name)
         graph.nodes[name] = helper.make_node("Identity", [value.name], [name])
         outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
+    nodes, constants = list(graph.nodes.values()), list(graph.constants.values())
+    if sum(one.ByteSize() for one in nodes + constants) > checker.MAXIMUM_PROTOBUF:
+        raise NoConverterError("its weights exceed the 2 GB that one ONNX file holds")
     inputs = [declared for declared, _ in source.inputs.values()]
-    whole = helper.make_graph([*graph.nodes.values()], "adame", inputs, outputs)
-    whole.initializer.extend(graph.constants.values())
+    whole = helper.make_graph(nodes, "adame", inputs, outputs, constants)
     opsets = [helper.make_opsetid(*one) for one in OPSETS.items()]
     proto = helper.make_model(whole, opset_imports=opsets, ir_version=9, producer_name="adame-ml")
     about = {"format": FORMAT, "class_names": model.class_names, "gate_names": model.gate_names}
@@ -72,15 +78,23 @@ def _converted(model: Model, source: Source) -> bytes:
     return bytes(proto.SerializeToString())
 
 
-def _compared(made: bytes, model: Model, source: Source, inputs: Inputs) -> float:
+def _compared(made: bytes, model: Model, source: Source) -> float:
     """In probabilities, or for a regression in standard deviations of the label."""
-    options, scaling = onnxruntime.SessionOptions(), model.ensemble.rule.scaling
+    options, count, ensemble = onnxruntime.SessionOptions(), len(source.sample), model.ensemble
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(made, options, ["CPUExecutionProvider"])
-    found = session.run(None, {name: feed(inputs) for name, (_, feed) in source.inputs.items()})[0]
-    domains = np.resize([*model.manifest["sources"].get("gates", {}).values(), -1], len(inputs))
-    own = model.ensemble.answer(BatchScores(inputs, for_one_batch(Workspace())).of, domains)
-    wanted, scale = (own.probabilities, 1) if scaling is None else (own.predicted, scaling[1])
-    if not (widest := float(np.abs(found - wanted).max() / scale)) <= _TOLERANCE:
+    try:
+        session, gaps = onnxruntime.InferenceSession(made, options, ["CPUExecutionProvider"]), []
+    except Exception as error:  # its errors have no base of their own
+        raise NoConverterError(f"ONNX Runtime cannot load it ({error!s:.200})") from error
+    for rows in np.array_split(np.arange(count), count if IMAGE in source.columns else 1):
+        inputs = take_inputs(source.sample, rows)
+        feeds = {name: feed(inputs) for name, (_, feed) in source.inputs.items()}
+        domains = np.resize([*model.manifest["sources"].get("gates", {}).values(), -1], len(rows))
+        own = ensemble.answer(BatchScores(inputs, for_one_batch(source.workspace)).of, domains)
+        found, scaling = session.run(None, feeds)[0], ensemble.rule.scaling
+        wanted, scale = (own.probabilities, 1) if scaling is None else (own.predicted, scaling[1])
+        gaps.append((found - wanted) / scale)
+    widest = float(np.abs(gaps).max())
+    if not widest <= (_PIXEL_TOLERANCE if IMAGE in source.columns else _TOLERANCE):
         raise NoConverterError(f"converted, its answers on real rows differ by up to {widest:.2g}")
     return widest

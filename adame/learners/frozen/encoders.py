@@ -133,7 +133,7 @@ class _ImageEncoder(FrozenEncoder):
     @abstractmethod
     def _forward(self, images: Tensor) -> Tensor: ...
 
-    def _from_pixels(self, pixels: Tensor) -> Tensor:
+    def from_pixels(self, pixels: Tensor) -> Tensor:
         mean, std = (torch.tensor(values, device=self.device) for values in (self.mean, self.std))
         return self._forward(((pixels / 255 - mean) / std).permute(0, 3, 1, 2))
 
@@ -147,7 +147,7 @@ class _ImageEncoder(FrozenEncoder):
             chosen = rows[first : first + count]
             pixels = np.zeros((count, size, size, 3), np.uint8)
             pixels[: len(chosen)] = read(chosen)
-            parts.append(self._run(self._from_pixels, torch.from_numpy(pixels))[: len(chosen)])
+            parts.append(self._run(self.from_pixels, torch.from_numpy(pixels))[: len(chosen)])
         return np.concatenate(parts)
 
 
@@ -248,6 +248,10 @@ class _Text(FrozenEncoder):
                 pooled = self._run(self._forward, torch.from_numpy(batch), mask)
                 features.update(zip(chosen, pooled, strict=False))
         return np.stack([features[index] for index in range(len(rows))])
+
+    def from_ids(self, ids: Tensor) -> Tensor:
+        """`ids` (n, t) are padded with -1."""
+        return self._forward(ids.where(ids >= 0, self.tokenizer.pad_token_id or 0), ids >= 0)
 
     def _forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         output = self.network(input_ids=ids, attention_mask=mask.long(), output_hidden_states=True)

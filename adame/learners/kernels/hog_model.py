@@ -13,9 +13,9 @@ from adame.learners.kernels.descriptor_kernel import DescriptorKernel, cell_shar
 from adame.learners.neural.pixels import Pixels
 from adame.learners.sharing import remembered
 
-_ORIENTATIONS, _DIRECTIONS = 9, 12
-_DIRECTION_WEIGHT = 0.7
-_NEIGHBOURHOOD = 1.5  # in cells: how far around a cell its contrast is measured
+ORIENTATIONS, DIRECTIONS = 9, 12
+DIRECTION_WEIGHT = 0.7
+NEIGHBOURHOOD = 1.5  # in cells: how far around a cell its contrast is measured
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Histograms:
 
     @property
     def width(self) -> int:
-        return self.cells**2 * (_ORIENTATIONS + self.signed * _DIRECTIONS)
+        return self.cells**2 * (ORIENTATIONS + self.signed * DIRECTIONS)
 
     def of(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         """(len(rows), width)"""
@@ -44,11 +44,11 @@ class Histograms:
         down, across = np.gradient(channels, axis=(2, 3))
         # Doubling each channel's angle before the mean keeps opposite edges from cancelling.
         cosine, sine = (across**2 - down**2).mean(0), 2 * (across * down).mean(0)
-        parts = [self._pool((cosine**2 + sine**2) ** 0.25, sine, cosine, _ORIENTATIONS)]
+        parts = [self._pool((cosine**2 + sine**2) ** 0.25, sine, cosine, ORIENTATIONS)]
         if self.signed:
             down, across = down.mean(0), across.mean(0)
-            pooled = self._pool(np.hypot(down, across), down, across, _DIRECTIONS)
-            parts.append(_DIRECTION_WEIGHT * pooled)
+            pooled = self._pool(np.hypot(down, across), down, across, DIRECTIONS)
+            parts.append(DIRECTION_WEIGHT * pooled)
         return np.hstack(parts)
 
     def _pool(self, strength: Floats, sine: Floats, cosine: Floats, bins: int) -> Floats:
@@ -61,7 +61,7 @@ class Histograms:
             distance = np.minimum(distance, np.abs(bins - distance))
             votes.append(shares @ (strength * np.maximum(0, 1 - distance)) @ shares.T)
         counts = np.stack(votes, axis=1)
-        energy = gaussian_filter((counts**2).sum(axis=1), (0, _NEIGHBOURHOOD, _NEIGHBOURHOOD))
+        energy = gaussian_filter((counts**2).sum(axis=1), (0, NEIGHBOURHOOD, NEIGHBOURHOOD))
         energy += 0.01 * energy.mean(axis=(1, 2), keepdims=True) + 1e-8
         pooled: Floats = np.sqrt(counts / np.sqrt(energy[:, None])).reshape(len(counts), -1)
         return pooled

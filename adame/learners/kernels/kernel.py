@@ -8,7 +8,7 @@ import numpy as np
 from adame.arrays import Floats
 
 _JITTER = 1e-3  # equal landmarks would make their kernel matrix singular
-_GAIN = 2.0  # landmarks span only part of a row's kernel, which has length 1 in full
+GAIN = 2.0  # landmarks span only part of a row's kernel, which has length 1 in full
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Kernel:
         return np.exp(distances, out=distances)
 
     @cached_property
-    def _root(self) -> Floats:
+    def root(self) -> Floats:
         gram = self._similarity(self.landmarks.astype(np.float64))
         root: Floats = np.linalg.cholesky(gram + _JITTER * np.eye(len(gram)))
         return root
@@ -36,8 +36,8 @@ class Kernel:
         from scipy.linalg import solve_triangular
 
         similarity = self._similarity(features.astype(np.float64))
-        whitened: Floats = solve_triangular(self._root, similarity.T, lower=True, overwrite_b=True)
-        return (whitened.T * _GAIN).astype(np.float32)
+        whitened: Floats = solve_triangular(self.root, similarity.T, lower=True, overwrite_b=True)
+        return (whitened.T * GAIN).astype(np.float32)
 
     def flops(self, rows: int) -> float:
         count, width = self.landmarks.shape

@@ -14,10 +14,10 @@ from adame.learners.kernels.learners import Patches
 from adame.learners.neural.pixels import Pixels
 
 _SAMPLED_IMAGES, _SAMPLED_PATCHES = 512, 64  # the second is for each image
-_NOISE = 10.0  # a variance of 8-bit values: patches flatter than this are not amplified
+NOISE = 10.0  # a variance of 8-bit values: patches flatter than this are not amplified
 _WHITENING_FLOOR = 0.1
 _ROUNDS = 5
-_THRESHOLD = 0.5  # in standard deviations of a response
+THRESHOLD = 0.5  # in standard deviations of a response
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class FilterBank:
         for image in pixels:
             responses = _patches(image, side) @ self.filters.reshape(-1, count)
             strengths = np.hstack([responses, -responses]) if self.signed else np.abs(responses)
-            strengths -= _THRESHOLD
+            strengths -= THRESHOLD
             bands = shares @ np.maximum(strengths, 0, out=strengths).reshape(self.places, -1)
             pooled.append((shares @ bands.reshape(self.cells, self.places, -1)).ravel())
         return np.sqrt(np.stack(pooled))
@@ -76,7 +76,7 @@ def _patches(image: Pixels, side: int) -> Floats:
     channels = windows.copy().reshape(-1, side * side)
     channels -= channels @ np.full((side * side, 1), side**-2, np.float32)
     patches: Floats = channels.reshape(-1, 3 * side * side)
-    patches /= np.sqrt(np.einsum("nd,nd->n", patches, patches) / patches.shape[1] + _NOISE)[:, None]
+    patches /= np.sqrt(np.einsum("nd,nd->n", patches, patches) / patches.shape[1] + NOISE)[:, None]
     return patches
 
 

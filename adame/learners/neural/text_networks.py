@@ -21,11 +21,11 @@ from adame.learners.pretrained import explain_download, quiet_transformers
 # Scripts that put no spaces between words are read a character at a time.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])"  # `\w` leaves out vowel signs
-_WORD = re.compile(rf"{_LETTER}+(?:'{_LETTER}+)?|[^\s.,]")
+WORD = re.compile(rf"{_LETTER}+(?:'{_LETTER}+)?|[^\s.,]")
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
+    return WORD.findall(text.lower())
 
 
 def fit_vocabulary(task: Task, size: int) -> list[str]:

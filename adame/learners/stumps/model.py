@@ -14,9 +14,9 @@ from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.tabular.table_features import TableFeatures
 from adame.learners.words.ngrams import count_ngrams
 
-_SIDE = 16
+SIDE = 16
 _TERMS = 2500
-_NGRAMS = 2
+NGRAMS = 2
 _CATEGORIES = 64
 
 
@@ -32,7 +32,7 @@ class RawFeatures:
         if isinstance(task.inputs, Features):
             return cls(table=TableFeatures.fit(task.inputs, task.rows, _CATEGORIES))
         if isinstance(task.inputs, Texts):
-            counts = count_ngrams(task.inputs, _NGRAMS, workspace)
+            counts = count_ngrams(task.inputs, NGRAMS, workspace)
             return cls(terms=counts.common(task.rows, 1, _TERMS)[0])
         return cls()
 
@@ -41,12 +41,12 @@ class RawFeatures:
         if self.table is not None:
             return np.nan_to_num(self.table.with_nan(inputs, rows))
         if self.terms is not None:
-            counts = count_ngrams(inputs, _NGRAMS, workspace).of(self.terms, rows)
+            counts = count_ngrams(inputs, NGRAMS, workspace).of(self.terms, rows)
             return np.asarray(counts.toarray())
         from adame.learners.neural.pixels import pixel_reader
 
-        pixels = pixel_reader(inputs, _SIDE, workspace)(rows)
-        return pixels.reshape(len(rows), _SIDE * _SIDE * 3).astype(np.float32)
+        pixels = pixel_reader(inputs, SIDE, workspace)(rows)
+        return pixels.reshape(len(rows), SIDE * SIDE * 3).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.arrays import Bools, Floats, Ints
 from adame.data.inputs import Features, Inputs, require_inputs
 from adame.data.selection import take_inputs
 from adame.learners.base import Fit, Learner, Model, Task, Workspace
@@ -38,16 +38,22 @@ class ToldModel:
     model: Model
     count: int
 
-    def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
-        """(len(rows), (1 + p) × outputs) with no domain given, and then as each."""
-        views = np.arange(1 + self.count)
-        parts: list[Floats] = []
-        for own in np.array_split(rows, 1 + len(rows) * len(views) // _AT_ONCE):
-            workspace.progress(sum(map(len, parts)), len(rows))
-            asked = self._asked(inputs, own.repeat(len(views)), np.tile(views, len(own)), workspace)
-            scores = self.model.scores(asked, np.arange(len(asked)), for_one_batch(workspace))
-            parts.append(scores.reshape(len(own), len(views) * scores.shape[1]))
-        return np.concatenate(parts)
+    def scores(
+        self, inputs: Inputs, rows: Ints, workspace: Workspace, wanted: Bools | None = None
+    ) -> Floats:
+        """(len(rows), (1 + p) × outputs) with no domain given, and then as each.
+
+        With `wanted` (len(rows), 1 + p), the other scores are 0.
+        """
+        wanted = np.ones((len(rows), 1 + self.count), bool) if wanted is None else wanted
+        pairs, parts = np.argwhere(wanted), []
+        for own, views in (part.T for part in np.array_split(pairs, 1 + len(pairs) // _AT_ONCE)):
+            workspace.progress(int(own[:1].sum()), len(rows))
+            asked = self._asked(inputs, rows[own], views, workspace)
+            parts.append(self.model.scores(asked, np.arange(len(own)), for_one_batch(workspace)))
+        scores = np.zeros((*wanted.shape, parts[0].shape[1]), np.float32)
+        scores[wanted] = np.concatenate(parts)
+        return scores.reshape(len(rows), wanted.shape[1] * scores.shape[2])
 
     def features(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
         asked = self._asked(inputs, rows, np.zeros_like(rows), workspace)

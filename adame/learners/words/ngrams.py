@@ -24,10 +24,10 @@ from adame.storage import atomic
 # punctuation. Scripts that are written without spaces give one word per character.
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"[^\s!-/:-@\[-`{{-\xbf\u2000-\u206f\u3000-\u303f\uff00-\uff0f{_UNSPACED}]"
-_WORD = rf"{_LETTER}+(?:['’]{_LETTER}+)*|[{_UNSPACED}!?]"
-_HASHES = 2**31 - 1
+WORD = rf"{_LETTER}+(?:['’]{_LETTER}+)*|[{_UNSPACED}!?]"
+HASHES = 2**31 - 1
 # A head has one penalty. Scaled so, the columns get that of `linear` when n-grams get `tfidf`'s.
-_COLUMN_SCALE = (0.03 / 20) ** 0.5
+COLUMN_SCALE = (0.03 / 20) ** 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Counts:
 def count_ngrams(inputs: Inputs, longest: int, workspace: Workspace) -> Counts:
     """The n-grams of 1 to `longest` words in every row, from the memo or the cache if there."""
     texts = require_inputs(inputs, Texts, "A word-count model")
-    name = digest(texts.digest, longest, _WORD, _HASHES)
+    name = digest(texts.digest, longest, WORD, HASHES)
     key = f"ngrams:{name}"
     if key not in workspace.memo:
         path = workspace.cache and workspace.cache / "ngrams" / f"{name}.safetensors"
@@ -85,9 +85,9 @@ def _count(texts: Texts, longest: int) -> dict[str, Any]:
     from sklearn.feature_extraction.text import HashingVectorizer  # slow to import, seldom needed
 
     hasher = HashingVectorizer(
-        token_pattern=_WORD,
+        token_pattern=WORD,
         ngram_range=(1, longest),
-        n_features=_HASHES,
+        n_features=HASHES,
         alternate_sign=False,
         norm=None,
         dtype=np.float32,
@@ -167,7 +167,7 @@ class WholeRow(Featuriser):
     table: TableFeatures
 
     def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
-        columns = sparse.csr_array(self.table.transform(inputs, rows, workspace)) * _COLUMN_SCALE
+        columns = sparse.csr_array(self.table.transform(inputs, rows, workspace)) * COLUMN_SCALE
         return sparse.hstack([self.words.transform(inputs, rows, workspace), columns], "csr", "f4")
 
     def save(self, folder: Path) -> None:

@@ -1,0 +1,85 @@
+"""Pixels at a member's size, and the descriptors and kernels that are made of them."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.ndimage import gaussian_filter1d
+
+from adame.arrays import Floats
+from adame.exported.onnx.graph import Value
+from adame.exported.onnx.source import IMAGE, Source
+from adame.learners.kernels import hog_model, patches_model
+from adame.learners.kernels.descriptor_kernel import cell_shares
+from adame.learners.kernels.kernel import GAIN, Kernel
+
+_PILLOW = {"mode": "cubic", "cubic_coeff_a": -0.5, "antialias": 1, "exclude_outside": 1}
+
+
+def pixels(source: Source, size: int) -> Value:
+    """(n, 3, size, size) levels up to 255. Like Pillow, it rounds after each direction."""
+    levels = source.columns[IMAGE].floats().Transpose(perm=[0, 3, 1, 2])
+    for axis in (3, 2):
+        shape = levels.Shape().ScatterElements([axis], [size])
+        levels = (levels.Resize(None, None, shape, **_PILLOW) + 0.5).Floor().Clip(0.0, 255.0)
+    return levels
+
+
+def unit(features: Value) -> Value:
+    return features / (features.ReduceL2([1]) + 1e-12)
+
+
+def kernel_times(kernel: Kernel, features: Value, weight: Floats) -> Value:
+    """`kernel.transform(features) @ weight`. The whitening is done to `weight`, and so once."""
+    points = kernel.landmarks.astype(np.float64)
+    stored = features.graph.constant(kernel.landmarks.T, np.float16).floats()
+    distances = features.ReduceSumSquare([1]) - (features @ stored * 2.0).Sub((points**2).sum(1))
+    whitened = solve_triangular(kernel.root, weight * GAIN, lower=True, trans="T")
+    return distances.Mul(-float(kernel.gamma)).Exp().MatMul(whitened)
+
+
+def described(featuriser: Any, source: Source, weight: Floats) -> Value:
+    describe, how = _hog if featuriser.format == "hog" else _patches, featuriser.descriptor
+    features = unit(describe(how, pixels(source, how.size)) - featuriser.centre)
+    return source.told(kernel_times(featuriser.kernel, features, weight))
+
+
+def _both_ways(matrix: Floats, maps: Value) -> Value:
+    return maps.graph.constant(matrix) @ (maps @ matrix.T)
+
+
+def _hog(how: hog_model.Histograms, levels: Value) -> Value:
+    slopes = np.asarray(np.gradient(np.eye(how.size), axis=0))
+    down, across = levels.graph.constant(slopes) @ levels / 255.0, levels @ slopes.T / 255.0
+    blur = gaussian_filter1d(np.eye(how.cells), hog_model.NEIGHBOURHOOD, axis=0)
+
+    def pooled(power: float, sine: Value, cosine: Value, bins: int) -> Value:
+        sine, cosine = sine.ReduceMean([1]), cosine.ReduceMean([1])
+        angle = (sine / (cosine + 1e-30)).Atan() + cosine.Less(0.0).floats() * np.pi
+        distance = (angle * (bins / 2 / np.pi) - np.arange(1.0 * bins)[:, None, None]).Abs()
+        share = (distance.Min((distance - float(bins)).Abs()).Neg() + 1.0).Relu()
+        strength = (sine * sine + cosine * cosine).Pow(power)
+        counts = _both_ways(cell_shares(how.size, how.cells), strength * share)
+        energy = _both_ways(blur, counts.ReduceSumSquare([1]))
+        energy += energy.ReduceMean([2, 3]) * 0.01 + 1e-8
+        return (counts / energy.Sqrt()).Sqrt().Flatten()
+
+    doubled = across * down * 2.0, across * across - down * down
+    features = pooled(0.25, *doubled, hog_model.ORIENTATIONS)
+    if not how.signed:
+        return features
+    signed = pooled(0.5, down, across, hog_model.DIRECTIONS) * hog_model.DIRECTION_WEIGHT
+    return features.Concat(signed, axis=1)
+
+
+def _patches(bank: patches_model.FilterBank, levels: Value) -> Value:
+    filters, levels = np.moveaxis(bank.filters, 3, 0), levels - 128.0
+    mean, square = (
+        x.AveragePool(kernel_shape=filters.shape[2:]) for x in (levels, levels * levels)
+    )
+    contrast = ((square - mean * mean).ReduceMean([1]) + patches_model.NOISE).Sqrt()
+    responses = levels.Conv(filters - filters.mean(axis=(2, 3), keepdims=True)) / contrast
+    strengths = responses.Concat(responses.Neg(), axis=1) if bank.signed else responses.Abs()
+    active = (strengths - patches_model.THRESHOLD).Relu()
+    pooled = _both_ways(cell_shares(bank.places, bank.cells), active)
+    return pooled.Transpose(perm=[0, 2, 3, 1]).Flatten().Sqrt()

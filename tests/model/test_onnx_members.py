@@ -1,0 +1,140 @@
+"""Learners of images and texts, and scikit-learn's estimators, as ONNX."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from tokenizers import Tokenizer
+
+from adame import AdaMEClassifier, AdaMERegressor, load
+from adame.learners.base import Labels, Task, Workspace
+from adame.learners.frozen.learner import Frozen
+from adame.learners.kernels.learners import Hog, Patches
+from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm, Training
+from adame.learners.outside.scikit import Sklearn
+from adame.learners.stumps.boosting import AdaBoost
+from adame.learners.words.tfidf import Tfidf
+from tests.learners.toy_tasks import CLASSES, as_texts, toy
+from tests.model.exported import evaluated
+from tests.model.onnx_models import assert_converts, run, typed
+from tests.projects import adame
+
+ROWS = np.arange(40)
+ODD = ["", "?", "l’été, it's 東京! zzzz\u00a0quuq x_1 3.5 हिन्दी", "xoxo the a " * 200 + "zzzz", "é"]
+slow = pytest.mark.slow
+
+
+def fitted(learner, kind):
+    inputs, labels, _ = toy(kind, 48)
+    if kind == "text":
+        inputs = as_texts([*ODD, *ODD, *inputs.items[10:]])
+    task = Task(inputs, ROWS, Labels(labels[ROWS]), CLASSES, seed=0)
+    return learner.fit(task, Workspace(device="cpu")).model, inputs
+
+
+@pytest.mark.parametrize(
+    ("learner", "kind"),
+    [
+        (Hog(size=24).smoke(), "image"),
+        (Hog(size=20, ignore_polarity=True).smoke(), "image"),
+        (Patches().smoke(), "image"),
+        (Patches(ignore_polarity=True).smoke(), "image"),
+        (Tfidf(ngrams=3), "text"),
+        (AdaBoost(10), "text"),
+        (AdaBoost(10), "image"),
+        (Sklearn(estimator="sklearn.linear_model:LogisticRegression"), "table"),
+        (Sklearn(estimator="sklearn.linear_model:LogisticRegression"), "image"),
+        (Sklearn(estimator="sklearn.ensemble:ExtraTreesClassifier"), "table"),
+        pytest.param(Cnn(size=24).smoke(), "image", marks=slow),
+        pytest.param(
+            Timm(model="test_resnet", pretrained=False, size=32, train=Training(steps=20)),
+            "image",
+            marks=slow,
+        ),
+        pytest.param(Attention(max_tokens=16).smoke(), "text", marks=slow),
+        pytest.param(Encoder().smoke(), "text", marks=slow),
+        pytest.param(Frozen(head="rbf").smoke(), "text", marks=slow),
+        pytest.param(Frozen(model="facebook/dinov2-small", layers=2).smoke(), "image", marks=slow),
+        pytest.param(Frozen(model="test_resnet", head="rbf").smoke(), "image", marks=slow),
+    ],
+    ids=lambda one: one if isinstance(one, str) else type(one).__name__,
+)
+def test_it_scores_alike(learner, kind):
+    assert_converts(*fitted(learner, kind), 1e-2 if kind == "image" else 1e-4)
+
+
+@slow
+def test_the_callers_own_estimators_convert(tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 3)), columns=["A", "b", "c"])
+    y, sites = X["A"] * np.sign(X["c"]) + X["b"], X["c"] > 0
+    members = [
+        make_pipeline(StandardScaler(), LogisticRegression()),
+        RandomForestClassifier(5),
+        GradientBoostingClassifier(n_estimators=5),
+        LinearSVC(),
+    ]
+    for member in members:
+        model = AdaMEClassifier([member], folds=2, rounds=0, random_state=0)
+        model.fit(X, y > 0, sample_domain=sites).save(tmp_path, onnx=True)
+        found = run(tmp_path, **typed(X))["probabilities"]
+        np.testing.assert_allclose(found, model.predict_proba(X), atol=1e-4)
+    model = AdaMERegressor([Ridge()], folds=2, rounds=0).fit(X, y, sample_domain=sites)
+    model.save(tmp_path, onnx=True)
+    np.testing.assert_allclose(run(tmp_path, **typed(X))["prediction"], model.predict(X), atol=1e-4)
+
+
+@slow
+def test_a_text_project_with_a_trunk_runs_from_its_tokenizers_files(tmp_path):
+    texts, labels, domains = toy("text")
+    frame = pd.DataFrame({"text": texts.items, "label": labels, "domain": domains})
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    families = "finetune.families={tuned: {kind: trunk}, tfidf: {kind: tfidf}, e5: {kind: frozen}}"
+    settings = (
+        "smoke=true",
+        "methods=[adame]",
+        "split.scheme=mixed",
+        "train_q.learner={kind: trunk}",
+        families,
+    )
+    options = [word for setting in settings for word in ("--set", setting)]
+    adame(tmp_path, "init", "project", "--recipe", "text", "--data", "data.csv", *options).ok()
+    folder, new = tmp_path / "model", [*ODD, "Quuq the A"]
+    adame(evaluated(tmp_path / "project"), "export", folder, "--onnx", "--no-log").ok()
+    feeds = {"text": np.array(new, object)}
+    for file in folder.glob("tokenizer*.json"):
+        tokens, end = (
+            Tokenizer.from_file(str(file)).encode_batch(new),
+            file.stem[len("tokenizer") :],
+        )
+        feeds[f"input_ids{end}"] = np.array([one.ids for one in tokens])
+        feeds[f"attention_mask{end}"] = np.array([one.attention_mask for one in tokens])
+    found = run(folder, **feeds)
+    np.testing.assert_allclose(found["probabilities"], load(folder).predict_proba(new), atol=1e-4)
+    adame(tmp_path / "project", "export", folder, "--no-log").ok()
+    assert not any(folder.glob("tokenizer*"))
+
+
+@slow
+def test_the_default_recipe_runs_from_pixels(tmp_path):
+    adame(tmp_path, "init", "project", "--set", "smoke=true", "--set", "methods=[adame]").ok()
+    adame(evaluated(tmp_path / "project"), "export", tmp_path / "m", "--onnx", "--no-log").ok()
+    pixels = np.random.default_rng(0).integers(0, 256, (5, 41, 30, 3), np.uint8)
+    found = run(tmp_path / "m", image=pixels)["probabilities"]
+    np.testing.assert_allclose(found, load(tmp_path / "m").predict_proba(pixels), atol=0.01)
+
+
+@slow
+def test_a_table_with_texts_converts(tmp_path):
+    texts, labels, domains = toy("text")
+    remarks = [f"{text}, said by number {at} at length" for at, text in enumerate(texts.items)]
+    X = pd.DataFrame({"dose": np.sin(np.arange(120)), "text": remarks})
+    model = AdaMEClassifier(folds=2, rounds=0, random_state=0).fit(X, labels, sample_domain=domains)
+    model.save(tmp_path, onnx=True)
+    X.loc[: len(ODD) - 1, "text"] = ODD
+    for rows in (X, X[:1]):
+        found = run(tmp_path, **typed(rows))["probabilities"]
+        np.testing.assert_allclose(found, model.predict_proba(rows), atol=1e-4)
