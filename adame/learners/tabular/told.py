@@ -63,10 +63,11 @@ class ToldModel:
         """Each row as its view. The latest table is kept, since the next fold asks for it too."""
         table = require_inputs(inputs, Features, "This model")
         key = table, rows.tobytes(), views.tobytes(), self.count
-        if workspace.memo.get("asked", [None])[0] != key:
-            workspace.memo["asked"] = key, _with(take_inputs(table, rows), views - 1, self.count)
-        asked: Features = workspace.memo["asked"][1]
-        return asked
+        latest: tuple[Any, Features] | None = workspace.memo.get("asked")  # once: threads share it
+        if latest is None or latest[0] != key:
+            latest = key, _with(take_inputs(table, rows), views - 1, self.count)
+        workspace.memo["asked"] = latest
+        return latest[1]
 
     def save(self, folder: Path) -> None:
         write_json(folder / "told.json", {"count": self.count})
@@ -84,4 +85,5 @@ def _with(table: Features, domains: Ints, count: int) -> Features:
     import pandas as pd  # not above: a trunk is told too, on GPU workers that lack it
 
     column = pd.Categorical.from_codes(domains, [str(number) for number in range(count)])
-    return replace(table, frame=table.frame.assign(**{COLUMN: column}))
+    beside = pd.Series(column, table.frame.index, name=COLUMN)  # inserting warns on a wide table
+    return replace(table, frame=pd.concat([table.frame, beside], axis=1))

@@ -19,9 +19,13 @@ class HubImageBody(EncoderBody):
     """The mean of the last map, or the first token beside the mean of all."""
 
     kind = "hub-images"
+    mean: Tensor
+    std: Tensor
 
     def __init__(self, stochastic_depth: float = 0, **settings: Any) -> None:
         super().__init__(stochastic_depth, **settings)
+        for name in ("mean", "std"):
+            self.register_buffer(name, torch.tensor(settings[name]).view(-1, 1, 1), False)
         with torch.no_grad():
             self.width = self.eval()(torch.zeros(1, 3, settings["size"], settings["size"])).shape[1]
 
@@ -29,8 +33,8 @@ class HubImageBody(EncoderBody):
         return pixel_reader(inputs, self.settings["size"], workspace)
 
     def forward(self, images: Tensor) -> Tensor:
-        mean, std = (images.new_tensor(self.settings[n]).view(-1, 1, 1) for n in ("mean", "std"))
-        last = self.model((images - mean) / std, **self.settings["options"]).last_hidden_state
+        standard = (images - self.mean) / self.std
+        last = self.model(standard, **self.settings["options"]).last_hidden_state
         return last.mean((2, 3)) if last.ndim == 4 else torch.cat([last[:, 0], last.mean(1)], 1)
 
 
