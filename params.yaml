@@ -59,16 +59,16 @@ boost:
   beta1: 0.001
   beta2: 0.001
   floor: 0.5
-  learning_curve: false
   weak_learner: {calls: 1, efforts: [1], fresh: false, focus: 0.75}
   bounds: null
   baseline: none
   shrink: null
   tilt_gate: false
   refit_gate: true
+  learning_curve: false
 baselines:
-  extra_models: 0
   cross_fit: true
+  extra_models: 0
   dro_step: 0.01
   stumps: 200
   student_effort: 2.0

@@ -8,6 +8,7 @@ from adame.arrays import Floats
 from adame.core.answers.metrics import Interval
 from adame.data.splits.partition import TRAIN, UNUSED
 from adame.data.splits.strata import codes
+from adame.errors import AdameError
 from adame.evaluation.figures import Curve, Verdict
 from adame.evaluation.predictions import held_out_predictions
 from adame.methods.context import Context
@@ -49,7 +50,12 @@ def learning_curve(context: Context, ensemble: Ensemble) -> Curve | None:
     for share in _SHARES:
         kept = (partition.splits == TRAIN) & (turns[groups] < np.where(own, share, others))
         thin = narrowed(partition, partition.fit_rows, splits=np.where(kept, TRAIN, UNUSED))
-        member = _again(context, replace(trainer, partition=thin, prefix=f"curve-{share}/"), expert)
+        thinned = replace(trainer, partition=thin, prefix=f"curve-{share}/")
+        try:
+            member = _again(context, thinned, expert)
+        except AdameError as error:  # a user's learner may need more rows, and no model needs this
+            context.warn(f"There is no learning curve. With {share:.0%} of a domain: {error}")
+            return None
         rule = aim.rule(trainer.domain_count)
         rule = replace(rule, offsets=None if rule.offsets is None else rule.offsets[[domain]])
         fits[str(share)] = replace(Ensemble.of(member), rule=rule)

@@ -36,10 +36,10 @@ class Context:
     fitted: dict["Method", Ensemble] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        finetune = with_parts(self.params.finetune, self.trainer.inputs)
+        finetune = self.params.finetune
         if not has_trunk_rows(self.trainer.partition) and without_trunks(finetune).families:
             finetune = without_trunks(finetune)
-        self.params = replace(self.params, finetune=finetune)
+        self.params = replace(self.params, finetune=with_parts(finetune, self.trainer.inputs))
 
     @cached_property
     def pool(self) -> Sequence[Member]:

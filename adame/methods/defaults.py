@@ -26,7 +26,12 @@ TABULAR = FitParams(
     QParams(Mlp()),
     DistillParams(train=False),
     BoostParams(
-        rounds=3, beta1=0, shrink=2000, tilt_gate=True, weak_learner=WeakLearnerParams(calls=0)
+        rounds=3,
+        beta1=0,
+        shrink=2000,
+        tilt_gate=True,
+        learning_curve=True,
+        weak_learner=WeakLearnerParams(calls=0),
     ),
-    BaselineParams(student_copies=2),
+    BaselineParams(cross_fit=True, student_copies=2),
 )

@@ -97,7 +97,7 @@ class BoostParams:
     tilt_gate: bool = setting(False, "Let the gate lean towards the domains that do worst.")
     refit_gate: bool = setting(True, "Refit the gate's head after each round.")
     learning_curve: bool = setting(
-        True,
+        False,
         "Refit one family that is no network on less of the worst domain, to tell whether that "
         "is short of data. Off under `time_limit`.",
     )
@@ -112,7 +112,7 @@ class BaselineParams:
         ge=0,
     )
     cross_fit: bool = setting(
-        True,
+        False,
         "Train each baseline again without each fold, which gives it a held-out figure. "
         "Off under `time_limit` and `split.scheme: mixed`.",
     )

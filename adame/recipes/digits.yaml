@@ -35,5 +35,6 @@ boost:
   beta1: 0.001
   beta2: 0.001
   floor: 0.5
-  learning_curve: false
   weak_learner: {calls: 1, efforts: [1], fresh: false}
+baselines:
+  cross_fit: true

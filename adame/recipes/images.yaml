@@ -31,3 +31,6 @@ train_q:
 boost:
   floor: 0.5
   weak_learner: {calls: 1, efforts: [0.3], focus: 1}
+  learning_curve: true
+baselines:
+  cross_fit: true

@@ -24,8 +24,6 @@ train_q:
   learner: {kind: cnn, width: 8, depth: 1, train: {epochs: 1}, adapt: {epochs: 0.5}}
 boost:
   floor: 0.5
-  learning_curve: false
   weak_learner: {calls: 1, efforts: [0.5, 2], fresh: false}
 baselines:
   extra_models: 40
-  cross_fit: false  # true trains each baseline once more for each fold

@@ -20,8 +20,6 @@ train_q:
   learner: {kind: patches, size: 28, side: 4, filters: 24, cells: 6, landmarks: 1024}
 boost:
   floor: 0.5
-  learning_curve: false
   weak_learner: {calls: 1, efforts: [0.5, 2]}
 baselines:
   extra_models: 40
-  cross_fit: false  # true trains each baseline once more for each fold

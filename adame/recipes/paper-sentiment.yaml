@@ -16,7 +16,4 @@ train_q:
   learner: {kind: attention, max_tokens: 128, train: {epochs: 2}, adapt: {epochs: 0.5}}
 boost:
   floor: 0.5
-  learning_curve: false
   weak_learner: {calls: 1, efforts: [1]}
-baselines:
-  cross_fit: false  # true trains each baseline once more for each fold

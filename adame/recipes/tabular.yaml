@@ -29,5 +29,7 @@ boost:
   shrink: 2000  # tables often have small domains, whose losses are too noisy to chase alone
   tilt_gate: true
   weak_learner: {calls: 0}
+  learning_curve: true
 baselines:
+  cross_fit: true
   student_copies: 2

@@ -20,3 +20,6 @@ train_q:
   learner: {kind: frozen, model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2}
 boost:
   floor: 0.5
+  learning_curve: true
+baselines:
+  cross_fit: true

@@ -22,5 +22,3 @@ train_q:
   learner: {kind: tfidf}
 boost:
   weak_learner: {calls: 1, efforts: [1, 2], fresh: false}
-baselines:
-  cross_fit: false  # true trains each baseline once more for each fold

@@ -36,5 +36,3 @@ train_q:
     adapt: {epochs: 0.5, batch_size: 64}
 boost:
   weak_learner: {calls: 1, efforts: [1, 2], fresh: false}
-baselines:
-  cross_fit: false  # true trains each baseline once more for each fold

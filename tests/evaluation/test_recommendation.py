@@ -10,7 +10,9 @@ from adame.evaluation.curve import learning_curve
 from adame.evaluation.recommendation import curve_note, recommend
 from adame.evaluation.report.table import build_table
 from adame.learners.neural.networks import Cnn
+from adame.learners.tabular.linear import Linear
 from adame.methods.boosting.boosted import adanet
+from adame.methods.params import FinetuneParams
 from tests.evaluation.made_evaluations import make_evaluated, make_examples, make_replicates
 from tests.learners.toy_tasks import as_table
 from tests.methods.contexts import examples_of
@@ -131,3 +133,15 @@ def test_there_is_no_curve_if_it_is_turned_off_or_would_train_networks():
     assert curve and not curve_of(80, 2, 0.3, boost=replace(params.boost, learning_curve=False))[0]
     networks = replace(params.finetune, families={"linear": Cnn()})
     assert not curve_of(80, 2, 0.3, finetune=networks)[0]
+
+
+def test_a_learner_that_needs_more_rows_costs_only_the_curve():
+    class Fussy(Linear):
+        def fit(self, task, workspace, start=None):
+            raise InputError("It needs more rows.")
+
+    (_, context), warnings = curve_of(80, 2, 0.3), []
+    context.params = replace(context.params, finetune=FinetuneParams({"linear": Fussy()}))
+    context.warn = warnings.append
+    assert learning_curve(context, context.fit(adanet)) is None
+    assert warnings == ["There is no learning curve. With 25% of a domain: It needs more rows."]

@@ -58,7 +58,9 @@ def context_of(examples, cache, scheme="crossfit", families=None, q_learner=None
     """`sections` replace the fields of the context that hold params."""
     finetune = FinetuneParams(families or {"linear": Linear(adapt_penalty=0.3)})
     params = FitParams(
-        finetune, QParams(q_learner or Linear()), baselines=BaselineParams(stumps=10)
+        finetune,
+        QParams(q_learner or Linear()),
+        baselines=BaselineParams(cross_fit=True, stumps=10),
     )
     context = Context(trainer_of(examples, cache, scheme), replace(params, **sections))
     _ = context.pool, context.gate

@@ -1,12 +1,16 @@
 """Held-out figures that are fair between methods."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
+from adame.experiment.params.recipes import find_recipe
+from adame.experiment.params.sections import parse_params
 from adame.jobs.queue import MemoryQueue
 from adame.learners.tabular.linear import Linear
 from adame.methods.baselines.majority import beside_majority
@@ -36,9 +40,9 @@ def in_memory(examples, families=None, told=(), aim=None, **split):
     partition = make_partition(examples, SplitParams(**{"folds": 2, **split}), 0)
     trainer = Trainer(0, examples.inputs, partition, MemoryQueue(None), aim or AimParams())
     finetune = FinetuneParams(families or {"linear": Linear()}, told)
-    baselines = BaselineParams(stumps=5, student_copies=1)
+    baselines = BaselineParams(cross_fit=True, stumps=5, student_copies=1)
     params = FitParams(finetune, QParams(Linear()), baselines=baselines)
-    boost = replace(params.boost, rounds=1, tilt_gate=True)
+    boost = replace(params.boost, rounds=1, tilt_gate=True, learning_curve=True)
     return Context(trainer, replace(params, boost=boost), warn=lambda _: None)
 
 
@@ -149,3 +153,19 @@ def test_majority_is_told_the_domain_where_that_is_known():
     examples = examples_of(noise, (rows % 2 + (rows % 10 < 2)) % 2, rows % 2)
     context = in_memory(examples, aim=AimParams(domain_known=True))
     assert error(beside_majority(context, {})["majority"], context) == pytest.approx(0.2, abs=0.03)
+
+
+def test_params_from_before_the_keys_train_no_model_only_to_judge():
+    fit = parse_params(
+        re.sub(r".*(cross_fit|learning_curve).*\n", "", find_recipe("tabular").text)
+    ).fit
+    assert not fit.baselines.cross_fit and not fit.boost.learning_curve
+
+
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+def test_telling_a_wide_table_the_domain_gives_no_warning():
+    random = np.random.default_rng(0)
+    columns = {f"x{k}": random.normal(size=120) for k in range(130)}
+    inputs = replace(as_table(columns), frame=pd.DataFrame(columns, copy=False))
+    examples = examples_of(inputs, np.arange(120) // 2 % 2, np.arange(120) % 2)
+    assert in_memory(examples, told=("linear",)).pool[0].views

@@ -12,19 +12,21 @@ from adame.jobs.queue import JobQueue
 from adame.learners.base import Workspace
 from adame.learners.frozen.learner import Frozen
 from adame.learners.neural.networks import Training
+from adame.learners.tabular.linear import Linear
 from adame.learners.trunk.learner import Trunk
 from adame.learners.words.tfidf import Tfidf
+from adame.methods.baselines.single import erm_of_pool
 from adame.methods.boosting.boosted import adame
 from adame.methods.boosting.weak_learner import WeakLearner
 from adame.methods.clock import Clock
 from adame.methods.context import Context
 from adame.methods.judging import judged
 from adame.methods.members import Member, Trainer
-from adame.methods.params import BaselineParams, FinetuneParams, FitParams, QParams
+from adame.methods.params import AimParams, FinetuneParams, FitParams, QParams
 from adame.methods.pool import family_learner
 from adame.methods.registry import resolve
 from adame.methods.scoring import BatchScores
-from tests.learners.toy_tasks import as_texts
+from tests.learners.toy_tasks import as_texts, toy
 from tests.methods.contexts import Log, examples_of, trained
 
 TRUNK = Trunk(
@@ -120,8 +122,23 @@ def test_a_trunk_with_no_model_takes_the_one_with_the_least_held_out_loss(contex
 
 def test_methods_are_judged_with_no_further_trunk(context):
     methods = resolve(["erm-ensemble", "q-ensemble", "dmsa"], ())
-    context.params = replace(context.params, baselines=BaselineParams(cross_fit=False))
     before = len(trained(context))
     for ensemble in judged(context, methods).values():
         assert ensemble.halves and ensemble.held_out(context.trainer.partition)
     assert len(trained(context)) == before
+
+
+def test_erm_is_not_judged_by_a_trunks_experts_where_the_domain_is_known(context):
+    trainer = replace(context.trainer, aim_params=AimParams(domain_known=True))
+    known = Context(trainer, context.params)
+    known.pool, known.q = [one for one in context.pool if one.family == "tuned"], context.q
+    assert [member.name for member in known.fit(erm_of_pool).members] == ["tuned"]
+
+
+def test_a_tables_text_gets_its_default_families_when_its_trunk_is_left_out(tmp_path):
+    context = context_of(tmp_path, {"tuned": TRUNK, "linear": Linear()}, Linear(), "crossfit")
+    params = replace(context.params, finetune=FinetuneParams({"tuned": TRUNK, "linear": Linear()}))
+    families = Context(
+        replace(context.trainer, inputs=toy("row")[0]), params
+    ).params.finetune.families
+    assert "words" in families and "tuned" not in families

@@ -172,3 +172,11 @@ def test_init_prices_the_table_that_it_is_given(tmp_path, monkeypatch):
         assert f"these {rows:,} rows" in " ".join(said.out.split())
         hours.append(float(count) * {"h": 1, "days": 24}[unit])
     assert hours[1] / hours[0] == pytest.approx(10, rel=0.1)
+
+
+def test_a_time_limit_leaves_the_learning_curve_out_of_the_plan(tmp_path):
+    project = make_project(tmp_path / "project")
+    for settings, planned in (((), True), (("--set", "time_limit=600"), False)):
+        assert (
+            "curve-" in adame(project, "plan", "--no-timing", "--json", *settings).ok().out
+        ) == planned

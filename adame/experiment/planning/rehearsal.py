@@ -80,7 +80,7 @@ class Rehearsal:
         )
         # Made-up scores cannot tell how often boosting will call the weak learner, so it is called
         # afterwards, as often as it may be, and for the largest domain.
-        boost = replace(params.boost, weak_learner=replace(params.boost.weak_learner, calls=0))
+        boost = replace(params.fit.boost, weak_learner=replace(params.boost.weak_learner, calls=0))
         finetune = replace(params.finetune, contend=None)
         context = Context(
             trainer, replace(params.fit, finetune=finetune, boost=boost), warn=lambda _: None

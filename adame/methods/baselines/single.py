@@ -35,9 +35,11 @@ def erm(context: Context) -> Ensemble:
 
 def erm_of_pool(context: Context) -> Ensemble:
     """`erm` without a fold. It is trained only if the pool's model is another kind of model."""
-    alike = bool(_erm_plan(context, "erm", 0).jobs[0].told) == bool(context.best.views)
-    alike &= context.trainer.partition.scheme == "crossfit"
-    return pool_best(context) if alike or not context.params.baselines.cross_fit else erm(context)
+    told, best = bool(_erm_plan(context, "erm", 0).jobs[0].told), context.best
+    alike = told == bool(best.views) and context.trainer.partition.scheme == "crossfit"
+    if context.params.baselines.cross_fit and not alike:
+        return erm(context)
+    return Ensemble.of(best if told else replace(best, views=()))  # or its experts would answer
 
 
 def pool_best(context: Context) -> Ensemble:
