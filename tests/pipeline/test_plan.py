@@ -128,7 +128,8 @@ def test_table_learners_are_timed_and_candidates_are_marked_as_optional(tmp_path
     set_params(project, "methods=[erm, dfr, multiboost, adame]", "baselines.stumps=5")
     jobs = plan(project)["jobs"]
     assert all(job["seconds"] > 0 and job["steps"] is None for job in jobs)
-    assert [job["optional"] for job in jobs] == ["#" in job["name"] for job in jobs]
+    marked = [bool(re.search("#|^curve-", job["name"])) for job in jobs]
+    assert [job["optional"] for job in jobs] == marked
     assert any(job["optional"] for job in jobs)
 
 
