@@ -29,7 +29,10 @@ from adame.experiment.reporting.replicates import Evaluated, load_replicates
 from adame.storage import write_json
 
 RIVALS = "erm, erm-ensemble, group-dro, dfr, adanet, q-ensemble, dmsa, adame-figure2"
-FULL = ("replicates=[0, 1, 2]", "baselines.extra_models=20", f"methods=[{RIVALS}, adame]")
+FULL = (
+    *("replicates=[0, 1, 2]", "baselines.extra_models=20", f"methods=[{RIVALS}, adame]"),
+    *("baselines.cross_fit=false", "boost.learning_curve=false"),  # they change no test figure
+)
 NO_TRUNK = "finetune.families.tuned=null"  # trunk.py measures it
 ENGLISH = (
     NO_TRUNK,

@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 
 from adame.data.examples import Examples
-from adame.data.inputs import Texts, make_images, make_texts
+from adame.data.inputs import Features, Texts, make_images, make_texts
 from adame.data.selection import take
 from adame.data.sources.registry import DataParams, load_source
 from adame.data.splits.partition import TRAIN, UNUSED
@@ -78,6 +78,7 @@ def load(folder: Path, name: str) -> Examples:
     order = np.random.default_rng(0).permutation(np.flatnonzero(examples.splits == TRAIN))
     own = [order[examples.domains[order] == k][: ROWS[name]] for k in np.unique(examples.domains)]
     examples = take(examples, np.concatenate([*own, np.flatnonzero(examples.splits == TEST)]))
+    assert not isinstance(examples.inputs, Features)
     items: list[Any] = list(examples.inputs.items)
     if isinstance(examples.inputs, Texts):
         return replace(examples, inputs=make_texts([" ".join(t.split()[:WORDS]) for t in items]))
@@ -93,7 +94,7 @@ def saved(key: str, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         result = measure()
         lines = (f"{json.dumps(k)}: {json.dumps(v)}" for k, v in (stored() | {key: result}).items())
         RESULTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    return stored()[key]
+    return dict(stored()[key])
 
 
 def trainer_of(examples: Examples, split: SplitParams, seed: int, work: Path) -> Trainer:
@@ -124,7 +125,9 @@ def mistakes(examples: Examples, logits: Any) -> dict[str, str]:
     test = examples.splits == TEST
     wrong, domains = logits.argmax(axis=1) != examples.labels[test], examples.domains[test]
     own = {name: wrong[domains == k] for k, name in enumerate(examples.domain_names)}
-    return {k: f"{len(v)} {base64.b64encode(np.packbits(v)).decode()}" for k, v in own.items()}
+    return {
+        k: f"{len(v)} {base64.b64encode(bytes(np.packbits(v))).decode()}" for k, v in own.items()
+    }
 
 
 def timed(examples: Examples, fit: Callable[[], Ensemble], spent: float = 0) -> dict[str, Any]:

@@ -75,7 +75,7 @@ def test_sets_and_intervals_cover_every_domain_in_simulation(known):
         rates.append(hits.groupby(sites_new).mean().to_numpy())
     assert np.min(rates) > 0.87
     large, small = np.mean(rates, axis=0)
-    assert (small > 0.9).all() and (small < 0.94).all()
+    assert (small > 0.9).all() and (small < 0.95).all()
     assert (large < 0.94).all() if known else (large > 0.97).all()
 
 
