@@ -7,6 +7,9 @@ import torch
 from torch import nn
 
 from adame.errors import InputError, TrainingError
+from adame.experiment.params.recipes import find_recipe
+from adame.experiment.params.sections import parse_params
+from adame.experiment.planning.fine_tuning import can_fine_tune
 from adame.experiment.project.provenance import hardware_tags
 from adame.experiment.project.records import Run
 from adame.experiment.tracking.training_log import log_job
@@ -52,6 +55,8 @@ def test_a_gpu_that_torch_cannot_use_stops_training_unless_hidden(
     check_gpu.cache_clear()
     with pytest.raises(InputError, match=f"{said}.*CUDA_VISIBLE_DEVICES=-1"):
         learner.fit(task, Workspace())
+    with pytest.raises(InputError, match=said):
+        can_fine_tune(None, parse_params(find_recipe("images").text))
     assert hardware_tags()["hardware.gpu"] == "none"
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     learner.fit(task, Workspace())
