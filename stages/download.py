@@ -42,7 +42,7 @@ def _work(stage: Stage) -> None:
     stage.record.dataset = {"name": name, "source": data.path or data.source, **sizes}
     stage.run.log(sizes)
 
-    note(f"{name}: " + ", ".join(f"{size:,} {what}" for what, size in sizes.items()))
+    note(f"{name}: " + ", ".join(f"{size:,} {what}" for what, size in sizes.items() if size))
     for skipped in found.skipped[:_MOST_NOTES]:
         note(f"Note: {skipped.what}: {skipped.why}")
     for warning in found.warnings[:_MOST_NOTES]:

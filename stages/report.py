@@ -69,10 +69,10 @@ def _work(stage: Stage) -> None:
 
 def show(table: "Table") -> None:
     """Print the main figures on stdout. The files hold more."""
-    from adame.evaluation.display import covered, verdict, visible
+    from adame.evaluation.display import covered, plus_minus, verdict, visible
     from adame.evaluation.report.blocks import blocks, caption
 
-    say(f"{table.recipe}. {caption(table)}")
+    say(f"Recipe {table.recipe}. {caption(table)}")
     last = table.splits[-1]
     # WILDS' own blocks have a column for each split, so one block of errors is enough.
     splits = [last] if table.rows[0].official else table.splits
@@ -88,7 +88,7 @@ def show(table: "Table") -> None:
     rivals = [(row, row.adame_less_this["worst"]) for row in table.on(last) if row.adame_less_this]
     if rivals:
         rival, gap = min(rivals, key=lambda pair: pair[0].lead.worst.mean)
-        say(visible(f"Worst, against {rival.method}: {verdict(gap)}"))
+        say(visible(f"Worst on {last}, adame against {rival.method}: {verdict(gap)}"))
     rows = [row for row in table.rows if row.split in splits]
     if any(row.certificate is not None for row in rows):
         confidence = f"{100 * (1 - table.delta):.10g}%"
@@ -97,9 +97,14 @@ def show(table: "Table") -> None:
     for note in filter(None, dict.fromkeys(notes)):
         say(visible(note))
     say("")
+    judged = sorted((row.held_out.mean, row.method) for row in table.on(last) if row.held_out)
+    if ranked := ", ".join(f"{method} {plus_minus(figure)}" for figure, method in judged):
+        say(visible(f"Choose by the worst on held-out training rows, never on {last}: {ranked}."))
     for number, text in enumerate(table.advice):
         say(visible(text), "" if number else "bold")
     say("Intervals, plots and mistakes: results/report.html", "dim")
+    if table.recommended and not table.smoke:
+        say("Next: adame export DIR --row recommended")
     if table.warning:
         warn(visible(table.warning))
 

@@ -48,7 +48,8 @@ def shortened(text: str, most: int) -> str:
 
 
 def plus_minus(mean: float, std: float | None = None, scale: float = 1, digits: int = 3) -> str:
-    form = ".2e" if 0 < abs(mean * scale) < 0.001 else f".{digits}f"
+    size = abs(mean * scale)
+    form = ".2e" if 0 < size < 0.001 else f".{digits if size < 1000 else 0}f"
     return f"{mean * scale:{form}}" + ("" if std is None else f" ± {std * scale:{form}}")
 
 
@@ -71,4 +72,4 @@ def verdict(gap: Interval) -> str:
 
 
 def _signed(value: float) -> str:
-    return "0.000" if abs(value) < 1e-12 else f"{value:+.3f}"
+    return "0.000" if abs(value) < 1e-12 else f"{value:+.{3 if abs(value) < 1000 else 0}f}"

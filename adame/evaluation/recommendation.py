@@ -104,7 +104,8 @@ def _why(
         return f"{lead} A prediction needs {needs(chosen)}, against {models[best]} for {best}."
     if _narrow(chosen):
         return f"{lead} Every method that learns from all domains is clearly behind."
-    return f"{lead} A prediction needs {needs(chosen)}, and no cheaper method is known to match it."
+    unmatched = ", and no cheaper method is known to match it" * (models[chosen] > 1)
+    return f"{lead} A prediction needs {needs(chosen)}{unmatched}."
 
 
 def _ranged(found: Interval, level: str = "95%") -> str:

@@ -4,23 +4,26 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from adame.evaluation.display import NONE, SMOKE, covered, title, upper_limit, visible
+from adame.evaluation.display import NONE, SMOKE, covered, plus_minus, title, upper_limit, visible
 
 _SPECIAL = re.compile(r"[\\`*\[\]|<>&~$#]|(?<![^\W_])_|_(?![^\W_])")
 _INPUTS = {
     "image": "Images: a folder, a ZIP archive, one file, or a table with the column",
     "text": "Texts: a table with the column",
 }
+_DECIDED = " The objective and its costs decide the prediction, which need not be the likeliest."
 _TOLD = (
     "An input names its source in {}, or `--domain` does. Otherwise the gate guesses it, and "
     "the figures below do not hold: they were measured with every source given."
 )
 
 
-def model_card(manifest: Mapping[str, Any]) -> str:
+def model_card(manifest: Mapping[str, Any], titles: Sequence[str], kinds: Sequence[str]) -> str:
+    """`titles` are a table's columns as a request spells them, and `kinds` the members' models."""
     source, evaluation = manifest["provenance"], manifest["evaluation"]
     origin = f"the recipe {_text(source['recipe'])}" if "recipe" in source else "an estimator"
     classes, told = _names(manifest["class_names"]), _names(manifest["schema"]["domain"])
+    weighs = bool(manifest["ensemble"]["rule"])
     lines = [
         f"# {_text(source['method'])}, from {origin}",
         *([f"**{SMOKE}.** Do not ship this model."] if source.get("smoke") else []),
@@ -28,8 +31,8 @@ def model_card(manifest: Mapping[str, Any]) -> str:
         "```sh\npip install -r requirements.txt\nadame predict . INPUT --out predictions.csv\n```",
         '```python\nimport adame\n\nadame.load(".").predict(inputs)\n```',
         "## Inputs and outputs",
-        _inputs(manifest["schema"]),
-        f"Classes: {classes}." if classes else "It predicts a number.",
+        _inputs(manifest["schema"], titles),
+        f"Classes: {classes}.{_DECIDED * weighs}" if classes else "It predicts a number.",
         f"Sources: {_names(manifest['sources']['names'])}. "
         + (_TOLD.format(told) if told else "An input needs no source or label."),
     ]
@@ -37,14 +40,16 @@ def model_card(manifest: Mapping[str, Any]) -> str:
         lines.append(f"It runs outside code, and so needs `--trust-code`: {_names(names)}.")
     for split, figures in evaluation["splits"].items():
         lines += _errors(split, figures, evaluation["delta"])
-    return "\n\n".join([*lines, *_weights(manifest), *_provenance(manifest)]) + "\n"
+    return "\n\n".join([*lines, *_weights(manifest, kinds), *_provenance(manifest)]) + "\n"
 
 
-def _inputs(schema: Mapping[str, Any]) -> str:
+def _inputs(schema: Mapping[str, Any], titles: Sequence[str]) -> str:
     if schema["kind"] in _INPUTS:
         return f"{_INPUTS[schema['kind']]} {_text(schema['column'])}."
-    columns = (f"{feature['name']} ({feature['type']})" for feature in schema["features"])
-    return f"A table with these columns, in any order and case: {_names(columns)}."
+    columns = (
+        f"{name} ({one['type']})" for name, one in zip(titles, schema["features"], strict=True)
+    )
+    return f"A table with these columns, in any order: {_names(columns)}."
 
 
 def _errors(split: str, figures: Mapping[str, Any], delta: float) -> list[str]:
@@ -54,17 +59,19 @@ def _errors(split: str, figures: Mapping[str, Any], delta: float) -> list[str]:
         [
             domain,
             f"{figures['domains'][domain]['n']:,}",
-            f"{own['mean']:.3f}",
+            plus_minus(own["mean"]),
             _limit(figures["domains"][domain]["limit"]),
         ]
         for domain, own in metric["domains"].items()
     ]
+    worst, uniform, average = (
+        plus_minus(metric[k]["mean"]) for k in ("worst", "uniform", "average")
+    )
     lines = [
         f"## Errors on {_text(split)}",
         _table(["domain", "rows", name, "upper limit"], rows),
-        f"The worst domain's {name} is {metric['worst']['mean']:.3f}. The mean is "
-        f"{metric['uniform']['mean']:.3f} over domains and "
-        f"{metric['average']['mean']:.3f} over examples.",
+        f"The worst domain's {name} is {worst}. The mean is {uniform} over domains and "
+        f"{average} over examples.",
     ]
     if figures["certificate"] is not None:
         lines.append(
@@ -76,18 +83,18 @@ def _errors(split: str, figures: Mapping[str, Any], delta: float) -> list[str]:
     return lines + ([_text(figures["certificate_note"])] if figures["certificate_note"] else [])
 
 
-def _weights(manifest: Mapping[str, Any]) -> list[str]:
+def _weights(manifest: Mapping[str, Any], kinds: Sequence[str]) -> list[str]:
     ensemble = manifest["ensemble"]
     gates = manifest["sources"]["names"] if ensemble["gate"] else ["weight"]
     rows = [
-        [member["name"], *(f"{weights[index]:.3f}" for weights in ensemble["alpha"])]
+        [member["name"], kinds[index], *(f"{weights[index]:.3f}" for weights in ensemble["alpha"])]
         for index, member in enumerate(ensemble["members"])
     ]
     under = " Each column holds the weights under one source's gate." * bool(ensemble["gate"])
     return [
         "## Members",
         f"Models that a prediction can need: {manifest['evaluation']['networks']}.{under}",
-        _table(["member", *gates], rows),
+        _table(["member", "model", *gates], rows),
     ]
 
 

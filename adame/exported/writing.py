@@ -19,6 +19,7 @@ from adame.exported.code import carry_code
 from adame.exported.ensemble import Writer
 from adame.exported.folder import (
     CARD,
+    MODELS,
     NAMES,
     WHEELS,
     is_model_folder,
@@ -28,6 +29,7 @@ from adame.exported.folder import (
 )
 from adame.exported.model import output_columns
 from adame.methods.ensemble import Ensemble, Gate
+from adame.storage import read_json
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,9 @@ def finish_folder(
     """
     code = carry_code(folder)
     versions = wheel.installed([*wheel.libraries(folder), "mlflow-skinny"]) | code["libraries"]
+    firsts = (folder / MODELS / str(one["models"][0]) for one in content["ensemble"]["members"])
+    inmost = (max(one.rglob("model.json"), key=lambda file: len(file.parts)) for one in firsts)
+    kinds = [read_json(file)["model"] for file in inmost]  # a told model wraps its learner's
     if not code["names"]:  # outside code may read its files long after it is loaded
         pack_models(folder)
     write_manifest(folder, {"release": wheel.release(), **content, "code": code})
@@ -110,7 +115,7 @@ def finish_folder(
     pins = [f"{name}=={version}\n" for name, version in sorted(versions.items())]
     pins.append(f"./{WHEELS}/{wheel.write_wheel(folder / WHEELS).name}\n")
     files = {
-        CARD: model_card(manifest),
+        CARD: model_card(manifest, titles, kinds),
         # Git on Windows would change line endings, and with them the files' hashes.
         ".gitattributes": "* -text\n",
         "MLmodel": json.dumps(_mlmodel(manifest, titles), indent=2) + "\n",  # JSON is YAML

@@ -113,7 +113,7 @@ def _facts(traced: dict[str, Any], links: list[dict[str, Any]]) -> dict[str, str
     )
     weights = dict.fromkeys(f"{k} at {v}" for link in links for k, v in link["weights"].items())
     data, began = traced["data"], datetime.fromtimestamp(links[0]["started"] / 1000, UTC)
-    sizes = ", ".join(f"{data[k]:,} {k}" for k in ("examples", "classes", "domains") if k in data)
+    sizes = ", ".join(f"{data[k]:,} {k}" for k in ("examples", "classes", "domains") if data.get(k))
     return {
         "Data": f"{traced['data_hash']}  {data.get('name', '')}: {sizes}" if data else "not read",
         "Params": traced["params_hash"],

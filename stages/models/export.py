@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from adame.errors import InputError
-from adame.evaluation.display import SMOKE, title, upper_limit, visible
+from adame.evaluation.display import SMOKE, plus_minus, title, upper_limit, visible
 from adame.experiment.exporting import Chosen, choose, write_model
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.paths import Project, check_kept
@@ -54,7 +54,7 @@ def export(
         manifest = write_model(chosen, scratch, warn)
     figures = chosen.figures
     say(f"Exported {chosen.row} to {folder}. Its card is {folder / CARD}.")
-    lead = f"{title(figures.measure)} {figures.lead:.3f}"
+    lead = f"{title(figures.measure)} {plus_minus(figures.lead)}"
     say(f"Worst-domain {lead}; certificate {upper_limit(figures.certificate)}.")
     if chosen.warning:
         warn(visible(chosen.warning))

@@ -54,6 +54,10 @@ def test_the_cheapest_that_is_not_clearly_worse_wins():
     assert "erm is clearly behind adame" in lost["erm"]
 
 
+def test_one_model_that_is_best_is_not_compared_with_cheaper_ones():
+    assert advised({"erm": (1, 0.1), "adame": (20, 0.2)})[0].why.endswith("needs 1 model.")
+
+
 def test_neither_rows_of_one_group_nor_replicates_count_as_fresh_evidence():
     methods = {"erm": (1, 0.3), "adame": (20, 0.2)}
     assert advised(methods, domains=1)[0].row == "adame/test"

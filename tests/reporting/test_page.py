@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from html.parser import HTMLParser
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from scipy.special import expit
@@ -14,6 +15,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix
 
 from adame.data.inspection import inspect
+from adame.data.sources.registry import load_source
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.evaluation.report.lettering import Lettering
 from adame.evaluation.report.mistakes import confident_mistakes
@@ -21,6 +23,7 @@ from adame.evaluation.report.page import render_page
 from adame.evaluation.report.panels import Confusion
 from adame.evaluation.report.plots import _mixtures, gate_by_domain, plot_files
 from adame.evaluation.report.table import build_table
+from adame.experiment.params.sections import data_params
 from adame.experiment.reporting.replicates import load_evaluation, remeasured
 from adame.experiment.tracking.evaluation_log import setting_metrics
 from adame.methods.params import AimParams
@@ -32,6 +35,7 @@ from tests.evaluation.made_evaluations import (
     make_examples,
     make_replicates,
 )
+from tests.evaluation.test_recommendation import advised
 
 NAMES = ("error_by_domain", "error_by_mixture", "objective_by_round", "alpha", "gate_by_domain")
 PLOTS = {f"plots/{name}.png": b"" for name in NAMES}
@@ -195,6 +199,43 @@ def test_mistakes_are_the_domain_s_most_confident():
         assert mistake.text.endswith(f"number {mistake.example}.")
         assert mistake.label == examples.class_names[examples.labels[mistake.example - 1]]
         assert mistake.predicted != mistake.label
+
+
+def test_a_mistake_shows_dates_and_texts_as_the_user_wrote_them(tmp_path):
+    examples = make_examples()
+    days = pd.date_range("1969-12-01", periods=len(examples)).strftime("%Y-%m-%d")
+    frame = pd.DataFrame({"seen": days, "note": [f"We came by on {day} to look" for day in days]})
+    frame.assign(label=examples.labels, domain="a").to_csv(tmp_path / "t.csv", index=False)
+    params = data_params({"source": "files", "path": "t.csv", "whole_row": True}, [])
+    found = mistakes_of(
+        make_evaluated(examples), load_source(params, tmp_path, False, lambda *_: None).inputs, 0
+    )
+    assert (
+        [one.cells for one in found] == [dict(frame.iloc[one.example - 1]) for one in found] != []
+    )
+
+
+def test_figures_in_the_thousands_have_no_decimals():
+    examples = make_values()
+    page = page_of(replace(examples, labels=1e5 * examples.labels), methods=["erm-ensemble"])
+    assert re.search(r"has an RMSE of \d{6} on", words(page))
+    assert not re.search(r"\d{4}\.\d{3}\b", words(page))
+
+
+def test_a_method_that_lost_on_the_mean_alone_is_marked_so():
+    examples, made = make_examples(), make_evaluated(make_examples())
+    methods = {"erm": (1, 0.25), "adame": (20, [0.3, *[0.1] * 9])}
+    chosen, lost = advised(methods, 20, 10)
+    table = build_table("made", [made])
+    rows = [
+        replace(row, held_out_note=lost["erm"] * (row.method == "erm-ensemble"))
+        for row in table.rows
+    ]
+    data = inspect(examples).as_json() | {"name": "made"}
+    page = render_page(
+        replace(table, rows=rows, recommended=chosen), [made], data, examples.inputs, PLOTS
+    )
+    assert words(page).count("clearly behind on the mean") == 1
 
 
 def test_pictures_are_small_and_bare_and_a_missing_one_is_no_failure(tmp_path):

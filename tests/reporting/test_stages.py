@@ -63,6 +63,9 @@ def test_the_advice_is_shown_logged_traced_and_exported(project):
     assert row in ("q-ensemble/test", "adame/test"), "each domain has a rule of its own"
     for text in (printed, (project / "results" / "table.md").read_text()):
         assert why in text and found["curve_note"].partition(": ")[2] in text
+    ranked = printed.partition("on held-out training rows, never on test: ")[2].partition(". ")[0]
+    assert all(f"{one['method']} {one['held_out']['mean']:.3f}" in ranked for one in found["rows"])
+    assert printed.endswith("Next: adame export DIR --row recommended")
     assert record(project, "report").run.tags["adame.recommended"] == row
     assert json.loads(adame(project, "trace", "recommended", "--json").ok().out)["target"] == row
     assert f"Verified {row}." in adame(project, "verify", "recommended").ok().out

@@ -10,7 +10,8 @@ import numpy as np
 
 from adame.arrays import Ints
 from adame.data.images.decoding import UnreadableImageError, open_image
-from adame.data.inputs import Images, Inputs, Texts
+from adame.data.inputs import Features, Images, Inputs, Texts
+from adame.data.tables.schema import Feature
 from adame.evaluation.display import shortened
 from adame.evaluation.measures import Outcomes
 
@@ -53,8 +54,10 @@ def _shown(inputs: Inputs, row: int) -> dict[str, Any]:
             return {"picture": _thumbnail(inputs.items[row])}
         except UnreadableImageError:  # linked images may be on another machine
             return {"text": "(The image cannot be read here.)"}
-    values = inputs.frame.iloc[row, :_COLUMNS]
-    return {"cells": {str(name): _cell(value) for name, value in values.items()}}
+    # The frame also holds what was derived from the user's columns, and lacks their texts.
+    plain = [Feature(str(name), "number") for name in inputs.frame]
+    features = inputs.schema.features if inputs.schema else plain
+    return {"cells": {one.name: _cell(inputs, one, row) for one in features[:_COLUMNS]}}
 
 
 def _thumbnail(item: bytes | Path) -> str:
@@ -67,7 +70,11 @@ def _thumbnail(item: bytes | Path) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return "–" if np.isnan(value) else f"{value:.7g}"
-    return shortened(str(value), 40)
+def _cell(inputs: Features, feature: Feature, row: int) -> str:
+    if part := inputs.parts.get(feature.name):
+        return shortened(part.items[row], 80) if isinstance(part, Texts) else "(an image)"
+    if not isinstance(value := inputs.frame[feature.frame_name].iloc[row], float):
+        return shortened(str(value), 40)
+    if feature.type == "date" and not np.isnan(value):
+        return str(np.datetime64(round(value * 86400), "s")).removesuffix("T00:00:00")
+    return "–" if np.isnan(value) else f"{value:.7g}"

@@ -34,7 +34,7 @@ if (mixer) {
       const bound = line.classList.contains("bound");
       const figure = bound ? Math.ceil(mixed[k] * 1000 - 1e-6) / 1000 : mixed[k];
       line.querySelector("i").style.width = `${(100 * mixed[k]) / top}%`;
-      line.querySelector("output").value = figure && figure < 0.001 ? figure.toExponential(2) : figure.toFixed(3);
+      line.querySelector("output").value = figure && figure < 0.001 ? figure.toExponential(2) : figure.toFixed(figure < 1000 ? 3 : 0);
     });
   };
   mixer.addEventListener("input", show);
