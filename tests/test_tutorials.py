@@ -17,6 +17,7 @@ from adame.errors import InputError
 from adame.experiment.project.outputs import Outputs
 from adame.experiment.project.paths import Project
 from adame.experiment.serving import Served
+from adame.exported.folder import read_manifest
 from tests.model.exported import assert_as_evaluated
 from tests.projects import adame, run_stages
 
@@ -54,7 +55,8 @@ def follow(title, here):
 def check_model(samples, project, model, predicted, count):
     inputs = Outputs(Project.at(samples / project), 0).inputs
     data = inputs.frame if inputs.kind == "table" else list(inputs.items)
-    assert_as_evaluated(samples / project, samples / model, data)
+    method = read_manifest(samples / model)["provenance"]["method"]
+    assert_as_evaluated(samples / project, samples / model, data, method)
     written = pd.read_csv(samples / predicted)
     assert len(written) == count
     np.testing.assert_allclose(written.filter(regex="^probability_").sum(axis=1), 1, atol=1e-6)
