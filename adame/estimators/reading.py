@@ -130,7 +130,7 @@ def read_inputs(X: Any, schema: Schema) -> Inputs:
     (batch,) = stream_inputs(
         frame, schema, len(frame), lambda text: warnings.warn(text, stacklevel=8)
     )
-    return batch.inputs
+    return replace(batch.inputs, schema=schema)
 
 
 def classes_of(y: NDArray[Any]) -> tuple[NDArray[Any], Ints]:

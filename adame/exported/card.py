@@ -89,6 +89,7 @@ def _weights(manifest: Mapping[str, Any], kinds: Sequence[str]) -> list[str]:
     rows = [
         [member["name"], kinds[index], *(f"{weights[index]:.3f}" for weights in ensemble["alpha"])]
         for index, member in enumerate(ensemble["members"])
+        if any(weights[index] for weights in ensemble["alpha"])  # others only serve as a parent
     ]
     under = " Each column holds the weights under one source's gate." * bool(ensemble["gate"])
     return [

@@ -110,6 +110,14 @@ def test_texts_of_one_domain_get_a_report_with_no_columns():
     assert "bad, they say" in page and "Which columns" not in page
 
 
+def test_mistakes_show_dates_as_dates():
+    X, value, _ = wards(0)
+    X["seen"] = pd.date_range("2021-01-01", periods=len(X))
+    model = AdaMERegressor(folds=2, time_limit=1, random_state=0).fit(X[:80], value[:80])
+    mistakes = model.report(X[80:99], value[80:99]).html.partition('id="mistakes"')[2]
+    assert "2021-04-0" in mistakes and "since 1970" not in mistakes
+
+
 def test_bad_rows_for_a_report_are_named(model):
     X, value, ward = wards(1)
     with pytest.raises(InputError, match="Give sample_domain"):

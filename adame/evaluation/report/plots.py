@@ -109,7 +109,8 @@ def _dots(table: Table, featured: Row, say: Lettering) -> Figure:
         axes.set_xscale("symlog", linthresh=min(worst), linscale=0.25)
         axes.set_xticks(ticks := [0, *np.geomspace(min(worst), max(worst), 4)])
         axes.minorticks_off()
-        axes.set(xticklabels=[f"{tick:.2g}" for tick in ticks], xlabel="on a logarithmic scale")
+        labels = [f"{float(f'{tick:.2g}'):g}" for tick in ticks]
+        axes.set(xticklabels=labels, xlabel="on a logarithmic scale")
     axes.set(xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
     axes.set_yticks(places, [say(row.method, 32) for row in rows])
     axes.secondary_yaxis("right", ylabel="worst").set_yticks(places, list(map(plus_minus, worst)))
