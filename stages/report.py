@@ -103,7 +103,7 @@ def show(table: "Table") -> None:
     for number, text in enumerate(table.advice):
         say(visible(text), "" if number else "bold")
     say("Intervals, plots and mistakes: results/report.html", "dim")
-    if table.recommended and not table.smoke:
+    if table.recommended and not (table.smoke or table.warning):
         say("Next: adame export DIR --row recommended")
     if table.warning:
         warn(visible(table.warning))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adame.arrays import Floats
+from adame.arrays import Floats, Ints
 from adame.core.answers.metrics import Interval
 from adame.evaluation.display import plus_minus, shortened, title
 from adame.evaluation.figures import Curve
@@ -15,6 +15,7 @@ from adame.methods.registry import METHODS, PER_DOMAIN
 
 RECOMMENDED, MAJORITY = "recommended", "majority"
 NO_ADVICE = "No row is recommended: split.scheme is train, or an earlier release made this."
+_RARE = 0.3  # of an equal share
 _STEPS = ("worst-domain {}", "mean {} over the domains")
 
 
@@ -50,6 +51,26 @@ def recommend(
     why = _why(chosen, {name: own[0] for name, own in drawn.items()}, models, lost, figures[0])
     row = Recommendation(f"{chosen}/{first.split_names[-1]}", why)
     return row, {name: f"On held-out training rows, {text}." for name, text in lost.items()}
+
+
+def rare_class(labels: Ints) -> int | None:
+    """The smallest class, if a model could miss it and still have a low error."""
+    sizes = np.bincount(labels)
+    return int(sizes.argmin()) if sizes.min() < _RARE * sizes.mean() else None
+
+
+def missed_class(row: Recommendation, evaluation: Evaluation, held_out: Predictions) -> str | None:
+    """A warning, if the plain error has led to a model that misses most of a rare class."""
+    if held_out.measure != "error" or (rare := rare_class(held_out.labels)) is None:
+        return None
+    method = row.row.removesuffix(f"/{evaluation.split_names[-1]}")
+    own = held_out.labels == rare
+    if not own.any() or (missed := held_out.wrong(method)[own].mean()) <= 0.5:
+        return None
+    return (
+        f"On held-out training rows, {method} misses {missed:.0%} of the rare class "
+        f"{shortened(evaluation.class_names[rare], 40)}. If it matters, set objective: balanced."
+    )
 
 
 def curve_note(curve: Curve) -> str:

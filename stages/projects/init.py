@@ -4,7 +4,6 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
 from adame import outside
@@ -15,6 +14,7 @@ from adame.data.sources.locations import locate
 from adame.data.sources.registry import load_source
 from adame.data.sources.wilds.catalog import find_folder
 from adame.errors import AdameError, InputError
+from adame.evaluation.recommendation import rare_class
 from adame.experiment.params.preflight import RECIPE_FOR, check_kind, check_names
 from adame.experiment.params.recipes import DEFAULT, find_recipe
 from adame.experiment.params.sections import Params, data_params, parse_params
@@ -26,8 +26,6 @@ from adame.methods.trunks import without_trunks
 from ..running.progress import Bars
 from ..running.terminal import SetOption, duration, say
 from .inspect import show
-
-_RARE = 0.3  # of an equal share
 
 
 def init(
@@ -101,15 +99,14 @@ def _check_data(params: Params, root: Path, recipe: str) -> Examples | None:
     if len(examples.domain_names) <= params.split.max_domains:  # more get clustered, and renamed
         check_names(params, examples.domain_names, examples.class_names)
     show(inspect(examples))
-    if examples.class_names and params.objective == "error" and not params.costs:
-        shares = np.bincount(examples.labels) / len(examples)
-        if shares.min() * len(shares) < _RARE:
-            say(
-                f"The class {examples.class_names[shares.argmin()]!r} has {shares.min():.1%} of "
-                "the rows, so a model can have a low error and never find it. To count all classes "
-                "equally, use `adame run --set objective=balanced`.",
-                "yellow",
-            )
+    plain = examples.class_names and params.objective == "error" and not params.costs
+    if plain and (rare := rare_class(examples.labels)) is not None:
+        say(
+            f"The class {examples.class_names[rare]!r} has {(examples.labels == rare).mean():.1%} "
+            "of the rows, so a model can have a low error and never find it. To count all classes "
+            "equally, use `adame run --set objective=balanced`.",
+            "yellow",
+        )
     return examples
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from adame.errors import InputError
 from adame.evaluation.curve import learning_curve
-from adame.evaluation.recommendation import curve_note, recommend
+from adame.evaluation.recommendation import Recommendation, curve_note, missed_class, recommend
 from adame.evaluation.report.table import build_table
 from adame.learners.neural.networks import Cnn
 from adame.learners.tabular.linear import Linear
@@ -101,6 +101,18 @@ def test_without_held_out_rows_nothing_is_recommended_and_each_row_says_why():
     assert all("split.scheme: train" in row.held_out_note for row in table.rows)
     with pytest.raises(InputError, match="Name a row"):
         table.select("recommended")
+
+
+@pytest.mark.parametrize(
+    ("size", "found", "measure", "warned"),
+    [(5, 1, "error", True), (5, 3, "error", False), (40, 1, "error", False), (5, 1, "cost", False)],
+)
+def test_missing_most_of_a_rare_class_draws_a_warning(size, found, measure, warned):
+    labels, predicted = (1 * (np.arange(len(MADE.held_out.labels)) < n) for n in (size, found))
+    answers = np.tile(predicted, (len(MADE.held_out.methods), 1))
+    said = replace(MADE.held_out, labels=labels, predicted=answers, measure=measure)
+    warning = missed_class(Recommendation("adame/test", ""), MADE.evaluation, said)
+    assert "adame misses 80% of the rare class yes" in warning if warned else warning is None
 
 
 def curve_of(rows, columns, noise, **options):

@@ -15,6 +15,7 @@ from adame.evaluation.recommendation import (
     RECOMMENDED,
     Recommendation,
     curve_note,
+    missed_class,
 )
 from adame.evaluation.report.measured import (
     Measured,
@@ -93,7 +94,7 @@ class Table:
     subset: bool = False
     """A benchmark's official splits were sampled or filtered."""
     warning: str | None = None
-    """That the featured method does not clearly beat `majority`."""
+    """That the featured method does not clearly beat `majority`, or a rare class is missed."""
     domain_note: str | None = None
     """What knowing the domain would have bought."""
     recommended: Recommendation | None = None
@@ -149,6 +150,8 @@ def build_table(
     """`run_id` gives the id that the store uses for a recorded run."""
     check_alike(replicates)
     first, (recommended, lost) = replicates[0], advice(replicates)
+    said = first.held_out
+    missed = missed_class(recommended, first.evaluation, said) if recommended and said else None
     return Table(
         recipe=recipe,
         smoke=bool(first.record.params.get("smoke")),
@@ -162,7 +165,7 @@ def build_table(
         ],
         published=published_for(recipe),
         subset=bool(short_splits(first)),
-        warning=_warning(replicates),
+        warning=_warning(replicates) or missed,
         domain_note=_domain_note(replicates),
         recommended=recommended,
         curve_note=curve_note(curve) if (curve := first.evaluation.curve) else None,
