@@ -1,5 +1,7 @@
 """A project with a trunk, through every stage and into an exported folder."""
 
+import zipfile
+
 import pytest
 
 from adame import load
@@ -22,5 +24,6 @@ def test_a_trunk_that_is_also_q_is_exported_once_and_predicts_as_evaluated(tmp_p
     run_stages(tmp_path / "p")
     adame(tmp_path / "p", "export", "../model").ok()
     assert_as_evaluated(tmp_path / "p", tmp_path / "model", texts)
-    assert len(list((tmp_path / "model" / "models").iterdir())) == 1
+    packed = zipfile.ZipFile(tmp_path / "model" / "models.zip").namelist()
+    assert len({name.split("/")[1] for name in packed}) == 1
     assert len(load(tmp_path / "model").mixture(texts).sources) == 2
