@@ -33,15 +33,20 @@ def cost(folder: Path, *arguments: str) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
+def least(folder: Path, *arguments: str) -> tuple[float, float]:
+    """The best of five, since one short run is much at the mercy of the machine."""
+    return min(cost(folder, *arguments) for _ in range(5))
+
+
 def main(rows: int) -> None:
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         cost(folder, "-c", WRITE, str(rows))
-        base, memory = cost(folder, "-c", "import pandas; pandas.read_csv('large.csv')")
+        base, memory = least(folder, "-c", "import pandas; pandas.read_csv('large.csv')")
         print(f"pandas.read_csv, {rows:,} rows: {base:.1f} s, {memory:.0f} MB")
-        for command in (["inspect"], ["predict", "model"]):
+        for command, run in ((["inspect"], least), (["predict", "model"], cost)):
             small, large = (
-                cost(folder, "-m", "adame_stages", *command, name)
+                run(folder, "-m", "adame_stages", *command, name)
                 for name in ("small.csv", "large.csv")
             )
             print(

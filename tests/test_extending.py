@@ -159,6 +159,7 @@ def test_edited_code_is_not_exported(copy):
     assert refused.code == 2 and "centres.py has changed" in refused.err
 
 
+@pytest.mark.slow
 def test_training_again_runs_the_stored_copy(tmp_path):
     project = make(tmp_path / "project", "centres")
     for name in FILES:

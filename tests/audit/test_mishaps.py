@@ -3,6 +3,8 @@
 import shutil
 import zipfile
 
+import pytest
+
 from tests.projects import all_runs, figures, record, set_params, store, table
 
 AWKWARD = "Mes données (été) #2, 100%"
@@ -18,6 +20,7 @@ def test_a_moved_project_keeps_its_runs_and_their_artifacts(sh, reproduced, tmp_
     assert "evaluation.json" in [one.path for one in client.list_artifacts(run)]
 
 
+@pytest.mark.slow
 def test_a_zip_with_no_git_gives_the_same_table(reproduced, tmp_path):
     reproduced(f"git archive --output {tmp_path}/project.zip HEAD").ok()
     with zipfile.ZipFile(tmp_path / "project.zip") as archive:
@@ -60,6 +63,7 @@ def test_a_deleted_experiment_is_restored_by_the_next_stage(sh):
     sh("adame verify").ok()
 
 
+@pytest.mark.slow
 def test_removed_replicates_and_methods_leave_nothing_and_come_back_from_the_run_cache(sh):
     before = table(sh.folder)
     sh("adame run --set 'replicates=[0, 1]' && adame verify").ok()
@@ -100,6 +104,7 @@ KILLS = {
 }
 
 
+@pytest.mark.slow
 def test_each_stage_in_turn_is_killed(reproduced, tmp_path):
     sh = reproduced.cd(tmp_path / "project")
     reproduced(f"git clone --quiet . {sh.folder}").ok()

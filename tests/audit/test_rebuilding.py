@@ -71,6 +71,7 @@ def test_the_uncommitted_source_can_be_unpacked_and_compared(patched, tmp_path):
     assert found["overall"]["average"]["b_less_a"]["low"] > 0
 
 
+@pytest.mark.slow
 def test_weights_that_training_does_not_give_pass_every_hash_but_not_retraining(sh):
     path = sh / "outputs/boost/0/ensembles.json"
     content = json.loads(path.read_text(encoding="utf-8"))

@@ -142,6 +142,7 @@ def test_changed_params_are_named_with_both_values(sh):
     sh.broken("params", "replicates=[0] (now [0, 1])")
 
 
+@pytest.mark.slow
 def test_an_edited_or_conflicted_lock_is_caught_and_fixed(sh):
     lock = (sh / "dvc.lock").read_text()
     locked = re.search(r"path: outputs/split/0\s+hash: md5\s+md5: (\w+)", lock)[1]

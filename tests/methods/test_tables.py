@@ -37,6 +37,7 @@ def test_the_committed_results_are_those_of_the_recipes_as_they_stand(tables):
         assert parse_params(with_values(recipe.text, values)) == stored, folder.name
 
 
+@pytest.mark.slow
 def test_an_ablation_is_built_with_its_task_and_compared_with_it(tables, tmp_path, monkeypatch):
     write_table(tmp_path / "toy.csv")
     monkeypatch.setitem(tables.TASKS, "4v9", tables.Task("tabular", "toy.csv", SMALL))

@@ -21,6 +21,7 @@ def rows_of(project):
     return {row["method"]: row for row in table(project)["rows"]}
 
 
+@pytest.mark.slow
 def test_a_rare_class_is_warned_of_until_the_objective_protects_it(tmp_path):
     project = tmp_path / "rare"
     ran = started(project, lambda frame, noise: np.where(frame.a + 1.2 * noise > 2.2, "hit", "dud"))

@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.projects import adame, record, run_stages, set_params
 
 
@@ -10,6 +12,7 @@ def trained(ran):
     return set(re.findall(r"Trained ([\w-]+)", ran.ok().err))
 
 
+@pytest.mark.slow
 def test_a_cut_fit_is_rebuilt_as_it_was_and_more_time_trains_only_the_rest(project):
     families = "{linear: {kind: linear}, stiff: {kind: linear, penalty: 50}}"
     set_params(project, "time_limit=0.000001", f"finetune.families={families}")
