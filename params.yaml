@@ -1,7 +1,7 @@
 # Handwritten digits from three sources, with small CNNs and a kernel machine. It needs no network.
 # Command: adame init digits
-# Cost: about 4 CPU minutes and 1.3 GB.
-# Expect: a worst-domain error near .02 for adame, and near .03 for erm.
+# Cost: about 5 minutes and 1.3 GB on 2 cores.
+# Expect: a worst-domain error of .02 to .03, for adame and for erm.
 recipe: digits
 replicates: [0]
 methods: [erm, erm-ensemble, expert-*, adanet, q-ensemble, adame]

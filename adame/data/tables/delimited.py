@@ -101,8 +101,8 @@ def _strict_blocks(
 ) -> Iterator[pd.DataFrame | None]:
     """The rows after `skip`, for as long as each is one well-formed line of `width` cells.
 
-    Arrow splits these five times as fast as `csv` does, but it would pass a quote that is never
-    closed. So at any other row comes None, and `_csv_rows` reads or reports the rest.
+    Arrow splits these faster than `csv` does, but it would pass a quote that is never closed.
+    So at any other row comes None, and `_csv_rows` reads or reports the rest.
     """
     cell = rf'(?:"(?:[^"\r\n]|"")*"|[^ "\x{{feff}}{delimiter}\r\n][^{delimiter}\r\n]*)?'
     well_formed = rf"^(?:{cell}(?:[{delimiter}]|\r?\n))*{cell}$"
