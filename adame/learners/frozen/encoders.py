@@ -57,7 +57,7 @@ class FrozenEncoder(ABC):
         with (
             explain_memory("Lower the frozen encoder's size or max_tokens."),
             torch.inference_mode(),
-            full_precision(),
+            full_precision(self.device),
             torch.autocast(self.device.type, torch.bfloat16 if mixed else None, mixed),
         ):
             return forward(*(part.to(self.device) for part in batch)).float().cpu().numpy()

@@ -20,7 +20,7 @@ from adame.errors import InputError, TrainingError
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _LARGE_WEIGHTS = 200_000  # on a CPU, a smaller network gains nothing from bf16
-_GENERATOR_LOCK = threading.RLock()
+_TORCH_SETTINGS = threading.RLock()
 
 
 def pick_device(name: str) -> torch.device:
@@ -165,20 +165,27 @@ def seeded(device: torch.device, seed: int) -> Iterator[None]:
     Dropout and initialisers accept no other generator, so threads of one process take turns.
     """
     gpus = [device.index] if device.type == "cuda" else []
-    with _GENERATOR_LOCK, torch.random.fork_rng(gpus):
+    with _TORCH_SETTINGS, torch.random.fork_rng(gpus):
         reseed(device, seed)
         yield
 
 
 @contextmanager
-def full_precision() -> Iterator[None]:
-    """Keep cuDNN from rounding fp32 convolutions to TF32, as it does by default."""
-    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
-    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
-    try:
+def full_precision(device: torch.device) -> Iterator[None]:
+    """Keep cuDNN from rounding fp32 convolutions to TF32, as it does by default.
+
+    The switch is the whole process's, so threads that use a GPU take turns.
+    """
+    if device.type != "cuda":
         yield
-    finally:
-        convolutions.fp32_precision = before
+        return
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    with _TORCH_SETTINGS:
+        before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+        try:
+            yield
+        finally:
+            convolutions.fp32_precision = before
 
 
 @contextmanager

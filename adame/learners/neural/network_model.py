@@ -114,7 +114,7 @@ class NetworkModel(Model):
             with (
                 explain_memory("Lower the network's size, or score on another device."),
                 closing(read_ahead(read, (rows[part] for part in parts))) as batches,
-                full_precision(),
+                full_precision(device),
                 torch.no_grad(),
             ):
                 self.network.to(device)

@@ -1,4 +1,6 @@
 import os
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -19,6 +21,7 @@ from adame.learners.frozen.learner import Frozen
 from adame.learners.neural.device import (
     check_gpu,
     explain_memory,
+    full_precision,
     has_fast_bf16,
     pick_compute,
     pick_device,
@@ -109,3 +112,17 @@ def test_only_a_lack_of_memory_is_reported_as_one():
         torch.empty(1 << 58)
     with pytest.raises(RuntimeError, match="size"), explain_memory("Buy more."):
         torch.zeros(2) + torch.zeros(3)
+
+
+@pytest.mark.parametrize(("kind", "inside"), [("cuda", "ieee"), ("cpu", "tf32")])
+def test_threads_that_score_at_once_leave_cudnns_precision_as_it_was(kind, inside):
+    convolutions = torch.backends.cudnn.conv
+
+    def score(seconds):
+        with full_precision(torch.device(kind)):
+            time.sleep(seconds)
+            return convolutions.fp32_precision
+
+    with ThreadPoolExecutor(2) as pool:  # the one that starts first also ends first
+        assert list(pool.map(score, [0.05, 0.1])) == [inside, inside]
+    assert convolutions.fp32_precision == "tf32" and torch.backends.cudnn.allow_tf32
