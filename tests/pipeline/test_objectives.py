@@ -69,3 +69,11 @@ def test_a_regression_is_reported_in_its_own_unit(tmp_path):
     assert "Expected RMSE" in adame(project, "mixture", "model", "data.csv").ok().out
     ran = adame(project, "predict", "model", "data.csv", "--coverage", 0.9999, "--batch", 500)
     assert "-inf,inf" in ran.ok().out and ran.err.count("too few training rows") == 1
+
+    frame = pd.read_csv(project / "data.csv", dtype=str)
+    frame.loc[2, "label"] = "7.5"
+    frame.to_csv(project / "data.csv", index=False)
+    ran = adame(project, "verify")
+    assert ran.code and "example 3 of 1,300 has another label" in " ".join(
+        (ran.out + ran.err).split()
+    )

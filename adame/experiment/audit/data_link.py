@@ -64,9 +64,11 @@ def _change(stored: Examples, current: Examples) -> str:
 
 
 def _columns(examples: Examples) -> dict[str, np.ndarray]:
+    labels, weights = examples.labels, examples.weights
     return {
         "input": examples.inputs.digests,
-        "label": np.array(examples.class_names)[examples.labels],
+        "label": labels if examples.is_regression else np.array(examples.class_names)[labels],
+        "weight": np.ones(len(labels)) if weights is None else weights,
         "domain": np.array(examples.domain_names)[examples.domains],
         "split": examples.splits,
         "group": examples.groups,
