@@ -2,30 +2,26 @@
 
 from dataclasses import asdict, replace
 
-from .running.stage import ReplicateOption, Stage, run_stage
+from adame.data.splits.splitting import UNSEEN
+from adame.evaluation.curve import learning_curve
+from adame.evaluation.judging import judged
+from adame.evaluation.knowing import worth_of_domain
+from adame.experiment.tracking.round_log import RoundLog
+from adame.methods.baselines.majority import beside_majority
+from adame.methods.boosting.problems import mixtures
+from adame.methods.context import Context
+from adame.methods.registry import FOR_CLASSES, resolve
+from adame.methods.saving import members_of, save_ensembles, save_members, save_scored
+from adame.storage import write_json
+
+from .running.stage import Stage, stage_command
 from .running.terminal import detail, note
+from .running.training import training
 
 
-def boost(replicate: ReplicateOption = None) -> None:
+@stage_command
+def boost(stage: Stage) -> None:
     """Weigh the pool for the worst mixture of domains, and fit the other methods."""
-    run_stage("boost", _work, replicate)
-
-
-def _work(stage: Stage) -> None:
-    from adame.data.splits.splitting import UNSEEN
-    from adame.evaluation.curve import learning_curve
-    from adame.evaluation.knowing import worth_of_domain
-    from adame.experiment.tracking.round_log import RoundLog
-    from adame.methods.baselines.majority import beside_majority
-    from adame.methods.boosting.problems import mixtures
-    from adame.methods.context import Context
-    from adame.methods.judging import judged
-    from adame.methods.registry import FOR_CLASSES, resolve
-    from adame.methods.saving import members_of, save_ensembles, save_members, save_scored
-    from adame.storage import write_json
-
-    from .running.training import training
-
     params, outputs = stage.params, stage.outputs
     with training(stage) as context:
         names = outputs.partition.domain_names

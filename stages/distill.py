@@ -3,17 +3,14 @@
 from adame.experiment.tracking.training_log import log_by_domain
 from adame.methods.saving import save_gate, save_members
 
-from .running.stage import ReplicateOption, Stage, run_stage
+from .running.stage import Stage, stage_command
 from .running.terminal import detail
 from .running.training import training
 
 
-def distill(replicate: ReplicateOption = None) -> None:
+@stage_command
+def distill(stage: Stage) -> None:
     """Distil the gate from Q, trading closeness to Q against the task loss."""
-    run_stage("distill", _work, replicate)
-
-
-def _work(stage: Stage) -> None:
     with training(stage) as context:
         q, distilled = context.q, context.distilled
     if distilled is None:

@@ -10,18 +10,15 @@ from adame.experiment.project.freshness import data_files
 from adame.storage import write_json
 
 from .running.progress import Bars
-from .running.stage import Stage, run_stage
+from .running.stage import Stage, stage_command
 from .running.terminal import note, warn
 
 _MOST_NOTES = 10
 
 
-def download() -> None:
+@stage_command
+def download(stage: Stage) -> None:
     """Read or fetch the data, check it, and store it as one table of examples."""
-    run_stage("download", _work)
-
-
-def _work(stage: Stage) -> None:
     project, params, data = stage.project, stage.params, stage.params.data
     with Bars() as bars:
         examples = load_source(data, project.home, params.smoke, bars.show, project.file_hashes)

@@ -2,27 +2,24 @@
 
 from dataclasses import replace
 
-from .running.stage import ReplicateOption, Stage, run_stage
+from adame.evaluation import predictions as said
+from adame.evaluation import summary
+from adame.evaluation.figures import Curve
+from adame.evaluation.importance import with_importance
+from adame.evaluation.official import official
+from adame.experiment.params.validation import load_typed
+from adame.experiment.tracking import evaluation_log
+from adame.methods.boosting.problems import mixtures
+
+from .running.stage import Stage, stage_command
 
 
-def evaluate(replicate: ReplicateOption = None) -> None:
+@stage_command
+def evaluate(stage: Stage) -> None:
     """Measure every method: each measure by domain, the certificate, and Theorem 1.
 
     Example: adame evaluate --replicate 0
     """
-    run_stage("evaluate", _work, replicate)
-
-
-def _work(stage: Stage) -> None:
-    from adame.evaluation import predictions as said
-    from adame.evaluation import summary
-    from adame.evaluation.figures import Curve
-    from adame.evaluation.importance import with_importance
-    from adame.evaluation.official import official
-    from adame.experiment.params.validation import load_typed
-    from adame.experiment.tracking import evaluation_log
-    from adame.methods.boosting.problems import mixtures
-
     params, outputs = stage.params, stage.outputs
     ensembles, examples, partition = outputs.ensembles, outputs.examples, outputs.partition
     predictions = said.joined(

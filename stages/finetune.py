@@ -1,24 +1,20 @@
 """`adame finetune`: the pool of members."""
 
-from .running.stage import ReplicateOption, Stage, run_stage
+from adame.experiment.params.preflight import check_backbones
+from adame.experiment.tracking.training_log import log_member
+from adame.methods.saving import save_members
+
+from .running.stage import Stage, stage_command
 from .running.terminal import note
+from .running.training import training
 
 
-def finetune(replicate: ReplicateOption = None) -> None:
+@stage_command
+def finetune(stage: Stage) -> None:
     """Train each family on all domains, then adapt an expert to each domain.
 
     Finished models are kept and unfinished ones resume, so it is safe to interrupt.
     """
-    run_stage("finetune", _work, replicate)
-
-
-def _work(stage: Stage) -> None:
-    from adame.experiment.params.preflight import check_backbones
-    from adame.experiment.tracking.training_log import log_member
-    from adame.methods.saving import save_members
-
-    from .running.training import training
-
     with training(stage) as context:
         check_backbones(stage.params)
         pool = context.pool

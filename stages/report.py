@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .running.stage import Stage, run_stage
+from .running.stage import Stage, stage_command
 from .running.terminal import out, printable, say, under_adame_run, warn
 
 if TYPE_CHECKING:
@@ -15,15 +15,12 @@ if TYPE_CHECKING:
 _PRINTED = ("official", "errors", "measures", "published")
 
 
-def report() -> None:
+@stage_command
+def report(stage: Stage) -> None:
     """Write results/: the table, the plots and report.html, from every replicate's evaluation.
 
     Example: adame report
     """
-    run_stage("report", _work, None)
-
-
-def _work(stage: Stage) -> None:
     from adame.evaluation.report import page
     from adame.evaluation.report.measured import featured_method
     from adame.evaluation.report.plots import plot_files

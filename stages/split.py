@@ -1,30 +1,27 @@
 """`adame split`: which rows train, which fit the weights, and which are evaluated."""
 
-from .running.stage import ReplicateOption, Stage, run_stage
+import numpy as np
+
+from adame.data.splits.splitting import (
+    UNSEEN,
+    left_out_partitions,
+    make_partition,
+    small_domains,
+)
+from adame.data.store import save_partition
+from adame.experiment.tracking.keys import slug
+from adame.experiment.tracking.training_log import log_by_domain
+
+from .running.stage import Stage, stage_command
 from .running.terminal import detail, warn
 
 
-def split(replicate: ReplicateOption = None) -> None:
+@stage_command
+def split(stage: Stage) -> None:
     """Divide the examples into splits and folds that keep groups whole.
 
     Example: adame split --replicate 0
     """
-    run_stage("split", _work, replicate)
-
-
-def _work(stage: Stage) -> None:
-    import numpy as np
-
-    from adame.data.splits.splitting import (
-        UNSEEN,
-        left_out_partitions,
-        make_partition,
-        small_domains,
-    )
-    from adame.data.store import save_partition
-    from adame.experiment.tracking.keys import slug
-    from adame.experiment.tracking.training_log import log_by_domain
-
     assert stage.replicate is not None
     arguments = stage.outputs.examples, stage.params.split, stage.replicate
     partition = make_partition(*arguments)

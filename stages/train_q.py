@@ -7,17 +7,14 @@ from adame.core.answers.metrics import domain_errors
 from adame.experiment.tracking.training_log import log_by_domain
 from adame.methods.saving import save_gate, save_members
 
-from .running.stage import ReplicateOption, Stage, run_stage
+from .running.stage import Stage, stage_command
 from .running.terminal import detail, note
 from .running.training import training
 
 
-def train_q(replicate: ReplicateOption = None) -> None:
+@stage_command
+def train_q(stage: Stage) -> None:
     """Train and calibrate Q, which tells the domains apart."""
-    run_stage("train_q", _work, replicate)
-
-
-def _work(stage: Stage) -> None:
     with training(stage) as context:
         trainer, q = context.trainer, context.q
     save_members([q.member] if q else [], stage.folder)

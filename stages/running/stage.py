@@ -1,4 +1,4 @@
-"""Runs a stage's work for one replicate, or for each in turn."""
+"""Turns a stage's work into a command, for one replicate or for each in turn."""
 
 import time
 from collections.abc import Callable
@@ -10,19 +10,33 @@ from adame.errors import InputError
 from adame.experiment.params.sections import parse_params
 from adame.experiment.params.yaml_file import read_text
 from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import steps
+from adame.experiment.project.pipeline import STAGES, steps
 from adame.experiment.project.stage_run import StageRun, open_stage
 
 from .terminal import detail, tell, warn
 
 Stage: TypeAlias = StageRun
-ReplicateOption: TypeAlias = Annotated[
+_Replicate: TypeAlias = Annotated[
     int | None,
     typer.Option(metavar="SEED", help="One of `replicates` in params.yaml. Default: all of them."),
 ]
 
 
-def run_stage(name: str, work: Callable[[Stage], None], replicate: int | None = None) -> None:
+def stage_command(work: Callable[[Stage], None]) -> Callable[..., None]:
+    """The command takes its name and its help from `work`."""
+
+    def replicated(replicate: _Replicate = None) -> None:
+        _run(work, replicate)
+
+    def once() -> None:
+        _run(work, None)
+
+    command = replicated if STAGES[work.__name__].replicated else once
+    command.__name__, command.__doc__ = work.__name__, work.__doc__
+    return command
+
+
+def _run(work: Callable[[Stage], None], replicate: int | None) -> None:
     project = Project.here()
     text = read_text(project.params_file)
     replicates = parse_params(text).replicates
@@ -32,7 +46,7 @@ def run_stage(name: str, work: Callable[[Stage], None], replicate: int | None = 
             f"{', '.join(map(str, replicates))}. Choose one of them, or add it there."
         )
     for step in steps(replicates if replicate is None else [replicate]):
-        if step.stage == name:
+        if step.stage == work.__name__:
             began = time.monotonic()
             tell(step=step.name)
             with open_stage(project, text, step, warn) as stage:
