@@ -35,6 +35,17 @@ def atomic(path: Path) -> Iterator[Path]:
             scratch.unlink(missing_ok=True)
 
 
+def swap_in(folder: Path, target: Path) -> None:
+    """By two renames, so that a kill never leaves half of a folder in `target`'s place."""
+    old = folder.with_name(f"{folder.name}.old")
+    shutil.rmtree(old, ignore_errors=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if target.exists():
+        shutil.move(target, old)
+    shutil.move(folder, target)
+    shutil.rmtree(old, ignore_errors=True)
+
+
 def link_folder(source: Path, target: Path) -> None:
     """Copy a folder of weights, with hard links where the file system allows."""
     with atomic(target) as scratch:

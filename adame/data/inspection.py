@@ -84,29 +84,29 @@ class Inspection:
         }
 
 
-def inspect(examples: Examples) -> Inspection:
+def inspect(examples: Examples, tiny: int = TINY_DOMAIN) -> Inspection:
+    """It warns of domains with under `tiny` rows."""
+    counts, features = _counts(examples), _features(examples)
     splits, sizes = np.unique(examples.splits[examples.splits != ""], return_counts=True)
     return Inspection(
         kind=examples.inputs.kind,
         class_names=examples.class_names,
         domain_names=examples.domain_names,
-        counts=_counts(examples),
+        counts=counts,
         splits=dict(zip(splits.tolist(), sizes.tolist(), strict=True)),
-        features=_features(examples),
+        features=features,
         label=_range(examples.labels) if examples.is_regression else None,
         weight=None if examples.weights is None else _range(examples.weights),
         skipped=examples.skipped,
-        warnings=tuple(warnings_about(examples)),
+        warnings=(
+            *_count_warnings(examples, counts, tiny),
+            *_name_warnings(examples),
+            *_split_warnings(examples),
+            *_text_warnings(examples),
+            *_feature_warnings(examples, features),
+        ),
         digest=examples.digest,
     )
-
-
-def warnings_about(examples: Examples) -> Iterator[str]:
-    yield from _count_warnings(examples, _counts(examples))
-    yield from _name_warnings(examples)
-    yield from _split_warnings(examples)
-    yield from _text_warnings(examples)
-    yield from _feature_warnings(examples, _features(examples))
 
 
 def _counts(examples: Examples) -> Ints:
@@ -124,7 +124,7 @@ def _range(values: NDArray[Any]) -> dict[str, float]:
     return {"min": float(values.min()), "mean": float(values.mean()), "max": float(values.max())}
 
 
-def _count_warnings(examples: Examples, counts: Ints) -> Iterator[str]:
+def _count_warnings(examples: Examples, counts: Ints, least: int) -> Iterator[str]:
     classes, domains = examples.class_names, examples.domain_names
     if len(classes) == 1:
         yield f"There is only one class, {classes[0]!r}. Check data.label."
@@ -136,9 +136,9 @@ def _count_warnings(examples: Examples, counts: Ints) -> Iterator[str]:
     if len(domains) == 1 and domains != (ONE_DOMAIN,):
         yield f"There is only one domain, {domains[0]!r}. Check data.domain."
     sizes = counts.sum(axis=1)
-    if tiny := [f"{domains[d]!r} ({sizes[d]})" for d in np.flatnonzero(sizes < TINY_DOMAIN)]:
+    if tiny := [f"{domains[d]!r} ({sizes[d]})" for d in np.flatnonzero(sizes < least)]:
         yield (
-            f"Tiny domains, of under {TINY_DOMAIN} examples: {listing(tiny)}. Their errors will be "
+            f"Tiny domains, of under {least} examples: {listing(tiny)}. Their errors will be "
             "mostly noise. Merge them with others, or choose the rest with data.domains."
         )
     lacking = np.flatnonzero((counts == 0).any(axis=1))

@@ -17,15 +17,15 @@ from sklearn.utils.validation import check_is_fitted
 from adame.arrays import Floats, Ints
 from adame.core.answers.decision import Answers
 from adame.data.inputs import make_texts
-from adame.data.splits.splitting import SMALL
+from adame.data.splits.clustering import SMALL
 from adame.errors import InputError
 from adame.estimators import fitting, reading, reporting, saving
 from adame.estimators.members import for_sparse, named
 from adame.estimators.metadata import known_domains
+from adame.evaluation.coverage import cover
 from adame.learners.base import Workspace
 from adame.learners.outside.scikit_model import AsGiven
 from adame.learners.sharing import for_one_batch
-from adame.methods.coverage import cover
 from adame.methods.ensemble import Score
 from adame.methods.members import Member
 from adame.methods.params import AimParams

@@ -179,10 +179,10 @@ def inspected(examples: Examples, table: Inputs | None, X: Any) -> dict[str, Any
         table = replace(
             make_features(pd.DataFrame({"": rows}, dtype=float)), schema=Schema("table")
         )
-    found = inspect(replace(examples, inputs=table, splits=np.full(len(examples), "")))
+    unsplit = replace(examples, inputs=table, splits=np.full(len(examples), ""))
+    found = inspect(unsplit, tiny=0)  # fitting says what it does with small domains
     for text in found.warnings:
-        if not text.startswith("Tiny"):  # fitting says what it does with those
-            warnings.warn(text, stacklevel=3)
+        warnings.warn(text, stacklevel=3)
     return found.as_json()
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 from adame.data.inputs import Inputs
 from adame.data.tables.schema import Schema
 from adame.estimators.fitting import Fitted
+from adame.evaluation.coverage import calibrate
 from adame.evaluation.figures import Figures
 from adame.evaluation.summary import held_out_figures
 from adame.exported.folder import PROFILE
@@ -14,7 +15,6 @@ from adame.exported.profile import Profile, profile_of
 from adame.exported.writing import Sources, begin_folder, finish_folder, replacing
 from adame.learners.base import Workspace
 from adame.learners.model_files import write_arrays
-from adame.methods.coverage import calibrate
 from adame.methods.ensemble import Ensemble, Gate
 
 

@@ -10,10 +10,10 @@ from adame.data.splits.partition import TRAIN, UNUSED
 from adame.data.splits.strata import codes
 from adame.errors import AdameError
 from adame.evaluation.figures import Curve, Verdict
+from adame.evaluation.judging import narrowed
 from adame.evaluation.predictions import held_out_predictions
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
-from adame.methods.judging import narrowed
 from adame.methods.members import Member, Trainer
 from adame.methods.pool import adapted_plan, each_domain, fit_losses, generalist_plan, generalists
 
@@ -31,8 +31,8 @@ def learning_curve(context: Context, ensemble: Ensemble) -> Curve | None:
     cheap = [
         one.name for one in generalists(context.pool) if not hasattr(families[one.name], "adapt")
     ]
-    answers = ensemble.held_out(partition)
-    if not (answers and cheap and context.params.boost.learning_curve):
+    wanted = cheap and context.params.boost.learning_curve
+    if not (wanted and (answers := ensemble.held_out(partition))):
         return None
     domain = int((errors := aim.errors(answers.predicted)).argmax())
     own = partition.domains == domain

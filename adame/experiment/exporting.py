@@ -14,6 +14,7 @@ from adame.data.sources.locations import locate
 from adame.data.tables.formats import open_table
 from adame.data.tables.schema import Schema, schema_of
 from adame.errors import InputError
+from adame.evaluation.coverage import calibrate
 from adame.evaluation.figures import Figures
 from adame.evaluation.recommendation import NO_ADVICE, RECOMMENDED
 from adame.evaluation.report.measured import advice, featured_method
@@ -34,7 +35,6 @@ from adame.imports import OUTSIDE
 from adame.learners.base import Workspace
 from adame.learners.model_files import write_arrays
 from adame.learners.sharing import for_one_batch
-from adame.methods.coverage import calibrate
 from adame.methods.scoring import BatchScores
 
 EXIT_ROWS = 2000

@@ -1,12 +1,11 @@
 """The model card: an exported model's manifest, as a page of Markdown."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from adame.evaluation.display import NONE, SMOKE, covered, plus_minus, title, upper_limit, visible
+from adame.evaluation.display import NONE, SMOKE, covered, plus_minus, title, upper_limit
+from adame.evaluation.markdown import escaped, grid
 
-_SPECIAL = re.compile(r"[\\`*\[\]|<>&~$#]|(?<![^\W_])_|_(?![^\W_])")
 _INPUTS = {
     "image": "Images: a folder, a ZIP archive, one file, or a table with the column",
     "text": "Texts: a table with the column",
@@ -21,11 +20,11 @@ _TOLD = (
 def model_card(manifest: Mapping[str, Any], titles: Sequence[str], kinds: Sequence[str]) -> str:
     """`titles` are a table's columns as a request spells them, and `kinds` the members' models."""
     source, evaluation = manifest["provenance"], manifest["evaluation"]
-    origin = f"the recipe {_text(source['recipe'])}" if "recipe" in source else "an estimator"
+    origin = f"the recipe {escaped(source['recipe'])}" if "recipe" in source else "an estimator"
     classes, told = _names(manifest["class_names"]), _names(manifest["schema"]["domain"])
     weighs = bool(manifest["ensemble"]["rule"])
     lines = [
-        f"# {_text(source['method'])}, from {origin}",
+        f"# {escaped(source['method'])}, from {origin}",
         *([f"**{SMOKE}.** Do not ship this model."] if source.get("smoke") else []),
         "In this folder and a new environment; or leave out `pip` where AdaME is installed:",
         "```sh\npip install -r requirements.txt\nadame predict . INPUT --out predictions.csv\n```",
@@ -45,7 +44,7 @@ def model_card(manifest: Mapping[str, Any], titles: Sequence[str], kinds: Sequen
 
 def _inputs(schema: Mapping[str, Any], titles: Sequence[str]) -> str:
     if schema["kind"] in _INPUTS:
-        return f"{_INPUTS[schema['kind']]} {_text(schema['column'])}."
+        return f"{_INPUTS[schema['kind']]} {escaped(schema['column'])}."
     columns = (
         f"{name} ({one['type']})" for name, one in zip(titles, schema["features"], strict=True)
     )
@@ -68,7 +67,7 @@ def _errors(split: str, figures: Mapping[str, Any], delta: float) -> list[str]:
         plus_minus(metric[k]["mean"]) for k in ("worst", "uniform", "average")
     )
     lines = [
-        f"## Errors on {_text(split)}",
+        f"## Errors on {escaped(split)}",
         _table(["domain", "rows", name, "upper limit"], rows),
         f"The worst domain's {name} is {worst}. The mean is {uniform} over domains and "
         f"{average} over examples.",
@@ -80,7 +79,7 @@ def _errors(split: str, figures: Mapping[str, Any], delta: float) -> list[str]:
             "nothing of a new domain or a later time, and does not cover `--fast`. "
             "`adame mixture` checks whether new inputs look like these."
         )
-    return lines + ([_text(figures["certificate_note"])] if figures["certificate_note"] else [])
+    return lines + ([escaped(figures["certificate_note"])] if figures["certificate_note"] else [])
 
 
 def _weights(manifest: Mapping[str, Any], kinds: Sequence[str]) -> list[str]:
@@ -127,13 +126,8 @@ def _limit(limit: float | None) -> str:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = (f"| {' | '.join(map(_text, row))} |" for row in (header, ["---"] * len(header), *rows))
-    return "\n".join(lines)
+    return grid([*map(escaped, header)], ([*map(escaped, row)] for row in rows))
 
 
 def _names(names: Iterable[str]) -> str:
-    return ", ".join(map(_text, names))
-
-
-def _text(raw: str) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", visible(raw))
+    return ", ".join(map(escaped, names))

@@ -22,13 +22,13 @@ from adame.data.streams import Batch, Warn, log_warning, refuse_unreadable, stre
 from adame.data.tables.columns import Columns
 from adame.data.tables.schema import Schema
 from adame.errors import InputError
+from adame.evaluation.coverage import cover
 from adame.exported.cascade import Effort, Exit, cascade
 from adame.exported.code import reading
 from adame.exported.ensemble import Reader
 from adame.exported.folder import check_files, read_manifest
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
-from adame.methods.coverage import cover
 from adame.methods.scoring import BatchScores
 
 if TYPE_CHECKING:

@@ -29,7 +29,7 @@ from adame.exported.folder import (
 )
 from adame.exported.model import output_columns
 from adame.methods.ensemble import Ensemble, Gate
-from adame.storage import read_json
+from adame.storage import read_json, swap_in
 
 
 @dataclass(frozen=True)
@@ -54,17 +54,14 @@ def replacing(target: Path) -> Iterator[Path]:
             raise InputError(
                 f"{target} holds files that are no part of an exported model. Name a new folder."
             )
-    scratch, old = (target.with_name(f".partial-{uuid.uuid4().hex[:8]}") for _ in range(2))
+    scratch = target.with_name(f".partial-{uuid.uuid4().hex[:8]}")
     try:
         scratch.mkdir(parents=True)
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror}. Name another folder.") from None
     try:
         yield scratch
-        if target.exists():
-            target.rename(old)
-        scratch.rename(target)
-        shutil.rmtree(old, ignore_errors=True)
+        swap_in(scratch, target)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 

@@ -1,12 +1,12 @@
 """Q, the calibrated domain classifier, and the gate that is distilled from it (Eq. 5)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
 
-from adame.arrays import Floats
+from adame.arrays import Floats, Ints
 from adame.core.answers.calibration import fit_temperature
 from adame.core.gate import GateHead
 from adame.learners.base import GateLoss, Labels, Learner, Task
@@ -20,17 +20,14 @@ from adame.methods.trunks import is_trunk, trunk_plan
 def q_plan(trainer: Trainer, learner: Learner) -> MemberPlan:
     if is_trunk(learner):
         return trunk_plan(trainer, learner, MemberPlan("(Q)", (), as_q=True))
-    partition = trainer.partition
-    jobs = []
-    for fold in range(partition.seeds):
-        rows = trainer.rows_trained(fold)
-        rows = rows[partition.domains[rows] >= 0]
-        objective, seed = Labels(partition.domains[rows]), trainer.seed("(Q)", fold)
-        groups = trainer.task(rows, seed).groups
-        task = Task(trainer.inputs, rows, objective, trainer.domain_count, seed, groups=groups)
-        scored = partition.rows_scored(fold)
-        jobs.append(trainer.job(f"Q, fold {fold}", learner, task, scored=scored))
-    return MemberPlan("(Q)", tuple(jobs))
+    domains = trainer.partition.domains
+
+    def task(rows: Ints, fold: int) -> Task:
+        own = trainer.task(rows := rows[domains[rows] >= 0], trainer.seed("(Q)", fold))
+        objective, count = Labels(domains[rows]), trainer.domain_count
+        return replace(own, objective=objective, outputs=count, weights=None, class_names=())
+
+    return MemberPlan("(Q)", trainer.fold_jobs("Q", learner, task))
 
 
 def train_q(trainer: Trainer, learner: Learner) -> Gate:

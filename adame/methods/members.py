@@ -1,6 +1,6 @@
 """A member is the mean of one model per fold, with its scores computed once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -168,6 +168,25 @@ class Trainer:
         rows = self.partition.eval_rows
         rows = rows if scored is None else np.concatenate([scored, rows])
         return Job(self.prefix + name, learner, task, rows, start, deadline=self.deadline)
+
+    def fold_jobs(
+        self,
+        name: str,
+        learner: Learner,
+        task: Callable[[Ints, int], Task],
+        starts: Sequence[Trained] = (),
+    ) -> tuple[Job, ...]:
+        """One for each fold, which learns `task(its rows, fold)` and scores those it left out."""
+        return tuple(
+            self.job(
+                f"{name}, fold {fold}",
+                learner,
+                task(self.rows_trained(fold), fold),
+                starts[fold] if starts else None,
+                self.partition.rows_scored(fold),
+            )
+            for fold in range(len(starts) or self.partition.seeds)
+        )
 
     def train(self, plans: Sequence[MemberPlan]) -> list[Member]:
         """Run the jobs of all plans as one list, so that a runner can spread them out."""

@@ -112,17 +112,11 @@ def _contenders(trainer: Trainer, members: list[Member], factor: float | None) -
 
 
 def generalist_plan(trainer: Trainer, family: str, params: FinetuneParams) -> MemberPlan:
-    partition = trainer.partition
-    jobs = tuple(
-        trainer.job(
-            f"{family}, fold {fold}",
-            params.families[family],
-            trainer.task(trainer.rows_trained(fold), trainer.seed(family, fold)),
-            scored=partition.rows_scored(fold),
-        )
-        for fold in range(partition.seeds)
+    learner = params.families[family]
+    jobs = trainer.fold_jobs(
+        family, learner, lambda rows, fold: trainer.task(rows, trainer.seed(family, fold))
     )
-    names = {family, getattr(params.families[family], "kind", None)}
+    names = {family, getattr(learner, "kind", None)}
     if names & set(params.told) and trainer.domain_count > 1:
         jobs = tuple(map(trainer.told, jobs))
     return MemberPlan(family, jobs, params.clip, family)
@@ -138,17 +132,15 @@ def adapted_plan(
     suffix: str = "",
 ) -> MemberPlan:
     """Adapt each fold's all-domain model to `domain`, on the rows that the fold may see."""
-    partition = trainer.partition
-    name = f"{parent.name}/{partition.domain_names[domain]}{suffix}"
-    jobs = []
-    for fold, start in enumerate(parent.models):
+    name = f"{parent.name}/{trainer.partition.domain_names[domain]}{suffix}"
+
+    def task(rows: Ints, fold: int) -> Task:
         seed = trainer.seed(parent.name, fold, domain, suffix)
-        task = focused_task(trainer, trainer.rows_trained(fold), domain, focus, seed)
-        scored = partition.rows_scored(fold)
-        task = replace(task, effort=effort)
-        own = None if parent.views else start  # a told model reads a column that this lacks
-        jobs.append(trainer.job(f"{name}, fold {fold}", learner, task, own, scored))
-    return MemberPlan(name, tuple(jobs), parent.clip, parent.family, domain)
+        return replace(focused_task(trainer, rows, domain, focus, seed), effort=effort)
+
+    starts = () if parent.views else parent.models  # a told model reads a column that this lacks
+    jobs = trainer.fold_jobs(name, learner, task, starts)
+    return MemberPlan(name, jobs, parent.clip, parent.family, domain)
 
 
 def without_start(plan: MemberPlan) -> MemberPlan:

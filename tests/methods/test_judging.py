@@ -9,6 +9,8 @@ import pytest
 
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
+from adame.evaluation.coverage import calibrate
+from adame.evaluation.judging import judged
 from adame.experiment.params.recipes import find_recipe
 from adame.experiment.params.sections import parse_params
 from adame.jobs.queue import MemoryQueue
@@ -17,9 +19,7 @@ from adame.methods.baselines.majority import beside_majority
 from adame.methods.baselines.single import erm, erm_ensemble, group_dro
 from adame.methods.boosting.boosted import adame
 from adame.methods.context import Context
-from adame.methods.coverage import calibrate
 from adame.methods.ensemble import Ensemble
-from adame.methods.judging import judged
 from adame.methods.members import Trainer
 from adame.methods.params import AimParams, BaselineParams, FinetuneParams, FitParams, QParams
 from adame.methods.registry import METHODS, resolve

@@ -7,6 +7,7 @@ import pytest
 
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
+from adame.evaluation.judging import judged
 from adame.exported.ensemble import Reader, Writer
 from adame.jobs.queue import JobQueue
 from adame.learners.base import Workspace
@@ -20,7 +21,6 @@ from adame.methods.boosting.boosted import adame
 from adame.methods.boosting.weak_learner import WeakLearner
 from adame.methods.clock import Clock
 from adame.methods.context import Context
-from adame.methods.judging import judged
 from adame.methods.members import Member, Trainer
 from adame.methods.params import AimParams, FinetuneParams, FitParams, QParams
 from adame.methods.pool import family_learner

@@ -52,7 +52,7 @@ def test_each_rows_model_predicts_what_evaluate_scored(mixed, tmp_path, method):
 def test_names_stay_text_in_the_card_and_the_csv(mixed, tmp_path):
     adame(mixed, "export", tmp_path / "model", "--no-log").ok()
     card = (tmp_path / "model" / "README.md").read_text()
-    assert "\\<b\\>\\|007" in card and "Shade (category)" in card
+    assert "&lt;b&gt;\\|007" in card and "Shade (category)" in card
     assert "| linear |" in card and "likeliest" not in card
     assert (
         "Shade" in json.loads((tmp_path / "model" / "MLmodel").read_text())["signature"]["inputs"]

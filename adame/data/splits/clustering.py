@@ -1,8 +1,44 @@
-"""Groups many domains into a few, so that the number of experts stays bounded."""
+"""Which domains share an expert: small ones are pooled, and too many are clustered."""
 
 import numpy as np
 
 from adame.arrays import Ints
+from adame.data.examples import Examples
+from adame.data.splits.partition import TRAIN
+from adame.errors import InputError
+
+SMALL = "(small domains)"
+
+
+def choose_experts(
+    examples: Examples, rows: Ints, least_rows: int, most: int
+) -> tuple[Ints, tuple[str, ...]]:
+    """The expert of each of the data's domains, or -1, and the experts' names."""
+    minor = np.array([name in examples.minor_domains for name in examples.domain_names])
+    rows = rows[~minor[examples.domains[rows]]]
+    if not len(rows):
+        found = ", ".join(repr(name) for name in np.unique(examples.splits).tolist())
+        raise InputError(
+            f"No domain has rows to train on: the data's splits are {found}. "
+            f"Mark some rows {TRAIN!r}, and check data.domains."
+        )
+    sizes = np.bincount(examples.domains[rows], minlength=len(minor))
+    large = sizes >= (least_rows if np.count_nonzero(sizes) > 1 else 1)
+    clusters = np.where(large, np.cumsum(large) - 1, -1)
+    names = [name for name, own in zip(examples.domain_names, large, strict=True) if own]
+    if sizes[~large].sum() >= least_rows or not names:
+        clusters[~large & (sizes > 0)] = len(names)
+        names.append(SMALL)
+    if len(names) <= most:
+        return clusters, tuple(names)
+    rows = rows[clusters[examples.domains[rows]] >= 0]
+    classes = examples.labels[rows]
+    if examples.is_regression:
+        classes = np.digitize(classes, np.quantile(classes, [0.2, 0.4, 0.6, 0.8]))
+    counts = np.zeros((len(names), classes.max() + 1), dtype=np.int64)
+    np.add.at(counts, (clusters[examples.domains[rows]], classes), 1)
+    merged = np.append(cluster_domains(counts, most), -1)
+    return merged[clusters], tuple(f"cluster-{n + 1}" for n in range(most))
 
 
 def cluster_domains(counts: Ints, clusters: int) -> Ints:

@@ -11,14 +11,13 @@ from adame.arrays import Bools, Ints
 from adame.data.examples import Examples
 from adame.data.names import listing
 from adame.data.selection import unknown_name
-from adame.data.splits.clustering import cluster_domains
+from adame.data.splits.clustering import SMALL, choose_experts
 from adame.data.splits.partition import TRAIN, UNUSED, Partition
 from adame.data.splits.strata import Strata, codes, deal_folds, draw_share
 from adame.errors import InputError
 from adame.settings import setting
 
 TEST, VAL, DEV, UNSEEN = "test", "val", "dev", "unseen"
-SMALL = "(small domains)"
 
 # Each draw has its own random stream, so that turning one on does not move the others.
 _TEST_STREAM, _DEV_STREAM, _FOLD_STREAM = range(3)
@@ -136,7 +135,9 @@ def fold_rows(
         splits = np.where((splits == TRAIN) & (examples.weights == 0), UNUSED, splits)
     own_holdout = np.zeros(len(splits), bool) if own_holdout is None else own_holdout
     rows = np.flatnonzero(splits == TRAIN)
-    clusters, names = _experts(examples, rows[~own_holdout[rows]], params)
+    clusters, names = choose_experts(
+        examples, rows[~own_holdout[rows]], params.min_domain_rows, params.max_domains
+    )
     experts = clusters[examples.domains[rows]]
     strata = Strata(
         experts, codes(examples.domains[rows], _classes(examples)[rows]), examples.groups[rows]
@@ -242,35 +243,6 @@ def _spread_over_groups(examples: Examples) -> NDArray[np.str_]:
             "under data.ignore to have the splits drawn."
         )
     return np.where(others >= 0, splits[others], splits)
-
-
-def _experts(examples: Examples, rows: Ints, params: SplitParams) -> tuple[Ints, tuple[str, ...]]:
-    """The expert of each of the data's domains, or -1, and the experts' names."""
-    minor = np.array([name in examples.minor_domains for name in examples.domain_names])
-    rows = rows[~minor[examples.domains[rows]]]
-    if not len(rows):
-        found = ", ".join(repr(name) for name in np.unique(examples.splits).tolist())
-        raise InputError(
-            f"No domain has rows to train on: the data's splits are {found}. "
-            f"Mark some rows {TRAIN!r}, and check data.domains."
-        )
-    sizes = np.bincount(examples.domains[rows], minlength=len(minor))
-    large = sizes >= (params.min_domain_rows if np.count_nonzero(sizes) > 1 else 1)
-    clusters = np.where(large, np.cumsum(large) - 1, -1)
-    names = [name for name, own in zip(examples.domain_names, large, strict=True) if own]
-    if sizes[~large].sum() >= params.min_domain_rows or not names:
-        clusters[~large & (sizes > 0)] = len(names)
-        names.append(SMALL)
-    if len(names) <= params.max_domains:
-        return clusters, tuple(names)
-    rows = rows[clusters[examples.domains[rows]] >= 0]
-    classes = examples.labels[rows]
-    if examples.is_regression:
-        classes = np.digitize(classes, np.quantile(classes, [0.2, 0.4, 0.6, 0.8]))
-    counts = np.zeros((len(names), classes.max() + 1), dtype=np.int64)
-    np.add.at(counts, (clusters[examples.domains[rows]], classes), 1)
-    merged = np.append(cluster_domains(counts, params.max_domains), -1)
-    return merged[clusters], tuple(f"cluster-{n + 1}" for n in range(params.max_domains))
 
 
 def _check_folds(partition: Partition, groups: Ints) -> None:

@@ -87,13 +87,10 @@ def _csv_rows(path: Path, codec: str, **dialect: Any) -> Iterator[Row]:
     except csv.Error as error:
         if not dialect.get("strict"):
             return  # a trial of a delimiter, which may be the wrong one
-        problem = (
-            f"a cell is over the limit of {MAX_TEXT_CHARS:,} characters. Shorten it, or close "
-            "its quote"
-            if "field limit" in str(error)
-            else 'a quote is not closed where its cell ends. Write a quote inside a cell as ""'
-        )
-        raise InputError(f"{path}, row {done + 1}: {problem}.") from error
+        raise InputError(
+            f"{path}, row {done + 1}: a quote is not closed where its cell ends, or a cell is over "
+            f'the limit of {MAX_TEXT_CHARS:,} characters. Write a quote inside a cell as "".'
+        ) from error
 
 
 def _strict_blocks(

@@ -18,6 +18,7 @@ from adame.data.selection import take
 from adame.data.splits.splitting import make_partition
 from adame.data.splits.strata import codes, ranks
 from adame.evaluation.curve import learning_curve
+from adame.evaluation.judging import judged
 from adame.experiment.params import preflight
 from adame.experiment.params.sections import Params
 from adame.hashing import digest
@@ -26,7 +27,6 @@ from adame.learners.neural.training.params import Phase, Training, plan_phases
 from adame.methods.boosting.weak_learner import WeakLearner
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
-from adame.methods.judging import judged
 from adame.methods.members import Trainer
 from adame.methods.registry import resolve
 

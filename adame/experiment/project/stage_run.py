@@ -24,6 +24,7 @@ from adame.experiment.tracking.store import Store, StoreError, experiment_name
 from adame.experiment.tracking.tracker import Tracker, now, store_ids, sync
 from adame.hashing import digest, digest_files
 from adame.jobs.origin import gpu_in_use
+from adame.storage import swap_in
 
 
 @dataclass(eq=False)
@@ -97,7 +98,7 @@ def open_stage(
             record.outputs = digest_files(folder)
             record.status, record.ended = "FINISHED", now()
             write_record(record, folder)
-            _replace(step.folder(project), folder)
+            swap_in(folder, step.folder(project))
         except BaseException as error:
             record.status = "FAILED" if isinstance(error, Exception) else "KILLED"
             record.ended = now()
@@ -170,14 +171,3 @@ def _scratch(project: Project, step: Step) -> Iterator[Path]:
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         lock.release()
-
-
-def _replace(target: Path, folder: Path) -> None:
-    """By two renames, so that a kill never leaves half of an output in place."""
-    old = folder.with_name(f"{folder.name}.old")
-    shutil.rmtree(old, ignore_errors=True)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if target.exists():
-        shutil.move(target, old)
-    shutil.move(folder, target)
-    shutil.rmtree(old, ignore_errors=True)

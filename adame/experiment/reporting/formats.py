@@ -11,7 +11,8 @@ from typing import Any
 
 from adame.data.tables.formula_guard import safe_cell
 from adame.errors import InputError
-from adame.evaluation.display import NONE, visible
+from adame.evaluation.display import NONE
+from adame.evaluation.markdown import escaped, grid
 from adame.evaluation.report.blocks import Block, Line, blocks, caption
 from adame.evaluation.report.table import FILE, Row, Table
 from adame.evaluation.summary import ADAME
@@ -21,9 +22,6 @@ from adame.experiment.tracking.keys import slug
 
 FORMAT = 1
 
-# An underscore inside a word means nothing in Markdown, so art_painting stays as it is.
-_MARKDOWN = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
-_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _LATEX = str.maketrans(
     {
         **{c: f"\\{c}" for c in "&%$#_{}"},
@@ -64,7 +62,7 @@ def description(table: Table) -> str:
     errors = next(block for block in blocks(table) if block.kind == "errors")
     words = f"{errors.title}. {caption(table)} All else is in report.html, under Artifacts."
     spaced = _grid(errors).replace(" |", "&emsp; |")  # MLflow leaves no gap between columns
-    return "\n\n".join([spaced, *(_escaped(visible(text)) for text in (*table.advice, words))])
+    return "\n\n".join([spaced, *(escaped(text) for text in (*table.advice, words))])
 
 
 def _json(content: Mapping[str, Any]) -> str:
@@ -86,26 +84,20 @@ def _metrics(table: Table) -> dict[str, Any]:
 
 
 def _markdown(table: Table, shown: list[Block]) -> str:
-    parts = [f"# {_escaped(table.recipe)}", _escaped(caption(table))]
+    parts = [f"# {escaped(table.recipe)}", escaped(caption(table))]
     notes = *table.advice, table.warning, table.domain_note
-    parts += [_escaped(visible(text or "")) for text in notes]
+    parts += [escaped(text or "") for text in notes]
     for block in shown:
-        parts += [f"## {_escaped(block.title)}", _grid(block), _escaped(" ".join(block.notes))]
+        parts += [f"## {escaped(block.title)}", _grid(block), escaped(" ".join(block.notes))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _grid(block: Block) -> str:
-    def cells(line: Line) -> str:
+    def cells(line: Line) -> list[str]:
         marks = ("**" if k in line.bold else "*" * line.published for k in range(len(line.cells)))
-        pairs = zip(marks, line.cells, strict=True)
-        return f"| {' | '.join(mark + _escaped(cell) + mark for mark, cell in pairs)} |"
+        return [mark + escaped(cell) + mark for mark, cell in zip(marks, line.cells, strict=True)]
 
-    rule = "|:--|" + "--:|" * (len(block.header) - 1)
-    return "\n".join([cells(Line(block.header)), rule, *map(cells, block.lines)])
-
-
-def _escaped(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\g<0>", text).translate(_ENTITIES)
+    return grid(cells(Line(block.header)), map(cells, block.lines))
 
 
 def _latex(table: Table, shown: list[Block]) -> str:

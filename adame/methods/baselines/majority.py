@@ -1,36 +1,34 @@
 """The row that every model must beat: one answer for all inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from adame.arrays import Ints
+from adame.learners.base import Task
 from adame.learners.constant import Constant
 from adame.methods.context import Context, Method
 from adame.methods.ensemble import Ensemble, training_flops
 from adame.methods.members import MemberPlan
 from adame.methods.pool import focused_task
 
-_NO_DOMAIN = -2  # no row has it, so a task that focuses on it takes all
-
 
 def majority(context: Context) -> Ensemble:
     """Told the domain, it has one answer for each."""
-    trainer, partition = context.trainer, context.trainer.partition
+    trainer = context.trainer
 
-    def plan(name: str, domain: int) -> MemberPlan:
-        jobs = []
-        for fold in range(partition.seeds):
-            task = focused_task(trainer, partition.rows_trained(fold), domain, 1, 0)
-            scored = partition.rows_scored(fold)
-            jobs.append(trainer.job(f"{name}, fold {fold}", Constant(), task, scored=scored))
-        return MemberPlan(f"({name})", tuple(jobs))
+    def plan(name: str, task: Callable[[Ints, int], Task]) -> MemberPlan:
+        return MemberPlan(f"({name})", trainer.fold_jobs(name, Constant(), task))
+
+    def of_domain(domain: int, name: str) -> MemberPlan:
+        return plan(f"majority/{name}", lambda rows, _: focused_task(trainer, rows, domain, 1, 0))
 
     if not (trainer.aim_params.domain_known and context.q):
-        return Ensemble.of(*trainer.train([plan("majority", _NO_DOMAIN)]))
-    members = trainer.train(
-        [plan(f"majority/{n}", k) for k, n in enumerate(partition.domain_names)]
-    )
+        return Ensemble.of(
+            *trainer.train([plan("majority", lambda rows, _: trainer.task(rows, 0))])
+        )
+    members = trainer.train([of_domain(*one) for one in enumerate(trainer.partition.domain_names)])
     return Ensemble(tuple(members), np.eye(len(members)), context.q, training_flops(members))
 
 
