@@ -29,16 +29,16 @@ def run_and_plan(folder: Path, arguments: list[str]) -> dict[str, dict[str, floa
     # Only now, since a child process starts with its parent's peak memory as its own.
     from adame.data.sources.registry import load_source
     from adame.experiment.params.sections import read_params
-    from adame.experiment.planning.estimate import Estimate
+    from adame.experiment.planning.forecast import Forecast
 
     params = read_params(folder / "params.yaml")
     examples = load_source(params.data, folder, params.smoke, lambda *_: None)
-    estimate = Estimate(examples, params, lambda: sum(os.times()[:4]))
-    needs = estimate.needs(folder, lambda *_: None)
+    forecast = Forecast(examples, params, lambda: sum(os.times()[:4]))
+    needs = forecast.needs(folder, lambda *_: None)
     spent = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     peak = after.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     pairs = {
-        "models": (len(params.replicates) * len(estimate.jobs), models),
+        "models": (len(params.replicates) * len(forecast.jobs), models),
         "cpu_seconds": (needs["seconds"], spent),
         "memory_mb": (needs["memory"] / 1e6, peak / 1e6),
         "disk_mb": (needs["disk"] / 1e6, sum(files.values()) / 1e6),

@@ -12,7 +12,7 @@ from adame.core.answers.mixture_estimate import estimate_mixture
 from adame.errors import InputError
 from adame.exported.ensemble import Reader
 from adame.exported.folder import PROFILE
-from adame.exported.profile import Comparison, Profile, embed
+from adame.exported.profile import Profile, Resemblance, embed
 from adame.learners.model_files import read_arrays
 from adame.methods.scoring import BatchScores
 
@@ -44,22 +44,22 @@ class Mixture:
     warnings: list[str]
 
 
-class Estimator:
+class MixtureEstimator:
     """Reads one set of inputs, batch by batch."""
 
     def __init__(self, folder: Path, manifest: Mapping[str, Any]) -> None:
         reader, entry = Reader(folder), manifest["sources"]
         self._power = 1 if manifest["class_names"] else 2  # an RMSE adds up as its square
         self._entry, self._probe, self._q = entry, reader.probe(entry), reader.gate(entry["q"])
-        self._comparison = None
+        self._resemblance = None
         if (folder / PROFILE).exists():
-            self._comparison = Comparison(Profile(**read_arrays(folder / PROFILE)))
+            self._resemblance = Resemblance(Profile(**read_arrays(folder / PROFILE)))
 
     def read(self, scores: BatchScores) -> Floats:
         """(n, p) Q on one batch, which is compared with the sources too."""
         rows = np.arange(len(scores.inputs))
-        if self._comparison:
-            self._comparison.add(embed(self._probe, scores.inputs, rows, scores.workspace))
+        if self._resemblance:
+            self._resemblance.add(embed(self._probe, scores.inputs, rows, scores.workspace))
         q = self._q
         return q.weights(scores.of(q.member, rows)) if q else np.ones((len(rows), 1))
 
@@ -71,10 +71,10 @@ class Estimator:
             raise InputError("There are no inputs to estimate a mixture from. Give at least one.")
         shares = estimate_mixture(q, np.array(entry["prior"])).tolist()
         columns = zip(entry["names"], shares, entry["errors"], entry["limits"], strict=True)
-        warnings = self._comparison.warnings() if self._comparison else []
+        warnings = self._resemblance.warnings() if self._resemblance else []
         if unfamiliar := bool(warnings):
             warnings.append("The expected error and its limit do not apply. Label a sample.")
-        if self._comparison is None:
+        if self._resemblance is None:
             warnings.append("Exported without its data, this model cannot tell unfamiliar inputs.")
         if count < _FEW_INPUTS:
             warnings.append(f"With fewer than {_FEW_INPUTS} inputs the shares are rough.")

@@ -169,10 +169,10 @@ class Model:
 
     def mixture(self, inputs: object) -> "Mixture":
         """Which mixture of the sources the inputs are, and the error to expect on them."""
-        from adame.exported.mixture import Estimator
+        from adame.exported.mixture import MixtureEstimator
 
         with self._reading():
-            estimator = Estimator(self.folder, self.manifest)
+            estimator = MixtureEstimator(self.folder, self.manifest)
         return estimator.estimate(self._each(inputs, lambda scores, _: estimator.read(scores)))
 
     def _gates(self, batch: Batch, given: NDArray[Any] | None) -> Ints:

@@ -78,7 +78,7 @@ def profile_of(model: Model, inputs: Inputs, partition: Partition, workspace: Wo
     return Profile.fit(embed(model, inputs, rows, workspace), partition.domains[rows])
 
 
-class Comparison:
+class Resemblance:
     """Takes new inputs batch by batch, in constant memory."""
 
     def __init__(self, profile: Profile) -> None:

@@ -123,10 +123,10 @@ def _decide_on_trunks(text: str, examples: Examples, params: Params) -> str:
 
 def _estimate(examples: Examples, params: Params) -> str:
     """Only tables are timed here: an encoder takes too long to download and load."""
-    from adame.experiment.planning.estimate import Estimate
+    from adame.experiment.planning.forecast import Forecast
 
     try:
-        seconds = Estimate(examples, params).roughly()
+        seconds = Forecast(examples, params).roughly()
     except AdameError as error:  # The project stands, and its params can still be changed.
         return f"unknown. {error}"
     return (

@@ -11,7 +11,7 @@ from adame.data.sources.registry import load_source
 from adame.data.sources.wilds.catalog import find_folder
 from adame.experiment.params.sections import parse_params
 from adame.experiment.params.yaml_file import parse_settings, read_text, with_values
-from adame.experiment.planning.estimate import Estimate
+from adame.experiment.planning.forecast import Forecast
 from adame.experiment.planning.stand_in import stand_in
 from adame.experiment.project.paths import Project
 
@@ -36,9 +36,9 @@ def plan(
             examples, download = stand_in(params)
         else:
             examples = load_source(data, home, params.smoke, bars.show, project.file_hashes)
-        estimate = Estimate(examples, params)
-        needs = estimate.needs(home, bars.show) | {"download": download} if timing else None
-    jobs = [estimate.listed(one) for one in estimate.jobs.values()]
+        forecast = Forecast(examples, params)
+        needs = forecast.needs(home, bars.show) | {"download": download} if timing else None
+    jobs = [forecast.listed(one) for one in forecast.jobs.values()]
     replicates, rows = len(params.replicates), len(examples)
     if json:
         about = {"format": 1, "recipe": params.recipe, "smoke": params.smoke}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from adame import load
-from adame.exported.profile import Comparison, Profile
+from adame.exported.profile import Profile, Resemblance
 from tests.projects import DOMAINS, adame, write_table
 
 
@@ -47,7 +47,7 @@ def test_the_sources_own_inputs_seldom_raise_an_alarm(count):
     for _ in range(30):
         domains, new = np.arange(150) % 3, random.choice(3, count, p=random.dirichlet([1] * 3))
         points = [means[d] + scales * random.standard_t(8, (len(d), 40)) for d in (domains, new)]
-        comparison = Comparison(Profile.fit(points[0], domains))
+        comparison = Resemblance(Profile.fit(points[0], domains))
         comparison.add(points[1])
         alarms += bool(comparison.warnings())
     assert alarms <= 1

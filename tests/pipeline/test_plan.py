@@ -8,8 +8,8 @@ import pytest
 
 from adame.data.sources.registry import load_source
 from adame.experiment.params.sections import read_params
-from adame.experiment.planning import estimate, rehearsal
-from adame.experiment.planning.estimate import Estimate
+from adame.experiment.planning import forecast, rehearsal
+from adame.experiment.planning.forecast import Forecast
 from adame.experiment.planning.probes import Cost, Probe
 from adame.jobs.queue import JobQueue
 from adame.learners.kernels.patches_model import FilterBank
@@ -96,7 +96,7 @@ def test_scoring_new_rows_is_priced_and_scoring_remembered_ones_is_free(images, 
     monkeypatch.setattr(FilterBank, "describe", describe)
     params = read_params(images / "params.yaml")
     examples = load_source(params.data, images, False, lambda *_: None)
-    found = Estimate(examples, params, clock=lambda: sum(described))
+    found = Forecast(examples, params, clock=lambda: sum(described))
     found.measure(lambda *_: None)
     members = [found.listed(one) for one in found.jobs.values() if one.stage == "finetune"]
     assert members[0]["seconds"] >= 2 * members[0]["rows"]  # its own fold, and the one held out
@@ -157,7 +157,7 @@ def test_init_prices_the_table_that_it_is_given(tmp_path, monkeypatch):
         return original(self, task, *others)
 
     monkeypatch.setattr(Linear, "fit", fit)
-    monkeypatch.setattr(estimate, "Estimate", partial(Estimate, clock=lambda: sum(fitted)))
+    monkeypatch.setattr(forecast, "Forecast", partial(Forecast, clock=lambda: sum(fitted)))
     hours = []
     for rows in 4000, 40_000:
         x = np.random.default_rng(0).normal(size=rows)

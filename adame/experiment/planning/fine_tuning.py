@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from adame.data.examples import Examples
 from adame.experiment.params.sections import Params
-from adame.experiment.planning.estimate import Estimate
+from adame.experiment.planning.forecast import Forecast
 from adame.experiment.planning.probes import gpu
 from adame.learners.neural.device import check_gpu
 from adame.methods.clock import SHARES
@@ -17,4 +17,4 @@ def can_fine_tune(examples: Examples, params: Params) -> bool:
         return gpu() is not None
     split = replace(params.split, scheme="mixed")
     one_fit = replace(params, split=split, methods=("adame",), replicates=params.replicates[:1])
-    return Estimate(examples, one_fit).roughly() <= SHARES["pool"] * params.time_limit
+    return Forecast(examples, one_fit).roughly() <= SHARES["pool"] * params.time_limit

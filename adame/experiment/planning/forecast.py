@@ -24,7 +24,7 @@ from adame.learners.neural.pixels import cache_room
 _START = "import adame.experiment.project.stage_run, mlflow.store.tracking.sqlalchemy_store"
 
 
-class Estimate:
+class Forecast:
     """One replicate's jobs, and after `measure` what they cost."""
 
     def __init__(self, examples: Examples, params: Params, clock: Clock = perf_counter) -> None:
