@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.metrics import accuracy_score, make_scorer
+from sklearn.pipeline import Pipeline
 
 from adame.errors import InputError
 from adame.estimators.metadata import encode
@@ -51,7 +52,7 @@ def worst_domain_scorer(
         worst=np.min if greater_is_better else np.max,
     )
     with config_context(enable_metadata_routing=True):
-        return _Scorer(scorer, response_method).set_score_request(sample_domain=True)
+        return _Scorer(scorer).set_score_request(sample_domain=True)
 
 
 @dataclass(frozen=True)
@@ -59,15 +60,9 @@ class _Scorer:
     """scikit-learn's own gives metadata to the metric alone, and `domain_known` needs it too."""
 
     scorer: Any
-    method: str
 
     def __call__(self, estimator: Any, X: Any, y: Any, **metadata: Any) -> Any:
-        params = estimator.get_params() if hasattr(estimator, "get_params") else {}
-        if any(value for key, value in params.items() if key.endswith("domain_known")):
-            own, estimator = getattr(estimator, self.method), copy(estimator)
-            told = partial(own, sample_domain=metadata.get("sample_domain"))
-            setattr(estimator, self.method, update_wrapper(told, own))
-        return self.scorer(estimator, X, y, **metadata)
+        return self.scorer(_told(estimator, metadata.get("sample_domain")), X, y, **metadata)
 
     def get_metadata_routing(self) -> Any:
         return self.scorer.get_metadata_routing()
@@ -75,3 +70,18 @@ class _Scorer:
     def set_score_request(self, **requests: Any) -> "_Scorer":
         self.scorer.set_score_request(**requests)
         return self
+
+
+def _told(estimator: Any, domains: ArrayLike | None) -> Any:
+    """A copy whose answers use `domains`, if it is a model that knows them or leads to one."""
+    told = copy(estimator)
+    if hasattr(estimator, "best_estimator_"):
+        told.best_estimator_ = _told(estimator.best_estimator_, domains)
+    elif isinstance(estimator, Pipeline):
+        *steps, (name, last) = estimator.steps
+        told.steps = [*steps, (name, _told(last, domains))]
+    elif getattr(estimator, "domain_known", False):
+        for name in {"predict", "predict_proba"} & {*dir(estimator)}:
+            own = getattr(estimator, name)
+            setattr(told, name, update_wrapper(partial(own, sample_domain=domains), own))
+    return told

@@ -10,9 +10,10 @@ import pandas as pd
 import pytest
 import sklearn
 from scipy.sparse import csr_array
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -192,8 +193,14 @@ def test_the_scorer_gives_the_domain_to_a_model_that_takes_it():
     with sklearn.config_context(enable_metadata_routing=True):
         model = make_pipeline(StandardScaler(), linear(domain_known=True))
         model.fit(X, y, sample_domain=sites)
-        for one in (model, model[-1]):
-            assert worst_domain_scorer()(one, X, y, sample_domain=sites) > 0.9
+        scorer = worst_domain_scorer()
+        search = GridSearchCV(model, {}, scoring=scorer, cv=2).fit(X, y, sample_domain=sites)
+        ranking = worst_domain_scorer(roc_auc_score, response_method=("predict_proba", "predict"))
+        for one in (model, model[-1], search):
+            assert scorer(one, X, y, sample_domain=sites) > 0.9
+            assert ranking(one, X, y, sample_domain=sites) > 0.9
+        wrapped = CalibratedClassifierCV(model[-1], cv=2).fit(X, y, sample_domain=sites)
+        assert scorer(wrapped, X, y, sample_domain=sites) < 0.7
         assert worst_domain_score(y, model.predict(X), sites) < 0.7
 
 
