@@ -12,11 +12,16 @@ from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 
 from adame.arrays import Floats
-from adame.core.softmax import cross_entropy
-from adame.learners.base import Labels, Task, WorstDomain
+from adame.learners.base import Labels, Task, Values, WorstDomain
 from adame.learners.heads.conditioning import Coordinates, Matrix
 from adame.learners.heads.model import Head
-from adame.learners.objectives import Adversary, losses_and_slopes, row_weights, thinned
+from adame.learners.objectives import (
+    Adversary,
+    losses_and_slopes,
+    objective_at,
+    row_weights,
+    thinned,
+)
 
 _BIAS_PENALTY = 0.1  # weak, but it keeps the score of a class with no rows finite
 _ITERATIONS = 300
@@ -67,19 +72,19 @@ def loosened_penalty(features: Any, task: Task, start: Head, penalty: float) -> 
     One penalty cannot suit both a domain that differs by noise and one with a rule of its own.
     `features` (m, d) line up with `task.rows`. `start` has seen them, which favours `penalty`.
     """
-    if not isinstance(task.objective, Labels) or len(task.rows) < _FEWEST_ROWS:
+    if not isinstance(task.objective, Labels | Values) or len(task.rows) < _FEWEST_ROWS:
         return penalty
-    labels, weights = task.objective.labels, row_weights(task)
-    folds = np.random.default_rng(task.seed).permutation(len(labels)) % _FOLDS
+    whole, weights = task.objective, row_weights(task)
+    folds = np.random.default_rng(task.seed).permutation(len(weights)) % _FOLDS
 
     def held_out_losses(strength: float) -> Floats:
-        losses = np.empty(len(labels))
+        losses = np.empty(len(weights))
         for fold in range(_FOLDS):
             seen, left = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-            objective, rows = Labels(labels[seen]), task.rows[seen]
+            objective, rows = objective_at(whole, seen), task.rows[seen]
             part = replace(task, rows=rows, objective=objective, weights=weights[seen], effort=1.0)
-            head = solve_linear(features[seen], part, strength, start).head
-            losses[left] = cross_entropy(head.apply(features[left]), labels[left])[0]
+            scores = solve_linear(features[seen], part, strength, start).head.apply(features[left])
+            losses[left] = losses_and_slopes(objective_at(whole, left), scores)[0]
         return weights * losses
 
     best = held_out_losses(penalty)
