@@ -4,6 +4,7 @@ Each stage's folder holds the members that the stage trained: `members.json`, `m
 `scores/`. Gates and ensembles name their members, so nothing is stored twice.
 """
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,8 +20,12 @@ from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member
 from adame.storage import link_folder, read_json, write_json
 
-FORMAT = 2
-"""It added views, rules, halves and fallbacks. A file of format 1 has none."""
+FORMAT = 3
+"""Format 1 has no views, rules, halves or fallbacks. Before 3, no values are scaled by median."""
+
+
+def predates_median(folder: Path) -> bool:
+    return bool(json.loads((folder / "members.json").read_bytes())["format"] < 3)
 
 
 def save_members(members: Sequence[Member], folder: Path) -> None:

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from adame.experiment.params import preflight
 from adame.experiment.project.pipeline import CUT_TAG, CUT_VARIABLE, STAGES
@@ -16,6 +17,7 @@ from adame.jobs.runners import open_runner
 from adame.methods.clock import Clock
 from adame.methods.context import Context
 from adame.methods.members import Trainer
+from adame.methods.saving import predates_median
 
 from .progress import Bars
 from .terminal import detail, note, under_adame_run, warn
@@ -27,6 +29,8 @@ def training(stage: StageRun) -> Iterator[Context]:
     assert stage.replicate is not None
     outputs, needs = stage.outputs, STAGES[stage.record.stage].needs
     inputs, partition = outputs.inputs, outputs.partition
+    if "finetune" in needs and predates_median(outputs.folder("finetune")):
+        partition = replace(partition, by_median=False)
     preflight.check_kind(stage.params, inputs)
     preflight.check_names(stage.params, partition.domain_names, partition.class_names)
     stage.record.weights = stage_weights(stage.params, stage.record.stage, inputs.kind)

@@ -39,6 +39,12 @@ def test_an_old_project_is_verified_traced_and_reported_again(old):
     assert worst_errors(old) == pytest.approx(before)
 
 
+def test_an_old_pool_is_weighed_again_as_it_was(old):
+    before = worst_errors(old)
+    old("adame boost && adame evaluate && adame report").ok()
+    assert worst_errors(old)["adame/test"] == pytest.approx(before["adame/test"], rel=0.02)
+
+
 def test_an_old_model_predicts_what_it_did(old):
     old("adame predict model data.csv --out now.csv").ok()
     then, now = (pd.read_csv(old / name) for name in ("predicted.csv", "now.csv"))

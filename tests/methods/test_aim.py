@@ -200,6 +200,37 @@ def test_a_regression_finds_the_mean_or_the_median_in_the_labels_units(loss, mid
         assert gap == pytest.approx(30 * middle, abs=3), name
 
 
+def values_of(rule, sizes):
+    """Examples whose label is `rule(x, domains)` with noise of 0.3, and that rule's values."""
+    random = np.random.default_rng(0)
+    domains = np.repeat(np.arange(len(sizes)), sizes)
+    x, noise = random.normal(size=(2, len(domains)))
+    examples = examples_of(as_table({"x": x}), domains, domains)
+    return replace(examples, labels=rule(x, domains) + 0.3 * noise, class_names=()), rule(
+        x, domains
+    )
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+def test_a_linear_expert_follows_a_small_domain_with_a_slope_of_its_own(loss):
+    examples, truth = values_of(lambda x, domains: np.where(domains, -2, 2) * x, (800, 160))
+    context = fitting(examples, FinetuneParams({"linear": Linear()}), loss=loss)
+    [expert] = [member for member in context.pool if member.domain == 1]
+    partition = context.trainer.partition
+    centre, spread = partition.scaling
+    gaps = centre + spread * expert.eval_scores[:, 0] - truth[partition.eval_rows]
+    assert np.abs(gaps[examples.domains[partition.eval_rows] == 1]).mean() < 0.15
+
+
+@pytest.mark.parametrize("wild", [9999, -1e6])
+def test_a_few_wild_labels_do_not_move_a_median(wild):
+    examples, truth = values_of(lambda x, domains: 2 * x, (500, 400))
+    examples = replace(examples, labels=np.where(np.arange(900) % 20, examples.labels, wild))
+    context = fitting(examples, loss="absolute")
+    found = answers(context, examples, adame)[0].predicted
+    assert np.abs(found - truth[context.trainer.partition.eval_rows]).mean() < 0.1
+
+
 def test_views_rules_and_halves_are_stored(tmp_path):
     examples, _ = rare(rows=1200)
     aim = AimParams("balanced", domain_known=True)

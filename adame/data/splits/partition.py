@@ -14,6 +14,7 @@ Scheme: TypeAlias = Literal["crossfit", "holdout", "train"]
 TRAIN = "train"
 UNUSED = ""
 _FEWEST_FIT_ROWS = 500
+_NORMAL_SPREAD = 1.4826  # a normal law's standard deviation, in median distances from its centre
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +48,19 @@ class Partition:
     weights: Floats | None = None
     """(n,) how much each row counts. None counts all alike."""
     most_fit_rows: int | None = None
+    by_median: bool | None = None
+    """Whether values are scaled so that outliers have no say. None leaves that to the loss."""
 
     @cached_property
     def scaling(self) -> Floats | None:
-        """The mean and standard deviation of the training values. None for classes."""
+        """The centre and the spread of the training values. None for classes."""
+        if self.class_names:
+            return None
         values = self.labels[self.train_rows]
-        return None if self.class_names else np.array([values.mean(), values.std() or 1.0])
+        if not (self.by_median and np.ptp(values)):
+            return np.array([values.mean(), values.std() or 1.0])
+        gaps = np.abs(values - (centre := np.median(values)))
+        return np.array([centre, _NORMAL_SPREAD * np.median(gaps[gaps > 0])])
 
     @cached_property
     def targets(self) -> NDArray[Any]:
