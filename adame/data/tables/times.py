@@ -1,5 +1,6 @@
 """Reads dates as days since 1970, and durations and times of day as seconds."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,20 @@ _DATE = (
     rf"{_MONTH}[-/. ]+{_DAY}[-/, ]+{_YEAR}|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?|"
     rf"{_MONTH}[-., ]+\d{{4}}|\d{{4}}-\d\d|\d{{8}}){_CLOCK}"
 )
+_FOREIGN = "ene|gen|jän f[eé]v m[aä]r|mrz|mrt|maa avr|abr mai|mag|mei juin|giu juil|lug aoû|ago set"
+_FOREIGN += " o[ktu]t nov d[eéi][cz]"
+"""How each month begins in French, German, Spanish, Italian, Portuguese and Dutch."""
+_RESPELLINGS = (
+    (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일] ?", r"\1/\2/\3 "),
+    (r"^(\d+)\. (\d+)\. (\d+)\.?", r"\1.\2.\3"),
+    (rf"^(\pL+ {_MONTH} +\d\d?) (\d\d:.*) (\d{{4}})$", r"\1 \3 \2"),  # as `date` prints it
+    (rf"^(\d\d/{_MONTH}/\d{{4}}):", r"\1 "),  # in a web server's log
+    (rf"^({_DAY})(?:er|\.)? (?:of |de )?(\pL+)\.?,? (?:de )?(\d{{4}})", r"\1 \2 \3"),
+    *(
+        (rf"^(\d\d?) (?:{starts})\pL* (\d{{4}})", rf"\1 {month} \2")
+        for month, starts in zip(_MONTHS, _FOREIGN.split(), strict=True)
+    ),
+)
 _AMOUNT = r"\d+(?:\.\d+)?"
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "hh": 3600, "mm": 60, "ss": 1}
 _DURATION = (
@@ -36,6 +51,7 @@ _DURATION = (
 
 def read_days(cells: Cells, order: str | None) -> Floats:
     """(m,) in UTC. NaN where the cell is no date, or needs an `order` and has none."""
+    cells = _respelt(cells)
     found = cells.groups(_DATE)
     iso = pc.if_else(cells.matching(rf"\d{{4}}-\d\d-\d\d{_CLOCK}|\d{{8}}"), cells.text, None)
     times = _parse(pc.utf8_upper(iso).to_pandas(), "ISO8601")
@@ -53,6 +69,16 @@ def read_days(cells: Cells, order: str | None) -> Floats:
         since = _parse("1970-01-01 " + clocks.str.upper(), "mixed") - np.datetime64("1970")
         times[left] = days[codes] + since[hours]
     return np.asarray((times - np.datetime64("1970")) / np.timedelta64(1, "D"))
+
+
+def _respelt(cells: Cells) -> Cells:
+    """With dates from logs and from other languages in a spelling that `_DATE` knows."""
+    odd = cells.matching(r".{0,40}\d{4}.{0,30}") & ~cells.matching(_DATE)
+    text = cells.text.filter(odd)
+    for pattern, usual in _RESPELLINGS:
+        text = pc.replace_substring_regex(text, pattern, usual)
+    text = pc.replace_with_mask(cells.text, odd, pc.utf8_rtrim_whitespace(text))
+    return replace(cells, text=text)
 
 
 def calendar_of(days: Floats) -> dict[str, pd.Series]:

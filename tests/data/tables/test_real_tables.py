@@ -74,6 +74,41 @@ def test_quantities_are_numbers(messy, name, first):
     assert inspect(examples).as_json()["numeric"] == ["noise", *first]
 
 
+MONTHS = {
+    "{d} {m} {y}": "janvier février mars avril mai juin juillet août septembre octobre novembre "
+    "décembre",
+    "{d}. {m} {y}": "Januar Februar März April Mai Juni Juli August September Oktober November "
+    "Dezember",
+    "{d} de {m} de {y}": "enero febrero marzo abril mayo junio julio agosto septiembre octubre "
+    "noviembre diciembre",
+    "{d:02} {m} {y}": "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre "
+    "novembre dicembre",
+    "{d:02} de {m} de {y}": "janeiro fevereiro março abril maio junho julho agosto setembro "
+    "outubro novembro dezembro",
+    "{d} {m}. {y}": "jan feb mrt apr mei jun jul aug sep okt nov dec",
+}
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *MONTHS,
+        *("%a %b %e %H:%M:%S %Y", "%a %b %d %H:%M:%S +0000 %Y", "%d/%b/%Y:%H:%M:%S +0000"),
+        *("%d. %m. %Y", "%Y. %m. %d.", "%d of %B %Y", "{y}年%-m月{d}日", "{y}년 %m월 {d}일 %H:%M"),
+    ],
+)
+def test_dates_are_read_as_logs_and_other_languages_spell_them(spelling, tmp_path):
+    days, months = pd.date_range("2023-01-01", periods=60, freq="11D"), MONTHS.get(spelling, "")
+    names = months.split() or [""] * 12
+    cells = [
+        one.strftime(spelling).format(d=one.day, m=names[one.month - 1], y=one.year) for one in days
+    ]
+    table = pd.DataFrame({"seen": cells, "label": days.day % 2, "domain": days.month % 2})
+    table.to_csv(tmp_path / "table.csv", index=False)
+    read = read_examples(tmp_path / "table.csv", Columns()).inputs.frame["seen" + DAYS]
+    assert pd.to_datetime(read, unit="D").tolist() == days.tolist()
+
+
 def test_dates_in_any_clear_spelling_are_the_same_dates(messy):
     with pytest.raises(InputError, match=r"column 'b'.*order dmy, ymd.*date-dmy"):
         messy("dates-called-categories")
