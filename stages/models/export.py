@@ -66,7 +66,7 @@ def export(
 
             with err().status("Converting to ONNX"):
                 gap = write_onnx(folder, chosen.outputs.inputs)
-            say(f"Wrote {folder / ONNX}. On real rows its answers differ by at most {gap:.1g}.")
+            say(f"Wrote {folder / ONNX}. On a sample of rows, it is within {gap:.1g} of `predict`.")
     finally:
         if store is not None:
             _log(store, chosen, manifest, folder, register)

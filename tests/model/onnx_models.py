@@ -53,6 +53,7 @@ def assert_converts(model, inputs, tolerance=1e-5):
         ir_version=9,
     )
     feeds = {name: feed(inputs) for name, (_, feed) in source.inputs.items()}
+    assert "CastLike" not in {node.op_type for node in nodes}, "The runtime would warn of it."
     (found,) = onnxruntime.InferenceSession(made.SerializeToString()).run(None, feeds)
     wanted = model.scores(inputs, np.arange(len(inputs)), source.workspace)
     assert np.ptp(wanted) > 10 * tolerance, "Any model would pass."

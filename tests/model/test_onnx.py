@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+from onnxruntime import InferenceSession
 from sklearn.semi_supervised import LabelSpreading
 
 from adame import AdaMEClassifier, AdaMERegressor, load
@@ -79,7 +80,7 @@ def new_rows():
         ([1.5, 2.5], {"costs": {2: {1: 4}}, "domain_known": True}),
     ],
 )
-def test_a_classifier_answers_alike_on_new_and_odd_rows(cuts, options, tmp_path):
+def test_a_classifier_answers_alike_on_new_and_odd_rows(cuts, options, tmp_path, capfd):
     X, value, sites = clinic(400, 0)
     model = AdaMEClassifier(folds=2, rounds=1, random_state=0, **options)
     model.fit(X, np.digitize(value, cuts), sample_domain=sites).save(tmp_path, onnx=True)
@@ -100,6 +101,9 @@ def test_a_classifier_answers_alike_on_new_and_odd_rows(cuts, options, tmp_path)
     assert found["gate_names"] == list(saved.gate_names)
     alone = run(tmp_path, **typed(X[:1]), **extra)
     np.testing.assert_allclose(alone["probabilities"], found["probabilities"][:1], atol=1e-6)
+    listed = {one.name for one in InferenceSession(tmp_path / "model.onnx").get_inputs()}
+    assert ("domain" in listed) == model.domain_known
+    assert "onnxruntime" not in capfd.readouterr().err
 
 
 @pytest.mark.filterwarnings("ignore:.*did not see")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from onnx import ModelProto, helper, shape_inference
 from tokenizers import Tokenizer, normalizers
 
 from adame.arrays import Floats
@@ -47,9 +48,21 @@ def _traced(source: Source, key: str, module: _Through, batch: Value, example: A
                 )
         except torch.onnx.OnnxExporterError as error:
             raise NoConverterError(f"PyTorch says: {error.__cause__!s:.200}") from error
-        memo[key] = program and program.model_proto
+        memo[key] = program and _with_plain_casts(program.model_proto)
     weights = {name: weight.numpy() for name, weight in module.state_dict().items()}
     return source.graph.inline(memo[key], batch, weights=weights)
+
+
+def _with_plain_casts(model: ModelProto) -> ModelProto:
+    """ONNX Runtime cannot fold a `CastLike`, and warns of each whenever the file is opened."""
+    graph = shape_inference.infer_shapes(model).graph
+    kinds = {one.name: one.type.tensor_type.elem_type for one in (*graph.input, *graph.value_info)}
+    kinds |= {one.name: one.data_type for one in graph.initializer}
+    for node in model.graph.node:
+        if node.op_type == "CastLike" and kinds.get(node.input[1]):
+            node.op_type = "Cast"
+            node.attribute.append(helper.make_attribute("to", kinds[node.input.pop()]))
+    return model
 
 
 def network(model: Any, source: Source, weight: Floats) -> Value:

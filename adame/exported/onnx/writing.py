@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx import checker, helper, numpy_helper
+from onnx import GraphProto, ValueInfoProto, checker, helper
 
 from adame.data.inputs import Inputs
 from adame.data.names import listing
@@ -14,7 +15,7 @@ from adame.errors import InputError
 from adame.exported.folder import ONNX, TOKENIZERS
 from adame.exported.model import Model
 from adame.exported.onnx.ensemble import answers
-from adame.exported.onnx.graph import OPSETS, NoConverterError, Type
+from adame.exported.onnx.graph import OPSETS, NoConverterError, Type, Value
 from adame.exported.onnx.source import IMAGE, Source, number_of
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
@@ -54,9 +55,7 @@ def _converted(model: Model, source: Source) -> bytes:
     if model.ensemble.told:
         names = np.array([*gates, ""], object)
         given = source.declare("domain", Type.STRING, lambda own: np.resize(names, len(own)))
-        source.inputs[given.name][0].type.tensor_type.shape.dim[0].dim_param = "one_or_rows"
-        # An input that has a default is optional.
-        graph.constants[given.name] = numpy_helper.from_array(names[-1:], given.name)
+        given = _optional(given, source.inputs[given.name][0])
         exact = given.look_up(gates, -1)
         domains = exact.Less(0).Where(number_of(given, gates, -1), exact)
     outputs, made = [], answers(model.ensemble, source, domains, model.class_names)
@@ -78,23 +77,42 @@ def _converted(model: Model, source: Source) -> bytes:
     return bytes(proto.SerializeToString())
 
 
+def _optional(names: Value, declared: ValueInfoProto) -> Value:
+    """The caller may give one name for all rows, or leave the input out for an empty one."""
+    kind = helper.make_tensor_type_proto(Type.STRING, ["one_or_rows"])
+    declared.type.CopyFrom(helper.make_optional_type_proto(kind))
+
+    def branch(name: str, operator: str, value: Value) -> GraphProto:
+        node = helper.make_node(operator, [value.name], [name := f"{value.name}.{name}"])
+        return helper.make_graph([node], name, [], [helper.make_value_info(name, kind)])
+
+    return names.OptionalHasElement().If(
+        then_branch=branch("given", "OptionalGetElement", names),
+        else_branch=branch("absent", "Identity", names.graph.constant([""])),
+    )
+
+
 def _compared(made: bytes, model: Model, source: Source) -> float:
-    """In probabilities, or for a regression in standard deviations of the label."""
-    options, count, ensemble = onnxruntime.SessionOptions(), len(source.sample), model.ensemble
-    options.log_severity_level = 3
+    """The check runs encoders in float32, as the file does. The folder's own may run in bf16."""
     try:
-        session, gaps = onnxruntime.InferenceSession(made, options, ["CPUExecutionProvider"]), []
+        session = onnxruntime.InferenceSession(made, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors have no base of their own
         raise NoConverterError(f"ONNX Runtime cannot load it ({error!s:.200})") from error
+    widest = _gap(session, model, source, source.workspace)
+    if not widest <= (_PIXEL_TOLERANCE if IMAGE in source.columns else _TOLERANCE):
+        raise NoConverterError(f"converted, its answers on real rows differ by up to {widest:.2g}")
+    return _gap(session, model, source, Workspace(device="cpu"))
+
+
+def _gap(session: Any, model: Model, source: Source, workspace: Workspace) -> float:
+    """In probabilities, or for a regression as a share of the labels' spread."""
+    count, ensemble, gaps = len(source.sample), model.ensemble, []
     for rows in np.array_split(np.arange(count), count if IMAGE in source.columns else 1):
-        inputs = take_inputs(source.sample, rows)
+        inputs, workspace = take_inputs(source.sample, rows), for_one_batch(workspace)
         feeds = {name: feed(inputs) for name, (_, feed) in source.inputs.items()}
         domains = np.resize([*model.manifest["sources"].get("gates", {}).values(), -1], len(rows))
-        own = ensemble.answer(BatchScores(inputs, for_one_batch(source.workspace)).of, domains)
+        own = ensemble.answer(BatchScores(inputs, workspace).of, domains)
         found, scaling = session.run(None, feeds)[0], ensemble.rule.scaling
         wanted, scale = (own.probabilities, 1) if scaling is None else (own.predicted, scaling[1])
         gaps.append((found - wanted) / scale)
-    widest = float(np.abs(gaps).max())
-    if not widest <= (_PIXEL_TOLERANCE if IMAGE in source.columns else _TOLERANCE):
-        raise NoConverterError(f"converted, its answers on real rows differ by up to {widest:.2g}")
-    return widest
+    return float(np.abs(gaps).max())
