@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from adame.evaluation.summary import held_out_figures
 from adame.methods.boosting.boosted import adame
 from adame.methods.context import Context
 
@@ -16,5 +17,6 @@ def worth_of_domain(context: Context) -> list[float] | None:
     told = replace(trainer, aim_params=replace(trainer.aim_params, domain_known=True))
     other = Context(told, replace(params, boost=boost), warn=lambda repeated: None)
     other.pool, other.q, other.gate = own.members, context.q, context.gate
-    answers = (one.held_out(trainer.partition) for one in (own, other.fit(adame)))
-    return [float(trainer.aim.errors(one.predicted).max()) for one in answers if one] or None
+    fits = (own, other.fit(adame))
+    figures = (held_out_figures(one, trainer.partition, trainer.aim_params) for one in fits)
+    return [one.metrics[one.measure].worst.mean for one in figures if one] or None

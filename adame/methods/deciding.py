@@ -24,7 +24,7 @@ def decided(context: "Context", ensemble: Ensemble, aim: Aim) -> Ensemble:
     if aim.params.domain_known and context.q:
         ensemble = replace(ensemble if ensemble.gate else _gated(context, ensemble), told=True)
     rule = aim.rule(len(ensemble.alpha))
-    if rule.offsets is None or rule.costs is not None:
+    if rule.offsets is None or (aim.params.costs and aim.params.objective == "balanced"):
         return replace(ensemble, rule=rule)
     best = context.best
 
@@ -36,7 +36,8 @@ def decided(context: "Context", ensemble: Ensemble, aim: Aim) -> Ensemble:
 
     logits, gate = ensemble.run(score, aim.domains)
     goal = aim.goal(Mixtures(context.params.boost.floor))
-    offsets = fit_offsets(logits, gate, rule.offsets, goal, _STIFFNESS[aim.params.objective])
+    stiffness = _STIFFNESS[aim.params.objective]
+    offsets = fit_offsets(logits, gate, rule.offsets, goal, stiffness, rule.costs)
     return replace(ensemble, rule=replace(rule, offsets=offsets))
 
 

@@ -12,6 +12,7 @@ from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
 from adame.evaluation.knowing import worth_of_domain
 from adame.evaluation.predictions import eval_answers
+from adame.evaluation.summary import held_out_figures
 from adame.jobs.queue import MemoryQueue
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.trees import BoostedTrees
@@ -111,6 +112,16 @@ def test_costs_move_the_threshold_to_where_both_mistakes_cost_the_same():
     found, _, _ = answers(fitting(examples, costs={"c1": {"c0": 9}}), examples)
     assert (found.predicted == (found.probabilities[:, 1] > 0.1)).all()
     assert found.probabilities[:, 1].mean() == pytest.approx(examples.labels.mean(), abs=0.01)
+
+
+def test_worst_class_evens_out_the_costs_of_the_classes():
+    examples, chance = rare()
+    context = fitting(examples, objective="worst-class", costs={"c1": {"c0": 4}}, domain_known=True)
+    found, labels, domains = answers(context, examples)
+    chance = chance[context.trainer.partition.eval_rows]
+    rules = (replace(found, predicted=chance > cut) for cut in np.geomspace(0.005, 0.9, 60))
+    best = np.min([(cell_errors(one, labels, domains) * [1, 4]).max(1) for one in rules], axis=0)
+    assert (cell_errors(found, labels, domains) * [1, 4]).max() < best.max() + 0.08
 
 
 def test_rows_with_no_weight_teach_nothing():
@@ -303,6 +314,14 @@ def test_knowing_the_domain_is_worth_something_only_where_the_input_hides_it():
     assert hidden[1] < hidden[0] - 0.1
     assert plain[1] == pytest.approx(plain[0], abs=0.02)
     assert worth(0.0, domain_known=True) is None
+
+
+def test_the_worth_of_the_domain_starts_from_the_tables_own_figure():
+    context = fitting(rare(rows=160)[0], objective="worst-class")
+    trainer = context.trainer
+    assert len(trainer.aim.group_domains) < 4  # a small cell has joined another
+    figures = held_out_figures(context.fit(adame), trainer.partition, trainer.aim_params)
+    assert worth_of_domain(context)[0] == figures.metrics["worst_class_error"].worst.mean
 
 
 @pytest.mark.parametrize("scheme", ["crossfit", "holdout", "train"])

@@ -32,7 +32,7 @@ class Rule:
     costs: Floats | None = None
     """(C, C) by true and then predicted class."""
     scaling: Floats | None = None
-    """(2,) the mean and standard deviation that turn a score into a value."""
+    """(2,) the centre and the spread that turn a score into a value."""
 
     def answer(self, scores: Floats, gate: Floats) -> Answers:
         if self.scaling is not None:
@@ -43,33 +43,40 @@ class Rule:
 
 
 def fit_offsets(
-    logits: Floats, gate: Floats, start: Floats, goal: Goal, stiffness: float
+    logits: Floats, gate: Floats, start: Floats, goal: Goal, stiffness: float, costs: Floats | None
 ) -> Floats:
-    """Offsets (gates, C) near `start` that lower the worst mixture of the groups' smoothed errors.
+    """Offsets (gates, C) near `start` that lower the worst mixture of the groups' smoothed costs.
 
     Cross-entropy will not do here: where two groups with different classes look alike, it is
     least at even odds, and then the slightest lean gets one of them all wrong. `stiffness`, in
     rows, holds the offsets near `start`.
     """
-    base, shares, own = logits + gate @ start, goal.shares, (np.arange(len(logits)), goal.labels)
+    base, shares, count = logits + gate @ start, goal.shares, logits.shape[1]
+    prices = 1 - np.eye(count) if costs is None else costs * count * (count - 1) / costs.sum()
+    paid = prices[goal.labels]
     features = np.c_[gate, np.full(len(gate), 3.0)]  # a move under all gates at once costs less
     worth = 1 / np.bincount(goal.groups, shares**2)
     belief = worth / (worth + _DOUBT)
 
     def loss(move: Floats) -> tuple[float, Floats]:
-        chosen = softmax((base + features @ move.reshape(-1, base.shape[1])) / _SOFTNESS)
-        right = chosen[own]
-        errors = np.bincount(goal.groups, shares * (1 - right))
+        gains = base + features @ move.reshape(-1, count)
+        if costs is not None:  # in logs, so that the softness is still in logits
+            chances = softmax(gains)
+            gains = -np.log(expected := chances @ prices + 1e-12)
+        chosen = softmax(gains / _SOFTNESS)
+        each = (chosen * paid).sum(axis=1)
+        errors = np.bincount(goal.groups, shares * each)
         value, mixture = goal.mixtures.smooth(errors.mean() + belief * (errors - errors.mean()))
         mixture = mixture * belief + mixture @ (1 - belief) / len(belief)
-        slopes = chosen * right[:, None]
-        slopes[own] -= right
+        slopes = chosen * (paid - each[:, None])
+        if costs is not None:
+            slopes = -chances * (slopes / expected @ prices.T)
         gradient = features.T @ (slopes * (mixture[goal.groups] * shares / _SOFTNESS)[:, None])
         pull = stiffness / len(base) * move
         return value + float(pull @ move) / 2, gradient.ravel() + pull
 
-    zero = np.zeros(features.shape[1] * base.shape[1])
+    zero = np.zeros(features.shape[1] * count)
     move = minimize(loss, zero, jac=True, method="L-BFGS-B", options={"maxiter": 40}).x
-    moves = move.reshape(-1, base.shape[1])
+    moves = move.reshape(-1, count)
     offsets: Floats = start + moves[:-1] + 3.0 * moves[-1]
     return offsets
