@@ -42,8 +42,9 @@ def known_domains(values: ArrayLike, gates: Mapping[Any, int], rows: int) -> Int
         raise InputError(
             f"sample_domain has {len(column)} values; give one for each of {rows} rows."
         )
-    if new := sorted(map(repr, set(column[pd.notna(column)]) - set(gates))):
-        warnings.warn(f"The gate stands in for new domains: {listing(new)}.", stacklevel=4)
+    if new := sorted(repr(one) for one in set(column[pd.notna(column)]) if gates.get(one, -1) < 0):
+        text = f"The gate stands in for new domains, or those with no expert: {listing(new)}."
+        warnings.warn(text, stacklevel=4)
     return np.broadcast_to([gates.get(one, -1) for one in column], rows)
 
 

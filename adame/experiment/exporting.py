@@ -11,8 +11,9 @@ import numpy as np
 from adame.data.images.decoding import UnreadableImageError
 from adame.data.selection import unknown_name
 from adame.data.sources.locations import locate
+from adame.data.splits.splitting import UNSEEN
 from adame.data.tables.formats import open_table
-from adame.data.tables.schema import Schema, schema_of
+from adame.data.tables.schema import schema_of
 from adame.errors import InputError
 from adame.evaluation.coverage import calibrate
 from adame.evaluation.figures import Figures
@@ -117,12 +118,16 @@ def write_model(chosen: Chosen, folder: Path, warn: Callable[[str], None]) -> di
             f"{error.name} cannot be read, so this model will not be faster with --fast, and "
             "cannot tell unfamiliar inputs. Export where the images are to get both."
         )
-    return finish_folder(folder, content, _titles(chosen, schema) if schema.features else [])
+    optional = [name for name in (schema.id, *content["schema"]["domain"]) if name]
+    titles = _titles(chosen, [*(feature.name for feature in schema.features), *optional])
+    return finish_folder(folder, content, titles)
 
 
-def _titles(chosen: Chosen, schema: Schema) -> list[str]:
+def _titles(chosen: Chosen, names: list[str]) -> list[str]:
     """The columns as the training file spells them, if it is here."""
-    names, data = [feature.name for feature in schema.features], chosen.params.data
+    data = chosen.params.data
+    if not names:
+        return names
     with suppress(InputError, OSError, IndexError):
         table = open_table(
             locate(data.path or "", chosen.outputs.project.home), names, data.encoding
@@ -134,6 +139,8 @@ def _titles(chosen: Chosen, schema: Schema) -> list[str]:
 def _sources(chosen: Chosen) -> Sources:
     partition, evaluation = chosen.outputs.partition, chosen.evaluated.evaluation
     errors, limits, power = [], [], 1 if partition.class_names else 2
+    if chosen.split == UNSEEN:  # its figures are not of this model's sources
+        chosen = replace(chosen, split=evaluation.split_names[-1])
     for name in partition.domain_names:
         own = [one for d, one in chosen.figures.domains.items() if evaluation.experts[d] == name]
         rows, known = sum(one.n for one in own), [one.limit for one in own if one.limit is not None]

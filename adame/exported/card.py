@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from adame.data.splits.splitting import UNSEEN
 from adame.evaluation.display import NONE, SMOKE, covered, plus_minus, title, upper_limit
 from adame.evaluation.markdown import escaped, grid
 
@@ -11,6 +12,7 @@ _INPUTS = {
     "text": "Texts: a table with the column",
 }
 _DECIDED = " The objective and its costs decide the prediction, which need not be the likeliest."
+_UNSEEN = "Each domain is answered by a fit that never saw it, which may not be this model."
 _TOLD = (
     "An input names its source in {}, or `--domain` does. Otherwise the gate guesses it, and "
     "the figures below do not hold: they were measured with every source given."
@@ -46,7 +48,7 @@ def _inputs(schema: Mapping[str, Any], titles: Sequence[str]) -> str:
     if schema["kind"] in _INPUTS:
         return f"{_INPUTS[schema['kind']]} {escaped(schema['column'])}."
     columns = (
-        f"{name} ({one['type']})" for name, one in zip(titles, schema["features"], strict=True)
+        f"{name} ({one['type']})" for name, one in zip(titles, schema["features"], strict=False)
     )
     return f"A table with these columns, in any order: {_names(columns)}."
 
@@ -68,6 +70,7 @@ def _errors(split: str, figures: Mapping[str, Any], delta: float) -> list[str]:
     )
     lines = [
         f"## Errors on {escaped(split)}",
+        *([_UNSEEN] if split == UNSEEN else []),
         _table(["domain", "rows", name, "upper limit"], rows),
         f"The worst domain's {name} is {worst}. The mean is {uniform} over domains and "
         f"{average} over examples.",

@@ -184,10 +184,10 @@ class Model:
         exact, names = self.manifest["sources"]["gates"], list(map(str, cells))
         folded = {_folded(name): gate for name, gate in exact.items()}
         gates = {name: exact.get(name, folded.get(_folded(name), -1)) for name in set(names)}
-        if strangers := {name for name in gates if _folded(name) not in folded} - self._strangers:
+        if strangers := {name for name, gate in gates.items() if gate < 0} - self._strangers:
             self._strangers |= strangers
             new = listing(repr(name) if name else "none given" for name in sorted(strangers))
-            self.warn(f"The gate stands in for missing or new domains: {new}.")
+            self.warn(f"The gate stands in for domains that are missing, or have no expert: {new}.")
         return np.broadcast_to([gates[name] for name in names], len(batch.names))
 
     def _each(self, inputs: object, work: Callable[[BatchScores, Batch], T]) -> Iterator[T]:

@@ -98,7 +98,8 @@ def finish_folder(
 ) -> dict[str, Any]:
     """Add the manifest, the card, our wheel and MLflow's files, and return the manifest.
 
-    `titles` are a table's columns as the training data spells them: MLflow minds their case.
+    `titles` are a table's features, then any id and domain columns, as the training data spells
+    them: MLflow minds their case.
     """
     code = carry_code(folder)
     versions = wheel.installed([*wheel.libraries(folder), "mlflow-skinny"]) | code["libraries"]
@@ -134,7 +135,7 @@ def _mlmodel(manifest: Mapping[str, Any], titles: Sequence[str]) -> dict[str, An
     """
     schema = manifest["schema"]
     types = ("binary" if one["type"] == "image" else "any" for one in schema["features"])
-    inputs = dict(zip(titles, types, strict=False))
+    inputs, optional = dict(zip(titles, types, strict=False)), titles[len(schema["features"]) :]
     if schema["kind"] != "table":
         inputs = {schema["column"]: "binary" if schema["kind"] == "image" else "string"}
     prediction, *numbers = output_columns(manifest)
@@ -148,15 +149,15 @@ def _mlmodel(manifest: Mapping[str, Any], titles: Sequence[str]) -> dict[str, An
         "python_version": platform.python_version(),
     }
     sides = {
-        "inputs": (inputs, [schema["id"], *schema["domain"]]),
+        "inputs": (inputs, dict.fromkeys([schema["id"], *schema["domain"], *optional])),
         "outputs": (outputs, [schema["id"]]),
     }
     signature = {
         side: json.dumps(
             [{"type": kind, "name": name} for name, kind in columns.items()]
-            + [{"type": "any", "name": name, "required": False} for name in optional if name]
+            + [{"type": "any", "name": name, "required": False} for name in others if name]
         )
-        for side, (columns, optional) in sides.items()
+        for side, (columns, others) in sides.items()
     }
     flavors = {"python_function": flavor}
     return {"flavors": flavors, "model_uuid": manifest["digest"], "signature": signature}

@@ -102,6 +102,20 @@ def test_objectives_costs_and_weights_find_a_rare_class():
     assert min(found) > 0.65
 
 
+def test_a_known_domain_with_no_expert_is_warned_of(tmp_path):
+    X, values, sites = clinics()
+    sites = np.where(np.arange(len(sites)) < 5, "tiny", sites)
+    with pytest.warns(UserWarning, match="tiny"):
+        model = AdaMERegressor([Ridge()], folds=2, domain_known=True).fit(X, values, sites)
+    with pytest.warns(UserWarning, match="no expert: 'tiny'"):
+        model.predict(X[:2], "tiny")
+    model.save(tmp_path / "model")
+    loaded, said = load(tmp_path / "model"), []
+    loaded.warn = said.append
+    loaded.predict(X[:2], sample_domain="tiny")
+    assert "no expert: 'tiny'" in said[0]
+
+
 @pytest.mark.filterwarnings("ignore:The gate stands in")
 def test_a_known_domain_reaches_the_estimator_the_folder_the_command_and_mlflow(tmp_path):
     from mlflow import pyfunc
@@ -110,7 +124,7 @@ def test_a_known_domain_reaches_the_estimator_the_folder_the_command_and_mlflow(
     model = AdaMERegressor(folds=2, domain_known=True, random_state=0).fit(X, values, sites)
     X = X[:4]
     given = ["small", "large", None, "new"]
-    with pytest.warns(UserWarning, match="new domains: 'new'"):
+    with pytest.warns(UserWarning, match="new domains.*: 'new'"):
         said = model.predict(X, sample_domain=given)
     np.testing.assert_array_equal(said[2:], model.predict(X)[2:])
     assert model.predict_gate(X, given)[:2].tolist() == [[0, 1], [1, 0]]

@@ -15,7 +15,7 @@ import requests
 
 from adame import load
 from adame.exported.folder import read_manifest
-from tests.projects import adame, copy_project, store
+from tests.projects import adame, copy_project, make_project, run_stages, set_params, store
 
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
@@ -119,3 +119,20 @@ def test_a_store_that_fails_costs_no_model(project):
     assert "export again to log it" in adame(project, "export", "model").ok().err
     assert load(project / "model").class_names == ("no", "yes")
     assert adame(project, "export", "model", "--register", "demo").code == 1
+
+
+def test_the_domain_and_the_id_reach_the_model_as_the_training_file_spells_them(tmp_path):
+    from mlflow import pyfunc
+
+    project = make_project(tmp_path / "project", "data.domain_known=true", "methods=[adame]")
+    rows = pd.read_csv(project / "data.csv").rename(columns={"domain": "Domain"})
+    rows = rows.assign(**{"Case ID": rows.index + 100, "place": rows.index % 3})
+    rows.to_csv(project / "data.csv", index=False)
+    set_params(project, "data.id=case id")
+    adame(run_stages(project), "export", tmp_path / "model", "--no-log").ok()
+    expected, served = (
+        load(tmp_path / "model").predict_frame(rows),
+        pyfunc.load_model(tmp_path / "model"),
+    )
+    for sent in (rows, rows.rename(columns=str.lower)):
+        pd.testing.assert_frame_equal(served.predict(sent), expected.reset_index(drop=True))
