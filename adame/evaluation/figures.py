@@ -182,8 +182,9 @@ def _why_withheld(
         )
     if unseen := [examples.domain_names[d] for d in counted if partition.clusters[d] < 0]:
         return (
-            f"The certificate is withheld on {split}: "
-            f"it has domains that were not trained on ({listing(unseen, 4)})."
+            f"The certificate is withheld on {split}: it has domains with too few training rows "
+            f"for an expert, or none ({listing(unseen, 4)}). Lower split.min_domain_rows, or "
+            "choose the others with data.domains."
         )
     return None
 

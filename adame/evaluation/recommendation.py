@@ -14,7 +14,10 @@ from adame.evaluation.summary import Evaluation
 from adame.methods.registry import METHODS, PER_DOMAIN
 
 RECOMMENDED, MAJORITY = "recommended", "majority"
-NO_ADVICE = "No row is recommended: split.scheme is train, or an earlier release made this."
+NO_ADVICE = (
+    "No row is recommended: split.scheme is train, or an earlier release made this and "
+    "`adame run` would add one."
+)
 _RARE = 0.3  # of an equal share
 _STEPS = ("worst-domain {}", "mean {} over the domains")
 
@@ -125,8 +128,10 @@ def _why(
         return f"{lead} A prediction needs {needs(chosen)}, against {models[best]} for {best}."
     if _narrow(chosen):
         return f"{lead} Every method that learns from all domains is clearly behind."
-    unmatched = ", and no cheaper method is known to match it" * (models[chosen] > 1)
-    return f"{lead} A prediction needs {needs(chosen)}{unmatched}."
+    rest = ", and no cheaper method is known to match it" * (models[chosen] > 1)
+    if tied := [name for name in worst if _narrow(name) and name not in lost]:
+        rest = f", though it is not clearly ahead of {tied[0]}"
+    return f"{lead} A prediction needs {needs(chosen)}{rest}."
 
 
 def _ranged(found: Interval, level: str = "95%") -> str:

@@ -97,6 +97,8 @@ def _show_errors(found: Comparison) -> None:
         "bold",
     )
     advice = "Choose by that." if len(measures) == 1 else "These two cannot be compared."
+    if found.a.refitted != found.b.refitted and found.a.held_out and found.b.held_out:
+        advice = "An earlier release counted one of them otherwise, so they cannot be compared."
     say(f"{advice} Choosing by the errors on {found.split} would spoil them as estimates.")
     others = {f"worst {title(name)}": change for name, change in found.metrics.items()}
     gap = f"difference, B - A [{found.level:.0%}, paired]"

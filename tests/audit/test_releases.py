@@ -3,6 +3,7 @@
 Add one for a new release with `python -m tests.audit.test_releases`.
 """
 
+import shutil
 import tarfile
 from importlib import metadata
 from pathlib import Path
@@ -40,9 +41,10 @@ def test_an_old_project_is_verified_traced_and_reported_again(old):
 
 
 def test_an_old_pool_is_weighed_again_as_it_was(old):
-    before = worst_errors(old)
+    before, copy = worst_errors(old), shutil.copytree(old.folder, old.folder.with_name("copy"))
     old("adame boost && adame evaluate && adame report").ok()
     assert worst_errors(old)["adame/test"] == pytest.approx(before["adame/test"], rel=0.02)
+    assert "cannot be compared" in " ".join(old(f"adame compare {copy}").ok().out.split())
 
 
 def test_an_old_model_predicts_what_it_did(old):

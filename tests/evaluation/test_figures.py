@@ -76,7 +76,7 @@ def test_an_unseen_domain_is_reported_and_withholds_the_certificate():
     )
     assert found.domains["west"].n == 60
     assert found.certificate is None
-    assert "not trained on (west)" in found.certificate_note
+    assert "for an expert, or none (west)" in found.certificate_note
 
 
 def test_a_domain_with_no_test_rows_is_named_beside_the_certificate():

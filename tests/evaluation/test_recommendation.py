@@ -68,6 +68,8 @@ def test_too_few_rows_never_make_majority_or_one_expert_win():
     methods = {"majority": (1, 0.3), "expert-east": (1, 0.25), "adame": (20, 0.35)}
     chosen, lost = advised(methods, rows=20)
     assert (chosen.row, lost) == ("adame/test", {})
+    tied = advised({"majority": (2, 0.3), "adame": (9, 0.3)}, rows=20)[0]
+    assert tied.why.endswith("though it is not clearly ahead of majority.")
     assert advised(methods, rows=3000)[0].row == "expert-east/test"
 
 

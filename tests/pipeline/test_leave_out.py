@@ -61,3 +61,19 @@ def test_each_refuses_what_differs_between_its_fits(each, tmp_path, setting):
     set_params(project, setting)
     done = adame(project, "split")
     assert done.code == 2 and "leave_out" in done.err
+
+
+def test_an_unseen_rows_model_keeps_the_errors_of_its_own_sources(each, tmp_path):
+    adame(each, "export", tmp_path / "model", "--row", "adame/unseen", "--no-log").ok()
+    found = json.loads(adame(each, "mixture", tmp_path / "model", "data.csv", "--json").ok().out)
+    tested = rows(each)["adame", "test"]["domains"]
+    assert {one["name"]: one["error"] for one in found["sources"]} == pytest.approx(
+        {name: one["mean"] for name, one in tested.items()}
+    )
+    assert "a fit that never saw it" in (tmp_path / "model" / "README.md").read_text()
+
+
+def test_results_with_no_split_in_common_are_not_compared(each, tmp_path):
+    developed = run_stages(make_project(tmp_path / "developed", "split.develop=true"))
+    ran = adame(developed, "compare", each)
+    assert ran.code == 2 and "the same splits" in " ".join(ran.err.split())

@@ -254,7 +254,7 @@ def test_many_domains_share_their_expert_s_line_in_the_gate_s_chart():
     examples = replace(examples, splits=np.where(examples.domains < 5, "test", examples.splits))
     made = make_evaluated(examples, methods=["adame"], max_domains=3)
     lines = gate_by_domain(made.evaluation, build_table("made", [made]).rows[0])
-    assert list(lines)[3:] == ["not trained on (5 domains)"]
+    assert list(lines)[3:] == ["no expert (5 domains)"]
     assert np.sum(list(lines.values()), axis=1) == pytest.approx(1, abs=1e-4)
 
 

@@ -81,7 +81,7 @@ def gate_by_domain(evaluation: Evaluation, row: Row) -> dict[str, list[float]]:
         return means
     together = defaultdict(list)
     for name in means:
-        together[evaluation.experts[name] or "not trained on"].append(name)
+        together[evaluation.experts[name] or "no expert"].append(name)
     return {
         f"{expert} ({len(names):,} domains)": np.average(
             [means[name] for name in names], 0, [row.domains[name].n for name in names]

@@ -32,6 +32,8 @@ class Side:
     measure: str
     held_out: float | None
     """The worst domain's `measure` on held-out training rows, by which to choose."""
+    refitted: bool
+    """Whether that is from a fit without each fold, which earlier releases did not make."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,10 @@ def compare(archive: Archive, a: Origin, b: Origin, row: str | None) -> Comparis
     left, right = _evaluated(archive, a), _evaluated(archive, b)
     row_a, row_b = _row(left, row or a.method or b.method), _row(right, row or b.method or a.method)
     if row_a.split != row_b.split:
-        raise InputError(f"One side ends with {row_a.id}, the other {row_b.id}. Choose with --row.")
+        names = (set(one[0].evaluation.split_names) for one in (left, right))
+        both = sorted(set.intersection(*names))
+        fix = f"Choose with --row {row_b.method}/{both[0]}" if both else "Give both the same splits"
+        raise InputError(f"One side ends with {row_a.id}, the other {row_b.id}. {fix}.")
     plain = "rmse" if "rmse" in row_b.metrics else "error"
     if plain not in row_a.metrics:
         raise InputError("One side predicts classes and the other values. Compare two of a kind.")
@@ -146,6 +151,7 @@ def _side(origin: Origin, replicates: Sequence[Evaluated], row: Row) -> Side:
         row.code_hash,
         row.measure,
         row.held_out.mean if row.held_out else None,
+        predictions.HELD_OUT_FILE in replicates[0].record.outputs,
     )
 
 
