@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 
 from adame import AdaMEClassifier, AdaMERegressor, load
 from adame.learners.base import Labels, Task, Workspace
+from adame.learners.frozen import encoders
 from adame.learners.frozen.learner import Frozen
 from adame.learners.kernels.learners import Hog, Patches
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm, Training
@@ -138,3 +139,23 @@ def test_a_table_with_texts_converts(tmp_path):
     for rows in (X, X[:1]):
         found = run(tmp_path, **typed(rows))["probabilities"]
         np.testing.assert_allclose(found, model.predict_proba(rows), atol=1e-4)
+
+
+@slow
+def test_the_gap_that_export_prints_is_to_an_encoder_in_bf16(tmp_path, monkeypatch):
+    fitted(Frozen().smoke(), "text")[0].bundle(tmp_path / "source")
+    [local_encoder] = (tmp_path / "source").iterdir()
+    monkeypatch.setattr(encoders, "has_fast_bf16", lambda device: True)
+    texts, labels, _ = toy("text", 32)  # so few that export checks them all
+    texts, folder = list(texts.items), tmp_path / "model"
+    pd.DataFrame({"text": texts, "label": labels}).to_csv(tmp_path / "data.csv", index=False)
+    family = f"finetune.families={{own: {{kind: frozen, model: {local_encoder}}}}}"
+    settings = family, "methods=[adame]", "data.domain=none", "train_q.learner={kind: tfidf}"
+    options = [word for setting in settings for word in ("--set", setting)]
+    adame(tmp_path, "init", "project", "--recipe", "tabular", "--data", "data.csv", *options).ok()
+    ran = adame(evaluated(tmp_path / "project"), "export", folder, "--onnx", "--no-log").ok()
+    tokens = Tokenizer.from_file(str(folder / "tokenizer.json")).encode_batch(texts)
+    ids, mask = (np.array([getattr(t, key) for t in tokens]) for key in ("ids", "attention_mask"))
+    found = run(folder, text=np.array(texts, object), input_ids=ids, attention_mask=mask)
+    gap = np.abs(found["probabilities"] - load(folder).predict_proba(texts)).max()
+    assert gap > 1e-5 and f"within {gap:.1g} of" in " ".join(ran.out.split())
