@@ -114,7 +114,7 @@ def _times(table: Table, column: pd.Series, feature: Feature) -> Floats:
     cells = read_cells(column)
     if feature.type == "date":
         values = read_days(cells, feature.order)
-        order = f"in the order {feature.order}" if feature.order else "with a clear day and month"
+        order = f"in the order {feature.order}" if feature.order else "as this column spells them"
         problem = f"is not a date {order}. Write it as 2024-01-31, or empty it."
     else:
         values = read_seconds(cells)

@@ -1,5 +1,6 @@
 """Decides the type of each feature column from all of its training cells, and says what it did."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -24,6 +25,7 @@ from adame.errors import InputError
 
 _FEW = 10  # so few distinct cells serve well as categories, whatever else they might be
 _SAMPLE = 1000
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # Thai, kana and Han
 
 
 def infer_inputs(
@@ -115,9 +117,12 @@ def _type(table: Table, column: pd.Series, cells: Cells) -> str:
         padded = cells.matching(CODE).any() and not cells.matching(".*[.,].*").any()
         return categories("leading zeros") if padded else "number"
     seasons = cells.matching(r"\d{4}-(1[3-9]|[2-9]\d|00)").any()  # beside 2012-13, 2010-11 is one
-    dates = (fits(np.isfinite(read_days(cells, order))) for order in ORDERS)
-    if 2 * cells.count(cells.matching(USUAL_DATE)) > filled or (any(dates) and not seasons):
+    if 2 * cells.count(cells.matching(USUAL_DATE)) > filled:
         return "date"
+    dates = 0 if seasons else max(cells.count(np.isfinite(read_days(cells, o))) for o in ORDERS)
+    if 2 * dates > filled:  # many a version or a grade, such as 10-5-20, spells a date by chance
+        nearly_all = dates == filled or (many and dates >= 0.95 * filled)
+        return "date" if nearly_all else categories("dates beside cells that are none")
     quantities, units = _units(cells)
     unit = units.most_common(1)[0][0] if units else ""
     known = read_cells(pd.Series([unit])).matching(KNOWN_UNIT).all()
@@ -155,7 +160,7 @@ def _words(table: Table, column: pd.Series, cells: Cells) -> str:
         problem = f"names image files. To learn from them, set data.image={title}."
         table.report(f": column {title!r} {problem}", image=title)
         return "ignore"
-    words = np.mean([len(value.split()) for value in sample])
+    words = np.mean([len(value.split()) + len(_UNSPACED.findall(value)) / 3 for value in sample])
     return (
         "text" if (varied and words >= 3) or (len(distinct) > 300 and words >= 10) else "category"
     )

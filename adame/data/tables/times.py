@@ -13,32 +13,41 @@ from adame.data.tables.cells import Cells
 
 ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
 _CLEAR = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%b %Y", "%Y %m")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH, _DAY, _YEAR = f"(?:{'|'.join(_MONTHS)})[a-z]*", r"\d\d?(?:st|nd|rd|th)?", r"\d\d(?:\d\d)?"
+_MONTHS = {
+    "jan": "jan(?:uary|uari?|v|vier|eiro)?|ene(?:ro)?|gen(?:naio)?|jän(?:ner)?",
+    "feb": "feb(?:r|ruary|ruari?|rero|braio|er)?|f[eé]v(?:r|rier|ereiro)?",
+    "mar": "mar(?:ch|s|zo|ço|ts)?|m(?:ä|ae)rz?|mrz|mrt|maart",
+    "apr": "apr(?:ile?)?|a[bv]r(?:il)?",
+    "may": "ma[iy]o?|mag(?:gio)?|mei|maj",
+    "jun": "jun(?:e|io?|ho)?|juin|giu(?:gno)?",
+    "jul": "jul(?:y|io?|ho)?|juil(?:l|let)?|lug(?:lio)?",
+    "aug": "aug(?:ust|ustus|usti)?|ao[uû]t|ago(?:sto)?",
+    "sep": "sep(?:t|tember|ti?embre)?|set(?:tembre|embro)?",
+    "oct": "o[ck]t(?:ober|obre|ubre)?|ott(?:obre)?|out(?:ubro)?",
+    "nov": "nov(?:ember|i?embre|embro)?",
+    "dec": "d[eé][cz](?:ember|embre|embro)?|dic(?:i?embre)?",
+}
+"""Whole words only: Marbella 1996 is a car, and no date."""
+_MONTH, _DAY, _YEAR = f"(?:{'|'.join(_MONTHS)})", r"\d\d?(?:st|nd|rd|th)?", r"\d\d(?:\d\d)?"
 _DOTTED = r"\d\d?\.\d\d?\.\d{4}"
 _CLOCK = r"(?:(?:t|,? |,? at )(?P<clock>\d.*))?"
 USUAL_DATE = rf"(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d){_CLOCK}"
 """Cells that can be nothing else, even if they name a day that does not exist."""
 _DATE = (
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+)?(?P<date>\d{4}[-/.]\d\d?[-/.]\d\d?|"
+    r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?[., ]+)?"
+    r"(?P<date>\d{4}[-/.]\d\d?[-/.]\d\d?|"
     rf"{_DOTTED}|\d\d\.\d\d\.\d\d|\d\d?[-/]\d\d?[-/]{_YEAR}|{_DAY}[-/. ]*{_MONTH}[-/., ]*{_YEAR}|"
     rf"{_MONTH}[-/. ]+{_DAY}[-/, ]+{_YEAR}|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?|"
-    rf"{_MONTH}[-., ]+\d{{4}}|\d{{4}}-\d\d|\d{{8}}){_CLOCK}"
+    rf"{_MONTH}[-., ]+\d{{4}}|(?:1[6-9]|2[01])\d\d-\d\d|\d{{8}}){_CLOCK}"
 )
-_FOREIGN = "ene|gen|jän f[eé]v m[aä]r|mrz|mrt|maa avr|abr mai|mag|mei juin|giu juil|lug aoû|ago set"
-_FOREIGN += " o[ktu]t nov d[eéi][cz]"
-"""How each month begins in French, German, Spanish, Italian, Portuguese and Dutch."""
-_RESPELLINGS = (
-    (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일] ?", r"\1/\2/\3 "),
-    (r"^(\d+)\. (\d+)\. (\d+)\.?", r"\1.\2.\3"),
-    (rf"^(\pL+ {_MONTH} +\d\d?) (\d\d:.*) (\d{{4}})$", r"\1 \3 \2"),  # as `date` prints it
-    (rf"^(\d\d/{_MONTH}/\d{{4}}):", r"\1 "),  # in a web server's log
-    (rf"^({_DAY})(?:er|\.)? (?:of |de )?(\pL+)\.?,? (?:de )?(\d{{4}})", r"\1 \2 \3"),
-    *(
-        (rf"^(\d\d?) (?:{starts})\pL* (\d{{4}})", rf"\1 {month} \2")
-        for month, starts in zip(_MONTHS, _FOREIGN.split(), strict=True)
-    ),
-)
+_RESPELLINGS = {
+    **{rf"(^|\PL)(?:{names})($|\PL)": rf"\1{month}\2" for month, names in _MONTHS.items()},
+    r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일] ?": r"\1/\2/\3 ",
+    r"^(\d+)\. (\d+)\. (\d+)\.?": r"\1.\2.\3",
+    rf"^({_DAY})(?:er)? (?:of |de )?({_MONTH})\.?,? (?:de )?": r"\1 \2 ",
+    rf"^(\pL+ {_MONTH} +\d\d?) (\d\d:.*) (\d{{4}})( [+-]\d+)?$": r"\1 \3 \2\4",  # `date` and git
+    rf"^(\d\d/{_MONTH}/\d{{4}}):": r"\1 ",  # a web server's log
+}
 _AMOUNT = r"\d+(?:\.\d+)?"
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "hh": 3600, "mm": 60, "ss": 1}
 _DURATION = (
@@ -61,7 +70,7 @@ def read_days(cells: Cells, order: str | None) -> Floats:
         # 01.02.2024 has its day first wherever it is in use, unless the column says otherwise.
         days = _parse(dates, "%m.%d.%Y" if order == "mdy" else "%d.%m.%Y")
         words = dates.str.replace(r"(\d)(?:st|nd|rd|th)", r"\1", regex=True)
-        words = words.str.replace(r"([a-z]{3})[a-z]*", r" \1 ", regex=True)
+        words = words.str.replace(r"([a-z]{3})", r" \1 ", regex=True)
         words = words.str.replace(r"[-/., ]+", " ", regex=True).str.strip()
         for form in (*ORDERS.get(order or "", ()), *_CLEAR):
             days = np.where(np.isnat(days), _parse(words, form), days)
@@ -72,10 +81,11 @@ def read_days(cells: Cells, order: str | None) -> Floats:
 
 
 def _respelt(cells: Cells) -> Cells:
-    """With dates from logs and from other languages in a spelling that `_DATE` knows."""
-    odd = cells.matching(r".{0,40}\d{4}.{0,30}") & ~cells.matching(_DATE)
+    """With each month in three letters, and the dates of logs in a spelling that `_DATE` knows."""
+    names = "|".join(_MONTHS.values())
+    odd = cells.matching(rf"(?:.{{0,20}}\PL)?(?:{names})\PL.{{0,40}}|\d+(?: ?[年년]|\. ).{{0,40}}")
     text = cells.text.filter(odd)
-    for pattern, usual in _RESPELLINGS:
+    for pattern, usual in _RESPELLINGS.items():
         text = pc.replace_substring_regex(text, pattern, usual)
     text = pc.replace_with_mask(cells.text, odd, pc.utf8_rtrim_whitespace(text))
     return replace(cells, text=text)
@@ -89,7 +99,7 @@ def calendar_of(days: Floats) -> dict[str, pd.Series]:
     weekdays = ("thu", "fri", "sat", "sun", "mon", "tue", "wed")  # 1970 began on a Thursday
     return {
         part: pd.Series(np.array(names, object)[count % len(names)], dtype=object).where(known)
-        for part, names, count in (("month", _MONTHS, months), ("weekday", weekdays, whole))
+        for part, names, count in (("month", [*_MONTHS], months), ("weekday", weekdays, whole))
     }
 
 

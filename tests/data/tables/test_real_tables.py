@@ -74,6 +74,34 @@ def test_quantities_are_numbers(messy, name, first):
     assert inspect(examples).as_json()["numeric"] == ["noise", *first]
 
 
+def beside_others(cells, folder):
+    rows = np.arange(len(cells))
+    table = pd.DataFrame({"seen": cells, "size": rows, "label": rows % 2, "domain": rows % 3})
+    table.to_csv(folder / "table.csv", index=False)
+    return read_examples(folder / "table.csv", Columns()).inputs
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{car} {year}" for car in ("Octavia", "Marea", "Marbella") for year in range(1995, 2003)],
+        [f"{town} {n}/1/2024" for town in ("Monterey", "Sunnyvale") for n in range(13, 25)],
+        [f"{n}{name}{n + 40}" for name in ("mary", "jane") for n in range(1, 13)],
+        [f"{9000 + 7 * n}-{n % 12 + 1:02}" for n in range(24)],
+        [f"{year}.{n}.{patch}" for year in (2021, 2022) for n in (1, 2, 3) for patch in range(4)],
+    ],
+    ids=lambda cells: cells[0],
+)
+def test_names_and_codes_that_begin_like_dates_stay_categories(cells, tmp_path):
+    assert beside_others(cells, tmp_path).frame["seen"].tolist() == [one.lower() for one in cells]
+
+
+def test_prose_with_no_spaces_is_text_and_short_names_are_not(tmp_path):
+    prose = [f"这件衣服的质量很好我买了{n}件" for n in range(24)]
+    assert list(beside_others(prose, tmp_path).parts) == ["seen"]
+    assert not beside_others([f"北京市{n}区" for n in range(24)], tmp_path).parts
+
+
 MONTHS = {
     "{d} {m} {y}": "janvier février mars avril mai juin juillet août septembre octobre novembre "
     "décembre",
@@ -86,6 +114,8 @@ MONTHS = {
     "{d:02} de {m} de {y}": "janeiro fevereiro março abril maio junho julho agosto setembro "
     "outubro novembro dezembro",
     "{d} {m}. {y}": "jan feb mrt apr mei jun jul aug sep okt nov dec",
+    "{d:02}-{m}-%y": "janv. févr. mars avr. mai juin juil. août sept. oct. nov. déc.",
+    "{d:02}-{m}-{y}": "Jan Feb Mrz Apr Mai Jun Jul Aug Sep Okt Nov Dez",
 }
 
 
@@ -93,6 +123,7 @@ MONTHS = {
     "spelling",
     [
         *MONTHS,
+        "%a %b %e %H:%M:%S %Y +0000",
         *("%a %b %e %H:%M:%S %Y", "%a %b %d %H:%M:%S +0000 %Y", "%d/%b/%Y:%H:%M:%S +0000"),
         *("%d. %m. %Y", "%Y. %m. %d.", "%d of %B %Y", "{y}年%-m月{d}日", "{y}년 %m월 {d}일 %H:%M"),
     ],
@@ -103,9 +134,7 @@ def test_dates_are_read_as_logs_and_other_languages_spell_them(spelling, tmp_pat
     cells = [
         one.strftime(spelling).format(d=one.day, m=names[one.month - 1], y=one.year) for one in days
     ]
-    table = pd.DataFrame({"seen": cells, "label": days.day % 2, "domain": days.month % 2})
-    table.to_csv(tmp_path / "table.csv", index=False)
-    read = read_examples(tmp_path / "table.csv", Columns()).inputs.frame["seen" + DAYS]
+    read = beside_others(cells, tmp_path).frame["seen" + DAYS]
     assert pd.to_datetime(read, unit="D").tolist() == days.tolist()
 
 
@@ -186,7 +215,7 @@ def test_prediction_guesses_nothing(read):
         (read(["5 kg"]), ["11 lb"], "'11 lb' is not a finite number in 'kg'"),
         (read(["5%"]), ["7.8"], "in '%'"),
         (read(["31/01/2024"]), ["01/31/2024"], "in the order dmy"),
-        (read(["2024-01-31"]), ["01/02/2024"], "clear day and month"),
+        (read(["2024-01-31"]), ["01/02/2024"], "as this column spells them"),
     ]:
         with pytest.raises(InputError, match=message):
             later(examples, *cells)
