@@ -59,7 +59,7 @@ TRUNKS = {
         train=Training(epochs=2, head_epochs=0.1, batch_size=16),
     ),
 }
-RATES = {"pacs": (5e-4, 1.5e-3, 4e-3), "sentiment": (5e-5, 1.2e-4, 3e-4)}
+RATES = {"pacs": (5e-4, 1.5e-3, 4e-3, 1e-2), "sentiment": (2e-5, 5e-5, 1.2e-4, 3e-4)}
 BESIDE = {"pacs": Frozen(model="resnet18.a1_in1k", size=64, head="rbf"), "sentiment": Tfidf()}
 BOOST = BoostParams(floor=0.5, shrink=2000, weak_learner=WeakLearnerParams(calls=0))
 RECIPES = {
