@@ -7,6 +7,7 @@ import sys
 from typing import Annotated
 
 import typer
+from configobj import ConfigObj, ConfigObjError
 
 from adame.data.sources.locations import locate_existing
 from adame.errors import InputError
@@ -71,6 +72,11 @@ def _check_pipeline(project: Project) -> None:
         needed, held = text.partition("\nmetrics:")[0].strip().encode(), file.read_bytes().strip()
         if name != ".dvc/config" and held != needed and needed.startswith(held):
             raise InputError(f"{name} is cut short. To write it again: `rm {name} && adame run`.")
+    try:
+        ConfigObj(str(project.root / ".dvc" / "config"), encoding="utf-8")
+    except (ConfigObjError, UnicodeError):  # DVC would give a traceback
+        fix = "Restore it from git, or for one with no remote: `rm .dvc/config && adame run`"
+        raise InputError(f".dvc/config is damaged. {fix}.") from None
 
 
 def _repro(project: Project, display: Display) -> int:

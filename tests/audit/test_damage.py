@@ -86,6 +86,7 @@ def test_the_advice_works(sh, reproduced, pattern, how, command):
     [
         ("dvc.yaml", "run"),
         pytest.param("stage.sh", "run", marks=pytest.mark.slow),
+        pytest.param(".dvc/config", "run", marks=pytest.mark.slow),
         pytest.param(".dvc/config", "compare HEAD workspace", marks=pytest.mark.slow),
     ],
 )
@@ -133,3 +134,12 @@ def test_damage_to_what_only_saves_time_costs_only_time(project):
     for stage in ("download", "finetune", "report", "sync"):
         assert "Warning: The MLflow" not in adame(project, stage).ok().err
     assert figures(project) == before
+
+
+def test_sync_restores_lost_artifacts_but_never_from_a_damaged_file(sh):
+    page, content = harm(sh.folder, "mlartifacts/**/report.html", "cut")
+    record, _ = harm(page.parent, "run.json", "deleted")
+    [kept] = sh.folder.glob("mlartifacts/**/predictions.npz")
+    _, whole = harm(sh.folder, "outputs/evaluate/0/predictions.npz", "cut")
+    sh("adame sync").ok()
+    assert (page.read_bytes(), kept.read_bytes(), record.exists()) == (content, whole, True)

@@ -3,12 +3,14 @@
 import json
 import math
 from collections import Counter
-from pathlib import Path, PurePosixPath
+from collections.abc import Sequence
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from adame.experiment.project.records import RECORD, Record, Run, write_record
 from adame.experiment.tracking.store import PARENT_TAG, UPSTREAM_TAG, Store, run_page
+from adame.hashing import digest_file
 
 if TYPE_CHECKING:
     from mlflow.entities import Run as StoredRun
@@ -73,15 +75,7 @@ class Publisher:
         record, client = self.record, self.store.client
         self.send_metrics()
         self.describe()
-        # With its record, a run can be traced and compared after its outputs are gone.
-        with TemporaryDirectory() as scratch:
-            write_record(record, Path(scratch))
-            client.log_artifact(self.ids[record.run.id], str(Path(scratch) / RECORD))
-        for name in record.artifacts:
-            if (folder / name).is_file():
-                parent = str(PurePosixPath(name).parent)
-                within = None if parent == "." else parent
-                client.log_artifact(self.ids[record.run.id], str(folder / name), within)
+        _log_artifacts(self.store, self.ids[record.run.id], record, folder, record.artifacts)
         # The parent ends last, so its status says that everything has arrived.
         for run in (*record.run.children, record.run):
             client.set_terminated(self.ids[run.id], record.status, record.ended)
@@ -112,6 +106,37 @@ class Publisher:
                 links.append(f"[{step}]({run_page(info.experiment_id, info.run_id)[1:]})")
         sources = f" Made from {', '.join(links)}." if links else ""
         return {**tags, NOTE_TAG: f"`{self.record.step.command}`.{sources}"}
+
+
+def _log_artifacts(
+    store: Store, run_id: str, record: Record, folder: Path, names: Sequence[str]
+) -> None:
+    # With its record, a run can be traced and compared after its outputs are gone.
+    with TemporaryDirectory() as scratch:
+        write_record(record, Path(scratch))
+        store.client.log_artifact(run_id, str(Path(scratch) / RECORD))
+    for name in names:
+        if (folder / name).is_file():
+            store.client.log_artifact(run_id, str(folder / name), name.rpartition("/")[0] or None)
+
+
+def restore_artifacts(store: Store, record: Record, folder: Path) -> bool:
+    """Log those again that the store has lost or cut short, if the files here are whole."""
+    if (stored := store.find(record.run.id)) is None:
+        return False
+    run_id, parents = stored.info.run_id, {name.rpartition("/")[0] for name in record.artifacts}
+    listed = (store.client.list_artifacts(run_id, parent or None) for parent in {"", *parents})
+    sizes = {one.path: one.file_size for found in listed for one in found}
+    lost = [
+        name
+        for name in record.artifacts
+        if (file := folder / name).is_file()
+        and sizes.get(name) != file.stat().st_size
+        and digest_file(file) == record.outputs.get(name)
+    ]
+    if needed := bool(lost) or RECORD not in sizes:
+        _log_artifacts(store, run_id, record, folder, lost)
+    return needed
 
 
 def hash_tags(record: Record) -> dict[str, str]:

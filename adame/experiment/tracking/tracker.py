@@ -26,7 +26,7 @@ from adame.experiment.project.records import (
     write_record,
 )
 from adame.experiment.tracking.overview import nest_runs
-from adame.experiment.tracking.publishing import Publisher, restate_metrics
+from adame.experiment.tracking.publishing import Publisher, restate_metrics, restore_artifacts
 from adame.experiment.tracking.store import Store, StoreError
 from adame.hashing import digest
 from adame.storage import read_json, write_json
@@ -111,7 +111,7 @@ class Tracker:
 def sync(store: Store, thorough: bool = False) -> int:
     """Log the runs that the store lacks, and close those of killed stages. Returns how many.
 
-    Receipts are trusted unless `thorough`, which also puts edited metrics right.
+    Receipts are trusted unless `thorough`, which also puts edited metrics and lost artifacts right.
     """
     store.relocate()
     count = 0
@@ -119,7 +119,8 @@ def sync(store: Store, thorough: bool = False) -> int:
         known = {} if thorough else store_ids(store)
         for record, folder in stored_records(store.project):
             if record.run.id not in known:
-                count += _complete(store, record, folder)
+                logged = _complete(store, record, folder)
+                count += logged or (thorough and restore_artifacts(store, record, folder))
         for record, journal in _abandoned(store):
             if record.run.id not in store_ids(store):
                 count += _complete(store, record, journal)
