@@ -15,7 +15,7 @@ from adame.evaluation.predictions import eval_answers
 from adame.evaluation.summary import held_out_figures
 from adame.jobs.queue import MemoryQueue
 from adame.learners.tabular.linear import Linear
-from adame.learners.tabular.trees import BoostedTrees
+from adame.learners.tabular.trees import BoostedTrees, ExtraTrees
 from adame.methods.aim import check_aim
 from adame.methods.baselines.majority import majority
 from adame.methods.baselines.single import erm
@@ -237,9 +237,17 @@ def test_a_linear_expert_follows_a_small_domain_with_a_slope_of_its_own(loss):
 def test_a_few_wild_labels_do_not_move_a_median(wild):
     examples, truth = values_of(lambda x, domains: 2 * x, (500, 400))
     examples = replace(examples, labels=np.where(np.arange(900) % 20, examples.labels, wild))
-    context = fitting(examples, loss="absolute")
+    families = {"linear": Linear(), "forest": ExtraTrees(trees=10)}
+    context = fitting(examples, FinetuneParams(families), loss="absolute")
     found = answers(context, examples, adame)[0].predicted
     assert np.abs(found - truth[context.trainer.partition.eval_rows]).mean() < 0.1
+
+
+def test_labels_that_are_zero_but_for_rounding_do_not_set_the_scale():
+    examples, _ = values_of(lambda x, domains: 100 * (x > 1.5), (500, 400))
+    dust = np.random.default_rng(0).normal(0, 1e-14, 900)
+    examples = replace(examples, labels=np.where(examples.labels > 50, examples.labels, dust))
+    assert 50 < fitting(examples, loss="absolute").trainer.partition.scaling[1] < 70
 
 
 def test_views_rules_and_halves_are_stored(tmp_path):

@@ -14,7 +14,8 @@ Scheme: TypeAlias = Literal["crossfit", "holdout", "train"]
 TRAIN = "train"
 UNUSED = ""
 _FEWEST_FIT_ROWS = 500
-_NORMAL_SPREAD = 1.4826  # a normal law's standard deviation, in median distances from its centre
+_NORMAL_GAP = 1.645  # nine tenths of a normal law lie within so many standard deviations
+_WILD = 1e4  # in spreads: a median does not mind the cut, and forests store half precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +61,16 @@ class Partition:
         if not (self.by_median and np.ptp(values)):
             return np.array([values.mean(), values.std() or 1.0])
         gaps = np.abs(values - (centre := np.median(values)))
-        return np.array([centre, _NORMAL_SPREAD * np.median(gaps[gaps > 0])])
+        gaps = gaps[gaps > 1e-12 * gaps.max()]  # most labels may be equal, but for rounding
+        return np.array([centre, np.quantile(gaps, 0.9, method="lower") / _NORMAL_GAP])
 
     @cached_property
     def targets(self) -> NDArray[Any]:
         """(n,) what models learn: the classes, or the standardised values."""
-        scaling = self.scaling
-        return self.labels if scaling is None else (self.labels - scaling[0]) / scaling[1]
+        if self.scaling is None:
+            return self.labels
+        standard: Floats = (self.labels - self.scaling[0]) / self.scaling[1]
+        return standard.clip(-_WILD, _WILD)
 
     def weights_of(self, rows: Ints) -> Floats:
         """Of training rows, with mean 1."""
