@@ -93,7 +93,10 @@ def read_training(X: Any, as_given: bool) -> Inputs | None:
     table = frame_table(frame, "X")
     inputs = infer_inputs(table, table.read(list(types)), types, Columns())
     if table.problems and not as_given:
-        advice = " Convert such a column first, as with pd.to_datetime or astype('category')."
+        advice = (
+            " An estimator has no such keys: correct the cells, or convert the column first, as "
+            "with pd.to_numeric, pd.to_datetime or astype('category')."
+        )
         raise InputError(f"{TableError(table.problems)}{advice}")
     return None if table.problems else replace(inputs, schema=schema_of(inputs, Columns()))
 

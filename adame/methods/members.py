@@ -42,6 +42,9 @@ class Member:
     views: tuple["Member", ...] = ()
     """With `view` 0, the same models asked as each domain."""
 
+    def __repr__(self) -> str:
+        return f"<Member {self.name} of {len(self.models)} models>"
+
     @classmethod
     def unscored(cls, name: str, models: Sequence[Trained], clip: float, outputs: int) -> "Member":
         """A member that is only there to predict."""

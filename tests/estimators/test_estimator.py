@@ -54,6 +54,12 @@ def test_serves_the_domain_that_one_model_gives_up():
     assert (model.domains_[model.predict_gate(new_X).argmax(axis=1)] == new_sites).mean() > 0.98
 
 
+def test_members_print_as_their_names():
+    X, y, sites = two_sites()
+    members = linear().fit(X, y, sample_domain=sites).members_
+    assert repr(members[0]) == f"<Member {members[0].name} of 3 models>"
+
+
 def test_a_member_that_memorises_earns_nothing_from_rows_or_groups_that_it_saw():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(150), 3)
