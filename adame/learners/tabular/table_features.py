@@ -19,6 +19,7 @@ from adame.storage import read_json, write_json
 
 OUTLIER = 8.0  # in standard deviations: a mistyped cell must not decide a linear score alone
 _DENSE_WIDTH = 256
+_FEW, _FAR, _STRAY = 20, 100, 0.005
 _READ: WeakKeyDictionary[Features, dict[Any, Any]] = WeakKeyDictionary()
 
 
@@ -137,9 +138,13 @@ def _fit_number(name: str, values: Floats) -> Number:
     values = values[np.isfinite(values)].clip(-1e150, 1e150)
     if not len(values):
         return Number(name, 0.0, 1.0)
+    if len(distinct := np.unique(values)) > _FEW:  # a code such as -9999999 may fill many cells
+        first, last = np.quantile(distinct, [0.1, 0.9])
+        near = np.abs(values - (first + last) / 2) <= _FAR * (last - first)
+        values = values[near] if near.mean() < 1 - _STRAY else values
     # One stray value would otherwise flatten all the others to zero.
-    low = np.quantile(values, 0.005, method="higher")
-    high = np.quantile(values, 0.995, method="lower")
+    low = np.quantile(values, _STRAY, method="higher")
+    high = np.quantile(values, 1 - _STRAY, method="lower")
     if low < high:
         values = values.clip(low, high)
     varies = values.min() < values.max()
