@@ -17,7 +17,7 @@ from adame.methods.params import (
 FIT_ROWS = 30_000
 _FAMILIES: dict[str, AnyLearner] = {
     "trees": BoostedTrees(),
-    "linear": Linear(),
+    "linear": Linear(loosen=True),
     "mlp": Mlp(),
     "extra-trees": ExtraTrees(),
 }

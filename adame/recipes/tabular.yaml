@@ -15,7 +15,7 @@ split:
 finetune:
   families:  # under a time_limit, in this order
     trees: {kind: trees}
-    linear: {kind: linear}
+    linear: {kind: linear, loosen: true}
     mlp: {kind: mlp}
     extra-trees: {kind: extra-trees}
   told: [trees, mlp, extra-trees]  # the linear model adapts an expert to each domain's own rows

@@ -275,3 +275,27 @@ for learner in (BoostedTrees, ExtraTrees, Forest, Linear, Mlp, Tfidf):
 print(bool({"torch", "timm", "transformers"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_a_loosened_linear_model_learns_a_category_with_few_rows_for_each_value():
+    random = np.random.default_rng(0)
+    shops, effects = random.integers(100, size=1200), random.normal(size=100)
+    inputs, values = as_table({"shop": [f"s{shop}" for shop in shops]}), effects[shops]
+    noisy = Values(values[:800] + random.normal(0, 0.1, 800), absolute=False)
+    task = Task(inputs, np.arange(800), noisy, 1, 0)
+
+    def error(learner):
+        model = learner.fit(task, Workspace()).model
+        found = model.scores(inputs, np.arange(800, 1200), Workspace())[:, 0]
+        return np.abs(found - values[800:]).mean()
+
+    assert error(Linear(loosen=True)) < 0.1 < 0.4 < error(Linear())
+
+
+@each_learner
+def test_a_code_for_missing_cells_does_not_flatten_its_column(learner):
+    x = np.random.default_rng(0).normal(size=400)
+    coded = np.arange(400) % 40 == 0
+    inputs, labels = as_table({"x": np.where(coded, -999_999_999, x)}), (x > 0).astype(int)
+    found = train(learner, inputs, labels).scores(inputs, np.arange(400), Workspace())
+    assert (found.argmax(axis=1) == labels)[~coded].mean() > 0.9

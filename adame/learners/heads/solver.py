@@ -66,7 +66,7 @@ def solve_linear(
     return Solution(head, norm * problem.radius, flops, thinned(problem.losses))
 
 
-def loosened_penalty(features: Any, task: Task, start: Head, penalty: float) -> float:
+def loosened_penalty(features: Any, task: Task, start: Head | None, penalty: float) -> float:
     """`penalty`, divided by ten for as long as that clearly lowers the cross-validated loss.
 
     One penalty cannot suit both a domain that differs by noise and one with a rule of its own.

@@ -17,6 +17,7 @@ class Linear:
 
     kind: Literal["linear"] = setting("linear", "Logistic regression on a table's columns.")
     penalty: float = setting(20.0, "L2 penalty on the weights, against the summed loss.", gt=0)
+    loosen: bool = setting(False, "Lower `penalty` where cross-validation clearly calls for that.")
     adapt_penalty: float = setting(
         100.0,
         "L2 penalty on an adapted model's distance from the one that it starts at. "
@@ -33,7 +34,11 @@ class Linear:
 
         if start is None:
             table = TableFeatures.fit(task.inputs, task.rows, self.max_categories)
-            return fit_head(table, task, workspace, self.penalty)
+            penalty = self.penalty
+            if self.loosen:  # a category with few rows for each value needs far less
+                seen = table.transform(task.inputs, task.rows, workspace)
+                penalty = loosened_penalty(seen, task, None, penalty)
+            return fit_head(table, task, workspace, penalty)
         seen = start.features(task.inputs, task.rows, workspace)
         penalty = loosened_penalty(seen, task, start.head, self.adapt_penalty)
         return fit_head(start.featuriser, task, workspace, penalty, start.head)
