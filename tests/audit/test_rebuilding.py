@@ -29,9 +29,9 @@ def patched(reproduced, tmp_path_factory):
         file.write("# An uncommitted thought.\n")
     with (folder / "source/adame_stages/boost.py").open("a") as file:
         file.write(
-            "\n\nimport adame.methods.saving as saving, dataclasses\n"
-            "save = saving.save_ensembles\n"
-            "saving.save_ensembles = lambda found, folder: save(\n"
+            "\n\nimport dataclasses\n"
+            "save = save_ensembles\n"
+            "save_ensembles = lambda found, folder: save(\n"
             "    {k: dataclasses.replace(v, alpha=v.alpha[::-1]) for k, v in found.items()},\n"
             "    folder)\n"
         )

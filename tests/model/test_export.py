@@ -66,7 +66,7 @@ def test_the_card_and_the_manifest_hold_the_rows_figures_and_origin(shipped, fol
     [row] = [row for row in table(shipped)["rows"] if row["id"] == "adame/test"]
     card, source = (folder / "README.md").read_text(), read_manifest(folder)["provenance"]
     for name, own in row["domains"].items():
-        escaped = name.replace("&", "\\&")
+        escaped = name.replace("&", "&amp;")
         assert f"| {escaped} | {own['n']} | {own['mean']:.3f} |" in card
     assert f"Certificate: {np.ceil(row['certificate'] * 1000) / 1000:.3f}" in card
     assert [source["run"]] == row["runs"] and row["runs"][0] in card
