@@ -86,7 +86,6 @@ def test_the_advice_works(sh, reproduced, pattern, how, command):
     [
         ("dvc.yaml", "run"),
         pytest.param("stage.sh", "run", marks=pytest.mark.slow),
-        pytest.param(".dvc/config", "run", marks=pytest.mark.slow),
         pytest.param(".dvc/config", "compare HEAD workspace", marks=pytest.mark.slow),
     ],
 )
@@ -143,3 +142,9 @@ def test_sync_restores_lost_artifacts_but_never_from_a_damaged_file(sh):
     _, whole = harm(sh.folder, "outputs/evaluate/0/predictions.npz", "cut")
     sh("adame sync").ok()
     assert (page.read_bytes(), kept.read_bytes(), record.exists()) == (content, whole, True)
+
+
+@pytest.mark.slow
+def test_a_config_that_dvc_cannot_parse_is_named(sh):
+    (config := sh / ".dvc/config").write_text("[cor")
+    sh(advice(sh("adame run"), config)).ok()
