@@ -135,6 +135,7 @@ def test_damage_to_what_only_saves_time_costs_only_time(project):
     assert figures(project) == before
 
 
+@pytest.mark.slow
 def test_sync_restores_lost_artifacts_but_never_from_a_damaged_file(sh):
     page, content = harm(sh.folder, "mlartifacts/**/report.html", "cut")
     record, _ = harm(page.parent, "run.json", "deleted")

@@ -40,6 +40,7 @@ def test_an_old_project_is_verified_traced_and_reported_again(old):
     assert worst_errors(old) == pytest.approx(before)
 
 
+@pytest.mark.slow
 def test_an_old_pool_is_weighed_again_as_it_was(old):
     before, copy = worst_errors(old), shutil.copytree(old.folder, old.folder.with_name("copy"))
     old("adame boost && adame evaluate && adame report").ok()

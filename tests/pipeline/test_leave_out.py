@@ -73,6 +73,7 @@ def test_an_unseen_rows_model_keeps_the_errors_of_its_own_sources(each, tmp_path
     assert "a fit that never saw it" in (tmp_path / "model" / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_results_with_no_split_in_common_are_not_compared(each, tmp_path):
     developed = run_stages(make_project(tmp_path / "developed", "split.develop=true"))
     ran = adame(developed, "compare", each)
