@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from adame.errors import InputError, NewerFormatError
+from adame.migrations import newest_version, upgrade
+
+_RESTORE = "Restore it, or make it again."
 
 
 @contextmanager
@@ -68,26 +71,31 @@ def write_zip(path: Path, files: Mapping[str, bytes]) -> None:
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
-def write_json(path: Path, content: Mapping[str, Any], version: int = 1) -> None:
-    text = json.dumps({"format": version, **content}, indent=2, ensure_ascii=False)
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    """Write `content` in the newest version of its format, which the file's name selects."""
+    stored = {"format": newest_version(path.name), **content}
+    text = json.dumps(stored, indent=2, ensure_ascii=False)
     with atomic(path) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")
 
 
-def read_json(
-    path: Path, version: int = 1, fix: str = "Restore it, or make it again."
-) -> dict[str, Any]:
-    """Read what `write_json` wrote, less its `format` key. `version` is the newest one known."""
+def read_json(path: Path, fix: str = _RESTORE) -> dict[str, Any]:
+    """Read what any release's `write_json` wrote, as the newest version has it."""
+    return upgrade(path.name, *read_as_stored(path, fix))
+
+
+def read_as_stored(path: Path, fix: str = _RESTORE) -> tuple[dict[str, Any], int]:
+    """A file's content and version before any migration, for a caller that checks its hash."""
     try:
         content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
-        found = int(content.pop("format"))
+        version = int(content.pop("format"))
     except FileNotFoundError:
         raise InputError(f"{path} is missing. {fix}") from None
     except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is damaged. {fix}") from None
-    if found > version:
-        raise newer_format(path, found, version)
-    return content
+    if version > newest_version(path.name):
+        raise newer_format(path, version, newest_version(path.name))
+    return content, version
 
 
 def newer_format(path: Path, found: int, known: int) -> NewerFormatError:

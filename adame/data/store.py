@@ -48,13 +48,12 @@ def save_examples(examples: Examples, folder: Path) -> None:
         "skipped": [asdict(skipped) for skipped in examples.skipped],
         **{name: getattr(examples, name) for name in (*_EXAMPLES_NAMES, "official_splits")},
     }
-    version = 2 if examples.is_regression or examples.weights is not None else 1
-    write_json(folder / "examples.json", about, version)
+    write_json(folder / "examples.json", about)
 
 
 def load_examples(folder: Path, root: Path) -> Examples:
     """`root` is the project's folder, from which a relative `data.path` starts."""
-    about = read_json(folder / "examples.json", 2)
+    about = read_json(folder / "examples.json")
     inputs = load_inputs(folder, root)
     with _reading(folder / "examples.parquet") as path:
         table = _read_table(path)
@@ -73,7 +72,7 @@ def load_examples(folder: Path, root: Path) -> Examples:
 
 def load_inputs(folder: Path, root: Path) -> Inputs:
     """The inputs of the examples in `folder`. No file that holds a label is opened."""
-    about = read_json(folder / "inputs.json", 2)
+    about = read_json(folder / "inputs.json")
     schema = Schema.from_json(about["schema"]) if "schema" in about else None
     return replace(_load_rows(folder, root, about), schema=schema)
 
@@ -110,11 +109,11 @@ def save_partition(partition: Partition, folder: Path) -> None:
     with atomic(folder / "partition.npz") as scratch:
         np.savez_compressed(scratch, **arrays)
     about = {name: getattr(partition, name) for name in _PARTITION_FACTS}
-    write_json(folder / "partition.json", about, 2)
+    write_json(folder / "partition.json", about)
 
 
 def load_partition(folder: Path) -> Partition:
-    about = read_json(folder / "partition.json", 2)
+    about = read_json(folder / "partition.json")
     with _reading(folder / "partition.npz") as path, path.open("rb") as file:
         about |= {name: tuple(about[name]) for name in ("class_names", "domain_names", "clusters")}
         return Partition(**about, **np.load(file))
@@ -141,7 +140,7 @@ def _save_inputs(inputs: Inputs, folder: Path) -> None:
     else:
         _pack(inputs.items, folder)
     _write_table(folder / "inputs.parquet", columns)
-    write_json(folder / "inputs.json", about, 2 if about.get("parts") else 1)
+    write_json(folder / "inputs.json", about)
 
 
 def _pack(items: Sequence[bytes | Path], folder: Path) -> None:

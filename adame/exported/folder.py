@@ -11,10 +11,9 @@ from typing import Any
 
 from adame.errors import InputError
 from adame.hashing import digest, digest_file, digest_files
-from adame.storage import read_json, write_json, write_zip
+from adame.migrations import upgrade
+from adame.storage import read_as_stored, write_json, write_zip
 
-FORMAT = 3
-"""It added `PACKED`."""
 MANIFEST = "manifest.json"
 MODELS = "models"
 """Holds a numbered folder for each trained model."""
@@ -69,7 +68,7 @@ def model_files(folder: Path, number: int) -> Iterator[Path]:
 def write_manifest(folder: Path, content: Mapping[str, Any]) -> None:
     """Vouch for the files that are in `folder` now. Those written later may be edited."""
     content = {**content, "files": digest_files(folder)}
-    write_json(folder / MANIFEST, {**content, "digest": digest(content)}, FORMAT)
+    write_json(folder / MANIFEST, {**content, "digest": digest(content)})
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -79,10 +78,10 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise InputError(
             f"{folder} is not a model: it has no {MANIFEST}. Give one that `adame export` wrote."
         )
-    manifest = read_json(folder / MANIFEST, FORMAT, _FIX)
+    manifest, version = read_as_stored(folder / MANIFEST, _FIX)
     if manifest.get("digest") != digest({k: v for k, v in manifest.items() if k != "digest"}):
         raise _damaged(folder, f"{MANIFEST} has changed since it was exported")
-    return manifest
+    return upgrade(MANIFEST, manifest, version)
 
 
 def check_files(folder: Path, manifest: Mapping[str, Any]) -> None:

@@ -20,9 +20,6 @@ from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member
 from adame.storage import link_folder, read_json, write_json
 
-FORMAT = 3
-"""Format 1 has no views, rules, halves or fallbacks. Before 3, no values are scaled by median."""
-
 
 def predates_median(folder: Path) -> bool:
     return bool(json.loads((folder / "members.json").read_bytes())["format"] < 3)
@@ -53,12 +50,12 @@ def save_members(members: Sequence[Member], folder: Path) -> None:
                 ],
             }
         )
-    write_json(folder / "members.json", {"members": entries}, FORMAT)
+    write_json(folder / "members.json", {"members": entries})
 
 
 def load_members(folder: Path) -> list[Member]:
     members = []
-    for index, entry in enumerate(read_json(folder / "members.json", FORMAT)["members"]):
+    for index, entry in enumerate(read_json(folder / "members.json")["members"]):
         fit, evaluated = (folder / "scores" / f"{index}-{side}.npy" for side in ("fit", "eval"))
         models = tuple(
             Trained(folder=folder / "models" / model["key"], seconds=0.0, losses=(), **model)
@@ -95,7 +92,7 @@ def load_gate(folder: Path, members: Iterable[Member]) -> Gate | None:
 
 def save_ensembles(ensembles: Mapping[str, Ensemble], folder: Path) -> None:
     entries = {method: describe(one, _name) for method, one in ensembles.items()}
-    write_json(folder / "ensembles.json", {"ensembles": entries}, FORMAT)
+    write_json(folder / "ensembles.json", {"ensembles": entries})
 
 
 def members_of(ensembles: Mapping[str, Ensemble]) -> list[Member]:
@@ -112,7 +109,7 @@ def save_scored(ensembles: Mapping[str, Ensemble], folder: Path) -> None:
 
 def load_ensembles(folder: Path, members: Iterable[Member]) -> dict[str, Ensemble]:
     named = {member.name: member for member in members}
-    entries = read_json(folder / "ensembles.json", FORMAT)["ensembles"]
+    entries = read_json(folder / "ensembles.json")["ensembles"]
     return {method: restore(entry, named.__getitem__) for method, entry in entries.items()}
 
 

@@ -112,7 +112,7 @@ def test_a_cut_or_missing_file_is_named(tmp_path, name):
 def test_a_newer_format_is_refused(tmp_path):
     save_examples(examples_of("text"), tmp_path)
     about = tmp_path / "inputs.json"
-    about.write_text(about.read_text().replace('"format": 1', '"format": 3'))
+    about.write_text(about.read_text().replace('"format": ', '"format": 9'))
     with pytest.raises(InputError, match="Upgrade"):
         load_inputs(tmp_path, tmp_path)
 

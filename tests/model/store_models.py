@@ -14,10 +14,11 @@ import tempfile
 from pathlib import Path
 
 from adame import load
-from adame.exported.folder import FORMAT
+from adame.migrations import newest_version
 from tests.model.exported import evaluated
 from tests.projects import adame
 
+VERSION = newest_version("manifest.json")
 STORED = Path(__file__).parent / "stored"
 SHARED = ("split.folds=2", "methods=[erm-ensemble, adame]", "boost.weak_learner.calls=0")
 TREES = "{kind: trees, rounds: 6, adapt_rounds: 3, extra_rounds: 0, depth: 2, learning_rate: 0.3}"
@@ -62,7 +63,7 @@ def store(kind, data, *settings):
         inputs.write_text("".join(lines[::50]))
     expected = load(archive / "model").predict_frame(inputs).to_dict("list")
     (archive / "expected.json").write_text(json.dumps(expected))
-    shutil.make_archive(str(STORED / f"format-{FORMAT}-{kind}"), "zip", archive)
+    shutil.make_archive(str(STORED / f"format-{VERSION}-{kind}"), "zip", archive)
 
 
 if __name__ == "__main__":
@@ -70,5 +71,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         runpy.run_path(str(STORED.parents[2] / "docs/tutorials/samples.py"), run_name="__main__")
         for name, arguments in KINDS.items():
-            if not (STORED / f"format-{FORMAT}-{name}.zip").exists():
+            if not (STORED / f"format-{VERSION}-{name}.zip").exists():
                 store(name, *arguments)

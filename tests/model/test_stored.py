@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 
 from adame import load
-from adame.exported.folder import FORMAT
+from adame.migrations import newest_version
 from tests.model.store_models import KINDS, STORED
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", range(1, newest_version("manifest.json") + 1))
 def test_a_stored_model_still_gives_its_answers(version, kind, tmp_path):
     shutil.unpack_archive(STORED / f"format-{version}-{kind}.zip", tmp_path)
     [inputs] = tmp_path.glob("inputs*")

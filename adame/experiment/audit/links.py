@@ -17,7 +17,6 @@ from adame.experiment.project.records import PROVENANCE, RECORD, Record, read_re
 from adame.experiment.tracking.publishing import as_text
 from adame.hashing import digest, digest_files
 from adame.imports import current
-from adame.methods.saving import FORMAT
 from adame.storage import read_json
 
 SOURCE = f"{PROVENANCE}/source.zip"
@@ -150,7 +149,7 @@ def restoring(lock: Lock, record: Record) -> str:
 def _owner(folder: Path, name: str) -> str:
     """Whose checkpoint or scores a file is, if it is either."""
     with suppress(InputError, LookupError, TypeError):
-        for index, member in enumerate(read_json(folder / "members.json", FORMAT)["members"]):
+        for index, member in enumerate(read_json(folder / "members.json")["members"]):
             if name.startswith(tuple(f"models/{model['key']}/" for model in member["models"])):
                 return f", a checkpoint of {member['name']},"
             if name.startswith(f"scores/{index}-"):

@@ -11,7 +11,6 @@ from adame.experiment.audit.origins import Origin
 from adame.experiment.project.records import Record, Run
 from adame.experiment.tracking.evaluation_log import HELD_OUT
 from adame.experiment.tracking.store import Store, StoreError, run_page
-from adame.methods.saving import FORMAT
 from adame.storage import read_json
 
 
@@ -83,7 +82,7 @@ def _members(archive: Archive, records: list[Record], method: str) -> list[str]:
     for record in (record for record in records if record.stage == "boost"):
         with suppress(InputError, StoreError):
             folder = archive.folder(record, "ensembles.json")
-            own = read_json(folder / "ensembles.json", FORMAT)["ensembles"][method]
+            own = read_json(folder / "ensembles.json")["ensembles"][method]
             weights = zip(*own["alpha"], strict=True)
             return [name for name, alpha in zip(own["members"], weights, strict=True) if any(alpha)]
     return []

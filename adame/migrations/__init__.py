@@ -1,0 +1,42 @@
+"""Stored formats, and the steps from each version to the next.
+
+This package is the only code that knows an old format. A step is a pure function from the content
+of a file in one version to its content in the next. Steps are applied as a file is read, and the
+file itself is never rewritten, so its hash stays true. We write only the newest version.
+
+To change a format, append a step to its entry in `STEPS`, and keep a file of the old version as a
+test fixture. Files that lie beside a versioned one, such as weights, share its version.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+Content: TypeAlias = dict[str, Any]
+Step: TypeAlias = Callable[[Content], Content]
+
+
+def unchanged(content: Content) -> Content:
+    """The step to a version that only allows more, so that every older file is valid in it."""
+    return content
+
+
+STEPS: dict[str, tuple[Step, ...]] = {
+    "examples.json": (unchanged,),
+    "inputs.json": (unchanged,),
+    "partition.json": (unchanged,),
+    "members.json": (unchanged, unchanged),
+    "ensembles.json": (unchanged, unchanged),
+    "manifest.json": (unchanged, unchanged),
+}
+"""By file name. The first step goes from version 1 to 2. A file that is not listed is at 1."""
+
+
+def newest_version(name: str) -> int:
+    return len(STEPS.get(name, ())) + 1
+
+
+def upgrade(name: str, content: Content, version: int) -> Content:
+    """The content of the file `name`, which was stored in `version`, in the newest version."""
+    for step in STEPS.get(name, ())[version - 1 :]:
+        content = step(content)
+    return content
