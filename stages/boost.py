@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 from adame.data.splits.splitting import UNSEEN
 from adame.evaluation.curve import learning_curve
 from adame.evaluation.judging import judged
-from adame.evaluation.knowing import worth_of_domain
 from adame.experiment.tracking.round_log import RoundLog
 from adame.methods.baselines.majority import beside_majority
 from adame.methods.boosting.problems import mixtures
@@ -34,7 +33,6 @@ def boost(stage: Stage) -> None:
         ensembles = beside_majority(context, methods)
         ensembles |= judged(context, {n: one for n, one in methods.items() if n != "majority"})
         curve = learning_curve(context, ensembles.get("adame") or [*ensembles.values()][-1])
-        worth = worth_of_domain(context) if "adame" in methods else None
         for number, partition in enumerate(outputs.left_out):
             trainer = replace(context.trainer, partition=partition, prefix=f"{UNSEEN}-{number}/")
             fitted = beside_majority(Context(trainer, params.fit, warn=note), methods)
@@ -47,4 +45,4 @@ def boost(stage: Stage) -> None:
     if curve:
         write_json(stage.folder / "curve.json", asdict(curve))
     if log.rounds:
-        stage.attach(log.save(stage.folder, worth))
+        stage.attach(log.save(stage.folder))

@@ -90,7 +90,7 @@ def show(table: "Table") -> None:
     if any(row.certificate is not None for row in rows):
         confidence = f"{100 * (1 - table.delta):.10g}%"
         say(f"The certificate holds at {confidence} for {covered(rows[0].measure)}, no others.")
-    notes = [*(row.certificate_note for row in rows if not row.certificate), table.domain_note]
+    notes = [row.certificate_note for row in rows if not row.certificate]
     for note in filter(None, dict.fromkeys(notes)):
         say(visible(note))
     say("")

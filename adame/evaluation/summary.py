@@ -48,8 +48,6 @@ class Evaluation:
     rounds: list[dict[str, Any]] = field(default_factory=list)
     """Copied from `boost`, so that the report needs no other stage's files."""
     official: Official | None = None
-    worth_of_domain: list[float] | None = None
-    """AdaME's held-out worst figure without the domain, and with it given."""
     curve: Curve | None = None
     importance: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
     """By method, column and domain: how far the log loss or RMSE rises when it is shuffled."""
@@ -100,7 +98,7 @@ def with_rounds(evaluation: Evaluation, path: Path) -> Evaluation:
             entry[key] = dict(zip(content["domains"], entry[key], strict=True))
     except (LookupError, TypeError, ValueError):
         raise InputError(f"{path} is damaged. Run `adame boost`.") from None
-    return replace(evaluation, rounds=content["rounds"], worth_of_domain=content.get("worth"))
+    return replace(evaluation, rounds=content["rounds"])
 
 
 def save_evaluation(evaluation: Evaluation, folder: Path) -> None:

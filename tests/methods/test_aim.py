@@ -10,9 +10,7 @@ from adame.core.mixtures import Mixtures
 from adame.core.softmax import softmax
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
-from adame.evaluation.knowing import worth_of_domain
 from adame.evaluation.predictions import eval_answers
-from adame.evaluation.summary import held_out_figures
 from adame.jobs.queue import MemoryQueue
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.trees import BoostedTrees, ExtraTrees
@@ -29,7 +27,6 @@ from adame.methods.params import (
     BaselineParams,
     FinetuneParams,
     QParams,
-    WeakLearnerParams,
 )
 from adame.methods.pool import fit_losses
 from adame.methods.registry import METHODS, resolve
@@ -314,24 +311,6 @@ def test_the_majority_of_values_is_their_mean_or_median(loss, middle):
     assert found == pytest.approx(middle(100 * chance), rel=0.1)
 
 
-def test_knowing_the_domain_is_worth_something_only_where_the_input_hides_it():
-    def worth(apart, **aim):
-        return worth_of_domain(fitting(rare(apart, 4000, (-2.0, 2.0))[0], **aim))
-
-    hidden, plain = worth(0.0), worth(8.0)
-    assert hidden[1] < hidden[0] - 0.1
-    assert plain[1] == pytest.approx(plain[0], abs=0.02)
-    assert worth(0.0, domain_known=True) is None
-
-
-def test_the_worth_of_the_domain_starts_from_the_tables_own_figure():
-    context = fitting(rare(rows=160)[0], objective="worst-class")
-    trainer = context.trainer
-    assert len(trainer.aim.group_domains) < 4  # a small cell has joined another
-    figures = held_out_figures(context.fit(adame), trainer.partition, trainer.aim_params)
-    assert worth_of_domain(context)[0] == figures.metrics["worst_class_error"].worst.mean
-
-
 @pytest.mark.parametrize("scheme", ["crossfit", "holdout", "train"])
 @pytest.mark.parametrize("aim", [{}, {"objective": "worst-class", "domain_known": True}])
 def test_every_method_fits_on_a_sample_of_the_rows(scheme, aim, monkeypatch):
@@ -351,11 +330,3 @@ def test_every_method_fits_on_a_sample_of_the_rows(scheme, aim, monkeypatch):
 def test_with_no_rounds_the_halves_are_not_boosted_either():
     ensemble = fitting(disagreeing(), boost={"rounds": 0, "shrink": None}).fit(adame)
     assert [(half.alpha == ensemble.alpha).all() for half in ensemble.halves] == [True, True]
-
-
-def test_the_worth_of_the_domain_is_found_after_boosting_accepted_a_candidate():
-    finetune = FinetuneParams({"linear": Linear(adapt_penalty=1e6)}, focus=0.4)
-    free = {"shrink": None, "weak_learner": WeakLearnerParams()}
-    context = fitting(disagreeing(), finetune, free)
-    assert len(context.fit(adame).members) > len(context.pool)
-    assert worth_of_domain(context)

@@ -7,7 +7,7 @@ from statistics import fmean, mean, stdev
 from adame.core.answers.metrics import Interval
 from adame.data.selection import unknown_name
 from adame.errors import InputError
-from adame.evaluation.display import interval, plus_minus, title
+from adame.evaluation.display import interval, title
 from adame.evaluation.figures import DomainError, Metric, Ranged, Spread
 from adame.evaluation.recommendation import (
     MAJORITY,
@@ -95,8 +95,6 @@ class Table:
     """A benchmark's official splits were sampled or filtered."""
     warning: str | None = None
     """That the featured method does not clearly beat `majority`, or a rare class is missed."""
-    domain_note: str | None = None
-    """What knowing the domain would have bought."""
     recommended: Recommendation | None = None
     curve_note: str | None = None
     """Whether the worst domain is short of data, in the first replicate."""
@@ -166,7 +164,6 @@ def build_table(
         published=published_for(recipe),
         subset=bool(short_splits(first)),
         warning=_warning(replicates) or missed,
-        domain_note=_domain_note(replicates),
         recommended=recommended,
         curve_note=curve_note(curve) if (curve := first.evaluation.curve) else None,
     )
@@ -183,17 +180,6 @@ def _warning(replicates: Sequence[Measured]) -> str | None:
         f"{method} does not clearly beat the row {MAJORITY}, which ignores the input: their "
         f"worst-domain {title(measure)} on {split} differs by {interval(gap)}."
     ) + " If a rare class matters, set objective: balanced." * (measure == "error")
-
-
-def _domain_note(replicates: Sequence[Measured]) -> str | None:
-    if not (each := [w for one in replicates if (w := one.evaluation.worth_of_domain)]):
-        return None
-    without, given = (plus_minus(fmean(side)) for side in zip(*each, strict=True))
-    return (
-        "Had each row's domain been given (data.domain_known), the same pool's worst-domain "
-        f"{title(replicates[0].predictions.measure)} on held-out training rows would be {given}, "
-        f"against {without} without."
-    )
 
 
 def _row(

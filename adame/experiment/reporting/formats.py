@@ -85,7 +85,7 @@ def _metrics(table: Table) -> dict[str, Any]:
 
 def _markdown(table: Table, shown: list[Block]) -> str:
     parts = [f"# {escaped(table.recipe)}", escaped(caption(table))]
-    notes = *table.advice, table.warning, table.domain_note
+    notes = *table.advice, table.warning
     parts += [escaped(text or "") for text in notes]
     for block in shown:
         parts += [f"## {escaped(block.title)}", _grid(block), escaped(" ".join(block.notes))]

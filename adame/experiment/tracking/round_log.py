@@ -54,8 +54,7 @@ class RoundLog:
         self.run.tags[f"round.{step}"] = f"worst domain: {worst}; {round_.decision}"
         self.say(f"Round {step}: F = {round_.objective:.4f}, worst {worst}; {round_.decision}")
 
-    def save(self, folder: Path, worth: list[float] | None) -> Path:
+    def save(self, folder: Path) -> Path:
         path = folder / "rounds.json"
-        content = {"domains": self.partition.domain_names, "rounds": self.rounds}
-        write_json(path, {**content, "worth": worth})
+        write_json(path, {"domains": self.partition.domain_names, "rounds": self.rounds})
         return path
