@@ -108,8 +108,11 @@ class Aim:
 
     def rule(self, gates: int) -> Rule:
         """The best decision, were the probabilities exact and the adversary even."""
+        if not self.partition.class_names:
+            values = self.partition.labels[self.partition.train_rows]
+            return Rule(scaling=self.partition.scaling, lowest=0.0 if values.min() >= 0 else None)
         shares = self._shares if gates == len(self._shares) else self._shares.mean(0, keepdims=True)
-        return Rule(-np.log(shares) if self.by_class else None, self.costs, self.partition.scaling)
+        return Rule(-np.log(shares) if self.by_class else None, self.costs)
 
     def errors(self, predicted: NDArray[Any]) -> Floats:
         """(p,) the objective's own measure in each domain, of answers on these rows."""

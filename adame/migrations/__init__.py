@@ -25,8 +25,9 @@ STEPS: dict[str, tuple[Step, ...]] = {
     "inputs.json": (unchanged,),
     "partition.json": (unchanged,),
     "members.json": (unchanged, unchanged),
-    "ensembles.json": (unchanged, unchanged),
-    "manifest.json": (unchanged, unchanged),
+    "ensembles.json": (unchanged, unchanged, unchanged),
+    "manifest.json": (unchanged, unchanged, unchanged),
+    "columns.json": (unchanged,),
 }
 """By file name. The first step goes from version 1 to 2. A file that is not listed is at 1."""
 

@@ -54,7 +54,8 @@ class Misfits:
 def covering(answers: Answers, thresholds: Floats) -> NDArray[Any]:
     """(n, C) which classes are in each row's set, or (n, 2) the ends of its interval."""
     if not answers.probabilities.shape[1]:
-        return np.stack([answers.predicted - thresholds, answers.predicted + thresholds], axis=1)
+        ends = np.stack([answers.predicted - thresholds, answers.predicted + thresholds], axis=1)
+        return ends if answers.lowest is None else np.maximum(ends, answers.lowest)
     likeliest = answers.probabilities.max(axis=1)  # so that no set is empty
     sets: NDArray[Any] = 1 - answers.probabilities <= np.maximum(thresholds, 1 - likeliest)[:, None]
     return sets

@@ -23,6 +23,8 @@ class Answers:
     """(n, C), with no column for values."""
     gate: Floats
     """(n, gates)"""
+    lowest: float | None = None
+    """As in `Rule`. No interval reaches below it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +35,14 @@ class Rule:
     """(C, C) by true and then predicted class."""
     scaling: Floats | None = None
     """(2,) the centre and the spread that turn a score into a value."""
+    lowest: float | None = None
+    """No value is below this. It is 0 for counts and amounts, which no training row has below 0."""
 
     def answer(self, scores: Floats, gate: Floats) -> Answers:
         if self.scaling is not None:
-            return Answers(self.scaling[0] + self.scaling[1] * scores[:, 0], scores[:, :0], gate)
+            values = self.scaling[0] + self.scaling[1] * scores[:, 0]
+            values = values if self.lowest is None else np.maximum(values, self.lowest)
+            return Answers(values, scores[:, :0], gate, self.lowest)
         moved = scores if self.offsets is None else scores + gate @ self.offsets
         gains = moved if self.costs is None else -softmax(moved) @ self.costs
         return Answers(gains.argmax(axis=1), softmax(scores), gate)

@@ -22,6 +22,8 @@ def answers(
     if rule.scaling is not None:
         centre, spread = (source.graph.constant(one, np.float64) for one in rule.scaling)
         value = logits.Squeeze([1]).Cast(to=Type.DOUBLE) * spread + centre
+        if rule.lowest is not None:
+            value = value.Max(source.graph.constant(rule.lowest, np.float64))
         return {"prediction": (value, Type.DOUBLE, []), **gates}
     moved = logits if rule.offsets is None else logits + gate @ rule.offsets
     gains = moved if rule.costs is None else moved.Softmax() @ (-1.0 * rule.costs)
