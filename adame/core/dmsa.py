@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from adame.arrays import Floats, Ints
+from adame.core.objective import Goal
 from adame.core.softmax import cross_entropy
 
 LEAST_SHARE = 1e-6
@@ -16,28 +17,33 @@ def dmsa_gate(q: Floats, z: Floats) -> Floats:
     return gate
 
 
-def fit_dmsa(expert_scores: Floats, q: Floats, labels: Ints, domains: Ints) -> Floats:
-    """The z (p,) on the simplex that minimises max_k L_k(z) − Σ_j z_j·L_j(z).
+def fit_dmsa(expert_scores: Floats, q: Floats, goal: Goal, domains: Ints) -> Floats:
+    """The z (p,) on the simplex that minimises max_g L_g(z) − Σ_j z_j·L_j(z).
 
-    L_k is the cross-entropy on domain k of `expert_scores` (p, n, C) under `dmsa_gate`. `q` is
-    (n, p); `labels` and `domains` are (n,). The problem is not convex, so the result is the best
-    of the local searches from equal shares and from the domains' sizes.
+    L_g is the cross-entropy on the goal's group g of `expert_scores` (p, n, C) under `dmsa_gate`,
+    and L_j is its mean over the groups of domain j. In the paper, the groups are the domains. `q`
+    is (n, p) and `domains` is (n,). The problem is not convex, so the result is the best of the
+    local searches from equal shares and from the domains' sizes.
     """
     count = len(expert_scores)
     if count == 1:
         return np.ones(1)
     sizes = np.bincount(domains, minlength=count)
-    averaging = (domains == np.arange(count)[:, None]) / np.maximum(sizes, 1)[:, None]
+    by_group = (goal.groups == np.arange(goal.groups.max() + 1)[:, None]) * goal.shares
+    by_domain = (domains == np.arange(count)[:, None]) * goal.shares
+    by_domain /= by_domain.sum(axis=1, keepdims=True).clip(1e-12)
 
     def excess(z: Floats) -> tuple[Floats, Floats]:
-        """L_k − Σ z_j·L_j for each k (p,), and its Jacobian (p, p)."""
+        """L_g − Σ z_j·L_j for each group (groups,), and its Jacobian (groups, p)."""
         z = np.maximum(z, LEAST_SHARE)
         gate = dmsa_gate(q, z)
-        row_losses, residual = cross_entropy(np.einsum("np,pnc->nc", gate, expert_scores), labels)
+        logits = np.einsum("np,pnc->nc", gate, expert_scores)
+        row_losses, residual = cross_entropy(logits, goal.labels)
         along = np.einsum("nc,pnc->np", residual, expert_scores)
         along -= (gate * along).sum(axis=1, keepdims=True)
-        losses, jacobian = averaging @ row_losses, averaging @ (gate * along) / z
-        return losses - z @ losses, jacobian - z @ jacobian - losses
+        above_mixture = by_group - z @ by_domain
+        jacobian = above_mixture @ (gate * along) / z - by_domain @ row_losses
+        return above_mixture @ row_losses, jacobian
 
     # The unknowns are z and t: minimise t, subject to every excess being at most t.
     last = np.eye(count + 1)[-1]
@@ -46,7 +52,7 @@ def fit_dmsa(expert_scores: Floats, q: Floats, labels: Ints, domains: Ints) -> F
         {
             "type": "ineq",
             "fun": lambda v: v[-1] - excess(v[:-1])[0],
-            "jac": lambda v: np.c_[-excess(v[:-1])[1], np.ones(count)],
+            "jac": lambda v: np.c_[-excess(v[:-1])[1], np.ones(len(by_group))],
         },
     ]
 

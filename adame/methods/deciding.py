@@ -24,6 +24,8 @@ def decided(context: "Context", ensemble: Ensemble, aim: Aim) -> Ensemble:
     if aim.params.domain_known and context.q:
         ensemble = replace(ensemble if ensemble.gate else _gated(context, ensemble), told=True)
     rule = aim.rule(len(ensemble.alpha))
+    if ensemble.reweighted:
+        rule = replace(rule, offsets=None)
     if rule.offsets is None or (aim.params.costs and aim.params.objective == "balanced"):
         return replace(ensemble, rule=rule)
     best = context.best

@@ -61,6 +61,8 @@ class Ensemble:
     halves: tuple["Ensemble", ...] = ()
     """The same method fitted again, the i-th without the folds that leave the remainder i."""
     fallback: Fallback | None = None
+    reweighted: bool = False
+    """Its members were trained with the objective's weights, so the rule needs no offsets."""
 
     @classmethod
     def of(cls, member: Member, *needed: Member) -> "Ensemble":

@@ -9,6 +9,8 @@ import numpy as np
 
 from adame.arrays import Floats, Ints
 from adame.core.ensemble import centre
+from adame.core.mixtures import Mixtures
+from adame.core.objective import Goal
 from adame.data.inputs import Inputs
 from adame.data.splits.partition import Partition
 from adame.data.splits.strata import codes
@@ -124,6 +126,10 @@ class Trainer:
     def aim(self) -> Aim:
         return Aim(self.aim_params, self.partition, self.partition.fit_rows)
 
+    def groups_of(self, rows: Ints) -> Goal:
+        """The objective's groups and row weights on `rows`. Costs are left to the decision."""
+        return Aim(replace(self.aim_params, costs=None), self.partition, rows).goal(Mixtures())
+
     def rows_trained(self, fold: int) -> Ints:
         rows = self.partition.rows_trained(fold)
         if self.most is None:
@@ -232,10 +238,3 @@ class Trainer:
             total[places] += centre(np.asarray(one[:count]), plan.clip)
             votes[places] += 1
         return total / votes if votes.all() else None
-
-
-def balanced_weights(domains: Ints) -> Floats:
-    """(m,) row weights, with mean 1, that give each domain present an equal share."""
-    _, index, counts = np.unique(domains, return_inverse=True, return_counts=True)
-    weights: Floats = len(domains) / (len(counts) * counts[index])
-    return weights

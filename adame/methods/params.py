@@ -116,7 +116,7 @@ class BaselineParams:
         "Train each baseline again without each fold, which gives it a held-out figure. "
         "Off under `time_limit` and `split.scheme: mixed`.",
     )
-    dro_step: float = setting(0.01, "The step size of `group-dro`'s domain weights.", gt=0)
+    dro_step: float = setting(0.01, "The step size of `group-dro`'s group weights.", gt=0)
     stumps: int = setting(200, "The rounds of `adaboost-*` and `multiboost`.", ge=1)
     student_effort: float = setting(
         2.0, "How many times as hard as `erm` the model `adame-student` trains.", gt=0

@@ -4,6 +4,7 @@
 recipe: wilds-celebA
 replicates: [0, 1, 2]
 methods: [erm, erm-ensemble, group-dro, dfr, adanet, q-ensemble, adame]
+objective: worst-class  # WILDS' four groups are the pairs of a domain and a class
 data:
   source: wilds
   dataset: celebA

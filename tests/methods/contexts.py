@@ -10,7 +10,7 @@ from adame.jobs.queue import JobQueue, Watcher
 from adame.learners.tabular.linear import Linear
 from adame.methods.context import Context
 from adame.methods.members import Trainer
-from adame.methods.params import BaselineParams, FinetuneParams, FitParams, QParams
+from adame.methods.params import AimParams, BaselineParams, FinetuneParams, FitParams, QParams
 from tests.learners.toy_tasks import as_table
 
 DOMAINS = ("east", "north", "west")
@@ -54,7 +54,9 @@ def trainer_of(examples, cache, scheme="crossfit"):
     return Trainer(0, examples.inputs, partition, JobQueue(cache, watcher=Log()))
 
 
-def context_of(examples, cache, scheme="crossfit", families=None, q_learner=None, **sections):
+def context_of(
+    examples, cache, scheme="crossfit", families=None, q_learner=None, objective="error", **sections
+):
     """`sections` replace the fields of the context that hold params."""
     finetune = FinetuneParams(families or {"linear": Linear(adapt_penalty=0.3)})
     params = FitParams(
@@ -62,7 +64,8 @@ def context_of(examples, cache, scheme="crossfit", families=None, q_learner=None
         QParams(q_learner or Linear()),
         baselines=BaselineParams(cross_fit=True, stumps=10),
     )
-    context = Context(trainer_of(examples, cache, scheme), replace(params, **sections))
+    trainer = replace(trainer_of(examples, cache, scheme), aim_params=AimParams(objective))
+    context = Context(trainer, replace(params, **sections))
     _ = context.pool, context.gate
     return context
 

@@ -8,7 +8,7 @@ from adame.methods.baselines.single import dfr, erm, erm_ensemble, expert, group
 from adame.methods.baselines.stumps import adaboost, multiboost
 from adame.methods.boosting.boosted import adame
 from adame.methods.params import BaselineParams
-from tests.learners.toy_tasks import toy
+from tests.learners.toy_tasks import as_table, toy
 from tests.methods.contexts import changed, context_of, disagreeing, errors, examples_of, trained
 
 EXAMPLES = disagreeing()
@@ -65,3 +65,33 @@ def test_the_equal_cost_ensemble_spends_what_adame_does(tmp_path):
 def test_the_equal_cost_ensemble_buys_no_copies_of_a_convex_model(context):
     ensemble = erm_ensemble(changed(context, baselines=BaselineParams(extra_models=100)))
     assert ensemble.networks == len(context.best.models) + 1
+
+
+def misleading_background(rows=3000):
+    """As in Waterbirds: the domain is plain to see, and nearly always goes with the class."""
+    random = np.random.default_rng(0)
+    labels = (random.random(rows) < 0.25).astype(np.int64)
+    domains = np.where(random.random(rows) < 0.93, labels, 1 - labels)
+    bird, background = random.normal(size=(2, rows))
+    inputs = as_table({"bird": bird + 2.0 * labels, "background": background + 6.0 * domains})
+    return examples_of(inputs, labels, domains)
+
+
+@pytest.mark.parametrize(
+    ("method", "objective"),
+    [
+        *((method, "worst-class") for method in (group_dro, dfr, multiboost)),
+        *((method, "balanced") for method in (group_dro, dfr)),
+    ],
+)
+def test_a_method_that_weighs_groups_weighs_those_of_the_objective(method, objective, tmp_path):
+    examples = misleading_background()
+
+    def worst_cell_error(objective):
+        context = context_of(examples, tmp_path, objective=objective)
+        rows = context.trainer.partition.eval_rows
+        predicted = context.fit(method).answer(lambda member: member.eval_scores).predicted
+        cells = 2 * examples.domains[rows] + examples.labels[rows]
+        return (np.bincount(cells, predicted != examples.labels[rows]) / np.bincount(cells)).max()
+
+    assert worst_cell_error(objective) < 0.35 < worst_cell_error("error")

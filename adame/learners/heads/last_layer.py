@@ -26,7 +26,13 @@ class LastLayer:
 
     def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
         """`start` is any learner's model."""
-        return fit_head(BaseFeatures.fit(start, task, workspace), task, workspace, self.penalty)
+        features = BaseFeatures.fit(feature_extractor(start), task, workspace)
+        return fit_head(features, task, workspace, self.penalty)
+
+
+def feature_extractor(model: Any) -> Any:
+    """A model whose last layer is hidden inside it, as a user's module's is, can open it up."""
+    return model.feature_extractor() if hasattr(model, "feature_extractor") else model
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,6 +41,10 @@ class Body(nn.Module):
         """Every weight, in blocks from the input to the output."""
         raise NotImplementedError
 
+    def feature_extractor(self) -> "Body":
+        """The body that gives features. It is this one, unless this one gives logits."""
+        return self
+
 
 class Copies(nn.ModuleList):
     """Copies of a block on one input. Each row's outputs follow one another in the batch."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Self
@@ -60,6 +60,14 @@ class NetworkModel(Model):
 
     def features(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         return self._run(self.network.body, self.network.body.width, inputs, rows, workspace)
+
+    def feature_extractor(self) -> Self:
+        """A model whose `features` are never logits. It is for a new last layer to stand on."""
+        with seeded(torch.device("cpu"), 0):
+            body = self.network.body.feature_extractor()
+            if body is self.network.body:
+                return self
+            return replace(self, network=Network(body, self.network.head.out_features))
 
     def save(self, folder: Path) -> None:
         weights = {

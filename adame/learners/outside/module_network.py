@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import asdict
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from adame import outside
 from adame.data.inputs import Images, Inputs
@@ -19,6 +21,8 @@ from adame.learners.neural.pixels import pixel_reader
 from adame.learners.tabular.table_features import TableFeatures
 
 _MAX_CATEGORIES = 64
+_LAYER_INPUTS: ContextVar[list[Tensor]] = ContextVar("layer_inputs")
+"""What the last layers read in the present forward pass. A server's threads share one module."""
 
 
 def module_body(model: str, params: dict[str, Any], size: int, task: Task) -> Body:
@@ -34,6 +38,8 @@ def module_body(model: str, params: dict[str, Any], size: int, task: Task) -> Bo
 
 
 class ModuleBody(Body):
+    """With the setting `last_layers`, it gives what those layers read in place of the logits."""
+
     kind = "torch"
     is_whole = True
 
@@ -50,6 +56,11 @@ class ModuleBody(Body):
                 f"For a batch of the shape {batch}, {model} gives {tuple(shape)}. "
                 f"It must give logits of the shape {(2, self.width)}."
             )
+        if layers := settings.get("last_layers"):
+            for name in layers:
+                self.module.get_submodule(name).register_forward_pre_hook(_keep_input)
+            with torch.no_grad():
+                self.width = self(torch.zeros(batch)).shape[1]
 
     def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
         if (columns := self.settings["columns"]) is None:
@@ -58,8 +69,35 @@ class ModuleBody(Body):
         return lambda rows: table[rows].toarray() if sparse.issparse(table) else table[rows]
 
     def forward(self, batch: Tensor) -> Any:
-        return self.module(batch.contiguous())
+        if "last_layers" not in self.settings:
+            return self.module(batch.contiguous())
+        features: list[Tensor] = []
+        token = _LAYER_INPUTS.set(features)
+        try:
+            logits = self.module(batch.contiguous())
+        finally:
+            _LAYER_INPUTS.reset(token)
+        return torch.cat(features, dim=1) if features else logits
+
+    def feature_extractor(self) -> Body:
+        """The last layers are the linear and convolutional ones with one unit for each output."""
+        layers = [
+            name
+            for name, layer in self.module.named_modules()
+            if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d)
+            and not is_lazy(layer.weight)
+            and len(layer.weight) == self.settings["outputs"]
+        ]
+        body = ModuleBody(**{**self.settings, "last_layers": layers})
+        body.load_state_dict(self.state_dict())
+        return body
 
     def blocks(self) -> Sequence[Sequence[nn.Parameter]]:
         owned = (list(part.parameters(recurse=False)) for part in self.module.modules())
         return [weights for weights in owned if weights]
+
+
+def _keep_input(layer: nn.Module, arguments: tuple[Tensor, ...]) -> None:
+    """Keep it as (batch, channels), averaged over any positions."""
+    channels_first = arguments[0].movedim(-1, 1) if isinstance(layer, nn.Linear) else arguments[0]
+    _LAYER_INPUTS.get().append(channels_first.unsqueeze(-1).flatten(2).mean(dim=2))

@@ -10,6 +10,7 @@ from adame.arrays import Bools, Floats, Ints
 from adame.data.inputs import Features, Inputs, require_inputs
 from adame.data.selection import take_inputs
 from adame.learners.base import Fit, Learner, Model, Task, Workspace
+from adame.learners.heads.last_layer import feature_extractor
 from adame.learners.registry import load_model, save_model
 from adame.learners.sharing import for_one_batch
 from adame.storage import read_json, write_json
@@ -58,6 +59,9 @@ class ToldModel:
     def features(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
         asked = self._asked(inputs, rows, np.zeros_like(rows), workspace)
         return self.model.features(asked, np.arange(len(rows)), for_one_batch(workspace))
+
+    def feature_extractor(self) -> Self:
+        return replace(self, model=feature_extractor(self.model))
 
     def _asked(self, inputs: Inputs, rows: Ints, views: Ints, workspace: Workspace) -> Features:
         """Each row as its view. The latest table is kept, since the next fold asks for it too."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from adame.core.dmsa import fit_dmsa
 from adame.core.gate import GateHead
+from adame.core.mixtures import Mixtures
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
 from adame.methods.pool import each_domain, merit, parents
@@ -28,6 +29,8 @@ def dmsa(context: Context) -> Ensemble:
         return base
     scores = np.stack([member.held_out for member in base.members])
     q = base.gate.weights(base.gate.member.held_out)
-    z = fit_dmsa(scores, q, trainer.fit_labels, trainer.fit_domains)
+    if (offsets := trainer.aim.offsets(len(scores))) is not None:
+        scores = scores + offsets[:, None]
+    z = fit_dmsa(scores, q, trainer.aim.goal(Mixtures()), trainer.fit_domains)
     head = GateHead(np.eye(len(z)), np.log(np.maximum(z, 1e-12)))
     return replace(base, gate=base.gate.then(head))

@@ -12,7 +12,7 @@ from adame.learners.heads.last_layer import LastLayer
 from adame.methods.boosting.boosted import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
-from adame.methods.members import Member, MemberPlan, balanced_weights
+from adame.methods.members import Member, MemberPlan
 from adame.methods.pool import each_domain
 
 
@@ -72,20 +72,20 @@ def erm_ensemble(context: Context) -> Ensemble:
 
 def group_dro(context: Context) -> Ensemble:
     trainer = context.trainer
-    task = worst_domain_task(context, trainer.seed(context.best.name, 0))
+    task = worst_group_task(context, trainer.seed(context.best.name, 0))
     [member] = trainer.train([one_model(context, "group-dro", context.best_learner, task)])
-    return Ensemble.of(member)
+    return replace(Ensemble.of(member), reweighted=True)
 
 
 def dfr(context: Context) -> Ensemble:
-    """Refit the first fold's last layer on the rows that it held out, balanced by domain."""
+    """Refit the first fold's last layer on the rows that it held out, balanced by group."""
     trainer, base = context.trainer, context.best.models[0]
     partition = trainer.partition
     rows = partition.rows_scored(partition.folds[partition.fit_rows].min())
-    weights = balanced_weights(partition.domains[rows])
-    task = trainer.task(rows, trainer.seed("(dfr)"), weights)
+    shares = trainer.groups_of(rows).shares
+    task = replace(trainer.task(rows, trainer.seed("(dfr)")), weights=shares / shares.mean())
     [member] = trainer.train([one_model(context, "dfr", LastLayer(), task, base)])
-    return Ensemble.of(member, replace(context.best, models=(base,)))
+    return replace(Ensemble.of(member, replace(context.best, models=(base,))), reweighted=True)
 
 
 def expert(context: Context, domain: int) -> Ensemble:
@@ -94,13 +94,15 @@ def expert(context: Context, domain: int) -> Ensemble:
     )
 
 
-def worst_domain_task(context: Context, seed: int) -> Task:
-    partition = context.trainer.partition
-    rows = np.flatnonzero(partition.domains >= 0)
-    loss = WorstDomain(
-        partition.labels[rows], partition.domains[rows], context.params.baselines.dro_step
-    )
-    return replace(context.trainer.task(rows, seed), objective=loss)
+def worst_group_task(context: Context, seed: int) -> Task:
+    """Minimise the loss of the objective's worst group, on every row that has a domain."""
+    trainer = context.trainer
+    rows = np.flatnonzero(trainer.partition.domains >= 0)
+    groups = trainer.groups_of(rows)
+    loss = WorstDomain(groups.labels, groups.groups, context.params.baselines.dro_step)
+    task = replace(trainer.task(rows, seed), objective=loss)
+    balanced = trainer.aim_params.objective == "balanced"  # its classes count alike in each domain
+    return replace(task, weights=groups.shares / groups.shares.mean()) if balanced else task
 
 
 def _erm_plan(context: Context, name: str, number: int) -> MemberPlan:

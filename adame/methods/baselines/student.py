@@ -13,7 +13,7 @@ from adame.methods.baselines.synthetic import with_copies
 from adame.methods.boosting.boosted import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
-from adame.methods.members import Member, MemberPlan, balanced_weights
+from adame.methods.members import Member, MemberPlan
 from adame.methods.pool import family_learner, generalists
 from adame.methods.scoring import BatchScores
 
@@ -39,8 +39,10 @@ def student(context: Context) -> Ensemble:
     sources, rows = np.r_[real, copied], np.r_[real, np.arange(len(trainer.inputs), len(inputs))]
     scores = BatchScores(inputs, trainer.queue.workspace)
     wanted = teacher.answer(partial(scores.of, rows=rows), domains[sources]).probabilities
+    shares = np.tile(trainer.groups_of(real).shares, 1 + copies)
     task = replace(
-        trainer.task(sources[:taught], seed, balanced_weights(domains[sources[:taught]])),
+        trainer.task(sources[:taught], seed),
+        weights=shares / shares.mean(),
         objective=Teacher(wanted[:taught].astype(np.float32)),
         effort=params.student_effort / (1 + copies),  # so that copies add no steps
     )

@@ -9,7 +9,7 @@ from adame.hashing import digest
 from adame.learners.base import Fit, Model, Task, Workspace
 from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.stumps.boosting import multiboost as multiboost_rounds
-from adame.methods.baselines.single import worst_domain_task
+from adame.methods.baselines.single import worst_group_task
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
 from adame.methods.members import MemberPlan
@@ -30,7 +30,7 @@ def adaboost(context: Context, domain: int | None = None) -> Ensemble:
 
 def multiboost(context: Context) -> Ensemble:
     trainer, q = context.trainer, context.q
-    task = worst_domain_task(context, trainer.seed("(multiboost)"))
+    task = worst_group_task(context, trainer.seed("(multiboost)"))
     gate: Floats = np.ones((len(task.rows), 1))
     if q:  # under `holdout` or `split.fit_rows`, only some rows have held-out scores
         fitting = np.isin(task.rows, trainer.partition.fit_rows)
@@ -45,7 +45,7 @@ def multiboost(context: Context) -> Ensemble:
     ]
     members = trainer.train([MemberPlan(f"({job.name})", (job,)) for job in jobs])
     flops = training_flops([*members, *([q.member] if q else [])])
-    return Ensemble(tuple(members), np.eye(len(members)), q, flops)
+    return Ensemble(tuple(members), np.eye(len(members)), q, flops, reweighted=True)
 
 
 @dataclass(frozen=True, eq=False)

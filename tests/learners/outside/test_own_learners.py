@@ -5,11 +5,13 @@ import pytest
 
 from adame.errors import AdameError, InputError
 from adame.jobs.job import run_job
-from adame.learners.base import Task, Values, Workspace
+from adame.learners.base import Labels, Task, Values, Workspace
+from adame.learners.heads.last_layer import LastLayer
 from adame.learners.neural.networks import Training
 from adame.learners.outside.custom import Custom
 from adame.learners.outside.module import Torch
 from adame.learners.outside.scikit import Sklearn
+from adame.learners.registry import load_model, save_model
 from adame.testing import check_learner
 from tests.jobs.made_jobs import model_bytes, table_job
 from tests.learners.network_tasks import Stop, stop_at
@@ -98,3 +100,22 @@ def test_a_stopped_module_resumes_to_the_same_model(tmp_path, monkeypatch):
 def test_q_is_the_gate_if_its_learner_follows_no_gradient(learner, distils, tmp_path):
     context = context_of(examples_of(*toy("table")), tmp_path, q_learner=learner)
     assert np.array_equal(context.distilled.q_losses, context.distilled.gate_losses) != distils
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "width"), [("dense", "table", 8), ("convolutions", "image", 36)]
+)
+def test_a_new_last_layer_reads_what_the_modules_own_last_layer_reads(name, kind, width, tmp_path):
+    inputs, labels, _ = toy(kind)
+    rows, workspace = np.arange(len(labels)), Workspace(device="cpu")
+    task = Task(inputs, rows, Labels(labels), int(labels.max()) + 1, seed=0)
+    start = network(name).fit(task, workspace).model
+    before = start.scores(inputs, rows, workspace)
+    save_model(LastLayer().fit(task, workspace, start).model, tmp_path / "dfr")
+
+    features = load_model(tmp_path / "dfr").featuriser.base.features(inputs, rows, workspace)
+    assert features.shape == (len(rows), width)
+    last = start.network.body.module[-1]
+    logits = features @ last.weight.numpy().T + last.bias.numpy()
+    np.testing.assert_allclose(logits, start.features(inputs, rows, workspace), atol=1e-4)
+    np.testing.assert_array_equal(start.scores(inputs, rows, workspace), before)
