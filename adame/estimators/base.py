@@ -39,10 +39,8 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
     __metadata_request__fit: ClassVar = {**_BY_DOMAIN, "groups": True, "sample_weight": True}
     __metadata_request__predict = __metadata_request__predict_proba = _BY_DOMAIN
 
-    _known = learning_curve = False
-    _comparison: reporting.Comparison | None = None
-    _sample: Any = None  # some rows, on which `save` checks model.onnx
-    _typed = _typed_gate = False
+    _typed: bool
+    _typed_gate: bool
     """Whether the members, and Q, read typed columns. The caller's own get `X` as given."""
 
     def fit(
@@ -68,7 +66,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         own = self._own() or (for_sparse(is_classifier(self)) if issparse(X) else None)
         table = reading.read_training(X, as_given=own is not None)
         self.schema_, self._typed = None if table is None else table.schema, own is None
-        if table is not None:
+        if table is not None:  # `save` checks model.onnx on these
             self._sample = _safe_indexing(X, np.arange(0, len(labels), 1 + len(labels) // 100))
         self._altered = reading.altered(X, table) if own else []
         as_given: Any = AsGiven(X)
@@ -119,8 +117,6 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
     ) -> reporting.Report:
         """The page of a project's report, titled `name`, from rows that `fit` has not seen."""
         check_is_fitted(self, "alpha_")
-        if self._comparison is None:
-            raise InputError("An earlier release fitted this model. For a report, fit it again.")
         if sample_domain is None and len(self._gates) > 1:
             raise InputError("The report is by domain. Give sample_domain, as in fit.")
         X, labels = reading.checked(self, X, reset=False), reading.checked_labels(copy(self), y)
@@ -143,9 +139,9 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
     def save(self, folder: str | os.PathLike[str], onnx: bool = False) -> None:
         """Write the folder that `adame export` writes, with `model.onnx` if asked."""
         check_is_fitted(self, "alpha_")
-        if self.schema_ is None or self.summary_ is None:
+        if self.schema_ is None:
             raise InputError(
-                "Only a model that this release fitted on a table can be saved as a folder. "
+                "Only a model that was fitted on a table can be saved as a folder. "
                 "Fit it on a data frame or a dense array, or pickle it."
             )
         parsed = any(one.type not in ("number", "cased") for one in self.schema_.columns)
@@ -166,8 +162,6 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         if onnx:
             from adame.exported.onnx.writing import write_onnx
 
-            if self._sample is None:
-                raise InputError(f"{folder} is whole. To get model.onnx too, fit the model again.")
             write_onnx(Path(folder).expanduser(), reading.read_inputs(self._sample, self.schema_))
 
     def __sklearn_tags__(self) -> Any:
@@ -179,8 +173,8 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
 
     def _html_repr(self) -> str:
         """scikit-learn's `_repr_html_` and `_repr_mimebundle_` both show this."""
-        diagram = str(super()._html_repr())
-        return self._comparison.in_brief().html + diagram if self._comparison else diagram
+        diagram, fitted = str(super()._html_repr()), hasattr(self, "_comparison")
+        return self._comparison.in_brief().html + diagram if fitted else diagram
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         for name, one in arguments.items():
@@ -222,4 +216,4 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
 
     def _cover(self, X: Any, coverage: float, sample_domain: ArrayLike | None) -> NDArray[Any]:
         answers, domains = self._answer(X, sample_domain)
-        return cover(self.summary_.calibration if self.summary_ else {}, coverage, answers, domains)
+        return cover(self.summary_.calibration, coverage, answers, domains)

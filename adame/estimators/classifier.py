@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 
 from adame.arrays import Bools, Floats
-from adame.classifier.pool import upgraded
 from adame.errors import InputError
 from adame.estimators.base import AdaME
 from adame.estimators.metadata import Bounds
@@ -107,10 +106,6 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
     ) -> Bools:
         """(n, C) sets of `classes_` that hold the truth at this rate in every source domain."""
         return self._cover(X, coverage, sample_domain)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = {**vars(type(self)()), **state}  # arguments that an earlier release lacked
-        super().__setstate__(upgraded(state) if "q_members_" in state else state)
 
     def _aim(self) -> AimParams:
         names = {one: str(one) for one in self.classes_.tolist()}

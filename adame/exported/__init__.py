@@ -1,1 +1,1 @@
-"""The parts of an exported model. `adame.model` puts them together."""
+"""The parts of an exported model."""

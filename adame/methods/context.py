@@ -85,10 +85,5 @@ class Context:
     def best_learner(self) -> Learner:
         return family_learner(self.trainer, self.params.finetune, self.pool, self.best.name)
 
-    @property
-    def replicate(self) -> Trainer:
-        """`trainer`, under the name that methods written for release 0.1 use."""
-        return self.trainer
-
 
 Method: TypeAlias = Callable[[Context], Ensemble]

@@ -1,12 +1,8 @@
-"""A release's names, pickles, commands, flags and params keys are still accepted."""
+"""A release's names, commands, flags and params keys are still accepted."""
 
 import json
-import lzma
-import pickle
 import shlex
 
-import numpy as np
-import pandas as pd
 import pytest
 
 from tests.release import program
@@ -29,24 +25,6 @@ def test_the_program_runs(part):
 
 def test_the_program_runs_on_stored_models(projects):
     program.use_the_models(projects)
-
-
-@pytest.mark.parametrize("name", ["default members", "own members", "weighing"])
-def test_a_pickle_opens_whole_and_predicts_the_same(release, name):
-    case = pickle.loads(lzma.decompress((release / "objects.pickle.xz").read_bytes()))[name]
-    opened = pickle.loads(case["pickle"])
-    for fitted in (opened, pickle.loads(pickle.dumps(opened))):
-        for method, then in case["answers"].items():
-            now = getattr(fitted, method)(*case["arguments"])
-            np.testing.assert_allclose(now, then, atol=1e-6, err_msg=method)
-        for attribute, then in case["attributes"].items():
-            now = getattr(fitted, attribute)
-            if isinstance(then, pd.DataFrame | pd.Series):
-                assert now.equals(then), attribute
-            else:
-                np.testing.assert_array_equal(now, then, err_msg=attribute)
-        assert len(getattr(fitted, "members_", ())) == case["members"]
-        assert type(fitted).__name__ in repr(fitted)  # which reads every parameter
 
 
 def test_every_command_takes_its_flags(interface, terminal):
