@@ -25,8 +25,8 @@ def download(stage: Stage) -> None:
     check_kind(params, examples.inputs)
     save_examples(examples, stage.folder)
     found = inspect(examples)
+    # MLflow does not get this file, since its notes quote cells and the names of images.
     write_json(stage.folder / "inspection.json", found.as_json())
-    stage.attach(stage.folder / "inspection.json")
 
     sizes = {
         "examples": len(examples),

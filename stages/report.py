@@ -19,6 +19,8 @@ _PRINTED = ("official", "errors", "measures", "published")
 def report(stage: Stage) -> None:
     """Write results/: the table, the plots and report.html, from every replicate's evaluation.
 
+    The worst mistakes show your examples, so they go to .adame/mistakes.html, which is not shared.
+
     Example: adame report
     """
     from adame.evaluation.report import page
@@ -35,15 +37,13 @@ def report(stage: Stage) -> None:
         setting_metrics,
     )
     from adame.experiment.tracking.publishing import NOTE_TAG
-    from adame.storage import read_json
+    from adame.storage import atomic, read_json
 
     replicates = load_replicates(stage.project, stage.params.replicates)
     table = build_table(stage.params.recipe, replicates, stage.run_id)
     texts, plots = table_files(table), plot_files(table, replicates)
     data = stage.record.dataset | read_json(stage.outputs.folder("download") / "inspection.json")
-    texts[page.FILE] = page.render_page(
-        table, replicates, data, stage.outputs.inputs, plots, stage.run_id
-    )
+    texts[page.FILE] = page.render_page(table, replicates, data, plots, stage.run_id)
     files = {name: text.encode() for name, text in texts.items()} | plots
     submission = {name: text.encode() for name, text in submission_files(replicates).items()}
     for name, content in {**files, **submission}.items():
@@ -51,6 +51,9 @@ def report(stage: Stage) -> None:
         (stage.folder / name).write_bytes(content)
     for name in files:
         stage.attach(stage.folder / name)
+    mistakes = page.render_mistakes(table, replicates, data["name"], stage.outputs.inputs)
+    with atomic(stage.project.mistakes_page) as scratch:
+        scratch.write_text(mistakes, encoding="utf-8")
 
     evaluations = [one.evaluation for one in replicates]
     stage.run.log(setting_metrics(evaluations, featured_method(evaluations[0])))
@@ -99,7 +102,7 @@ def show(table: "Table") -> None:
         say(visible(f"Choose by the worst on held-out training rows, never on {last}: {ranked}."))
     for number, text in enumerate(table.advice):
         say(visible(text), "" if number else "bold")
-    say("Intervals, plots and mistakes: results/report.html", "dim")
+    say("The report is results/report.html. Its private mistakes are .adame/mistakes.html.", "dim")
     if table.recommended and not (table.smoke or table.warning):
         say("Next: adame export DIR --row recommended")
     if table.warning:

@@ -33,11 +33,9 @@ _DELTA = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Report:
+class Page:
     """A notebook displays it, and `save` writes it as one file that needs no other."""
 
-    table: Table = field(repr=False)
-    """What `table.json` holds."""
     html: str = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -49,6 +47,16 @@ class Report:
             f'style="width: 100%; height: 760px; border: 0" srcdoc="{html.escape(self.html)}">'
             "</iframe>"
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Report(Page):
+    """The page of figures, which shows no example."""
+
+    table: Table = field(repr=False)
+    """What `table.json` holds."""
+    mistakes: Page | None = field(default=None, repr=False)
+    """The examples that the model got most wrong. Only a report on given examples has it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,10 +149,13 @@ class Comparison:
     def _report(
         self, found: Evaluation, said: Predictions, inputs: Inputs | None, data: dict[str, Any]
     ) -> Report:
-        from adame.evaluation.report.page import render_page  # matplotlib is slow to import
-        from adame.evaluation.report.plots import plot_files
+        from adame.evaluation.report.page import render_mistakes, render_page
+        from adame.evaluation.report.plots import plot_files  # matplotlib is slow to import
 
         replicates = [Measured(self.origin, found, said, self.held_out)]
         table = build_table("tabular", replicates)
         plots = plot_files(table, replicates, None if inputs else 1)
-        return Report(table, render_page(table, replicates, data, inputs, plots))
+        mistakes = (
+            Page(render_mistakes(table, replicates, data["name"], inputs)) if inputs else None
+        )
+        return Report(render_page(table, replicates, data, plots), table, mistakes)

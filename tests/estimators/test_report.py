@@ -106,15 +106,17 @@ def test_a_regressor_told_the_domain_reports_on_an_array_with_a_new_domain():
 def test_texts_of_one_domain_get_a_report_with_no_columns():
     texts, labels = [f"{word} film {k}" for k in range(40) for word in ("good", "bad")], [1, 0] * 40
     model = classifier(make_pipeline(TfidfVectorizer(), LogisticRegression())).fit(texts, labels)
-    page = model.report(["good fun", "bad fun", "bad, they say"], [1, 0, 1]).html
-    assert "bad, they say" in page and "Which columns" not in page
+    report = model.report(["good fun", "bad fun", "bad, they say"], [1, 0, 1])
+    assert "Which columns" not in report.html
+    assert "bad, they say" in report.mistakes.html
+    assert "they say" not in report.html + report._repr_html_() + model._repr_html_()
 
 
 def test_mistakes_show_dates_as_dates():
     X, value, _ = wards(0)
     X["seen"] = pd.date_range("2021-01-01", periods=len(X))
     model = AdaMERegressor(folds=2, time_limit=1, random_state=0).fit(X[:80], value[:80])
-    mistakes = model.report(X[80:99], value[80:99]).html.partition('id="mistakes"')[2]
+    mistakes = model.report(X[80:99], value[80:99]).mistakes.html
     assert "2021-04-0" in mistakes and "since 1970" not in mistakes
 
 

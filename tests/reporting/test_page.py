@@ -19,7 +19,7 @@ from adame.data.sources.registry import load_source
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.evaluation.report.lettering import Lettering
 from adame.evaluation.report.mistakes import confident_mistakes
-from adame.evaluation.report.page import render_page
+from adame.evaluation.report.page import render_mistakes, render_page
 from adame.evaluation.report.panels import Confusion
 from adame.evaluation.report.plots import _mixtures, gate_by_domain, plot_files
 from adame.evaluation.report.table import build_table
@@ -63,7 +63,12 @@ def page_of(examples, count=1, **options):
 
 def rendered(examples, replicates):
     data = inspect(examples).as_json() | {"name": "<b>visits</b>.csv"}
-    return render_page(build_table("made", replicates), replicates, data, examples.inputs, PLOTS)
+    return render_page(build_table("made", replicates), replicates, data, PLOTS)
+
+
+def mistakes_page(examples, **options):
+    replicates = make_replicates(examples, 1, **options)
+    return render_mistakes(build_table("made", replicates), replicates, "<b>a", examples.inputs)
 
 
 def mistakes_of(made, inputs, domain):
@@ -93,6 +98,18 @@ def test_hostile_names_add_no_element_and_the_page_asks_for_nothing(kind):
     links = [a[key] for _, a in hostile.tags for key in ("src", "href") if key in a]
     assert all(link.startswith(("#", "data:")) for link in links)
     assert {link[1:] for link in links if link[0] == "#"} <= {a.get("id") for _, a in hostile.tags}
+
+
+@pytest.mark.parametrize(
+    ("kind", "example"), [("image", "image/jpeg"), ("text", "review&lt;"), ("table", "Zürich")]
+)
+def test_examples_are_on_the_page_of_mistakes_alone_and_stay_text(kind, example):
+    examples = make_examples(HOSTILE_DOMAINS, HOSTILE_CLASSES, kind=kind)
+    page = mistakes_page(examples, methods=["erm"])
+    assert example in page and example not in page_of(examples, methods=["erm"])
+    plain = mistakes_page(make_examples(classes=("first", "second"), kind=kind), methods=["erm"])
+    assert Parsed(page).shape() == Parsed(plain).shape()
+    assert "<i>review" not in page and "<u>" not in page and "<b>a" not in page
 
 
 def test_the_page_opens_with_the_data_the_question_and_the_answer_and_ends_with_the_theory():
@@ -217,8 +234,9 @@ def test_a_mistake_shows_dates_and_texts_as_the_user_wrote_them(tmp_path):
 
 def test_figures_in_the_thousands_have_no_decimals():
     examples = make_values()
-    page = page_of(replace(examples, labels=1e5 * examples.labels), methods=["erm-ensemble"])
-    assert re.search(r"has an RMSE of \d{6} on", words(page))
+    examples = replace(examples, labels=1e5 * examples.labels)
+    page = page_of(examples, methods=["erm-ensemble"])
+    assert re.search(r"RMSE of \d{6} on", words(mistakes_page(examples, methods=["erm-ensemble"])))
     assert not re.search(r"\d{4}\.\d{3}\b", words(page))
 
 
@@ -232,9 +250,7 @@ def test_a_method_that_lost_on_the_mean_alone_is_marked_so():
         for row in table.rows
     ]
     data = inspect(examples).as_json() | {"name": "made"}
-    page = render_page(
-        replace(table, rows=rows, recommended=chosen), [made], data, examples.inputs, PLOTS
-    )
+    page = render_page(replace(table, rows=rows, recommended=chosen), [made], data, PLOTS)
     assert words(page).count("clearly behind on the mean") == 1
 
 

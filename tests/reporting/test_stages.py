@@ -1,12 +1,13 @@
 """`evaluate` and `report` as commands, in a real project."""
 
 import json
+import re
 
 import pandas as pd
 
 from adame.experiment.reporting.formats import load_table, table_files
 from adame.experiment.reporting.replicates import load_replicate
-from tests.projects import DOMAINS, adame, record, store, table
+from tests.projects import DOMAINS, adame, record, shell, store, table
 
 
 def test_each_row_s_run_holds_its_figures(finished):
@@ -32,6 +33,19 @@ def test_results_hold_every_format_and_no_path(finished):
     evaluation = finished / "outputs" / "evaluate" / "0" / "evaluation.json"
     for path in (*results.glob("table.*"), results / "report.html", evaluation):
         assert str(finished.parent) not in path.read_text()
+
+
+def test_examples_reach_neither_results_nor_mlflow_nor_git(project):
+    private = (project / ".adame" / "mistakes.html").read_text()
+    values = set(re.findall(r"<td><bdi>(-?\d+\.\d{4,})</bdi></td>", private))
+    assert len(values) > 3
+    shared = [*(project / "results").rglob("*.*"), *(project / "mlartifacts").rglob("*.*")]
+    assert [path.name for path in shared].count("report.html") == 2
+    for path in shared:
+        found = values & set(re.findall(r"-?\d+\.\d+", path.read_text(errors="replace")))
+        assert len(found) < len(values) / 2, path  # a figure may equal a cell by chance
+        assert path.name not in ("mistakes.html", "inspection.json")
+    shell(project, "git", "check-ignore", ".adame/mistakes.html").ok()
 
 
 def test_evaluate_shuffles_columns_for_every_method_and_the_page_ranks_them(finished):

@@ -18,7 +18,7 @@ from adame.evaluation.measures import Outcomes
 MOST = 12
 _PIXELS = 192
 _LETTERS = 420
-_COLUMNS = 16
+MOST_COLUMNS = 16
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _shown(inputs: Inputs, row: int) -> dict[str, Any]:
     # The frame also holds what was derived from the user's columns, and lacks their texts.
     plain = [Feature(str(name), "number") for name in inputs.frame]
     features = inputs.schema.features if inputs.schema else plain
-    return {"cells": {one.name: _cell(inputs, one, row) for one in features[:_COLUMNS]}}
+    return {"cells": {one.name: _cell(inputs, one, row) for one in features[:MOST_COLUMNS]}}
 
 
 def _thumbnail(item: bytes | Path) -> str:

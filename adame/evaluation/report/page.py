@@ -1,4 +1,7 @@
-"""`report.html`: one file that asks for nothing else, so it works offline and as an attachment."""
+"""The two pages: the report, which is for sharing, and the mistakes, which show users' examples.
+
+Each is one file that asks for nothing else, so it works offline and as an attachment.
+"""
 
 import base64
 import hashlib
@@ -19,10 +22,10 @@ from adame.evaluation import display as text
 from adame.evaluation.predictions import HELD_OUT
 from adame.evaluation.report.blocks import blocks, caption
 from adame.evaluation.report.measured import Measured, Origin
-from adame.evaluation.report.mistakes import confident_mistakes
+from adame.evaluation.report.mistakes import MOST_COLUMNS, confident_mistakes
 from adame.evaluation.report.panels import Confusion, Residuals, leading_columns
 from adame.evaluation.report.plots import power
-from adame.evaluation.report.table import Table
+from adame.evaluation.report.table import Row, Table
 
 FILE = "report.html"
 
@@ -36,23 +39,23 @@ def render_page(
     table: Table,
     replicates: Sequence[Measured],
     data: Mapping[str, Any],
-    inputs: Inputs | None,
     plots: Mapping[str, bytes],
     run_id: Callable[[str], str] = lambda recorded: recorded,
 ) -> str:
     """Tables cover all replicates. What looks into one model uses the first.
 
-    `data` is what `adame inspect --json` gives, and a `name`. With no `inputs`, the result is the
-    short form for a notebook's cell.
+    `data` is what `adame inspect --json` gives, and a `name`. The page is committed and logged, so
+    it is never given the inputs. A table of held-out rows alone gives a notebook's short form.
     """
     first, in_project = replicates[0], not isinstance(replicates[0].record, Origin)
-    row = table.shipped if in_project else table.featured(table.splits[-1])  # an estimator is AdaME
+    row = _subject(table, first)
     major, classes = table.major_domains(row), first.evaluation.class_names
     said, on_split = first.outcomes(row.method), first.predictions.splits == row.split
-    own = {d: on_split & (said.domains == said.domain_names.index(d)) for d in major[:_MOST_PANELS]}
-    worst = said.take(own[major[0]]), first.predictions.rows[own[major[0]]]
+    rows = {
+        d: on_split & (said.domains == said.domain_names.index(d)) for d in major[:_MOST_PANELS]
+    }
     script, costs = (_TEMPLATES / "report.js").read_text(encoding="utf-8"), said.costs
-    page = _environment().get_template("report.html" if inputs else "notebook.html")
+    page = _environment().get_template("notebook.html" if row.split == HELD_OUT else "report.html")
     return page.render(
         data=data,
         classes=classes,
@@ -67,19 +70,46 @@ def render_page(
         first=first,
         plots={Path(name).stem: base64.b64encode(png).decode() for name, png in plots.items()},
         major=major,
-        panels={d: (Confusion if classes else Residuals).of(said.take(own[d])) for d in own},
+        panels={d: (Confusion if classes else Residuals).of(said.take(rows[d])) for d in rows},
         importance=leading_columns((one.evaluation for one in replicates), row.method),
-        mistakes=inputs and confident_mistakes(*worst, inputs),
         covered=text.covered(row.measure),
         measure=text.title(row.measure),
         power=power(row.measure),
         in_project=in_project,
         run_id=run_id,
         params=_public_params(first.record.params),
-        style=Markup((_TEMPLATES / "report.css").read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
+
+
+def render_mistakes(
+    table: Table, replicates: Sequence[Measured], title: str, inputs: Inputs
+) -> str:
+    """The examples that the first replicate got most wrong in its worst domain."""
+    first = replicates[0]
+    row = _subject(table, first)
+    domain, outcomes = table.major_domains(row)[0], first.outcomes(row.method)
+    chosen = first.predictions.splits == row.split
+    chosen &= outcomes.domains == outcomes.domain_names.index(domain)
+    page = _environment().get_template("mistakes.html")
+    return page.render(
+        title=title,
+        smoke=table.smoke,
+        subject=row,
+        run=row.runs[0],
+        first=first,
+        several=len(replicates) > 1,
+        domain=domain,
+        classes=outcomes.class_names,
+        mistakes=confident_mistakes(outcomes.take(chosen), first.predictions.rows[chosen], inputs),
+        most_columns=MOST_COLUMNS,
+    )
+
+
+def _subject(table: Table, first: Measured) -> Row:
+    """The row that the pages look into: a project's recommended one, or an estimator's own."""
+    return table.featured(table.splits[-1]) if isinstance(first.record, Origin) else table.shipped
 
 
 def _public_params(params: Mapping[str, Any]) -> dict[str, str]:
@@ -119,7 +149,8 @@ def _environment() -> Environment:
         short=lambda name, most: text.shortened(text.visible(name), most),
         spread=lambda one: text.plus_minus(one.mean, one.std),
     )
-    environment.globals["SMOKE"] = text.SMOKE
+    style = Markup((_TEMPLATES / "report.css").read_text(encoding="utf-8"))
+    environment.globals.update(SMOKE=text.SMOKE, style=style)
     return environment
 
 

@@ -49,6 +49,11 @@ class Project:
         return self.home / ".adame"
 
     @property
+    def mistakes_page(self) -> Path:
+        """It shows examples, so it lies where git and DVC do not look. A copy gets its own."""
+        return self.root / ".adame" / "mistakes.html"
+
+    @property
     def cache(self) -> Path:
         """Trained models, checkpoints and decoded inputs. Deleting it costs only time."""
         named = os.environ.get("ADAME_CACHE")
