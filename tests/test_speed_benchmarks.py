@@ -15,7 +15,9 @@ def test_the_three_loops_are_timed():
         "cpu", model="test_resnet", size=32, batch_size=4, turns=2, cpu_time=True
     )
     assert list(found["images_per_second"]) == ["adame", "bare", "plain"]
-    assert [figure.target for figure in speed.throughput(found)] == [0.9, 1.5]
+    for precision, target in (("fp32", 1), ("bf16", 1.5)):
+        figures = speed.throughput({**found, "precision": precision})
+        assert [figure.target for figure in figures] == [0.9, target]
     assert all(0 < figure.value < np.inf for figure in speed.throughput(found))
 
 

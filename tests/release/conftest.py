@@ -1,3 +1,4 @@
+import inspect
 import shutil
 import tarfile
 from pathlib import Path
@@ -6,12 +7,30 @@ import pytest
 
 from tests.audit.terminal import open_terminal
 
-RELEASES = sorted(Path(__file__).with_name("stored").iterdir())
+STORED = Path(__file__).with_name("stored")
+KINDS = {
+    "0.1.0": ("table", "text", "image"),
+    "0.2.0": ("table", "regression", "text", "image"),
+}
 
 
-@pytest.fixture(scope="session", params=RELEASES, ids=lambda folder: folder.name)
+def pytest_generate_tests(metafunc):
+    """A test that takes `kind` runs on each project of each release, and others on each release."""
+    if "kind" in inspect.signature(metafunc.function).parameters:
+        cases = [(version, kind) for version, kinds in KINDS.items() for kind in kinds]
+        metafunc.parametrize("release, kind", cases, indirect=["release"], scope="session")
+    elif "release" in metafunc.fixturenames:
+        metafunc.parametrize("release", KINDS, indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session")
 def release(request):
-    return request.param
+    return STORED / request.param
+
+
+@pytest.fixture
+def kind():
+    return "table"
 
 
 @pytest.fixture(scope="session")
@@ -27,11 +46,6 @@ def projects(release, tmp_path_factory):
 def terminal(tmp_path_factory):
     with open_terminal(tmp_path_factory.mktemp("bin")) as opened:
         yield opened
-
-
-@pytest.fixture(params=["table", "text", "image"])
-def kind(request):
-    return request.param
 
 
 @pytest.fixture

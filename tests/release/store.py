@@ -8,7 +8,6 @@ Run it on the commit that is released. It never replaces a file.
 import json
 import lzma
 import os
-import pickle
 import re
 import runpy
 import shlex
@@ -20,7 +19,6 @@ from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
-import numpy as np
 import pandas as pd
 
 from tests.audit.terminal import open_terminal
@@ -36,26 +34,34 @@ TREES = (
 )
 STEPS = "train: {steps: 40}, adapt: {steps: 5}"
 CNN = f"{{kind: cnn, size: 16, width: 2, depth: 1, {STEPS}}}"
+TABLE = (
+    "data.domain=clinic",
+    "data.group=patient",
+    f"finetune.families={{linear: {{kind: linear}}, trees: {TREES}, mlp: {{kind: mlp, width: 8}}, "
+    "extra-trees: {kind: extra-trees, trees: 4}}",
+    "train_q.learner={kind: mlp, width: 8}",
+)
 PROJECTS = {
-    "table": (
+    "table": ("data.csv", "data.label=Grade", *TABLE),
+    "regression": (
         "data.csv",
-        "data.label=Grade",
-        "data.domain=clinic",
-        "data.group=patient",
-        f"finetune.families={{linear: {{kind: linear}}, trees: {TREES}, "
-        "forest: {kind: forest, trees: 4, max_leaves: 12, column_share: 0.6}}",
-        f"train_q.learner={TREES}",
-        "boost.rounds=8",
-        "boost.weak_learner={calls: 1, efforts: [1], fresh: false}",
+        "data.label=dose",
+        "data.task=regression",
+        "data.domain_known=true",
+        "loss=absolute",
+        *TABLE,
     ),
     "text": (
         "data.csv",
         "data.text=review",
         "data.label=verdict",
         "data.domain=shop",
-        "finetune.families={tfidf: {kind: tfidf, max_terms: 30}}",
-        f"train_q.learner={{kind: attention, vocabulary: 30, width: 4, dropout: 0.1, {STEPS}}}",
+        "split.scheme=mixed",
+        "finetune.families={tfidf: {kind: tfidf, max_terms: 30}, "
+        f"tuned: {{kind: trunk, pretrained: false, max_tokens: 16, {STEPS}}}}}",
+        "train_q.learner={kind: tfidf, max_terms: 30}",
         "boost.weak_learner.calls=0",
+        "methods=[erm, expert-*, adame]",
     ),
     "image": (
         "photos",
@@ -64,7 +70,7 @@ PROJECTS = {
         "boost.weak_learner.calls=0",
     ),
 }
-INPUTS = {"table": "inputs.csv", "text": "inputs.csv", "image": "inputs"}
+INPUTS = {**dict.fromkeys(PROJECTS, "inputs.csv"), "image": "inputs"}
 ANSWERS = ("trace adame/test", "compare model", "mixture model {inputs}")
 """Commands whose `--json` is kept."""
 
@@ -140,25 +146,6 @@ def check_anonymous(name, content):
         assert str(private).encode() not in content, f"{name} holds {private}"
 
 
-def store_pickles(target):
-    """Each object with the arguments of its methods, and what it then showed."""
-    cases = {}
-    for name, (fitted, arguments) in program.fitted_objects().items():
-        methods = [one for one in program.METHODS if hasattr(fitted, one)]
-        cases[name] = {
-            "pickle": pickle.dumps(fitted),
-            "arguments": arguments,
-            "answers": {one: np.asarray(getattr(fitted, one)(*arguments)) for one in methods},
-            "attributes": {
-                one: getattr(fitted, one) for one in program.ATTRIBUTES if hasattr(fitted, one)
-            },
-            "members": len(getattr(fitted, "members_", ())),
-        }
-    content = pickle.dumps(cases)
-    check_anonymous(target, content)
-    target.write_bytes(lzma.compress(content))
-
-
 def store_interface(target):
     target.write_text(json.dumps({"commands": commands(), "params": params()}, indent=1) + "\n")
 
@@ -205,7 +192,6 @@ if __name__ == "__main__":
     folder.mkdir(parents=True, exist_ok=True)
     for file, store in {
         "projects.tar.xz": store_projects,
-        "objects.pickle.xz": store_pickles,
         "interface.json": store_interface,
     }.items():
         if not (folder / file).exists():

@@ -8,17 +8,18 @@ import pytest
 import adame
 from tests.projects import adame as run
 from tests.projects import all_runs
-
-INPUTS = {"table": "inputs.csv", "text": "inputs.csv", "image": "inputs"}
-only_the_table = pytest.mark.parametrize("kind", ["table"])
+from tests.release.store import INPUTS
 
 
 def read_predictions(path):
-    return pd.read_csv(path, dtype={"input": str, "prediction": str}, index_col="input")
+    return pd.read_csv(path, dtype={"input": str}, index_col="input")
 
 
 def assert_predicts(frame, path):
     then = read_predictions(path)
+    if "probability" in " ".join(then.columns):  # classes, which older exports give as text
+        then["prediction"] = then["prediction"].astype(str)
+        frame = frame.astype({"prediction": str})
     now = frame[then.columns].set_axis(then.index)
     pd.testing.assert_frame_equal(now, then, check_dtype=False, atol=1e-4)
 
@@ -41,7 +42,7 @@ def worst_errors(sh):
     return {row["id"]: row["worst"]["mean"] for row in rows}
 
 
-def test_a_project_is_verified_and_traced(sh):
+def test_a_project_is_verified_and_traced(sh, kind):
     links = [line.split()[:2] for line in sh("adame verify").ok().out.splitlines()]
     for link in ("data", "table", "source", "dvc.lock", "MLflow"):
         assert ["ok", link] in links
@@ -50,7 +51,6 @@ def test_a_project_is_verified_and_traced(sh):
     assert runs(now) == runs(then)
 
 
-@only_the_table
 def test_its_store_gets_a_line_for_the_setting_and_still_verifies(sh):
     sh("adame sync && adame verify").ok()
     [line] = [one for one in all_runs(sh.folder) if "mlflow.parentRunId" not in one.data.tags]
@@ -91,7 +91,6 @@ def test_old_outputs_export_a_model_that_predicts_as_the_old_one(sh, kind):
     assert_predicts(again, sh / "expected/whole.csv")
 
 
-@only_the_table
 def test_commands_keep_their_json_fields(sh):
     inspect = "inspect data.csv --label Grade --domain clinic"
     for command in ("compare model", inspect, "mixture model inputs.csv"):
@@ -101,12 +100,10 @@ def test_commands_keep_their_json_fields(sh):
         assert now[key] == pytest.approx(then[key], abs=1e-4)
 
 
-@only_the_table
 def test_a_result_is_made_again_from_its_stored_source(sh):
     assert "adame/test" in sh("adame verify --retrain").ok().out
 
 
-@only_the_table
 def test_an_old_pipeline_runs_with_the_installed_code(sh):
     sh("git init --quiet").ok()
     sh.commit()
