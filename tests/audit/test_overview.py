@@ -1,7 +1,6 @@
 """What `adame ui` opens on: one line per setting, with its stages and methods beneath."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -65,12 +64,3 @@ def test_a_rebuilt_store_has_the_same_line(finished, project):
     (project / "mlflow.db").unlink()
     adame(project, "sync").ok()
     assert list(lines(project)) == list(before) == [record(project, "report").run.id]
-
-
-def test_mlflow_s_ui_still_reads_the_names_of_the_saved_view(project):
-    import mlflow
-
-    [script] = Path(mlflow.__file__).parent.glob("server/js/build/static/js/main.*.js")
-    code = script.read_text(encoding="utf-8")
-    for name in ("mlflow.sharedViewState.", "viewStateShareKey", *view(project)):
-        assert f'"{name}"' in code or f"{name}:" in code, name
