@@ -38,6 +38,9 @@ def ui(
         "MLFLOW_BACKEND_STORE_URI": store.uri,  # on the command line, others could read it
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # it would take 3 GB
     }
+    registry = os.environ.get("MLFLOW_REGISTRY_URI", "")
+    if registry.startswith(("sqlite", "postgresql", "mysql", "mssql")):
+        options["MLFLOW_REGISTRY_STORE_URI"] = registry
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", "127.0.0.1"]
     command += ["--port", str(port), "--workers", "1"]
     command += ["--artifacts-destination", (project.home / ARTIFACTS).as_uri()]

@@ -58,6 +58,37 @@ def team_servers():
         yield Servers(database, s3, mlflow_port, folder)
 
 
+@contextmanager
+def server_with_login(folder, user, password):
+    """The address of a server with MLflow's own login, and with one user who is no admin."""
+    import requests
+
+    (port,) = _free_ports(1)
+    admin = "admin", "admin-pass-61f0"
+    env = {
+        **os.environ,
+        "MLFLOW_AUTH_ADMIN_PASSWORD": admin[1],
+        "MLFLOW_FLASK_SERVER_SECRET_KEY": "csrf-key-0b7d",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "MLFLOW_MODEL_CATALOG_URI": "",
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_AUTH_CONFIG_PATH": str(folder / "login.ini"),
+    }
+    (folder / "login.ini").write_text(  # without the cache, each request hashes the password
+        "[mlflow]\ndefault_permission = READ\ndatabase_uri = sqlite:///users.db\n"
+        "admin_username = admin\nauth_cache_ttl_seconds = 600\n"
+    )
+    command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", port]
+    command += ["--workers", 1, "--app-name", "basic-auth", "--backend-store-uri", "sqlite:///r.db"]
+    with _running(command, folder / "mlflow.log", signal.SIGKILL, env=env) as server:
+        _await(server, _is_healthy, port)
+        address, login = f"http://{HOST}:{port}", {"username": user, "password": password}
+        with requests.Session() as session:
+            session.trust_env, session.auth = False, admin
+            session.post(f"{address}/api/2.0/mlflow/users/create", json=login).raise_for_status()
+        yield address
+
+
 class Relay:
     """A port that leads to the MLflow server, and that can go away as a server does."""
 

@@ -1,5 +1,11 @@
+import os
+import re
+import sqlite3
 import sys
+from contextlib import closing
 from functools import partial
+from importlib.resources import files
+from pathlib import Path
 
 import pytest
 from sqlalchemy import Engine, event
@@ -8,7 +14,8 @@ from adame.errors import InputError
 from adame.experiment.project.paths import Project
 from adame.experiment.tracking.redaction import redact
 from adame.experiment.tracking.store import RECORD_TAG, Store, StoreError
-from tests.projects import all_runs, record, set_params, shell
+from tests.audit.servers import server_with_login
+from tests.projects import adame, all_runs, record, set_params, shell
 
 
 @pytest.mark.parametrize(
@@ -85,3 +92,84 @@ def test_sync_needs_mlflow_only_after_someone_else_has_changed_the_store(sh):
     sh("adame sync --stage").ok()
     assert client.get_run(run).info.lifecycle_stage == "active"
     assert not imports_mlflow()
+
+
+def stamp(database, revision):
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = ?", [revision])
+
+
+def downgrade(database):
+    """Undo MLflow's last migration, by its own script."""
+    from alembic import command, config
+
+    settings = config.Config()
+    settings.set_main_option("script_location", str(files("mlflow") / "store" / "db_migrations"))
+    settings.set_main_option("sqlalchemy.url", f"sqlite:///{database}")
+    command.downgrade(settings, "-1")
+
+
+def test_a_store_from_an_older_mlflow_is_upgraded_with_its_registry(project):
+    store = Store(Project.at(project))
+    store.client.create_registered_model("kept")
+    downgrade(store.database)
+    before = store.database.read_bytes()
+    (project / "mlflow.db.backup").write_text("an earlier copy")
+
+    said = shell(project, sys.executable, "-P", "-m", "adame_stages", "sync").err
+    assert "An older MLflow" in said and "damaged" not in said
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    shell(project, "sh", "-c", re.search("`(.*?)`", said)[1], env={"PATH": path}).ok()
+
+    assert [model.name for model in store.client.search_registered_models()] == ["kept"]
+    assert (project / "mlflow.db.backup2").read_bytes() == before
+    assert (project / "mlflow.db.backup").read_text() == "an earlier copy"
+
+
+def test_a_store_from_a_newer_mlflow_is_not_called_damaged(project):
+    stamp(project / "mlflow.db", "ffffffffffff")
+    said = adame(project, "sync").err
+    assert "A newer MLflow" in said and "mv " not in said and "db upgrade" not in said
+
+
+def test_a_store_in_use_is_not_called_damaged(tmp_path):
+    store = Store(Project.at(tmp_path))
+    with (
+        closing(sqlite3.connect(store.database)) as holder,
+        closing(sqlite3.connect(store.database, timeout=0)) as waiter,
+    ):
+        holder.execute("BEGIN EXCLUSIVE")
+        with pytest.raises(StoreError, match="Another program") as failed, store.requesting():
+            waiter.execute("BEGIN EXCLUSIVE")
+    assert failed.value.command == "adame sync"
+
+
+def test_models_are_registered_where_mlflow_registry_uri_says(tmp_path, monkeypatch):
+    other = Store(Project.at(tmp_path / "registry"))
+    assert not other.client.search_registered_models()
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_REGISTRY_URI", other.uri)
+        Store(Project.at(tmp_path)).client.create_registered_model("shared")
+    assert [model.name for model in other.client.search_registered_models()] == ["shared"]
+    assert not Store(Project.at(tmp_path)).client.search_registered_models()
+
+
+def test_a_store_is_created_by_a_python_that_cannot_serialize(tmp_path, monkeypatch):
+    class Plain(sqlite3.Connection):
+        serialize = None
+
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Plain))
+    (tmp_path / "mlflow.db.new").write_text("left by a killed process")
+    assert Store(Project.at(tmp_path)).create_run("e", "a" * 32, "first", 0, {}) == "a" * 32
+
+
+@pytest.mark.slow
+def test_a_user_who_is_no_admin_syncs_to_a_server_with_a_login(project, tmp_path, monkeypatch):
+    with server_with_login(tmp_path, "ann", "ann-pass-4c2e") as address:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+        monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "ann")
+        monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "ann-pass-4c2e")
+        assert "logged now: 8" in adame(project, "sync").ok().out
+        assert "logged now: 0" in adame(project, "sync").ok().out
+        monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "a-wrong-password")
+        assert "Check your login" in adame(project, "sync").err

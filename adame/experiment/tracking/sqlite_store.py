@@ -20,6 +20,12 @@ _LOCATIONS = (
 )
 
 
+def sqlite_uri(file: str | Path) -> str:
+    from sqlalchemy import URL
+
+    return str(URL.create("sqlite", database=str(file)))
+
+
 def rename_run(database: Path, old: str, new: str) -> None:
     """Give a run that has only tags another id."""
     with _transaction(database) as connection:

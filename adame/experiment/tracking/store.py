@@ -1,10 +1,8 @@
 """The MLflow store of a project: `mlflow.db`, or what MLFLOW_TRACKING_URI names."""
 
-import errno
 import logging
 import os
 import posixpath
-import shlex
 import socket
 import sqlite3
 import uuid
@@ -18,9 +16,11 @@ from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock
 
-from adame.errors import AdameError, InputError
+from adame.errors import InputError
 from adame.experiment.project.paths import Project
 from adame.experiment.tracking import sqlite_store
+from adame.experiment.tracking.failures import StoreError as StoreError
+from adame.experiment.tracking.failures import explain
 from adame.experiment.tracking.keys import slug
 from adame.experiment.tracking.redaction import redact
 
@@ -47,12 +47,8 @@ MLFLOW_DEFAULTS = {
 
 _DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
 
-
-class StoreError(AdameError):
-    """The store cannot be reached, or refused a request."""
-
-    command = "adame sync"
-    """What puts the store right, once any cause that the message names is gone."""
+# With its own login, a server does not tell others than admins whether a run exists.
+_NO_SUCH_RUN = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE", "PERMISSION_DENIED")
 
 
 class Store:
@@ -73,9 +69,7 @@ class Store:
             if self._named.startswith("postgresql://") and find_spec("psycopg2"):
                 return self._named.replace("://", "+psycopg2://", 1)
             return self._named
-        from sqlalchemy import URL
-
-        return str(URL.create("sqlite", database=str(self.database)))
+        return sqlite_store.sqlite_uri(self.database)
 
     @property
     def name(self) -> str:
@@ -87,6 +81,7 @@ class Store:
 
     @cached_property
     def client(self) -> "MlflowClient":
+        """Its registry is the one that MLFLOW_REGISTRY_URI names, or else the store's own."""
         for key, value in MLFLOW_DEFAULTS.items():
             os.environ.setdefault(key, value)
         with self.requesting():
@@ -99,12 +94,12 @@ class Store:
             # It would print a traceback for each error that it then raises.
             logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
             if self.database is None:
-                return MlflowClient(self.uri, self.uri)
+                return MlflowClient(self.uri)
             self.database.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{self.database}.lock"):  # two processes that create it collide
                 if self._is_missing():
                     _create(self.database)
-                client = MlflowClient(self.uri, self.uri)
+                client = MlflowClient(self.uri)
             self.relocate()
             return client
 
@@ -116,22 +111,7 @@ class Store:
         except StoreError:
             raise
         except Exception as error:  # MLflow passes on those of requests, SQLAlchemy and boto
-            said = " ".join(str(error).split()).partition(" [SQL:")[0]
-            cause = redact(said)[:300].rstrip(".") or type(error).__name__
-            fix, command = "Check MLFLOW_TRACKING_URI, and that the server is up.", "adame sync"
-            if isinstance(error, ImportError):
-                fix = "Install the drivers for teams: pip install 'adame-ml[team]'."
-            elif _disk_is_full(error):
-                fix = "Check that the disk has room."
-            elif self.database:
-                file = shlex.quote(os.path.relpath(self.database, self.project.root))
-                command = f"mv {file} {file}.damaged && {command}"
-                fix = (
-                    f"If it is damaged, move it away and log the outputs' runs again: `{command}`."
-                )
-            failure = StoreError(f"The MLflow store {self.name} failed: {cause}. {fix}")
-            failure.command = command
-            raise failure from error
+            raise explain(error, self.name, self.database, self.project.root) from error
 
     def relocate(self) -> None:
         """Fix the artifact paths of the project's own store, in case its folder has moved."""
@@ -171,7 +151,7 @@ class Store:
             try:
                 return client.get_run(recorded)
             except MlflowException as error:
-                if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                if error.error_code not in _NO_SUCH_RUN:
                     raise
             everywhere = pages(partial(client.search_experiments, ViewType.ALL))
             query = f"tags.`{RECORD_TAG}` = '{recorded}'"
@@ -267,13 +247,7 @@ def _create(database: Path) -> None:
     scratch = Path(f"{database}.new")  # a name that git ignores; the caller holds a lock
     with closing(sqlite3.connect(memory, uri=True)) as built:
         MlflowClient(f"sqlite:///{memory}&uri=true&check_same_thread=false")
-        scratch.write_bytes(built.serialize())
+        scratch.unlink(missing_ok=True)  # what a killed process left
+        with closing(sqlite3.connect(scratch)) as copy:
+            built.backup(copy)
     scratch.replace(database)
-
-
-def _disk_is_full(error: BaseException | None) -> bool:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return True
-    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-        return True
-    return error is not None and _disk_is_full(error.__cause__ or error.__context__)
