@@ -46,7 +46,6 @@ def measure(rows: pd.DataFrame, domain: str) -> dict[str, dict[str, float]]:
     context = Context(Trainer(0, examples.inputs, partition, MemoryQueue()), params.fit)
     methods = resolve(["erm", "adanet", "adame"], partition.domain_names)
     fitted = {name: context.fit(method) for name, method in methods.items()}
-    fitted["adame, no fallback"] = replace(fitted["adame"], fallback=None)
 
     own = partition.eval_rows
     cells = [partition.splits[own], examples.domains[own]]

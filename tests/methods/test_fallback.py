@@ -1,4 +1,4 @@
-"""`adame` on an input that is like none of its sources."""
+"""An ensemble that was stored with a fallback still applies it."""
 
 import json
 from dataclasses import replace
@@ -13,7 +13,7 @@ from adame.methods.boosting.boosted import adame
 from adame.methods.saving import describe, restore
 from adame.methods.scoring import BatchScores
 from tests.learners.toy_tasks import as_table
-from tests.methods.contexts import context_of, errors, examples_of
+from tests.methods.contexts import context_of, examples_of
 
 
 def drawn(places, signs, sizes):
@@ -28,12 +28,15 @@ def drawn(places, signs, sizes):
 def fitted(tmp_path_factory):
     examples = drawn([0, 4, 8], [1, 1, -1], [360, 360, 120])
     context = context_of(examples, tmp_path_factory.mktemp("cache"))
-    ensemble = context.fit(adame)
-    return context, examples, ensemble, replace(ensemble, fallback=None)
+    without, scores = context.fit(adame), context.gate.member.held_out
+    by_domain = [scores[context.trainer.fit_domains == domain] for domain in range(3)]
+    centres = np.stack([rows.mean(axis=0) for rows in by_domain])
+    radii = np.array([((rows - rows.mean(axis=0)) ** 2).sum(axis=1).max() for rows in by_domain])
+    return replace(without, fallback=Fallback(centres, radii, {"linear": 1.0})), without
 
 
 def test_a_stranger_beyond_an_odd_domain_gets_the_common_rule_also_once_stored(fitted):
-    _, _, ensemble, without = fitted
+    ensemble, without = fitted
     strangers = drawn([14], [1], [200])
     named = {member.name: member for member in (*ensemble.members, *ensemble.used)}
     stored = json.loads(json.dumps(describe(ensemble.unscored(), lambda member: member.name)))
@@ -45,21 +48,8 @@ def test_a_stranger_beyond_an_odd_domain_gets_the_common_rule_also_once_stored(f
     assert wrong[0] > 0.8 and wrong[1] == wrong[2] < 0.2
 
 
-def test_the_sources_lose_nothing(fitted):
-    context, examples, ensemble, without = fitted
-    assert (errors(ensemble, context, examples) <= errors(without, context, examples)).all()
-
-
-def test_a_small_domain_with_a_wide_spread_is_no_stranger():
-    domains = np.repeat([0, 1], [5000, 200])
-    spread = np.random.default_rng(0).normal(size=len(domains)) * np.take([0, 5], domains)
-    scores = (np.take([20, -20], domains) + spread)[:, None] * [1, -1]
-    strange = Fallback.fit(scores, domains, {}).strangeness(scores)
-    assert np.bincount(domains, strange > 0).tolist() == [0, 2]
-
-
 def test_fast_prediction_and_a_known_domain_treat_strangers_as_they_should(fitted):
-    _, _, ensemble, without = fitted
+    ensemble, without = fitted
     strangers, rows = drawn([14], [1], [200]), np.arange(200)
     scores = BatchScores(strangers.inputs, Workspace())
     fast, _ = cascade(ensemble.pruned(), [Exit(STEPS[0], 0.0)], scores, rows)

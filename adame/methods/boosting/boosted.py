@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from adame.arrays import Floats
-from adame.core.answers.fallback import Fallback
 from adame.core.boosting import Candidate, Round, boost
 from adame.core.figure2 import boost_figure2
 from adame.core.gate import GateHead, GateRefit
@@ -17,7 +16,6 @@ from adame.methods.boosting.problems import (
     penalty,
     problem_of,
     shared_weights,
-    stack_weights,
     stacked,
 )
 from adame.methods.boosting.weak_learner import WeakLearner
@@ -71,18 +69,7 @@ def adame(context: Context) -> Ensemble:
         found = boost(own, begin, min(rounds, 1), refit=refit(half))
         return Ensemble(tuple(members), found.alpha, gate and gate.then(found.head))
 
-    return replace(_with_halves(context, ensemble, again), fallback=_fallback(context))
-
-
-def _fallback(context: Context) -> Fallback | None:
-    """A plain stack of the all-domain members. Without held-out scores all new rows look odd."""
-    trainer, gate, members = context.trainer, context.gate, generalists(context.pool)
-    if gate is None or trainer.partition.scheme == "train":
-        return None
-    penalties = np.array([penalty(context, member) for member in members])
-    found = stack_weights(np.stack([member.held_out for member in members]), penalties, trainer.aim)
-    weights = {member.name: float(weight) for member, weight in zip(members, found, strict=True)}
-    return Fallback.fit(gate.member.held_out, trainer.fit_domains, weights)
+    return _with_halves(context, ensemble, again)
 
 
 def adame_figure2(context: Context) -> Ensemble:
