@@ -1,4 +1,4 @@
-"""A fitted estimator beside cheap baselines, as the table and the page that a project writes."""
+"""A fitted estimator beside its best member, as the table and the page that a project writes."""
 
 import html
 import os
@@ -23,7 +23,7 @@ from adame.evaluation.report.measured import Measured, Origin
 from adame.evaluation.report.table import Table, build_table
 from adame.evaluation.summary import ADAME, Evaluation, MethodEvaluation, evaluate
 from adame.methods.baselines.majority import beside_majority
-from adame.methods.baselines.single import erm, pool_best
+from adame.methods.baselines.single import pool_best
 from adame.methods.boosting.boosted import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, Score
@@ -81,13 +81,9 @@ class Comparison:
         params: dict[str, Any],
         label_and_domain: tuple[Any, Any],
     ) -> Self:
-        """`erm` is one more model, judged by its family's folds. A time limit leaves those."""
+        """The best member is the mean of its folds' models, so its row is `erm-ensemble`."""
         trainer, partition, aim = context.trainer, context.trainer.partition, context.trainer.aim
-        timed = context.clock.limit is not None
-        baseline = {"erm-ensemble": pool_best} if timed else {"erm": erm}
-        fits = beside_majority(context, {**baseline, ADAME: adame})
-        if not timed:
-            fits["erm"] = replace(fits["erm"], halves=(context.fit(pool_best),))
+        fits = beside_majority(context, {"erm-ensemble": pool_best, ADAME: adame})
         held_out = held_out_predictions(fits, partition, aim.params)
         assert held_out is not None
         titles = (getattr(one, "name", "") for one in label_and_domain)

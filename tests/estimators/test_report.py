@@ -57,15 +57,11 @@ def test_a_notebook_shows_the_held_out_figures_and_keeps_its_own_styles(model):
     assert len(selectors) > 50 and all(one.strip().startswith(".adame") for one in selectors)
 
 
-def test_an_unfitted_or_older_estimator_shows_scikit_learn_s_diagram(model):
-    older = pickle.loads(pickle.dumps(model))
-    del older._comparison, older.learning_curve
-    for one in (classifier(), older):
-        assert "AdaMEClassifier" in one._repr_html_() and "Ship" not in one._repr_html_()
+def test_an_unfitted_estimator_shows_scikit_learn_s_diagram(model):
+    shown = classifier()._repr_html_()
+    assert "AdaMEClassifier" in shown and "Ship" not in shown
     with sklearn.config_context(display="text"):
         assert list(model._repr_mimebundle_()) == ["text/plain"]
-    with pytest.raises(InputError, match="fit it again"):
-        older.report(*wards(1))
     with pytest.raises(NotFittedError):
         classifier().report(*wards(1))
 
@@ -73,7 +69,7 @@ def test_an_unfitted_or_older_estimator_shows_scikit_learn_s_diagram(model):
 def test_the_report_measures_what_predict_says_and_finds_each_domain_s_column(model, tmp_path):
     X, value, ward = wards(1)
     report = model.report(X, value > 0, ward)
-    assert [row.id for row in report.table.rows] == ["majority/test", "erm/test", "adame/test"]
+    assert [row.method for row in report.table.rows] == ["majority", "erm-ensemble", "adame"]
     row = report.table.rows[-1]
     errors = (model.predict(X) != (value > 0)).groupby(ward).mean().to_dict()
     assert {name: one.mean for name, one in row.domains.items()} == pytest.approx(errors)
@@ -90,7 +86,7 @@ def test_the_report_measures_what_predict_says_and_finds_each_domain_s_column(mo
 
 def test_a_regressor_told_the_domain_reports_on_an_array_with_a_new_domain():
     X, value, ward = wards(0)
-    model = AdaMERegressor([Ridge()], folds=2, domain_known=True, time_limit=600, random_state=0)
+    model = AdaMERegressor([Ridge()], folds=2, domain_known=True, random_state=0)
     model.fit(X.to_numpy(), value, ward == "east")
     X, value, ward = wards(1)
     ward = (ward == "east").astype(object).mask(X.index < 50, "new")
@@ -98,7 +94,6 @@ def test_a_regressor_told_the_domain_reports_on_an_array_with_a_new_domain():
     with pytest.warns(UserWarning, match="new domains"):
         misses = model.predict(X.to_numpy(), ward) - value
     assert report.table.rows[-1].average.mean == pytest.approx((misses**2).mean() ** 0.5)
-    assert report.table.rows[1].method == "erm-ensemble"
     assert "<title>wards" in report.html and "Residuals" in report.html
     assert column_figures(report.html).loc["True"].idxmax() == "0"
 
@@ -133,3 +128,11 @@ def test_a_date_is_shuffled_with_its_calendar_and_a_very_wide_table_in_runs():
     assert _columns(names) == {"day": [0, 2], "price (euros)": [1]}
     wide = _columns([f"x{k}" for k in range(450)])
     assert len(wide) == 150 and wide["x3 … x5"] == [3, 4, 5]
+
+
+def test_a_fit_trains_no_model_for_its_report(monkeypatch):
+    sizes, fit = [], Ridge.fit
+    monkeypatch.setattr(Ridge, "fit", lambda self, X, y: sizes.append(len(y)) or fit(self, X, y))
+    X, value, _ = wards(0)
+    AdaMERegressor([Ridge()], folds=2, random_state=0).fit(X, value)
+    assert sizes == [len(X) // 2] * 2
