@@ -29,10 +29,17 @@ def test_results_hold_every_format_and_no_path(finished):
     results = finished / "results"
     for name, text in table_files(load_table(results)).items():
         assert (results / name).read_bytes() == text.encode()
-    assert json.loads((results / "metrics.json").read_text())["adame"]["held_out/worst_error"] > 0
     evaluation = finished / "outputs" / "evaluate" / "0" / "evaluation.json"
     for path in (*results.glob("table.*"), results / "report.html", evaluation):
         assert str(finished.parent) not in path.read_text()
+
+
+def test_dvc_and_mlflow_get_the_held_out_figure_of_every_method(finished):
+    metrics = json.loads((finished / "results" / "metrics.json").read_text())
+    logged = store(finished).client.get_run(record(finished, "report").run.id).data.metrics
+    for row in table(finished)["rows"]:
+        assert metrics[row["method"]]["held_out/worst_error"] == row["held_out"]["mean"]
+        assert logged[f"{row['method']}/held_out/worst_error"] == row["held_out"]["mean"]
 
 
 def test_examples_reach_neither_results_nor_mlflow_nor_git(project):

@@ -74,7 +74,7 @@ def _metrics(table: Table) -> dict[str, Any]:
     metrics: dict[str, dict[str, float]] = {}
     for row in sorted(table.rows, key=lambda row: row.method != ADAME):
         own = metrics.setdefault(slug(row.method), {})
-        if row.method == ADAME and row.held_out:
+        if row.held_out:
             own[worst_key(HELD_OUT, row.measure)] = row.held_out.mean
         own[worst_key(row.split)] = row.worst.mean
         own[worst_key(row.split, row.measure)] = row.lead.worst.mean
