@@ -1,6 +1,5 @@
 """`adame report`: the table in each format, the plots and the page."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from .running.stage import Stage, stage_command
@@ -11,8 +10,6 @@ if TYPE_CHECKING:
 
     from adame.evaluation.report.blocks import Block
     from adame.evaluation.report.table import Table
-
-_PRINTED = ("official", "errors", "measures", "published")
 
 
 @stage_command
@@ -68,60 +65,37 @@ def report(stage: Stage) -> None:
 
 
 def show(table: "Table") -> None:
-    """Print the main figures on stdout. The files hold more."""
-    from adame.evaluation.display import covered, plus_minus, verdict, visible
-    from adame.evaluation.report.blocks import blocks, caption
+    """Print one table and the advice on stdout. The report holds the rest."""
+    from adame.evaluation.display import visible
+    from adame.evaluation.report.blocks import caption, overview
 
-    say(f"Recipe {table.recipe}. {caption(table)}")
-    last = table.splits[-1]
-    # WILDS' own blocks have a column for each split, so one block of errors is enough.
-    splits = [last] if table.rows[0].official else table.splits
-    for block in blocks(table):
-        if block.kind in _PRINTED and block.split in (None, *splits):
-            say("")
-            say(block.title, "bold")
-            for grid in _grids(block, out().width):
-                out().print(grid)
-            if block.kind == "published":
-                say(" ".join(block.notes), "dim")
+    block = overview(table)
+    say(block.title, "bold")
+    out().print(_grid(block, out().width))
+    for text in [caption(table)] * (len(table.replicates) > 1) + block.notes:
+        say(text, "dim")
     say("")
-    rivals = [(row, row.adame_less_this["worst"]) for row in table.on(last) if row.adame_less_this]
-    if rivals:
-        rival, gap = min(rivals, key=lambda pair: pair[0].lead.worst.mean)
-        say(visible(f"Worst on {last}, adame against {rival.method}: {verdict(gap)}"))
-    rows = [row for row in table.rows if row.split in splits]
-    if any(row.certificate is not None for row in rows):
-        confidence = f"{100 * (1 - table.delta):.10g}%"
-        say(f"The certificate holds at {confidence} for {covered(rows[0].measure)}, no others.")
-    notes = [row.certificate_note for row in rows if not row.certificate]
-    for note in filter(None, dict.fromkeys(notes)):
-        say(visible(note))
-    say("")
-    judged = sorted((row.held_out.mean, row.method) for row in table.on(last) if row.held_out)
-    if ranked := ", ".join(f"{method} {plus_minus(figure)}" for figure, method in judged):
-        say(visible(f"Choose by the worst on held-out training rows, never on {last}: {ranked}."))
     for number, text in enumerate(table.advice):
         say(visible(text), "" if number else "bold")
-    say("The report is results/report.html. Its private mistakes are .adame/mistakes.html.", "dim")
+    say("")
+    say("All figures: results/report.html. Mistakes, kept private: .adame/mistakes.html")
     if table.recommended and not (table.smoke or table.warning):
         say("Next: adame export DIR --row recommended")
     if table.warning:
         warn(visible(table.warning))
 
 
-def _grids(block: "Block", width: int) -> Iterator["Grid"]:
+def _grid(block: "Block", width: int) -> "Grid":
     from rich.box import SIMPLE_HEAD
     from rich.table import Table as Grid
     from rich.text import Text
 
     from adame.evaluation.report.narrow import fitted
 
-    for number, part in enumerate(fitted(block, width, printable)):
-        grid = Grid(box=SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
-        grid.title = " " if number else None
-        for column, (heading, *_) in part.items():
-            grid.add_column(Text(heading), justify="right" if column else "left", overflow="fold")
-        for place, line in enumerate(block.lines, 1):
-            cells = (Text(own[place], "bold" if k in line.bold else "") for k, own in part.items())
-            grid.add_row(*cells, style="italic" if line.published else None)
-        yield grid
+    columns = fitted(block, width, printable)
+    grid = Grid(box=SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
+    for place, (heading, *_) in columns.items():
+        grid.add_column(Text(heading), justify="right" if place else "left", overflow="fold")
+    for number, line in enumerate(block.lines, 1):
+        grid.add_row(*(Text(columns[k][number], "bold" if k in line.bold else "") for k in columns))
+    return grid

@@ -63,13 +63,5 @@ def interval(found: Interval) -> str:
     return f"{mean} [{low}, {high}]"
 
 
-def verdict(gap: Interval) -> str:
-    """In words, given AdaME's figure less another method's."""
-    figures = f"{_signed(gap.mean)} (95%: {_signed(gap.low)} to {_signed(gap.high)})"
-    if gap.low <= 0 <= gap.high:
-        return f"no clear difference, {figures}"
-    return f"adame is {'better' if gap.high < 0 else 'worse'}, {figures}"
-
-
 def _signed(value: float) -> str:
     return "0.000" if abs(value) < 1e-12 else f"{value:+.{3 if abs(value) < 1000 else 0}f}"

@@ -34,7 +34,7 @@ def test_a_rare_class_is_warned_of_until_the_objective_protects_it(tmp_path):
 
     set_params(project, "objective=balanced")
     printed = adame(run_stages(project, "finetune"), "report").ok().out
-    assert printed.index("Balanced error on test") < printed.index("other measures")
+    assert printed.startswith("Balanced error on test")
     assert rows_of(project)["majority"]["worst"] == before["majority"]["worst"]
     row = rows_of(project)["adame"]
     balanced = row["metrics"]["balanced_error"]["worst"]
@@ -54,7 +54,7 @@ def test_a_regression_is_reported_in_its_own_unit(tmp_path):
     started(project, lambda frame, noise: 500 + 40 * frame.a + 10 * noise, *settings)
     ran = adame(run_stages(project), "report").ok()
     assert "RMSE on test" in ran.out and "no certificate" in ran.out
-    assert "data.domain_known" in ran.out and "does not clearly" not in ran.err
+    assert "does not clearly" not in ran.err
     assert "dmsa" in adame(project, "boost").ok().err
     constant, ours = rows_of(project).values()
     assert ours["worst"]["mean"] == ours["metrics"]["rmse"]["worst"]["mean"]

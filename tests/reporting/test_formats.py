@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from adame.evaluation.display import upper_limit, visible
-from adame.evaluation.report.blocks import blocks
+from adame.evaluation.report.blocks import blocks, overview
 from adame.evaluation.report.narrow import fitted
 from adame.evaluation.report.table import build_table
 from adame.experiment.reporting.formats import load_table, table_files
@@ -117,19 +117,18 @@ def test_a_bound_is_never_rounded_down():
     assert [upper_limit(limit) for limit in (0.07601, 0.076, 1.0)] == ["0.077", "0.076", "1.000"]
 
 
-@pytest.mark.parametrize("width", [70, 80, 120, 400])
-def test_a_narrow_terminal_loses_no_figure(hostile, width):
-    block = blocks(hostile)[0]
-    parts = fitted(block, width, str)
-    for part in parts:
-        assert sum(max(map(cell_len, cells)) + 2 for cells in part.values()) - 2 <= width
-    shown = {k: cells[1:] for part in parts for k, cells in part.items()}
-    for column in range(1, len(block.header)):
+@pytest.mark.parametrize("width", [80, 120, 400])
+def test_a_narrow_terminal_loses_only_the_domains(hostile, width):
+    block = overview(hostile)
+    shown = fitted(block, width, str)
+    assert sum(max(map(cell_len, cells)) + 2 for cells in shown.values()) - 2 <= width
+    assert len(shown) == (len(block.header) if width == 400 else block.domain_columns.start)
+    for column in list(shown)[1:]:
         means = [line.cells[column].split()[0] for line in block.lines]
-        assert [cell.split()[0] for cell in shown[column]] == means
-    assert (len(parts) == 1) == (width == 400)
+        assert [cell.split()[0] for cell in shown[column][1:]] == means
 
 
-def test_the_default_table_is_one_block_at_80_columns():
+def test_the_default_table_shows_its_domains_at_80_columns():
     examples = make_examples(("mnist", "mnist-m", "optdigits"))
-    assert len(fitted(blocks(build_table("digits", make_replicates(examples, 1)))[0], 80, str)) == 1
+    block = overview(build_table("digits", make_replicates(examples, 1, methods=["adame"])))
+    assert len(fitted(block, 80, str)) == len(block.header)

@@ -67,11 +67,12 @@ def test_evaluate_shuffles_columns_for_every_method_and_the_page_ranks_them(fini
 
 def test_report_prints_the_table_and_writes_the_same_bytes_again(finished, project):
     printed = adame(project, "report").ok().out
+    lines = [line.split()[:3] for line in printed.splitlines()]
     for row in table(project)["rows"]:
-        assert any(
-            line.split()[:2] == [row["method"], f"{row['worst']['mean']:.3f}"]
-            for line in printed.splitlines()
-        )
+        figures = (f"{row[name]['mean']:.3f}" for name in ("worst", "held_out"))
+        assert [row["method"], *figures] in lines
+    assert [line[:1] for line in lines].count(["method"]) == 1 and len(lines) < 25
+    assert ".adame/mistakes.html" in printed
     files = [path for path in (finished / "results").rglob("*.*") if path.name != "run.json"]
     assert len(files) == 11
     for path in files:
@@ -84,8 +85,6 @@ def test_the_advice_is_shown_logged_traced_and_exported(project):
     assert row in ("q-ensemble/test", "adame/test"), "each domain has a rule of its own"
     for text in (printed, (project / "results" / "table.md").read_text()):
         assert why in text and found["curve_note"].partition(": ")[2] in text
-    ranked = printed.partition("on held-out training rows, never on test: ")[2].partition(". ")[0]
-    assert all(f"{one['method']} {one['held_out']['mean']:.3f}" in ranked for one in found["rows"])
     assert printed.endswith("Next: adame export DIR --row recommended")
     assert record(project, "report").run.tags["adame.recommended"] == row
     assert json.loads(adame(project, "trace", "recommended", "--json").ok().out)["target"] == row

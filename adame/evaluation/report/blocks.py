@@ -73,6 +73,33 @@ def blocks(table: Table) -> list[Block]:
     return [_shown(block, table.smoke) for block in found]
 
 
+def overview(table: Table) -> Block:
+    """The one block that a terminal shows: the last split's errors beside the held-out figure."""
+    split = table.splits[-1]
+    block, rows = _errors(table, split), table.on(split)
+    place = block.header.index("uniform")
+    least = min((row.held_out.mean for row in rows if row.held_out), default=None)
+    lines = []
+    for line, row in zip(block.lines, rows, strict=True):
+        cells, bold = list(line.cells), line.bold - {place}
+        cells[place] = plus_minus(row.held_out.mean, row.held_out.std) if row.held_out else NONE
+        if row.held_out and row.held_out.mean == least:
+            bold |= {place}
+        lines.append(replace(line, cells=cells, bold=bold))
+    header = [*block.header[:place], "held-out", *block.header[place + 1 :]]
+    notes = []
+    if least is not None:
+        notes.append(
+            f"Choose by held-out, the worst domain on training rows, and never by {split}."
+        )
+    if rows[0].certificate is not None:
+        confidence = f"{100 * (1 - table.delta):.10g}%"
+        notes.append(f"The certificate holds at {confidence} for {covered(rows[0].measure)}.")
+    elif rows[0].certificate_note:
+        notes.append(rows[0].certificate_note)
+    return _shown(replace(block, header=header, lines=lines, notes=notes), table.smoke)
+
+
 def caption(table: Table) -> str:
     seeds = ", ".join(map(str, table.replicates))
     text = f"One replicate (seed {seeds})."

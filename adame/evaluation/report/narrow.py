@@ -13,51 +13,32 @@ Columns: TypeAlias = dict[int, list[str]]
 
 _GAP = 2
 _WIDEST_NAME = 32
-_BRIEF = {
-    "uniform": "unif.",
-    "average": "avg.",
-    "certificate": "cert.",
-    "worst, as published": "published",
-}
+_BRIEF = {"average": "avg.", "certificate": "cert.", "worst, as published": "published"}
 
 
-def fitted(block: Block, width: int, escape: Callable[[str], str]) -> list[Columns]:
-    """One table if that can be had, with short headings and fewer deviations if need be.
+def fitted(block: Block, width: int, escape: Callable[[str], str]) -> Columns:
+    """The fullest form of the block that fits.
 
-    Otherwise the domains get tables of their own, each with the first column again.
+    First the headings are shortened, then only the worst figure keeps its deviation, and then the
+    domains are left to the report.
     """
-    cells = zip(block.header, *(line.cells for line in block.lines), strict=True)
-    full = {k: [escape(shortened(c, _WIDEST_NAME)) for c in own] for k, own in enumerate(cells)}
-    brief = {
-        k: [heading if k in block.domain_columns else _BRIEF.get(heading, heading), *rest]
-        for k, (heading, *rest) in full.items()
+    by_column = zip(block.header, *(line.cells for line in block.lines), strict=True)
+    full = {
+        place: [escape(shortened(cell, _WIDEST_NAME)) for cell in cells]
+        for place, cells in enumerate(by_column)
     }
-    bare = dict(brief)
-    if block.kind != "official":
-        for k in (k for k in brief if k and block.header[k] != "worst"):
-            bare[k] = [brief[k][0], *(cell.partition(" ± ")[0] for cell in brief[k][1:])]
-
-    def fit(places: list[int]) -> list[Columns]:
-        for cells in (full, brief, bare):
-            if _width(columns := {k: cells[k] for k in places}) <= width:
-                return [columns]
-        return _wrapped(columns, width)
-
-    whole = fit(list(full))
-    if len(whole) == 1 or not block.domain_columns:
-        return whole
-    overall = [k for k in full if k not in block.domain_columns]
-    return [*fit(overall), *fit([0, *block.domain_columns])]
+    brief = {
+        place: [heading if place in block.domain_columns else _BRIEF.get(heading, heading), *cells]
+        for place, (heading, *cells) in full.items()
+    }
+    bare = {
+        place: cells if place < 2 else [cells[0], *(cell.partition(" ± ")[0] for cell in cells[1:])]
+        for place, cells in brief.items()
+    }
+    forms = [full, brief, bare]
+    forms += [{k: form[k] for k in form if k not in block.domain_columns} for form in forms]
+    return next((form for form in forms if _width(form) <= width), forms[-1])
 
 
 def _width(columns: Columns) -> int:
     return sum(max(map(cell_len, cells)) + _GAP for cells in columns.values()) - _GAP
-
-
-def _wrapped(columns: Columns, width: int) -> list[Columns]:
-    parts = [{0: columns[0]}]
-    for place, cells in list(columns.items())[1:]:
-        if len(parts[-1]) > 1 and _width({**parts[-1], place: cells}) > width:
-            parts.append({0: columns[0]})
-        parts[-1][place] = cells
-    return parts
