@@ -3,7 +3,12 @@ import pytest
 from adame.errors import InputError
 from adame.experiment.params.recipes import all_recipes, find_recipe
 from adame.experiment.params.sections import flatten, parse_params, read_params
-from adame.experiment.params.yaml_file import parse_settings, parse_yaml, with_values
+from adame.experiment.params.yaml_file import (
+    parse_settings,
+    parse_yaml,
+    quoted_for_dvc,
+    with_values,
+)
 from adame.experiment.project.pipeline import sections
 from adame.experiment.project.scaffold import params_text
 
@@ -99,3 +104,40 @@ def test_each_recipe_is_valid_and_opens_with_its_command_and_cost(recipe):
     assert parse_params(params_text(recipe.text, [("smoke", True)])).smoke
     assert recipe.about("Command").startswith("adame init")
     assert recipe.about("Cost")
+
+
+def as_dvc_takes_it(text):
+    """Read a params file as DVC does to fill in dvc.yaml, and to hash a stage."""
+    from dvc.parsing.context import Context
+    from dvc.utils import dict_sha256
+    from dvc.utils.serialize import parse_yaml
+
+    tree = parse_yaml(text, "params.yaml")
+    Context(tree)
+    dict_sha256(tree)
+    return tree
+
+
+NAMES = ["2024-03-01", "2024-03-01T10:00:00Z", "2024-3-1 1:00:00", "2024-13-45", "=", "01", "1.0"]
+NAMES += ["+1", "1e3", "1_000", "0x1F", ".5", "-0", "True", "no", "a.b", "São Paulo"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_dvc_takes_every_name_that_we_write_and_we_read_it_back(name):
+    settings = [f"split.leave_out=[{name}]", f"data.label={name}"]
+    settings += [f"costs={{{name}: {{1: 2, other: 3}}, 1: {{{name}: 4}}}}"]
+    text = params_text(DIGITS, parse_settings(settings))
+    as_dvc_takes_it(text)
+    params = parse_params(text)
+    assert (params.split.leave_out, params.data.label) == ((name,), name)
+    assert params.costs == {name: {"1": 2, "other": 3}, "1": {name: 4}}
+
+
+def test_a_word_that_joins_numbers_as_a_key_is_taken_by_dvc():
+    text = params_text(DIGITS, parse_settings(["costs={1: {0: 5}}", "costs.1.unsure=2"]))
+    assert as_dvc_takes_it(text)["costs"] == {1: {"0": 5, "unsure": 2}}
+
+
+def test_quoting_for_dvc_changes_nothing_else():
+    text = "a:   [é, &day 2024-03-01, *day]  # 2024-03-01\nweights: {0: 1, 1: 5}\n"
+    assert quoted_for_dvc(text) == text.replace("&day 2024-03-01", "&day '2024-03-01'")

@@ -1,7 +1,7 @@
 """Reads and edits the text of `params.yaml`, keeping the user's comments and spellings."""
 
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.constructor import RoundTripConstructor, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from adame.errors import InputError
 
@@ -28,11 +29,19 @@ for _tag in ("int", "float", "bool"):
 
 
 class _Editing(RoundTripConstructor):
-    """YAML would write `True` back as `true`, and it may be the name of a class or a column."""
+    """YAML would write `True` back as `true` and `+1` as `1`, and they may be classes' names."""
+
+    def integer(self, node: ScalarNode) -> Any:
+        return _Signed(node.value) if node.value[:1] in "+-" else self.construct_yaml_int(node)
 
 
-_BOOL = "tag:yaml.org,2002:bool"
+class _Signed(str):
+    """An integer, with its sign as it was written."""
+
+
+_BOOL, _INT = "tag:yaml.org,2002:bool", "tag:yaml.org,2002:int"
 _Editing.add_constructor(_BOOL, lambda _, node: _Unquoted(node.value))
+_Editing.add_constructor(_INT, _Editing.integer)
 
 
 def typed(tree: Any) -> Any:
@@ -61,7 +70,7 @@ def parse_yaml(text: str) -> Any:
     """Mappings and lists of text and None."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _AsWritten
-    return _load(yaml, text, "params.yaml")
+    return _load(yaml.load, text, "params.yaml")
 
 
 def parse_settings(settings: Iterable[str]) -> list[tuple[str, Any]]:
@@ -71,7 +80,7 @@ def parse_settings(settings: Iterable[str]) -> list[tuple[str, Any]]:
         key, equals, value = setting.partition("=")
         if not equals or not key.strip():
             raise InputError(f"--set {setting} is not KEY=VALUE. Example: --set boost.floor=0.1")
-        pairs.append((key.strip(), _load(_editor(), value, f"The value of --set {key}")))
+        pairs.append((key.strip(), _editable(value, f"The value of --set {key}")))
     return pairs
 
 
@@ -93,6 +102,42 @@ def with_defaults(text: str, defaults: Mapping[str, Any]) -> str:
             tree.insert(sum(not isinstance(one, dict) for one in tree.values()), name, value)
         section.setdefault(name, value)
     return _dump(tree)
+
+
+def quoted_for_dvc(text: str, what: str = "params.yaml") -> str:
+    """`text` with quotes around each name that DVC could not take bare. Nothing else changes.
+
+    DVC gives every value YAML's own type. It then refuses a date, and the keys of one mapping
+    unless it can sort them and tell them apart, as it cannot with `0` and `no`, or `1` and `01`.
+    """
+    read = YAML(typ="safe", pure=True).compose
+    nodes = _load(lambda text: set(_refused_by_dvc(read(text))), text, what)
+    for node in sorted(nodes, key=lambda node: -node.end_mark.index):
+        end = node.end_mark.index
+        if node.style is None:
+            text = f"{text[: end - len(node.value)]}'{node.value}'{text[end:]}"
+    return text
+
+
+def _refused_by_dvc(node: Node | None) -> Iterator[ScalarNode]:
+    if isinstance(node, ScalarNode) and _type_of(node) in ("timestamp", "value"):
+        yield node
+    elif isinstance(node, SequenceNode):
+        for item in node.value:
+            yield from _refused_by_dvc(item)
+    elif isinstance(node, MappingNode):
+        keys = [key for key, _ in node.value if isinstance(key, ScalarNode)]
+        bare = [key for key in keys if _type_of(key) in ("int", "float", "bool", "null")]
+        values = {YAML(typ="safe", pure=True).load(key.value) for key in bare}
+        if len(values) < len(keys) or None in values:
+            yield from bare
+        for pair in node.value:
+            for part in pair:
+                yield from _refused_by_dvc(part)
+
+
+def _type_of(node: ScalarNode) -> str:
+    return str(node.tag).rpartition(":")[2]
 
 
 def _place(node: Any, key: str) -> tuple[Any, str]:
@@ -118,10 +163,14 @@ def _key_in(node: Mapping[Any, Any], name: str) -> Any:
 
 
 def _tree(text: str) -> CommentedMap:
-    tree = _load(_editor(), text, "params.yaml")
+    tree = _editable(text, "params.yaml")
     if not isinstance(tree, CommentedMap):
         raise InputError("params.yaml holds no keys. Take a fresh one from `adame init DIR`.")
     return tree
+
+
+def _editable(text: str, what: str) -> Any:
+    return _load(_editor().load, quoted_for_dvc(text, what), what)
 
 
 def _editor() -> YAML:
@@ -129,6 +178,7 @@ def _editor() -> YAML:
     yaml.Constructor, yaml.preserve_quotes = _Editing, True
     yaml.width = 4096
     yaml.representer.add_representer(_Unquoted, lambda out, x: out.represent_scalar(_BOOL, str(x)))
+    yaml.representer.add_representer(_Signed, lambda out, x: out.represent_scalar(_INT, str(x)))
     yaml.representer.add_representer(
         type(None), lambda out, _: out.represent_scalar("tag:yaml.org,2002:null", "null")
     )
@@ -141,16 +191,16 @@ def _editor() -> YAML:
 def _dump(tree: Any) -> str:
     text = io.StringIO()
     _editor().dump(tree, text)
-    return text.getvalue()
+    return quoted_for_dvc(text.getvalue())
 
 
-def _load(yaml: YAML, text: str, what: str) -> Any:
+def _load(read: Callable[[str], Any], text: str, what: str) -> Any:
     try:
-        return yaml.load(text)
+        return read(text)
     except MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = f"{line}: {error.problem}"
-    except (YAMLError, ValueError, TypeError) as error:
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
         problem = f": {str(error).splitlines()[0]}"
     raise InputError(
         f"{what} is not valid YAML{problem}. Indent with spaces, give each key once, "
