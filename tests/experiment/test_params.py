@@ -11,6 +11,8 @@ from adame.experiment.params.yaml_file import (
 )
 from adame.experiment.project.pipeline import sections
 from adame.experiment.project.scaffold import params_text
+from adame.learners.outside.custom import Custom
+from adame.methods.params import FinetuneParams
 
 DIGITS = find_recipe("digits").text
 
@@ -43,6 +45,12 @@ def changed(*settings):
         ("finetune.families.cnn.train.epoch=1", ["finetune.families.cnn.train.epochs"]),
         ("finetune.families.cnn.train.lr=1", ["mean finetune.families.cnn.train.learning_rate"]),
         ("finetune.families={cnn: null}", ["finetune.families is empty"]),
+        ("finetune.families.cnn.kind=plugin", ["finetune.families.cnn.kind", "linear"]),
+        ("finetune.families.new={width: 3}", ["finetune.families.new.kind is not set", "cnn"]),
+        ("finetune.families.new={kind: sklearn, estimator: x}", ["finetune.families.new: "]),
+        ("finetune.families.cnn.train.epochs=-1", ["finetune.families.cnn.train.epochs is -1"]),
+        ("train_q.learner=cnn", ["train_q.learner is cnn", "must be a section"]),
+        ("finetune=null", ["lacks finetune.families"]),
         ("boost.floor", ["KEY=VALUE"]),
         ("boost.floor=[", ["not valid YAML"]),
     ],
@@ -57,6 +65,19 @@ def test_a_bad_setting_names_the_key_and_the_fix(setting, said):
 @pytest.mark.parametrize("spelling", ["1e-05", "0.00001", "1E-5", "'1e-5'"])
 def test_a_number_may_be_spelt_as_any_tool_writes_it(spelling):
     assert changed(f"boost.beta2={spelling}").boost.beta2 == 1e-5
+
+
+def test_a_section_with_no_lines_has_its_defaults():
+    assert changed("split=null", "boost.weak_learner=") == changed(
+        "split={}", "boost.weak_learner={}"
+    )
+
+
+def test_the_params_are_the_library_s_own_classes():
+    params = changed("finetune.families={a: {kind: 'mine:Learner', depth: 2, params: {on: true}}}")
+    assert params.finetune == FinetuneParams(
+        {"a": Custom("mine:Learner", {"depth": 2, "on": True})}
+    )
 
 
 def test_names_that_look_like_numbers_or_booleans_stay_as_written():
