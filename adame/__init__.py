@@ -1,5 +1,6 @@
 """AdaME: a gated ensemble that minimises the loss of the worst domain."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from adame.estimators.scoring import worst_domain_score, worst_domain_scorer
     from adame.estimators.weighing import weigh_scores
     from adame.exported.model import load
+
+# ONNX Runtime reads this as it is imported, which PyTorch or a plugin may do before we would.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "AdaMEClassifier",

@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 from lightgbm import LGBMClassifier
 
@@ -30,6 +29,8 @@ Predict = Callable[[pd.DataFrame], Any]
 
 
 def through_onnx(folder: Path) -> Predict:
+    import onnxruntime  # after adame, which turns its telemetry off
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(folder / "model.onnx", options)
