@@ -39,12 +39,15 @@ def typed(frame):
     return {name: cells(column) for name, column in frame.items()}
 
 
-def assert_converts(model, inputs, tolerance=1e-5):
-    """One model alone gives its own scores on all of `inputs`."""
+def source_of(inputs):
     source = Source(inputs, for_one_batch(Workspace(device="cpu")))
     for feature in schema_of(inputs, Columns()).columns:
         source.read(feature, feature.name)
-    output = helper.make_tensor_value_info(scores(model, source).name, Type.FLOAT, None)
+    return source
+
+
+def session_of(source, value):
+    output = helper.make_tensor_value_info(value.name, Type.FLOAT, None)
     declared, graph = [one for one, _ in source.inputs.values()], source.graph
     nodes, constants = list(graph.nodes.values()), list(graph.constants.values())
     made = helper.make_model(
@@ -52,9 +55,15 @@ def assert_converts(model, inputs, tolerance=1e-5):
         opset_imports=[helper.make_opsetid(*one) for one in OPSETS.items()],
         ir_version=9,
     )
-    feeds = {name: feed(inputs) for name, (_, feed) in source.inputs.items()}
     assert "CastLike" not in {node.op_type for node in nodes}, "The runtime would warn of it."
-    (found,) = onnxruntime.InferenceSession(made.SerializeToString()).run(None, feeds)
+    return onnxruntime.InferenceSession(made.SerializeToString())
+
+
+def assert_converts(model, inputs, tolerance=1e-5):
+    """One model alone gives its own scores on all of `inputs`."""
+    source = source_of(inputs)
+    session = session_of(source, scores(model, source))
+    (found,) = session.run(None, {name: feed(inputs) for name, (_, feed) in source.inputs.items()})
     wanted = model.scores(inputs, np.arange(len(inputs)), source.workspace)
     assert np.ptp(wanted) > 10 * tolerance, "Any model would pass."
     np.testing.assert_allclose(found, wanted, atol=tolerance, rtol=1e-5)

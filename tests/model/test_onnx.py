@@ -1,5 +1,7 @@
 """`model.onnx` of a table answers as the folder does, on ONNX Runtime alone."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +9,7 @@ import onnx
 import pandas as pd
 import pytest
 from onnxruntime import InferenceSession
+from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import LabelSpreading
 
 from adame import AdaMEClassifier, AdaMERegressor, load
@@ -85,6 +88,8 @@ def test_a_classifier_answers_alike_on_new_and_odd_rows(cuts, options, tmp_path,
     model = AdaMEClassifier(folds=2, rounds=1, random_state=0, **options)
     model.fit(X, np.digitize(value, cuts), sample_domain=sites).save(tmp_path, onnx=True)
     onnx.checker.check_model(tmp_path / "model.onnx")
+    names = [node.name for node in onnx.load(tmp_path / "model.onnx").graph.node]
+    assert all(names) and len(set(names)) == len(names), "ONNX Runtime 1.20 would refuse it."
     X, sites = new_rows()
     sites[:3] = "", "Mars", "NORTH"
     given = [np.array(one, object) for one in (sites, ["south"]) if model.domain_known]
@@ -162,6 +167,27 @@ def test_a_graph_that_answers_otherwise_is_not_written(project, monkeypatch):
     ran = adame(project, "export", "model", "--onnx")
     assert ran.code == 2 and "differ by up to" in ran.err and "Logged to MLflow" in ran.out
     assert load(project / "model").class_names and not (project / "model/model.onnx").exists()
+
+
+def test_a_graph_with_the_right_probabilities_and_other_classes_is_not_written(
+    tmp_path, monkeypatch
+):
+    def with_classes_swapped(ensemble, source, domains, class_names):
+        return usual(ensemble, source, domains, class_names[::-1])
+
+    usual, X = writing.answers, np.random.default_rng(0).normal(size=(60, 2))
+    monkeypatch.setattr(writing, "answers", with_classes_swapped)
+    model = AdaMEClassifier([LogisticRegression()], folds=2, rounds=0).fit(X, X[:, 0] > 0)
+    with pytest.raises(InputError, match="predicts another class"):
+        model.save(tmp_path, onnx=True)
+    assert not (tmp_path / "model.onnx").exists()
+
+
+def test_importing_adame_turns_the_runtimes_telemetry_off(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    code = "import adame, os, sys; print(os.environ['ORT_DISABLE_TELEMETRY'], *sys.modules)"
+    setting, *modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert setting == "1" and "onnxruntime" not in modules
 
 
 def test_a_member_with_no_converter_is_named_and_the_folder_is_kept(tmp_path):

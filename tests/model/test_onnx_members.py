@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -11,6 +12,7 @@ from sklearn.svm import LinearSVC
 from tokenizers import Tokenizer
 
 from adame import AdaMEClassifier, AdaMERegressor, load
+from adame.exported.onnx.images import pixels
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.frozen import encoders
 from adame.learners.frozen.learner import Frozen
@@ -21,7 +23,7 @@ from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.words.tfidf import Tfidf
 from tests.learners.toy_tasks import CLASSES, as_texts, toy
 from tests.model.exported import evaluated
-from tests.model.onnx_models import assert_converts, run, typed
+from tests.model.onnx_models import assert_converts, run, session_of, source_of, typed
 from tests.projects import adame
 
 ROWS = np.arange(40)
@@ -65,7 +67,19 @@ def fitted(learner, kind):
     ids=lambda one: one if isinstance(one, str) else type(one).__name__,
 )
 def test_it_scores_alike(learner, kind):
-    assert_converts(*fitted(learner, kind), 1e-2 if kind == "image" else 1e-4)
+    assert_converts(*fitted(learner, kind), 1e-4)
+
+
+@pytest.mark.parametrize("size", [16, 37, 126])
+def test_pixels_are_resized_exactly_as_pillow_does(size):
+    source, random = source_of(toy("image", 4)[0]), np.random.default_rng(0)
+    session = session_of(source, pixels(source, size))
+    for shape in [(1, 1), (28, 28), (37, 37), (32, 64), (300, 517), (5, 900)]:
+        noise = random.integers(256, size=(*shape, 3), dtype=np.uint8)
+        for image in (noise, noise // 128 * 255, noise // 64):
+            wanted = Image.fromarray(image).resize((size, size), Image.Resampling.BICUBIC)
+            [found] = session.run(None, {session.get_inputs()[0].name: image[None]})
+            np.testing.assert_array_equal(found[0].transpose(1, 2, 0), wanted, str(shape))
 
 
 @slow
@@ -123,9 +137,9 @@ def test_a_text_project_with_a_trunk_runs_from_its_tokenizers_files(tmp_path):
 def test_the_default_recipe_runs_from_pixels(tmp_path):
     adame(tmp_path, "init", "project", "--set", "smoke=true", "--set", "methods=[adame]").ok()
     adame(evaluated(tmp_path / "project"), "export", tmp_path / "m", "--onnx", "--no-log").ok()
-    pixels = np.random.default_rng(0).integers(0, 256, (5, 41, 30, 3), np.uint8)
-    found = run(tmp_path / "m", image=pixels)["probabilities"]
-    np.testing.assert_allclose(found, load(tmp_path / "m").predict_proba(pixels), atol=0.01)
+    images = np.random.default_rng(0).integers(0, 256, (5, 41, 30, 3), np.uint8)
+    found = run(tmp_path / "m", image=images)["probabilities"]
+    np.testing.assert_allclose(found, load(tmp_path / "m").predict_proba(images), atol=1e-4)
 
 
 @slow

@@ -81,7 +81,8 @@ class Graph:
         node.attribute.extend(_attribute(*item) for item in attributes.items())
         name = digest_bytes(node.SerializeToString())[:16]
         node.output.extend(f"{name}.{count}.{index}" for index in range(count))
-        self.nodes.setdefault(node.output[0], node)
+        node.name = node.output[0]
+        self.nodes.setdefault(node.name, node)
         return [Value(self, output) for output in node.output]
 
     def join(self, parts: list[Value]) -> Value:

@@ -1,5 +1,6 @@
 """Pixels at a member's size, and the descriptors and kernels that are made of them."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,22 +8,42 @@ from scipy.linalg import solve_triangular
 from scipy.ndimage import gaussian_filter1d
 
 from adame.arrays import Floats
-from adame.exported.onnx.graph import Value
+from adame.exported.onnx.graph import Type, Value
 from adame.exported.onnx.source import IMAGE, Source
 from adame.learners.kernels import hog_model, patches_model
 from adame.learners.kernels.descriptor_kernel import cell_shares
 from adame.learners.kernels.kernel import GAIN, Kernel
 
-_PILLOW = {"mode": "cubic", "cubic_coeff_a": -0.5, "antialias": 1, "exclude_outside": 1}
+_PRECISION = 2**22  # Pillow's weights are whole multiples of 1 / 2**22
 
 
 def pixels(source: Source, size: int) -> Value:
-    """(n, 3, size, size) levels up to 255. Like Pillow, it rounds after each direction."""
-    levels = source.columns[IMAGE].floats().Transpose(perm=[0, 3, 1, 2])
-    for axis in (3, 2):
-        shape = levels.Shape().ScatterElements([axis], [size])
-        levels = (levels.Resize(None, None, shape, **_PILLOW) + 0.5).Floor().Clip(0.0, 255.0)
-    return levels
+    """(n, 3, size, size) the very levels, from 0 to 255, that Pillow's bicubic resizing gives.
+
+    ONNX's `Resize` rounds in its own way, and so gives some pixels the next level. That is enough
+    to turn a gradient in a flat region. Here all sums are whole numbers, which float64 keeps exact.
+    """
+    levels = source.columns[IMAGE].Cast(to=Type.DOUBLE).Transpose(perm=[0, 3, 1, 2])
+    number = partial(source.graph.constant, dtype=np.float64)
+    for _ in ("across", "down"):
+        sums = levels @ _bicubic_weights(levels.Shape()[3], size)
+        levels = (sums / number(_PRECISION) + number(0.5)).Floor().Clip(number(0), number(255))
+        levels = levels.Transpose(perm=[0, 1, 3, 2])
+    return levels.floats()
+
+
+def _bicubic_weights(length: Value, size: int) -> Value:
+    """(length, size) the weight of each pixel of a line in each pixel of the resized line."""
+    number = partial(length.graph.constant, dtype=np.float64)
+    scale = length.Cast(to=Type.DOUBLE) / number(size)
+    places = length.graph.one("Range", 0, length, 1).Cast(to=Type.DOUBLE).Unsqueeze([1])
+    offsets = places - number(np.arange(size) + 0.5) * scale + number(0.5)
+    x = (offsets * (number(1) / scale.Max(number(1)))).Abs().Min(number(2))
+    near = (x * number(1.5) - number(2.5)) * x * x + number(1)
+    far = (((x - number(5)) * x + number(8)) * x - number(4)) * number(-0.5)
+    weights = x.Less(number(1)).Where(near, far)
+    weights = weights / weights.ReduceSum([0]) * number(_PRECISION)
+    return weights.Sign() * (weights.Abs() + number(0.5)).Floor()
 
 
 def unit(features: Value) -> Value:

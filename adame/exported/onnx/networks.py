@@ -96,7 +96,9 @@ def _ids(settings: dict[str, Any], source: Source) -> Value:
 def frozen(featuriser: Any, source: Source, weight: Floats) -> Value:
     spec, count = featuriser.spec, len(featuriser.centre)
     trunk: Any = encoder(spec, featuriser.bundled, source.workspace)
-    trunk.spec = replace(spec, precision="fp32")  # so that the check compares like with like
+    if spec.precision != "fp32":
+        source.widened.add(spec.model)
+        trunk.spec = replace(spec, precision="fp32")  # so that the check compares like with like
     if spec.kind == "image":
         batch = pixels(source, spec.length).Transpose(perm=[0, 2, 3, 1])
         call, example = trunk.from_pixels, torch.zeros(2, spec.length, spec.length, 3)

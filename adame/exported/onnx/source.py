@@ -38,6 +38,8 @@ class Source:
     """For a told model: the row (m,) and the view (m,) of each question."""
     failed: dict[str, set[str]] = field(default_factory=dict)
     """The members that cannot be converted, by the cause."""
+    widened: set[str] = field(default_factory=set)
+    """The encoders that the graph runs in float32, and that the folder may run in bf16."""
 
     def free(self, name: str) -> str:
         return self.free(f"{name}_") if name in (*self.inputs, "probabilities") else name

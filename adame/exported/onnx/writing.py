@@ -1,6 +1,7 @@
 """Adds `model.onnx` to an exported folder, if it answers as the folder's own model does."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 import onnxruntime
 from onnx import GraphProto, ValueInfoProto, checker, helper
 
+from adame.arrays import Floats, Ints
+from adame.core.answers.decision import Rule
 from adame.data.inputs import Inputs
 from adame.data.names import listing
 from adame.data.selection import take_inputs
@@ -24,11 +27,11 @@ from adame.storage import atomic
 
 FORMAT = 1
 _ROWS, _HEAVY_ROWS = 500, 32  # to check, of a table and of images or texts
-_TOLERANCE, _PIXEL_TOLERANCE = 1e-4, 0.05  # Pillow rounds in its own way as it resizes
+_TOLERANCE = 1e-4
 
 
 def write_onnx(folder: Path, inputs: Inputs) -> float:
-    """Returns the most that an answer differs on some of the real `inputs`."""
+    """Returns the most that an answer differs on some of the `inputs`."""
     model = Model(folder, fast=False, device="cpu", batch=None, trust_code=True)
     heavy = any(one.type in ("image", "text") for one in model.schema.columns)
     rows = np.random.default_rng(0).permutation(len(inputs))[: _HEAVY_ROWS if heavy else _ROWS]
@@ -63,7 +66,7 @@ def _converted(model: Model, source: Source) -> bytes:
         raise NoConverterError(f"these members cannot be converted: {'; '.join(causes)}")
     for name, (value, kind, shape) in made.items():
         name = name if name == "probabilities" else source.free(name)
-        graph.nodes[name] = helper.make_node("Identity", [value.name], [name])
+        graph.nodes[name] = helper.make_node("Identity", [value.name], [name], name)
         outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
     nodes, constants = list(graph.nodes.values()), list(graph.constants.values())
     if sum(one.ByteSize() for one in nodes + constants) > checker.MAXIMUM_PROTOBUF:
@@ -83,7 +86,7 @@ def _optional(names: Value, declared: ValueInfoProto) -> Value:
     declared.type.CopyFrom(helper.make_optional_type_proto(kind))
 
     def branch(name: str, operator: str, value: Value) -> GraphProto:
-        node = helper.make_node(operator, [value.name], [name := f"{value.name}.{name}"])
+        node = helper.make_node(operator, [value.name], [name := f"{value.name}.{name}"], name)
         return helper.make_graph([node], name, [], [helper.make_value_info(name, kind)])
 
     return names.OptionalHasElement().If(
@@ -93,26 +96,55 @@ def _optional(names: Value, declared: ValueInfoProto) -> Value:
 
 
 def _compared(made: bytes, model: Model, source: Source) -> float:
-    """The check runs encoders in float32, as the file does. The folder's own may run in bf16."""
+    """Raise NoConverterError unless the file answers and decides as the folder does in float32."""
     try:
         session = onnxruntime.InferenceSession(made, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors have no base of their own
         raise NoConverterError(f"ONNX Runtime cannot load it ({error!s:.200})") from error
-    widest = _gap(session, model, source, source.workspace)
-    if not widest <= (_PIXEL_TOLERANCE if IMAGE in source.columns else _TOLERANCE):
-        raise NoConverterError(f"converted, its answers on real rows differ by up to {widest:.2g}")
-    return _gap(session, model, source, Workspace(device="cpu"))
+    rule, runs = model.ensemble.rule, list(_runs(session, source))
+    wanted = [_scored(model, inputs, source.workspace) for inputs, _ in runs]
+    found = [outputs for _, outputs in runs]
+    gap = _gap(rule, found, wanted)
+    if not gap <= _TOLERANCE:
+        raise NoConverterError(f"converted, its answers differ by up to {gap:.2g}")
+    if rule.scaling is None:
+        names = np.concatenate([outputs[1] for outputs in found])
+        decided = np.array([model.class_names.index(name) for name in names])
+        logits, gate = map(np.concatenate, zip(*wanted, strict=True))
+        if count := _other_decisions(rule, decided, logits, gate):
+            raise NoConverterError(f"converted, it predicts another class for {count} examples")
+    if source.widened:  # the figure that users get is the gap to the folder as they will run it
+        usual = Workspace(device="cpu")
+        return _gap(rule, found, [_scored(model, inputs, usual) for inputs, _ in runs])
+    return gap
 
 
-def _gap(session: Any, model: Model, source: Source, workspace: Workspace) -> float:
-    """In probabilities, or for a regression as a share of the labels' spread."""
-    count, ensemble, gaps = len(source.sample), model.ensemble, []
+def _runs(session: Any, source: Source) -> Iterator[tuple[Inputs, list[Any]]]:
+    """Each batch of the sample, and the file's outputs. Images differ in size, so each is alone."""
+    count = len(source.sample)
     for rows in np.array_split(np.arange(count), count if IMAGE in source.columns else 1):
-        inputs, workspace = take_inputs(source.sample, rows), for_one_batch(workspace)
+        inputs = take_inputs(source.sample, rows)
         feeds = {name: feed(inputs) for name, (_, feed) in source.inputs.items()}
-        domains = np.resize([*model.manifest["sources"].get("gates", {}).values(), -1], len(rows))
-        own = ensemble.answer(BatchScores(inputs, workspace).of, domains)
-        found, scaling = session.run(None, feeds)[0], ensemble.rule.scaling
-        wanted, scale = (own.probabilities, 1) if scaling is None else (own.predicted, scaling[1])
-        gaps.append((found - wanted) / scale)
-    return float(np.abs(gaps).max())
+        yield inputs, session.run(None, feeds)
+
+
+def _scored(model: Model, inputs: Inputs, workspace: Workspace) -> tuple[Floats, Floats]:
+    """The folder's logits and gate, for the domains that the file's input `domain` is fed."""
+    domains = np.resize([*model.manifest["sources"].get("gates", {}).values(), -1], len(inputs))
+    return model.ensemble.run(BatchScores(inputs, for_one_batch(workspace)).of, domains)
+
+
+def _gap(rule: Rule, found: list[list[Any]], wanted: list[tuple[Floats, Floats]]) -> float:
+    """In probabilities, or for a regression as a share of the labels' spread."""
+    answers = rule.answer(*map(np.concatenate, zip(*wanted, strict=True)))
+    first = np.concatenate([outputs[0] for outputs in found])
+    if rule.scaling is None:
+        return float(np.abs(first - answers.probabilities).max())
+    return float(np.abs(first - answers.predicted).max() / rule.scaling[1])
+
+
+def _other_decisions(rule: Rule, decided: Ints, logits: Floats, gate: Floats) -> int:
+    """How many of the classes `decided` are not the rule's. Rounding may break a tie either way."""
+    leaning = logits + 4 * _TOLERANCE * np.eye(logits.shape[1])[decided]
+    exact, tied = (rule.answer(scores, gate).predicted == decided for scores in (logits, leaning))
+    return int((~exact & ~tied).sum())
