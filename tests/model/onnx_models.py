@@ -3,13 +3,13 @@
 import json
 
 import numpy as np
+import onnx
 import onnxruntime
 import pandas as pd
-from onnx import helper
 
 from adame.data.tables.columns import Columns
 from adame.data.tables.schema import schema_of
-from adame.exported.onnx.graph import OPSETS, Type
+from adame.exported.onnx.graph import Type
 from adame.exported.onnx.models import scores
 from adame.exported.onnx.source import Source
 from adame.learners.base import Workspace
@@ -47,23 +47,17 @@ def source_of(inputs):
 
 
 def session_of(source, value):
-    output = helper.make_tensor_value_info(value.name, Type.FLOAT, None)
-    declared, graph = [one for one, _ in source.inputs.values()], source.graph
-    nodes, constants = list(graph.nodes.values()), list(graph.constants.values())
-    made = helper.make_model(
-        helper.make_graph(nodes, "one", declared, [output], constants),
-        opset_imports=[helper.make_opsetid(*one) for one in OPSETS.items()],
-        ir_version=9,
-    )
-    assert "CastLike" not in {node.op_type for node in nodes}, "The runtime would warn of it."
-    return onnxruntime.InferenceSession(made.SerializeToString())
+    made = source.graph.finish({"result": (value, Type.FLOAT, None)}, {})
+    operators = {node.op_type for node in onnx.load_from_string(made).graph.node}
+    assert "CastLike" not in operators, "The runtime would warn of it."
+    return onnxruntime.InferenceSession(made)
 
 
 def assert_converts(model, inputs, tolerance=1e-5):
     """One model alone gives its own scores on all of `inputs`."""
     source = source_of(inputs)
     session = session_of(source, scores(model, source))
-    (found,) = session.run(None, {name: feed(inputs) for name, (_, feed) in source.inputs.items()})
+    (found,) = session.run(None, {name: feed(inputs) for name, feed in source.feeds.items()})
     wanted = model.scores(inputs, np.arange(len(inputs)), source.workspace)
     assert np.ptp(wanted) > 10 * tolerance, "Any model would pass."
     np.testing.assert_allclose(found, wanted, atol=tolerance, rtol=1e-5)

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import onnx_ir as ir
 import torch
-from onnx import ModelProto, helper, shape_inference
+from onnx_ir.passes.common import ShapeInferencePass
 from tokenizers import Tokenizer, normalizers
 
 from adame.arrays import Floats
@@ -48,20 +49,18 @@ def _traced(source: Source, key: str, module: _Through, batch: Value, example: A
                 )
         except torch.onnx.OnnxExporterError as error:
             raise NoConverterError(f"PyTorch says: {error.__cause__!s:.200}") from error
-        memo[key] = program and _with_plain_casts(program.model_proto)
+        memo[key] = program and _with_plain_casts(program.model)
     weights = {name: weight.numpy() for name, weight in module.state_dict().items()}
     return source.graph.inline(memo[key], batch, weights=weights)
 
 
-def _with_plain_casts(model: ModelProto) -> ModelProto:
+def _with_plain_casts(model: ir.Model) -> ir.Model:
     """ONNX Runtime cannot fold a `CastLike`, and warns of each whenever the file is opened."""
-    graph = shape_inference.infer_shapes(model).graph
-    kinds = {one.name: one.type.tensor_type.elem_type for one in (*graph.input, *graph.value_info)}
-    kinds |= {one.name: one.data_type for one in graph.initializer}
-    for node in model.graph.node:
-        if node.op_type == "CastLike" and kinds.get(node.input[1]):
+    for node in ShapeInferencePass(strict_mode=False)(model).model.graph:
+        if node.op_type == "CastLike" and (like := node.inputs[1]) and like.dtype:
             node.op_type = "Cast"
-            node.attribute.append(helper.make_attribute("to", kinds[node.input.pop()]))
+            node.attributes.add(ir.AttrInt64("to", like.dtype))
+            node.resize_inputs(1)
     return model
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import onnx_ir as ir
 import pandas as pd
 from skl2onnx import to_onnx
 from skl2onnx.common.data_types import FloatTensorType
@@ -35,7 +36,7 @@ def estimator(model: Any, source: Source) -> Value:
         made = to_onnx(own, initial_types=types, target_opset=OPSETS, options=options)
     except Exception as error:  # each of its converters has errors of its own
         raise NoConverterError(f"skl2onnx says: {error!s:.200}") from error
-    answer = source.graph.inline(made, features).floats()
+    answer = source.graph.inline(ir.from_proto(made), features).floats()
     if model.classes is None:
         return answer
     if not hasattr(own, "predict_proba"):

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import helper
 
 from adame.data.images.decoding import open_image
 from adame.data.inputs import Features, Inputs
@@ -27,8 +26,8 @@ class Source:
     """Real inputs, on which networks are traced and the graph is checked."""
     workspace: Workspace
     graph: Graph = field(default_factory=Graph)
-    inputs: dict[str, tuple[Any, Callable[[Inputs], Any]]] = field(default_factory=dict)
-    """Each input's declaration, and how to take its array from parsed inputs."""
+    feeds: dict[str, Callable[[Inputs], Any]] = field(default_factory=dict)
+    """For each input of the graph, how to take its array from parsed inputs."""
     columns: dict[str, Value] = field(default_factory=dict)
     """(n,) for each column of `Features.frame`, and the `IMAGE` and the `TEXT`."""
     spellings: dict[str, Callable[[Category], Value]] = field(default_factory=dict)
@@ -42,12 +41,12 @@ class Source:
     """The encoders that the graph runs in float32, and that the folder may run in bf16."""
 
     def free(self, name: str) -> str:
-        return self.free(f"{name}_") if name in (*self.inputs, "probabilities") else name
+        return self.free(f"{name}_") if name in (*self.feeds, "probabilities") else name
 
-    def declare(self, name: str, kind: int, feed: Callable[[Any], Any], *shape: Any) -> Value:
+    def declare(self, name: str, kind: Type, feed: Callable[[Any], Any], *shape: Any) -> Value:
         name = self.free(name)
-        self.inputs[name] = helper.make_tensor_value_info(name, kind, ["rows", *shape]), feed
-        return Value(self.graph, name)
+        self.feeds[name] = feed
+        return self.graph.input(name, kind, ["rows", *shape])
 
     def read(self, feature: Feature, title: str) -> None:
         """Declare a column's input, and derive from it what `parse_columns` does."""
@@ -69,8 +68,7 @@ class Source:
                 self.spellings[f"{feature.name} ({part})"] = partial(_dated, days, names)
 
     def zeros(self, width: int) -> Value:
-        rows = Value(self.graph, next(iter(self.inputs))).Shape(end=1)
-        return rows.Concat([width], axis=0).ConstantOfShape()
+        return self.graph.rows.Concat([width], axis=0).ConstantOfShape()
 
     def numbers(self, names: Sequence[str]) -> Value:
         """(n, len(names)) float64."""

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx import GraphProto, ValueInfoProto, checker, helper
 
 from adame.arrays import Floats, Ints
 from adame.core.answers.decision import Rule
@@ -18,7 +17,7 @@ from adame.errors import InputError
 from adame.exported.folder import ONNX, TOKENIZERS
 from adame.exported.model import Model
 from adame.exported.onnx.ensemble import answers
-from adame.exported.onnx.graph import OPSETS, NoConverterError, Type, Value
+from adame.exported.onnx.graph import NoConverterError, Type, Value
 from adame.exported.onnx.source import IMAGE, Source, number_of
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
@@ -54,45 +53,28 @@ def write_onnx(folder: Path, inputs: Inputs) -> float:
 
 
 def _converted(model: Model, source: Source) -> bytes:
-    graph, domains, gates = source.graph, None, model.manifest["sources"].get("gates")
-    if model.ensemble.told:
-        names = np.array([*gates, ""], object)
-        given = source.declare("domain", Type.STRING, lambda own: np.resize(names, len(own)))
-        given = _optional(given, source.inputs[given.name][0])
-        exact = given.look_up(gates, -1)
-        domains = exact.Less(0).Where(number_of(given, gates, -1), exact)
-    outputs, made = [], answers(model.ensemble, source, domains, model.class_names)
+    domains = _domains(source, model.manifest["sources"]["gates"]) if model.ensemble.told else None
+    made = answers(model.ensemble, source, domains, model.class_names)
     if causes := [f"{listing(sorted(names))} ({why})" for why, names in source.failed.items()]:
         raise NoConverterError(f"these members cannot be converted: {'; '.join(causes)}")
-    for name, (value, kind, shape) in made.items():
-        name = name if name == "probabilities" else source.free(name)
-        graph.nodes[name] = helper.make_node("Identity", [value.name], [name], name)
-        outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
-    nodes, constants = list(graph.nodes.values()), list(graph.constants.values())
-    if sum(one.ByteSize() for one in nodes + constants) > checker.MAXIMUM_PROTOBUF:
-        raise NoConverterError("its weights exceed the 2 GB that one ONNX file holds")
-    inputs = [declared for declared, _ in source.inputs.values()]
-    whole = helper.make_graph(nodes, "adame", inputs, outputs, constants)
-    opsets = [helper.make_opsetid(*one) for one in OPSETS.items()]
-    proto = helper.make_model(whole, opset_imports=opsets, ir_version=9, producer_name="adame-ml")
+    outputs = {
+        name if name == "probabilities" else source.free(name): (value, Type(kind), ["rows", *row])
+        for name, (value, kind, row) in made.items()
+    }
     about = {"format": FORMAT, "class_names": model.class_names, "gate_names": model.gate_names}
-    helper.set_model_props(proto, {key: json.dumps(value) for key, value in about.items()})
-    return bytes(proto.SerializeToString())
+    return source.graph.finish(outputs, {key: json.dumps(value) for key, value in about.items()})
 
 
-def _optional(names: Value, declared: ValueInfoProto) -> Value:
-    """The caller may give one name for all rows, or leave the input out for an empty one."""
-    kind = helper.make_tensor_type_proto(Type.STRING, ["one_or_rows"])
-    declared.type.CopyFrom(helper.make_optional_type_proto(kind))
-
-    def branch(name: str, operator: str, value: Value) -> GraphProto:
-        node = helper.make_node(operator, [value.name], [name := f"{value.name}.{name}"], name)
-        return helper.make_graph([node], name, [], [helper.make_value_info(name, kind)])
-
-    return names.OptionalHasElement().If(
-        then_branch=branch("given", "OptionalGetElement", names),
-        else_branch=branch("absent", "Identity", names.graph.constant([""])),
+def _domains(source: Source, gates: dict[str, int]) -> Value:
+    """The gate of each example's domain, or -1. The caller may give one name for all, or none."""
+    graph, name = source.graph, source.free("domain")
+    source.feeds[name] = lambda inputs: np.resize(np.array([*gates, ""], object), len(inputs))
+    given = graph.input(name, Type.STRING, ["one_or_rows"], optional=True)
+    names = graph.either(
+        given.OptionalHasElement(), given.OptionalGetElement, lambda: graph.constant([""])
     )
+    exact = names.look_up(gates, -1)
+    return exact.Less(0).Where(number_of(names, gates, -1), exact)
 
 
 def _compared(made: bytes, model: Model, source: Source) -> float:
@@ -124,7 +106,7 @@ def _runs(session: Any, source: Source) -> Iterator[tuple[Inputs, list[Any]]]:
     count = len(source.sample)
     for rows in np.array_split(np.arange(count), count if IMAGE in source.columns else 1):
         inputs = take_inputs(source.sample, rows)
-        feeds = {name: feed(inputs) for name, (_, feed) in source.inputs.items()}
+        feeds = {name: feed(inputs) for name, feed in source.feeds.items()}
         yield inputs, session.run(None, feeds)
 
 
