@@ -18,6 +18,7 @@ from adame.learners.frozen import encoders
 from adame.learners.frozen.learner import Frozen
 from adame.learners.kernels.learners import Hog, Patches
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm, Training
+from adame.learners.neural.pixels import resized
 from adame.learners.outside.scikit import Sklearn
 from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.words.tfidf import Tfidf
@@ -71,13 +72,13 @@ def test_it_scores_alike(learner, kind):
 
 
 @pytest.mark.parametrize("size", [16, 37, 126])
-def test_pixels_are_resized_exactly_as_pillow_does(size):
+def test_pixels_are_resized_exactly_as_the_folder_resizes_them(size):
     source, random = source_of(toy("image", 4)[0]), np.random.default_rng(0)
     session = session_of(source, pixels(source, size))
-    for shape in [(1, 1), (28, 28), (37, 37), (32, 64), (300, 517), (5, 900)]:
+    for shape in [(1, 1), (28, 28), (37, 37), (32, 64), (41, 30), (300, 517), (5, 900), (900, 5)]:
         noise = random.integers(256, size=(*shape, 3), dtype=np.uint8)
         for image in (noise, noise // 128 * 255, noise // 64):
-            wanted = Image.fromarray(image).resize((size, size), Image.Resampling.BICUBIC)
+            wanted = resized(Image.fromarray(image), size)
             [found] = session.run(None, {session.get_inputs()[0].name: image[None]})
             np.testing.assert_array_equal(found[0].transpose(1, 2, 0), wanted, str(shape))
 

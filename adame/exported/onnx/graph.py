@@ -101,7 +101,7 @@ class Graph:
         domain = attributes.pop("domain", _DOMAINS.get(operator, ""))
         outputs = self._tape.op_multi_out(
             operator,
-            [x and x.inner for x in given],
+            [x.inner if x else None for x in given],
             {name: _plain(setting) for name, setting in attributes.items()},
             outputs=[ir.Value(name=next(self._names)) for _ in range(count)],
             domain=domain,

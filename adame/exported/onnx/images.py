@@ -23,26 +23,45 @@ def pixels(source: Source, size: int) -> Value:
     ONNX's `Resize` rounds in its own way, and so gives some pixels the next level. That is enough
     to turn a gradient in a flat region. Here all sums are whole numbers, which float64 keeps exact.
     """
-    levels = source.columns[IMAGE].Cast(to=Type.DOUBLE).Transpose(perm=[0, 3, 1, 2])
-    number = partial(source.graph.constant, dtype=np.float64)
-    for _ in ("across", "down"):
-        sums = levels @ _bicubic_weights(levels.Shape()[3], size)
-        levels = (sums / number(_PRECISION) + number(0.5)).Floor().Clip(number(0), number(255))
-        levels = levels.Transpose(perm=[0, 1, 3, 2])
-    return levels.floats()
+    if (key := f"{IMAGE}{size}") not in source.columns:
+        levels = source.columns[IMAGE].Cast(to=Type.DOUBLE).Transpose(perm=[0, 3, 1, 2])
+        height, width = (levels.Shape()[axis] - size for axis in (2, 3))
+        source.columns[key] = source.graph.either(
+            height.Greater((width * 2).Max(0)),  # the order of `neural.pixels.resized`
+            lambda: _across(_down(levels, size), size),
+            lambda: _down(_across(levels, size), size),
+        ).floats()
+    return source.columns[key]
 
 
-def _bicubic_weights(length: Value, size: int) -> Value:
-    """(length, size) the weight of each pixel of a line in each pixel of the resized line."""
+def _across(levels: Value, size: int) -> Value:
+    return _rounded(levels @ _bicubic_weights(levels.Shape()[3], size, axis=0))
+
+
+def _down(levels: Value, size: int) -> Value:
+    return _rounded(_bicubic_weights(levels.Shape()[2], size, axis=1) @ levels)
+
+
+def _rounded(sums: Value) -> Value:
+    number = partial(sums.graph.constant, dtype=np.float64)
+    return (sums / number(_PRECISION) + number(0.5)).Floor().Clip(number(0), number(255))
+
+
+def _bicubic_weights(length: Value, size: int, axis: int) -> Value:
+    """The weight of each of `length` pixels, along `axis`, in each of `size` resized ones.
+
+    Each layout is built as it is, since ONNX Runtime 1.20 cannot multiply by a transposed float64.
+    """
     number = partial(length.graph.constant, dtype=np.float64)
     scale = length.Cast(to=Type.DOUBLE) / number(size)
-    places = length.graph.one("Range", 0, length, 1).Cast(to=Type.DOUBLE).Unsqueeze([1])
-    offsets = places - number(np.arange(size) + 0.5) * scale + number(0.5)
+    places = length.graph.one("Range", 0, length, 1).Cast(to=Type.DOUBLE)
+    centres = number(np.expand_dims(np.arange(size) + 0.5, axis)) * scale
+    offsets = places.Unsqueeze([1 - axis]) - centres + number(0.5)
     x = (offsets * (number(1) / scale.Max(number(1)))).Abs().Min(number(2))
     near = (x * number(1.5) - number(2.5)) * x * x + number(1)
     far = (((x - number(5)) * x + number(8)) * x - number(4)) * number(-0.5)
     weights = x.Less(number(1)).Where(near, far)
-    weights = weights / weights.ReduceSum([0]) * number(_PRECISION)
+    weights = weights / weights.ReduceSum([axis]) * number(_PRECISION)
     return weights.Sign() * (weights.Abs() + number(0.5)).Floor()
 
 

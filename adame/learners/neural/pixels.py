@@ -52,6 +52,18 @@ def pixel_reader(inputs: Inputs, size: int, workspace: Workspace) -> Callable[[I
     return lambda rows: remembered(workspace, name, shape, images, rows, stream, np.uint8)
 
 
+def resized(image: Image.Image, size: int) -> Image.Image:
+    """The image as a square, resized in one direction and then in the other.
+
+    Levels are rounded in between, so the order matters, and an ONNX file must know it. We fix it as
+    Pillow 13 chooses it: the height goes first if it shrinks twice as much as the width.
+    """
+    height_first = image.height - size > max(0, 2 * (image.width - size))
+    between = (image.width, size) if height_first else (size, image.height)
+    bicubic = Image.Resampling.BICUBIC
+    return image.resize(between, bicubic).resize((size, size), bicubic)
+
+
 def cache_room(folder: Path) -> int:
     """The bytes that pixels may take. The other half of the free disk is for models."""
     return shutil.disk_usage(folder).free // 2
@@ -90,8 +102,7 @@ class _Stream:
         pixels = np.empty((len(rows), *square, 3), np.uint8)
 
         def decode(index: int, item: bytes | Path) -> None:
-            image = open_image(item).resize(square, Image.Resampling.BICUBIC)
-            pixels[index] = np.asarray(image)
+            pixels[index] = np.asarray(resized(open_image(item), self.size))
 
         with ThreadPoolExecutor(thread_name_prefix="adame-decode") as pool:
             each = pool.map if self.size >= _THREADED_SIZE and len(rows) > 1 else map
