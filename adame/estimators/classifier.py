@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 
 from adame.arrays import Bools, Floats
+from adame.data.positive import named_class
 from adame.errors import InputError
 from adame.estimators.base import AdaME
 from adame.estimators.metadata import Bounds
@@ -29,6 +30,9 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
         calibrated.
     costs : dict of true class to dict of predicted class to cost, default=None
         A mistake that is not listed costs 1.
+    positive : class, default=None
+        The class that the report's AUROC and average precision are about. Of two classes, the
+        default is the one spelt yes, true or 1, and otherwise the rarer one.
     domain_known : bool, default=False
         Predictions take `sample_domain` in place of the gate.
     time_limit : float, default=None
@@ -74,6 +78,7 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
         domain_classifier: Any = None,
         objective: str = "error",
         costs: Mapping[Any, Mapping[Any, float]] | None = None,
+        positive: Any = None,
         domain_known: bool = False,
         time_limit: float | None = None,
         folds: int = 5,
@@ -116,4 +121,9 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
             }
         except (AttributeError, TypeError, ValueError):
             raise InputError("Give costs by class, such as {'ill': {'well': 5}}.") from None
-        return AimParams(self.objective, costs or None, domain_known=bool(self.domain_known))
+        positive = None
+        if self.positive is not None:
+            spelt = (name for label, name in names.items() if np.array_equal(label, self.positive))
+            positive = named_class([*names.values()], next(spelt, str(self.positive)), "positive")
+        known = bool(self.domain_known)
+        return AimParams(self.objective, costs or None, domain_known=known, positive=positive)

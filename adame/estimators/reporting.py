@@ -18,7 +18,13 @@ from adame.evaluation.anatomy import Weights, weights_of
 from adame.evaluation.curve import learning_curve
 from adame.evaluation.figures import Curve, figures_of
 from adame.evaluation.importance import with_importance
-from adame.evaluation.predictions import HELD_OUT, Predictions, held_out_predictions, predict
+from adame.evaluation.predictions import (
+    HELD_OUT,
+    Predictions,
+    held_out_predictions,
+    positive_of,
+    predict,
+)
 from adame.evaluation.report.measured import Measured, Origin
 from adame.evaluation.report.table import Table, build_table
 from adame.evaluation.summary import ADAME, Evaluation, MethodEvaluation, evaluate
@@ -94,7 +100,7 @@ class Comparison:
         return cls(
             Origin(trainer.number, params | {"data.label": label, "data.domain": domain}),
             {**data, "name": title, "family": context.best.name},
-            aim.params,
+            replace(aim.params, positive=positive_of(partition, aim.params)),
             {name: one.unscored() for name, one in fits.items()},
             {name: weights_of(one, examples, partition) for name, one in fits.items()},
             held_out,
@@ -137,7 +143,8 @@ class Comparison:
     def _evaluation(self) -> Evaluation:
         said, classes, methods = self.held_out, list(self.data["classes"]), {}
         for name, one in self.ensembles.items():
-            figures = figures_of(said.outcomes(name, classes, self.gates), said.measure)
+            outcomes = said.outcomes(name, classes, self.gates, self.aim.positive)
+            figures = figures_of(outcomes, said.measure)
             splits, weights = {HELD_OUT: figures}, self.weights[name]
             methods[name] = MethodEvaluation(one.networks, one.flops, splits, figures, weights)
         return Evaluation(_DELTA, classes, list(self.gates), [], {}, methods, curve=self.curve)

@@ -3,7 +3,7 @@
 import math
 import unicodedata
 
-from adame.core.answers.metrics import Interval
+from adame.core.answers.metrics import RANKING, Interval
 
 NONE = "–"
 SMOKE = "SMOKE RUN, not a result"
@@ -12,8 +12,10 @@ _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\
 _SPELT = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "auroc": "AUROC"}
 
 
-def title(measure: str) -> str:
-    """A measure's name, as it stands within a sentence."""
+def title(measure: str, positive: str | None = None) -> str:
+    """A measure's name, as it stands within a sentence, with the class that it is about."""
+    if positive is not None and measure in RANKING:
+        return f"{title(measure)} for {positive}"
     if measure.startswith("recall/"):
         return measure.replace("/", " of ", 1)
     words = measure.replace("worst_class", "worst-class").split("_")

@@ -69,6 +69,8 @@ class Figures:
     measure: str = "error"
     """The objective's own, which the certificate and each `limit` bound."""
     metrics: dict[str, Metric] = field(default_factory=dict)
+    positive: str | None = None
+    """The class that AUROC and average precision are about."""
 
     def __post_init__(self) -> None:
         if not self.metrics:  # release 0.1 stored the error alone, with no interval
@@ -101,7 +103,11 @@ class Curve:
 
 
 def measure(
-    predictions: Predictions, examples: Examples, partition: Partition, delta: float
+    predictions: Predictions,
+    examples: Examples,
+    partition: Partition,
+    delta: float,
+    positive: str | None,
 ) -> dict[str, dict[str, Figures]]:
     """Figures by method, then by split."""
     names, minor = examples.domain_names, examples.minor_domains
@@ -114,7 +120,7 @@ def measure(
         independent = effective_rows(domains, predictions.groups[own], len(names))
         note = withheld or _limits(domains, counted, independent, examples, partition)
         for method, by_split in measured.items():
-            outcomes = predictions.outcomes(method, examples.class_names, names).take(own)
+            outcomes = predictions.outcomes(method, examples.class_names, names, positive).take(own)
             figures = figures_of(outcomes, predictions.measure, minor)
             if not withheld:
                 limits = outcomes.take(np.isin(domains, counted)).limits(figures.measure, delta)
@@ -136,7 +142,9 @@ def figures_of(outcomes: Outcomes, measure: str, minor: Sequence[str] = ()) -> F
     }
     worst = max((names[k] for k in major), key=lambda name: domains[name].error)
     overall = plain.worst.mean, plain.uniform.mean, plain.average.mean
-    return Figures(*overall, worst, domains, measure=measure, metrics=metrics)
+    return Figures(
+        *overall, worst, domains, measure=measure, metrics=metrics, positive=outcomes.positive
+    )
 
 
 def _metric(outcomes: Outcomes, name: str, major: Ints) -> Metric | None:

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adame.arrays import Bools, Floats, Ints
-from adame.core.answers.metrics import Estimate, ranking_loss
+from adame.core.answers.metrics import RANKING, Estimate, ranking_loss
 from adame.core.certificate import certify
 from adame.methods.params import AimParams
 
 RECALL = "recall/"
-GAINS = (RECALL, "auroc", "average_precision", "r2")
+GAINS = (RECALL, *RANKING, "r2")
 """More of these is better. Each is estimated as the loss that is 1 minus it."""
 
 _OF_OBJECTIVE = {"error": "", "balanced": "balanced_", "worst-class": "worst_class_"}
@@ -42,6 +42,9 @@ class Outcomes:
     predicted: NDArray[Any]
     confidence: Floats
     log_odds: Floats | None = None
+    positive_log_odds: Floats | None = None
+    positive: str | None = None
+    """The class that the ranking measures are about. With none, there are no such measures."""
 
     @property
     def names(self) -> list[str]:
@@ -51,7 +54,7 @@ class Outcomes:
         names += [f"weighted_{names[0]}"] * (self.weights is not None)
         if self.log_odds is not None:
             names += ["log_loss", "calibration_error"]
-            names += ["auroc", "average_precision"] * (len(self.class_names) == 2)
+            names += RANKING if self.positive is not None else ()
         present = np.unique(self.labels) if self.class_names else ()
         return names + [RECALL + self.class_names[label] for label in present]
 
@@ -68,7 +71,7 @@ class Outcomes:
         if name.startswith(RECALL):
             label = self.class_names.index(name.removeprefix(RECALL))
             return self.take(self.labels == label).estimate("error")
-        if name in ("auroc", "average_precision"):
+        if name in RANKING:
             return self._ranking(name != "auroc")
         weights = self._weights(name)
         by_class = "balanced" in name or "worst_class" in name
@@ -141,10 +144,11 @@ class Outcomes:
         return Estimate(means.reshape(-1, width), cells, self.groups, shares, influence, fraction)
 
     def _ranking(self, precision: bool) -> Estimate:
-        """The second class is the positive one."""
         assert self.log_odds is not None
-        found, positive = self.estimate("balanced_error"), self.labels == 1
-        scores, order = np.where(positive, self.log_odds, -self.log_odds), self.domains.argsort()
+        positive = self.labels == self.class_names.index(self.positive)
+        if (scores := self.positive_log_odds) is None:  # there are two classes
+            scores = np.where(positive, self.log_odds, -self.log_odds)
+        found, order = self.estimate("balanced_error"), self.domains.argsort()
         for rows in np.split(order, np.flatnonzero(np.diff(self.domains[order])) + 1):
             loss, found.influence[rows] = ranking_loss(scores[rows], positive[rows], precision)
             found.values[self.domains[rows[0]]] = loss

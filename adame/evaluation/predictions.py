@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 from adame.arrays import Bools, Floats, Ints
 from adame.core.answers.decision import Answers
 from adame.data.examples import Examples
+from adame.data.positive import positive_class
 from adame.data.splits.partition import Partition
 from adame.data.splits.strata import codes
 from adame.errors import InputError
 from adame.evaluation.measures import Outcomes, measure_of
 from adame.methods.aim import cost_matrix
 from adame.methods.params import AimParams
+from adame.migrations import newest_version, upgrade
 from adame.storage import atomic, newer_format
 
 if TYPE_CHECKING:
@@ -27,8 +29,6 @@ if TYPE_CHECKING:
 FILE = "predictions.npz"
 HELD_OUT, HELD_OUT_FILE = "held_out", "held_out.npz"
 """The same of the fit rows, each answered by a fit that did not see it."""
-FORMAT = 2
-"""It added values, and every field that has a default."""
 SPLIT_ORDER = ("dev", "id_val", "val", "id_test", "test")
 
 
@@ -58,6 +58,8 @@ class Predictions:
     """(C, C) by true and then predicted class."""
     measure: str = "error"
     """The name of the objective's own."""
+    positive_log_odds: Floats | None = None
+    """(methods, n) of the positive class, if it is one of more than two."""
 
     @property
     def split_names(self) -> list[str]:
@@ -72,12 +74,27 @@ class Predictions:
     def wrong(self, method: str) -> Bools:
         return np.asarray(self.predicted[self.index(method)] != self.labels)
 
-    def outcomes(self, method: str, classes: Sequence[str], domains: Sequence[str]) -> Outcomes:
+    def outcomes(
+        self,
+        method: str,
+        classes: Sequence[str],
+        domains: Sequence[str],
+        positive: str | None = None,
+    ) -> Outcomes:
         truth = self.labels, self.domains, self.groups, self.weights, self.costs
-        said = (self.predicted, self.confidence, self.log_odds)
-        return Outcomes(
-            classes, domains, *truth, *(one[self.index(method)] for one in said if one is not None)
+        place = self.index(method)
+        answers = self.predicted[place], self.confidence[place]
+        log_odds, ranked = (
+            None if odds is None else odds[place]
+            for odds in (self.log_odds, self.positive_log_odds)
         )
+        return Outcomes(classes, domains, *truth, *answers, log_odds, ranked, positive)
+
+
+def positive_of(partition: Partition, aim: AimParams) -> str | None:
+    """The positive class. Only training rows have a say in its default."""
+    labels = partition.labels[partition.train_rows]
+    return positive_class(partition.class_names, labels, aim.positive)
 
 
 def eval_answers(ensemble: "Ensemble", examples: Examples, partition: Partition) -> Answers:
@@ -88,13 +105,20 @@ def eval_answers(ensemble: "Ensemble", examples: Examples, partition: Partition)
 
 def summarised(answers: Answers, labels: NDArray[Any]) -> tuple[NDArray[Any], ...]:
     """`predicted`, `confidence` and, for classes, `log_odds`."""
-    chances, rows = answers.probabilities.astype(np.float64), np.arange(len(labels))
-    if not chances.shape[1]:
+    rows = np.arange(len(labels))
+    if not answers.probabilities.shape[1]:
         return answers.predicted.astype(np.float64), np.ones(len(rows), np.float32)
-    confidence, own = chances[rows, answers.predicted], chances[rows, labels]
-    chances[rows, labels] = 0
-    odds = np.log(own.clip(1e-30) / chances.sum(axis=1).clip(1e-30))
-    return answers.predicted.astype(np.int32), confidence.astype("f4"), odds.astype("f4")
+    confidence = answers.probabilities[rows, answers.predicted].astype(np.float32)
+    return answers.predicted.astype(np.int32), confidence, log_odds_of(answers, labels)
+
+
+def log_odds_of(answers: Answers, classes: Ints | int) -> Floats:
+    """(n,) of one class, or of one for each row, against all others."""
+    others, rows = answers.probabilities.astype(np.float64), np.arange(len(answers.predicted))
+    chosen = others[rows, classes]
+    others[rows, classes] = 0
+    odds: Floats = np.log(chosen.clip(1e-30) / others.sum(axis=1).clip(1e-30)).astype(np.float32)
+    return odds
 
 
 def predict(
@@ -106,7 +130,9 @@ def predict(
     rows = partition.eval_rows
     answers = ((name, eval_answers(one, examples, partition)) for name, one in ensembles.items())
     own = examples.inputs.digests[rows], partition.splits[rows]
-    return _gathered(answers, rows, *own, examples, examples.groups, aim)
+    return _gathered(
+        answers, rows, *own, examples, examples.groups, aim, positive_of(partition, aim)
+    )
 
 
 def held_out_predictions(
@@ -117,7 +143,9 @@ def held_out_predictions(
     answers = [(name, own) for name, one in ensembles.items() if (own := one.held_out(partition))]
     blank = np.zeros(len(rows), "S1"), np.full(len(rows), HELD_OUT)
     groups = np.arange(len(partition.splits)) if groups is None else codes(groups)
-    return _gathered(answers, rows, *blank, partition, groups, aim) if answers else None
+    if not answers:
+        return None
+    return _gathered(answers, rows, *blank, partition, groups, aim, positive_of(partition, aim))
 
 
 def _gathered(
@@ -128,10 +156,15 @@ def _gathered(
     truth: Examples | Partition,
     groups: Ints,
     aim: AimParams,
+    positive: str | None,
 ) -> Predictions:
     classes, weights = truth.class_names, truth.weights
     labels = truth.labels[rows].astype(np.int32 if classes else np.float64)
-    said = {name: summarised(one, labels) for name, one in answers}
+    said, ranked = {}, []
+    for name, answered in answers:
+        said[name] = summarised(answered, labels)
+        if positive is not None and len(classes) > 2:
+            ranked.append(log_odds_of(answered, classes.index(positive)))
     predicted, confidence, *log_odds = map(np.stack, zip(*said.values(), strict=True))
     return Predictions(
         rows=rows.astype(np.int64),
@@ -147,6 +180,7 @@ def _gathered(
         weights=None if weights is None else weights[rows],
         costs=cost_matrix(aim.costs, classes),
         measure=measure_of(aim, bool(classes), weights is not None),
+        positive_log_odds=np.stack(ranked) if ranked else None,
     )
 
 
@@ -163,18 +197,20 @@ def joined(fits: Sequence[Predictions]) -> Predictions:
 def save_predictions(predictions: Predictions, folder: Path, name: str = FILE) -> None:
     arrays = {name: array for name, array in vars(predictions).items() if array is not None}
     with atomic(folder / name) as scratch:
-        np.savez_compressed(scratch, format=FORMAT, **arrays)
+        np.savez_compressed(scratch, format=newest_version(FILE), **arrays)
 
 
 def load_predictions(folder: Path, name: str = FILE) -> Predictions:
     path = folder / name
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            if (found := int(stored["format"])) <= FORMAT:
-                arrays = {name: stored[name] for name in stored if name != "format"}
+            if (found := int(stored["format"])) <= newest_version(FILE):
+                arrays = upgrade(
+                    FILE, {key: stored[key] for key in stored if key != "format"}, found
+                )
                 return Predictions(**{**arrays, "measure": str(arrays.get("measure", "error"))})
     except FileNotFoundError:
         raise InputError(f"{path} is missing. Run `adame evaluate`.") from None
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{path} is damaged. Run `adame evaluate`.") from None
-    raise newer_format(path, found, FORMAT)
+    raise newer_format(path, found, newest_version(FILE))

@@ -13,7 +13,7 @@ from adame.errors import InputError
 from adame.evaluation.anatomy import Bound, Weights, bound_of, weights_of
 from adame.evaluation.figures import Curve, Figures, figures_of, measure
 from adame.evaluation.official import Official
-from adame.evaluation.predictions import Predictions, held_out_predictions
+from adame.evaluation.predictions import Predictions, held_out_predictions, positive_of
 from adame.methods.params import AimParams
 from adame.storage import read_json, write_json
 
@@ -57,6 +57,11 @@ class Evaluation:
         """Validation splits before test splits."""
         return list(next(iter(self.methods.values())).splits)
 
+    @property
+    def positive(self) -> str | None:
+        """The positive class, which all figures share."""
+        return next(iter(self.methods.values())).splits[self.split_names[0]].positive
+
 
 def evaluate(
     ensembles: Mapping[str, "Ensemble"],
@@ -67,7 +72,7 @@ def evaluate(
     delta: float,
     aim: AimParams = AimParams(),  # noqa: B008
 ) -> Evaluation:
-    measured = measure(predictions, examples, partition, delta)
+    measured = measure(predictions, examples, partition, delta, positive_of(partition, aim))
     methods = {
         method: MethodEvaluation(
             networks=ensemble.networks,
@@ -112,5 +117,7 @@ def held_out_figures(
 ) -> Figures | None:
     if (said := held_out_predictions({"": ensemble}, partition, aim)) is None:
         return None
-    outcomes = said.outcomes("", partition.class_names, partition.domain_names)
+    outcomes = said.outcomes(
+        "", partition.class_names, partition.domain_names, positive_of(partition, aim)
+    )
     return figures_of(outcomes, said.measure)

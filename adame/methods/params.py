@@ -13,6 +13,7 @@ class AimParams:
     costs: dict[str, dict[str, float]] | None = None
     loss: Literal["squared", "absolute"] = "squared"
     domain_known: bool = False
+    positive: str | None = None
 
 
 @dataclass(frozen=True)

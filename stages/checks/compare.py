@@ -100,7 +100,9 @@ def _show_errors(found: Comparison) -> None:
     if found.a.refitted != found.b.refitted and found.a.held_out and found.b.held_out:
         advice = "An earlier release counted one of them otherwise, so they cannot be compared."
     say(f"{advice} Choosing by the errors on {found.split} would spoil them as estimates.")
-    others = {f"worst {title(name)}": change for name, change in found.metrics.items()}
+    others = {
+        f"worst {title(name, found.b.positive)}": change for name, change in found.metrics.items()
+    }
     gap = f"difference, B - A [{found.level:.0%}, paired]"
     parts = (starmap(cells, part.items()) for part in (found.overall, found.domains, others))
     show_table([f"{title(found.measure)} on {found.split}", "A", "B", gap, ""], *parts)

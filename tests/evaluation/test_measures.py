@@ -39,7 +39,7 @@ def classified(rows, seed=0):
     labels, predicted = (rng.random(rows) < expit(logits)).astype(int), (logits > 0).astype(int)
     truth = labels, domains, np.arange(rows), rng.uniform(0.5, 2, rows), COSTS
     said = predicted, expit(abs(logits)), np.where(labels, logits, -logits)
-    return Outcomes(("no", "yes"), ("a", "b"), *truth, *said)
+    return Outcomes(("no", "yes"), ("a", "b"), *truth, *said, positive="yes")
 
 
 def regressed(rows, seed=0):

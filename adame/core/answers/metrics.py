@@ -13,6 +13,8 @@ from scipy.special import ndtri
 from adame.arrays import Bools, Floats, Ints
 
 LEVEL = 0.95
+RANKING = ("auroc", "average_precision")
+"""The measures of `ranking_loss`. They are about the positive class, against all others."""
 _DRAWS = 2000
 _BLOCKS = 1024  # more groups than this are dealt into as many blocks, which bounds the work
 

@@ -149,10 +149,11 @@ def _measures(table: Table, split: str) -> Block:
     for row in rows:
         worst = (row.metrics[name].worst for name in names)
         lines.append(Line([row.method, *(plus_minus(one.mean, one.std) for one in worst)]))
-    gains = [title(name) for name in names if name.startswith(GAINS)]
+    titles = {name: title(name, table.positive) for name in names}
+    gains = [titles[name] for name in names if name.startswith(GAINS)]
     notes = [f"Higher is better for {', '.join(gains)}."] if gains else []
     heading = f"The worst domain by other measures, on {split}"
-    return Block("measures", heading, ["method", *map(title, names)], lines, notes, split)
+    return Block("measures", heading, ["method", *titles.values()], lines, notes, split)
 
 
 def _intervals(row: Row) -> Block:
@@ -163,7 +164,12 @@ def _intervals(row: Row) -> Block:
 
     names = list(row.domains) if len(row.domains) <= MOST_COLUMNS else []
     lines = [
-        Line([title(name), *map(cell, (own.worst, own.uniform, *map(own.domains.get, names)))])
+        Line(
+            [
+                title(name, row.positive),
+                *map(cell, (own.worst, own.uniform, *map(own.domains.get, names))),
+            ]
+        )
         for name, own in row.metrics.items()
     ]
     heading = f"Each measure of {row.method} on {row.split}, with 95% intervals"

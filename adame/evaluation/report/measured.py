@@ -43,7 +43,7 @@ class Measured:
         if method not in own.methods:
             known = listing(own.methods, 20)
             raise InputError(f"{method} was not evaluated. Choose one of: {known}.")
-        return self.predictions.outcomes(method, own.class_names, own.domain_names)
+        return self.predictions.outcomes(method, own.class_names, own.domain_names, own.positive)
 
     def run_id(self, method: str) -> str:
         return ""
@@ -57,6 +57,7 @@ def check_alike(replicates: Sequence[Measured]) -> None:
             "data": other.record.data_hash == first.record.data_hash,
             "params": other.record.params_hash == first.record.params_hash,
             "methods": list(other.evaluation.methods) == list(first.evaluation.methods),
+            "positive classes": other.evaluation.positive == first.evaluation.positive,
             "splits": other.evaluation.split_names == first.evaluation.split_names,
         }.items():
             if not same:

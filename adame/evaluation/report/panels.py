@@ -24,10 +24,11 @@ class Confusion:
 
     @classmethod
     def of(cls, own: Outcomes) -> "Confusion":
-        """The probability is that of the second of two classes, or else of the predicted one."""
+        """Of two classes, the probability is the positive one's. Of more, the predicted one's."""
         said, true = own.confidence.astype(float), own.predicted == own.labels
         if len(own.class_names) == 2:
-            said, true = np.where(own.predicted == 1, said, 1 - said), own.labels == 1
+            positive = own.class_names.index(own.positive)
+            said, true = np.where(own.predicted == positive, said, 1 - said), own.labels == positive
         count = min(max(len(said) // _ROWS_PER_BIN, 3), _BINS)
         bins = np.unique((said * count).astype(int).clip(0, count - 1), return_inverse=True)[1]
         n, hits = np.bincount(bins), np.bincount(bins, true)

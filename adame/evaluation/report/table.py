@@ -75,6 +75,8 @@ class Row:
     metrics: dict[str, Metric] = field(default_factory=dict)
     held_out_note: str | None = None
     """Why `held_out` is missing, or whom the method is clearly behind there."""
+    positive: str | None = None
+    """The class that AUROC and average precision are about."""
 
     @property
     def lead(self) -> "Metric | Row":
@@ -98,6 +100,8 @@ class Table:
     recommended: Recommendation | None = None
     curve_note: str | None = None
     """Whether the worst domain is short of data, in the first replicate."""
+    positive: str | None = None
+    """The positive class of every row."""
 
     @property
     def advice(self) -> list[str]:
@@ -165,6 +169,7 @@ def build_table(
         subset=bool(short_splits(first)),
         warning=_warning(replicates) or missed,
         recommended=recommended,
+        positive=first.evaluation.positive,
         curve_note=curve_note(curve) if (curve := first.evaluation.curve) else None,
     )
 
@@ -217,6 +222,7 @@ def _row(
         params_hash=record.params_hash,
         code_hash=code[0] if len(code) == 1 else digest(code),
         measure=figures[0].measure,
+        positive=figures[0].positive,
         metrics={
             name: _metric([one.metrics[name] for one in figures]) for name in figures[0].metrics
         },

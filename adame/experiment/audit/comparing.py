@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from adame.core.answers.metrics import LEVEL, Interval
+from adame.core.answers.metrics import LEVEL, RANKING, Interval
 from adame.errors import InputError
 from adame.evaluation import predictions, summary
 from adame.evaluation.report.measured import featured_method
@@ -34,6 +34,8 @@ class Side:
     """The worst domain's `measure` on held-out training rows, by which to choose."""
     refitted: bool
     """Whether that is from a fit without each fold, which earlier releases did not make."""
+    positive: str | None
+    """The class that its ranking measures are about. They are compared only if it is the same."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ def compare(archive: Archive, a: Origin, b: Origin, row: str | None) -> Comparis
         raise InputError("One side predicts classes and the other values. Compare two of a kind.")
     measure = row_b.measure if row_a.measure == row_b.measure else plain
     others = [name for name in row_b.metrics if name in row_a.metrics and name != measure]
+    if row_a.positive != row_b.positive:
+        others = [name for name in others if name not in RANKING]
     try:
         methods = row_b.method, row_a.method
         gaps = differences(right, left, methods, row_a.split, [measure, *others])
@@ -152,6 +156,7 @@ def _side(origin: Origin, replicates: Sequence[Evaluated], row: Row) -> Side:
         row.measure,
         row.held_out.mean if row.held_out else None,
         predictions.HELD_OUT_FILE in replicates[0].record.outputs,
+        row.positive,
     )
 
 

@@ -16,7 +16,7 @@ from adame.errors import InputError, NewerFormatError
 from adame.evaluation.display import shortened
 from adame.evaluation.figures import figures_of
 from adame.evaluation.measures import Outcomes
-from adame.evaluation.predictions import eval_answers, summarised
+from adame.evaluation.predictions import eval_answers, log_odds_of, summarised
 from adame.evaluation.report.table import FILE, Table, build_table
 from adame.experiment.audit.findings import BrokenLinkError, Caveat, place
 from adame.experiment.audit.links import changed_code, restoring
@@ -88,7 +88,11 @@ def _held_out_problem(stored: Evaluated, outputs: Outputs) -> str | None:
         if not (answers or claimed or method in said.methods):
             continue
         names = partition.class_names, partition.domain_names
-        own = said.outcomes(method, *names) if method in said.methods else None
+        own = (
+            said.outcomes(method, *names, stored.evaluation.positive)
+            if method in said.methods
+            else None
+        )
         if not (own and answers and _following(own, answers).all()):
             return f"the held-out predictions of {method} do not follow from its weights"
         counted = asdict(figures_of(own, said.measure))
@@ -108,6 +112,9 @@ def _following(said: Outcomes, answers: Answers) -> Bools:
     chance = answers.probabilities[np.arange(len(valid)), valid]
     same: Bools = (valid == said.predicted) & (abs(chance - confidence) < _TIE)
     same &= abs(said.confidence - confidence) < 10 * _TIE
+    if said.positive_log_odds is not None and said.positive in said.class_names:
+        ranked = log_odds_of(answers, said.class_names.index(said.positive))
+        same &= abs(said.positive_log_odds - ranked) < 100 * _TIE
     return same if said.log_odds is None else same & (abs(said.log_odds - log_odds) < 100 * _TIE)
 
 
@@ -136,6 +143,9 @@ def check_table(
             if found := _difference(asdict(claimed), {n: fields[n] for n in names}, claimed.id):
                 raise BrokenLinkError("table", f"results/{FILE} {found}.", _FIX)
             _check_run_ids(project, claimed.id, claimed.runs, counted.runs)
+    if same_release and stored.positive != fresh.positive:
+        found = _difference(stored.positive, fresh.positive, "the positive class")
+        raise BrokenLinkError("table", f"results/{FILE} {found}.", _FIX)
     if same_release and stored.advice != fresh.advice:
         found = _difference(" ".join(stored.advice), " ".join(fresh.advice), "its advice")
         raise BrokenLinkError("table", f"results/{FILE} {found}", _FIX)

@@ -157,7 +157,7 @@ def _flat(table: Table, row: Row) -> dict[str, object]:
             flat[f"adame_less_this_{name}_{part}"] = getattr(found, part, None)
     flat |= {"recipe": table.recipe, "smoke": table.smoke, "runs": " ".join(row.runs)}
     flat |= {"data_hash": row.data_hash, "params_hash": row.params_hash, "code_hash": row.code_hash}
-    flat["measure"] = row.measure
+    flat |= {"measure": row.measure, "positive": row.positive}
     for name, metric in row.metrics.items():
         flat |= {f"worst_{part}:{name}": value for part, value in vars(metric.worst).items()}
     for name, spread in row.official.items():

@@ -65,7 +65,7 @@ def remeasured(evaluated: Evaluated, examples: Examples, partition: Partition) -
         groups=examples.groups[rows],
         weights=None if examples.weights is None else examples.weights[rows],
     )
-    measured = measure(predictions, examples, partition, evaluation.delta)
+    measured = measure(predictions, examples, partition, evaluation.delta, evaluation.positive)
     methods = {
         name: replace(own, splits=measured[name]) for name, own in evaluation.methods.items()
     }

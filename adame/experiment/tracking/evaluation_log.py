@@ -69,8 +69,9 @@ def method_tags(evaluation: Evaluation, method: str) -> dict[str, str]:
 
 
 def name_tags(evaluation: Evaluation) -> dict[str, str]:
-    """The real name of each domain that the keys cannot spell."""
-    return {f"domain.{slug(name)}": name for name in evaluation.domain_names if slug(name) != name}
+    """What the keys cannot say: the positive class, and the real name of a rewritten domain."""
+    tags = {f"domain.{slug(name)}": name for name in evaluation.domain_names if slug(name) != name}
+    return tags if evaluation.positive is None else {**tags, "adame.positive": evaluation.positive}
 
 
 def _by_rows(evaluation: Evaluation, method: str) -> Iterator[tuple[str, Figures]]:
