@@ -4,9 +4,8 @@ import io
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain, islice
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,15 +13,19 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from adame.data.images.checking import IMAGES_AT_ONCE, cell_image, check_images, unreadable_error
+from adame.data.images.checking import cell_image, check_images, unreadable_error
 from adame.data.images.decoding import IMAGE_SUFFIXES, array_image, as_rgb
 from adame.data.images.folders import list_images
 from adame.data.inputs import Features, Inputs, make_images
 from adame.data.names import listing
 from adame.data.selection import take_inputs
+from adame.data.sources.joining import open_tables
+from adame.data.sources.locations import exists, is_folder
+from adame.data.sources.margins import only_inputs
+from adame.data.sources.table_files import find_tables
 from adame.data.tables.cells import as_text
 from adame.data.tables.features import parse_columns
-from adame.data.tables.formats import as_frame, frame_table, is_arrow, is_folder, open_table
+from adame.data.tables.formats import as_frame, frame_table, is_arrow
 from adame.data.tables.numbers import NumberReader
 from adame.data.tables.schema import Feature, Schema
 from adame.data.tables.table import Table
@@ -31,13 +34,17 @@ from adame.errors import InputError
 _ROWS_AT_ONCE = 8192  # cells are parsed a column at a time, which is slow on a few rows
 
 Warn: TypeAlias = Callable[[str], None]
+NamedImage: TypeAlias = tuple[str, bytes | Path]
 log_warning: Warn = logging.getLogger("adame").warning
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
     names: list[str]
-    """For each input, its file's path, or else its number among the inputs, from 1."""
+    """For each input, its file's path, or else its number among the inputs, from 1.
+
+    With several tables, the number starts again in each, and follows its name: `oslo.csv:1`.
+    """
     inputs: Inputs
     carried: Mapping[str, list[str]]
     """The cells of the schema's id and domain columns, where the input has them."""
@@ -48,30 +55,43 @@ def stream_inputs(
 ) -> Iterator[Batch]:
     """Read `source` as the training data was read, at most `batch` inputs at a time.
 
-    `source` is the path of a table, an image, or a folder or archive of images; a data frame; or
-    a list or array of rows, of texts, or of images as paths, bytes, PIL images or arrays.
+    `source` is the path of a table, a folder or pattern of tables, an image, or a folder or archive
+    of images; a data frame; or a list or array of rows, of texts, or of images as paths, bytes,
+    PIL images or arrays. The empty rows and footers of a file are passed over, but every row of a
+    table in memory is an input.
     Images are not decoded here, since that can cost more than the model: see `refuse_unreadable`.
     `warn` is told of what a table's reader passed over, and of categories that are new.
     """
     if batch < 1:
         raise InputError(f"The batch size is {batch}. It must be at least 1.")
     if schema.kind == "image":
-        return _image_batches(source, schema, batch)
-    return _table_batches(_table(source, schema), schema, batch, warn)
+        return _image_batches(source, schema, batch, warn)
+    tables = _tables(source, schema)
+    warned: set[str] = set()  # of new categories, once for each column
+    return (
+        replace(part, names=[prefix + name for name in part.names]) if prefix else part
+        for prefix, table in tables
+        for part in _table_batches(table, schema, batch, warn, warned)
+    )
 
 
-def _table(source: object, schema: Schema) -> Table:
+def _tables(source: object, schema: Schema) -> Iterator[tuple[str, Table]]:
+    """Each table of `source`, with what the names of its inputs begin with."""
     wanted = [feature.name for feature in schema.columns]
     if not isinstance(source, str | os.PathLike):
-        return frame_table(as_frame(source, wanted))
+        return iter([("", frame_table(as_frame(source, wanted)))])
     path = Path(source)
-    if isinstance(source, str) and schema.kind == "text" and not os.access(path, os.F_OK):
+    if isinstance(source, str) and schema.kind == "text" and not (source and exists(path)):
         raise InputError(f"There is no file {source[:200]!r}. To give a text, put it in a list.")
-    if is_folder(path) or path.suffix.lower() in IMAGE_SUFFIXES:
+    files = find_tables(path)
+    if files is None and (is_folder(path) or path.suffix.lower() in IMAGE_SUFFIXES):
         raise InputError(
             f"{path} is not a table. This model needs one with: {listing(wanted, 40)}."
         )
-    return open_table(path, wanted, schema.encoding)
+    prefixes = [f"{name}:" for name in files.names] if files else [""]
+    tables = open_tables(files or path, wanted, schema.encoding, schema.domain)
+    inputs = (only_inputs(table, _locate(table, schema)) for table in tables)
+    return zip(prefixes, inputs, strict=True)
 
 
 def _locate(table: Table, schema: Schema) -> dict[int, Feature]:
@@ -95,9 +115,10 @@ def _carried(table: Table, schema: Schema) -> dict[str, int]:
     return {name: found[0] for name in names if (found := table.positions(name))}
 
 
-def _table_batches(table: Table, schema: Schema, batch: int, warn: Warn) -> Iterator[Batch]:
+def _table_batches(
+    table: Table, schema: Schema, batch: int, warn: Warn, warned: set[str]
+) -> Iterator[Batch]:
     features, done = _locate(table, schema), 0
-    listed = {position: feature for position, feature in features.items() if feature.known}
     carried = _carried(table, schema)
     # Decimal commas are what semicolons are for, so such a file has to show its own mark.
     foreign = table.usual_decimal is None and schema.decimal == "." and not schema.thousands
@@ -108,15 +129,22 @@ def _table_batches(table: Table, schema: Schema, batch: int, warn: Warn) -> Iter
     ):
         parsed = parse_columns(chunk, features, numbers)
         table.check()
-        for position, feature in list(listed.items()):
-            assert isinstance(parsed, Features)
-            if problem := _new_categories(parsed.frame[feature.name], feature):
-                warn(f"{table.name}, column {table.title(position)!r}: {problem}")
-                del listed[position]  # once for each column
+        for position, feature in features.items():
+            if feature.known and feature.name not in warned:
+                assert isinstance(parsed, Features)
+                if problem := _new_categories(parsed.frame[feature.name], feature):
+                    warn(f"{table.name}, column {table.title(position)!r}: {problem}")
+                    warned.add(feature.name)
         for rows in np.split(np.arange(len(parsed)), range(batch, len(parsed), batch)):
-            own = {name: as_text(chunk[at].iloc[rows]).tolist() for name, at in carried.items()}
-            yield Batch(list(map(str, (done + 1 + rows).tolist())), take_inputs(parsed, rows), own)
+            cells = {name: as_text(chunk[at].iloc[rows]).tolist() for name, at in carried.items()}
+            yield Batch(
+                list(map(str, (done + 1 + rows).tolist())), take_inputs(parsed, rows), cells
+            )
         done += len(parsed)
+    _warn_of_notes(table, warn)
+
+
+def _warn_of_notes(table: Table, warn: Warn) -> None:
     for skipped in table.notes:
         warn(f"{table.name}, {skipped.what}: {skipped.why}.")
 
@@ -127,30 +155,37 @@ def _new_categories(cells: pd.Series, feature: Feature) -> str | None:
         return None
     zeros = " A spreadsheet may have dropped leading zeros." if feature.type == "code" else ""
     return (
-        f"training did not see {listing(repr(one[:40]) for one in new)}, so such a cell counts as "
-        f"none of {listing(map(repr, feature.known))}. Check the spelling.{zeros}"
+        f"training did not see {listing(repr(cell[:40]) for cell in new)}, so such a cell counts "
+        f"as none of {listing(map(repr, feature.known))}. Check the spelling.{zeros}"
     )
 
 
-def _image_batches(source: object, schema: Schema, batch: int) -> Iterator[Batch]:
-    images, cells = _named_images(source, schema), _beside_images(source, schema, batch)
-    while part := list(islice(images, batch)):
-        names, items = [name for name, _ in part], [item for _, item in part]
+def _image_batches(source: object, schema: Schema, batch: int, warn: Warn) -> Iterator[Batch]:
+    for images, carried in _image_groups(source, schema, batch, warn):
+        names, items = [name for name, _ in images], [item for _, item in images]
         try:
             inputs = make_images(items)
         except (OSError, ValueError):
             refuse_unreadable(names, items, source)
             raise
-        yield Batch(names, inputs, next(cells, {}))
+        yield Batch(names, inputs, carried)
 
 
-def _beside_images(source: object, schema: Schema, batch: int) -> Iterator[dict[str, list[str]]]:
-    if isinstance(source, str | os.PathLike | pd.DataFrame):
-        with suppress(InputError):  # it is a folder or an image
-            table = _table(source, schema)
-            carried = _carried(table, schema)
-            for chunk in table.chunks(list(carried.values()), batch) if carried else ():
-                yield {name: as_text(chunk[at]).tolist() for name, at in carried.items()}
+def _image_groups(
+    source: object, schema: Schema, batch: int, warn: Warn
+) -> Iterator[tuple[list[NamedImage], dict[str, list[str]]]]:
+    """At most `batch` images at a time, with the cells that a table carries beside them."""
+    if (images := _loose_images(source)) is not None:
+        while group := list(islice(images, batch)):
+            yield group, {}
+        return
+    for _, table in _tables(source, schema):
+        (position,), carried, done = _locate(table, schema), _carried(table, schema), 0
+        for chunk in table.chunks([position, *carried.values()], batch):
+            group = list(_named_cells(chunk[position], table.folder, done + 1))
+            yield group, {name: as_text(chunk[at]).tolist() for name, at in carried.items()}
+            done += len(chunk)
+        _warn_of_notes(table, warn)
 
 
 def refuse_unreadable(names: Sequence[str], items: Sequence[bytes | Path], source: object) -> None:
@@ -161,21 +196,21 @@ def refuse_unreadable(names: Sequence[str], items: Sequence[bytes | Path], sourc
         raise unreadable_error(where, faults, "Replace or remove them.", len(faults))
 
 
-def _named_images(source: object, schema: Schema) -> Iterator[tuple[str, bytes | Path]]:
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        if is_folder(path):
-            folder = list_images(path)
-            everything = range(len(folder.files))
-            return zip(folder.names(everything), folder.items(everything), strict=True)
-        if path.suffix.lower() in IMAGE_SUFFIXES:
-            return _named_cells([path], Path())
-    elif not (isinstance(source, pd.DataFrame) or is_arrow(source)):
+def _loose_images(source: object) -> Iterator[NamedImage] | None:
+    """The images of a source that is no table."""
+    if isinstance(source, pd.DataFrame) or is_arrow(source):
+        return None
+    if not isinstance(source, str | os.PathLike):
         return _named_cells(_image_list(source), Path())
-    table = _table(source, schema)
-    (position,) = _locate(table, schema)
-    chunks = table.chunks([position], IMAGES_AT_ONCE)
-    return _named_cells(chain.from_iterable(chunk[position] for chunk in chunks), table.folder)
+    path = Path(source)
+    if files := find_tables(path):
+        are_images = all(Path(name).suffix.lower() in IMAGE_SUFFIXES for name in files.names)
+        return _named_cells(files.names, files.folder) if are_images else None
+    if is_folder(path):
+        folder = list_images(path)
+        everything = range(len(folder.files))
+        return zip(folder.names(everything), folder.items(everything), strict=True)
+    return _named_cells([path], Path()) if path.suffix.lower() in IMAGE_SUFFIXES else None
 
 
 def _image_list(source: object) -> Iterable[object]:
@@ -189,8 +224,8 @@ def _image_list(source: object) -> Iterable[object]:
     return source
 
 
-def _named_cells(cells: Iterable[object], folder: Path) -> Iterator[tuple[str, bytes | Path]]:
-    for number, cell in enumerate(cells, 1):
+def _named_cells(cells: Iterable[object], folder: Path, first: int = 1) -> Iterator[NamedImage]:
+    for number, cell in enumerate(cells, first):
         if isinstance(cell, Image.Image) or getattr(cell, "ndim", 0) > 0:
             picture = cell if isinstance(cell, Image.Image) else array_image(np.asarray(cell))
             encoded = io.BytesIO()

@@ -15,6 +15,7 @@ from adame.data.examples import Note
 from adame.data.images.checking import ZipImages
 from adame.data.images.decoding import IMAGE_SUFFIXES
 from adame.data.images.sequences import Selected
+from adame.data.limits import check_expansion
 from adame.data.names import listing, split_name, tidy
 from adame.data.sources.file_hashes import is_clutter
 from adame.errors import InputError
@@ -155,6 +156,7 @@ def _unzip(path: Path) -> Iterator[Parts]:
         raise InputError(f"{path} is not a whole ZIP archive ({error}). Copy it again.") from error
     for entry in entries:
         name = entry.filename
+        check_expansion(f"{path}: {name}", entry.compress_size, entry.file_size)
         if not entry.flag_bits & 0x800:  # macOS writes UTF-8 names without this flag
             with contextlib.suppress(UnicodeError):
                 name = name.encode("cp437").decode()

@@ -48,6 +48,20 @@ class Selected(Lazy[T]):
         return self.items[int(self.rows[row])]
 
 
+class Chained(Lazy[T]):
+    """Several sequences, end to end."""
+
+    def __init__(self, parts: Sequence[Sequence[T]]) -> None:
+        self.parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def _item(self, row: int) -> T:
+        part = int(np.searchsorted(self._starts, row, side="right")) - 1
+        return self.parts[part][row - int(self._starts[part])]
+
+
 @dataclass(frozen=True, eq=False)
 class LinkedImages(Lazy[Path]):
     """Image files that stay where they are, because there are too many to copy."""

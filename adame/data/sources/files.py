@@ -1,4 +1,4 @@
-"""Reads a user's labelled data, a table or a folder of images, as `Examples`."""
+"""Reads a user's labelled data, tables or a folder of images, as `Examples`."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -7,34 +7,45 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adame.arrays import Bools, Floats
+from adame.arrays import Bools, Floats, Ints
 from adame.data.examples import Examples, Note
 from adame.data.images.checking import ParquetImages, cell_image, check_images, unreadable_error
 from adame.data.images.folders import list_images, place_images
-from adame.data.images.sequences import Selected
+from adame.data.images.sequences import Chained, Selected
 from adame.data.inputs import Images, Inputs, Kind
 from adame.data.limits import MANY_NUMBERS, MAX_CLASSES, MAX_DOMAINS
 from adame.data.names import encode_names, fold, listing, split_name, tidy
+from adame.data.sources.joining import join_tables, open_tables
+from adame.data.sources.locations import is_folder
+from adame.data.sources.margins import is_total
+from adame.data.sources.table_files import find_tables
 from adame.data.tables.cells import NO_CATEGORY, as_text, read_cells
 from adame.data.tables.columns import ONE_DOMAIN, Columns
-from adame.data.tables.formats import is_folder, is_parquet, open_table
+from adame.data.tables.formats import is_parquet
 from adame.data.tables.inference import infer_feature, infer_inputs
 from adame.data.tables.numbers import NumberReader, split_units
 from adame.data.tables.roles import Roles, assign_roles
-from adame.data.tables.table import Table
+from adame.data.tables.table import ROWS_PER_PART, Table
 from adame.errors import InputError
 
 
-def open_labelled(path: Path, columns: Columns) -> tuple[Table, Roles]:
+def open_labelled(path: Path, columns: Columns) -> tuple[Table, Roles] | None:
+    """A table, or the tables of a folder or a pattern as one. None for a folder of images."""
+    files = find_tables(path)
+    if files is None and is_folder(path):
+        return None
     named = (columns.text or "text", columns.image or "image", *columns.categorical)
-    table = open_table(path, (columns.label, *columns.domain_columns, *named), columns.encoding)
+    wanted = (columns.label, *columns.domain_columns, *named)
+    keys = (columns.label, *columns.domain_columns, columns.group, columns.split)
+    tables = list(open_tables(files or path, wanted, columns.encoding, list(filter(None, keys))))
+    table = join_tables(str(path), files, tables) if files else tables[0]
     return table, assign_roles(table, columns)
 
 
 def detect_kind(path: Path, columns: Columns) -> Kind:
-    if is_folder(path):
+    if (opened := open_labelled(path, columns)) is None:
         return "image"
-    table, roles = open_labelled(path, columns)
+    table, roles = opened
     unknown = [position for position, kind in roles.inputs.items() if kind is None]
     rows: Any = next(table.select(unknown, 10_000), {}) if unknown else {}
     found = (infer_feature(table, rows[p], p, None) for p in rows if p in unknown)
@@ -44,23 +55,25 @@ def detect_kind(path: Path, columns: Columns) -> Kind:
 
 def read_examples(path: Path, columns: Columns, skip_unreadable: bool = False) -> Examples:
     """Read and check all of the data. `Examples.skipped` says what was left out or changed."""
-    if is_folder(path):
+    if (opened := open_labelled(path, columns)) is None:
         return _read_folder(path, columns, skip_unreadable)
-    table, roles = open_labelled(path, columns)
+    table, roles = opened
     image = roles.named.get("image")
-    stays_on_disk = image if is_parquet(path) else None
+    all_parquet = all(part.path and is_parquet(part.path) for part in table.parts or [table])
+    stays_on_disk = image if all_parquet else None
     used = {*roles.named.values(), *roles.domains, *roles.inputs} - {stays_on_disk}
-    rows = _above_footer(table, table.read(sorted(used)), roles)
+    rows = _above_footers(table, table.read(sorted(used)), roles)
     images = None
     if image is not None:
 
         def items(kept: Sequence[int]) -> Sequence[bytes | Path]:
             if stays_on_disk is not None:
-                return Selected(ParquetImages(path, table.header[image]), np.array(kept))
-            return [cell_image(cell, table.folder) for cell in rows[image].iloc[list(kept)]]
+                return _parquet_images(table, image, rows.index.to_numpy()[list(kept)])
+            cells = rows[image].iloc[list(kept)]
+            return [cell_image(cell, table.place(row)[0].folder) for row, cell in cells.items()]
 
         table.check()  # before the slow part
-        names = [f"row {row}" for row in rows.index]
+        names = [f"row {table.row_name(row)}" for row in rows.index]
         images, kept = _checked(path, items, names, table.notes, skip_unreadable)
         rows = rows.iloc[kept]
     known = _annotations(table, rows, roles, columns)
@@ -69,15 +82,38 @@ def read_examples(path: Path, columns: Columns, skip_unreadable: bool = False) -
     return _examples(inputs, known, table.notes)
 
 
-def _above_footer(table: Table, rows: pd.DataFrame, roles: Roles) -> pd.DataFrame:
-    """The last rows are no examples if they have neither label nor domain."""
+def _parquet_images(table: Table, position: int, rows: Ints) -> Sequence[bytes | Path]:
+    """The images in the rows that have these (n,) numbers. Each is read when it is needed."""
+    name, files = table.header[position], []
+    for part in table.parts or [table]:
+        assert part.path is not None
+        files.append(ParquetImages(part.path, part.header[part.positions(name)[0]]))
+    starts = np.cumsum([0, *map(len, files)])
+    return Selected(Chained(files), starts[rows // ROWS_PER_PART] + rows % ROWS_PER_PART - 1)
+
+
+def _above_footers(table: Table, rows: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """A file's last rows are no examples if they are totals, or have neither label nor domain."""
     keys = [roles.named["label"], *roles.domains] if "label" in roles.named else []
-    end = len(rows)
-    while len(keys) > 1 and end > 1 and all(_empty(rows[key][end - 1 : end])[0] for key in keys):
-        end -= 1
-    if end < len(rows):
-        table.notes.append(Note(f"row {listing(rows.index[end:])}", "a footer"))
-    return rows[:end]
+    footers: list[int] = []
+    for _, cells in rows.groupby(rows.index // ROWS_PER_PART) if table.parts else [(0, rows)]:
+        part = table.place(cells.index[0])[0]
+        written = [p for p in cells if table.title(p) not in part.from_path]
+        end = len(cells)
+        while end > 1 and _is_footer(cells[written], end - 1, keys, roles):
+            end -= 1
+        footers.extend(cells.index[end:])
+    if footers:
+        table.notes.append(Note(f"row {listing(map(table.row_name, footers))}", "a footer"))
+    return rows.drop(footers) if footers else rows
+
+
+def _is_footer(rows: pd.DataFrame, at: int, keys: Sequence[int], roles: Roles) -> bool:
+    empty = [_empty(rows[key].iloc[at : at + 1])[0] for key in keys if key in rows]
+    if len(empty) > 1 and all(empty):
+        return True
+    is_lone_remark = rows.shape[1] > 2 and any(empty) and (as_text(rows.iloc[at]) != "").sum() < 2
+    return is_lone_remark or (("text" not in roles.named or any(empty)) and is_total(rows, at))
 
 
 def _annotations(table: Table, rows: pd.DataFrame, roles: Roles, columns: Columns) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from pathlib import Path
 from adame.data.sources.file_hashes import digest_listing, hash_files, list_files
 from adame.data.sources.locations import locate_existing
 from adame.data.sources.registry import SOURCES, DataParams
+from adame.data.sources.table_files import find_tables
 from adame.data.sources.wilds.catalog import RECEIPT, find_folder
 from adame.data.tables.columns import Columns
 from adame.errors import InputError
@@ -30,13 +31,20 @@ def fingerprint(params: DataParams, root: Path, cache: Path) -> str:
     if params.path is None:
         return as_published
     path = locate_existing(params.path, root)
-    if path.is_dir():
+    is_outside = params.source not in SOURCES  # Only such a source knows how to read its data.
+    if files := None if is_outside and path.is_dir() else find_tables(path):
+        folder = files.folder
+        tables = digest_listing(files.names, hash_files(folder, files.names, cache / "tables"))
+    elif path.is_dir():
         return digest_folder(path, cache)
-    table: str = hash_files(path.parent, [path.name], cache / "tables")[0].decode()
-    if params.source not in SOURCES:  # only the source knows how to read it
-        return table
-    memo = cache / f"images-{digest(table, params.columns)}.json"
-    return digest(table, hash_files(path.parent, _images_named(path, params.columns, memo), cache))
+    else:
+        folder = path.parent
+        tables = hash_files(folder, [path.name], cache / "tables")[0].decode()
+    if is_outside:
+        return tables
+    memo = cache / f"images-{digest(tables, params.columns)}.json"
+    images = _images_named(path, params.columns, folder, memo)
+    return digest(tables, hash_files(folder, images, cache))
 
 
 def digest_folder(folder: Path, cache: Path) -> str:
@@ -44,33 +52,30 @@ def digest_folder(folder: Path, cache: Path) -> str:
     return digest_listing(names, hash_files(folder, names, cache))
 
 
-def _images_named(table: Path, columns: Columns, memo: Path) -> list[str]:
+def _images_named(path: Path, columns: Columns, folder: Path, memo: Path) -> list[str]:
     """The image files that a table names. Parsing it is slow, so the answer is remembered."""
     with suppress(InputError):
         return list(read_json(memo)["images"])
 
-    names = _parse_image_names(table, columns)
+    names = _parse_image_names(path, columns, folder)
     write_json(memo, {"images": names})
     return names
 
 
-def _parse_image_names(path: Path, columns: Columns) -> list[str]:
+def _parse_image_names(path: Path, columns: Columns, folder: Path) -> list[str]:
     from adame.data.images.checking import IMAGES_AT_ONCE, cell_image
     from adame.data.sources.files import open_labelled
-    from adame.data.tables.formats import is_folder
 
-    if is_folder(path):  # an archive holds its images itself
+    if (opened := open_labelled(path, columns)) is None:  # an archive holds its images itself
         return []
-    table, roles = open_labelled(path, columns)
+    table, roles = opened
     if (position := roles.named.get("image")) is None:
         return []
     images = (
-        cell_image(cell, table.folder)
+        cell_image(cell, table.place(row)[0].folder)
         for chunk in table.chunks([position], IMAGES_AT_ONCE)
-        for cell in chunk[position]
+        for row, cell in chunk[position].items()
     )
     return [
-        str(image).removeprefix(f"{table.folder}{os.sep}")
-        for image in images
-        if isinstance(image, Path)
+        str(image).removeprefix(f"{folder}{os.sep}") for image in images if isinstance(image, Path)
     ]

@@ -1,5 +1,6 @@
 """Where data lies: the paths that users give, and the folder that downloads go to."""
 
+import glob
 import os
 from pathlib import Path
 
@@ -19,9 +20,40 @@ def locate(path: str | None, root: Path) -> Path:
     return data_home() if path is None else (root / os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
+def split_pattern(path: Path) -> tuple[Path, str] | None:
+    """The folder that a pattern starts from, and the rest of it. None for an ordinary path.
+
+    Only `*` and `?` are wildcards, and only in the part of the path that does not exist.
+    """
+    if os.path.lexists(path) or "\0" in str(path):
+        return None
+    folder = next((parent for parent in path.parents if os.path.isdir(parent)), path)  # noqa: PTH112
+    rest = path.relative_to(folder).as_posix()
+    return (folder, rest.replace("[", "[[]")) if {"*", "?"} & set(rest) else None
+
+
+def matches(folder: Path, pattern: str) -> list[str]:
+    return sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+
+
+def exists(path: Path) -> bool:
+    """Whether there is such a file or folder, or one that matches such a pattern."""
+    pattern = split_pattern(path)
+    return bool(matches(*pattern)) if pattern else os.access(path, os.F_OK)
+
+
+def is_folder(path: Path) -> bool:
+    """Whether `path` is a folder or an archive of one. Refuses a path that cannot be read."""
+    if not os.access(path, os.F_OK):
+        raise InputError(f"There is no file or folder {path}. Check the path.")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"Cannot read {path}. Check its permissions.")
+    return path.is_dir() or path.suffix.lower() == ".zip"
+
+
 def locate_existing(path: str, root: Path) -> Path:
     found = locate(path, root)
-    if not found.exists():
+    if not exists(found):
         raise InputError(
             f"data.path: {found} does not exist. Give the path of your data, either absolute or "
             "relative to the project's folder."

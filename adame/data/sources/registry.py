@@ -39,7 +39,8 @@ class _Place:
     )
     path: str | None = setting(
         None,
-        "Your table or folder of images, absolute or relative to the project. "
+        "Your table, folder of tables or images, or pattern such as `sites/*.csv`, absolute or "
+        "relative to the project. "
         "For WILDS, the folder that holds `fmow_v1.1/` and the like.",
     )
 

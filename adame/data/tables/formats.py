@@ -1,9 +1,9 @@
 """Opens any form of a table: a file by its suffix, or a frame, an array or rows in memory."""
 
 import json
-import os
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from adame.data.limits import MAX_COLUMNS, MAX_JSON_DEPTH, check_expansion
 from adame.data.names import column_key, listing
-from adame.data.tables.delimited import csv_table, opened
+from adame.data.tables.delimited import csv_table
 from adame.data.tables.table import Table
 from adame.data.tables.workbooks import sheet_table
+from adame.data.text_files import lines_of, read_blocks
 from adame.errors import InputError
-
-
-def is_folder(path: Path) -> bool:
-    """Whether `path` is a folder or an archive of one. Refuses a path that cannot be read."""
-    if not os.access(path, os.F_OK):
-        raise InputError(f"There is no file or folder {path}. Check the path.")
-    if not os.access(path, os.R_OK):
-        raise InputError(f"Cannot read {path}. Check its permissions.")
-    return path.is_dir() or path.suffix.lower() == ".zip"
 
 
 def is_parquet(path: Path) -> bool:
@@ -45,7 +38,7 @@ def open_table(path: Path, wanted: Collection[str], encoding: str | None) -> Tab
         return csv_table(path, wanted, encoding)
     raise InputError(
         f"{path}: cannot read a {suffix} file as data. Give a CSV, TSV, JSON Lines, Parquet, xlsx, "
-        "xls or ods table, or a folder or ZIP archive of images."
+        "xls or ods table, a folder of tables, or a folder or ZIP archive of images."
     )
 
 
@@ -98,26 +91,45 @@ def _names_cells(series: pd.Series, names: Sequence[str]) -> bool:
     return not set(map(column_key, names)).isdisjoint(keys)
 
 
-def _json_table(path: Path) -> Table:
-    def records() -> Iterator[dict[str, Any]]:
-        with opened(path, "rb") as file:
-            for number, line in enumerate(file, 1):
-                try:
-                    yield from [{**json.loads(line)}] if line.strip() else []
-                except (ValueError, TypeError):
-                    raise InputError(
-                        f"{path}, line {number} is not a JSON object. Write one on each line."
-                    ) from None
+def _json_records(path: Path) -> Iterator[dict[str, Any]]:
+    for number, line in enumerate(lines_of(read_blocks(path, "utf-8")), 1):
+        if line.count("[") + line.count("{") > MAX_JSON_DEPTH and _depth(line) > MAX_JSON_DEPTH:
+            raise InputError(
+                f"{path}, line {number} is nested deeper than the limit of {MAX_JSON_DEPTH} "
+                "levels. Write one flat JSON object on each line."
+            )
+        try:
+            yield from [{**json.loads(line.lstrip("\ufeff"))}] if line.strip() else []
+        except (ValueError, TypeError):
+            raise InputError(
+                f"{path}, line {number} is not a JSON object. Write one on each line."
+            ) from None
 
-    header = tuple({key: None for record in records() for key in record})
+
+def _depth(line: str) -> int:
+    brackets = re.sub(r'"(?:[^"\\]+|\\.)*+"?|[^\[\]{}"]+', "", line)
+    return max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0)
+
+
+def _json_table(path: Path) -> Table:
+    keys: dict[str, None] = {}
+    for record in _json_records(path):
+        keys |= dict.fromkeys(record)
+        if len(keys) > MAX_COLUMNS:
+            raise InputError(f"{path} has more columns than the limit of {MAX_COLUMNS:,}.")
+    header = tuple(keys)
 
     def chunks(positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
-        names, start, remaining = [header[position] for position in positions], 0, records()
+        names, start, remaining = (
+            [header[position] for position in positions],
+            0,
+            _json_records(path),
+        )
         while part := list(islice(remaining, size)):
             yield _numbered(pd.DataFrame(part, columns=names, dtype=object), positions, start)
             start += len(part)
 
-    return Table(str(path), header, chunks, path.absolute().parent)
+    return Table(str(path), header, chunks, path)
 
 
 def _parquet_table(path: Path) -> Table:
@@ -125,9 +137,11 @@ def _parquet_table(path: Path) -> Table:
         return InputError(f"{path} is not a whole Parquet file ({error}). Copy or export it again.")
 
     try:
-        header = tuple(pq.read_schema(path).names)
+        header, about = tuple(pq.read_schema(path).names), pq.read_metadata(path)
     except (pa.ArrowException, OSError) as error:
         raise damaged(error) from error
+    groups = map(about.row_group, range(about.num_row_groups))
+    check_expansion(path, path.stat().st_size, sum(group.total_byte_size for group in groups))
 
     def chunks(positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
         names, start = [header[position] for position in positions], 0
@@ -140,7 +154,7 @@ def _parquet_table(path: Path) -> Table:
         except (pa.ArrowException, OSError) as error:
             raise damaged(error) from error
 
-    return Table(str(path), header, chunks, path.absolute().parent)
+    return Table(str(path), header, chunks, path)
 
 
 def parquet_batches(

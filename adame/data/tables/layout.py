@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from adame.data.examples import Note
+from adame.data.limits import MAX_COLUMNS
 from adame.data.names import column_key, listing
 from adame.data.tables.cells import cell_text
 from adame.data.tables.table import Table
@@ -21,17 +22,26 @@ HEADER_ROWS = 100  # how far down the header may be
 _FENCE = "```"  # around a table that was copied from a chat or a wiki
 
 
-def find_header(top: Sequence[Row], wanted: Collection[str]) -> tuple[int, tuple[int, int]]:
-    """The header's index in `top`, with how many wanted names and how many names it has."""
-    keys = set(map(column_key, wanted))
-    ranks = []
-    for row in top:
+class Header(NamedTuple):
+    wanted: int
+    """How many of the wanted names the row has."""
+    names: int
+    position: int
+
+
+def find_header(path: Path, rows: Iterable[Row], wanted: Collection[str]) -> Header:
+    """The first of the top rows that names most of `wanted`."""
+    keys, found = set(map(column_key, wanted)), []
+    for position, row in enumerate(islice(rows, HEADER_ROWS)):
+        if len(row) > MAX_COLUMNS:
+            raise InputError(f"{path} has more columns than the limit of {MAX_COLUMNS:,}.")
         names = [name for cell in row if (name := column_key(cell_text(cell)[:1000]))]
-        ranks.append((len(keys.intersection(names)), len(names)))
-    best = max(ranks, default=(0, 0))
-    if best[0] == 0 and ranks:  # for the message that lists the columns: the first that is no title
-        return next((i, rank) for i, rank in enumerate(ranks) if 2 * rank[1] >= best[1])
-    return ranks.index(best) if ranks else 0, best
+        found.append(Header(len(keys.intersection(names)), len(names), position))
+    best = max(found, key=lambda row: (row.wanted, row.names), default=Header(0, 0, 0))
+    if best.wanted:
+        return best
+    # The message that lists the columns needs the first row that is no title.
+    return next((row for row in found if 2 * row.names >= best.names), best)
 
 
 def _filled(row: Row) -> int:
@@ -43,14 +53,10 @@ def below_header(
     rows: Rows,
     wanted: Collection[str],
     frame: Callable[[Iterator[Row], int], pd.DataFrame],
-    blocks: Callable[[int, int, int], Iterable[pd.DataFrame | None]] = lambda *_: [None],
 ) -> Table:
-    """`frame` makes one from whole rows and their width.
-
-    `blocks(skip, width, size)` is a quicker way to the same rows, with None where it gives up.
-    """
-    top = list(islice(rows(), HEADER_ROWS))
-    start, (_, named) = find_header(top, wanted)
+    """`frame` makes a data frame from whole rows and their width."""
+    _, named, start = find_header(path, rows(), wanted)
+    top = list(islice(rows(), start + 1))
     if not named:
         raise InputError(f"{path} is empty. Export the data again.")
     header = [cell_text(cell) for cell in top[start]]
@@ -60,12 +66,12 @@ def below_header(
     if above := [number for number, row in enumerate(top[:start], 1) if _filled(row)]:
         notes.append(Note(f"row {listing(above)}", "above the header"))
 
-    def body(skip: int, numbers: list[int]) -> Iterator[Row]:
+    def body(numbers: list[int]) -> Iterator[Row]:
         """The rows of data. Each one's number is appended to `numbers`."""
         passed: dict[str, list[int]] = {}
         held: list[tuple[int, Row]] = []  # lone cells, which are a footer if no data follows
         after_blank = False
-        for number, row in islice(enumerate(rows(), 1), skip, None):
+        for number, row in islice(enumerate(rows(), 1), start + 1, None):
             usual = len(row) == width and not (held or after_blank) and row[0] != header[0]
             if usual and (str(row[0]).strip() not in ("", _FENCE) or _filled(row) > 1):
                 numbers.append(number)
@@ -79,9 +85,9 @@ def below_header(
             elif width > 2 and _filled(row) == 1 and (after_blank or len(row) == 1):
                 held.append((number, row))
             else:
-                for one in (*held, (number, row)):
-                    numbers.append(one[0])
-                    yield whole(*one)
+                for kept in (*held, (number, row)):
+                    numbers.append(kept[0])
+                    yield whole(*kept)
                 held, after_blank = [], False
         passed["a footer"] = [number for number, _ in held]
         notes.extend(Note(f"row {listing(found)}", why) for why, found in passed.items() if found)
@@ -95,23 +101,11 @@ def below_header(
             )
         return row[:width]
 
-    def all_data(cells: pd.DataFrame) -> bool:
-        doubtful = cells[cells[0].str.strip().isin(("", _FENCE, header[0].strip()))]
-        return all(_filled(row) > 1 and row != header for row in doubtful.to_numpy().tolist())
-
     def chunks(positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
-        done = start + 1
-        for block in blocks(done, width, size):
-            if block is None or not all_data(block):
-                break
-            yield block[list(positions)].set_axis(np.arange(len(block)) + done + 1)
-            done += len(block)
-        else:
-            return
         numbers: list[int] = []
-        remaining = body(done, numbers)
+        remaining = body(numbers)
         while len(cells := frame(islice(remaining, size), width)):
             yield cells[list(positions)].set_axis(np.array(numbers))
             numbers.clear()
 
-    return Table(str(path), tuple(header), chunks, path.absolute().parent, notes=notes)
+    return Table(str(path), tuple(header), chunks, path, notes=notes)

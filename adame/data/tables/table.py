@@ -19,6 +19,11 @@ from adame.errors import InputError, TableError
 
 _NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # as pandas writes its index
 
+FILE_COLUMN = "file"
+"""Holds each row's file name, in a table that was read from several files."""
+ROWS_PER_PART = 10**12
+"""In such a table, a row's number is this times its file's position, plus its number there."""
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -28,8 +33,11 @@ class Table:
     chunks: Callable[[Sequence[int], int], Iterator[pd.DataFrame]]
     """Given column positions and a number of rows, yields frames whose columns are those
     positions, and whose index is the row number that the user sees."""
-    folder: Path = Path()
-    """Where relative image paths start."""
+    path: Path | None = None
+    parts: tuple["Table", ...] = ()
+    """The tables that were joined to make this one."""
+    from_path: tuple[str, ...] = ()
+    """The columns that are not in the file, but come from its path."""
     usual_decimal: str | None = "."
     """How to read `1.234` when no other cell decides. None where either mark is as likely."""
     encoding: str | None = None
@@ -38,6 +46,19 @@ class Table:
     """What was passed over or changed. It is complete once the chunks have been read."""
     problems: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     """Each with the keys of `data` that get past it in training, if any do."""
+
+    def place(self, row: int) -> tuple["Table", int]:
+        """The table that a row came from, and its number there."""
+        return (self.parts or [self])[row // ROWS_PER_PART], row % ROWS_PER_PART
+
+    def row_name(self, row: int) -> str:
+        part, number = self.place(row)
+        return f"{number} of {part.name}" if self.parts else str(number)
+
+    @property
+    def folder(self) -> Path:
+        """Where relative image paths start."""
+        return self.path.absolute().parent if self.path else Path()
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -57,7 +78,9 @@ class Table:
         fix = {key: self.title(meant[0])} if meant else {}
         others = ""
         if key == "domain":
-            fix, others = fix or {key: NO_DOMAIN}, f", to a list of them, or to {NO_DOMAIN}"
+            by_file = f", to {FILE_COLUMN} for each file's name" if self.parts else ""
+            fix = fix or {key: FILE_COLUMN if self.parts else NO_DOMAIN}
+            others = f", to a list of them{by_file}, or to {NO_DOMAIN}"
         self.report(
             f" has no column {name!r}.{hint} Set data.{key} to one of its columns{others}. "
             f"It has: {listing(map(repr, self.header), 40)}.",
@@ -100,7 +123,8 @@ class Table:
             text = as_text(column[bad].iloc[:1]).iloc[0]
             shown = repr(text if len(text) <= 40 else text[:40] + "…") if text else "an empty cell"
             more = f" (the first of {bad.sum():,} such cells)" if bad.sum() > 1 else ""
-            place = f", row {column.index[bad][0]}, column {self.title(column.name)!r}"
+            row = self.row_name(column.index[bad][0])
+            place = f", row {row}, column {self.title(column.name)!r}"
             self.report(f"{place}: {shown}{more} {problem}", **fix)
 
     def refuse_as_typed(self, column: pd.Series, bad: Bools, problem: str) -> None:

@@ -5,17 +5,17 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from adame.data.examples import Note
+from adame.data.limits import check_expansion
 from adame.data.names import listing
-from adame.data.tables.layout import HEADER_ROWS, Row, Rows, below_header, find_header
+from adame.data.tables.layout import Row, Rows, below_header, find_header
 from adame.data.tables.table import Table
 from adame.errors import InputError
 
@@ -23,12 +23,9 @@ from adame.errors import InputError
 def sheet_table(path: Path, wanted: Collection[str]) -> Table:
     """The one sheet whose header names most of `wanted`."""
     with _sheets(path) as sheets:
-        ranks = {
-            title: find_header(list(islice(rows(), HEADER_ROWS)), wanted)[1]
-            for title, rows in sheets.items()
-        }
-    title = max(ranks, key=ranks.__getitem__)
-    rivals = [name for name, rank in ranks.items() if rank[0] == ranks[title][0] > 0]
+        headers = {title: find_header(path, rows(), wanted) for title, rows in sheets.items()}
+    title = max(headers, key=lambda name: (headers[name].wanted, headers[name].names))
+    rivals = [name for name in headers if headers[name].wanted == headers[title].wanted > 0]
     if len(rivals) > 1:
         raise InputError(
             f"{path} has data in several sheets: {listing(map(repr, rivals))}. "
@@ -40,7 +37,7 @@ def sheet_table(path: Path, wanted: Collection[str]) -> Table:
             yield from sheets[title]()
 
     table = below_header(path, rows, wanted, lambda rows, _: pd.DataFrame(rows, dtype=object))
-    others = (name for name, rank in ranks.items() if name != title and rank[1])
+    others = (name for name in headers if name != title and headers[name].names)
     table.notes.extend(
         Note(f"sheet {name!r}", f"the data is in sheet {title!r}") for name in others
     )
@@ -52,6 +49,10 @@ def _sheets(path: Path) -> Iterator[dict[str, Rows]]:
     import openpyxl  # slow to import, and few files need it
     from python_calamine import CalamineError, load_workbook
 
+    if zipfile.is_zipfile(path):
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            unpacked = sum(part.file_size for part in archive.infolist())
+            check_expansion(path, path.stat().st_size, unpacked)
     faults = (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError, ValueError)
     try:
         if path.suffix.lower() in (".xlsx", ".xlsm"):  # calamine would lose the cells' formats
@@ -63,6 +64,8 @@ def _sheets(path: Path) -> Iterator[dict[str, Rows]]:
             with load_workbook(path) as book:
                 cells = {s: book.get_sheet_by_name(s).to_python(False) for s in book.sheet_names}
             yield {title: rows.__iter__ for title, rows in cells.items()}
+    except InputError:
+        raise
     except (CalamineError, *faults) as error:
         raise InputError(
             f"{path} is not a whole workbook ({error}). Save it again, with no password."

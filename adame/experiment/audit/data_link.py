@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from adame.data.examples import Examples
-from adame.data.sources.locations import locate
+from adame.data.sources.locations import exists, locate
 from adame.data.sources.registry import SOURCES, DataParams, load_source
 from adame.data.sources.wilds.catalog import find_folder
 from adame.errors import InputError
@@ -45,7 +45,7 @@ def check_data(lock: Lock, params: Params, record: Record, stored: Examples) -> 
 
 def has_data(project: Project, data: DataParams) -> bool:
     """False in a clone that has the outputs, but not the files that they were read from."""
-    if data.path and not locate(data.path, project.home).exists():
+    if data.path and not exists(locate(data.path, project.home)):
         return False
     return data.source != "wilds" or find_folder(data, project.home).is_dir()
 

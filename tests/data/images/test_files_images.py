@@ -95,7 +95,7 @@ def test_split_folders_with_any_names_and_absent_classes(tmp_path, layout):
         (["train/cat/1.png", "test/cat/2.png"], "DOMAIN/CLASS/image"),
         (["train/a/cat/1.png", "test/a/cat/2.png", "spare/a/cat/3.png"], "'spare'"),
         ([*FILES, "test/art/cat/5.png"], "under a split"),
-        (["table.csv"], "no images, only table.csv"),
+        (["table.pdf"], "no images, only table.pdf"),
     ],
 )
 def test_an_unclear_layout_is_refused(tmp_path, names, message):
