@@ -25,7 +25,7 @@ from adame.learners.outside.custom import Custom
 from adame.learners.registry import load_model, save_model
 from adame.learners.tabular.linear import Linear
 from adame.learners.words.tfidf import Tfidf
-from adame.methods.context import Context
+from adame.methods.context import prepare_context
 from adame.methods.ensemble import Ensemble
 from adame.methods.members import Trainer
 from adame.methods.params import FinetuneParams, FitParams, QParams
@@ -50,13 +50,13 @@ def check_source(source: str, **data: Any) -> Examples:
 def check_learner(learner: str | Learner, examples: Examples, **params: Any) -> None:
     """`examples` should be a few hundred rows that it can learn. `params` go to its class."""
     outside.use_folder(Path.cwd())
-    own = Custom(learner, params) if isinstance(learner, str) else learner
+    checked = Custom(learner, params) if isinstance(learner, str) else learner
     labels, classes, every = examples.labels, len(examples.class_names), np.arange(len(examples))
     trained, workspace = every[every % 4 > 0], Workspace(device="cpu")
     task = Task(examples.inputs, trained, Labels(labels[trained]), classes, seed=0)
 
     def fit(start: Model | None = None, **changes: Any) -> Model:
-        return own.fit(replace(task, **changes), workspace, start).model
+        return checked.fit(replace(task, **changes), workspace, start).model
 
     def scores(model: Model, rows: Any = every, inputs: Any = task.inputs) -> Any:
         found = model.scores(inputs, rows, Workspace(device="cpu"))
@@ -96,8 +96,8 @@ def check_method(method: str, examples: Examples) -> None:
     partition = make_partition(examples, SplitParams(folds=2), 0)
     with TemporaryDirectory() as cache:
         trainer = Trainer(0, examples.inputs, partition, JobQueue(Path(cache)))
-        for own in resolve([method], partition.domain_names).values():
-            first, second = (Context(trainer, params).fit(own) for _ in range(2))
+        for function in resolve([method], partition.domain_names).values():
+            first, second = (prepare_context(trainer, params).fit(function) for _ in range(2))
             check_ensemble(first, trainer)
             assert_array_equal(first.eval_logits(), second.eval_logits(), "Two fits differ.")
 

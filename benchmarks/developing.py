@@ -13,8 +13,9 @@ from adame.experiment.params.recipes import find_recipe
 from adame.experiment.params.sections import parse_params
 from adame.experiment.params.yaml_file import parse_settings, with_values
 from adame.jobs.queue import JobQueue
-from adame.methods.context import Context
+from adame.methods.context import Context, prepare_context
 from adame.methods.members import Trainer
+from adame.methods.params import FitParams
 
 CACHE = Path(__file__).with_name("work") / "cache"
 
@@ -22,6 +23,13 @@ CACHE = Path(__file__).with_name("work") / "cache"
 def fit_of(
     name: str, data: Path, cache: Path, settings: Sequence[str] = ()
 ) -> tuple[Context, Examples]:
+    trainer, params, examples = trainer_of(name, data, cache, settings)
+    return prepare_context(trainer, params), examples
+
+
+def trainer_of(
+    name: str, data: Path, cache: Path, settings: Sequence[str]
+) -> tuple[Trainer, FitParams, Examples]:
     """`name` is `digits`, `sentiment`, or a table in `data`/tables. No test row is evaluated."""
     recipe, own = "digits", []
     if name == "sentiment":
@@ -36,7 +44,7 @@ def fit_of(
     examples = load_source(params.data, Path.cwd(), False, lambda *_: None)
     partition = make_partition(examples, params.split, 0)
     trainer = Trainer(0, examples.inputs, partition, JobQueue(cache), params.aim)
-    return Context(trainer, params.fit), examples
+    return trainer, params.fit, examples
 
 
 def _training_rows(name: str, data: Path, cache: Path) -> Path:

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from developing import CACHE, fit_of
+from developing import CACHE, trainer_of
 
 from adame.core.answers.calibration import fit_temperature
 from adame.methods.pool import fit_errors, fit_losses, generalist_plan
@@ -21,9 +21,10 @@ if __name__ == "__main__":
     options = parser.parse_args()
     for epochs in options.epochs:
         settings = [f"finetune.families.cnn.train.epochs={epochs}", *options.set]
-        context, _ = fit_of("digits", Path(), options.cache, ["split.develop=false", *settings])
-        trainer, began = context.trainer, time.process_time()
-        [member] = trainer.train([generalist_plan(trainer, "cnn", context.params.finetune)])
+        settings = ["split.develop=false", *settings]
+        trainer, params, _ = trainer_of("digits", Path(), options.cache, settings)
+        began = time.process_time()
+        [member] = trainer.train([generalist_plan(trainer, "cnn", params.finetune)])
         scores = member.held_out / fit_temperature(member.held_out, trainer.fit_labels)
         errors, losses = np.round([fit_errors(trainer, scores), fit_losses(trainer, scores)], 4)
         seconds = time.process_time() - began

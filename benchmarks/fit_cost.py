@@ -35,7 +35,7 @@ from adame.learners.frozen.learner import Frozen
 from adame.learners.neural.networks import Augment, Timm, Training
 from adame.learners.registry import AnyLearner
 from adame.methods.boosting.boosted import adame
-from adame.methods.context import Context
+from adame.methods.context import prepare_context
 from adame.methods.ensemble import Ensemble
 from adame.methods.members import MemberPlan, Trainer
 from adame.methods.params import (
@@ -64,7 +64,7 @@ class Plan:
             return Ensemble.of(member)
         boost = BoostParams(weak_learner=WeakLearnerParams(calls=0))
         params = FitParams(FinetuneParams(self.families), QParams(self.q_learner), boost=boost)
-        return adame(Context(trainer, params))
+        return adame(prepare_context(trainer, params))
 
 
 def plans(tuned: Timm) -> dict[str, Plan]:

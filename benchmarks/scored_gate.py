@@ -101,9 +101,7 @@ def _on(goal: Goal, rows: Ints) -> Goal:
 
 def q_alone(context: Context) -> Ensemble:
     boost = replace(context.params.boost, refit_gate=False, tilt_gate=False)
-    plain = Context(context.trainer, replace(context.params, boost=boost))
-    plain.pool, plain.q, plain.gate = context.pool, context.q, context.q
-    return plain.fit(adame)
+    return replace(context, params=replace(context.params, boost=boost), gate=context.q).fit(adame)
 
 
 def ratios(name: str, context: Context, examples: Examples) -> Floats:

@@ -35,8 +35,9 @@ Judged = tuple[list[Floats], Ints, Ints, Ints]
 def fits_of(context: Context) -> list[Ensemble]:
     """`erm`, `adame`, and the student without copies and with them."""
     fits, params = [context.fit(erm), context.fit(adame), student(context)], context.params
-    context.params = replace(params, baselines=replace(params.baselines, student_copies=0))
-    return [*fits[:2], student(context), fits[2]]
+    params = replace(params, baselines=replace(params.baselines, student_copies=0))
+    plain = replace(context, params=params, earlier_fits=context.fitted)
+    return [*fits[:2], student(plain), fits[2]]
 
 
 def on_held_out(fits: Sequence[Ensemble], examples: Examples, rows: Ints) -> Judged:

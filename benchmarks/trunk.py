@@ -37,7 +37,7 @@ from adame.learners.sharing import for_one_batch
 from adame.learners.trunk.learner import Trunk
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.boosting.boosted import adame
-from adame.methods.context import Context
+from adame.methods.context import prepare_context
 from adame.methods.ensemble import Ensemble
 from adame.methods.members import MemberPlan, Trainer
 from adame.methods.params import BoostParams, FinetuneParams, FitParams, QParams, WeakLearnerParams
@@ -163,7 +163,9 @@ def against_single(name: str, examples: Examples, seed: int, work: Path) -> None
         params = FitParams(
             FinetuneParams({"trunk": learner, **beside}), QParams(learner), boost=BOOST
         )
-        return adame(Context(trainer_of(examples, MIXED, seed, work / f"{name}-{seed}"), params))
+        return adame(
+            prepare_context(trainer_of(examples, MIXED, seed, work / f"{name}-{seed}"), params)
+        )
 
     alone = partial(single, learner, trainer_of(examples, MIXED, seed, work / f"{name}-erm-{seed}"))
     saved(f"{name}/single/{seed}", partial(timed, examples, alone))
@@ -184,7 +186,7 @@ def in_recipe(name: str, examples: Examples, seed: int, work: Path) -> None:
         trainer = Trainer(seed, examples.inputs, partition, JobQueue(work / f"{name}-{seed}"))
         families = {**params.finetune.families, "tuned": tuned(name, examples, work)}
         finetune = replace(params.finetune, families=families)
-        context = Context(trainer, replace(params.fit, finetune=finetune))
+        context = prepare_context(trainer, replace(params.fit, finetune=finetune))
         wrong = mistakes(examples, adame(context).eval_logits())
         own = {m.name: merit(trainer, m.held_out) for m in context.pool if m.domain is None}
         return {"held_out": own, "wrong": wrong}

@@ -8,13 +8,13 @@ from adame.evaluation.judging import judged
 from adame.experiment.tracking.round_log import RoundLog
 from adame.methods.baselines.majority import beside_majority
 from adame.methods.boosting.problems import mixtures
-from adame.methods.context import Context
+from adame.methods.context import Context, prepare_context
 from adame.methods.registry import FOR_CLASSES, resolve
 from adame.methods.saving import members_of, save_ensembles, save_members, save_scored
 from adame.storage import write_json
 
 from .running.stage import Stage, stage_command
-from .running.terminal import detail, note
+from .running.terminal import detail, note, warn
 from .running.training import training
 
 
@@ -22,10 +22,11 @@ from .running.training import training
 def boost(stage: Stage) -> None:
     """Weigh the pool for the worst mixture of domains, and fit the other methods."""
     params, outputs = stage.params, stage.outputs
-    with training(stage) as context:
+    with training(stage) as (trainer, fit_params, clock):
         names = outputs.partition.domain_names
         log = RoundLog(stage.run, outputs.partition, mixtures(params.boost, names), detail)
-        context.on_round = log.add
+        pool, q, gate = tuple(outputs.pool), outputs.q, outputs.gate
+        context = Context(trainer, fit_params, pool, q, gate, clock, warn, log.add)
         regression = not outputs.partition.class_names
         if regression and (unfit := [m for m in params.methods if m.startswith(FOR_CLASSES)]):
             note(f"A regression leaves out the methods that need classes: {', '.join(unfit)}.")
@@ -34,8 +35,9 @@ def boost(stage: Stage) -> None:
         ensembles |= judged(context, {n: one for n, one in methods.items() if n != "majority"})
         curve = learning_curve(context, ensembles.get("adame") or [*ensembles.values()][-1])
         for number, partition in enumerate(outputs.left_out):
-            trainer = replace(context.trainer, partition=partition, prefix=f"{UNSEEN}-{number}/")
-            fitted = beside_majority(Context(trainer, params.fit, warn=note), methods)
+            without = replace(trainer, partition=partition, prefix=f"{UNSEEN}-{number}/")
+            left_out = replace(prepare_context(without, params.fit), warn=note)
+            fitted = beside_majority(left_out, methods)
             save_scored(fitted, stage.folder / UNSEEN / str(number))
 
     earlier = {member.name for member in outputs.earlier_members}

@@ -1,6 +1,7 @@
 """`adame distill`: the gate, by Eq. 5."""
 
 from adame.experiment.tracking.training_log import log_by_domain
+from adame.methods import gating
 from adame.methods.saving import save_gate, save_members
 
 from .running.stage import Stage, stage_command
@@ -11,8 +12,9 @@ from .running.training import training
 @stage_command
 def distill(stage: Stage) -> None:
     """Distil the gate from Q, trading closeness to Q against the task loss."""
-    with training(stage) as context:
-        q, distilled = context.q, context.distilled
+    with training(stage) as (trainer, params, clock):
+        pool, q, learner = stage.outputs.pool, stage.outputs.q, params.train_q.learner
+        distilled = gating.distill(trainer, pool, q, learner, params.distill, clock) if q else None
     if distilled is None:
         save_members([], stage.folder)
         save_gate(None, stage.folder)

@@ -2,6 +2,7 @@
 
 from adame.experiment.params.preflight import check_backbones
 from adame.experiment.tracking.training_log import log_member
+from adame.methods.pool import train_pool
 from adame.methods.saving import save_members
 
 from .running.stage import Stage, stage_command
@@ -15,12 +16,12 @@ def finetune(stage: Stage) -> None:
 
     Finished models are kept and unfinished ones resume, so it is safe to interrupt.
     """
-    with training(stage) as context:
+    with training(stage) as (trainer, params, clock):
         check_backbones(stage.params)
-        pool = context.pool
-    for name in sorted({*stage.params.finetune.families} - {*context.params.finetune.families}):
+        pool = train_pool(trainer, params.finetune, clock)
+    for name in sorted({*stage.params.finetune.families} - {*params.finetune.families}):
         note(f"The trunk {name} is left out. To fine-tune it, set split.scheme to mixed.")
     save_members(pool, stage.folder)
     stage.attach(stage.folder / "members.json")
     for member in pool:
-        log_member(stage.run, context.trainer, member)
+        log_member(stage.run, trainer, member)

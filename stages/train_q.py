@@ -5,6 +5,7 @@ from scipy.special import log_softmax
 
 from adame.core.answers.metrics import domain_errors
 from adame.experiment.tracking.training_log import log_by_domain
+from adame.methods import gating
 from adame.methods.saving import save_gate, save_members
 
 from .running.stage import Stage, stage_command
@@ -15,8 +16,8 @@ from .running.training import training
 @stage_command
 def train_q(stage: Stage) -> None:
     """Train and calibrate Q, which tells the domains apart."""
-    with training(stage) as context:
-        trainer, q = context.trainer, context.q
+    with training(stage) as (trainer, params, clock):
+        q = gating.train_q(trainer, params.train_q.learner, clock)
     save_members([q.member] if q else [], stage.folder)
     save_gate(q, stage.folder)
     stage.attach(stage.folder / "gate.json")

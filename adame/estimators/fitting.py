@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,7 +12,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
 from adame.core.boosting import Round
-from adame.core.softmax import cross_entropy
 from adame.data.examples import Examples
 from adame.data.splits.splitting import SplitParams, fold_rows, small_domains
 from adame.errors import InputError
@@ -26,10 +24,10 @@ from adame.methods.clock import Clock
 from adame.methods.context import Context
 from adame.methods.defaults import FIT_ROWS, TABULAR
 from adame.methods.ensemble import Ensemble
-from adame.methods.gating import train_q
+from adame.methods.gating import distill, train_best_q, train_q
 from adame.methods.members import Trainer
 from adame.methods.params import AimParams, FinetuneParams, FitParams, QParams
-from adame.methods.pool import FOR_PARTS
+from adame.methods.pool import FOR_PARTS, train_pool, with_usable_families
 
 MAX_GATES = 100
 _RANGES: dict[str, tuple[Any, float, float]] = {
@@ -123,18 +121,21 @@ def fit(
     trainer: Trainer, params: FitParams, clock: Clock, q_estimators: list[Any], as_given: Any
 ) -> Fitted:
     """Q is the best of `q_estimators`, which read `as_given`, or with none the params' learner."""
-    rounds: list[Round] = []
-    if own := FOR_PARTS.get(trainer.inputs.kind):  # `X` is one column of texts or of images
-        name, learner = next(iter(own.items()))
+    if for_part := FOR_PARTS.get(trainer.inputs.kind):  # `X` is one column of texts or of images
+        name, learner = next(iter(for_part.items()))
         params = replace(params, finetune=FinetuneParams({name: learner}), train_q=QParams(learner))
-    context = Context(trainer, params, lambda round_, _: rounds.append(round_), clock)
-    if q_estimators and trainer.domain_count > 1:
-        given = replace(trainer, inputs=as_given)
-        first, *others = (partial(train_q, learner=Instance(one)) for one in q_estimators)
-        options = [clock.insist("q", "Q", given, first)]
-        options += filter(None, (clock.attempt("q", "another Q", given, one) for one in others))
-        domains = trainer.fit_domains
-        context.q = min(options, key=lambda q: cross_entropy(q.fit_logits, domains)[0].mean())
+    params = with_usable_families(trainer, params)
+
+    pool = train_pool(trainer, params.finetune, clock)
+    if q_estimators:
+        learners = [Instance(estimator) for estimator in q_estimators]
+        q = train_best_q(replace(trainer, inputs=as_given), learners, clock)
+    else:
+        q = train_q(trainer, params.train_q.learner, clock)
+    gate = q and distill(trainer, pool, q, params.train_q.learner, params.distill, clock).gate
+
+    rounds: list[Round] = []
+    context = Context(trainer, params, pool, q, gate, clock, on_round=lambda r, _: rounds.append(r))
     return Fitted(context, context.fit(adame), rounds[-1])
 
 

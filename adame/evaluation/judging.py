@@ -80,13 +80,14 @@ def _without(context: Context, fold: int) -> Context:
             )
         return members[one]
 
-    other = Context(trainer, context.params, warn=lambda repeated: None)
-    other.pool = [member(one) for one in context.pool]
-    other.q, other.gate = (g and Gate(member(g.member), g.head) for g in (context.q, context.gate))
-    for method in _BY_HALVES:  # a student learns from the half that did not see this fold
-        if method in context.fitted and (halves := context.fitted[method].halves):
-            other.fitted[method] = halves[fold % 2].of_members(member)
-    return other
+    pool = tuple(map(member, context.pool))
+    q, gate = (g and Gate(member(g.member), g.head) for g in (context.q, context.gate))
+    halves: dict[Method, Ensemble] = {  # a student learns from the half that did not see this fold
+        method: fit.halves[fold % 2].of_members(member)
+        for method, fit in context.fitted.items()
+        if method in _BY_HALVES and fit.halves
+    }
+    return Context(trainer, context.params, pool, q, gate, warn=lambda _: None, earlier_fits=halves)
 
 
 def _joined(

@@ -1,78 +1,71 @@
-"""The one fit: the pool, then Q, then the gate, and on those any method."""
+"""The one fit: the pool, then Q, then the gate, and on those any method.
+
+The paper's steps are plain functions: `train_pool`, `train_q`, `distill`, and last a method such as
+`adame`. A stage of the pipeline calls one of them and stores its result. `prepare_context` calls
+the first three in turn.
+"""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypeAlias
+from functools import cached_property
+from typing import TypeAlias
 
+import numpy as np
+
+from adame.arrays import Floats
+from adame.core.answers.decision import fit_offsets
+from adame.core.boosting import Round
+from adame.core.mixtures import Mixtures
 from adame.learners.base import Learner
-from adame.methods import gating
+from adame.methods.aim import Aim
 from adame.methods.clock import Clock
-from adame.methods.deciding import decided
 from adame.methods.ensemble import Ensemble, Gate
+from adame.methods.gating import distill, train_q
 from adame.methods.members import Member, Trainer
 from adame.methods.params import FitParams
-from adame.methods.pool import as_told, family_learner, generalists, merit, train_pool, with_parts
-from adame.methods.trunks import has_trunk_rows, without_trunks
+from adame.methods.pool import (
+    as_told,
+    family_learner,
+    generalists,
+    merit,
+    train_pool,
+    with_usable_families,
+)
 
-if TYPE_CHECKING:
-    from adame.core.boosting import Round
+_STIFFNESS = {"balanced": 400.0, "worst-class": 40.0}
+"""The class shares give nearly the best rule for the first, and only a start for the second."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Context:
-    """What every method is fitted from. Each part is trained when it is first asked for.
-
-    A stage of the pipeline assigns the parts that earlier stages stored, and asks for its own.
-    """
+    """What every method is fitted from. Reading it trains nothing."""
 
     trainer: Trainer
     params: FitParams
-    on_round: Callable[["Round", Ensemble], None] | None = None
-    """Sees each round of `adame`, with the ensemble as it then stands."""
+    pool: tuple[Member, ...]
+    q: Gate | None
+    """None, like `gate`, when there is one domain."""
+    gate: Gate | None
     clock: Clock = field(default_factory=Clock)
     warn: Callable[[str], None] = warnings.warn
-    fitted: dict["Method", Ensemble] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        finetune = self.params.finetune
-        if not has_trunk_rows(self.trainer.partition) and without_trunks(finetune).families:
-            finetune = without_trunks(finetune)
-        self.params = replace(self.params, finetune=with_parts(finetune, self.trainer.inputs))
-
-    @cached_property
-    def pool(self) -> Sequence[Member]:
-        return train_pool(self.trainer, self.params.finetune, self.clock)
-
-    @cached_property
-    def q(self) -> Gate | None:
-        """None, like `distilled` and `gate`, when there is one domain."""
-        if self.trainer.domain_count == 1:
-            return None
-        train = partial(gating.train_q, learner=self.params.train_q.learner)
-        return self.clock.insist("q", "Q", self.trainer, train)
-
-    @cached_property
-    def distilled(self) -> gating.Distilled | None:
-        if self.q is None:
-            return None
-        learner, params = self.params.train_q.learner, self.params.distill
-        train = partial(gating.distill, pool=self.pool, q=self.q, learner=learner, params=params)
-        trained = self.clock.attempt("gate", "the gate", self.trainer, train)
-        return trained or train(self.trainer, params=replace(params, train=False))
-
-    @cached_property
-    def gate(self) -> Gate | None:
-        return self.distilled.gate if self.distilled else None
+    on_round: Callable[[Round, Ensemble], None] | None = None
+    """Sees each round of `adame`, with the ensemble as it then stands."""
+    earlier_fits: Mapping["Method", Ensemble] = field(default_factory=dict)
+    """What `fit` returns for these methods, in place of fitting them."""
+    _fits: dict["Method", Ensemble] = field(default_factory=dict, init=False, repr=False)
 
     def fit(self, method: "Method") -> Ensemble:
-        """Fit a method once, however many others build on it."""
+        """A method's ensemble with its decision rule. It is fitted once, however many ask."""
         if method not in self.fitted:
             found = method(self)
             is_ensemble = isinstance(found, Ensemble)  # the registry says what else is wrong
-            self.fitted[method] = decided(self, found, self.trainer.aim) if is_ensemble else found
+            self._fits[method] = decided(self, found, self.trainer.aim) if is_ensemble else found
         return self.fitted[method]
+
+    @property
+    def fitted(self) -> Mapping["Method", Ensemble]:
+        return {**self.earlier_fits, **self._fits}
 
     @cached_property
     def best(self) -> Member:
@@ -87,3 +80,47 @@ class Context:
 
 
 Method: TypeAlias = Callable[[Context], Ensemble]
+
+
+def prepare_context(trainer: Trainer, params: FitParams, clock: Clock | None = None) -> Context:
+    """Train the pool, Q and the gate."""
+    params, clock = with_usable_families(trainer, params), clock or Clock()
+    pool = train_pool(trainer, params.finetune, clock)
+    q = train_q(trainer, params.train_q.learner, clock)
+    gate = q and distill(trainer, pool, q, params.train_q.learner, params.distill, clock).gate
+    return Context(trainer, params, pool, q, gate, clock)
+
+
+def decided(context: Context, ensemble: Ensemble, aim: Aim) -> Ensemble:
+    """`ensemble` with the rule that `aim` calls for, fitted to held-out scores on its rows."""
+    if aim.params.domain_known and context.q:
+        ensemble = replace(ensemble if ensemble.gate else _gated(context, ensemble), told=True)
+    rule = aim.rule(len(ensemble.alpha))
+    if ensemble.reweighted:
+        rule = replace(rule, offsets=None)
+    if rule.offsets is None or (aim.params.costs and aim.params.objective == "balanced"):
+        return replace(ensemble, rule=rule)
+    best = context.best
+
+    def score(member: Member) -> Floats:
+        """A model of all rows has no held-out scores, so the best family's folds stand in."""
+        if member.fit_scores is None:
+            member = best.views[member.view - 1] if member.view and best.views else best
+        return member.held_out[aim.places]
+
+    logits, gate = ensemble.run(score, aim.domains)
+    goal = aim.goal(Mixtures(context.params.boost.floor))
+    stiffness = _STIFFNESS[aim.params.objective]
+    offsets = fit_offsets(logits, gate, rule.offsets, goal, stiffness, rule.costs)
+    return replace(ensemble, rule=replace(rule, offsets=offsets))
+
+
+def _gated(context: Context, ensemble: Ensemble) -> Ensemble:
+    """Under Q, with each member that can be asked as a domain asked as each under its gate."""
+    count, pruned = context.trainer.domain_count, ensemble.pruned()
+    members = tuple(view for member in pruned.members for view in member.views or (member,))
+    columns = [
+        weight * (np.eye(count) if member.views else np.ones((count, 1)))
+        for member, weight in zip(pruned.members, pruned.alpha[0], strict=True)
+    ]
+    return replace(pruned, members=members, alpha=np.hstack(columns), gate=context.q)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import softmax
@@ -9,7 +10,9 @@ from scipy.special import softmax
 from adame.arrays import Floats, Ints
 from adame.core.answers.calibration import fit_temperature
 from adame.core.gate import GateHead
+from adame.core.softmax import cross_entropy
 from adame.learners.base import GateLoss, Labels, Learner, Task
+from adame.methods.clock import Clock
 from adame.methods.ensemble import Gate
 from adame.methods.members import Member, MemberPlan, Trainer
 from adame.methods.params import DistillParams
@@ -23,14 +26,29 @@ def q_plan(trainer: Trainer, learner: Learner) -> MemberPlan:
     domains = trainer.partition.domains
 
     def task(rows: Ints, fold: int) -> Task:
-        own = trainer.task(rows := rows[domains[rows] >= 0], trainer.seed("(Q)", fold))
+        base = trainer.task(rows := rows[domains[rows] >= 0], trainer.seed("(Q)", fold))
         objective, count = Labels(domains[rows]), trainer.domain_count
-        return replace(own, objective=objective, outputs=count, weights=None, class_names=())
+        return replace(base, objective=objective, outputs=count, weights=None, class_names=())
 
     return MemberPlan("(Q)", trainer.fold_jobs("Q", learner, task))
 
 
-def train_q(trainer: Trainer, learner: Learner) -> Gate:
+def train_q(trainer: Trainer, learner: Learner, clock: Clock | None = None) -> Gate | None:
+    """Q(k | x), calibrated on out-of-fold scores. There is none for a single domain."""
+    return train_best_q(trainer, [learner], clock or Clock())
+
+
+def train_best_q(trainer: Trainer, learners: Sequence[Learner], clock: Clock) -> Gate | None:
+    """The Q with the least out-of-fold loss, among the learners that there is time for."""
+    if trainer.domain_count == 1:
+        return None
+    first, *others = (partial(_calibrated_q, learner=learner) for learner in learners)
+    options = [clock.insist("q", "Q", trainer, first)]
+    options += filter(None, (clock.attempt("q", "another Q", trainer, train) for train in others))
+    return min(options, key=lambda q: cross_entropy(q.fit_logits, trainer.fit_domains)[0].mean())
+
+
+def _calibrated_q(trainer: Trainer, learner: Learner) -> Gate:
     count = trainer.domain_count
     [member] = trainer.train([q_plan(trainer, learner)])
     temperature = 1.0
@@ -49,7 +67,12 @@ class Distilled:
 
 
 def distill(
-    trainer: Trainer, pool: Sequence[Member], q: Gate, learner: Learner, params: DistillParams
+    trainer: Trainer,
+    pool: Sequence[Member],
+    q: Gate,
+    learner: Learner,
+    params: DistillParams,
+    clock: Clock | None = None,
 ) -> Distilled:
     """Train a gate per fold from that fold's Q, and judge it on the rows that it did not see."""
     under_gates = _q_ensemble(trainer, pool, q)
@@ -63,8 +86,13 @@ def distill(
     wanted = params.gamma and trainer.aim.loss == "log" and not trainer.aim_params.domain_known
     if not (wanted and params.train and getattr(learner, "follows_gradients", True)):
         return Distilled(q, q_losses, q_losses)
-    [member] = trainer.train([_gate_plan(trainer, q, under_gates, learner, params)])
-    gate = Gate(member, GateHead.identity(trainer.domain_count))
+
+    def train(timed: Trainer) -> Gate:
+        [member] = timed.train([_gate_plan(timed, q, under_gates, learner, params)])
+        return Gate(member, GateHead.identity(trainer.domain_count))
+
+    if (gate := (clock or Clock()).attempt("gate", "the gate", trainer, train)) is None:
+        return Distilled(q, q_losses, q_losses)
     gate_losses = losses(gate)
     kept = params.keep == "gate" or gate_losses.max() < q_losses.max()
     return Distilled(gate if kept else q, q_losses, gate_losses)
@@ -74,7 +102,7 @@ def _q_ensemble(trainer: Trainer, pool: Sequence[Member], q: Gate) -> Floats:
     """(fit rows, p, classes) each domain's experts, averaged over families and calibrated."""
     families = [each_domain(trainer, pool, member.family) for member in parents(pool)]
     by_domain = zip(*families, strict=True)
-    means = [np.mean([m.held_out for m in own], axis=0) for own in by_domain]
+    means = [np.mean([m.held_out for m in experts], axis=0) for experts in by_domain]
     scores: Floats = np.stack(means, axis=1)
     logits = np.einsum("np,npc->nc", softmax(q.fit_logits, axis=1), scores)
     if trainer.partition.scheme == "train" or trainer.aim.loss != "log":

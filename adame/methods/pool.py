@@ -16,14 +16,25 @@ from adame.learners.registry import AnyLearner
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.clock import Clock
 from adame.methods.members import Member, MemberPlan, Trainer
-from adame.methods.params import FinetuneParams
-from adame.methods.trunks import is_trunk, trunk_plan, without_trunks
+from adame.methods.params import FinetuneParams, FitParams
+from adame.methods.trunks import has_trunk_rows, is_trunk, trunk_plan, without_trunks
 
 FOR_PARTS: dict[str, dict[str, Any]] = {
     "text": {"words": Tfidf(), "whole-row": Tfidf(columns=True)},
     "image": {"pixels": Patches(filters=32, landmarks=1024)},
 }
 """The families that texts and images get by default. The first reads them alone."""
+
+
+def with_usable_families(trainer: Trainer, params: FitParams) -> FitParams:
+    """The params that every step of a fit takes, with the families that suit these examples.
+
+    A trunk that has no rows to train on is left out, unless the pool would then be empty.
+    """
+    finetune = params.finetune
+    if not has_trunk_rows(trainer.partition) and without_trunks(finetune).families:
+        finetune = without_trunks(finetune)
+    return replace(params, finetune=with_parts(finetune, trainer.inputs))
 
 
 def with_parts(params: FinetuneParams, inputs: Inputs) -> FinetuneParams:
@@ -38,7 +49,7 @@ def with_parts(params: FinetuneParams, inputs: Inputs) -> FinetuneParams:
 
 def train_pool(
     trainer: Trainer, params: FinetuneParams, clock: Clock | None = None
-) -> list[Member]:
+) -> tuple[Member, ...]:
     """As far as the clock allows. Trunks come last, since the pool can best do without them."""
     clock, others = clock or Clock(), without_trunks(params)
     pool = _folded_pool(trainer, others, clock) if others.families else []
@@ -52,7 +63,7 @@ def train_pool(
     for name in (name for name in params.families if name not in others.families):
         timed = clock.attempt if pool else clock.insist
         pool += timed("pool", name, trainer, partial(train, name)) or []
-    return pool
+    return tuple(pool)
 
 
 def family_learner(

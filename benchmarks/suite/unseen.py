@@ -25,7 +25,7 @@ from adame.errors import InputError
 from adame.evaluation.predictions import eval_answers
 from adame.experiment.params.sections import parse_params
 from adame.jobs.queue import MemoryQueue
-from adame.methods.context import Context
+from adame.methods.context import prepare_context
 from adame.methods.members import Trainer
 from adame.methods.registry import resolve
 from adame.storage import read_json, write_json
@@ -43,7 +43,7 @@ def measure(rows: pd.DataFrame, domain: str) -> dict[str, dict[str, float]]:
         data = replace(params.data, path=str(path))
         examples = load_source(data, Path(scratch), False, lambda *_: None)
     partition = make_partition(examples, replace(params.split, leave_out=(domain,)), 0)
-    context = Context(Trainer(0, examples.inputs, partition, MemoryQueue()), params.fit)
+    context = prepare_context(Trainer(0, examples.inputs, partition, MemoryQueue()), params.fit)
     methods = resolve(["erm", "adanet", "adame"], partition.domain_names)
     fitted = {name: context.fit(method) for name, method in methods.items()}
 

@@ -15,17 +15,18 @@ from adame.jobs.job import Job, Result
 from adame.jobs.queue import JobQueue, Watcher
 from adame.jobs.runners import open_runner
 from adame.methods.clock import Clock
-from adame.methods.context import Context
 from adame.methods.members import Trainer
+from adame.methods.params import FitParams
+from adame.methods.pool import with_usable_families
 from adame.methods.saving import predates_median
 
 from .progress import Bars
-from .terminal import detail, note, under_adame_run, warn
+from .terminal import detail, note, under_adame_run
 
 
 @contextmanager
-def training(stage: StageRun) -> Iterator[Context]:
-    """The fit, as far as earlier stages took it. It holds no label of an evaluated row."""
+def training(stage: StageRun) -> Iterator[tuple[Trainer, FitParams, Clock]]:
+    """What every step of the fit takes. The trainer holds no label of an evaluated row."""
     assert stage.replicate is not None
     outputs, needs = stage.outputs, STAGES[stage.record.stage].needs
     inputs, partition = outputs.inputs, outputs.partition
@@ -38,15 +39,12 @@ def training(stage: StageRun) -> Iterator[Context]:
         watcher = _Reporter(stage, bars)
         queue = JobQueue(stage.project.cache, runner, watcher)
         trainer = Trainer(stage.replicate, inputs, partition, queue, stage.params.aim)
-        context = Context(trainer, stage.params.fit, clock=_clock(stage), warn=warn)
-        for earlier, part in {"finetune": "pool", "train_q": "q", "distill": "gate"}.items():
-            if earlier in needs:
-                setattr(context, part, getattr(outputs, part))
         if "distill" in needs:  # after `dvc pull` the cache is empty, and methods ask for the pool
             queue.adopt(model for member in outputs.pool for model in member.models)
-        yield context
+        clock = _clock(stage)
+        yield trainer, with_usable_families(trainer, stage.params.fit), clock
     log_jobs(stage.run, list(watcher.results.values()))
-    if cut := context.clock.cut:
+    if cut := clock.cut:
         stage.run.tags[CUT_TAG] = json.dumps(cut)
         note(f"time_limit cut short: {', '.join(cut)}. Raise it to train only what is missing.")
 

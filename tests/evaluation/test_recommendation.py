@@ -126,7 +126,7 @@ def curve_of(rows, columns, noise, **options):
     inputs = as_table({f"x{k}": x[:, k] for k in range(columns)} | {"place": 5.0 * domains})
     context = in_memory(examples_of(inputs, np.where(domains, own, x[:, 0] > 0) * 1, domains))
     ensemble = context.fit(adanet)
-    context.params = replace(context.params, **options)
+    context = replace(context, params=replace(context.params, **options))
     return learning_curve(context, ensemble), context
 
 
@@ -159,7 +159,7 @@ def test_a_learner_that_needs_more_rows_costs_only_the_curve():
             raise InputError("It needs more rows.")
 
     (_, context), warnings = curve_of(80, 2, 0.3), []
-    context.params = replace(context.params, finetune=FinetuneParams({"linear": Fussy()}))
-    context.warn = warnings.append
+    params = replace(context.params, finetune=FinetuneParams({"linear": Fussy()}))
+    context = replace(context, params=params, warn=warnings.append)
     assert learning_curve(context, context.fit(adanet)) is None
     assert warnings == ["There is no learning curve. With 25% of a domain: It needs more rows."]

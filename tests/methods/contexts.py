@@ -8,7 +8,7 @@ from adame.data.examples import Examples
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.jobs.queue import JobQueue, Watcher
 from adame.learners.tabular.linear import Linear
-from adame.methods.context import Context
+from adame.methods.context import prepare_context
 from adame.methods.members import Trainer
 from adame.methods.params import AimParams, BaselineParams, FinetuneParams, FitParams, QParams
 from tests.learners.toy_tasks import as_table
@@ -65,17 +65,14 @@ def context_of(
         baselines=BaselineParams(cross_fit=True, stumps=10),
     )
     trainer = replace(trainer_of(examples, cache, scheme), aim_params=AimParams(objective))
-    context = Context(trainer, replace(params, **sections))
-    _ = context.pool, context.gate
-    return context
+    return prepare_context(trainer, replace(params, **sections))
 
 
 def changed(context, **sections):
     """The same pool under other params, with nothing fitted and an empty log."""
     queue = replace(context.trainer.queue, watcher=Log())
-    other = Context(replace(context.trainer, queue=queue), replace(context.params, **sections))
-    other.pool, other.q, other.gate = context.pool, context.q, context.gate
-    return other
+    trainer, params = replace(context.trainer, queue=queue), replace(context.params, **sections)
+    return replace(context, trainer=trainer, params=params)
 
 
 def trained(context):

@@ -19,7 +19,7 @@ from adame.methods.baselines.majority import majority
 from adame.methods.baselines.single import erm
 from adame.methods.boosting.boosted import adame, adanet
 from adame.methods.clock import Clock
-from adame.methods.context import Context
+from adame.methods.context import prepare_context
 from adame.methods.defaults import TABULAR
 from adame.methods.members import Trainer
 from adame.methods.params import (
@@ -38,12 +38,15 @@ LINEAR = FinetuneParams({"linear": Linear(penalty=1.0)}, told=("linear",))
 TREES = FinetuneParams({"trees": BoostedTrees(extra_rounds=0, rounds=60)}, told=("trees",))
 
 
-def fitting(examples, finetune=LINEAR, boost=None, **aim):
+def trainer_for(examples, **aim):
     partition = make_partition(examples, SplitParams(folds=2, test=0.5), 0)
-    trainer = Trainer(0, examples.inputs, partition, MemoryQueue(), AimParams(**aim))
+    return Trainer(0, examples.inputs, partition, MemoryQueue(), AimParams(**aim))
+
+
+def fitting(examples, finetune=LINEAR, boost=None, clock=None, **aim):
     boost = replace(TABULAR.boost, **boost or {})
     params = replace(TABULAR, finetune=finetune, train_q=QParams(Linear()), boost=boost)
-    return Context(trainer, params)
+    return prepare_context(trainer_for(examples, **aim), params, clock)
 
 
 def answers(context, examples, method=adame):
@@ -91,7 +94,7 @@ def test_two_stray_rows_of_a_class_do_not_get_the_say_over_a_domain():
     examples, _ = rare(rows=4000)
     labels = np.where(examples.domains == 0, 0, np.arange(4000) // 4 % 2)
     labels[[1, 2, 3, 5]] = 1
-    aim = fitting(replace(examples, labels=labels), objective="balanced").trainer.aim
+    aim = trainer_for(replace(examples, labels=labels), objective="balanced").aim
     goal = aim.goal(Mixtures())
     strays = (aim.domains == 0) & (goal.labels == 1)
     assert strays.any() and goal.shares[strays].sum() < 0.05
@@ -101,7 +104,7 @@ def test_a_cell_of_many_light_rows_is_a_group_of_its_own():
     examples, _ = rare(rows=2000)
     light = (examples.domains == 1) & (examples.labels == 0)
     weighted = replace(examples, weights=np.where(light, 1e-3, 1))
-    assert len(fitting(weighted, objective="worst-class").trainer.aim.group_domains) == 4
+    assert len(trainer_for(weighted, objective="worst-class").aim.group_domains) == 4
 
 
 def test_costs_move_the_threshold_to_where_both_mistakes_cost_the_same():
@@ -154,8 +157,11 @@ def test_a_noisy_domain_is_named_and_own_best_keeps_it_from_taking_over():
     shares, losses = {}, {}
     for baseline in ("none", "own-best"):
         context, said = fitting(examples, TREES, {"baseline": baseline}), []
-        context.warn = said.append
-        context.on_round = lambda round_, _, key=baseline: shares.update({key: round_.mixture[2]})
+        context = replace(
+            context,
+            warn=said.append,
+            on_round=lambda round_, _, key=baseline: shares.update({key: round_.mixture[2]}),
+        )
         losses[baseline] = fit_losses(
             context.trainer, context.fit(adame).logits(lambda m: m.held_out)
         )
@@ -244,14 +250,14 @@ def test_labels_that_are_zero_but_for_rounding_do_not_set_the_scale():
     examples, _ = values_of(lambda x, domains: 100 * (x > 1.5), (500, 400))
     dust = np.random.default_rng(0).normal(0, 1e-14, 900)
     examples = replace(examples, labels=np.where(examples.labels > 50, examples.labels, dust))
-    assert 50 < fitting(examples, loss="absolute").trainer.partition.scaling[1] < 70
+    assert 50 < trainer_for(examples, loss="absolute").partition.scaling[1] < 70
 
 
 def test_views_rules_and_halves_are_stored(tmp_path):
     examples, _ = rare(rows=1200)
     aim = AimParams("balanced", domain_known=True)
     trainer = replace(trainer_of(examples, tmp_path / "cache"), aim_params=aim)
-    context = Context(trainer, fitting(examples).params)
+    context = prepare_context(trainer, fitting(examples).params)
     fitted = context.fit(adame)
     save_members([*context.pool, context.q.member], tmp_path)
     save_ensembles({"adame": fitted}, tmp_path)
@@ -267,10 +273,8 @@ def test_no_held_out_answer_comes_from_weights_that_saw_its_row():
     partition = context.trainer.partition
     even = partition.folds[partition.fit_rows] == 0
     flipped = np.where(partition.folds == 0, 1 - partition.labels, partition.labels)
-    other = Context(
-        replace(context.trainer, partition=replace(partition, labels=flipped)), context.params
-    )
-    other.pool, other.q, other.warn = context.pool, context.q, lambda _: None
+    trainer = replace(context.trainer, partition=replace(partition, labels=flipped))
+    other = replace(context, trainer=trainer, warn=lambda _: None)
     before, after = (one.fit(adame).held_out(partition).probabilities for one in (context, other))
     np.testing.assert_allclose(after[even], before[even], atol=1e-4)
     assert np.abs(after[~even] - before[~even]).max() > 0.05
@@ -287,18 +291,16 @@ class Endless(Linear):
 def test_time_runs_out_on_a_family_and_the_record_repeats_the_fit():
     examples = disagreeing()
     finetune = FinetuneParams({"linear": Linear(), "endless": Endless()}, told=("linear",))
-    timed, repeated = fitting(examples, finetune), fitting(examples, finetune)
-    timed.clock = Clock(limit=1.0)
+    timed = fitting(examples, finetune, clock=Clock(limit=1.0))
     first = timed.fit(adame)
     assert "endless" in timed.clock.cut and {m.family for m in first.members} == {"linear"}
-    repeated.clock = Clock(cut=timed.clock.cut)
+    repeated = fitting(examples, finetune, clock=Clock(cut=timed.clock.cut))
     np.testing.assert_array_equal(repeated.fit(adame).eval_logits(), first.eval_logits())
 
 
 def test_with_no_time_at_all_the_first_family_and_q_still_learn():
     examples = disagreeing((12_000, 6000, 4000))
-    context = fitting(examples, TREES)
-    context.clock = Clock(limit=1e-9)
+    context = fitting(examples, TREES, clock=Clock(limit=1e-9))
     assert cell_errors(*answers(context, examples)).mean() < 0.3
     assert {"trees", "Q"} <= set(context.clock.cut)
 
@@ -319,7 +321,8 @@ def test_every_method_fits_on_a_sample_of_the_rows(scheme, aim, monkeypatch):
     plain = fitting(examples, boost={"rounds": 1}, **aim)
     partition = make_partition(examples, SplitParams(scheme, folds=2, fit_rows=80), 0)
     params = replace(plain.params, baselines=BaselineParams(stumps=5))
-    context = Context(replace(plain.trainer, partition=partition), params, warn=print)
+    context = prepare_context(replace(plain.trainer, partition=partition), params)
+    context = replace(context, warn=print)
     assert len(partition.fit_rows) < np.count_nonzero(partition.folds >= 0)
     assert partition.prior == pytest.approx([0.75, 0.25], abs=0.005)
     for name, method in resolve(list(METHODS), partition.domain_names).items():

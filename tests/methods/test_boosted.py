@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -23,7 +25,7 @@ def boosted(context, **params):
     """The ensemble, its rounds, and the jobs that were trained for it."""
     rounds = []
     context = changed(context, boost=BoostParams(**params))
-    context.on_round = lambda *r: rounds.append(r)
+    context = replace(context, on_round=lambda *r: rounds.append(r))
     return adame(context), rounds, trained(context)
 
 
@@ -33,8 +35,7 @@ def test_the_gate_wins_where_domains_disagree(context):
 
 
 def test_boosting_starts_at_the_q_ensemble_and_never_raises_f(context):
-    with_q = changed(context)
-    with_q.gate = context.q
+    with_q = replace(context, gate=context.q)
     start, _, _ = boosted(with_q, rounds=0)
     np.testing.assert_allclose(start.eval_logits(), q_ensemble(context).eval_logits())
     objectives = [round_.objective for round_, _ in boosted(context)[1]]

@@ -39,7 +39,7 @@ def fitted(request, tmp_path_factory):
         context = context_of(disagreeing((200,)), cache)
     else:
         context = context_of(disagreeing(), cache, case)
-    context.params = replace(context.params, baselines=SMALL)
+    context = replace(context, params=replace(context.params, baselines=SMALL))
     return context, fit_all(context)
 
 

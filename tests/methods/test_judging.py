@@ -18,7 +18,7 @@ from adame.learners.tabular.linear import Linear
 from adame.methods.baselines.majority import beside_majority
 from adame.methods.baselines.single import erm, erm_ensemble, group_dro
 from adame.methods.boosting.boosted import adame
-from adame.methods.context import Context
+from adame.methods.context import prepare_context
 from adame.methods.ensemble import Ensemble
 from adame.methods.members import Trainer
 from adame.methods.params import AimParams, BaselineParams, FinetuneParams, FitParams, QParams
@@ -43,7 +43,7 @@ def in_memory(examples, families=None, told=(), aim=None, **split):
     baselines = BaselineParams(cross_fit=True, stumps=5, student_copies=1)
     params = FitParams(finetune, QParams(Linear()), baselines=baselines)
     boost = replace(params.boost, rounds=1, tilt_gate=True, learning_curve=True)
-    return Context(trainer, replace(params, boost=boost), warn=lambda _: None)
+    return replace(prepare_context(trainer, replace(params, boost=boost)), warn=lambda _: None)
 
 
 def every_method(context):
@@ -80,16 +80,13 @@ def test_no_answer_changes_with_the_label_of_its_own_row():
     """The pool's scores are held fixed, since other folds' members do learn from the row."""
     examples = disagreeing((150, 120))
     context = in_memory(examples, {"a": Linear(), "b": Linear(penalty=30)})
-    context.params = replace(context.params, boost=replace(context.params.boost, shrink=100))
     weak_learner = replace(context.params.boost.weak_learner, calls=0)
-    context.params = replace(
-        context.params, boost=replace(context.params.boost, weak_learner=weak_learner)
-    )
+    boost = replace(context.params.boost, shrink=100, weak_learner=weak_learner)
+    context = replace(context, params=replace(context.params, boost=boost))
     partition = context.trainer.partition
     flipped = np.where(partition.folds == 1, 1 - partition.labels, partition.labels)
     trainer = replace(context.trainer, partition=replace(partition, labels=flipped))
-    other = Context(trainer, context.params, warn=lambda _: None)
-    other.pool, other.q, other.gate = context.pool, context.q, context.gate
+    other = replace(context, trainer=trainer)
     methods = resolve(NAMES, partition.domain_names) | {"outside": luckiest}
     own = partition.folds[partition.fit_rows] == 1
     before, after = (judged(one, methods) for one in (context, other))
@@ -136,8 +133,8 @@ def test_figures_come_back_from_disk_and_a_method_that_cannot_be_refitted_has_no
             raise InputError("It needs every row.")
         return own.fit(adame)
 
-    context, warnings = changed(context), []
-    context.warn, partition = warnings.append, context.trainer.partition
+    warnings, partition = [], context.trainer.partition
+    context = replace(context, warn=warnings.append)
     found = judged(context, {"group-dro": group_dro, "fussy": fussy})
     save_members(members_of(found), tmp_path)
     save_ensembles(found, tmp_path)

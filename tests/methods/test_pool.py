@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -21,8 +23,7 @@ def test_a_family_that_is_far_behind_everywhere_gets_no_experts(tmp_path):
     pool = train_pool(context.trainer, params)
     assert [member.name for member in pool] == ["numb", "keen", "keen/east", "keen/north"]
     gate = distill(context.trainer, pool, context.q, Linear(), context.params.distill).gate
-    context = changed(context, finetune=params)
-    context.pool, context.gate = pool, gate
+    context = replace(changed(context, finetune=params), pool=pool, gate=gate)
     assert [member.name for member in q_ensemble(context).members] == ["keen/east", "keen/north"]
     assert np.isfinite(adame(context).eval_logits()).all()
 

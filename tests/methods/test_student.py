@@ -29,10 +29,15 @@ def context(tmp_path_factory):
     return context_of(EXAMPLES, tmp_path_factory.mktemp("cache"), families=families)
 
 
+def with_best_first(context):
+    """As if the linear family, which cannot follow a gate, had learnt most from the labels."""
+    vars(context)["best"] = context.pool[0]
+    return context
+
+
 def with_two_copies(context):
-    found = changed(context, baselines=BaselineParams(student_copies=2, student_effort=240))
-    found.best = context.pool[0]
-    return found
+    baselines = BaselineParams(student_copies=2, student_effort=240)
+    return with_best_first(changed(context, baselines=baselines))
 
 
 def test_the_student_is_of_the_family_that_can_follow_the_gate(context):
@@ -42,7 +47,7 @@ def test_the_student_is_of_the_family_that_can_follow_the_gate(context):
     assert found.flops > context.fit(adame).flops + found.members[0].flops
     teacher = errors(context.fit(adame), context, EXAMPLES).max()
     assert errors(found, context, EXAMPLES).max() < teacher + 0.1
-    context.params = replace(context.params, baselines=BaselineParams())
+    context = with_best_first(changed(context, baselines=BaselineParams()))
     plain = student(context)
     assert plain.members[0].family == "linear"
     assert errors(plain, context, EXAMPLES).max() > teacher + 0.2
@@ -62,7 +67,8 @@ def test_no_student_learns_a_cell_of_an_evaluated_row_and_copies_add_no_steps(co
 
 def test_a_copy_is_told_the_domain_of_its_source(context):
     context = with_two_copies(context)
-    context.trainer = replace(context.trainer, aim_params=AimParams(domain_known=True))
+    known = replace(context.trainer, aim_params=AimParams(domain_known=True))
+    context = with_best_first(replace(context, trainer=known))
     student(context)
     job = trained(context)[-1]
     told, places = job.told.domains, job.task.inputs.frame["place"].to_numpy()[job.task.rows]
@@ -96,7 +102,7 @@ def test_a_table_keeps_its_rows_and_types_and_swaps_cells_within_a_domain():
 
 def test_a_table_with_texts_or_images_gets_no_copies(tmp_path):
     context = context_of(examples_of(*toy("row", 60)), tmp_path, families={"linear": Linear()})
-    context.params = replace(context.params, baselines=BaselineParams(student_copies=2))
+    context = changed(context, baselines=BaselineParams(student_copies=2))
     student(context)
     assert trained(context)[-1].task.inputs is context.trainer.inputs
 

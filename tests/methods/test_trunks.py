@@ -20,14 +20,15 @@ from adame.methods.baselines.single import erm_of_pool
 from adame.methods.boosting.boosted import adame
 from adame.methods.boosting.weak_learner import WeakLearner
 from adame.methods.clock import Clock
-from adame.methods.context import Context
+from adame.methods.context import prepare_context
+from adame.methods.gating import train_q
 from adame.methods.members import Member, Trainer
 from adame.methods.params import AimParams, FinetuneParams, FitParams, QParams
-from adame.methods.pool import family_learner
+from adame.methods.pool import family_learner, train_pool, with_usable_families
 from adame.methods.registry import resolve
 from adame.methods.scoring import BatchScores
 from tests.learners.toy_tasks import as_texts, toy
-from tests.methods.contexts import Log, examples_of, trained
+from tests.methods.contexts import Log, examples_of, trained, trainer_of
 
 TRUNK = Trunk(
     pretrained=False,
@@ -51,9 +52,8 @@ def context_of(cache, families, q_learner, scheme="mixed"):
     examples = noise()
     partition = make_partition(examples, SplitParams(scheme, folds=2, test=0.1, holdout=0.4), 0)
     trainer = Trainer(0, examples.inputs, partition, JobQueue(cache, watcher=Log()))
-    return Context(
-        trainer, FitParams(FinetuneParams(families), QParams(q_learner)), warn=lambda _: None
-    )
+    context = prepare_context(trainer, FitParams(FinetuneParams(families), QParams(q_learner)))
+    return replace(context, warn=lambda _: None)
 
 
 @pytest.fixture(scope="module")
@@ -97,17 +97,17 @@ def test_an_export_runs_one_network_for_all_of_them(context, tmp_path):
 
 
 def test_crossfit_leaves_trunks_out_unless_they_are_needed(tmp_path):
-    context = context_of(tmp_path, BOTH, TRUNK, "crossfit")
+    context = context_of(tmp_path, BOTH, Tfidf(), "crossfit")
     assert {member.family for member in context.pool} == {"words"}
     with pytest.raises(InputError, match=r"split\.scheme to mixed"):
-        _ = context.q
+        train_q(context.trainer, TRUNK)
     with pytest.raises(InputError, match=r"split\.scheme to mixed"):
-        _ = context_of(tmp_path, {"tuned": TRUNK}, Tfidf(), "crossfit").pool
+        context_of(tmp_path, {"tuned": TRUNK}, Tfidf(), "crossfit")
 
 
 def test_a_trunk_that_time_ran_out_on_leaves_the_others_whole(context):
-    again = Context(context.trainer, context.params, clock=Clock(None, ["tuned"]))
-    assert [member.name for member in again.pool] == ["words", "words/east", "words/north"]
+    pool = train_pool(context.trainer, context.params.finetune, Clock(None, ["tuned"]))
+    assert [member.name for member in pool] == ["words", "words/east", "words/north"]
 
 
 @pytest.mark.parametrize("better", ["english", "multilingual"])
@@ -130,15 +130,13 @@ def test_methods_are_judged_with_no_further_trunk(context):
 
 def test_erm_is_not_judged_by_a_trunks_experts_where_the_domain_is_known(context):
     trainer = replace(context.trainer, aim_params=AimParams(domain_known=True))
-    known = Context(trainer, context.params)
-    known.pool, known.q = [one for one in context.pool if one.family == "tuned"], context.q
+    pool = tuple(member for member in context.pool if member.family == "tuned")
+    known = replace(context, trainer=trainer, pool=pool)
     assert [member.name for member in known.fit(erm_of_pool).members] == ["tuned"]
 
 
 def test_a_tables_text_gets_its_default_families_when_its_trunk_is_left_out(tmp_path):
-    context = context_of(tmp_path, {"tuned": TRUNK, "linear": Linear()}, Linear(), "crossfit")
-    params = replace(context.params, finetune=FinetuneParams({"tuned": TRUNK, "linear": Linear()}))
-    families = Context(
-        replace(context.trainer, inputs=toy("row")[0]), params
-    ).params.finetune.families
+    trainer = trainer_of(examples_of(*toy("row")), tmp_path)
+    params = FitParams(FinetuneParams({"tuned": TRUNK, "linear": Linear()}), QParams(Linear()))
+    families = with_usable_families(trainer, params).finetune.families
     assert "words" in families and "tuned" not in families

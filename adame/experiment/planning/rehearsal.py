@@ -27,7 +27,9 @@ from adame.learners.neural.training.params import Phase, Training, plan_phases
 from adame.methods.boosting.weak_learner import WeakLearner
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
+from adame.methods.gating import distill, train_q
 from adame.methods.members import Trainer
+from adame.methods.pool import train_pool, with_usable_families
 from adame.methods.registry import resolve
 
 _ROWS, _LEAST_ROWS = 4000, 20  # of the sample: in all, and in each split, domain and fold
@@ -82,11 +84,14 @@ class Rehearsal:
         # afterwards, as often as it may be, and for the largest domain.
         boost = replace(params.fit.boost, weak_learner=replace(params.boost.weak_learner, calls=0))
         finetune = replace(params.finetune, contend=None)
-        context = Context(
-            trainer, replace(params.fit, finetune=finetune, boost=boost), warn=lambda _: None
-        )
-        for self.stage, part in (("finetune", "pool"), ("train_q", "q"), ("distill", "gate")):
-            getattr(context, part)
+        fit = with_usable_families(trainer, replace(params.fit, finetune=finetune, boost=boost))
+        self.stage = "finetune"
+        pool = train_pool(trainer, fit.finetune)
+        self.stage = "train_q"
+        q = train_q(trainer, fit.train_q.learner)
+        self.stage = "distill"
+        gate = q and distill(trainer, pool, q, fit.train_q.learner, fit.distill).gate
+        context = Context(trainer, fit, pool, q, gate, warn=lambda _: None)
         contest = params.finetune.contend is not None and len(params.finetune.families) > 1
         for one in self.jobs.values():
             one.optional = contest and one.stage == "finetune" and one.job.start is not None
@@ -98,7 +103,7 @@ class Rehearsal:
         self.optional = True  # the worst domain may be too small for a curve
         learning_curve(context, Ensemble.of(context.best))
         if resolve(["adame"], ())["adame"] in context.fitted and params.boost.rounds:
-            self.optional, context.params = True, replace(context.params, boost=params.boost)
+            context = replace(context, params=replace(fit, boost=params.boost))
             sizes = np.bincount(trainer.fit_domains, self.stands_for[self.partition.fit_rows])
             for attempt in range(params.boost.weak_learner.calls):
                 WeakLearner(context).propose(int(sizes.argmax()), attempt)

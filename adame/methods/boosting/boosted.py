@@ -19,8 +19,7 @@ from adame.methods.boosting.problems import (
     stacked,
 )
 from adame.methods.boosting.weak_learner import WeakLearner
-from adame.methods.context import Context
-from adame.methods.deciding import decided
+from adame.methods.context import Context, decided
 from adame.methods.ensemble import Ensemble, Gate, training_flops
 from adame.methods.members import Member
 from adame.methods.pool import each_domain, generalists

@@ -12,6 +12,7 @@ from adame.learners.outside.custom import Custom
 from adame.learners.outside.module import Torch
 from adame.learners.outside.scikit import Sklearn
 from adame.learners.registry import load_model, save_model
+from adame.methods.gating import distill
 from adame.testing import check_learner
 from tests.jobs.made_jobs import model_bytes, table_job
 from tests.learners.network_tasks import Stop, stop_at
@@ -99,7 +100,8 @@ def test_a_stopped_module_resumes_to_the_same_model(tmp_path, monkeypatch):
 )
 def test_q_is_the_gate_if_its_learner_follows_no_gradient(learner, distils, tmp_path):
     context = context_of(examples_of(*toy("table")), tmp_path, q_learner=learner)
-    assert np.array_equal(context.distilled.q_losses, context.distilled.gate_losses) != distils
+    found = distill(context.trainer, context.pool, context.q, learner, context.params.distill)
+    assert np.array_equal(found.q_losses, found.gate_losses) != distils
 
 
 @pytest.mark.parametrize(
