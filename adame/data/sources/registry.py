@@ -53,6 +53,11 @@ class DataParams(Columns, _Place):
     domain_known: bool = setting(
         False, "The domain is given at prediction, in place of the gate. Baselines get it too."
     )
+    positive: str | None = setting(
+        None,
+        "The class that AUROC and average precision are about. Of two classes, the default is the "
+        "one spelt yes, true or 1, and otherwise the rarer one among the training rows.",
+    )
     classes: tuple[str, ...] | None = setting(None, "Keep only these classes.")
     domains: tuple[str, ...] | None = setting(None, "Keep only these domains.")
     skip_unreadable: bool = setting(False, "Leave out damaged images instead of stopping.")

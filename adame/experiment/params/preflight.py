@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from adame.data.inputs import Inputs, Kind, part_of
+from adame.data.positive import named_class
 from adame.errors import InputError
 from adame.experiment.params.sections import Params
 from adame.learners.registry import AnyLearner
@@ -31,6 +32,8 @@ def check_names(params: Params, names: Sequence[str], class_names: Sequence[str]
     resolve(params.methods, names)
     mixtures(params.boost, names).worst(np.zeros(len(names)))
     check_aim(params.aim, class_names, params.boost.bounds is not None)
+    if params.data.positive is not None:
+        named_class(class_names, params.data.positive)
 
 
 def check_backbones(params: Params) -> None:

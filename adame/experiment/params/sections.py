@@ -107,7 +107,8 @@ class Params:
 
     @property
     def aim(self) -> AimParams:
-        return AimParams(self.objective, self.costs, self.loss, self.data.domain_known)
+        data = self.data
+        return AimParams(self.objective, self.costs, self.loss, data.domain_known, data.positive)
 
     @property
     def fit(self) -> FitParams:
