@@ -1,5 +1,6 @@
 """Held-out answers for any method: it is fitted again without each fold, and answers that fold."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -10,11 +11,12 @@ import numpy as np
 from adame.arrays import Bools, Ints
 from adame.data.splits.partition import TRAIN, UNUSED, Partition
 from adame.errors import AdameError
-from adame.methods.baselines.single import erm, erm_ensemble, erm_of_pool, pool_best
+from adame.methods.baselines.single import erm, erm_ensemble, erm_of_pool, group_dro, pool_best
 from adame.methods.boosting.boosted import adame, adanet
 from adame.methods.context import Context, Method
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member
+from adame.methods.trunks import has_trunk_rows
 
 _BY_HALVES = adame, adanet
 """They bring their own."""
@@ -30,24 +32,45 @@ def judged(context: Context, methods: Mapping[str, Method]) -> dict[str, Ensembl
     if partition.scheme == "train":
         return fitted
     free = {n for n, one in fitted.items() if all(m.fit_scores is not None for m in one.used)}
-    halves: dict[str, list[Ensemble]] = {
-        name: []
-        for name, method in methods.items()
-        if method not in _BY_HALVES
-        and (name in free or method in _FROM_POOL or context.params.baselines.cross_fit)
-    }
+    by_parts: dict[int, dict[str, Method]] = defaultdict(dict)
+    for name, method in methods.items():
+        cheap = name in free or method in _FROM_POOL
+        if method not in _BY_HALVES and (cheap or context.params.baselines.cross_fit):
+            by_parts[_parts(partition, method)][name] = _FROM_POOL.get(method, method)
+    for parts, refitted in by_parts.items():
+        for name, halves in _refit(context, refitted, parts).items():
+            fitted[name] = replace(fitted[name], halves=halves)
+    return fitted
+
+
+def _parts(partition: Partition, method: Method) -> int:
+    """How often a method is fitted again: usually once for each fold.
+
+    Where the folds hold only a share of the rows, a model is costly, and half of the folds can be
+    left out at once. That is safe only for a method that starts from no fold's model.
+    """
+    return 2 if method is group_dro and has_trunk_rows(partition) else max(partition.seeds, 2)
+
+
+def _refit(
+    context: Context, methods: Mapping[str, Method], parts: int
+) -> dict[str, tuple[Ensemble, ...]]:
+    """Each method's fits, the i-th without the folds whose number leaves the remainder i."""
+    partition, remaining = context.trainer.partition, dict(methods)
+    halves: dict[str, tuple[Ensemble, ...]] = dict.fromkeys(methods, ())
     members: dict[str, Member] = {}
-    for fold in range(max(partition.seeds, 2) if halves else 0):
-        other, own = _without(context, fold), partition.folds[partition.fit_rows] == fold
-        for name, found in list(halves.items()):
+    for part in range(parts):
+        gone = (partition.folds >= 0) & (partition.folds % parts == part)
+        other, left_out = _without(context, part, gone), gone[partition.fit_rows]
+        for name, method in list(remaining.items()):
             try:
-                fit = other.fit(_FROM_POOL.get(methods[name], methods[name]))
-                found.append(fit.of_members(partial(_joined, context, members, name, own)))
+                join = partial(_joined, context, members, name, left_out)
+                halves[name] += (other.fit(method).of_members(join),)
             except AdameError as error:
-                context.warn(f"{name} has no held-out figure. Without fold {fold}: {error}")
-                fitted[name] = replace(fitted[name], halves=(_UNJUDGED,))
-                del halves[name]
-    return fitted | {name: replace(fitted[name], halves=(*own,)) for name, own in halves.items()}
+                context.warn(f"{name} has no held-out figure. Without fold {part}: {error}")
+                halves[name] = (_UNJUDGED,)
+                del remaining[name]
+    return halves
 
 
 def narrowed(partition: Partition, fit_rows: Ints, **changes: Any) -> Partition:
@@ -57,10 +80,10 @@ def narrowed(partition: Partition, fit_rows: Ints, **changes: Any) -> Partition:
     return other
 
 
-def _without(context: Context, fold: int) -> Context:
-    """The fit as it would stand had `fold` been the test split. Nothing is trained for it."""
+def _without(context: Context, fold: int, gone: Bools) -> Context:
+    """The fit had `gone` (n,), which holds `fold`, been the test split. Nothing is trained."""
     trainer, whole = context.trainer, context.trainer.partition
-    gone, own = whole.folds == fold, whole.folds[whole.fit_rows] == fold
+    own = gone[whole.fit_rows]
     splits = np.where(gone | (whole.splits != TRAIN), UNUSED, TRAIN)
     splits[whole.fit_rows[own]] = "test"
     hidden = {key: np.where(gone, -1, vars(whole)[key]) for key in ("labels", "domains", "folds")}

@@ -115,7 +115,7 @@ class BaselineParams:
     cross_fit: bool = setting(
         False,
         "Train each baseline again without each fold, which gives it a held-out figure. "
-        "Off under `time_limit` and `split.scheme: mixed`.",
+        "Off under `time_limit`.",
     )
     dro_step: float = setting(0.01, "The step size of `group-dro`'s group weights.", gt=0)
     stumps: int = setting(200, "The rounds of `adaboost-*` and `multiboost`.", ge=1)

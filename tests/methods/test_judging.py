@@ -109,6 +109,18 @@ def test_erm_is_judged_by_the_pools_own_models_and_gets_sets_from_them(context):
     assert calibrate(found["erm"], context.trainer.partition)
 
 
+def test_under_the_mixed_scheme_two_more_fits_judge_group_dro_without_a_leak():
+    random, rows = np.random.default_rng(0), 400
+    inputs = as_table({f"x{k}": random.normal(size=rows) for k in range(120)})
+    examples = examples_of(inputs, random.permutation(rows) % 2, np.arange(rows) % 2)
+    families = {"linear": Linear(penalty=0.01)}
+    context = in_memory(examples, families, scheme="mixed", folds=5, holdout=0.5)
+    ensemble, trainer = judged(context, {"group-dro": group_dro})["group-dro"], context.trainer
+    assert len(ensemble.halves) == 2 and error(ensemble, context) > 0.4
+    seen = trainer.score(ensemble.members[0], trainer.partition.fit_rows)
+    assert np.mean(seen.argmax(1) != trainer.fit_labels) < 0.3, "a leak would show"
+
+
 def test_erm_is_not_judged_by_a_model_that_was_told_the_domain():
     context = in_memory(disagreeing(), told=("linear",))
     plain = in_memory(disagreeing())

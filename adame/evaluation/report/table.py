@@ -32,7 +32,7 @@ from adame.hashing import digest
 FILE = "table.json"
 _UNJUDGED = (
     "It has no held-out figure, as under split.scheme: train, or for a model of all rows under "
-    "time_limit, split.scheme: mixed or baselines.cross_fit: false."
+    "time_limit or baselines.cross_fit: false."
 )
 
 

@@ -115,7 +115,6 @@ class Params:
         boost, baselines = self.boost, self.baselines
         if self.time_limit:  # these train models that no prediction needs
             boost = replace(boost, learning_curve=False)
-        if self.time_limit or self.split.scheme == "mixed":  # which is there to train a trunk once
             baselines = replace(baselines, cross_fit=False)
         return FitParams(self.finetune, self.train_q, self.distill, boost, baselines)
 
