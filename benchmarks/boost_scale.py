@@ -19,7 +19,7 @@ from adame.core.boosting import Problem, Round, boost
 from adame.core.ensemble import centre
 from adame.core.gate import GateRefit
 from adame.core.mixtures import Mixtures
-from adame.core.objective import Goal
+from adame.core.objective import GroupRisk
 
 CLASSES, FAMILIES = 62, 5
 DOMAIN_SHARES = np.array([0.23, 0.45, 0.02, 0.28, 0.02])
@@ -50,7 +50,7 @@ def synthetic_problem(rows: int) -> tuple[Problem, GateRefit]:
     q_logits += np.log(DOMAIN_SHARES)
     gate_logits = 0.7 * q_logits + rng.normal(scale=0.5, size=q_logits.shape)
     penalties = np.full(len(scores), 1e-3)
-    problem = Problem(scores, gate_logits, Goal(labels, domains, Mixtures()), penalties)
+    problem = Problem(scores, gate_logits, GroupRisk(labels, domains, Mixtures()), penalties)
     return problem, GateRefit(q_logits, np.arange(rows) % 5, gamma=0.5, tau=2.0)
 
 

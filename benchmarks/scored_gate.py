@@ -18,7 +18,7 @@ from developing import CACHE, fit_of, interval, resampled
 from scipy.special import entr, softmax
 
 from adame.arrays import Floats, Ints
-from adame.core.objective import Goal
+from adame.core.objective import GroupRisk
 from adame.core.softmax import cross_entropy
 from adame.data.examples import Examples
 from adame.methods.boosting.boosted import adame, adanet
@@ -45,7 +45,7 @@ def parts(ensemble: Ensemble, score: Score) -> tuple[Floats, Floats, Floats]:
 def scored_logits(context: Context, moves_gate: bool) -> tuple[Floats, float]:
     """The logits on the evaluated rows, and the penalty that the folds chose."""
     ensemble, aim = context.fit(adame).pruned(), context.trainer.aim
-    goal = aim.goal(mixtures(context.params.boost, aim.partition.domain_names))
+    risk = aim.risk(mixtures(context.params.boost, aim.partition.domain_names))
     weights = torch.tensor(ensemble.weights)
     held, new = parts(ensemble, lambda m: m.held_out), parts(ensemble, lambda m: m.eval_scores)
     centre, spread = held[2].mean(axis=0), held[2].std(axis=0) + 1e-6
@@ -66,7 +66,7 @@ def scored_logits(context: Context, moves_gate: bool) -> tuple[Floats, float]:
         head = torch.zeros(len(centre) + 1, weights.shape[not moves_gate], dtype=torch.float64)
         if penalty == np.inf:
             return head
-        logits, own = answering(held, rows), _on(goal, rows)
+        logits, own = answering(held, rows), _on(risk, rows)
         optimiser = torch.optim.LBFGS(
             [head.requires_grad_()], max_iter=25, line_search_fn="strong_wolfe"
         )
@@ -87,16 +87,16 @@ def scored_logits(context: Context, moves_gate: bool) -> tuple[Floats, float]:
         for fold in np.unique(folds):
             inside, outside = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
             logits[inside] = answering(held, inside)(fit(outside, penalty)).numpy()
-        return goal.mixtures.smooth(goal.losses(logits)[0])[0]
+        return risk.mixtures.smooth(risk.losses(logits)[0])[0]
 
     penalty = min(PENALTIES, key=held_out_objective)
     head = fit(np.arange(len(aim.rows)), penalty)
     return answering(new, np.arange(len(new[0])))(head).numpy(), penalty
 
 
-def _on(goal: Goal, rows: Ints) -> Goal:
-    weights = None if goal.weights is None else goal.weights[rows]
-    return replace(goal, labels=goal.labels[rows], groups=goal.groups[rows], weights=weights)
+def _on(risk: GroupRisk, rows: Ints) -> GroupRisk:
+    weights = None if risk.weights is None else risk.weights[rows]
+    return replace(risk, labels=risk.labels[rows], groups=risk.groups[rows], weights=weights)
 
 
 def q_alone(context: Context) -> Ensemble:

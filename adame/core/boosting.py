@@ -10,7 +10,7 @@ from adame.arrays import Floats
 from adame.core import checks
 from adame.core.ensemble import under_gates
 from adame.core.gate import GateHead, GateRefit, fit_tilt, refit_gate
-from adame.core.objective import Anchor, Goal, Objective
+from adame.core.objective import Anchor, GroupRisk, PenalisedRisk
 from adame.core.softmax import softmax
 from adame.core.solver import Solution, minimise, solution_at
 from adame.errors import InputError
@@ -25,16 +25,18 @@ class Problem:
 
     scores: Floats  # (members, n, C)
     gate_logits: Floats  # (n, gates)
-    goal: Goal
+    risk: GroupRisk
     penalties: Floats  # (members,)
     offsets: Floats | None = None  # (gates, C)
     anchor: Anchor | None = None
     tilt: bool = False
     """Whether the gate may lean towards the domains that do worst."""
 
-    def objective(self) -> Objective:
+    def objective(self) -> PenalisedRisk:
         gate = softmax(self.gate_logits.astype(np.float64))
-        return Objective(self.scores, gate, self.goal, self.penalties, self.offsets, self.anchor)
+        return PenalisedRisk(
+            self.scores, gate, self.risk, self.penalties, self.offsets, self.anchor
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,22 +157,22 @@ def boost(
             experts = under_gates(objective.scores, solution.alpha)
             moves: dict[str, tuple[GateHead, Floats] | None] = {}
             if refit and (index == 1 or not problem.anchor):  # anchored experts hardly change
-                labels = problem.goal.labels
+                labels = problem.risk.labels
                 moves["refitted the gate"] = refit_gate(problem.gate_logits, experts, labels, refit)
             if problem.tilt:
                 moves["tilted the gate"] = None
             for move, found in moves.items():
                 new_head, logits = found or (head, gate_logits - tilt)
                 offsets = 0 if problem.offsets is None else problem.offsets
-                lean = tilt if found else fit_tilt(logits, experts + offsets, problem.goal)
+                lean = tilt if found else fit_tilt(logits, experts + offsets, problem.risk)
                 regated = replace(objective, gate=softmax(logits + lean))
                 trial = minimise(regated, solution.alpha)
                 if _improves(trial, solution):
                     objective, solution, head, tilt = regated, trial, new_head, lean
                     gate_logits = logits + lean
-                    if not found and problem.goal.mixtures.bounds is None:
+                    if not found and problem.risk.mixtures.bounds is None:
                         # The tilt has evened out the losses, which λ from α alone would not show.
-                        _, mixture = problem.goal.mixtures.smooth(trial.losses)
+                        _, mixture = problem.risk.mixtures.smooth(trial.losses)
                         solution = replace(trial, mixture=mixture)
                     changes.append(move)
 
@@ -193,7 +195,7 @@ def _widen(alpha: Floats, members: int) -> Floats:
     return np.pad(alpha, ((0, 0), (0, members - alpha.shape[1])))
 
 
-def _with_candidate(objective: Objective, candidate: Candidate) -> Objective:
+def _with_candidate(objective: PenalisedRisk, candidate: Candidate) -> PenalisedRisk:
     name, like = f"candidate {candidate.name}'s scores", objective.scores[0]
     scores = checks.checked_floats(candidate.scores, name, ("rows", "classes"))
     if scores.shape != like.shape:

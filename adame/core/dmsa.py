@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from adame.arrays import Floats, Ints
-from adame.core.objective import Goal
+from adame.core.objective import GroupRisk
 from adame.core.softmax import cross_entropy
 
 LEAST_SHARE = 1e-6
@@ -17,10 +17,10 @@ def dmsa_gate(q: Floats, z: Floats) -> Floats:
     return gate
 
 
-def fit_dmsa(expert_scores: Floats, q: Floats, goal: Goal, domains: Ints) -> Floats:
+def fit_dmsa(expert_scores: Floats, q: Floats, risk: GroupRisk, domains: Ints) -> Floats:
     """The z (p,) on the simplex that minimises max_g L_g(z) − Σ_j z_j·L_j(z).
 
-    L_g is the cross-entropy on the goal's group g of `expert_scores` (p, n, C) under `dmsa_gate`,
+    L_g is the cross-entropy on group g of `expert_scores` (p, n, C) under `dmsa_gate`,
     and L_j is its mean over the groups of domain j. In the paper, the groups are the domains. `q`
     is (n, p) and `domains` is (n,). The problem is not convex, so the result is the best of the
     local searches from equal shares and from the domains' sizes.
@@ -29,8 +29,8 @@ def fit_dmsa(expert_scores: Floats, q: Floats, goal: Goal, domains: Ints) -> Flo
     if count == 1:
         return np.ones(1)
     sizes = np.bincount(domains, minlength=count)
-    by_group = (goal.groups == np.arange(goal.groups.max() + 1)[:, None]) * goal.shares
-    by_domain = (domains == np.arange(count)[:, None]) * goal.shares
+    by_group = (risk.groups == np.arange(risk.groups.max() + 1)[:, None]) * risk.shares
+    by_domain = (domains == np.arange(count)[:, None]) * risk.shares
     by_domain /= by_domain.sum(axis=1, keepdims=True).clip(1e-12)
 
     def excess(z: Floats) -> tuple[Floats, Floats]:
@@ -38,7 +38,7 @@ def fit_dmsa(expert_scores: Floats, q: Floats, goal: Goal, domains: Ints) -> Flo
         z = np.maximum(z, LEAST_SHARE)
         gate = dmsa_gate(q, z)
         logits = np.einsum("np,pnc->nc", gate, expert_scores)
-        row_losses, residual = cross_entropy(logits, goal.labels)
+        row_losses, residual = cross_entropy(logits, risk.labels)
         along = np.einsum("nc,pnc->np", residual, expert_scores)
         along -= (gate * along).sum(axis=1, keepdims=True)
         above_mixture = by_group - z @ by_domain

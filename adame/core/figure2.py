@@ -25,7 +25,7 @@ def boost_figure2(problem: Problem, rounds: int) -> Boosted:
     history = [record(0, solution, problem.gate_logits, solution.worst_domain, (), "start")]
     for index in range(1, rounds + 1):
         worst = int(solution.losses.round(12).argmax())  # line 4
-        rows = objective.goal.group_rows[worst]
+        rows = objective.risk.group_rows[worst]
         logits = combine(objective.scores, objective.gate, solution.alpha)[rows]  # line 3
         own_gates = [worst] if gates == len(solution.losses) else range(gates)
         pairs = [(gate, member) for gate in own_gates for member in range(members)]  # line 5
@@ -33,7 +33,7 @@ def boost_figure2(problem: Problem, rounds: int) -> Boosted:
             _line_search(
                 logits,
                 objective.gate[rows, gate, None] * objective.scores[member][rows],
-                objective.goal.labels[rows],
+                objective.risk.labels[rows],
                 float(objective.penalties[member]),
             )
             for gate, member in pairs

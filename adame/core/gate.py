@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from adame.arrays import Floats, Ints
-from adame.core.objective import Goal
+from adame.core.objective import GroupRisk
 from adame.core.softmax import cross_entropy, log_softmax, softmax
 
 HEAD_ROWS = 20_000
@@ -97,7 +97,7 @@ def refit_gate(
     return fit(np.arange(len(labels))), held_out
 
 
-def fit_tilt(gate_logits: Floats, experts: Floats, goal: Goal) -> Floats:
+def fit_tilt(gate_logits: Floats, experts: Floats, risk: GroupRisk) -> Floats:
     """The bias (p,) on the gate's logits that lowers F most. `experts` is (n, p, C).
 
     Where domains overlap, the best guess for a mixture λ weighs each expert by λ_k·Q(k | x) over
@@ -106,12 +106,12 @@ def fit_tilt(gate_logits: Floats, experts: Floats, goal: Goal) -> Floats:
 
     def loss(bias: Floats) -> tuple[float, Floats]:
         gate = softmax(gate_logits + bias)
-        losses, residual = goal.losses(np.einsum("np,npc->nc", gate, experts))
-        value, mixture = goal.mixtures.smooth(losses)
+        losses, residual = risk.losses(np.einsum("np,npc->nc", gate, experts))
+        value, mixture = risk.mixtures.smooth(losses)
         slopes = np.einsum("nc,npc->np", residual, experts)
         slopes -= (gate * slopes).sum(axis=1, keepdims=True)
         pull = _TILT_STIFFNESS / len(gate) * bias
-        gradient = (mixture[goal.groups] * goal.shares) @ (gate * slopes)
+        gradient = (mixture[risk.groups] * risk.shares) @ (gate * slopes)
         return value + float(pull @ bias) / 2, gradient + pull
 
     start = np.zeros(gate_logits.shape[1])

@@ -14,8 +14,11 @@ from adame.core.mixtures import Mixtures
 
 
 @dataclass(frozen=True, eq=False)
-class Goal:
-    """What is minimised. In the paper the groups are the domains, and all rows count alike."""
+class GroupRisk:
+    """The mean loss of each group of rows, and the mixtures of groups that count.
+
+    In the paper the groups are the domains, and all rows count alike.
+    """
 
     labels: NDArray[Any]  # (n,) classes, or standardised values
     groups: Ints  # (n,) every group from 0 to p − 1 occurs
@@ -63,12 +66,12 @@ class Point:
 
 
 @dataclass(frozen=True, eq=False)
-class Objective:
+class PenalisedRisk:
     """F as a function of α. A *pair* (l, r) is member r under gate l."""
 
     scores: Scores  # (members, n, C)
     gate: Floats  # (n, gates) probabilities
-    goal: Goal
+    risk: GroupRisk
     penalties: Floats  # (members,) β1·R_r + β2
     offsets: Floats | None = None  # (gates, C) added to f under each gate
     anchor: Anchor | None = None
@@ -78,18 +81,18 @@ class Objective:
         scores = combine(self.scores, self.gate, alpha)
         if self.offsets is not None:
             scores += self.gate @ self.offsets
-        losses, residual = self.goal.losses(scores)
+        losses, residual = self.risk.losses(scores)
         losses += alpha.sum(axis=0) @ self.penalties
         if self.anchor:
             losses += self.anchor.stiffness * np.sum(self.anchor.away(alpha) ** 2) / 2
-        return Point(alpha, losses, float(self.goal.mixtures.worst(losses) @ losses), residual)
+        return Point(alpha, losses, float(self.risk.mixtures.worst(losses) @ losses), residual)
 
     def slopes(self, point: Point) -> Floats:
         """∂F_k / ∂α[l, r] for every pair, as (p, gates, members), in one pass over the scores."""
-        residual = point.residual * self.goal.shares[:, None]
+        residual = point.residual * self.risk.shares[:, None]
         along = np.stack([np.einsum("nc,nc->n", residual, h) for h in self.scores], axis=1)
         slopes: Floats = np.stack(
-            [self.gate[rows].T @ along[rows] for rows in self.goal.group_rows]
+            [self.gate[rows].T @ along[rows] for rows in self.risk.group_rows]
         )
         if self.anchor:
             slopes += self.anchor.stiffness * self.anchor.away(point.alpha)
@@ -101,11 +104,11 @@ class Objective:
         For one row it is the covariance of g_l·h_r under the predicted class probabilities. It only
         steers the steps, so it is computed in the precision of the scores.
         """
-        precision, goal = self.scores[0].dtype, self.goal
+        precision, risk = self.scores[0].dtype, self.risk
         stiffness = self.anchor.stiffness if self.anchor else 0.0
-        hessians = np.tile(stiffness * np.eye(len(gates)), (len(goal.group_rows), 1, 1))
+        hessians = np.tile(stiffness * np.eye(len(gates)), (len(risk.group_rows), 1, 1))
         used, place = np.unique(members, return_inverse=True)
-        for hessian, own in zip(hessians, goal.group_rows, strict=True):
+        for hessian, own in zip(hessians, risk.group_rows, strict=True):
             for block in blocks(len(own), point.residual.shape[1]):
                 rows = own[block]
                 spread = np.stack([self.scores[member][rows] for member in used])
@@ -113,9 +116,9 @@ class Objective:
                 # Tiny factors are dropped, since their products are subnormal and very slow.
                 bend = np.where(bend > 1e-18, bend, 0).astype(precision)
                 gate = np.where(self.gate[rows] > 1e-9, self.gate[rows], 0).astype(precision)
-                if goal.loss == "log":
+                if risk.loss == "log":
                     spread -= np.einsum("mnc,nc->mn", spread, bend)[..., None]
-                spread *= np.sqrt(bend * (goal.shares[rows, None] * len(own)).astype(precision))
+                spread *= np.sqrt(bend * (risk.shares[rows, None] * len(own)).astype(precision))
                 features = spread[place]
                 features *= gate.T[gates, :, None]
                 flat = features.reshape(len(gates), -1)
@@ -125,7 +128,7 @@ class Objective:
     def _bend(self, point: Point, rows: Ints) -> Floats:
         """(len(rows), C) the predicted probabilities, or the curvature of a value's loss."""
         bend: Floats = point.residual[rows]
-        if self.goal.loss == "log":
-            bend[np.arange(len(rows)), self.goal.labels[rows]] += 1
+        if self.risk.loss == "log":
+            bend[np.arange(len(rows)), self.risk.labels[rows]] += 1
             return bend
-        return bend**0 if self.goal.loss == "squared" else (1 - bend**2).clip(0) ** 1.5 / ROUNDING
+        return bend**0 if self.risk.loss == "squared" else (1 - bend**2).clip(0) ** 1.5 / ROUNDING

@@ -11,7 +11,7 @@ from adame.arrays import Bools, Floats
 from adame.core import checks
 from adame.core.minimax import Quadratics, saddle_point
 from adame.core.mixtures import Mixtures
-from adame.core.objective import Goal, Objective, Point
+from adame.core.objective import GroupRisk, PenalisedRisk, Point
 
 TOLERANCE = 1e-10
 """Stop when a Newton step promises to lower F by less than this."""
@@ -65,29 +65,29 @@ def solve_weights(
     """
     pool = checks.checked_scores(scores)
     members, rows, classes = pool.shape
-    goal = Goal(
+    risk = GroupRisk(
         checks.checked_labels(labels, rows, classes),
         checks.checked_domains(domains, rows),
         Mixtures(floor, None if bounds is None else tuple(bounds)),
     )
     penalties = checks.checked_penalties(penalty, members)
-    objective = Objective(pool, checks.checked_gate(gate, rows), goal, penalties)
+    objective = PenalisedRisk(pool, checks.checked_gate(gate, rows), risk, penalties)
     return minimise(objective, np.zeros((objective.gate.shape[1], members)))
 
 
-def solution_at(objective: Objective, alpha: Floats) -> Solution:
+def solution_at(objective: PenalisedRisk, alpha: Floats) -> Solution:
     """`alpha` (gates, members) as it is, with no fitting."""
     point = objective.at(alpha)
-    return Solution(alpha, point.value, point.losses, objective.goal.mixtures.worst(point.losses))
+    return Solution(alpha, point.value, point.losses, objective.risk.mixtures.worst(point.losses))
 
 
-def minimise(objective: Objective, start: Floats) -> Solution:
+def minimise(objective: PenalisedRisk, start: Floats) -> Solution:
     """Column generation with damped Newton steps, from `start` (gates, members).
 
     Each step prices every pair, adds the steepest to those in use, and minimises the worst mixture
     of the domains' quadratic models over them. Only a step that lowers F is taken.
     """
-    mixtures = objective.goal.mixtures
+    mixtures = objective.risk.mixtures
     point = objective.at(start)
     mixture = mixtures.middle(len(point.losses))
     # Weights are measured in logits, so that no tolerance depends on the scale of a member.
@@ -116,7 +116,7 @@ def minimise(objective: Objective, start: Floats) -> Solution:
     return Solution(point.alpha, point.value, point.losses, mixture)
 
 
-def _copies(objective: Objective, units: Floats, used: Bools) -> Bools:
+def _copies(objective: PenalisedRisk, units: Floats, used: Bools) -> Bools:
     """The members with the very scores of one that costs no more. Each would be a second model."""
     scores, copies = objective.scores, np.zeros(len(units), bool)
     order = np.lexsort((~used, objective.penalties))
@@ -137,7 +137,7 @@ def _price(slopes: Floats, mixture: Floats, working: Bools, barred: Bools) -> Bo
 
 
 def _newton_step(
-    objective: Objective,
+    objective: PenalisedRisk,
     point: Point,
     slopes: Floats,
     working: Bools,
@@ -156,9 +156,9 @@ def _newton_step(
         model = Quadratics(
             origin, point.losses, slopes[:, working], curvatures + damping * identity
         )
-        weights, mixture = saddle_point(model, objective.goal.mixtures)
+        weights, mixture = saddle_point(model, objective.risk.mixtures)
         expected = model.at(weights)[0]
-        promised = point.value - objective.goal.mixtures.worst(expected) @ expected
+        promised = point.value - objective.risk.mixtures.worst(expected) @ expected
         if abs(promised) < TOLERANCE * max(1.0, point.value) or damping > 1e6:
             return None, mixture, min(damping, 1e-6)
         alpha = np.zeros(working.shape)

@@ -13,7 +13,7 @@ from adame.core.answers.decision import Rule
 from adame.core.ensemble import LEAST_PROBABILITY
 from adame.core.losses import Loss
 from adame.core.mixtures import Mixtures
-from adame.core.objective import Goal
+from adame.core.objective import GroupRisk
 from adame.data.selection import unknown_name
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
@@ -93,14 +93,15 @@ class Aim:
         domains = np.where(small, counts.argmax(axis=0)[labels], self.domains)
         return np.unique(domains * counts.shape[1] + labels, return_inverse=True)[1]
 
-    def goal(self, mixtures: Mixtures) -> Goal:
+    def risk(self, mixtures: Mixtures) -> GroupRisk:
         weights = self._weights
         if self.costs is not None:
             weights = weights * self._class_costs[self.partition.labels[self.rows]]
-        return Goal(self.partition.targets[self.rows], self.groups, mixtures, weights, self.loss)
+        targets = self.partition.targets[self.rows]
+        return GroupRisk(targets, self.groups, mixtures, weights, self.loss)
 
     def offsets(self, gates: int) -> Floats | None:
-        """(gates, C) what turns real odds into those under the goal's weights."""
+        """(gates, C) what turns real odds into those under the objective's weights."""
         offsets = self.rule(gates).offsets
         if self.costs is None:
             return offsets

@@ -109,9 +109,9 @@ def decided(context: Context, ensemble: Ensemble, aim: Aim) -> Ensemble:
         return member.held_out[aim.places]
 
     logits, gate = ensemble.run(score, aim.domains)
-    goal = aim.goal(Mixtures(context.params.boost.floor))
+    risk = aim.risk(Mixtures(context.params.boost.floor))
     stiffness = _STIFFNESS[aim.params.objective]
-    offsets = fit_offsets(logits, gate, rule.offsets, goal, stiffness, rule.costs)
+    offsets = fit_offsets(logits, gate, rule.offsets, risk, stiffness, rule.costs)
     return replace(ensemble, rule=replace(rule, offsets=offsets))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from adame.arrays import Floats, Ints
 from adame.core.ensemble import centre
 from adame.core.mixtures import Mixtures
-from adame.core.objective import Goal
+from adame.core.objective import GroupRisk
 from adame.data.inputs import Inputs
 from adame.data.splits.partition import Partition
 from adame.data.splits.strata import codes
@@ -126,9 +126,9 @@ class Trainer:
     def aim(self) -> Aim:
         return Aim(self.aim_params, self.partition, self.partition.fit_rows)
 
-    def groups_of(self, rows: Ints) -> Goal:
+    def groups_of(self, rows: Ints) -> GroupRisk:
         """The objective's groups and row weights on `rows`. Costs are left to the decision."""
-        return Aim(replace(self.aim_params, costs=None), self.partition, rows).goal(Mixtures())
+        return Aim(replace(self.aim_params, costs=None), self.partition, rows).risk(Mixtures())
 
     def rows_trained(self, fold: int) -> Ints:
         rows = self.partition.rows_trained(fold)

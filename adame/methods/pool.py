@@ -199,7 +199,7 @@ def fit_losses(trainer: Trainer, logits: Floats) -> Floats:
     """(p,) each domain's loss under the objective, given logits on the fit rows."""
     aim, offsets = trainer.aim, trainer.aim.offsets(1)
     moved = logits if offsets is None else logits + offsets
-    return aim.by_domain(aim.goal(Mixtures()).losses(moved)[0])
+    return aim.by_domain(aim.risk(Mixtures()).losses(moved)[0])
 
 
 def fit_errors(trainer: Trainer, logits: Floats) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from adame.core.boosting import Problem
 from adame.core.mixtures import Mixtures
-from adame.core.objective import Goal
+from adame.core.objective import GroupRisk
 from adame.core.softmax import softmax
 
 
@@ -18,13 +18,13 @@ def random_problem(seed=0, rows=90, classes=3, count=3, members=5, sharp=3.0, pe
     scores += 0.7 * rng.normal(size=(rows, classes)) + rng.normal(size=scores.shape)
     gate_logits = sharp * np.eye(count)[domains] + rng.normal(size=(rows, count))
     return Problem(
-        scores, gate_logits, Goal(labels, domains, Mixtures()), np.full(members, penalty)
+        scores, gate_logits, GroupRisk(labels, domains, Mixtures()), np.full(members, penalty)
     )
 
 
 def arrays(problem):
     """The first four arguments of `solve_weights`."""
-    return problem.scores, softmax(problem.gate_logits), problem.goal.labels, problem.goal.groups
+    return problem.scores, softmax(problem.gate_logits), problem.risk.labels, problem.risk.groups
 
 
 def cvxpy_optimum(scores, gate, labels, domains, penalty, mixtures):

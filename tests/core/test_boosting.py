@@ -21,7 +21,7 @@ def refit_towards(q_logits, gamma=0.5):
 
 def expert(problem, domain, seed):
     noise = np.random.default_rng(seed).normal(size=problem.scores.shape[1:])
-    return noise + 2 * (problem.goal.groups == domain)[:, None] * np.eye(3)[problem.goal.labels]
+    return noise + 2 * (problem.risk.groups == domain)[:, None] * np.eye(3)[problem.risk.labels]
 
 
 def test_no_rounds_return_the_start():
@@ -101,7 +101,7 @@ def test_with_one_domain_adame_predicts_as_adanet():
     ungated = replace(
         problem,
         gate_logits=np.zeros((90, 1)),
-        goal=replace(problem.goal, mixtures=Mixtures(floor=1)),
+        risk=replace(problem.risk, mixtures=Mixtures(floor=1)),
     )
     adanet = boost(ungated, np.zeros((1, 5)), 5)
     np.testing.assert_allclose(
@@ -119,7 +119,7 @@ def test_the_worst_domain_is_chosen_by_mixture_and_then_by_loss():
 
 def test_figure_2_stalls_at_the_empty_ensemble_under_a_sharp_gate():
     problem = random_problem(sharp=100)
-    problem = replace(problem, goal=replace(problem.goal, mixtures=Mixtures(floor=0)))
+    problem = replace(problem, risk=replace(problem.risk, mixtures=Mixtures(floor=0)))
     literal = boost_figure2(problem, 20)
     assert not literal.alpha.any()
     assert boost(problem, START, 1).objective < literal.objective - 0.3

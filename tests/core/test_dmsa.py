@@ -3,7 +3,7 @@ import numpy as np
 from adame.core.dmsa import dmsa_gate, fit_dmsa
 from adame.core.ensemble import combine
 from adame.core.mixtures import Mixtures
-from adame.core.objective import Goal
+from adame.core.objective import GroupRisk
 from adame.core.softmax import cross_entropy
 from tests.core.problems import arrays, random_problem
 
@@ -16,7 +16,7 @@ def test_z_is_as_good_as_any_on_a_grid():
         losses = np.array([rows[domains == k].mean() for k in range(2)])
         return losses.max() - z @ losses
 
-    z = fit_dmsa(scores, q, Goal(labels, domains, Mixtures()), domains)
+    z = fit_dmsa(scores, q, GroupRisk(labels, domains, Mixtures()), domains)
     assert z.min() > 0
     assert abs(z.sum() - 1) < 1e-12
     assert excess(z) <= min(excess(np.array([s, 1 - s])) for s in np.linspace(0.01, 0.99, 99))
@@ -25,11 +25,11 @@ def test_z_is_as_good_as_any_on_a_grid():
 def test_z_serves_the_worst_of_groups_that_are_not_the_domains():
     scores, q, labels, domains = arrays(random_problem(rows=400, count=2, members=2, sharp=1.5))
     cells = np.unique(np.c_[domains, labels], axis=0, return_inverse=True)[1].ravel()
-    goal = Goal(labels, cells, Mixtures())
+    risk = GroupRisk(labels, cells, Mixtures())
 
     def excess(z):
-        losses = goal.losses(combine(scores, dmsa_gate(q, z), np.eye(2)))[0]
+        losses = risk.losses(combine(scores, dmsa_gate(q, z), np.eye(2)))[0]
         return losses.max() - z @ losses.reshape(2, -1).mean(axis=1)
 
-    z = fit_dmsa(scores, q, goal, domains)
+    z = fit_dmsa(scores, q, risk, domains)
     assert excess(z) <= min(excess(np.array([s, 1 - s])) for s in np.linspace(0.01, 0.99, 99))

@@ -95,9 +95,9 @@ def test_two_stray_rows_of_a_class_do_not_get_the_say_over_a_domain():
     labels = np.where(examples.domains == 0, 0, np.arange(4000) // 4 % 2)
     labels[[1, 2, 3, 5]] = 1
     aim = trainer_for(replace(examples, labels=labels), objective="balanced").aim
-    goal = aim.goal(Mixtures())
-    strays = (aim.domains == 0) & (goal.labels == 1)
-    assert strays.any() and goal.shares[strays].sum() < 0.05
+    risk = aim.risk(Mixtures())
+    strays = (aim.domains == 0) & (risk.labels == 1)
+    assert strays.any() and risk.shares[strays].sum() < 0.05
 
 
 def test_a_cell_of_many_light_rows_is_a_group_of_its_own():

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from adame.arrays import Floats
-from adame.core.objective import Goal
+from adame.core.objective import GroupRisk
 from adame.core.softmax import softmax
 
 _SOFTNESS = 0.2  # in logits: a row this near the boundary counts as partly wrong
@@ -49,7 +49,12 @@ class Rule:
 
 
 def fit_offsets(
-    logits: Floats, gate: Floats, start: Floats, goal: Goal, stiffness: float, costs: Floats | None
+    logits: Floats,
+    gate: Floats,
+    start: Floats,
+    risk: GroupRisk,
+    stiffness: float,
+    costs: Floats | None,
 ) -> Floats:
     """Offsets (gates, C) near `start` that lower the worst mixture of the groups' smoothed costs.
 
@@ -57,11 +62,11 @@ def fit_offsets(
     least at even odds, and then the slightest lean gets one of them all wrong. `stiffness`, in
     rows, holds the offsets near `start`.
     """
-    base, shares, count = logits + gate @ start, goal.shares, logits.shape[1]
+    base, shares, count = logits + gate @ start, risk.shares, logits.shape[1]
     prices = 1 - np.eye(count) if costs is None else costs * count * (count - 1) / costs.sum()
-    paid = prices[goal.labels]
+    paid = prices[risk.labels]
     features = np.c_[gate, np.full(len(gate), 3.0)]  # a move under all gates at once costs less
-    worth = 1 / np.bincount(goal.groups, shares**2)
+    worth = 1 / np.bincount(risk.groups, shares**2)
     belief = worth / (worth + _DOUBT)
 
     def loss(move: Floats) -> tuple[float, Floats]:
@@ -71,13 +76,13 @@ def fit_offsets(
             gains = -np.log(expected := chances @ prices + 1e-12)
         chosen = softmax(gains / _SOFTNESS)
         each = (chosen * paid).sum(axis=1)
-        errors = np.bincount(goal.groups, shares * each)
-        value, mixture = goal.mixtures.smooth(errors.mean() + belief * (errors - errors.mean()))
+        errors = np.bincount(risk.groups, shares * each)
+        value, mixture = risk.mixtures.smooth(errors.mean() + belief * (errors - errors.mean()))
         mixture = mixture * belief + mixture @ (1 - belief) / len(belief)
         slopes = chosen * (paid - each[:, None])
         if costs is not None:
             slopes = -chances * (slopes / expected @ prices.T)
-        gradient = features.T @ (slopes * (mixture[goal.groups] * shares / _SOFTNESS)[:, None])
+        gradient = features.T @ (slopes * (mixture[risk.groups] * shares / _SOFTNESS)[:, None])
         pull = stiffness / len(base) * move
         return value + float(pull @ move) / 2, gradient.ravel() + pull
 

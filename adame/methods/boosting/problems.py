@@ -11,7 +11,7 @@ from adame.core.bounds import rademacher
 from adame.core.ensemble import combine
 from adame.core.losses import row_losses
 from adame.core.mixtures import Mixtures
-from adame.core.objective import Anchor, Goal
+from adame.core.objective import Anchor, GroupRisk
 from adame.core.softmax import softmax
 from adame.core.solver import minimise
 from adame.data.selection import unknown_name
@@ -41,14 +41,14 @@ def problem_of(context: Context, pool: Sequence[Member], gate: Gate | None, aim:
     problem = Problem(
         np.stack([member.held_out[aim.places] for member in pool]),
         _CERTAIN * np.eye(gates)[aim.domains] if gate and known else gate_logits,
-        aim.goal(mixtures(params, aim.partition.domain_names)),
+        aim.risk(mixtures(params, aim.partition.domain_names)),
         np.array([penalty(context, member) for member in pool]),
         aim.offsets(gates),
         tilt=params.tilt_gate and not known,
     )
     if params.baseline == "own-best":
         best = np.min([_losses(problem, scores) for scores in problem.scores], axis=0)
-        problem = replace(problem, goal=replace(problem.goal, baselines=best - best.min()))
+        problem = replace(problem, risk=replace(problem.risk, baselines=best - best.min()))
     if params.shrink is None or gates == 1:
         return problem
     anchor = Anchor(shared_weights(problem, pool, aim), params.shrink / len(aim.rows))
@@ -67,8 +67,8 @@ def stacked(scores: Floats, penalties: Floats, aim: Aim) -> Problem:
     """A plain stack: one gate, and the average loss of all rows at the real class shares."""
     rows, partition = aim.rows, aim.partition
     weights, one = partition.weights_of(rows), np.zeros(len(rows), int)
-    goal = Goal(partition.targets[rows], one, Mixtures(), weights, aim.loss)
-    return Problem(scores, np.zeros((len(rows), 1)), goal, penalties)
+    risk = GroupRisk(partition.targets[rows], one, Mixtures(), weights, aim.loss)
+    return Problem(scores, np.zeros((len(rows), 1)), risk, penalties)
 
 
 def stack_weights(scores: Floats, penalties: Floats, aim: Aim) -> Floats:
@@ -112,7 +112,7 @@ def noisy_domain(context: Context, problem: Problem, mixture: Floats) -> str | N
     if len(mixture) == 1 or mixture[domain] < 0.5 or context.params.boost.baseline != "none":
         return None
     own = aim.domains == domain
-    targets, weights = problem.goal.labels[own], aim.partition.weights_of(aim.rows[own])
+    targets, weights = problem.risk.labels[own], aim.partition.weights_of(aim.rows[own])
     if aim.loss == "log":
         constant = np.log(np.bincount(targets, weights, problem.scores.shape[2]) + 1e-9)
     else:
@@ -132,4 +132,4 @@ def noisy_domain(context: Context, problem: Problem, mixture: Floats) -> str | N
 def _losses(problem: Problem, scores: Floats) -> Floats:
     """(groups,) of one member alone."""
     offsets = 0 if problem.offsets is None else softmax(problem.gate_logits) @ problem.offsets
-    return problem.goal.losses(scores + offsets)[0]
+    return problem.risk.losses(scores + offsets)[0]
