@@ -58,6 +58,8 @@ class Values:
     values: Floats
     """(m,) standardised by the caller."""
     absolute: bool
+    scaling: Floats | None = None
+    """(2,) the centre and the spread that standardised them, for a model that is fitted already."""
 
 
 Objective: TypeAlias = Labels | WorstDomain | Teacher | GateLoss | Values
