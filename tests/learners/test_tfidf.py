@@ -16,9 +16,9 @@ def train(learner, inputs, labels, workspace):
 
 def test_plain_features_equal_scikit_learns_fitted_on_the_tasks_rows():
     inputs, labels, _ = toy("text")
-    model = train(Tfidf(naive_bayes=0, min_rows=2), inputs, labels[:30], Workspace())
+    model = train(Tfidf(naive_bayes=0, min_rows=3), inputs, labels[:30], Workspace())
     ours = model.features(inputs, np.arange(120), Workspace())
-    plain = TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+    plain = TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 2), min_df=3, sublinear_tf=True)
     theirs = plain.fit(inputs.items[:30]).transform(inputs.items)
     np.testing.assert_allclose((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray(), atol=1e-5)
 

@@ -15,8 +15,8 @@ from adame.data.inputs import Features
 from adame.exported.onnx.graph import OPSETS, NoConverterError, Value
 from adame.exported.onnx.images import pixels
 from adame.exported.onnx.source import Source
+from adame.learners.rare_values import DOMAIN_COLUMN
 from adame.learners.tabular.table_features import Category, TableFeatures
-from adame.learners.tabular.told import COLUMN
 
 
 def estimator(model: Any, source: Source) -> Value:
@@ -68,6 +68,6 @@ def _encoded(encoder: ColumnTransformer, source: Source) -> Value:
         table = TableFeatures([], [Category(name, values)], [])
         own = source.told(source.codes(table).Squeeze([1]))
         parts.append(
-            source.graph.constant(matrix)[source.domains(table) if name == COLUMN else own]
+            source.graph.constant(matrix)[source.domains(table) if name == DOMAIN_COLUMN else own]
         )
     return source.graph.join(parts)

@@ -13,8 +13,8 @@ from adame.data.tables.schema import CATEGORIES, Feature
 from adame.data.tables.times import calendar_of
 from adame.exported.onnx.graph import Graph, Type, Value
 from adame.learners.base import Workspace
+from adame.learners.rare_values import DOMAIN_COLUMN
 from adame.learners.tabular.table_features import Category, TableFeatures
-from adame.learners.tabular.told import COLUMN
 
 IMAGE, TEXT = "\0image", "\0text"  # no column has such a name
 _CALENDAR = calendar_of(np.arange(146_097.0))  # after so many days, months and weekdays repeat
@@ -77,13 +77,15 @@ class Source:
 
     def codes(self, table: TableFeatures) -> Value:
         """(n, categories) as in `table.codes`. A told domain has the last code, for any other."""
-        parts = [
-            self.zeros(1).ints() + (len(one.values) + 1)
-            if one.name == COLUMN
-            else self.spellings[one.name](one).Unsqueeze([1])
-            for one in table.categories
-        ]
+        parts = [self._codes(category) for category in table.categories]
         return self.graph.join(parts or [self.zeros(0).ints()])
+
+    def _codes(self, category: Category) -> Value:
+        if category.name == DOMAIN_COLUMN:
+            return self.zeros(1).ints() + (len(category.values) + 1)
+        if category.integers:
+            return _numbered(self.columns[category.name], category).Unsqueeze([1])
+        return self.spellings[category.name](category).Unsqueeze([1])
 
     def domains(self, table: TableFeatures) -> Value:
         """(m,) the code of each question's domain, which is the last of the categories."""
@@ -131,6 +133,14 @@ def _spelt(cells: Value, cased: bool, category: Category) -> Value:
     empty = len(category.values)
     numbers = {"": empty, "?": empty, "nan": empty} | category.places
     return (_spaced if cased else number_of)(cells, numbers, empty + 1)
+
+
+def _numbered(cells: Value, category: Category) -> Value:
+    """For a column of numbers that are codes. One that is not whole matches no code."""
+    missing, no_code = len(category.values), -(2**62)
+    places = {no_code: missing + 1} | {int(code): at for code, at in category.places.items()}
+    whole = cells.Equal(cells.Floor()).Where(cells.ints(), no_code)
+    return cells.IsNaN().Where(missing, whole.look_up(places, missing + 1))
 
 
 def _dated(days: Value, names: Any, category: Category) -> Value:

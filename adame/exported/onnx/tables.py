@@ -7,16 +7,17 @@ import numpy as np
 from adame.arrays import Floats, Ints
 from adame.exported.onnx.graph import Value
 from adame.exported.onnx.source import Source
-from adame.learners.tabular.table_features import OUTLIER, TableFeatures
+from adame.learners.tabular.numbers import bounds
+from adame.learners.tabular.table_features import TableFeatures
 
 
 def standardised(table: TableFeatures, source: Source) -> Value:
     """(n, numbers) rounded from float64 as in training, so that each meets a threshold alike."""
     centres, scales = (
-        source.graph.constant([getattr(one, name) for one in table.numbers], np.float64)
+        source.graph.constant([getattr(number, name) for number in table.numbers], np.float64)
         for name in ("centre", "scale")
     )
-    numbers = source.numbers([one.name for one in table.numbers])
+    numbers = source.numbers([number.name for number in table.numbers])
     return ((numbers - centres) / scales).floats()
 
 
@@ -24,22 +25,31 @@ def filled(numbers: Value, limit: float) -> Value:
     return numbers.IsNaN().Where(0.0, numbers).Clip(-limit, limit)
 
 
+def _bounded(table: TableFeatures, numbers: Value) -> Value:
+    """As `bounded` of the learners."""
+    low, high, lowest, highest = bounds(table.numbers)
+    believed = numbers.GreaterOrEqual(lowest).And(numbers.LessOrEqual(highest))
+    return believed.Where(numbers.Max(low).Min(high), 0.0)
+
+
 def _places(table: TableFeatures) -> list[Ints]:
     """For each category, the feature that each code sets. `table.width` stands for none."""
     gaps = {name: at for at, name in enumerate(table.with_gaps, table.width - len(table.with_gaps))}
-    starts = len(table.numbers) + np.cumsum([0, *(len(one.values) for one in table.categories)])
-    return [
-        np.array([*range(start, end), gaps.get(one.name, table.width), table.width])
-        for one, start, end in zip(table.categories, starts, starts[1:], strict=False)
-    ]
+    places, start = [], len(table.numbers)
+    for category in table.categories:
+        # A column of integer codes is a number too, and as that it marks its missing values.
+        gap = table.width if category.integers else gaps.get(category.name, table.width)
+        places.append(np.array([*range(start, start + len(category.values)), gap, table.width]))
+        start += len(category.values)
+    return places
 
 
 def _hot(table: TableFeatures, source: Source) -> Value:
     """(n, columns) the indicator that each cell sets."""
-    own, first = _places(table), table.width - len(table.with_gaps)
-    starts = np.cumsum([0, *map(len, own)])[:-1]
-    hot = source.graph.constant(np.concatenate([*own, [0]]))[source.codes(table) + starts]
-    names = [one.name for one in table.numbers if one.name in table.with_gaps]
+    places, first = _places(table), table.width - len(table.with_gaps)
+    starts = np.cumsum([0, *map(len, places)])[:-1]
+    hot = source.graph.constant(np.concatenate([*places, [0]]))[source.codes(table) + starts]
+    names = [number.name for number in table.numbers if number.name in table.with_gaps]
     gaps = np.array([first + table.with_gaps.index(name) for name in names], int)
     return source.graph.join([hot, source.numbers(names).IsNaN().Where(gaps, table.width)])
 
@@ -57,7 +67,7 @@ def product(table: TableFeatures, source: Source, numbers: Value, weight: Floats
 
 
 def linear(table: TableFeatures, source: Source, weight: Floats) -> Value:
-    return product(table, source, filled(standardised(table, source), OUTLIER), weight)
+    return product(table, source, _bounded(table, standardised(table, source)), weight)
 
 
 def mlp(model: Any, source: Source, weight: Floats) -> Value:
@@ -65,6 +75,8 @@ def mlp(model: Any, source: Source, weight: Floats) -> Value:
     numbers = filled(standardised(model.table, source), 1e4)
     columns, middles, halves = model.ramps
     smooth = numbers / (numbers * numbers / 9.0 + 1.0).Sqrt()
+    if any(followed := [number.long_tailed for number in model.table.numbers]):
+        smooth = source.graph.constant(followed).Where(_bounded(model.table, numbers), smooth)
     ramps = ((numbers.Gather(columns.astype(int), axis=1) - middles) / halves).Clip(-1.0, 1.0)
     layers = [*model.weights[:-2], weight]
     units = product(model.table, source, source.graph.join([smooth, ramps / 2.0]), layers[0])

@@ -59,7 +59,9 @@ class Frozen(HeadLearner):
     head: Literal["linear", "rbf"] = setting(
         "linear", "rbf adds a Gaussian kernel to the linear head."
     )
-    landmarks: int = setting(1024, "Training rows that span the kernel.", ge=1, le=16_384)
+    landmarks: int = setting(
+        1024, "Points that span the kernel, each the mean of three similar rows.", ge=1, le=16_384
+    )
     gamma: float = setting(
         1.0, "The kernel is exp(-gamma * squared distance), on features of length 1.", gt=0
     )

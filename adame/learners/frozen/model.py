@@ -16,7 +16,7 @@ from adame.learners.base import Task, Workspace
 from adame.learners.frozen.cache import encoder, pinned, raw_features
 from adame.learners.frozen.learner import EncoderSpec
 from adame.learners.heads.model import Featuriser
-from adame.learners.kernels.kernel import Kernel
+from adame.learners.kernels.kernel import Kernel, blended, drawn_rows
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.sharing import remembered
 from adame.storage import atomic, read_json, write_json
@@ -45,8 +45,8 @@ class FrozenFeatures(Featuriser):
         return cls(spec, centre.astype(np.float32), scale.astype(np.float32))
 
     def with_kernel(self, task: Task, workspace: Workspace, landmarks: int, gamma: float) -> Self:
-        chosen = np.random.default_rng(task.seed).permutation(task.rows)[:landmarks]
-        points = self.transform(task.inputs, chosen, workspace).astype(np.float16)
+        rows, groups = drawn_rows(task, landmarks)
+        points = blended(self.transform(task.inputs, rows, workspace), groups, landmarks)
         return replace(self, kernel=Kernel(points, gamma))
 
     def flops(self, rows: int) -> float:

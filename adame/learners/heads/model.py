@@ -104,11 +104,18 @@ def fit_head(
     workspace: Workspace,
     penalty: float,
     start: Head | None = None,
+    loosen: bool = False,
 ) -> Fit:
-    """The weights are shrunk towards those of `start`, or else towards zero."""
-    from adame.learners.heads.solver import solve_linear  # predicting needs no optimiser
+    """The weights are shrunk towards those of `start`, or else towards zero.
+
+    With `loosen`, the penalty is lowered where cross-validation clearly calls for that.
+    """
+    # Imported here, since predicting needs no optimiser.
+    from adame.learners.heads.solver import loosened_penalty, solve_linear
 
     features = featuriser.transform(task.inputs, task.rows, workspace)
+    if loosen:
+        penalty = loosened_penalty(features, task, start, penalty)
     solution = solve_linear(features, task, penalty, start)
     workspace.progress(1, 1)
     flops = solution.flops + (0 if start else featuriser.flops(len(task.rows)))

@@ -22,6 +22,7 @@ from adame.learners.objectives import (
     row_weights,
     thinned,
 )
+from adame.learners.rare_values import groups_of
 
 _BIAS_PENALTY = 0.1  # weak, but it keeps the score of a class with no rows finite
 _ITERATIONS = 300
@@ -75,7 +76,10 @@ def loosened_penalty(features: Any, task: Task, start: Head | None, penalty: flo
     if not isinstance(task.objective, Labels | Values) or len(task.rows) < _FEWEST_ROWS:
         return penalty
     whole, weights = task.objective, row_weights(task)
-    folds = np.random.default_rng(task.seed).permutation(len(weights)) % _FOLDS
+    groups = groups_of(task)  # split between folds, a group would reward learning it by heart
+    if groups.max() + 1 < _FOLDS:
+        return penalty
+    folds = np.random.default_rng(task.seed).permutation(groups.max() + 1)[groups] % _FOLDS
 
     def held_out_losses(strength: float) -> Floats:
         losses = np.empty(len(weights))

@@ -13,7 +13,7 @@ from adame.data.inputs import Inputs
 from adame.hashing import digest
 from adame.learners.base import Task, Workspace
 from adame.learners.heads.model import Featuriser
-from adame.learners.kernels.kernel import Kernel
+from adame.learners.kernels.kernel import Kernel, blended, drawn_rows
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.neural.pixels import Pixels, pixel_reader
 from adame.learners.sharing import remembered
@@ -53,10 +53,11 @@ class DescriptorKernel(Featuriser):
     def fit(
         cls, descriptor: Any, task: Task, workspace: Workspace, landmarks: int, gamma: float
     ) -> Self:
-        chosen = np.random.default_rng(task.seed).permutation(task.rows)[:landmarks]
-        raw = descriptor.of(task.inputs, np.sort(chosen), workspace)
+        rows, groups = drawn_rows(task, landmarks)
+        raw = descriptor.of(task.inputs, rows, workspace)
         centre = raw.mean(axis=0, dtype=np.float64).astype(np.float32)
-        return cls(descriptor, centre, Kernel(_unit(raw - centre).astype(np.float16), gamma))
+        points = blended(_unit(raw - centre), groups, landmarks)
+        return cls(descriptor, centre, Kernel(points, gamma))
 
     @cached_property
     def _digest(self) -> str:

@@ -20,7 +20,9 @@ class _KernelMachine(HeadLearner):
     ignore_polarity: bool = setting(
         False, "See the same shapes in an image and in its negative, as suits digits."
     )
-    landmarks: int = setting(2048, "Training rows that span the kernel.", ge=1, le=16_384)
+    landmarks: int = setting(
+        2048, "Points that span the kernel, each the mean of three similar rows.", ge=1, le=16_384
+    )
     gamma: float = setting(
         1.0, "The kernel is exp(-gamma * squared distance), on features of length 1.", gt=0
     )

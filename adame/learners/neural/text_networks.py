@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -17,6 +16,7 @@ from adame.errors import InputError
 from adame.learners.base import Task, Workspace
 from adame.learners.neural.architecture import Body, Reader, skip_rows
 from adame.learners.pretrained import explain_download, quiet_transformers
+from adame.learners.rare_values import common_words, groups_of
 
 # Scripts that put no spaces between words are read a character at a time.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -29,11 +29,9 @@ def words(text: str) -> list[str]:
 
 
 def fit_vocabulary(task: Task, size: int) -> list[str]:
-    """The `size` words that occur in the most rows of the task, and in two at least."""
+    """The `size` words that occur in the most rows of the task, and in three groups at least."""
     texts = require_inputs(task.inputs, Texts, "This network").items
-    counts = Counter(word for row in task.rows.tolist() for word in set(words(texts[row])))
-    ranked = sorted((-count, word) for word, count in counts.items() if count > 1)
-    return [word for _, word in ranked[:size]]
+    return common_words((words(texts[row]) for row in task.rows.tolist()), groups_of(task), size)
 
 
 class AttentionBody(Body):

@@ -29,7 +29,7 @@ def module_body(model: str, params: dict[str, Any], size: int, task: Task) -> Bo
     """`shape` is that of one row, and `columns` are the `TableFeatures` of a table."""
     shape, columns = [3, size, size], None
     if not isinstance(task.inputs, Images):
-        features = TableFeatures.fit(task.inputs, task.rows, _MAX_CATEGORIES)
+        features = TableFeatures.fit(task, _MAX_CATEGORIES)
         shape, columns = [features.width], asdict(features)
     params = json.loads(json.dumps(params))  # as they will be once it is saved
     return ModuleBody(

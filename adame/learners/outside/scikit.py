@@ -46,7 +46,7 @@ class Sklearn:
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
         from adame.learners.outside.scikit_model import fit_estimator, with_encoder
 
-        estimator = with_encoder(self._make(), task.inputs, self.inputs)
+        estimator = with_encoder(self._make(), task, self.inputs)
         with outside.blamed(self.estimator):
             return fit_estimator(estimator, task, workspace, self.size)
 

@@ -25,9 +25,11 @@ from adame.data.inputs import Features, Images, Inputs, Texts
 from adame.errors import InputError
 from adame.learners.base import Fit, Labels, Model, Task, Values, Workspace, WorstDomain
 from adame.learners.objectives import Adversary, losses_and_slopes, row_weights, targets
+from adame.learners.rare_values import common_values, common_words, groups_of
 from adame.storage import read_json, write_json
 
 _MAX_CATEGORIES = 64
+_MAX_WORDS = 200_000
 _DRO_ROUNDS = 5
 
 
@@ -81,20 +83,26 @@ class ScikitModel(Model):
         return cls(scikit_files.load(folder), **read_json(folder / "estimator.json"))
 
 
-def with_encoder(estimator: Any, inputs: Inputs, form: str) -> Any:
-    """`estimator` behind what turns `inputs` into numbers, unless it reads them itself."""
+def with_encoder(estimator: Any, task: Task, form: str) -> Any:
+    """`estimator` behind what turns the task's inputs into numbers, unless it reads them itself.
+
+    The encoders are given their words and categories, since they would store every one they met.
+    """
+    inputs, groups = task.inputs, groups_of(task)
     if form == "auto" and isinstance(estimator, Pipeline):
         reads = isinstance(inputs, Texts) or isinstance(estimator[0], ColumnTransformer)
         form = "raw" if reads else form
     if form == "raw" or isinstance(inputs, Images):
         return estimator
     if isinstance(inputs, Texts):
-        return make_pipeline(TfidfVectorizer(sublinear_tf=True), estimator)
+        texts = map(TfidfVectorizer().build_analyzer(), _rows_of(inputs, task.rows, 0, Workspace()))
+        words = sorted(common_words(texts, groups, _MAX_WORDS)) or [""]  # it refuses an empty list
+        return make_pipeline(TfidfVectorizer(sublinear_tf=True, vocabulary=words), estimator)
     numeric = np.array([dtype.kind == "f" for dtype in inputs.frame.dtypes], bool)
     numbers = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
-    categories = OneHotEncoder(
-        handle_unknown="infrequent_if_exist", max_categories=_MAX_CATEGORIES, sparse_output=False
-    )
+    columns = (cells for _, cells in inputs.frame.iloc[task.rows, ~numeric].items())
+    values = [[*common_values(cells, groups, _MAX_CATEGORIES), np.nan] for cells in columns]
+    categories = OneHotEncoder(categories=values, handle_unknown="ignore", sparse_output=False)
     encoder = make_column_transformer(
         (numbers, np.flatnonzero(numeric).tolist()), (categories, np.flatnonzero(~numeric).tolist())
     )

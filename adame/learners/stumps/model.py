@@ -30,10 +30,10 @@ class RawFeatures:
     @classmethod
     def fit(cls, task: Task, workspace: Workspace) -> Self:
         if isinstance(task.inputs, Features):
-            return cls(table=TableFeatures.fit(task.inputs, task.rows, _CATEGORIES))
+            return cls(table=TableFeatures.fit(task, _CATEGORIES))
         if isinstance(task.inputs, Texts):
             counts = count_ngrams(task.inputs, NGRAMS, workspace)
-            return cls(terms=counts.common(task.rows, 1, _TERMS)[0])
+            return cls(terms=counts.common(task, _TERMS)[0])
         return cls()
 
     def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:

@@ -98,7 +98,7 @@ def grow_boosted(
     """A quick trial without some rows finds the number of rounds, and then all rows train."""
     task = sampled(task, max(1, params.max_cells // task.outputs))
     most = params.max_categories
-    table = start.table if start else TableFeatures.fit(task.inputs, task.rows, most)
+    table = start.table if start else TableFeatures.fit(task, most)
     codes = table.codes(task.inputs, task.rows)
     categories = list(range(len(table.numbers), codes.shape[1]))
     options = _options(params, task, codes.shape[1])
@@ -124,7 +124,7 @@ def grow_boosted(
     for done in range(1, rounds + 1):
         run.step()
         workspace.progress(done, rounds)
-    part = BoostedPart(run.booster.model_to_string() if run.booster else "", run.bias)
+    part = BoostedPart(_text(run.booster) if run.booster else "", run.bias)
     parts = (*start.parts, part) if start else (part,)
     # Each level of a tree adds two numbers to a histogram for each cell that it looks at.
     cells = codes.size * options["bagging_fraction"] * options["feature_fraction"]
@@ -186,6 +186,12 @@ class _Run:
         self.bias = self.bias - self.rate * slopes.sum(axis=0) / resistance
         own = slice(-_trees_per_round(self.task), None)
         return slopes[:, own].ravel("F"), curvature[:, own].ravel("F")
+
+
+def _text(booster: Booster) -> str:
+    """The model without each column's least and greatest value, which are single rows' cells."""
+    blanks = " ".join(["none"] * booster.num_feature())
+    return re.sub(r"(?m)^feature_infos=.*", f"feature_infos={blanks}", booster.model_to_string())
 
 
 def _curvature(objective: Objective, scores: Floats, losses: Floats) -> Floats:

@@ -12,6 +12,7 @@ from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from adame.errors import InputError
 from adame.learners.base import Fit, GateLoss, Task, Workspace, WorstDomain
 from adame.learners.objectives import Adversary, losses_and_slopes, row_weights, sampled, targets
+from adame.learners.tabular.numbers import OUTLIER
 from adame.learners.tabular.table_features import TableFeatures
 from adame.learners.tabular.tree_model import ForestModel, Trees
 from adame.learners.tabular.trees import Forest
@@ -19,7 +20,6 @@ from adame.learners.tabular.trees import Forest
 _ROWS_PER_TREE = 30_000  # enough for a tree whose leaves are bounded
 _MOST_CELLS = 50_000_000  # of the features and the targets, which are dense
 _DRO_ROUNDS = 4
-_OUTLIER = 8  # in standard deviations
 _FEWEST_DRAWS = 4  # of random splits: a node becomes a leaf if none leaves it enough rows
 
 
@@ -33,11 +33,11 @@ def grow_forest(params: Forest, task: Task, workspace: Workspace, start: ForestM
     evidence, most = len(task.rows) * task.effort, params.max_categories
     share = evidence / (evidence + params.adapt_rows) if start else 1.0
     parts, kept = (start.parts, [(1 - share) * old for old in start.shares]) if start else ((), [])
-    table = start.table if start else TableFeatures.fit(task.inputs, task.rows, most)
+    table = start.table if start else TableFeatures.fit(task, most)
     task = sampled(task, _MOST_CELLS // (table.width + task.outputs))
     features, weights = table.with_nan(task.inputs, task.rows), row_weights(task)
     if params.kind != "forest":  # a threshold is drawn between the extremes, so strays must go
-        features.clip(-_OUTLIER, _OUTLIER, out=features)
+        features.clip(-OUTLIER, OUTLIER, out=features)
     # With two classes one column is 1 minus the other.
     wanted = targets(task)[:, 0] if task.outputs <= 2 else targets(task)
     rounds, adversary = 1, None

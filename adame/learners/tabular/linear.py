@@ -29,19 +29,14 @@ class Linear:
     )
 
     def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
-        from adame.learners.heads.solver import loosened_penalty
         from adame.learners.tabular.table_features import TableFeatures
 
-        if start is None:
-            table = TableFeatures.fit(task.inputs, task.rows, self.max_categories)
-            penalty = self.penalty
-            if self.loosen:  # a category with few rows for each value needs far less
-                seen = table.transform(task.inputs, task.rows, workspace)
-                penalty = loosened_penalty(seen, task, None, penalty)
-            return fit_head(table, task, workspace, penalty)
-        seen = start.features(task.inputs, task.rows, workspace)
-        penalty = loosened_penalty(seen, task, start.head, self.adapt_penalty)
-        return fit_head(start.featuriser, task, workspace, penalty, start.head)
+        if start is not None:
+            table, head = start.featuriser, start.head
+            return fit_head(table, task, workspace, self.adapt_penalty, head, loosen=True)
+        # A category with few rows for each value needs a far lower penalty.
+        table = TableFeatures.fit(task, self.max_categories)
+        return fit_head(table, task, workspace, self.penalty, loosen=self.loosen)
 
     def smoke(self) -> Self:
         return self

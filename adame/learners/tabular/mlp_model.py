@@ -12,10 +12,11 @@ from threadpoolctl import threadpool_limits
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.learners import objectives
-from adame.learners.base import Fit, Model, Task, Workspace, WorstDomain
+from adame.learners.base import Fit, Model, Task, Values, Workspace, WorstDomain
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import losses_and_slopes, objective_at, row_weights, sampled
 from adame.learners.tabular.mlp import Mlp
+from adame.learners.tabular.numbers import bounded
 from adame.learners.tabular.table_features import TableFeatures
 
 _CHUNK_ROWS = 8192
@@ -24,6 +25,7 @@ _MOST_CELLS = 60_000_000  # of the encoded rows
 _RAMPS = 256  # in all, so that a wide table gets fewer for each column
 _CHECKS = 40
 _FINISH = 0.25  # steps on all rows, for each that helped without some
+_TAIL_GAIN = 0.01  # as a share of the labels' variance
 _LASSO = 0.4  # on each input's weights together, so that a useless column fades
 
 
@@ -38,11 +40,15 @@ class MlpModel(Model):
     """Each layer's matrix (inputs, outputs) and then its bias, as float32."""
 
     def encode(self, inputs: Inputs, rows: Ints) -> Floats:
-        """(n, d) the table's features, then ramps that each rise across one quantile range."""
+        """(n, d) the table's features, then ramps that each rise across one quantile range.
+
+        Numbers are clipped smoothly, but for those whose long tail a regression's label follows.
+        """
         features, count = self.table.with_nan(inputs, rows), len(self.table.numbers)
         numbers = np.nan_to_num(features[:, :count]).clip(-1e4, 1e4)
-        # RealMLP's smooth clipping (Holzmüller, Grinsztajn and Steinwart 2024).
-        features[:, :count] = numbers / np.sqrt(1 + (numbers / 3) ** 2)
+        followed = [number.long_tailed for number in self.table.numbers]
+        straight = bounded(numbers, self.table.numbers)
+        features[:, :count] = np.where(followed, straight, _smooth(numbers))
         columns, middles, halves = self.ramps
         ramps = ((numbers[:, columns.astype(int)] - middles) / halves).clip(-1, 1)
         return np.hstack([features, ramps / 2])
@@ -69,6 +75,12 @@ class MlpModel(Model):
         arrays = read_arrays(folder / "layers.safetensors")
         weights = tuple(arrays[str(index)] for index in range(len(arrays) - 1))
         return cls(TableFeatures.load(folder, assets), arrays["ramps"], weights)
+
+
+def _smooth(numbers: Floats) -> Floats:
+    """RealMLP's smooth clipping (Holzmüller, Grinsztajn and Steinwart 2024)."""
+    smooth: Floats = numbers / np.sqrt(1 + (numbers / 3) ** 2)
+    return smooth
 
 
 def forward(weights: tuple[Floats, ...], inputs: Floats, kept: Floats | float = 1) -> list[Floats]:
@@ -169,8 +181,11 @@ def _descend(
 
 def _initial(params: Mlp, task: Task) -> MlpModel:
     """Random hidden layers, under a last layer that gives the best constant scores."""
-    table = TableFeatures.fit(task.inputs, task.rows, params.max_categories)
-    numbers = table.codes(task.inputs, sampled(task, 20_000).rows)[:, : len(table.numbers)]
+    table = TableFeatures.fit(task, params.max_categories)
+    sample = sampled(task, 20_000)
+    numbers = table.codes(task.inputs, sample.rows)[:, : len(table.numbers)]
+    if isinstance(sample.objective, Values):
+        table = _with_useful_tails(table, numbers, sample.objective.values)
     bins = max(1, min(params.bins, _RAMPS // max(len(table.numbers), 1)))
     ramps = []
     for column, values in enumerate(np.nan_to_num(numbers).clip(-8, 8).T):
@@ -182,6 +197,25 @@ def _initial(params: Mlp, task: Task) -> MlpModel:
     arrays += [np.zeros((params.width, task.outputs)), objectives.constant_scores(task)]
     weights = tuple(array.astype(np.float32) for array in arrays)
     return MlpModel(table, np.array(ramps, np.float32).reshape(-1, 3).T.copy(), weights)
+
+
+def _with_useful_tails(table: TableFeatures, numbers: Floats, values: Floats) -> TableFeatures:
+    """Keep a column's reach only if `values` (m,) clearly follow its tail in `numbers` (m, d).
+
+    Elsewhere an unclipped tail would only give a few rows too much say in the first layer.
+    """
+
+    def explained(columns: Floats) -> Floats:
+        columns = columns - columns.mean(axis=0)
+        squares: Floats = ((values - values.mean()) @ columns) ** 2
+        return squares / ((columns**2).sum(axis=0) + 1e-12)
+
+    straight = bounded(numbers, table.numbers).astype(np.float64)
+    gains = explained(straight) - explained(_smooth(straight))
+    useful = gains > _TAIL_GAIN * values.var() * len(values)
+    pairs = zip(table.numbers, useful, strict=True)
+    kept = [number if follows else replace(number, reach=None) for number, follows in pairs]
+    return replace(table, numbers=kept)
 
 
 def _capacity(weights: tuple[Floats, ...], first: tuple[Floats, ...], features: Floats) -> float:

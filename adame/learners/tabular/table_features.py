@@ -11,23 +11,20 @@ from scipy import sparse
 
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Features, Inputs, require_inputs
+from adame.data.tables.schema import DATE_SUFFIX
 from adame.errors import InputError
 from adame.hashing import digest
-from adame.learners.base import Workspace
+from adame.learners.base import Task, Values, Workspace
 from adame.learners.heads.model import Featuriser
+from adame.learners.objectives import sampled
+from adame.learners.rare_values import common_values, groups_of
+from adame.learners.tabular.integer_codes import find_codes, may_be_code
+from adame.learners.tabular.numbers import Number, bounded, fit_number
 from adame.storage import read_json, write_json
 
-OUTLIER = 8.0  # in standard deviations: a mistyped cell must not decide a linear score alone
 _DENSE_WIDTH = 256
-_FEW, _FAR, _STRAY = 20, 100, 0.005
+_SEARCHED_CELLS, _SEARCHED_ROWS = 5_000_000, 2000  # the most and the fewest, to look for codes
 _READ: WeakKeyDictionary[Features, dict[Any, Any]] = WeakKeyDictionary()
-
-
-@dataclass(frozen=True)
-class Number:
-    name: str
-    centre: float
-    scale: float
 
 
 @dataclass(frozen=True)
@@ -35,6 +32,8 @@ class Category:
     name: str
     values: list[str]
     """Each has a feature. Any other value has none, so it scores as the column's baseline."""
+    integers: bool = False
+    """The column holds whole numbers that are codes. It is one of the table's numbers too."""
 
     @cached_property
     def places(self) -> dict[str, int]:
@@ -51,16 +50,21 @@ class TableFeatures(Featuriser):
     """The columns that had an empty cell in training. Each has a feature that marks one."""
 
     @classmethod
-    def fit(cls, inputs: Inputs, rows: Ints, max_categories: int) -> Self:
-        frame = require_inputs(inputs, Features, "A table learner").frame.iloc[rows]
-        numbers, categories = [], []
+    def fit(cls, task: Task, max_categories: int) -> Self:
+        table = require_inputs(task.inputs, Features, "A table learner")
+        frame, regression = table.frame.iloc[task.rows], isinstance(task.objective, Values)
+        numbers = [
+            fit_number(name, column.to_numpy(), regression)
+            for name, column in frame.items()
+            if column.dtype.kind == "f"
+        ]
+        codes, groups, categories = _integer_codes(table, task, numbers), groups_of(task), []
         for name, column in frame.items():
-            if column.dtype.kind == "f":
-                numbers.append(_fit_number(name, column.to_numpy()))
-            else:
-                counts = column.value_counts().sort_index()
-                common = counts.sort_values(ascending=False, kind="stable").index[:max_categories]
-                categories.append(Category(name, sorted(common)))
+            if column.dtype.kind != "f":
+                categories.append(Category(name, common_values(column, groups, max_categories)))
+            elif name in codes and may_be_code(column.to_numpy()):
+                values = common_values(column, groups, max_categories)
+                categories.append(Category(name, list(map(_spelling, values)), integers=True))
         return cls(numbers, categories, [name for name in frame if frame[name].isna().any()])
 
     def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
@@ -68,12 +72,11 @@ class TableFeatures(Featuriser):
         count = len(self.numbers)
         if self.width - count <= _DENSE_WIDTH:
             features = self.with_nan(inputs, rows)
-            features[:, :count] = np.nan_to_num(features[:, :count]).clip(-OUTLIER, OUTLIER)
+            features[:, :count] = bounded(features[:, :count], self.numbers)
             return features
         numbers, hot = self._encode(inputs, rows)
         ones = sparse.csr_array((np.ones(len(hot[0]), "f4"), hot), (len(rows), self.width - count))
-        numbers = np.nan_to_num(numbers).clip(-OUTLIER, OUTLIER)
-        return sparse.hstack([sparse.csr_array(numbers), ones], format="csr")
+        return sparse.hstack([sparse.csr_array(bounded(numbers, self.numbers)), ones], format="csr")
 
     def with_nan(self, inputs: Inputs, rows: Ints) -> Floats:
         """(len(rows), d) for trees: dense, not clipped, and an empty number stays NaN."""
@@ -93,10 +96,7 @@ class TableFeatures(Featuriser):
             standard = (_column(table, number.name, float)[rows] - number.centre) / number.scale
             codes[:, index] = standard.clip(-1e30, 1e30)
         for index, category in enumerate(self.categories, len(self.numbers)):
-            (found, values), empty = _column(table, category.name, str), len(category.values)
-            met, own = np.unique(found[rows], return_inverse=True)
-            known = [empty if at < 0 else category.places.get(values[at], empty + 1) for at in met]
-            codes[:, index] = np.array(known)[own]
+            codes[:, index] = _category_codes(table, category, rows)
         return codes
 
     @cached_property
@@ -111,13 +111,13 @@ class TableFeatures(Featuriser):
     def _encode(self, inputs: Inputs, rows: Ints) -> tuple[Floats, Any]:
         """The numbers, and the row and the indicator of each 1."""
         codes, count = self.codes(inputs, rows), len(self.numbers)
-        own, sizes = codes[:, count:], [len(category.values) for category in self.categories]
-        names = [column.name for column in self.numbers] + [one.name for one in self.categories]
-        empty = np.hstack([np.isnan(codes[:, :count]), own == sizes])
-        present = np.hstack([own < sizes, empty[:, [names.index(one) for one in self.with_gaps]]])
+        found, sizes = codes[:, count:], [len(category.values) for category in self.categories]
+        names = [column.name for column in self.numbers] + [c.name for c in self.categories]
+        empty = np.hstack([np.isnan(codes[:, :count]), found == sizes])
+        present = np.hstack([found < sizes, empty[:, list(map(names.index, self.with_gaps))]])
         starts = np.cumsum([0, *sizes, *[1] * len(self.with_gaps)], dtype=np.int32)
         hits, columns = np.array(np.nonzero(present), np.int32)
-        places = np.pad(own.astype(np.int32), [(0, 0), (0, len(self.with_gaps))])[present]
+        places = np.pad(found.astype(np.int32), [(0, 0), (0, len(self.with_gaps))])[present]
         return codes[:, :count], (hits, starts[columns] + places)
 
     def save(self, folder: Path) -> None:
@@ -134,21 +134,31 @@ class TableFeatures(Featuriser):
         return cls(numbers, categories, stored["with_gaps"])
 
 
-def _fit_number(name: str, values: Floats) -> Number:
-    values = values[np.isfinite(values)].clip(-1e150, 1e150)
-    if not len(values):
-        return Number(name, 0.0, 1.0)
-    if len(distinct := np.unique(values)) > _FEW:  # a code such as -9999999 may fill many cells
-        first, last = np.quantile(distinct, [0.1, 0.9])
-        near = np.abs(values - (first + last) / 2) <= _FAR * (last - first)
-        values = values[near] if near.mean() < 1 - _STRAY else values
-    # One stray value would otherwise flatten all the others to zero.
-    low = np.quantile(values, _STRAY, method="higher")
-    high = np.quantile(values, 1 - _STRAY, method="lower")
-    if low < high:
-        values = values.clip(low, high)
-    varies = values.min() < values.max()
-    return Number(name, float(values.mean()), float(values.std()) if varies else 1.0)
+def _integer_codes(table: Features, task: Task, numbers: list[Number]) -> set[str]:
+    """A date is never a code, since the days to come are none of those that training saw."""
+    if not (numbers and len(task.rows)):
+        return set()
+    task = sampled(task, max(_SEARCHED_ROWS, _SEARCHED_CELLS // (len(numbers) * task.outputs)))
+    cells = np.stack([_column(table, number.name, float)[task.rows] for number in numbers]).T
+    return {name for name in find_codes(task, numbers, cells) if not name.endswith(DATE_SUFFIX)}
+
+
+def _spelling(code: float) -> str:
+    return str(int(code)) if code.is_integer() else str(code)
+
+
+def _category_codes(table: Features, category: Category, rows: Ints) -> Ints:
+    """(len(rows),) as `TableFeatures.codes` has them."""
+    if category.integers:
+        met, which = np.unique(_column(table, category.name, float)[rows], return_inverse=True)
+        cells = [None if np.isnan(code) else _spelling(code) for code in met.tolist()]
+    else:
+        found, values = _column(table, category.name, str)
+        met, which = np.unique(found[rows], return_inverse=True)
+        cells = [None if place < 0 else values[place] for place in met]
+    missing = len(category.values)
+    known = [missing if cell is None else category.places.get(cell, missing + 1) for cell in cells]
+    return np.array(known, int)[which]
 
 
 def _column(table: Features, name: str, kind: type) -> Any:

@@ -11,11 +11,11 @@ from adame.data.inputs import Features, Inputs, require_inputs
 from adame.data.selection import take_inputs
 from adame.learners.base import Fit, Learner, Model, Task, Workspace
 from adame.learners.heads.last_layer import feature_extractor
+from adame.learners.rare_values import DOMAIN_COLUMN
 from adame.learners.registry import load_model, save_model
 from adame.learners.sharing import for_one_batch
 from adame.storage import read_json, write_json
 
-COLUMN = "(domain)"
 _AT_ONCE = 50_000
 
 
@@ -89,5 +89,6 @@ def _with(table: Features, domains: Ints, count: int) -> Features:
     import pandas as pd  # not above: a trunk is told too, on GPU workers that lack it
 
     column = pd.Categorical.from_codes(domains, [str(number) for number in range(count)])
-    beside = pd.Series(column, table.frame.index, name=COLUMN)  # inserting warns on a wide table
+    # It is joined on, since inserting a column warns on a wide table.
+    beside = pd.Series(column, table.frame.index, name=DOMAIN_COLUMN)
     return replace(table, frame=pd.concat([table.frame, beside], axis=1))

@@ -16,6 +16,7 @@ from adame.learners.base import Task, Values, Workspace
 from adame.learners.heads.model import Featuriser
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import row_weights, targets
+from adame.learners.rare_values import common_places, groups_of
 from adame.learners.tabular.table_features import TableFeatures
 from adame.learners.words.tfidf import Tfidf
 from adame.storage import atomic
@@ -51,11 +52,15 @@ class Counts:
         content = part.data[kept], columns[kept], ends.astype(part.indptr.dtype)
         return sparse.csr_array(content, shape=(len(rows), len(terms)))
 
-    def common(self, rows: Ints, min_rows: int, limit: int) -> tuple[Ints, Ints]:
-        """Up to `limit` terms that `min_rows` of `rows` hold, ascending, and how many hold each."""
-        held = np.bincount(self.matrix[rows].indices, minlength=len(self.terms))
-        frequent = np.flatnonzero(held >= min_rows)
-        chosen = np.sort(frequent[np.argsort(-held[frequent], kind="stable")[:limit]])
+    def common(self, task: Task, limit: int, min_rows: int = 1) -> tuple[Ints, Ints]:
+        """Up to `limit` terms that enough of the task's groups and `min_rows` of its rows hold.
+
+        They are ascending, and come with the number of rows that hold each.
+        """
+        part = self.matrix[task.rows]
+        groups = np.repeat(groups_of(task), np.diff(part.indptr))
+        chosen, held = common_places(part.indices, groups, limit), np.bincount(part.indices)
+        chosen = np.sort(chosen[held[chosen] >= min_rows])
         return self.terms[chosen], held[chosen]
 
 
@@ -115,7 +120,7 @@ class Vocabulary(Featuriser):
     @classmethod
     def fit(cls, params: Tfidf, task: Task, workspace: Workspace) -> Self:
         counts = count_ngrams(task.inputs, params.ngrams, workspace)
-        terms, held = counts.common(task.rows, params.min_rows, params.max_terms)
+        terms, held = counts.common(task, params.max_terms, params.min_rows)
         idf = 1 + np.log((1 + len(task.rows)) / (1 + held))
         emphasis: Floats = np.ones(len(terms))
         if params.naive_bayes and len(terms):

@@ -17,7 +17,9 @@ class Tfidf(HeadLearner):
 
     kind: Literal["tfidf"] = setting("tfidf", "Logistic regression on word n-grams.")
     ngrams: int = setting(2, "The longest run of words that counts as one term.", ge=1, le=4)
-    min_rows: int = setting(2, "A term needs this many training rows that hold it.", ge=1)
+    min_rows: int = setting(
+        3, "A term needs this many training rows that hold it, and always three groups.", ge=1
+    )
     max_terms: int = setting(200_000, "How many of the most common terms are kept.", ge=1)
     naive_bayes: float = setting(
         0.5, "Scale each term by this power of its naive-Bayes ratio. 0 is plain TF-IDF.", ge=0
@@ -34,7 +36,7 @@ class Tfidf(HeadLearner):
 
         words = Vocabulary.fit(self, task, workspace)
         if self.columns:
-            return WholeRow(words, TableFeatures.fit(task.inputs, task.rows, self.max_terms))
+            return WholeRow(words, TableFeatures.fit(task, self.max_terms))
         return words
 
     def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
