@@ -30,13 +30,14 @@ from adame.core.answers.metrics import domain_errors
 from adame.data.inputs import Features, Inputs
 from adame.data.streams import stream_inputs
 from adame.evaluation.figures import counted_domains
-from adame.experiment.exporting import EXIT_ROWS, Chosen, choose, write_model
+from adame.experiment.exporting import EXIT_ROWS, Chosen, choose, model_of
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import STAGES
 from adame.experiment.reporting.formats import load_table
 from adame.exported.cascade import fit_exits
 from adame.exported.model import BATCH, Model
+from adame.exported.writing import write_folder
 from adame.learners.base import Workspace
 from adame.learners.registry import load_model
 from adame.learners.sharing import for_one_batch
@@ -55,7 +56,7 @@ def raw(inputs: Inputs, rows: np.ndarray) -> Any:
 def exported(chosen: Chosen, scratch: Path) -> Model:
     folder = scratch / chosen.method
     folder.mkdir()
-    write_model(chosen, folder, partial(print, file=sys.stderr))
+    write_folder(folder, *model_of(chosen, partial(print, file=sys.stderr)))
     return load(folder)
 
 
@@ -77,7 +78,8 @@ def each_model(members: list[Member], model: Model, halves: list[Any]) -> Callab
 def with_exits_from(model: Model, chosen: Chosen, rows: np.ndarray) -> Model:
     workspace = for_one_batch(Workspace(cache=chosen.outputs.project.cache / "inputs"))
     fast = load(model.folder)
-    fast.exits = fit_exits(fast.ensemble, BatchScores(chosen.outputs.inputs, workspace), rows)
+    exits = fit_exits(fast.ensemble, BatchScores(chosen.outputs.inputs, workspace), rows)
+    fast.predictor = replace(fast.predictor, exits=tuple(exits))
     return fast
 
 
@@ -114,7 +116,7 @@ def measure(
             seconds[name] = min(seconds[name], clock() - began)
 
     rows = np.hstack(sides)
-    truth = np.array(examples.class_names)[examples.labels[rows]]
+    truth = np.array(model.labels)[examples.labels[rows]]
     domains, names = examples.domains[rows], examples.domain_names
     counted = counted_domains(domains, names, examples.minor_domains)
     whole, quick = (

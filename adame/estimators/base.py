@@ -3,42 +3,46 @@
 import os
 import warnings
 from copy import copy
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils import _safe_indexing, check_consistent_length, get_tags
+from sklearn.utils import check_consistent_length, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from adame.arrays import Floats, Ints
-from adame.core.answers.decision import Answers
-from adame.data.inputs import make_texts
+from adame.data.inputs import Inputs, make_texts
 from adame.data.splits.clustering import SMALL
 from adame.errors import InputError
 from adame.estimators import fitting, reading, reporting, saving
+from adame.estimators.made_up_rows import typical_values
 from adame.estimators.members import for_sparse, named
-from adame.estimators.metadata import known_domains
-from adame.evaluation.coverage import cover
+from adame.exported.domains import domain_names
+from adame.exported.predictor import Predicted, Predictor
 from adame.learners.base import Workspace
 from adame.learners.outside.scikit_model import AsGiven
 from adame.learners.sharing import for_one_batch
-from adame.methods.ensemble import Score
 from adame.methods.members import Member
 from adame.methods.params import AimParams
 from adame.methods.scoring import BatchScores
 
 _BY_DOMAIN = {"sample_domain": True}
+_warn = partial(warnings.warn, stacklevel=5)
 
 
 class AdaME(BaseEstimator):  # type: ignore[misc]
     # Requested by default: a search that dropped them in silence would fit a different model.
     __metadata_request__fit: ClassVar = {**_BY_DOMAIN, "groups": True, "sample_weight": True}
     __metadata_request__predict = __metadata_request__predict_proba = _BY_DOMAIN
+    __metadata_request__score = _BY_DOMAIN
 
+    predictor_: Predictor
     _typed: bool
     _typed_gate: bool
     """Whether the members, and Q, read typed columns. The caller's own get `X` as given."""
@@ -66,8 +70,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         own = self._own() or (for_sparse(is_classifier(self)) if issparse(X) else None)
         table = reading.read_training(X, as_given=own is not None)
         self.schema_, self._typed = None if table is None else table.schema, own is None
-        if table is not None:  # `save` checks model.onnx on these
-            self._sample = _safe_indexing(X, np.arange(0, len(labels), 1 + len(labels) // 100))
+        self._typical = typical_values(table, table.schema) if table and table.schema else {}
         self._altered = reading.altered(X, table) if own else []
         as_given: Any = AsGiven(X)
         inputs: Any = table if self._typed else as_given
@@ -80,9 +83,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         found = reading.inspected(examples, table, X)
 
         trainer = fitting.trainer_of(self, examples, self._aim())
-        gates, clusters = trainer.partition.domain_names, trainer.partition.clusters
-        self._gates = dict(zip(pd.Index(names), clusters, strict=True))
-        self._known = trainer.aim_params.domain_known
+        gates = trainer.partition.domain_names
         self.domains_ = names[np.isin(examples.domain_names, gates)]
         if len(gates) > len(self.domains_):
             self.domains_ = np.array([*self.domains_, SMALL], object)
@@ -91,20 +92,25 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         fitted = fitting.fit(trainer, params, clock, for_q, as_given)
 
         self._typed_gate = not for_q
-        self.summary_ = saving.Summary.of(fitted, as_given if for_q else inputs)
-        self.ensemble_, last = fitted.ensemble.unscored(), fitted.last_round
+        titles = [str(name) for name in getattr(self, "feature_names_in_", ())]
+        self.predictor_ = saving.predictor_of(fitted, self.schema_, classes, names)
+        self.summary_ = saving.summary_of(fitted, as_given if for_q else inputs, titles)
+        self.ensemble_, last = self.predictor_.ensemble, fitted.last_round
         self.members_, self.alpha_ = list(self.ensemble_.members), self.ensemble_.alpha
         self.objective_, self.losses_, self.mixture_ = last.objective, last.losses, last.mixture
-        errors = [one.error for one in self.summary_.held_out.domains.values()]
-        self.domain_errors_, self.cut_short_ = np.array(errors), clock.cut
+        self.domain_errors_, self.cut_short_ = np.array(self.summary_.errors), clock.cut
         self._comparison = reporting.Comparison.of(
             fitted.context, examples, found, self.get_params(deep=False), (y, sample_domain)
         )
         return self
 
     def predict_gate(self, X: Any, sample_domain: ArrayLike | None = None) -> Floats:
-        """The gate's weights (n, p), in the order of `domains_`."""
-        return self._answer(X, sample_domain)[0].gate
+        """The gate's weights (n, p), in the order of `domains_`. This needs no domain."""
+        check_is_fitted(self, "alpha_")
+        guessing = copy(self)
+        domains = replace(self.predictor_.domains, required=False)
+        guessing.predictor_ = replace(self.predictor_, domains=domains)
+        return guessing._predict(X, sample_domain).gate
 
     def report(
         self,
@@ -117,7 +123,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
     ) -> reporting.Report:
         """The page of a project's report, titled `name`, from rows that `fit` has not seen."""
         check_is_fitted(self, "alpha_")
-        if sample_domain is None and len(self._gates) > 1:
+        if sample_domain is None and len(self.predictor_.domains.gates) > 1:
             raise InputError("The report is by domain. Give sample_domain, as in fit.")
         X, labels = reading.checked(self, X, reset=False), reading.checked_labels(copy(self), y)
         check_consistent_length(X, labels)
@@ -128,13 +134,13 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         examples, names = reading.read_examples(
             table, labels, classes, sample_domain, groups, sample_weight
         )
-        clusters = tuple(self._gates.get(one, -1) for one in pd.Index(names))
+        clusters = tuple(self.predictor_.domains.match(domain_names(names)).tolist())
         is_frame = isinstance(X, pd.DataFrame)
         given = table.kind == "table" and (
             pd.DataFrame(X),
-            lambda frame: self._score(frame if is_frame else frame.to_numpy())[0],
+            lambda frame: self._scores(frame if is_frame else frame.to_numpy()).of,
         )
-        return self._comparison.report(examples, clusters, self._score(X)[0], given or None, name)
+        return self._comparison.report(examples, clusters, self._scores(X).of, given or None, name)
 
     def save(self, folder: str | os.PathLike[str], onnx: bool = False) -> None:
         """Write the folder that `adame export` writes, with `model.onnx` if asked."""
@@ -156,13 +162,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
                 "trimmed text, with 'NA' as a gap. Fit on such cells, or pickle the model.",
                 stacklevel=2,
             )
-        titles = [str(name) for name in getattr(self, "feature_names_in_", ())]
-        gates = {str(name): gate for name, gate in self._gates.items()}
-        saving.save(self.ensemble_, self.schema_, self.summary_, titles, gates, Path(folder))
-        if onnx:
-            from adame.exported.onnx.writing import write_onnx
-
-            write_onnx(Path(folder).expanduser(), reading.read_inputs(self._sample, self.schema_))
+        saving.save(Path(folder), self.predictor_, self.summary_, self._typical if onnx else None)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -188,32 +188,40 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
     def _aim(self) -> AimParams:
         raise NotImplementedError
 
-    def _answer(self, X: Any, sample_domain: ArrayLike | None) -> tuple[Answers, Ints | None]:
+    def _predict(
+        self, X: Any, sample_domain: ArrayLike | None, coverage: float | None = None
+    ) -> Predicted:
         check_is_fitted(self, "alpha_")
-        (score, typed), domains = self._score(reading.checked(self, X, reset=False)), None
-        if sample_domain is not None:
-            if not self._known:
-                raise InputError(
-                    "To give sample_domain when predicting, fit with domain_known=True."
-                )
-            domains = known_domains(sample_domain, self._gates, len(typed.inputs))
-        typed.ask(self.ensemble_, self.ensemble_.gated(score, domains)[1])
-        return self.ensemble_.answer(score, domains), domains
+        scores = self._scores(reading.checked(self, X, reset=False))
+        domains = None if sample_domain is None else domain_names(sample_domain)
+        return self.predictor_.predict(scores, domains, coverage, _warn)
 
-    def _score(self, X: Any) -> tuple[Score, BatchScores]:
-        """What gives any member's scores on `X`, and where it keeps those of members."""
-        inputs: Any = AsGiven(X)
-        given = typed = BatchScores(inputs, workspace := for_one_batch(Workspace()))
-        if self._typed and self.schema_:
-            typed = BatchScores(reading.read_inputs(X, self.schema_), workspace)
-        gate = self.ensemble_.gate
+    def _predict_to_score(self, X: Any, sample_domain: ArrayLike | None) -> Any:
+        """A search passes the domains to `score` whether or not the model takes them."""
+        check_is_fitted(self, "alpha_")
+        return self.predict(X, sample_domain if self.ensemble_.told else None)
 
-        def score(member: Member) -> Floats:
-            is_own = gate and member.name == gate.member.name and not self._typed_gate
-            return (given if is_own else typed).of(member)
+    def _scores(self, X: Any) -> BatchScores:
+        """What gives any member's scores on `X`."""
+        given: Any = AsGiven(X)
+        workspace, gate = for_one_batch(Workspace()), self.ensemble_.gate
+        if not (self._typed and self.schema_):
+            return BatchScores(given, workspace)
+        parsed = reading.read_inputs(X, self.schema_)
+        if gate and not self._typed_gate:
+            return _GateApart(parsed, workspace, gate.member, BatchScores(given, workspace))
+        return BatchScores(parsed, workspace)
 
-        return score, typed
 
-    def _cover(self, X: Any, coverage: float, sample_domain: ArrayLike | None) -> NDArray[Any]:
-        answers, domains = self._answer(X, sample_domain)
-        return cover(self.summary_.calibration, coverage, answers, domains)
+class _GateApart(BatchScores):
+    """The members read parsed columns, while the caller's `domain_classifier` reads `X` itself."""
+
+    def __init__(
+        self, inputs: Inputs, workspace: Workspace, gate: Member, gate_scores: BatchScores
+    ) -> None:
+        super().__init__(inputs, workspace)
+        self._gate, self._gate_scores = gate, gate_scores
+
+    def of(self, member: Member, rows: Ints | None = None, folds: int | None = None) -> Floats:
+        scores = self._gate_scores.of if member.name == self._gate.name else super().of
+        return scores(member, rows, folds)

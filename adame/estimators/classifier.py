@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
 from adame.arrays import Bools, Floats
 from adame.data.positive import named_class
@@ -98,19 +99,30 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
 
     def predict(self, X: Any, sample_domain: ArrayLike | None = None) -> NDArray[Any]:
         """The class (n,) that serves the objective best: by default, the most likely."""
-        chosen = self._answer(X, sample_domain)[0].predicted
+        chosen = self._predict(X, sample_domain).classes
         predictions: NDArray[Any] = self.classes_[chosen]
         return predictions
 
     def predict_proba(self, X: Any, sample_domain: ArrayLike | None = None) -> Floats:
         """Probabilities (n, C), in the order of `classes_`."""
-        return self._answer(X, sample_domain)[0].probabilities
+        return self._predict(X, sample_domain).probabilities
 
     def predict_set(
         self, X: Any, coverage: float = 0.9, sample_domain: ArrayLike | None = None
     ) -> Bools:
         """(n, C) sets of `classes_` that hold the truth at this rate in every source domain."""
-        return self._cover(X, coverage, sample_domain)
+        return np.asarray(self._predict(X, sample_domain, coverage).covered)
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        sample_domain: ArrayLike | None = None,
+    ) -> float:
+        """The accuracy over all rows. Only a model with `domain_known` uses `sample_domain`."""
+        predicted = self._predict_to_score(X, sample_domain)
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def _aim(self) -> AimParams:
         names = {one: str(one) for one in self.classes_.tolist()}

@@ -1,6 +1,5 @@
 """The domains, groups and bounds that Python callers give by name, as the core's integers."""
 
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -10,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from adame.arrays import Ints
 from adame.core.mixtures import Mixtures
-from adame.data.names import listing
 from adame.errors import InputError
 
 Bounds: TypeAlias = Mapping[Any, tuple[float, float]]
@@ -33,19 +31,6 @@ def encode(values: ArrayLike, name: str, rows: int) -> tuple[NDArray[Any], Ints]
 def encode_groups(groups: ArrayLike | None, rows: int) -> Ints:
     """Each row's group (n,). With no `groups`, every row is its own."""
     return np.arange(rows) if groups is None else encode(groups, "groups", rows)[1]
-
-
-def known_domains(values: ArrayLike, gates: Mapping[Any, int], rows: int) -> Ints:
-    """Each row's gate (n,), or -1 where its domain is missing or new. One value serves all rows."""
-    column = np.asarray(values, object).ravel()
-    if len(column) not in (1, rows):
-        raise InputError(
-            f"sample_domain has {len(column)} values; give one for each of {rows} rows."
-        )
-    if new := sorted(repr(one) for one in set(column[pd.notna(column)]) if gates.get(one, -1) < 0):
-        text = f"The gate stands in for new domains, or those with no expert: {listing(new)}."
-        warnings.warn(text, stacklevel=4)
-    return np.broadcast_to([gates.get(one, -1) for one in column], rows)
 
 
 def named_mixtures(floor: float, bounds: Bounds | None, names: Sequence[Hashable]) -> Mixtures:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
 from adame.arrays import Floats
 from adame.estimators.base import AdaME
@@ -42,13 +43,24 @@ class AdaMERegressor(RegressorMixin, AdaME):  # type: ignore[misc]
         self._keep(locals())
 
     def predict(self, X: Any, sample_domain: ArrayLike | None = None) -> Floats:
-        return self._answer(X, sample_domain)[0].predicted
+        return self._predict(X, sample_domain).classes
 
     def predict_interval(
         self, X: Any, coverage: float = 0.9, sample_domain: ArrayLike | None = None
     ) -> Floats:
         """(n, 2) the ends of intervals that hold the truth at this rate in every source domain."""
-        return self._cover(X, coverage, sample_domain)
+        return np.asarray(self._predict(X, sample_domain, coverage).covered)
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        sample_domain: ArrayLike | None = None,
+    ) -> float:
+        """R² over all rows. Only a model with `domain_known` uses `sample_domain`."""
+        predicted = self._predict_to_score(X, sample_domain)
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
 
     def _aim(self) -> AimParams:
         return AimParams(loss=self.loss, domain_known=bool(self.domain_known))

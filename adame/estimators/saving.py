@@ -1,71 +1,84 @@
-"""A fitted estimator as the folder that `adame export` writes."""
+"""A fitted estimator as a predictor, and as the folder that `adame export` writes."""
 
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+from numpy.typing import NDArray
 
 from adame.data.inputs import Inputs
 from adame.data.tables.schema import Schema
 from adame.estimators.fitting import Fitted
+from adame.estimators.made_up_rows import made_up_rows
+from adame.estimators.reading import read_inputs
 from adame.evaluation.coverage import calibrate
-from adame.evaluation.figures import Figures
 from adame.evaluation.summary import held_out_figures
-from adame.exported.folder import PROFILE
-from adame.exported.profile import Profile, profile_of
-from adame.exported.writing import Sources, begin_folder, finish_folder, replacing
+from adame.exported.destination import reserved
+from adame.exported.domains import Domains, domain_names
+from adame.exported.labels import labels_of
+from adame.exported.manifest import Summary
+from adame.exported.predictor import Predictor
+from adame.exported.profile import profile_of
+from adame.exported.writing import export_model
 from adame.learners.base import Workspace
-from adame.learners.model_files import write_arrays
-from adame.methods.ensemble import Ensemble, Gate
+
+HELD_OUT = "held-out training rows"
 
 
-@dataclass(frozen=True, eq=False)
-class Summary:
-    """What a saved model says of its training rows, which the estimator does not keep."""
+def predictor_of(
+    fitted: Fitted, schema: Schema | None, classes: NDArray[Any], domains: NDArray[Any]
+) -> Predictor:
+    """`classes` and `domains` are all those of the training data, in the caller's types."""
+    partition, ensemble = fitted.context.trainer.partition, fitted.ensemble
+    gates = dict(zip(domain_names(domains), partition.clusters, strict=True))
+    return Predictor(
+        ensemble.unscored(),
+        schema,
+        partition.class_names,
+        labels_of(classes),
+        Domains(partition.domain_names, gates, required=ensemble.told),
+        calibrate(ensemble, partition),
+    )
 
-    class_names: tuple[str, ...]
-    domain_names: tuple[str, ...]
-    prior: list[float]
-    held_out: Figures
-    q: Gate | None
-    profile: Profile
-    replicate: int
-    calibration: dict[str, Any]
 
-    @classmethod
-    def of(cls, fitted: Fitted, as_q_reads: Inputs) -> Self:
-        trainer, q = fitted.context.trainer, fitted.context.q
-        partition, ensemble = trainer.partition, fitted.ensemble
-        figures = held_out_figures(ensemble, partition, trainer.aim_params)
-        assert figures is not None
-        probe = (q.member if q else ensemble.pruned().members[0]).models[0].load()
-        profile = profile_of(probe, as_q_reads if q else trainer.inputs, partition, Workspace())
-        sources = partition.class_names, partition.domain_names, partition.prior, figures
-        calibration = calibrate(ensemble, partition)
-        return cls(*sources, q and q.unscored(), profile, trainer.number, calibration)
+def summary_of(fitted: Fitted, as_q_reads: Inputs, titles: Sequence[str]) -> Summary:
+    """What a folder says of the training rows, which the estimator does not keep."""
+    trainer, q = fitted.context.trainer, fitted.context.q
+    partition, ensemble = trainer.partition, fitted.ensemble
+    figures = held_out_figures(ensemble, partition, trainer.aim_params)
+    assert figures is not None
+    inputs = as_q_reads if q else trainer.inputs
+    return Summary(
+        q=q and q.unscored(),
+        profile=profile_of(ensemble, q, inputs, partition, Workspace()),
+        prior=partition.prior,
+        errors=[figures.domains[name].error for name in partition.domain_names],
+        limits=[None] * len(partition.domain_names),
+        splits={HELD_OUT: figures},
+        delta=None,
+        provenance={"row": "adame", "method": "adame", "replicate": trainer.number},
+        titles=titles,
+    )
 
 
 def save(
-    ensemble: Ensemble,
-    schema: Schema,
-    summary: Summary,
-    titles: list[str],
-    gates: dict[str, int],
     folder: Path,
+    predictor: Predictor,
+    summary: Summary,
+    onnx_values: Mapping[str, Sequence[float]] | None,
 ) -> None:
-    names, figures = summary.domain_names, summary.held_out
-    errors = [figures.domains[name].error for name in names]
-    with replacing(folder.expanduser()) as scratch:
-        content = begin_folder(
-            scratch,
-            ensemble,
-            summary.q,
-            schema=replace(schema, domain=("domain",)),
-            class_names=summary.class_names,
-            sources=Sources(names, summary.prior, errors, [None] * len(names), gates),
-            splits={"held-out training rows": figures},
-            delta=None,
-            provenance={"row": "adame", "method": "adame", "replicate": summary.replicate},
-            calibration=summary.calibration,
-        )
-        write_arrays(scratch / PROFILE, **vars(summary.profile))
-        finish_folder(scratch, content, titles or [feature.name for feature in schema.features])
+    """With `onnx_values`, the typical values of each column, also write `model.onnx`."""
+    schema = predictor.schema
+    assert schema is not None
+    rows = None if onnx_values is None else read_inputs(made_up_rows(schema, onnx_values), schema)
+    if predictor.ensemble.told:
+        predictor = replace(predictor, schema=replace(schema, domain=("domain",)))
+    summary = replace(summary, titles=summary.titles or [column.name for column in schema.features])
+    with reserved(folder) as destination:
+        warn = partial(warnings.warn, stacklevel=5)
+        exported = export_model(destination, predictor, summary, rows, warn)
+    if exported.onnx_error:
+        raise exported.onnx_error

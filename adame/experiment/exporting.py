@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,15 +26,16 @@ from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step
 from adame.experiment.project.records import Record, lineage
 from adame.experiment.reporting.replicates import Evaluated, load_replicate, load_replicates
-from adame.exported.cascade import fit_exits
-from adame.exported.ensemble import Reader
-from adame.exported.folder import PROFILE
+from adame.exported.cascade import Exit, fit_exits
+from adame.exported.domains import Domains
+from adame.exported.labels import spelt_labels
+from adame.exported.manifest import Summary
+from adame.exported.predictor import Predictor
 from adame.exported.profile import profile_of
-from adame.exported.writing import Sources, begin_folder, finish_folder
 from adame.imports import OUTSIDE
 from adame.learners.base import Workspace
-from adame.learners.model_files import write_arrays
 from adame.learners.sharing import for_one_batch
+from adame.methods.ensemble import Ensemble
 from adame.methods.scoring import BatchScores
 
 EXIT_ROWS = 2000
@@ -67,7 +67,7 @@ def choose(project: Project, params: Params, row: str | None, replicate: int | N
     """`row` is a row's id, `recommended`, or a method, which stands for its last split."""
     replicate = params.replicates[0] if replicate is None else replicate
     if replicate not in params.replicates:
-        raise unknown_name("--replicate", str(replicate), [str(one) for one in params.replicates])
+        raise unknown_name("--replicate", str(replicate), list(map(str, params.replicates)))
     fresh_inputs(project, replace(params, replicates=(replicate,)), Step("report"))
     outputs = Outputs(project, replicate)
     evaluated = load_replicate(outputs.folder("evaluate"))
@@ -90,37 +90,51 @@ def choose(project: Project, params: Params, row: str | None, replicate: int | N
     return Chosen(params, outputs, evaluated, records, method, split, warning or None)
 
 
-def write_model(chosen: Chosen, folder: Path, warn: Callable[[str], None]) -> dict[str, Any]:
-    """Fill `folder` with all that predicting needs, and return its manifest."""
-    outputs, params = chosen.outputs, chosen.params
-    for record in (one for one in chosen.records if one.stage != "download"):
+def model_of(chosen: Chosen, warn: Callable[[str], None]) -> tuple[Predictor, Summary]:
+    """All that the row's folder is written from."""
+    outputs, data = chosen.outputs, chosen.params.data
+    for record in (record for record in chosen.records if record.stage != "download"):
         if edited := [name for name in changed_code(record) if name.startswith(OUTSIDE)]:
             file = edited[0].removeprefix(OUTSIDE)
             raise InputError(f"{file} has changed since {record.step.name} ran. Run `adame run`.")
-    schema, evaluation = schema_of(outputs.inputs, params.data.columns), chosen.evaluated.evaluation
-    ensemble = outputs.ensembles[chosen.method]
-    content = begin_folder(
-        folder,
-        ensemble,
-        outputs.q,
-        schema=replace(schema, domain=params.data.domain_columns),
-        class_names=outputs.partition.class_names,
-        sources=_sources(chosen),
-        splits=evaluation.methods[chosen.method].splits,
-        delta=evaluation.delta,
-        provenance=_provenance(chosen),
-        calibration=calibrate(ensemble, outputs.partition),
-    )
+    partition, evaluation = outputs.partition, chosen.evaluated.evaluation
+    ensemble, names = outputs.ensembles[chosen.method], partition.class_names
+    schema = schema_of(outputs.inputs, data.columns)
+    schema = replace(schema, domain=data.domain_columns if ensemble.told else ())
+    workspace = for_one_batch(Workspace(cache=outputs.project.cache / "inputs"))
     try:
-        _sample_inputs(outputs, folder, content)
+        exits = _exits(ensemble.pruned(), outputs, workspace)
+        profile = profile_of(ensemble, outputs.q, outputs.inputs, partition, workspace)
     except UnreadableImageError as error:
+        exits, profile = (), None
         warn(
             f"{error.name} cannot be read, so this model will not be faster with --fast, and "
             "cannot tell unfamiliar inputs. Export where the images are to get both."
         )
-    optional = [name for name in (schema.id, *content["schema"]["domain"]) if name]
-    titles = _titles(chosen, [*(feature.name for feature in schema.features), *optional])
-    return finish_folder(folder, content, titles)
+    gates = dict(zip(evaluation.domain_names, partition.clusters, strict=True))
+    predictor = Predictor(
+        ensemble,
+        schema,
+        names,
+        spelt_labels(names),
+        Domains(partition.domain_names, gates, required=ensemble.told),
+        calibrate(ensemble, partition),
+        exits,
+    )
+    columns = (*(feature.name for feature in schema.features), schema.id, *schema.domain)
+    errors, limits = _errors_and_limits(chosen)
+    summary = Summary(
+        q=outputs.q,
+        profile=profile,
+        prior=partition.prior,
+        errors=errors,
+        limits=limits,
+        splits=evaluation.methods[chosen.method].splits,
+        delta=evaluation.delta,
+        provenance=_provenance(chosen),
+        titles=_titles(chosen, [name for name in columns if name]),
+    )
+    return predictor, summary
 
 
 def _titles(chosen: Chosen, names: list[str]) -> list[str]:
@@ -136,20 +150,23 @@ def _titles(chosen: Chosen, names: list[str]) -> list[str]:
     return names
 
 
-def _sources(chosen: Chosen) -> Sources:
+def _errors_and_limits(chosen: Chosen) -> tuple[list[float | None], list[float | None]]:
+    """Of each domain that has a gate, which may stand for several of the data's."""
     partition, evaluation = chosen.outputs.partition, chosen.evaluated.evaluation
     errors, limits, power = [], [], 1 if partition.class_names else 2
     if chosen.split == UNSEEN:  # its figures are not of this model's sources
         chosen = replace(chosen, split=evaluation.split_names[-1])
     for name in partition.domain_names:
-        own = [one for d, one in chosen.figures.domains.items() if evaluation.experts[d] == name]
-        rows, known = sum(one.n for one in own), [one.limit for one in own if one.limit is not None]
-        total = sum(one.n * one.error**power for one in own)
+        parts = [
+            part for d, part in chosen.figures.domains.items() if evaluation.experts[d] == name
+        ]
+        rows = sum(part.n for part in parts)
+        total = sum(part.n * part.error**power for part in parts)
         errors.append((total / rows) ** (1 / power) if rows else None)
+        known = [part.limit for part in parts if part.limit is not None]
         of_errors = chosen.figures.measure == "error"  # no other limit adds up over a mixture
-        limits.append(max(known) if of_errors and known and len(known) == len(own) else None)
-    gates = dict(zip(evaluation.domain_names, partition.clusters, strict=True))
-    return Sources(partition.domain_names, partition.prior, errors, limits, gates)
+        limits.append(max(known) if of_errors and known and len(known) == len(parts) else None)
+    return errors, limits
 
 
 def _provenance(chosen: Chosen) -> dict[str, Any]:
@@ -165,22 +182,16 @@ def _provenance(chosen: Chosen) -> dict[str, Any]:
         "data_hash": record.data_hash,
         "params_hash": record.params_hash,
         "code_hash": record.code_hash,
-        "records": [asdict(one) for one in chosen.records],
+        "records": [asdict(earlier) for earlier in chosen.records],
     }
 
 
-def _sample_inputs(outputs: Outputs, folder: Path, content: dict[str, Any]) -> None:
-    """Run the copied models on some inputs, to place the exits and to profile the sources."""
-    inputs, partition = outputs.inputs, outputs.partition
-    workspace = for_one_batch(Workspace(cache=outputs.project.cache / "inputs"))
-    reader = Reader(folder)
-    ensemble = reader.ensemble(content["ensemble"])
+def _exits(ensemble: Ensemble, outputs: Outputs, workspace: Workspace) -> tuple[Exit, ...]:
+    """Where `--fast` lets an input leave. A margin between logits needs a plain decision."""
+    is_plain = not ensemble.told and all(part is None for part in vars(ensemble.rule).values())
+    if not is_plain or ensemble.networks == 1:
+        return ()
     # Models are surer of the rows that they learnt from, so these only make up a shortfall.
-    shuffled = np.random.default_rng(0).permutation
+    partition, shuffled = outputs.partition, np.random.default_rng(0).permutation
     rows = np.append(shuffled(partition.eval_rows), shuffled(partition.train_rows))[:EXIT_ROWS]
-    plain = not ensemble.told and all(part is None for part in vars(ensemble.rule).values())
-    if plain and content["evaluation"]["networks"] > 1:  # the margins are between logits
-        exits = fit_exits(ensemble, BatchScores(inputs, workspace), np.sort(rows))
-        content["exits"] = [asdict(step) for step in exits]
-    profile = profile_of(reader.probe(content["sources"]), inputs, partition, workspace)
-    write_arrays(folder / PROFILE, **vars(profile))
+    return tuple(fit_exits(ensemble, BatchScores(outputs.inputs, workspace), np.sort(rows)))

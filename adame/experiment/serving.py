@@ -11,10 +11,16 @@ from typing import Any
 import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.protos.databricks_pb2 import BAD_REQUEST
+from mlflow.pyfunc import scoring_server
 
 from adame.data.names import column_key
 from adame.errors import InputError
 from adame.exported.model import Model, load
+from adame.exported.records import check_records
+
+_SERVED: set[tuple[str, ...]] = set()
+"""The columns of each model that this process has loaded."""
+_parse_request = scoring_server.infer_and_parse_data
 
 
 class BadRequestError(MlflowException, InputError):  # type: ignore[misc]
@@ -32,8 +38,12 @@ class Served:
 
     def predict(self, frame: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         """`frame` has the signature's columns."""
+        columns = self.model.schema.columns
+        features = frame.iloc[:, : len(columns)]
+        if len(columns) > 1 and (empty := features.isna().all(axis=1).to_numpy()).any():
+            raise BadRequestError(f"Record {empty.argmax() + 1} has no value. Leave it out.")
         # `Model` reads a text as the path of an image, and a request must not open our files.
-        images = {column_key(one.name) for one in self.model.schema.columns if one.type == "image"}
+        images = {column_key(column.name) for column in columns if column.type == "image"}
         images |= {"image"} if self.model.schema.kind == "image" else set()
         sent = frame.loc[:, [column_key(str(name)) in images for name in frame]]
         if not all(isinstance(cell, bytes | bytearray) for cell in sent.to_numpy().flat):
@@ -45,5 +55,24 @@ class Served:
                 raise BadRequestError(str(error)) from None
 
 
+def _parse_checked(data: dict[str, Any], schema: Any = None) -> Any:
+    """MLflow's parser of a JSON request, behind a check of the records for one of our models.
+
+    MLflow merges the records into a data frame and drops its unknown columns before a model sees
+    it. A misspelt key has by then become a missing value, and MLflow offers no earlier hook.
+    """
+    required = schema.required_input_names() if schema and schema.has_input_names() else ()
+    if tuple(column_key(str(name)) for name in required) in _SERVED:
+        try:
+            for records in data.values():
+                check_records(records, set(schema.input_names()).__contains__, required)
+        except InputError as error:
+            raise BadRequestError(str(error)) from None
+    return _parse_request(data, schema)
+
+
 def _load_pyfunc(path: str) -> Served:
-    return Served(load(path, trust_code=os.environ.get("ADAME_TRUST_CODE") == "1"))
+    model = load(path, trust_code=os.environ.get("ADAME_TRUST_CODE") == "1")
+    _SERVED.add(tuple(column_key(column.name) for column in model.schema.columns))
+    scoring_server.infer_and_parse_data = _parse_checked
+    return Served(model)

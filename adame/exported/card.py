@@ -1,11 +1,15 @@
 """The model card: an exported model's manifest, as a page of Markdown."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from adame.data.splits.splitting import UNSEEN
 from adame.evaluation.display import NONE, SMOKE, covered, plus_minus, title, upper_limit
 from adame.evaluation.markdown import escaped, grid
+from adame.exported.folder import MLMODEL, model_files
+from adame.storage import read_json
 
 _INPUTS = {
     "image": "Images: a folder, a ZIP archive, one file, or a table with the column",
@@ -17,13 +21,42 @@ _TOLD = (
     "An input names its source in {}, or `--domain` does. Otherwise the gate guesses it, and "
     "the figures below do not hold: they were measured with every source given."
 )
+_REQUIRED = (
+    "An input must name its source in {}, or `--domain` must. Where that is empty or new, the gate "
+    "guesses it, and the figures below do not hold: they were measured with every source given."
+)
+_KEPT = {
+    ("linear", "lightgbm", "trees", "forest", "mlp", "stumps", "whole-row"): (
+        "For a table: the names of categories that three or more training groups have, and "
+        "each column's means, spreads or cut points. A cut point can be one row's value."
+    ),
+    ("tfidf", "whole-row"): "Words and runs of letters that three or more training groups have.",
+    ("network",): (
+        "A network's weights, and for texts its vocabulary. Weights can reveal something of the "
+        "examples that they were trained on."
+    ),
+    ("hog", "patches", "frozen"): (
+        "With a kernel, the features of some single training examples, as its landmarks. They "
+        "describe those examples closely."
+    ),
+    ("patches",): "Small patches of training images, as filters.",
+    ("sklearn", "custom"): (
+        "All that your own estimator or learner stores, which AdaME does not check. Nearest "
+        "neighbours and support vector machines store whole rows."
+    ),
+}
+"""What the models of each format keep of their training data."""
 
 
-def model_card(manifest: Mapping[str, Any], titles: Sequence[str], kinds: Sequence[str]) -> str:
-    """`titles` are a table's columns as a request spells them, and `kinds` the members' models."""
+def model_card(folder: Path, manifest: Mapping[str, Any]) -> str:
+    """It follows from the folder alone, so that a card which differs from it has been edited."""
+    signature = json.loads((folder / MLMODEL).read_bytes())["signature"]
+    titles = [column["name"] for column in json.loads(signature["inputs"])]
+    kinds = [_kind(folder, member) for member in manifest["ensemble"]["members"]]
     source, evaluation = manifest["provenance"], manifest["evaluation"]
     origin = f"the recipe {escaped(source['recipe'])}" if "recipe" in source else "an estimator"
     classes, told = _names(manifest["class_names"]), _names(manifest["schema"]["domain"])
+    needs_domain = _REQUIRED if manifest["sources"]["required"] else _TOLD
     weighs = bool(manifest["ensemble"]["rule"])
     lines = [
         f"# {escaped(source['method'])}, from {origin}",
@@ -35,13 +68,37 @@ def model_card(manifest: Mapping[str, Any], titles: Sequence[str], kinds: Sequen
         _inputs(manifest["schema"], titles),
         f"Classes: {classes}.{_DECIDED * weighs}" if classes else "It predicts a number.",
         f"Sources: {_names(manifest['sources']['names'])}. "
-        + (_TOLD.format(told) if told else "An input needs no source or label."),
+        + (needs_domain.format(told) if told else "An input needs no source or label."),
     ]
     if names := manifest["code"]["names"]:
         lines.append(f"It runs outside code, and so needs `--trust-code`: {_names(names)}.")
     for split, figures in evaluation["splits"].items():
         lines += _errors(split, figures, evaluation["delta"])
-    return "\n\n".join([*lines, *_weights(manifest, kinds), *_provenance(manifest)]) + "\n"
+    lines += [*_weights(manifest, kinds), *_kept(manifest["kinds"]), *_provenance(manifest)]
+    return "\n\n".join(lines) + "\n"
+
+
+def _kind(folder: Path, member: Mapping[str, Any]) -> str:
+    """The format of the member's innermost model, since one model can wrap another."""
+    with model_files(folder, member["models"][0]) as files:
+        innermost = max(files.rglob("model.json"), key=lambda file: len(file.parts))
+        return str(read_json(innermost)["model"])
+
+
+def _kept(kinds: Sequence[str]) -> list[str]:
+    if not kinds:
+        return []
+    always = (
+        "The names of the columns, classes and sources, and the figures above.",
+        "Each source's mean features, for `adame mixture`. The sizes of some errors on training "
+        "examples, with no input beside them, for sets and intervals.",
+    )
+    kept = [*always, *(text for formats, text in _KEPT.items() if set(formats) & set(kinds))]
+    return [
+        "## What it keeps of the training data",
+        "\n".join(f"- {text}" for text in kept),
+        "It was not trained with differential privacy. The folder holds no path or user name.",
+    ]
 
 
 def _inputs(schema: Mapping[str, Any], titles: Sequence[str]) -> str:

@@ -42,7 +42,7 @@ def reading(folder: Path, manifest: Mapping[str, Any], trusted: bool) -> Iterato
         names = {file.relative_to(CODE).as_posix(): folder / file for file in files}
         return [name for name in names if current(OUTSIDE + name) != names[name].read_bytes()]
 
-    if names := manifest.get("code", {}).get("names"):
+    if names := manifest["code"]["names"]:
         check(", ".join(names))
         if differing():
             outside.use_folder(folder / CODE, first=True)

@@ -78,7 +78,7 @@ class Reader:
             self._models[number] = Kept.of(self._sharing(number))
         models = [self._models[number] for number in entry["models"]]
         member = Member.unscored(entry["name"], models, entry["clip"], entry["outputs"])
-        return replace(member, view=entry.get("view"))
+        return replace(member, view=entry["view"])
 
     def probe(self, sources: Mapping[str, Any]) -> Model:
         """The model whose features profile the sources: Q's first, or else a member's."""

@@ -12,7 +12,7 @@ from typing import Any
 from adame.errors import InputError
 from adame.hashing import digest, digest_file, digest_files
 from adame.migrations import upgrade
-from adame.storage import read_as_stored, write_json, write_zip
+from adame.storage import read_as_stored, read_json, write_json, write_zip
 
 MANIFEST = "manifest.json"
 MODELS = "models"
@@ -25,16 +25,16 @@ CODE = "code"
 """Holds the source of the outside code that the models need, if any."""
 PROFILE = "sources.safetensors"
 CARD = "README.md"
+NEW_CARD = "README.new.md"
+"""Holds the card if the user has edited `CARD`."""
+WRITTEN = "checksums.json"
+"""Lists the files that the manifest does not, so that a later export knows what it may replace."""
+MLMODEL = "MLmodel"
 ONNX = "model.onnx"
 TOKENIZERS = ("tokenizer.json", *(f"tokenizer_{number}.json" for number in range(2, 100)))
 WHEELS = "wheels"
-_FOR_MLFLOW = ("MLmodel", "conda.yaml", "python_env.yaml", "requirements.txt", WHEELS)
-NAMES = frozenset(
-    (MANIFEST, MODELS, PACKED, ASSETS, CODE, PROFILE, CARD, ONNX, ".gitattributes", *_FOR_MLFLOW)
-).union(TOKENIZERS)
-"""All that an export puts at the top of its folder."""
 _PACKED_BYTES = 64 << 20
-_FIX = "Copy or export the model again."
+_FIX = "Copy the model again, or export it again to a new folder."
 
 
 def is_model_folder(path: Path) -> bool:
@@ -42,6 +42,11 @@ def is_model_folder(path: Path) -> bool:
     # `Path.exists` raises on a name that is too long, and `path` may be any argument.
     own = (path / name for name in (MANIFEST, MODELS, PACKED, PROFILE))
     return sum(map(os.path.exists, own)) > 1
+
+
+def stored_kinds(folder: Path) -> list[str]:
+    """The formats of the models in `folder`, before they are packed."""
+    return sorted({read_json(file)["model"] for file in (folder / MODELS).rglob("model.json")})
 
 
 def pack_models(folder: Path) -> None:

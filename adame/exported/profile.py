@@ -17,6 +17,7 @@ from adame.data.inputs import Inputs
 from adame.data.splits.partition import Partition
 from adame.learners.base import Model, Workspace
 from adame.learners.tabular.tree_model import TreeModel
+from adame.methods.ensemble import Ensemble, Gate
 
 _WIDTH = 128
 _DOMAIN_ROWS = 600
@@ -68,8 +69,11 @@ class Profile:
         return cls(whitening, means, np.array([len(rows) for rows in own]), distances)
 
 
-def profile_of(model: Model, inputs: Inputs, partition: Partition, workspace: Workspace) -> Profile:
-    """Of some training rows of each domain, as the first fold's `model` sees them."""
+def profile_of(
+    ensemble: Ensemble, q: Gate | None, inputs: Inputs, partition: Partition, workspace: Workspace
+) -> Profile:
+    """Of some training rows of each domain, as Q's first model, or else a member's, sees them."""
+    model = (q.member if q else ensemble.pruned().members[0]).models[0].load()
     # A network's features differ on the rows that it learnt from. A table's columns do not.
     rows = partition.fit_rows if inputs.kind == "table" else partition.rows_scored(0)
     rows = np.random.default_rng(0).permutation(rows)

@@ -12,7 +12,14 @@ from adame.storage import read_json, write_zip
 
 _ALWAYS = (
     *("filelock", "joblib", "numpy", "pandas", "safetensors", "scipy", "threadpoolctl"),
-    *("chardet", "openpyxl", "pillow", "pyarrow", "python-calamine"),  # to read the inputs
+    *(
+        "chardet",
+        "duckdb",
+        "openpyxl",
+        "pillow",
+        "pyarrow",
+        "python-calamine",
+    ),  # to read the inputs
     *("rich", "typer"),  # for `adame predict`
 )
 _FOR_FORMAT = {

@@ -2,121 +2,81 @@
 
 import json
 import platform
-import shutil
-import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from adame.data.tables.schema import Schema
+from adame.data.inputs import Inputs
 from adame.errors import InputError
-from adame.evaluation.figures import Figures
 from adame.exported import wheel
 from adame.exported.card import model_card
 from adame.exported.code import carry_code
+from adame.exported.destination import Destination
 from adame.exported.ensemble import Writer
 from adame.exported.folder import (
     CARD,
-    MODELS,
-    NAMES,
+    MLMODEL,
+    PROFILE,
     WHEELS,
-    is_model_folder,
     pack_models,
     read_manifest,
+    stored_kinds,
     write_manifest,
 )
-from adame.exported.model import output_columns
-from adame.methods.ensemble import Ensemble, Gate
-from adame.storage import read_json, swap_in
+from adame.exported.manifest import Summary, manifest_of, output_columns
+from adame.exported.predictor import Predictor
+from adame.learners.model_files import write_arrays
+
+_MLFLOW_TYPES = {str: "string", bool: "boolean", int: "long", float: "double"}
 
 
 @dataclass(frozen=True)
-class Sources:
-    """The domains that Q tells apart. Each may stand for a cluster of the data's own."""
-
-    names: Sequence[str]
-    prior: Sequence[float]
-    errors: Sequence[float | None]
-    limits: Sequence[float | None]
-    gates: Mapping[str, int]
-    """The place in `names` of each of the data's own domains."""
+class Exported:
+    manifest: dict[str, Any]
+    onnx_gap: float | None = None
+    """The most that an answer of `model.onnx` differed from the folder's."""
+    onnx_error: InputError | None = None
+    """Why the folder, which is otherwise whole, has no `model.onnx`."""
 
 
-@contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yield an empty folder that takes `target`'s place if the block succeeds."""
-    target = target.resolve()
-    if target.exists():
-        names = {path.name for path in target.iterdir()} if target.is_dir() else {target.name}
-        if names and not (is_model_folder(target) and names <= NAMES):
-            raise InputError(
-                f"{target} holds files that are no part of an exported model. Name a new folder."
-            )
-    scratch = target.with_name(f".partial-{uuid.uuid4().hex[:8]}")
-    try:
-        scratch.mkdir(parents=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}. Name another folder.") from None
-    try:
-        yield scratch
-        swap_in(scratch, target)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+def export_model(
+    destination: Destination,
+    predictor: Predictor,
+    summary: Summary,
+    onnx_inputs: Inputs | None,
+    warn: Callable[[str], None],
+) -> Exported:
+    """Write the folder and put it in place. Given `onnx_inputs` to check on, add ONNX."""
+    exported = Exported(write_folder(destination.draft, predictor, summary))
+    if onnx_inputs is not None:
+        from adame.exported.onnx.writing import write_onnx
+
+        try:
+            exported = Exported(exported.manifest, write_onnx(destination.draft, onnx_inputs))
+        except InputError as error:
+            exported = Exported(exported.manifest, onnx_error=error)
+    destination.put_in_place(warn)
+    return exported
 
 
-def begin_folder(
-    folder: Path,
-    ensemble: Ensemble,
-    q: Gate | None,
-    *,
-    schema: Schema,
-    class_names: Sequence[str],
-    sources: Sources,
-    splits: Mapping[str, Figures],
-    delta: float | None,
-    provenance: Mapping[str, Any],
-    calibration: Mapping[str, Any],
-) -> dict[str, Any]:
-    """Copy the models in, and give the manifest's content for `finish_folder`."""
-    writer, figures = Writer(folder), {name: asdict(one) for name, one in splits.items()}
-    return {
-        "schema": replace(schema, domain=schema.domain * ensemble.told).as_json(),
-        "class_names": class_names,
-        "ensemble": writer.ensemble(ensemble),
-        "sources": {"q": writer.gate(q), **asdict(sources)},
-        "evaluation": {"delta": delta, "networks": ensemble.networks, "splits": figures},
-        "provenance": provenance,
-        "exits": [],
-        "calibration": calibration,
-    }
-
-
-def finish_folder(
-    folder: Path, content: Mapping[str, Any], titles: Sequence[str]
-) -> dict[str, Any]:
-    """Add the manifest, the card, our wheel and MLflow's files, and return the manifest.
-
-    `titles` are a table's features, then any id and domain columns, as the training data spells
-    them: MLflow minds their case.
-    """
-    code = carry_code(folder)
+def write_folder(folder: Path, predictor: Predictor, summary: Summary) -> dict[str, Any]:
+    """Fill the empty `folder` with the models, the manifest, the card and MLflow's files."""
+    content = manifest_of(predictor, summary, Writer(folder))
+    if summary.profile:
+        write_arrays(folder / PROFILE, **vars(summary.profile))
+    code, kinds = carry_code(folder), stored_kinds(folder)
     versions = wheel.installed([*wheel.libraries(folder), "mlflow-skinny"]) | code["libraries"]
-    firsts = (folder / MODELS / str(one["models"][0]) for one in content["ensemble"]["members"])
-    inmost = (max(one.rglob("model.json"), key=lambda file: len(file.parts)) for one in firsts)
-    kinds = [read_json(file)["model"] for file in inmost]  # a told model wraps its learner's
     if not code["names"]:  # outside code may read its files long after it is loaded
         pack_models(folder)
-    write_manifest(folder, {"release": wheel.release(), **content, "code": code})
+    write_manifest(folder, {"release": wheel.release(), **content, "code": code, "kinds": kinds})
     manifest = read_manifest(folder)
     pins = [f"{name}=={version}\n" for name, version in sorted(versions.items())]
     pins.append(f"./{WHEELS}/{wheel.write_wheel(folder / WHEELS).name}\n")
     files = {
-        CARD: model_card(manifest, titles, kinds),
         # Git on Windows would change line endings, and with them the files' hashes.
         ".gitattributes": "* -text\n",
-        "MLmodel": json.dumps(_mlmodel(manifest, titles), indent=2) + "\n",  # JSON is YAML
+        MLMODEL: json.dumps(_mlmodel(manifest, summary.titles), indent=2) + "\n",  # JSON is YAML
         "requirements.txt": "".join(pins),
         "python_env.yaml": f"python: {platform.python_version()}\nbuild_dependencies: [pip]\n"
         "dependencies: [-r requirements.txt]\n",
@@ -125,6 +85,7 @@ def finish_folder(
     }
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
+    (folder / CARD).write_text(model_card(folder, manifest), encoding="utf-8")
     return manifest
 
 
@@ -132,15 +93,16 @@ def _mlmodel(manifest: Mapping[str, Any], titles: Sequence[str]) -> dict[str, An
     """MLflow's documented format. A table's cells have the type `any`, for our reader to parse.
 
     MLflow would refuse a column of integers as `double`, and turn a null `string` into "None".
+    It minds the case of a column's name, and so gets the `titles`.
     """
-    schema = manifest["schema"]
-    types = ("binary" if one["type"] == "image" else "any" for one in schema["features"])
+    schema, labels = manifest["schema"], manifest["labels"]
+    types = ("binary" if feature["type"] == "image" else "any" for feature in schema["features"])
     inputs, optional = dict(zip(titles, types, strict=False)), titles[len(schema["features"]) :]
     if schema["kind"] != "table":
         inputs = {schema["column"]: "binary" if schema["kind"] == "image" else "string"}
     prediction, *numbers = output_columns(manifest)
     outputs = {
-        prediction: "string" if manifest["class_names"] else "double",
+        prediction: _MLFLOW_TYPES[type(labels[0])] if labels else "double",
         **dict.fromkeys(numbers, "double"),
     }
     flavor = {

@@ -11,6 +11,8 @@ test fixture. Files that lie beside a versioned one, such as weights, share its 
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from adame.migrations.manifests import manifest_to_4
+
 Content: TypeAlias = dict[str, Any]
 Step: TypeAlias = Callable[[Content], Content]
 
@@ -26,7 +28,7 @@ STEPS: dict[str, tuple[Step, ...]] = {
     "partition.json": (unchanged,),
     "members.json": (unchanged, unchanged),
     "ensembles.json": (unchanged, unchanged, unchanged),
-    "manifest.json": (unchanged, unchanged, unchanged),
+    "manifest.json": (unchanged, unchanged, manifest_to_4),
     "columns.json": (unchanged,),
 }
 """By file name. The first step goes from version 1 to 2. A file that is not listed is at 1."""

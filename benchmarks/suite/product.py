@@ -25,16 +25,16 @@ def fit(train: pd.DataFrame, setting: str, **params: Any) -> Model:
     inputs, domains = features(train, "plain"), train["domain"]
     model.fit(inputs, train["label"], sample_domain=domains, groups=train["group"])
 
-    # Classes, probabilities and sets come from one pass over the same rows, which is made once.
-    answer = model._answer
-    answers: dict[tuple[int, ...], Any] = {}
+    # Classes and probabilities come from one pass over the same rows, which is made once.
+    predict = model._predict
+    answers: dict[tuple[Any, ...], Any] = {}
 
-    def once(X: pd.DataFrame, told: Any) -> Any:
-        if (key := tuple(X.index)) not in answers:
-            answers[key] = answer(X, told)
+    def once(X: pd.DataFrame, told: Any, coverage: float | None = None) -> Any:
+        if (key := (*X.index, coverage)) not in answers:
+            answers[key] = predict(X, told, coverage)
         return answers[key]
 
-    model._answer = once
+    model._predict = once
 
     def ask(method: str, inputs: pd.DataFrame, **arguments: float) -> Any:
         told = {"sample_domain": inputs["domain"]} if setting == "told" else {}

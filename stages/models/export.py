@@ -1,5 +1,6 @@
 """`adame export`: one row's model, as a folder that stands alone."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,13 +8,14 @@ import typer
 
 from adame.errors import InputError
 from adame.evaluation.display import SMOKE, plus_minus, title, upper_limit, visible
-from adame.experiment.exporting import Chosen, choose, write_model
+from adame.experiment.exporting import Chosen, choose, model_of
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.paths import Project, check_kept
 from adame.experiment.tracking.model_logging import log_model
 from adame.experiment.tracking.store import Store, StoreError
-from adame.exported.folder import CARD, ONNX
-from adame.exported.writing import replacing
+from adame.exported.destination import reserved
+from adame.exported.folder import CARD, NEW_CARD, ONNX
+from adame.exported.writing import Exported, export_model
 
 from ..running.terminal import err, say, warn
 
@@ -46,30 +48,37 @@ def export(
     if register is not None and (not register.strip() or {"/", ":"} & set(register)):
         raise InputError(f"--register is {register!r}. Give a name with no / and no : in it.")
 
+    folder = folder.expanduser()
     check_kept(folder)
     project = Project.here()
     store = Store(project) if log else None
     chosen = choose(project, read_params(project.params_file), row, replicate)
-    with err().status("Exporting"), replacing(folder) as scratch:
-        manifest = write_model(chosen, scratch, warn)
-    figures = chosen.figures
-    say(f"Exported {chosen.row} to {folder}. Its card is {folder / CARD}.")
+    # The folder stays reserved until it is logged, or another export could take its place.
+    with reserved(folder) as destination:
+        with err().status("Exporting"):
+            predictor, summary = model_of(chosen, warn)
+            onnx_inputs = chosen.outputs.inputs if onnx else None
+            exported = export_model(destination, predictor, summary, onnx_inputs, warn)
+        _show(chosen, exported, folder)
+        if store is not None:
+            _log(store, chosen, exported.manifest, folder, register)
+    if exported.onnx_error:
+        raise exported.onnx_error
+
+
+def _show(chosen: Chosen, exported: Exported, folder: Path) -> None:
+    figures, card = chosen.figures, NEW_CARD if (folder / NEW_CARD).exists() else CARD
+    say(f"Exported {chosen.row} to {folder}. Its card is {folder / card}.")
     lead = f"{title(figures.measure)} {plus_minus(figures.lead)}"
     say(f"Worst-domain {lead}; certificate {upper_limit(figures.certificate)}.")
     if chosen.warning:
         warn(visible(chosen.warning))
     if chosen.params.smoke:
         warn(f"{SMOKE}.")
-    try:
-        if onnx:
-            from adame.exported.onnx.writing import write_onnx
-
-            with err().status("Converting to ONNX"):
-                gap = write_onnx(folder, chosen.outputs.inputs)
-            say(f"Wrote {folder / ONNX}. On a sample of rows, it is within {gap:.1g} of `predict`.")
-    finally:
-        if store is not None:
-            _log(store, chosen, manifest, folder, register)
+    if (gap := exported.onnx_gap) is not None:
+        say(f"Wrote {folder / ONNX}. On a sample of rows, it is within {gap:.1g} of `predict`.")
+    serve = f"mlflow models serve -m {shlex.quote(str(folder))} --env-manager local --port 5001"
+    say(f"To serve it: MLFLOW_DISABLE_TELEMETRY=true {serve}")
 
 
 def _log(store: Store, chosen: Chosen, manifest: Any, folder: Path, register: str | None) -> None:

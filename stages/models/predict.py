@@ -13,6 +13,8 @@ from adame.errors import InputError
 
 from ..running.terminal import err, note, warn
 
+_SETS = ("set", "low", "high")
+
 ModelArgument = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A folder that `adame export` wrote.")
 ]
@@ -33,7 +35,8 @@ def predict(
     model: ModelArgument,
     inputs: InputArgument,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE.csv", help="Where to write. Default: stdout.")
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="New, or earlier predictions. Default: stdout."),
     ] = None,
     fast: Annotated[
         bool, typer.Option("--fast", help="Stop early on each input whose class is clear.")
@@ -59,7 +62,7 @@ def predict(
     if out == Path("-"):
         out = None
     if out is not None:
-        _check_target(out, inputs, model)
+        _check_target(out, inputs)
 
     from adame.data.tables.formula_guard import safe_cell
     from adame.exported.model import load
@@ -77,7 +80,7 @@ def predict(
     count = 0
     with _opened(out) as file, err().status("Predicting") as status:
         for part in loaded.stream(inputs, domain):
-            frame = loaded.as_frame(part).reset_index(allow_duplicates=True)
+            frame = loaded.as_frame(part, loaded.class_names).reset_index(allow_duplicates=True)
             columns = [
                 cells.round(8).tolist()
                 if cells.dtype.kind == "f"
@@ -94,7 +97,7 @@ def predict(
         note(f"Wrote {count:,} predictions to {out}.")
 
 
-def _check_target(out: Path, inputs: Path, model: Path) -> None:
+def _check_target(out: Path, inputs: Path) -> None:
     from adame.experiment.project.paths import check_kept
 
     check_kept(out)
@@ -104,8 +107,25 @@ def _check_target(out: Path, inputs: Path, model: Path) -> None:
         raise InputError(f"--out is the input {inputs}, which would be lost. Name another file.")
     if out.suffix.lower() in (".xlsx", ".parquet", ".json", ".tsv"):
         raise InputError(f"--out is {out}, but predictions are written as CSV. End it in .csv.")
-    if out.exists() and out.suffix != ".csv" and out.resolve().is_relative_to(model.resolve()):
-        raise InputError(f"--out is {out}, a part of the model, which would be lost. Name another.")
+    if out.is_file() and not _holds_predictions(out):
+        raise InputError(
+            f"--out is {out}, which holds something other than earlier predictions, and would be "
+            "lost. Name another file."
+        )
+
+
+def _holds_predictions(file: Path) -> bool:
+    """Whether it is empty, or has just the columns that this command writes."""
+    with file.open(encoding="utf-8", errors="replace", newline="") as text:
+        header = next(csv.reader([text.readline(csv.field_size_limit())]), [])
+    if not header:
+        return file.stat().st_size == 0
+    answers = header[2:] if header[1:2] == ["prediction"] else header[3:]  # an id may lie between
+    return (
+        header[0] == "input"
+        and "prediction" in header[1:3]
+        and all(name.startswith(("probability_", "gate_")) or name in _SETS for name in answers)
+    )
 
 
 @contextmanager

@@ -193,6 +193,7 @@ def test_the_scorer_takes_the_worst_of_a_loss_too():
     assert score == pytest.approx(-log_loss(y[small], model.predict_proba(X[small])))
 
 
+@pytest.mark.filterwarnings("ignore:The gate stands in")
 def test_the_scorer_gives_the_domain_to_a_model_that_takes_it():
     X, sites = np.random.default_rng(0).normal(size=(200, 2)), np.arange(200) % 2
     y = (X[:, 0] > 0) == sites  # opposite rules, on rows that look alike
@@ -205,9 +206,10 @@ def test_the_scorer_gives_the_domain_to_a_model_that_takes_it():
         for one in (model, model[-1], search):
             assert scorer(one, X, y, sample_domain=sites) > 0.9
             assert ranking(one, X, y, sample_domain=sites) > 0.9
-        wrapped = CalibratedClassifierCV(model[-1], cv=2).fit(X, y, sample_domain=sites)
-        assert scorer(wrapped, X, y, sample_domain=sites) < 0.7
-        assert worst_domain_score(y, model.predict(X), sites) < 0.7
+        assert GridSearchCV(model[-1], {}, cv=2).fit(X, y, sample_domain=sites).best_score_ > 0.9
+        with pytest.raises(InputError, match="no domain was given"):  # it passes none on
+            CalibratedClassifierCV(model[-1], cv=2).fit(X, y, sample_domain=sites)
+        assert worst_domain_score(y, model.predict(X, sample_domain=""), sites) < 0.7
 
 
 def test_the_scorer_says_how_to_turn_routing_on():

@@ -124,9 +124,9 @@ def test_a_known_domain_reaches_the_estimator_the_folder_the_command_and_mlflow(
     model = AdaMERegressor(folds=2, domain_known=True, random_state=0).fit(X, values, sites)
     X = X[:4]
     given = ["small", "large", None, "new"]
-    with pytest.warns(UserWarning, match="new domains.*: 'new'"):
+    with pytest.warns(UserWarning, match="none given, 'new'"):
         said = model.predict(X, sample_domain=given)
-    np.testing.assert_array_equal(said[2:], model.predict(X)[2:])
+    np.testing.assert_array_equal(said[2:], model.predict(X, "")[2:])
     assert model.predict_gate(X, given)[:2].tolist() == [[0, 1], [1, 0]]
     assert np.mean(model.predict(X, "small") - model.predict(X, "large")) == pytest.approx(
         2, abs=0.6
@@ -149,7 +149,9 @@ def test_a_known_domain_reaches_the_estimator_the_folder_the_command_and_mlflow(
         served.predict(table)["prediction"],
     ):
         np.testing.assert_allclose(found, said, atol=1e-4)
-    np.testing.assert_allclose(served.predict(X)["prediction"], model.predict(X), atol=1e-4)
+    for refusing in (model.predict, load(tmp_path / "model").predict, served.predict):
+        with pytest.raises(InputError, match="no domain was given"):
+            refusing(X)
 
 
 def test_each_part_of_a_combined_domain_may_be_spelt_as_a_decimal(tmp_path):
@@ -164,10 +166,10 @@ def test_a_saved_classifier_keeps_its_rule_and_its_sets(tmp_path):
     X, values, sites = clinics()
     model = classifier(objective="worst-class").fit(X, grades(values), sites)
     model.save(tmp_path / "model")
-    frame = load(tmp_path / "model", typed=True, coverage=0.8).predict_frame(X)
+    frame = load(tmp_path / "model", coverage=0.8).predict_frame(X)
     assert (frame["prediction"] == model.predict(X)).all()
     assert (model.predict(X) != model.predict_proba(X).argmax(axis=1)).any()
-    sets = [[str(one) for one in model.classes_[own]] for own in model.predict_set(X, 0.8)]
+    sets = [model.classes_[chosen].tolist() for chosen in model.predict_set(X, 0.8)]
     assert frame["set"].map(json.loads).tolist() == sets
     for refusing in (model.predict, load(tmp_path / "model").predict):
         with pytest.raises(InputError, match="domain_known"):

@@ -63,8 +63,7 @@ def test_a_table_gives_the_same_predictions_in_every_form(seed, tmp_path):
         np.testing.assert_allclose(answer, whole, atol=1e-5)
     alone = [model.predict_proba(row) for row in frame[:12].to_dict("records")]
     np.testing.assert_allclose(np.vstack(alone), whole[:12], atol=1e-5)
-    assert model.predict(frame, typed=True).tolist() == estimator.predict(frame).tolist()
-    assert set(model.predict(frame)) == {"0", "1"}
+    assert model.predict(frame).tolist() == estimator.predict(frame).tolist()
     assert model.predict_frame(frame[::-1]).index.equals(frame.index[::-1])
 
 

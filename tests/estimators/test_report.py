@@ -91,7 +91,7 @@ def test_a_regressor_told_the_domain_reports_on_an_array_with_a_new_domain():
     X, value, ward = wards(1)
     ward = (ward == "east").astype(object).mask(X.index < 50, "new")
     report = model.report(X.to_numpy(), value, ward, name="wards")
-    with pytest.warns(UserWarning, match="new domains"):
+    with pytest.warns(UserWarning, match="gate stands in"):
         misses = model.predict(X.to_numpy(), ward) - value
     assert report.table.rows[-1].average.mean == pytest.approx((misses**2).mean() ** 0.5)
     assert "<title>wards" in report.html and "Residuals" in report.html

@@ -20,7 +20,7 @@ def assert_as_evaluated(project, folder, data, method="adame"):
     rows, index = scored.rows, scored.index(method)
     model = load(folder, batch=97)
     frame = model.predict_frame(data).iloc[rows]
-    expected = np.array(model.class_names)[scored.predicted[index]]
+    expected = np.array(model.labels)[scored.predicted[index]]
     assert frame["prediction"].tolist() == expected.tolist()
     confidence = frame.filter(regex="^probability_").max(axis=1)
     np.testing.assert_allclose(confidence, scored.confidence[index], atol=1e-5)

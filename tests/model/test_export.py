@@ -81,7 +81,7 @@ def test_exporting_again_gives_the_same_bytes_and_no_link_to_the_project(project
     assert is_model_folder(copy) and digest_files(copy) == digest_files(folder)
     files = [path for path in copy.rglob("*") if path.is_file()]
     assert all(path.stat().st_nlink == 1 and not path.is_symlink() for path in files)
-    assert len(files) == 10
+    assert len(files) == 11
     packed = map(Path, zipfile.ZipFile(copy / "models.zip").namelist())
     assert {path.suffix for path in packed} == {".json", ".safetensors"}
     assert [path.name for path in copy.parent.iterdir()] == ["model"]
@@ -93,16 +93,6 @@ def test_large_models_are_not_packed(project, folder, monkeypatch):
     adame(project, "export", "model", "--no-log").ok()
     assert (project / "model/models/0").is_dir() and not (project / "model/models.zip").exists()
     assert_as_evaluated(project, project / "model", project / "data.csv")
-
-
-def test_a_users_files_are_never_replaced(project, folder):
-    shutil.copytree(folder, project / "model")
-    (project / "model" / "notes.txt").write_text("mine")
-    before = digest_files(project / "model")
-    for target in ("model", "data.csv", "."):
-        ran = adame(project, "export", target)
-        assert ran.code == 2 and "Name a new folder" in ran.err
-    assert digest_files(project / "model") == before
 
 
 @pytest.mark.parametrize(

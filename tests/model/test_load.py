@@ -39,6 +39,15 @@ def test_every_form_of_a_table_gives_the_same_answers(folder, data, tmp_path):
     ).mean() > 0.9
 
 
+def test_a_frame_of_predictions_lines_up_with_its_inputs(folder, shipped, data):
+    model = load(folder)
+    expected, features = model.predict(data).tolist(), data[["a", "b", "place"]]
+    for inputs in (data, features.to_numpy(), data.to_dict("records")):
+        assert data.assign(p=model.predict_frame(inputs).prediction)["p"].tolist() == expected
+    assert model.predict_frame(data[::-7]).index.equals(data.index[::-7])
+    assert model.predict_frame(shipped / "data.csv").index[:2].tolist() == ["1", "2"]
+
+
 def test_a_stream_reads_no_further_than_it_is_asked(folder, data):
     rows = pd.concat([data] * 20).astype({"a": object})
     rows.iloc[-1, 0] = "high"
@@ -104,7 +113,7 @@ def test_fast_keeps_the_classes_and_runs_fewer_models(folder, data, tmp_path):
     assert (fast.predict(fresh) != whole.predict(fresh)).mean() < 0.01
     [batch] = stream_inputs(fresh, whole.schema, 3000)
     runs = []
-    for exits in (whole.exits, fast.exits):
+    for exits in (whole.predictor.exits, fast.predictor.exits):
         scores = BatchScores(batch.inputs, for_one_batch(Workspace()))
         cascade(whole.ensemble, exits, scores, np.arange(3000))
         runs.append(scores.runs)

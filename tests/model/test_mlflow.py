@@ -72,6 +72,13 @@ def test_the_registered_model_answers_requests_on_loopback(shipped, folder, data
         assert alone == [pytest.approx(expected.iloc[2].to_dict())]
         refused = post(json={"dataframe_records": [{**records[0], "b": "high"}]})
         assert refused.status_code == 400 and "column 'b'" in refused.text
+        misspelt = {"aa" if key == "a" else key: value for key, value in records[0].items()}
+        for form in ("dataframe_records", "inputs", "instances"):
+            for record in ({}, misspelt, {"a": 1, "b": 2}):
+                refused = post(json={form: [records[0], record]})
+                assert refused.status_code == 400 and "Record 2 lacks" in refused.text
+        refused = post(json={"dataframe_records": [records[0], dict.fromkeys(records[0])]})
+        assert refused.status_code == 400 and "Record 2 has no value" in refused.text
 
 
 @pytest.mark.slow

@@ -92,14 +92,14 @@ def test_a_classifier_answers_alike_on_new_and_odd_rows(cuts, options, tmp_path,
     assert all(names) and len(set(names)) == len(names), "ONNX Runtime 1.20 would refuse it."
     X, sites = new_rows()
     sites[:3] = "", "Mars", "NORTH"
-    given = [np.array(one, object) for one in (sites, ["south"]) if model.domain_known]
+    given = [np.array(names, object) for names in (sites, [""], ["south"])]
     saved = load(tmp_path)
-    for domain in (None, *given):
+    for domain in given if model.domain_known else [None]:
         extra = {} if domain is None else {"domain": domain}
         found, wanted = run(tmp_path, **typed(X), **extra), saved.predict_frame(X, domain)
         np.testing.assert_allclose(found["probabilities"], wanted.filter(like="probab"), atol=1e-5)
         np.testing.assert_allclose(found["gate_"], wanted.filter(like="gate_"), atol=1e-5)
-        assert found["prediction"].tolist() == wanted["prediction"].tolist()
+        assert found["prediction"].tolist() == wanted["prediction"].astype(str).tolist()
         decided = found["prediction"].astype(int)
         assert (decided != found["probabilities"].argmax(axis=1)).any(), "The rule does nothing."
     assert found["class_names"] == list(saved.class_names) and found["format"] == 1

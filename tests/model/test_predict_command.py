@@ -30,17 +30,45 @@ def test_the_csv_has_a_row_per_input_in_order(shipped, folder, tmp_path):
 )
 def test_a_fault_is_named_and_changes_no_file(folder, tmp_path, content, out, message):
     (tmp_path / "in.csv").write_text(content)
-    (tmp_path / "out.csv").write_text("earlier")
+    (tmp_path / "out.csv").write_text("input,prediction\n")
     ran = adame(tmp_path, "predict", folder, "in.csv", "--out", out)
     assert ran.code == 2 and message in ran.err
     files = {path.name: path.read_text() for path in tmp_path.iterdir()}
-    assert files == {"in.csv": content, "out.csv": "earlier"}
+    assert files == {"in.csv": content, "out.csv": "input,prediction\n"}
 
 
 @pytest.mark.parametrize("command", ["predict", "mixture"])
 def test_a_row_that_gets_no_answer_is_named(folder, tmp_path, command):
     (tmp_path / "in.csv").write_text("a,b,place\n1,2,3\n,,\n3,2,1\n")
     assert "Warning: in.csv, row 3: blank" in adame(tmp_path, command, folder, "in.csv").ok().err
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"a,b,place,label\n1,2,3,yes\n",
+        b"input,prediction,probability_no,my remarks\n1,no,0.9,checked\n",
+        b"input,label\nsome text,yes\n",
+        b"\nnotes",
+        b"\xff\x00" * 100_000,
+    ],
+    ids=["data", "annotated", "texts", "notes", "binary"],
+)
+def test_only_earlier_predictions_are_replaced(shipped, folder, tmp_path, content):
+    (tmp_path / "mine.csv").write_bytes(content)
+    (tmp_path / "link.csv").symlink_to("mine.csv")
+    for out in ("mine.csv", "link.csv"):
+        ran = adame(tmp_path, "predict", folder, shipped / "data.csv", "--out", out)
+        assert ran.code == 2 and "would be lost" in ran.err
+    assert (tmp_path / "mine.csv").read_bytes() == content
+
+
+def test_earlier_predictions_are_replaced(shipped, folder, tmp_path):
+    command = ("predict", folder, shipped / "data.csv", "--out", "out.csv")
+    (tmp_path / "out.csv").touch()
+    adame(tmp_path, *command, "--coverage", 0.8).ok()
+    adame(tmp_path, *command).ok()
+    assert "set" not in pd.read_csv(tmp_path / "out.csv")
 
 
 def test_a_dash_is_stdout(shipped, folder, tmp_path):

@@ -42,8 +42,8 @@ def write_onnx(folder: Path, inputs: Inputs) -> float:
         difference = _compared(made := _converted(model, source), model, source)
     except NoConverterError as error:
         raise InputError(
-            f"{folder} is whole, but has no {ONNX}: {error}. "
-            "Use the folder as it is, or fit with other members."
+            f"The folder is whole, but has no {ONNX}: {error}. "
+            "Use it as it is, or fit with other members."
         ) from error
     for name, text in zip(TOKENIZERS, source.tokenizers, strict=False):
         (folder / name).write_text(text, encoding="utf-8")
@@ -66,13 +66,10 @@ def _converted(model: Model, source: Source) -> bytes:
 
 
 def _domains(source: Source, gates: dict[str, int]) -> Value:
-    """The gate of each example's domain, or -1. The caller may give one name for all, or none."""
+    """The gate of each example's domain, or -1. The caller may give one name for all."""
     graph, name = source.graph, source.free("domain")
     source.feeds[name] = lambda inputs: np.resize(np.array([*gates, ""], object), len(inputs))
-    given = graph.input(name, Type.STRING, ["one_or_rows"], optional=True)
-    names = graph.either(
-        given.OptionalHasElement(), given.OptionalGetElement, lambda: graph.constant([""])
-    )
+    names = graph.input(name, Type.STRING, ["one_or_rows"])
     exact = names.look_up(gates, -1)
     return exact.Less(0).Where(number_of(names, gates, -1), exact)
 
@@ -112,7 +109,7 @@ def _runs(session: Any, source: Source) -> Iterator[tuple[Inputs, list[Any]]]:
 
 def _scored(model: Model, inputs: Inputs, workspace: Workspace) -> tuple[Floats, Floats]:
     """The folder's logits and gate, for the domains that the file's input `domain` is fed."""
-    domains = np.resize([*model.manifest["sources"].get("gates", {}).values(), -1], len(inputs))
+    domains = np.resize([*model.manifest["sources"]["gates"].values(), -1], len(inputs))
     return model.ensemble.run(BatchScores(inputs, for_one_batch(workspace)).of, domains)
 
 

@@ -1,0 +1,67 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from adame import AdaMEClassifier, load
+from adame.exported.labels import spelt_labels
+from tests.model.exported import evaluated
+from tests.projects import adame, make_project
+
+
+def typed(values):
+    return [(type(value), value) for value in values]
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (["-1", "0", "10"], [-1, 0, 10]),
+        (["0.0", "1.0"], [0.0, 1.0]),
+        (["1", "2.5"], [1.0, 2.5]),
+        (["FALSE", "TRUE"], [False, True]),
+    ],
+)
+def test_names_that_read_back_the_same_become_their_values(names, labels):
+    assert typed(spelt_labels(names)) == typed(labels)
+
+
+@pytest.mark.parametrize("odd", ["007", "1.50", "+1", "1e3", "1_0", "nan", "inf", "true", "9" * 20])
+def test_one_name_that_would_change_keeps_all_as_text(odd):
+    assert spelt_labels(["2", odd]) == ("2", odd)
+
+
+@pytest.mark.parametrize("classes", [[3, 10], [False, True], [0.0, 1.0], ["0", "1"]])
+def test_an_estimators_labels_keep_their_type_in_every_way_of_predicting(classes, tmp_path):
+    from mlflow import pyfunc
+    from mlflow.pyfunc.scoring_server import invocations
+
+    X = pd.DataFrame({"x": np.linspace(-1, 1, 40)})
+    y = pd.Series(classes)[(X["x"] > 0).astype(int)]
+    AdaMEClassifier([LogisticRegression()], folds=2).fit(X, y).save(tmp_path / "model")
+    model, ends = load(tmp_path / "model", coverage=0.8), X.iloc[[0, -1]]
+    served = pyfunc.load_model(str(tmp_path / "model"))
+    request = json.dumps({"dataframe_records": ends.to_dict("records")})
+    answer = invocations(request, "application/json", served, served.metadata.get_input_schema())
+    frame = model.predict_frame(ends)
+    for found in (
+        model.predict(ends).tolist(),
+        frame["prediction"].tolist(),
+        [json.loads(text)[0] for text in frame["set"]],
+        [row["prediction"] for row in json.loads(answer.response)["predictions"]],
+    ):
+        assert typed(found) == typed(classes)
+    ends.to_csv(tmp_path / "new.csv", index=False)
+    lines = adame(tmp_path, "predict", "model", "new.csv").ok().out.splitlines()
+    assert [line.split(",")[1] for line in lines[1:]] == list(map(str, classes))
+
+
+def test_a_projects_model_gives_the_integers_of_its_file(tmp_path):
+    project = make_project(tmp_path / "project", "methods=[erm]")
+    data = pd.read_csv(project / "data.csv")
+    data["label"] = (data["label"] == "yes").astype(int)
+    data.to_csv(project / "data.csv", index=False)
+    adame(evaluated(project), "export", "model", "--row", "erm", "--no-log").ok()
+    assert (load(project / "model").predict(data) == data["label"]).mean() > 0.5
