@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from adame.data.splits.grouping import count_grouped, group_copies
 from adame.data.splits.splitting import (
     UNSEEN,
     left_out_partitions,
@@ -13,7 +14,7 @@ from adame.experiment.tracking.keys import slug
 from adame.experiment.tracking.training_log import log_by_domain
 
 from .running.stage import Stage, stage_command
-from .running.terminal import detail, warn
+from .running.terminal import detail, note, warn
 
 
 @stage_command
@@ -23,13 +24,16 @@ def split(stage: Stage) -> None:
     Example: adame split --replicate 0
     """
     assert stage.replicate is not None
-    arguments = stage.outputs.examples, stage.params.split, stage.replicate
+    examples = group_copies(stage.outputs.examples)
+    if grouped := count_grouped(examples.groups) - count_grouped(stage.outputs.examples.groups):
+        note(f"{grouped:,} examples have near copies, which stay with them in splits and folds.")
+    arguments = examples, stage.params.split, stage.replicate
     partition = make_partition(*arguments)
     save_partition(partition, stage.folder)
-    if text := small_domains(arguments[0], partition, stage.params.split.min_domain_rows):
+    if text := small_domains(examples, partition, stage.params.split.min_domain_rows):
         warn(text)
-    for number, own in enumerate(left_out_partitions(*arguments)):
-        save_partition(own, stage.folder / UNSEEN / str(number))
+    for number, left_out in enumerate(left_out_partitions(*arguments)):
+        save_partition(left_out, stage.folder / UNSEEN / str(number))
     stage.attach(stage.folder / "partition.json")
 
     names, counts = np.unique(partition.splits, return_counts=True)

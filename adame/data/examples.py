@@ -42,6 +42,8 @@ class Examples:
     """A benchmark fixed the splits, so nothing may be fitted on any but `train`."""
     weights: Floats | None = None
     """(n,) how much each row counts, from 0 up. None counts all alike."""
+    copies: Ints | None = None
+    """(n,) a number that near copies share. `group_copies` sets it, and it is not stored."""
 
     @property
     def is_regression(self) -> bool:

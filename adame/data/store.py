@@ -25,7 +25,8 @@ from adame.errors import InputError
 from adame.storage import atomic, read_json, write_json
 
 _EXAMPLES_NAMES = ("class_names", "domain_names", "shifted_splits", "minor_domains")
-_PARTITION_FACTS = ("scheme", "seeds", "class_names", "domain_names", "clusters", "most_fit_rows")
+_PARTITION_TUPLES = ("class_names", "domain_names", "clusters", "copied_splits")
+_PARTITION_FACTS = ("scheme", "seeds", "most_fit_rows", *_PARTITION_TUPLES)
 _PARTITION_ARRAYS = ("splits", "labels", "domains", "folds", "groups", "weights")
 
 
@@ -115,7 +116,7 @@ def save_partition(partition: Partition, folder: Path) -> None:
 def load_partition(folder: Path) -> Partition:
     about = read_json(folder / "partition.json")
     with _reading(folder / "partition.npz") as path, path.open("rb") as file:
-        about |= {name: tuple(about[name]) for name in ("class_names", "domain_names", "clusters")}
+        about |= {name: tuple(about[name]) for name in _PARTITION_TUPLES}
         return Partition(**about, **np.load(file))
 
 

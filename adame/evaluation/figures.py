@@ -188,6 +188,12 @@ def _why_withheld(
             f"The certificate is withheld on {split}: "
             "its rows are not drawn from the domains as they were in training."
         )
+    if split in partition.copied_splits:
+        return (
+            f"The certificate is withheld on {split}: it may hold training rows, or near copies of "
+            "them such as other visits of one patient, which flatter its errors. Give copies one "
+            "group (data.group, or `groups` in Python), and keep each group in one split."
+        )
     if unseen := [examples.domain_names[d] for d in counted if partition.clusters[d] < 0]:
         return (
             f"The certificate is withheld on {split}: it has domains with too few training rows "

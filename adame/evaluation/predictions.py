@@ -130,9 +130,8 @@ def predict(
     rows = partition.eval_rows
     answers = ((name, eval_answers(one, examples, partition)) for name, one in ensembles.items())
     own = examples.inputs.digests[rows], partition.splits[rows]
-    return _gathered(
-        answers, rows, *own, examples, examples.groups, aim, positive_of(partition, aim)
-    )
+    groups = examples.groups if partition.groups is None else partition.groups
+    return _gathered(answers, rows, *own, examples, groups, aim, positive_of(partition, aim))
 
 
 def held_out_predictions(

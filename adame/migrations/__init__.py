@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from adame.migrations.manifests import manifest_to_4
+from adame.migrations.partitions import partition_to_3
 
 Content: TypeAlias = dict[str, Any]
 Step: TypeAlias = Callable[[Content], Content]
@@ -25,7 +26,7 @@ def unchanged(content: Content) -> Content:
 STEPS: dict[str, tuple[Step, ...]] = {
     "examples.json": (unchanged,),
     "inputs.json": (unchanged,),
-    "partition.json": (unchanged,),
+    "partition.json": (unchanged, partition_to_3),
     "members.json": (unchanged, unchanged),
     "ensembles.json": (unchanged, unchanged, unchanged),
     "manifest.json": (unchanged, unchanged, manifest_to_4),

@@ -49,6 +49,8 @@ class Partition:
     weights: Floats | None = None
     """(n,) how much each row counts. None counts all alike."""
     most_fit_rows: int | None = None
+    copied_splits: tuple[str, ...] = ()
+    """Evaluated splits that may hold near copies of training rows, and so get no certificate."""
     by_median: bool | None = None
     """Whether values are scaled so that outliers have no say. None leaves that to the loss."""
 

@@ -18,6 +18,8 @@ from adame.errors import InputError
 from adame.settings import setting
 
 TEST, VAL, DEV, UNSEEN = "test", "val", "dev", "unseen"
+MOST_COPIED = 0.05
+"""With this share of copies, an error of .30 on new examples would still read as .285."""
 
 # Each draw has its own random stream, so that turning one on does not move the others.
 _TEST_STREAM, _DEV_STREAM, _FOLD_STREAM = range(3)
@@ -169,7 +171,16 @@ def fold_rows(
         groups=examples.groups,
         weights=examples.weights,
         most_fit_rows=params.fit_rows,
+        copied_splits=_copied_splits(examples, splits),
     )
+
+
+def _copied_splits(examples: Examples, splits: NDArray[np.str_]) -> tuple[str, ...]:
+    if examples.copies is None:
+        return ()
+    copied = np.isin(examples.copies, examples.copies[splits == TRAIN])
+    evaluated = sorted(set(np.unique(splits).tolist()) - {TRAIN, UNUSED})
+    return tuple(name for name in evaluated if copied[splits == name].mean() > MOST_COPIED)
 
 
 def small_domains(examples: Examples, partition: Partition, least: int) -> str | None:

@@ -62,7 +62,7 @@ def remeasured(evaluated: Evaluated, examples: Examples, partition: Partition) -
         predictions,
         labels=examples.labels[rows],
         domains=examples.domains[rows],
-        groups=examples.groups[rows],
+        groups=(examples.groups if partition.groups is None else partition.groups)[rows],
         weights=None if examples.weights is None else examples.weights[rows],
     )
     measured = measure(predictions, examples, partition, evaluation.delta, evaluation.positive)
