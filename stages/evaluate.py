@@ -29,7 +29,8 @@ def evaluate(stage: Stage) -> None:
     evaluation = summary.evaluate(
         ensembles, predictions, examples, partition, allowed, params.evaluate.delta, params.aim
     )
-    evaluation = with_importance(evaluation, ensembles, examples, partition, stage.replicate or 0)
+    as_trained = replace(examples, inputs=outputs.inputs)
+    evaluation = with_importance(evaluation, ensembles, as_trained, partition, stage.replicate or 0)
     path = outputs.folder("boost") / "curve.json"
     evaluation = replace(
         summary.with_rounds(evaluation, outputs.folder("boost") / "rounds.json"),

@@ -1,16 +1,17 @@
 """What a data set holds, and what in it would make results mislead."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from adame.arrays import Bools, Ints
+from adame.arrays import Bools, Floats, Ints
 from adame.data.examples import Examples, Note
+from adame.data.identifiers import without_useless
 from adame.data.inputs import Features, Kind, Texts
 from adame.data.limits import MANY_NUMBERS
 from adame.data.names import fold, listing
@@ -19,8 +20,9 @@ from adame.data.tables.schema import CATEGORIES, ORDERED, Feature, schema_of
 
 TINY_DOMAIN = 30
 """With fewer rows, a domain's test error moves in steps of ten points or more."""
-_ROWS_TO_JUDGE = 20  # fewer rows can look like a leak or an id by chance
-_ENOUGH_ROWS = 50_000
+_ROWS_TO_JUDGE = 20  # fewer rows can look like a leak by chance
+_ENOUGH_ROWS, _ENOUGH_GROUPS = 50_000, 100
+_WILD = "over ten times as far from the median as any other label. If it is a slip, correct it"
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +77,8 @@ class Inspection:
             "texts": self.columns("text"),
             "images": self.columns("image"),
             "columns": [
-                {"name": one.name, "type": one.type, "unit": one.unit, "order": one.order}
-                for one in self.features
+                {key: getattr(feature, key) for key in ("name", "type", "unit", "order")}
+                for feature in self.features
             ],
             "skipped": [asdict(skipped) for skipped in self.skipped],
             "warnings": list(self.warnings),
@@ -86,7 +88,12 @@ class Inspection:
 
 def inspect(examples: Examples, tiny: int = TINY_DOMAIN) -> Inspection:
     """It warns of domains with under `tiny` rows."""
-    counts, features = _counts(examples), _features(examples)
+    # Users act on what is said of columns, so test labels must not shape it.
+    trained = np.flatnonzero(np.isin(examples.splits, ("", "train", "val")))
+    useful = without_useless(examples.inputs, trained, examples.labels, examples.domains)
+    counts, features = _counts(examples), _features(replace(examples, inputs=useful))
+    why = "it looks like an id and tells nothing about the label, so training leaves it out"
+    useless = [Note(f"column {f.name!r}", why) for f in _features(examples) if f not in features]
     splits, sizes = np.unique(examples.splits[examples.splits != ""], return_counts=True)
     return Inspection(
         kind=examples.inputs.kind,
@@ -97,16 +104,32 @@ def inspect(examples: Examples, tiny: int = TINY_DOMAIN) -> Inspection:
         features=features,
         label=_range(examples.labels) if examples.is_regression else None,
         weight=None if examples.weights is None else _range(examples.weights),
-        skipped=examples.skipped,
+        skipped=(*(note for note in examples.skipped if note.why != _WILD), *useless),
         warnings=(
             *_count_warnings(examples, counts, tiny),
             *_name_warnings(examples),
             *_split_warnings(examples),
             *_text_warnings(examples),
-            *_feature_warnings(examples, features),
+            *_leak_warnings(examples, features, trained),
+            *(f"In {note.what} is {_WILD}." for note in examples.skipped if note.why == _WILD),
         ),
         digest=examples.digest,
     )
+
+
+def wild_labels(labels: Floats, row_name: Callable[[int], object]) -> list[Note]:
+    """Names the few of (n,) numbers to predict that lie far beyond the rest, by their rows."""
+    if len(labels) < _ROWS_TO_JUDGE:
+        return []
+    distances = np.abs(labels - np.median(labels))
+    farthest = np.argsort(-distances)[: 4 + len(labels) // 200]
+    outer, inner = distances[farthest[:-1]], distances[farthest[1:]]
+    jumps = np.flatnonzero((outer > 10 * inner) & (inner > 0))
+    if not len(jumps):
+        return []
+    wild = np.sort(farthest[: jumps[-1] + 1])
+    places, values = listing(map(row_name, wild)), listing(f"{v:.10g}" for v in labels[wild])
+    return [Note(f"row {places}, the label {values}", _WILD)]
 
 
 def _counts(examples: Examples) -> Ints:
@@ -209,24 +232,23 @@ def _text_warnings(examples: Examples) -> Iterator[str]:
             yield f"Empty texts: {empty.sum():,}. {_positions(empty)}"
 
 
-def _feature_warnings(examples: Examples, features: Sequence[Feature]) -> Iterator[str]:
-    # Users act on these warnings, so test labels must not shape them.
-    rows = np.flatnonzero(np.isin(examples.splits, ("", "train", "val")))
+def _leak_warnings(examples: Examples, features: Sequence[Feature], rows: Ints) -> Iterator[str]:
     rows = np.random.default_rng(0).permutation(rows)[:_ENOUGH_ROWS]
+    # Whatever is constant within a group would seem to predict a label that is constant there too.
+    firsts = rows[~pd.Series(examples.groups[rows]).duplicated()]
+    rows = firsts if len(firsts) >= _ENOUGH_GROUPS else rows
     if len(rows) < _ROWS_TO_JUDGE or not isinstance(examples.inputs, Features):
         return
     labels = examples.labels[rows]
     if examples.is_regression:
         labels = np.searchsorted(np.quantile(labels, [0.25, 0.5, 0.75]), labels)
-    for feature in (one for one in features if one.type in ORDERED + CATEGORIES):
+    for feature in (f for f in features if f.type in ORDERED + CATEGORIES):
         name, column = feature.name, examples.inputs.frame[feature.frame_name]
         if _gives_label_away(column.iloc[rows], labels):
             yield (
                 f"Column {name!r} gives the label away: it alone predicts almost every label. If "
                 "it will not be known when you predict, leave it out (data.ignore)."
             )
-        if feature.type != "date" and _is_id(column):
-            yield f"Column {name!r} looks like an id. If it is one, leave it out (data.id)."
 
 
 def _gives_label_away(column: pd.Series, labels: Ints) -> bool:
@@ -237,24 +259,11 @@ def _gives_label_away(column: pd.Series, labels: Ints) -> bool:
     shares = np.unique(labels, return_counts=True)[1] / len(labels)
     tied = np.diff(codes[order]) == 0
     if 2 * tied.sum() > len(labels) and (column.dtype.kind != "f" or codes.max() < 2 * len(shares)):
-        surprises = changes[tied].sum()
+        alone = ~pd.Series(codes[order]).duplicated(keep=False).to_numpy()[1:]
+        surprises = changes[tied | alone].sum()  # a value that no other row has predicts nothing
     elif column.dtype.kind == "f" and 5 * len(shares) <= len(labels):
         surprises = changes.sum() - (len(shares) - 1)  # each class must begin somewhere
     else:
         return False
     by_chance = len(labels) * (1 - (shares**2).sum())
     return bool(by_chance >= 8 and surprises <= 0.1 * by_chance)
-
-
-def _is_id(column: pd.Series) -> bool:
-    values = column.dropna()
-    first = values.iloc[:_ENOUGH_ROWS]  # which rule out most columns at little cost
-    if len(values) < _ROWS_TO_JUDGE or (column.dtype.kind == "f" and (first % 1).any()):
-        return False
-    if any(part.nunique() < 0.95 * len(part) for part in (first, values)):
-        return False
-    if column.dtype.kind != "f":
-        return True
-    named = str(column.name).replace("_", " ").split()[-1:] in (["id"], ["index"], ["key"])
-    dense = values.max() - values.min() < 2 * len(values)
-    return bool(named or dense or values.is_monotonic_increasing)

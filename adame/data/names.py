@@ -11,6 +11,8 @@ import numpy as np
 from adame.arrays import Ints
 from adame.data.examples import Note
 
+UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+"""For a character class: Thai, Lao, kana and Han, which put no spaces between words."""
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
 _SPLITS = {
@@ -28,8 +30,12 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """One spelling for all that differ in case or width, and for `1` and `1.0`. `007` stays."""
-    folded = unicodedata.normalize("NFKC", tidy(text)).casefold()
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(folded)) else folded
+    return without_point_zero(unicodedata.normalize("NFKC", tidy(text)).casefold())
+
+
+def without_point_zero(text: str) -> str:
+    """One gap makes pandas write a whole column of codes such as `11` as `11.0`."""
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
 def column_key(name: str) -> str:

@@ -79,7 +79,9 @@ def _tables(source: object, schema: Schema) -> Iterator[tuple[str, Table]]:
     """Each table of `source`, with what the names of its inputs begin with."""
     wanted = [feature.name for feature in schema.columns]
     if not isinstance(source, str | os.PathLike):
-        return iter([("", frame_table(as_frame(source, wanted)))])
+        first = source[0] if isinstance(source, np.ndarray | list) and len(source) else ()
+        is_whole = schema.header and np.asarray(first, object).shape == (len(schema.header),)
+        return iter([("", frame_table(as_frame(source, schema.header if is_whole else wanted)))])
     path = Path(source)
     if isinstance(source, str) and schema.kind == "text" and not (source and exists(path)):
         raise InputError(f"There is no file {source[:200]!r}. To give a text, put it in a list.")
@@ -155,8 +157,8 @@ def _new_categories(cells: pd.Series, feature: Feature) -> str | None:
         return None
     zeros = " A spreadsheet may have dropped leading zeros." if feature.type == "code" else ""
     return (
-        f"training did not see {listing(repr(cell[:40]) for cell in new)}, so such a cell counts "
-        f"as none of {listing(map(repr, feature.known))}. Check the spelling.{zeros}"
+        f"training did not see {listing(repr(name[:40]) for name in new)} often enough, so such a "
+        f"cell counts as none of {listing(map(repr, feature.known))}. Check the spelling.{zeros}"
     )
 
 

@@ -16,11 +16,12 @@ from sklearn.utils.validation import validate_data
 
 from adame.arrays import Ints
 from adame.data.examples import Examples
+from adame.data.identifiers import without_useless
 from adame.data.images.decoding import IMAGE_SUFFIXES
 from adame.data.inputs import Features, Inputs
-from adame.data.inspection import inspect
+from adame.data.inspection import inspect, wild_labels
 from adame.data.limits import MANY_NUMBERS
-from adame.data.names import column_key, listing
+from adame.data.names import column_key, fold, listing
 from adame.data.splits.partition import TRAIN
 from adame.data.streams import stream_inputs
 from adame.data.tables.columns import ONE_DOMAIN, Columns
@@ -95,22 +96,51 @@ def read_training(X: Any, as_given: bool) -> Inputs | None:
     if table.problems and not as_given:
         advice = (
             " An estimator has no such keys: correct the cells, or convert the column first, as "
-            "with pd.to_numeric, pd.to_datetime or astype('category')."
+            "with pd.to_numeric(errors='coerce'), pd.to_datetime or astype('category')."
         )
         raise InputError(f"{TableError(table.problems)}{advice}")
     return None if table.problems else replace(inputs, schema=schema_of(inputs, Columns()))
 
 
 def _type(column: pd.Series, as_given: bool) -> str | None:
-    if as_given and isinstance(column.dtype, pd.CategoricalDtype):
+    """None leaves it to the cells, which also says whether the column is a feature."""
+    is_declared = isinstance(column.dtype, pd.CategoricalDtype)
+    if as_given and is_declared:
         column = column.cat.categories.to_series()  # the category 1 must not come back as "1"
-    if pd.api.types.infer_dtype(column) in _NUMBERS or column.isna().all():
+    kind, is_empty = pd.api.types.infer_dtype(column), column.isna().all()
+    if as_given:
+        holds_words = is_declared or isinstance(column.dtype, pd.StringDtype)
+        return "number" if kind in _NUMBERS or (is_empty and not holds_words) else "cased"
+    if is_declared:
+        return "cased"
+    if kind == "boolean":
         return "number"
-    first = column.dropna().iloc[0]
+    first = None if is_empty else column.dropna().iloc[0]
     is_file = column.name == "image" and PurePath(str(first)).suffix.lower() in IMAGE_SUFFIXES
-    if not as_given and (isinstance(first, bytes) or is_file):
-        return "image"
-    return "cased" if as_given or isinstance(column.dtype, pd.CategoricalDtype) else None
+    return "image" if isinstance(first, bytes) or is_file else None
+
+
+def with_useful_columns(examples: Examples) -> Examples:
+    """Also warns of each column that the default members do not get."""
+    rows = np.arange(len(examples))
+    inputs = without_useless(examples.inputs, rows, examples.labels, examples.domains)
+    assert inputs.schema
+    kept = {fold(feature.name) for feature in inputs.schema.columns}
+    if left_out := [repr(name) for name in inputs.schema.header if name not in kept]:
+        warnings.warn(
+            f"These columns identify rows or are empty, and are left out: {listing(left_out, 40)}. "
+            "To keep codes, give them the dtype category. To keep numbers, standardise them.",
+            stacklevel=3,
+        )
+    return replace(examples, inputs=inputs)
+
+
+def titles_of(schema: Schema, titles: ArrayLike) -> list[str]:
+    """The `titles` of the columns of `X` that became features."""
+    kept = {fold(feature.name) for feature in schema.columns}
+    given = [str(title) for title in np.ravel(titles)]
+    named = zip(given, schema.header, strict=False)
+    return [title for title, name in named if name in kept] if schema.header else given
 
 
 def altered(X: Any, table: Inputs | None) -> list[str]:
@@ -126,7 +156,7 @@ def altered(X: Any, table: Inputs | None) -> list[str]:
 
 def read_inputs(X: Any, schema: Schema) -> Inputs:
     """`X` has been `checked`, so its columns are in the order of `fit`."""
-    names = [feature.name for feature in schema.columns]
+    names = list(schema.header) or [feature.name for feature in schema.columns]
     frame = as_frame(X.toarray() if issparse(X) else X, names).set_axis(names, axis=1)
     if frame.empty:
         raise InputError("X has no rows. Give one or more.")
@@ -183,6 +213,8 @@ def inspected(examples: Examples, table: Inputs | None, X: Any) -> dict[str, Any
             make_features(pd.DataFrame({"": rows}, dtype=float)), schema=Schema("table")
         )
     unsplit = replace(examples, inputs=table, splits=np.full(len(examples), ""))
+    if examples.is_regression:
+        unsplit = replace(unsplit, skipped=(*wild_labels(examples.labels, lambda at: at + 1),))
     found = inspect(unsplit, tiny=0)  # fitting says what it does with small domains
     for text in found.warnings:
         warnings.warn(text, stacklevel=3)

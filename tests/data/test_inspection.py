@@ -66,11 +66,29 @@ def test_test_labels_play_no_part_in_finding_leaks(frame, warnings):
     assert "gives the label away" not in warnings(frame.assign(split=split, bill=bill))
 
 
-@pytest.mark.parametrize("ids", [range(200), [f"p{n}" for n in range(200)]])
-def test_an_id_is_not_mistaken_for_a_leak(frame, warnings, ids):
-    found = warnings(frame.assign(patient=list(ids)))
-    assert "Column 'patient' looks like an id" in found
-    assert "label away" not in found
+def test_values_that_no_other_row_has_give_nothing_away(frame, warnings):
+    usual = (frame["label"] == "yes") & (frame.index % 5 > 0)
+    filler = pd.concat([frame[usual]] * 3)
+    rare = frame[~usual].assign(ward=lambda rows: [f"stop {n}x" for n in rows.index])
+    rare["label"] = np.resize(["yes", "yes", "no"], len(rare))
+    assert "label away" not in warnings(pd.concat([filler, rare]))
+
+
+def test_what_is_constant_within_a_group_gives_nothing_away(frame, warnings):
+    visits = pd.concat([frame.assign(group=frame.index, bed=[f"b{n}" for n in frame.index])] * 12)
+    assert "label away" not in warnings(visits)
+
+
+@pytest.mark.parametrize("wild", [1e6, -9999])
+def test_a_wild_label_is_named_by_its_row(frame, tmp_path, wild):
+    def warnings(labels):
+        frame.assign(label=labels).to_csv(tmp_path / "a.csv", index=False)
+        return inspect(read_examples(tmp_path / "a.csv", Columns(task="regression"))).warnings
+
+    skewed = np.exp(np.random.default_rng(1).normal(3, 1.5, len(frame)))
+    assert warnings(skewed) == ()
+    (warning,) = warnings(np.where(frame.index == 40, wild, frame["x"] + skewed.clip(0, 50)))
+    assert f"row 42, the label {wild:.0f} is over ten times as far" in warning
 
 
 def test_duplicates_and_groups_across_splits(frame, warnings):

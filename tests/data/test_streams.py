@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from adame.data.images.decoding import open_image
+from adame.data.selection import take_inputs
 from adame.data.sources.files import read_examples
 from adame.data.streams import refuse_unreadable, stream_inputs
 from adame.data.tables.columns import Columns
@@ -28,7 +29,8 @@ def trained(tmp_path):
     (tmp_path / "train.csv").write_text(TRAINING)
     columns = Columns(categorical=("kind",))
     inputs = read_examples(tmp_path / "train.csv", columns).inputs
-    stored = json.dumps(schema_of(inputs, columns).as_json())
+    thrice = take_inputs(inputs, np.tile(np.arange(3), 3))  # or no category would be known
+    stored = json.dumps(schema_of(thrice, columns, np.arange(9)).as_json())
     return inputs, Schema.from_json(json.loads(stored))
 
 

@@ -1,6 +1,7 @@
 """Reads a user's labelled data, tables or a folder of images, as `Examples`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from adame.data.images.checking import ParquetImages, cell_image, check_images, 
 from adame.data.images.folders import list_images, place_images
 from adame.data.images.sequences import Chained, Selected
 from adame.data.inputs import Images, Inputs, Kind
+from adame.data.inspection import wild_labels
 from adame.data.limits import MANY_NUMBERS, MAX_CLASSES, MAX_DOMAINS
 from adame.data.names import encode_names, fold, listing, split_name, tidy
 from adame.data.sources.joining import join_tables, open_tables
@@ -22,9 +24,10 @@ from adame.data.sources.table_files import find_tables
 from adame.data.tables.cells import NO_CATEGORY, as_text, read_cells
 from adame.data.tables.columns import ONE_DOMAIN, Columns
 from adame.data.tables.formats import is_parquet
-from adame.data.tables.inference import infer_feature, infer_inputs
+from adame.data.tables.inference import infer_feature, infer_features, infer_inputs
 from adame.data.tables.numbers import NumberReader, split_units
 from adame.data.tables.roles import Roles, assign_roles
+from adame.data.tables.schema import Feature
 from adame.data.tables.table import ROWS_PER_PART, Table
 from adame.errors import InputError
 
@@ -46,10 +49,10 @@ def detect_kind(path: Path, columns: Columns) -> Kind:
     if (opened := open_labelled(path, columns)) is None:
         return "image"
     table, roles = opened
-    unknown = [position for position, kind in roles.inputs.items() if kind is None]
-    rows: Any = next(table.select(unknown, 10_000), {}) if unknown else {}
-    found = (infer_feature(table, rows[p], p, None) for p in rows if p in unknown)
-    kinds = [*filter(None, roles.inputs.values()), *(one.type for one in found if one)]
+    cells = [position for position, kind in roles.inputs.items() if kind != "image"]
+    rows = next(table.select(cells, 10_000), None) if cells else None
+    found = infer_features(table, rows, roles.inputs).values() if rows is not None else ()
+    kinds = [str(feature.type) for feature in found] or list(map(str, roles.inputs.values()))
     return "text" if kinds == ["text"] else "image" if kinds == ["image"] else "table"
 
 
@@ -124,7 +127,8 @@ def _annotations(table: Table, rows: pd.DataFrame, roles: Roles, columns: Column
         known["domain"] = domains[0].str.cat(domains[1:], " / ") if domains[1:] else domains[0]
     _check_limit(table, known["domain"], MAX_DOMAINS, "domains", "data.domain")
     if "label" in found and columns.task == "regression":
-        known["label"] = _numbers(table, found["label"], columns, "number to predict")
+        known["label"] = labels = _numbers(table, found["label"], columns, "number to predict")
+        table.notes.extend(wild_labels(labels, lambda at: table.row_name(rows.index[at])))
     elif "label" in found:
         known["label"] = _names(table, found["label"], "label")
         if columns.task or not _is_quantity(table, found["label"]):
@@ -226,11 +230,11 @@ def _names(table: Table, column: pd.Series, role: str) -> pd.Series:
 
 def _numbers(table: Table, column: pd.Series, columns: Columns, role: str) -> Floats:
     before = len(table.problems)
-    feature = infer_feature(table, column, column.name, "number")
+    feature = infer_feature(table, column, column.name, "number") or Feature(role, "number")
     advice = "Correct it, or remove the row."
     reader = NumberReader(table, columns.decimal, columns.decimal is not None, advice)
     (values,) = reader.read(
-        column.to_frame(), {column.name: feature.unit if feature else None}
+        column.to_frame(), {column.name: replace(feature, decimal=None)}
     ).values()
     found = table.problems[before:]  # no other type would do for this column
     table.problems[before:] = [(text, {} if "types" in fix else fix) for text, fix in found]

@@ -1,7 +1,8 @@
 """A column's cells as text, whatever type the file or frame gave them."""
 
 import datetime
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
@@ -11,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from adame.arrays import Bools, Floats, Ints
-from adame.data.names import fold, tidy
 
 TEXT = pd.StringDtype("pyarrow")
 
@@ -34,7 +34,8 @@ def cell_text(value: object) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
     if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
+        is_exact = abs(float(value)) < 2**53  # 6.1e+17 has lost its last digits, and must show that
+        return str(int(value)) if is_exact else np.format_float_scientific(value, trim="0")
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return str(value)
@@ -45,17 +46,9 @@ def as_text(column: pd.Series) -> pd.Series:
         return column.astype(TEXT).fillna("")
     codes, values = np.arange(len(column)), column
     if column.dtype != object:  # among objects, 1 and True would be one value
-        codes, values = column.factorize(use_na_sentinel=False)
-    cells = pd.array([cell_text(value) for value in values.to_numpy(dtype=object)], dtype=TEXT)
+        codes, values = column.factorize()  # a gap has the code -1, and turns no value into a float
+    cells = pd.array([*map(cell_text, values.to_numpy(dtype=object)), ""], dtype=TEXT)
     return pd.Series(cells[codes], index=column.index, name=column.name)
-
-
-def as_categories(text: pd.Series, cased: bool) -> pd.Series:
-    """One spelling for each category, with NaN for an empty cell."""
-    codes, spellings = text.factorize()
-    spell = tidy if cased else fold
-    names = [np.nan if fold(name) in NO_CATEGORY else spell(name) for name in spellings]
-    return pd.Series(np.array(names, dtype=object)[codes], dtype=object)
 
 
 def plain_numbers(column: pd.Series) -> Floats | None:
@@ -95,6 +88,13 @@ class Cells:
 
     def matching(self, pattern: str) -> Bools:
         return np.asarray(pc.match_substring_regex(self.text, f"^(?:{pattern})$"))
+
+    def respelt(self, spellings: Mapping[str, str]) -> "Cells":
+        """With each pattern replaced, in turn."""
+        text = self.text
+        for pattern, usual in spellings.items():
+            text = pc.replace_substring_regex(text, pattern, usual)
+        return replace(self, text=text)
 
     def groups(self, pattern: str) -> dict[str, pa.Array]:
         """Each named group's (m,) text, which is empty where the pattern does not match."""

@@ -10,6 +10,8 @@ TYPES = (
     *("number", "duration", "time", "date", "date-dmy", "date-mdy", "date-ymd"),
     *("category", "cased", "text", "ignore"),
 )
+OR_EMPTY = "-or-empty"
+"""After a type, as in `number-or-empty`: a cell that does not fit it is empty, and no error."""
 NO_DOMAIN, ONE_DOMAIN = "none", "all"
 """The value of `data.domain` for data with no sources, and the domain that all rows then have."""
 
@@ -36,7 +38,9 @@ class Columns:
         None, "Unset, it is classification, and a label that looks like a quantity is refused."
     )
     types: dict[str, str] | None = setting(
-        None, f"Overrides the type of a column, by name: {', '.join(TYPES)}."
+        None,
+        f"Overrides the type of a column, by name: {', '.join(TYPES)}. With `{OR_EMPTY}` after it, "
+        "a cell that is no such number, time or date counts as empty.",
     )
     whole_row: bool = True
 
@@ -44,7 +48,7 @@ class Columns:
         if self.decimal not in (None, ".", ","):
             raise InputError(f'data.decimal is {self.decimal!r}. It must be "." or ",".')
         for name, kind in (self.types or {}).items():
-            if kind not in TYPES:
+            if kind.removesuffix(OR_EMPTY) not in TYPES:
                 raise InputError(
                     f"data.types gives {name!r} the type {kind!r}. Choose from: {', '.join(TYPES)}."
                 )

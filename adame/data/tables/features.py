@@ -1,5 +1,6 @@
 """Applies a schema to a table's cells. Training and prediction share every step."""
 
+import re
 import unicodedata
 from collections.abc import Mapping
 from hashlib import sha256
@@ -13,12 +14,16 @@ from adame.arrays import Floats
 from adame.data.images.checking import cell_image
 from adame.data.inputs import Features, Images, Inputs, Texts, make_images, make_texts
 from adame.data.limits import MAX_TEXT_CHARS
-from adame.data.tables.cells import as_categories, as_text, read_cells
-from adame.data.tables.numbers import NumberReader
+from adame.data.names import fold, tidy, without_point_zero
+from adame.data.tables.cells import NO_CATEGORY, as_text, read_cells
+from adame.data.tables.numbers import NumberReader, refuse_unfit
 from adame.data.tables.schema import CATEGORIES, DATE_SUFFIX, Feature
 from adame.data.tables.table import Table
-from adame.data.tables.times import calendar_of, read_days, read_seconds
+from adame.data.tables.times import calendar_of, clock_of, dates_of, read_days, read_seconds
 from adame.hashing import digest
+
+_ROUNDED = re.compile(r"\d\.\d+(e\+(1[5-9]|[2-9]\d)|E\+[1-9]\d)|9\d{15}\.0").fullmatch
+"""Long whole numbers, as pandas and spreadsheets write them once they are rounded."""
 
 
 def make_features(
@@ -53,8 +58,7 @@ def parse_columns(
     Cells that do not fit become the table's problems. `images` are those of the image column.
     """
     table, columns = numbers.table, {}
-    units = {position: one.unit for position, one in features.items() if one.type == "number"}
-    read = numbers.read(chunk, units)
+    read = numbers.read(chunk, {p: f for p, f in features.items() if f.type == "number"})
     parts: dict[str, Texts | Images] = {}
     for position, feature in features.items():
         if feature.type == "image":
@@ -73,8 +77,11 @@ def parse_columns(
     # What follows from the cells adds nothing to their hash.
     for feature in features.values():
         if feature.type == "date":
-            for part, names in calendar_of(columns[feature.frame_name]).items():
-                parsed.frame[f"{feature.name} ({part})"] = names
+            days = columns[feature.frame_name]
+            for part, cells in (
+                calendar_of(days) | (clock_of(days) if feature.timed else {})
+            ).items():
+                parsed.frame[f"{feature.name} ({part})"] = cells
         elif isinstance(texts := parts.get(feature.name), Texts):
             parsed.frame[f"{feature.name} (length)"] = np.log1p(list(map(len, texts.items)))
     return parsed
@@ -105,21 +112,37 @@ def _categories(table: Table, column: pd.Series, feature: Feature) -> pd.Series:
             "zeros. Store it as text (in pandas, read it with dtype=str)."
         )
         table.refuse(column, column.notna().to_numpy(), problem)
-    return as_categories(_within_limit(table, column), feature.type == "cased")
+    codes, spellings = _within_limit(table, column).factorize()
+    names = [_category(spelling, feature) for spelling in spellings]
+    problem = (
+        "is a long code that has lost its last digits, as whole numbers do beside a gap or in a "
+        "spreadsheet. Give the column as text (in pandas, dtype=str; in JSON, in quotes)."
+    )
+    table.refuse(column, np.array([*map(bool, map(_ROUNDED, spellings))], bool)[codes], problem)
+    return pd.Series(np.array(names, dtype=object)[codes], dtype=object)
+
+
+def _category(spelling: str, feature: Feature) -> str | float:
+    """One spelling for each category, and NaN for an empty cell."""
+    if (folded := fold(spelling)) in NO_CATEGORY:
+        return np.nan
+    if feature.type != "cased":
+        return folded
+    return name if (name := tidy(spelling)) in feature.known else without_point_zero(name)
 
 
 def _times(table: Table, column: pd.Series, feature: Feature) -> Floats:
     if table.title(column.name).endswith(DATE_SUFFIX):  # a frame that was parsed before
         return np.asarray(column, dtype=np.float64)
-    cells = read_cells(column)
+    cells = read_cells(as_text(column))
     if feature.type == "date":
-        values = read_days(cells, feature.order)
+        values = read_days(dates_of(cells), feature.order, feature.offset)
         order = f"in the order {feature.order}" if feature.order else "as this column spells them"
         problem = f"is not a date {order}. Write it as 2024-01-31, or empty it."
     else:
         values = read_seconds(cells)
         problem = f"is not a {feature.type}. Write it as 7:40 or 7h 40m, or empty it."
-    table.refuse_as_typed(column, (cells.filled & np.isnan(values))[cells.codes], problem)
+    refuse_unfit(table, column, feature, (cells.filled & np.isnan(values))[cells.codes], problem)
     return values[cells.codes]
 
 

@@ -11,21 +11,28 @@ import numpy as np
 import pandas as pd
 
 from adame.data.examples import Note
+from adame.data.identifiers import identifies, names_quantity
 from adame.data.images.decoding import IMAGE_SUFFIXES
 from adame.data.inputs import Images, Inputs
-from adame.data.names import fold, is_genotype, listing
+from adame.data.names import UNSPACED, fold, is_genotype, listing
 from adame.data.tables.cells import Cells, as_text, plain_numbers, read_cells
-from adame.data.tables.columns import Columns
+from adame.data.tables.columns import OR_EMPTY, Columns
 from adame.data.tables.features import parse_columns
-from adame.data.tables.numbers import KNOWN_UNIT, NUMBER, NumberReader, split_units
+from adame.data.tables.numbers import (
+    ABBREVIATIONS,
+    KNOWN_UNIT,
+    NUMBER,
+    NumberReader,
+    shown_mark,
+    split_units,
+)
 from adame.data.tables.schema import CODE, ORDERED, Feature, Schema
 from adame.data.tables.table import Table
-from adame.data.tables.times import ORDERS, USUAL_DATE, read_days, read_seconds
+from adame.data.tables.times import ORDERS, USUAL_DATE, dates_of, read_days, read_seconds
 from adame.errors import InputError
 
 _FEW = 10  # so few distinct cells serve well as categories, whatever else they might be
 _SAMPLE = 1000
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # Thai, kana and Han
 
 
 def infer_inputs(
@@ -36,65 +43,92 @@ def infer_inputs(
     images: Images | None = None,
 ) -> Inputs:
     """The inputs, with their schema. `types` has each input column's, or None to infer it."""
-    found = {p: infer_feature(table, rows.get(p), p, wanted) for p, wanted in types.items()}
-    features = {position: feature for position, feature in found.items() if feature}
+    features = infer_features(table, rows, types)
     if not features:
         table.check()
-        raise InputError(f"{table.name}: every feature column is empty. Export the data again.")
+        raise InputError(
+            f"{table.name}: every feature column is empty, or identifies its rows. Add columns to "
+            "learn from."
+        )
     numbers = NumberReader(table, columns.decimal, columns.decimal is not None)
     inputs = parse_columns(rows, features, numbers, images)
     schema = Schema(inputs.kind, encoding=columns.encoding or table.encoding, id=columns.id)
+    if len(features) < len(types):
+        schema = replace(schema, header=tuple(fold(table.title(p)) for p in types))
     if inputs.kind != "table":
         return replace(inputs, schema=replace(schema, column=table.title(next(iter(features)))))
     marks: dict[str, Any] = {"decimal": numbers.mark, "thousands": numbers.thousands}
     return replace(inputs, schema=replace(schema, features=(*features.values(),), **marks))
 
 
-def infer_feature(table: Table, column: Any, position: int, wanted: Any) -> Feature | None:
+def infer_features(
+    table: Table, rows: pd.DataFrame, types: Mapping[int, str | None]
+) -> dict[int, Feature]:
+    """By position. Numbers and texts that identify rows stay only if there is nothing else."""
+    found = {p: f for p in types if (f := infer_feature(table, rows.get(p), p, types[p]))}
+    kept = {p: f for p, f in found.items() if f.identifies != "surely"}
+    kept = kept or {p: f for p, f in found.items() if f.type != "category"}
+    why = "it identifies rows, so it is no feature unless data.types gives it a type"
+    table.notes.extend(Note(f"column {table.title(p)!r}", why) for p in found if p not in kept)
+    if {feature.decimal for feature in kept.values()} - {None} == {".", ","}:
+        return kept
+    return {position: replace(feature, decimal=None) for position, feature in kept.items()}
+
+
+def infer_feature(table: Table, column: Any, position: int, wanted: str | None) -> Feature | None:
     """None for a column that gives no feature: it is empty, or has a problem."""
     title = table.title(position)
     name, what = fold(title), f"column {title!r}"
-    if wanted in ("text", "image", "cased"):
-        return Feature(name, wanted)
-    if column.dtype == object and isinstance(
-        next(iter(column.dropna()), None), bytes | dict | list | np.ndarray
-    ):
+    kind, _, order = (wanted or "").removesuffix(OR_EMPTY).partition("-")
+    feature = Feature(name, kind, or_empty=OR_EMPTY in (wanted or ""))  # type: ignore[arg-type]
+    if kind in ("text", "image", "cased"):
+        return feature
+    first = next(iter(column.dropna()), None) if column.dtype == object else None
+    if isinstance(first, bytes | dict | list | np.ndarray):
         problem = f"holds bytes or lists. If they are images, set data.image={title}."
         table.report(f": {what} {problem} If not, flatten it.", types={title: "ignore"})
         return None
-    cells = read_cells(_telling(column))
+    cells = read_cells(telling := _telling(column))
     if not (wanted or cells.filled.any()):
         table.notes.append(Note(what, "it has no values"))
         return None
-    wanted = wanted or _type(table, column, cells)
-    kind, _, order = wanted.partition("-")
-    feature: Feature | None = Feature(name, kind)
-    if kind == "number":
-        unit = _units(cells)[1].most_common(1) if not cells.matching(f"|{NUMBER}").all() else []
-        feature = Feature(name, kind, unit=unit[0][0] or None if unit else None)
-    elif kind == "date":
-        feature = _date(table, column, cells, order)
-    elif kind == "category":
-        feature = _category(table, column)
+    if abbreviated := _is_abbreviated(cells):
+        cells = cells.respelt(ABBREVIATIONS)
+    if not wanted:
+        kind = _type(table, column, cells)
+        if telling is not column and kind == "category":
+            cells = read_cells(column)
+        feature = Feature(name, kind, identifies=identifies(title, kind, column, cells))  # type: ignore[arg-type]
     if kind in ORDERED and cells.markers:
         table.notes.append(Note(f"{listing(map(repr, cells.markers))} in {what}", "read as empty"))
+    if kind == "number":
+        numbers, units = _units(cells)
+        unit = max(units, key=units.__getitem__, default="") or None
+        return replace(feature, unit=unit, decimal=shown_mark(numbers), abbreviated=abbreviated)
+    if kind == "date":
+        return _date(table, column, feature, order)
+    if kind == "category" and not feature.identifies:
+        return _category(table, column, feature)
     return feature if kind != "ignore" else None
 
 
 def _telling(column: pd.Series) -> pd.Series:
-    """The cells that decide the type. Plain numbers are all alike, unless they may be codes."""
+    """The cells that decide the type. Of plain numbers, a sample and each kind of gap will do."""
     values = plain_numbers(column)
     if values is None:
         return column
-    filled = ~np.isnan(values)
-    telling = np.zeros(len(column), bool)
-    telling[np.flatnonzero(filled)[:_SAMPLE]] = True
-    if not pd.api.types.is_numeric_dtype(column):
-        telling |= ~filled
-        if not column[telling & filled].str.contains(".", regex=False).any():
-            telling |= column.str.startswith("0").to_numpy(bool, na_value=False)
-            telling |= column.str.contains(".", regex=False).to_numpy(bool, na_value=False)
-    return column[telling]
+    filled = np.flatnonzero(~np.isnan(values))
+    drawn = np.random.default_rng(0).choice(filled, min(len(filled), _SAMPLE), replace=False)
+    return pd.concat([column.iloc[drawn], column[np.isnan(values)].drop_duplicates()])
+
+
+def _is_abbreviated(cells: Cells) -> bool:
+    """As `168k` beside `6.4M` or `950`. One letter throughout may be a unit, as of metres."""
+    k, m, b = (cells.matching(rf".{{0,20}}{suffix}.{{0,4}}").sum() for suffix in ABBREVIATIONS)
+    if cells.filled.sum() <= _FEW or not (k or (m and b)):
+        return False
+    numbers, units = _units(cells.respelt(ABBREVIATIONS))
+    return len(units) == 1 and bool(k < numbers.filled.sum())
 
 
 def _type(table: Table, column: pd.Series, cells: Cells) -> str:
@@ -114,39 +148,48 @@ def _type(table: Table, column: pd.Series, cells: Cells) -> str:
         lettered = cells.matching(r"\pL.*\d.*") & ~numbers
         if lettered.sum() > 2 and 20 * cells.count(lettered) > filled:
             return categories("codes with letters among its numbers")
-        padded = cells.matching(CODE).any() and not cells.matching(".*[.,].*").any()
-        return categories("leading zeros") if padded else "number"
+        if cells.matching(".*[.,].*").any():
+            return "number"
+        if 50 * cells.count(cells.matching(CODE)) > filled:  # fewer are slips
+            return categories("leading zeros")
+        if cells.matching(r"\d{16,}").sum() > 1 and not names_quantity(title):
+            return categories("codes of 16 digits or more")
+        return "number"
     seasons = cells.matching(r"\d{4}-(1[3-9]|[2-9]\d|00)").any()  # beside 2012-13, 2010-11 is one
     if 2 * cells.count(cells.matching(USUAL_DATE)) > filled:
         return "date"
-    dates = 0 if seasons else max(cells.count(np.isfinite(read_days(cells, o))) for o in ORDERS)
+    spelt = dates_of(cells)
+    dates = 0 if seasons else max(cells.count(np.isfinite(read_days(spelt, o))) for o in ORDERS)
     if 2 * dates > filled:  # many a version or a grade, such as 10-5-20, spells a date by chance
         nearly_all = dates == filled or (many and dates >= 0.95 * filled)
         return "date" if nearly_all else categories("dates beside cells that are none")
-    quantities, units = _units(cells)
-    unit = units.most_common(1)[0][0] if units else ""
+    amounts, units = _units(cells)
+    quantities, unit = amounts.filled, max(units, key=units.__getitem__, default="")
     known = read_cells(pd.Series([unit])).matching(KNOWN_UNIT).all()
     if unit and len(units) == 1 and fits(quantities) and (known or many):
         return "number"
-    if fits(np.isfinite(read_seconds(cells))):
+    timed = np.isfinite(read_seconds(cells))
+    if fits(timed) and not (
+        fits(quantities) and (quantities & ~timed & ~cells.matching("0")).any()
+    ):
         return "time" if cells.matching(r"|([01]?\d|2[0-4]):.*").all() else "duration"
     if len(units) > 1 and fits(quantities) and (known or not unit):
-        mixed = f"mixed units: {listing(repr(one) if one else 'none' for one in units)}"
+        mixed = f"mixed units: {listing(repr(name) if name else 'none' for name in units)}"
         if not many:
             return categories(mixed)
-        problem = f": column {title!r} has {mixed}. Convert them to one, or set data.types."
-        table.report(problem, types={title: "category"})
+        problem = f": column {title!r} has {mixed}. Convert them to one, or empty the rarer ones."
+        table.report(problem, types={title: f"number{OR_EMPTY}"})
         return "ignore"
     kind = _words(table, column, cells)
     return categories("more words than numbers") if kind == "category" and numbers.any() else kind
 
 
-def _units(cells: Cells) -> tuple[Any, Counter[str]]:
-    """(m,) which cells are quantities, and the rows with each unit. Zero needs none."""
+def _units(cells: Cells) -> tuple[Cells, Counter[str]]:
+    """The number in each quantity, and the rows with each unit. Zero needs none."""
     numbers, units = split_units(cells)
     counted = numbers.filled & ~cells.matching("0")
     rows = pd.Series(np.bincount(cells.codes)[counted]).groupby(np.asarray(units.text)[counted])
-    return numbers.filled, Counter(rows.sum().to_dict())
+    return numbers, Counter(rows.sum().to_dict())
 
 
 def _words(table: Table, column: pd.Series, cells: Cells) -> str:
@@ -160,34 +203,40 @@ def _words(table: Table, column: pd.Series, cells: Cells) -> str:
         problem = f"names image files. To learn from them, set data.image={title}."
         table.report(f": column {title!r} {problem}", image=title)
         return "ignore"
-    words = np.mean([len(value.split()) + len(_UNSPACED.findall(value)) / 3 for value in sample])
-    return (
-        "text" if (varied and words >= 3) or (len(distinct) > 300 and words >= 10) else "category"
-    )
+    words = np.mean([len(s.split()) + len(re.findall(f"[{UNSPACED}]", s)) / 3 for s in sample])
+    is_prose = (varied and words >= 3) or (len(distinct) > 300 and words >= 10)
+    return "text" if is_prose else "category"
 
 
-def _date(table: Table, column: pd.Series, cells: Cells, order: str) -> Feature | None:
-    title = table.title(column.name)
-    readings = {one: read_days(cells, one) for one in ([order] if order else [None, *ORDERS])}
-    counts = {one: cells.count(np.isfinite(days)) for one, days in readings.items()}
-    best, *rivals = (one for one in counts if counts[one] == max(counts.values()))
-    differ = [one for one in rivals if np.nansum(abs(readings[one] - readings[best])) > 0]
-    if best and differ:
-        problem = (
-            f"could be in the order {listing([best, *differ])}, and no cell tells which. Set "
-            f"data.types.{title} to date-{best} or date-{differ[0]}, or write dates as 2024-01-31."
-        )
-        table.refuse(column, cells.filled[cells.codes], problem, types={title: f"date-{best}"})
-        return None
-    return Feature(fold(title), "date", order=best)
+def _date(table: Table, column: pd.Series, feature: Feature, order: str) -> Feature | None:
+    title, cells = table.title(column.name), dates_of(read_cells(as_text(column)))
+    best = order or None
+    days = read_days(cells, best)
+    if not order and np.isnan(days[cells.filled]).any():
+        readings = {None: days} | {name: read_days(cells, name) for name in ORDERS}
+        counts = {name: cells.count(np.isfinite(read)) for name, read in readings.items()}
+        best, *rivals = (name for name in counts if counts[name] == max(counts.values()))
+        days = readings[best]
+        if best and (differ := [name for name in rivals if np.nansum(abs(readings[name] - days))]):
+            problem = (
+                f"could be in the order {listing([best, *differ])}, and no cell tells which. Set "
+                f"data.types.{title} to date-{best} or date-{differ[0]}, or write 2024-01-31."
+            )
+            table.refuse(column, cells.filled[cells.codes], problem, types={title: f"date-{best}"})
+            return None
+    known = np.isfinite(days)
+    offsets = np.unique(((days - read_days(cells, best, None))[known] * 1440).round())
+    one_zone = len(offsets) and offsets.all() and np.ptp(offsets) <= 60  # with its summer time
+    timed = len(np.unique((days[known] % 1).round(6))) > 1
+    return replace(feature, order=best, offset=int(offsets[0]) if one_zone else 0, timed=timed)
 
 
-def _category(table: Table, column: pd.Series) -> Feature:
+def _category(table: Table, column: pd.Series, feature: Feature) -> Feature:
     title, spellings = table.title(column.name), sorted(as_text(column).unique())
     if is_genotype(spellings):
-        return Feature(fold(title), "cased")
+        return replace(feature, type="cased")
     counts = Counter(map(fold, spellings))
     if merged := sorted((text for text in spellings if counts[fold(text)] > 1), key=fold):
         why = "spellings of one category were merged (the type `cased` keeps them apart)"
         table.notes.append(Note(f"{listing(map(repr, merged))} in column {title!r}", why))
-    return Feature(fold(title), "category")
+    return feature

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeAlias
 
+from adame.arrays import Ints
 from adame.data.inputs import Features, Inputs, Kind
 from adame.data.tables.columns import Columns
 from adame.errors import NewerFormatError
@@ -14,13 +15,15 @@ FeatureType: TypeAlias = Literal[
 ]
 """A cased category tells `Aa` from `AA`. A code is a category with leading zeros."""
 
-FORMAT = 2
+FORMAT = 3
 ORDERED = ("number", "duration", "time", "date")
 CATEGORIES = ("category", "cased", "code")
 DATE_SUFFIX = " (days since 1970)"
 """Ends the name of a date column in `Features.frame`, where it holds numbers."""
 CODE = "0[0-9]+"
-_MOST_KNOWN = 200  # a column with more, such as one of ids, is expected to bring new ones
+_PADDED = re.compile(CODE).fullmatch
+_MOST_KNOWN = 200  # a column with more is expected to bring new ones
+_FEWEST_GROUPS = 3
 
 
 @dataclass(frozen=True)
@@ -28,11 +31,24 @@ class Feature:
     name: str
     type: FeatureType
     known: tuple[str, ...] = ()
-    """The categories of the training file. Empty if they were too many to list."""
+    """The categories that three training groups or more have. Empty if they are too many."""
     unit: str | None = None
     """Of a number, in lower case and in the singular."""
     order: str | None = None
     """Of a date such as 01/02/03: `dmy`, `mdy` or `ymd`. None if training held no such date."""
+    decimal: str | None = None
+    """Of a number, if the table's columns differ in their decimal marks."""
+    abbreviated: bool = False
+    """Whether `19k`, `19M` and `19B` are thousands, millions and billions."""
+    or_empty: bool = False
+    """Whether a cell that does not fit the type is empty, and no error."""
+    offset: int | None = None
+    """Dates are read in their local time, and one in UTC is moved by so many minutes, to the zone
+    of training. With None, all are read in UTC."""
+    timed: bool = False
+    """Whether the dates differ in their time of day."""
+    identifies: Literal["surely", "maybe"] | None = None
+    """Whether its cells look like ids. Only the training labels can settle `maybe`."""
 
     @property
     def frame_name(self) -> str:
@@ -55,6 +71,8 @@ class Schema:
     id: str | None = None
     domain: tuple[str, ...] = ()
     """The columns that give the domain, for a model that takes it."""
+    header: tuple[str, ...] = ()
+    """All columns of the training input, if some became no feature. An array may hold these."""
 
     @property
     def columns(self) -> tuple[Feature, ...]:
@@ -72,23 +90,33 @@ class Schema:
         fields = {"thousands": bool(stored.get("decimal")), **stored}
         if fields.pop("format", 1) > FORMAT:
             raise NewerFormatError("A later release wrote this schema. Upgrade adame-ml.")
-        listed = ({**one, "known": tuple(one.get("known", ()))} for one in stored["features"])
-        fields["domain"] = tuple(fields.get("domain", ()))
-        return cls(**{**fields, "features": tuple(Feature(**one) for one in listed)})
+        listed = ({**f, "known": tuple(f.get("known", ()))} for f in stored["features"])
+        fields |= {key: tuple(fields.get(key, ())) for key in ("domain", "header")}
+        return cls(**{**fields, "features": tuple(Feature(**f) for f in listed)})
 
 
-def schema_of(inputs: Inputs, columns: Columns) -> Schema:
-    """The schema for a model of the training `inputs`, which were read with `columns`."""
+def schema_of(
+    inputs: Inputs, columns: Columns, rows: Ints | None = None, groups: Ints | None = None
+) -> Schema:
+    """The schema that travels with a model of `inputs`, which were read with `columns`.
+
+    It lists categories only if it is given the training `rows`. `groups` (n,) covers all rows.
+    """
     schema = inputs.schema or _implied(inputs, columns)
     if not isinstance(inputs, Features):
         return schema
     features = []
     for feature in schema.features:
         if feature.type in CATEGORIES:
-            values = tuple(sorted(inputs.frame[feature.name].dropna().unique()))
-            if feature.type == "category" and any(re.fullmatch(CODE, value) for value in values):
+            cells = inputs.frame[feature.name]
+            if feature.type == "category" and any(map(_PADDED, cells.dropna().unique())):
                 feature = replace(feature, type="code")
-            feature = replace(feature, known=values if len(values) <= _MOST_KNOWN else ())
+            if rows is not None:
+                holders = cells.iloc[rows].to_frame("cell")
+                holders["group"] = rows if groups is None else groups[rows]
+                counts = holders.drop_duplicates()["cell"].value_counts()
+                known = sorted(counts.index[counts >= _FEWEST_GROUPS])
+                feature = replace(feature, known=(*known,) if len(known) <= _MOST_KNOWN else ())
         features.append(feature)
     return replace(schema, features=tuple(features))
 

@@ -48,6 +48,11 @@ _RESPELLINGS = {
     rf"^(\pL+ {_MONTH} +\d\d?) (\d\d:.*) (\d{{4}})( [+-]\d+)?$": r"\1 \3 \2\4",  # `date` and git
     rf"^(\d\d/{_MONTH}/\d{{4}}):": r"\1 ",  # a web server's log
 }
+_TIME = r"((?:\d:\d\d(?::\d\d)?|t\d{4,6})(?:[.,]\d+)?(?: ?[ap]m)?) ?"
+_ZONE = r"(?:z|utc|gmt|(?:utc|gmt)?[+-]\d\d?(?::?\d\d)?)$"
+_UTC = r"(?:z|utc|gmt|(?:utc|gmt)?[+-]00?(?::?00)?)"
+HAIR = 1e-6
+"""In hours: what rounding may take from a full hour that is held as a fraction of days."""
 _AMOUNT = r"\d+(?:\.\d+)?"
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "hh": 3600, "mm": 60, "ss": 1}
 _DURATION = (
@@ -58,11 +63,16 @@ _DURATION = (
 )
 
 
-def read_days(cells: Cells, order: str | None) -> Floats:
-    """(m,) in UTC. NaN where the cell is no date, or needs an `order` and has none."""
-    cells = _respelt(cells)
+def read_days(cells: Cells, order: str | None, offset: int | None = 0) -> Floats:
+    """(m,) of `dates_of` some cells. NaN for one that is no date, or needs an `order` and has none.
+
+    `order` and `offset` are those of `Feature`.
+    """
+    minutes = cells.matching(f".*{_TIME}{_UTC}") * offset if offset else 0
+    if offset is not None:
+        cells = cells.respelt({_TIME + _ZONE: r"\1"})
     found = cells.groups(_DATE)
-    iso = pc.if_else(cells.matching(rf"\d{{4}}-\d\d-\d\d{_CLOCK}|\d{{8}}"), cells.text, None)
+    iso = pc.if_else(cells.matching(rf"(?:\d{{4}}-\d\d-\d\d|\d{{8}}){_CLOCK}"), cells.text, None)
     times = _parse(pc.utf8_upper(iso).to_pandas(), "ISO8601")
     left = np.isnat(times) & np.asarray(pc.not_equal(found["date"], ""))
     if left.any():
@@ -77,18 +87,16 @@ def read_days(cells: Cells, order: str | None) -> Floats:
         hours, clocks = found["clock"].filter(left).to_pandas().factorize()
         since = _parse("1970-01-01 " + clocks.str.upper(), "mixed") - np.datetime64("1970")
         times[left] = days[codes] + since[hours]
+    times += minutes * np.timedelta64(1, "m")
     return np.asarray((times - np.datetime64("1970")) / np.timedelta64(1, "D"))
 
 
-def _respelt(cells: Cells) -> Cells:
+def dates_of(cells: Cells) -> Cells:
     """With each month in three letters, and the dates of logs in a spelling that `_DATE` knows."""
     names = "|".join(_MONTHS.values())
     odd = cells.matching(rf"(?:.{{0,20}}\PL)?(?:{names})\PL.{{0,40}}|\d+(?: ?[年년]|\. ).{{0,40}}")
-    text = cells.text.filter(odd)
-    for pattern, usual in _RESPELLINGS.items():
-        text = pc.replace_substring_regex(text, pattern, usual)
-    text = pc.replace_with_mask(cells.text, odd, pc.utf8_rtrim_whitespace(text))
-    return replace(cells, text=text)
+    usual = replace(cells, text=cells.text.filter(odd)).respelt({**_RESPELLINGS, r"\s+$": ""})
+    return replace(cells, text=pc.replace_with_mask(cells.text, odd, usual.text))
 
 
 def calendar_of(days: Floats) -> dict[str, pd.Series]:
@@ -101,6 +109,14 @@ def calendar_of(days: Floats) -> dict[str, pd.Series]:
         part: pd.Series(np.array(names, object)[count % len(names)], dtype=object).where(known)
         for part, names, count in (("month", [*_MONTHS], months), ("weekday", weekdays, whole))
     }
+
+
+def clock_of(days: Floats) -> dict[str, Any]:
+    """The time of day of (n,) days since 1970, in hours, and its full hour as a category."""
+    hours = (days - np.floor(days)) * 24
+    names = np.array([*map(str, range(25)), np.nan], object)
+    full = np.nan_to_num(hours + HAIR, nan=-1).astype(int)
+    return {"time of day": hours, "hour": pd.Series(names[full], dtype=object)}
 
 
 def read_seconds(cells: Cells) -> Floats:

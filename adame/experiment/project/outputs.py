@@ -26,7 +26,14 @@ class Outputs:
 
     @cached_property
     def inputs(self) -> Inputs:
-        return load_inputs(self.folder("download"), self.project.home)
+        """As the members get them: without the ids that only the training labels reveal."""
+        inputs = load_inputs(self.folder("download"), self.project.home)
+        if self.replicate is None or inputs.kind != "table":
+            return inputs
+        from adame.data.identifiers import without_useless  # which needs pandas
+
+        partition = self.partition
+        return without_useless(inputs, partition.train_rows, partition.labels, partition.domains)
 
     @cached_property
     def examples(self) -> Examples:

@@ -93,7 +93,8 @@ def beside_others(cells, folder):
     ids=lambda cells: cells[0],
 )
 def test_names_and_codes_that_begin_like_dates_stay_categories(cells, tmp_path):
-    assert beside_others(cells, tmp_path).frame["seen"].tolist() == [one.lower() for one in cells]
+    found = beside_others(cells * 2, tmp_path).frame["seen"]
+    assert found.tolist() == [cell.lower() for cell in cells * 2]
 
 
 def test_prose_with_no_spaces_is_text_and_short_names_are_not(tmp_path):
@@ -180,7 +181,7 @@ def test_a_remark_is_a_text_beside_the_numbers(messy, keys):
         (["01/02/1970", "13/01/1970"], [31, 12]),
         (["01/02/70", "1/13/70 12:00 PM"], [1, 12.5]),
         (["Friday, January 2nd, 1970", "3 Sept 1970", "Feb 1970"], [1, 245, 31]),
-        (["1970-01-02T06:00:00+06:00", "1970-01-02 12:00Z"], [1, 1.5]),
+        (["1970-01-02T06:00:00+06:00", "1970-01-02 12:00Z"], [1.25, 1.5]),
     ],
 )
 def test_a_column_is_read_and_each_cell_alone_is_read_the_same(read, cells, values):
@@ -202,7 +203,7 @@ def test_a_column_is_read_and_each_cell_alone_is_read_the_same(read, cells, valu
     ],
 )
 def test_what_only_looks_like_a_quantity_is_a_category(read, cells):
-    assert read(cells).inputs.frame["x"].tolist() == [cell.lower() for cell in cells]
+    assert read(cells * 2).inputs.frame["x"].tolist() == [cell.lower() for cell in cells * 2]
 
 
 def test_prediction_guesses_nothing(read):
@@ -228,7 +229,7 @@ def test_a_schema_of_the_first_format_goes_by_the_file_and_a_later_one_is_refuse
     (batch,) = stream_inputs(["1,5", "1.234"], Schema.from_json(stored), 8)
     assert batch.inputs.frame["x"].tolist() == [1.5, 1234]
     with pytest.raises(NewerFormatError):
-        Schema.from_json({**stored, "format": 3})
+        Schema.from_json({**stored, "format": 99})
 
 
 @pytest.mark.parametrize("name", ["Zürich", "São Paulo", "£5", "12°C", "a – b", "Tromsø", "Ñuñoa"])
