@@ -80,7 +80,7 @@ def test_fake_cuda_catches_a_tensor_on_the_wrong_device(monkeypatch, fault):
     planted = {
         "labels": (losses, "to_device", lambda array, device: torch.from_numpy(array)),
         "constant": (CnnBody, "forward", lambda self, x: forward(self, x - torch.zeros(3, 1, 1))),
-        "numpy": (loop._Run, "_check", lambda self, first: self.losses.numpy()),
+        "numpy": (loop._TrainingRun, "_check", lambda self, first: self.losses.numpy()),
     }
     monkeypatch.setattr(*planted[fault])
     case = cases(1)["gate"]

@@ -14,7 +14,7 @@ from adame.hashing import digest, digest_file, digest_files
 _HUB_SECONDS = 600
 """How long an answer of the hub's is kept."""
 _WAIT_SECONDS = 5
-_FILES = ["config.json", "preprocessor_config.json", "model*.safetensors*", "*token*.json"]
+_FILES = ["config.json", "*processor_config.json", "model*.safetensors*", "*token*.json"]
 _VOCABULARIES = ["vocab.*", "merges.txt", "*.model"]
 
 
@@ -58,6 +58,27 @@ def quiet_transformers() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+def load_transformer(loader: Any, source: str, **options: Any) -> Any:
+    """The model in float32. transformers would draw any missing weight at random, so we refuse."""
+    with quiet_transformers():
+        network, report = loader.from_pretrained(
+            source,
+            dtype="float32",
+            trust_remote_code=False,
+            ignore_mismatched_sizes=True,  # to name them below
+            output_loading_info=True,
+            **options,
+        )
+    unfilled = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+    if needed := sorted(key for key in unfilled if "pooler" not in key):  # we use no pooler
+        raise InputError(
+            f"The checkpoint of {source} does not fit its config.json: it has no weights for "
+            f"{needed[0]} ({len(needed)} such in all). Save the model again with save_pretrained, "
+            "or choose another."
+        )
+    return network
+
+
 def revision(model: str) -> str | None:
     """The content hash of a file or folder, or the commit on the hub: offline, the cached one.
 
@@ -66,8 +87,9 @@ def revision(model: str) -> str | None:
     path = Path(model).absolute()
     if not path.exists():
         return _commit(model, int(time.monotonic() // _HUB_SECONDS))
-    stats = {one: one.stat() for one in [path, *path.rglob("*")] if one.is_file()}
-    return _content(path, frozenset((one, s.st_size, s.st_ctime_ns) for one, s in stats.items()))
+    stats = {file: file.stat() for file in [path, *path.rglob("*")] if file.is_file()}
+    stamps = frozenset((file, stat.st_size, stat.st_ctime_ns) for file, stat in stats.items())
+    return _content(path, stamps)
 
 
 @lru_cache(maxsize=16)
@@ -86,8 +108,8 @@ def _commit(repository: str, period: int) -> str | None:
         return Path(constants.HF_HUB_CACHE, cached, "refs", "main").read_text()
     if repository.startswith("timm/"):  # timm takes seconds to import, so it is asked last
         with suppress(InputError):
-            own = timm_config(repository.removeprefix("timm/")).hf_hub_id
-            return _commit(own, period) if own and own != repository else None
+            listed = timm_config(repository.removeprefix("timm/")).hf_hub_id
+            return _commit(listed, period) if listed and listed != repository else None
     return None
 
 

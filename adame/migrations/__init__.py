@@ -23,6 +23,11 @@ def unchanged(content: Content) -> Content:
     return content
 
 
+def _encoder_with_usual_settings(content: Content) -> Content:
+    """A head of version 1 was fitted on features that ignored some of the publisher's settings."""
+    return content | {"encoder": content["encoder"] | {"as_published": False}}
+
+
 STEPS: dict[str, tuple[Step, ...]] = {
     "examples.json": (unchanged,),
     "inputs.json": (unchanged,),
@@ -31,6 +36,8 @@ STEPS: dict[str, tuple[Step, ...]] = {
     "ensembles.json": (unchanged, unchanged, unchanged),
     "manifest.json": (unchanged, unchanged, manifest_to_4),
     "columns.json": (unchanged,),
+    "encoder.json": (_encoder_with_usual_settings,),
+    "network.json": (unchanged,),
 }
 """By file name. The first step goes from version 1 to 2. A file that is not listed is at 1."""
 

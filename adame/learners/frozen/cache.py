@@ -16,7 +16,7 @@ from adame.data.inputs import Inputs, part_of
 from adame.errors import InputError
 from adame.hashing import digest
 from adame.learners.base import Workspace
-from adame.learners.frozen.learner import EncoderSpec
+from adame.learners.frozen.spec import EncoderSpec
 from adame.learners.pretrained import revision, weights_name
 from adame.storage import atomic, read_json, write_json
 

@@ -5,8 +5,6 @@ shape that depends on its row alone, and a row gets the same features in any com
 """
 
 import inspect
-import json
-import shutil
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -17,7 +15,6 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn.functional import layer_norm
 
@@ -25,17 +22,16 @@ from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Texts, require_inputs
 from adame.errors import InputError
 from adame.learners.base import Workspace
-from adame.learners.frozen import hugging_face
-from adame.learners.frozen.learner import EncoderSpec, Pooling
+from adame.learners.frozen import hugging_face, timm_models
+from adame.learners.frozen.spec import EncoderSpec, Pooling
 from adame.learners.neural.device import explain_memory, full_precision, has_fast_bf16, seeded
 from adame.learners.neural.pixels import pixel_reader
-from adame.learners.pretrained import locate, revision, timm_config, timm_name
+from adame.learners.pretrained import locate, revision
 
 _BATCH_PIXELS = {"cpu": 1 << 18, "cuda": 1 << 22}
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 8192}
 _TOKEN_STEP = 32
 _CHARS_PER_TOKEN = 16  # generous: only so that a huge text is not tokenised whole
-_PREPROCESSOR = "preprocessor_config.json"
 
 
 class FrozenEncoder(ABC):
@@ -77,17 +73,21 @@ def load_encoder(spec: EncoderSpec, bundled: Path | None, device: torch.device) 
             spec = replace(spec, revision=found, precision="bf16" if fast else "fp32")
         elif spec.revision != found:
             raise InputError(f"{spec.model} has changed since training. Restore it, or retrain.")
-    from_timm = timm_name(spec.model) if folder is None else _timm_architecture(folder)
-    if spec.kind == "text" and from_timm and folder is not None:
+    in_timm = timm_models.description(spec, folder, bundled is not None)
+    if spec.kind == "text" and in_timm and folder is not None:
         raise InputError(f"{spec.model} reads images, and the data is text. Choose a text model.")
-    encoder_type: Callable[[EncoderSpec, torch.device, Path | None], FrozenEncoder]
-    encoder_type = _Text if spec.kind == "text" else _Timm if from_timm else HubImages
+    encoder: FrozenEncoder
     try:
         with seeded(torch.device("cpu"), 0):
-            encoder = encoder_type(spec, device, folder)
+            if spec.kind == "text":
+                encoder = _Text(spec, device, folder)
+            elif in_timm:
+                encoder = TimmImages(spec, device, folder, in_timm)
+            else:
+                encoder = HubImages(spec, device, folder, bundled is not None)
     except InputError:
         raise
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+    except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
             f"Cannot load the encoder {spec.model} from {folder}: {cause} "
@@ -95,15 +95,6 @@ def load_encoder(spec: EncoderSpec, bundled: Path | None, device: torch.device) 
         ) from error
     encoder.network.eval().to(device)
     return encoder
-
-
-def _timm_architecture(folder: Path) -> str | None:
-    """timm's config.json names an `architecture`, and that of transformers does not."""
-    try:
-        name: str | None = json.loads((folder / "config.json").read_bytes()).get("architecture")
-    except (OSError, ValueError):
-        raise InputError(f"{folder / 'config.json'} is missing or damaged. Restore it.") from None
-    return name
 
 
 def _pool(tokens: Tensor, rest: Tensor, pooling: Pooling) -> Tensor:
@@ -151,23 +142,13 @@ class _ImageEncoder(FrozenEncoder):
         return np.concatenate(parts)
 
 
-class _Timm(_ImageEncoder):
-    def __init__(self, spec: EncoderSpec, device: torch.device, folder: Path | None) -> None:
-        import timm
-
+class TimmImages(_ImageEncoder):
+    def __init__(
+        self, spec: EncoderSpec, device: torch.device, folder: Path | None, config: dict[str, Any]
+    ) -> None:
         super().__init__(spec, device)
-        self.name = timm_name(spec.model) or str(folder and _timm_architecture(folder))
-        config = timm_config(self.name)
-        options: dict[str, Any] = {"img_size": spec.length} if config.fixed_input_size else {}
-        bundled = folder is not None and (folder / "headless.safetensors").exists()
-        if folder is not None and not bundled:
-            # timm's own loader resizes position embeddings to suit the image.
-            weights = {"file": str(folder / "model.safetensors")}
-            options |= {"pretrained": True, "pretrained_cfg_overlay": weights}
-        self.network = timm.create_model(self.name, num_classes=0, **options)
-        if folder is not None and bundled:
-            self.network.load_state_dict(load_file(folder / "headless.safetensors"))
-        self.mean, self.std = config.mean, config.std
+        self.config, self.network = config, timm_models.network(config, folder, spec.length)
+        self.mean, self.std = (self.network.pretrained_cfg[key] for key in ("mean", "std"))
 
     def _forward(self, images: Tensor) -> Tensor:
         inner: list[Tensor] = []
@@ -184,21 +165,19 @@ class _Timm(_ImageEncoder):
         return torch.cat([*(_pool_image(state, 0, "mean") for state in inner[:-1]), pooled], 1)
 
     def save(self, folder: Path) -> None:
-        state = {key: value.cpu().contiguous() for key, value in self.network.state_dict().items()}
-        save_file(state, folder / "headless.safetensors")
-        (folder / "config.json").write_text(json.dumps({"architecture": self.name}))
+        timm_models.save(self.network, self.config, folder)
 
 
 class HubImages(_ImageEncoder):
-    def __init__(self, spec: EncoderSpec, device: torch.device, folder: Path | None) -> None:
+    def __init__(
+        self, spec: EncoderSpec, device: torch.device, folder: Path | None, bundled: bool
+    ) -> None:
         super().__init__(spec, device)
         self.network = hugging_face.image_network(spec.model, folder)
-        self.preprocessor = folder and folder / _PREPROCESSOR
-        stored = {}
-        if self.preprocessor and self.preprocessor.exists():
-            stored = json.loads(self.preprocessor.read_bytes())
-        self.mean = stored.get("image_mean", (0.485, 0.456, 0.406))
-        self.std = stored.get("image_std", (0.229, 0.224, 0.225))
+        published = spec.as_published and not bundled
+        read = hugging_face.Colours.of_processor if published else hugging_face.Colours.read
+        self.colours = read(folder) if folder else hugging_face.Colours()
+        self.mean, self.std = self.colours.image_mean, self.colours.image_std
         patch = getattr(self.network.config, "patch_size", None)
         if isinstance(patch, int) and spec.length < patch:
             raise InputError(f"size is {spec.length}. {spec.model} needs at least {patch}.")
@@ -207,14 +186,14 @@ class HubImages(_ImageEncoder):
         self.special = 1 + getattr(self.network.config, "num_register_tokens", 0)
 
     def _forward(self, images: Tensor) -> Tensor:
+        images = images.flip(1) if self.colours.blue_first else images
         output = self.network(pixel_values=images, output_hidden_states=True, **self.options)
         states = _last_states(output, self.spec.layers)
         return torch.cat([_pool_image(s, self.special, self.spec.pooling) for s in states], 1)
 
     def save(self, folder: Path) -> None:
         hugging_face.save(folder, self.network)
-        if self.preprocessor and self.preprocessor.exists():
-            shutil.copyfile(self.preprocessor, folder / _PREPROCESSOR)
+        self.colours.save(folder)
 
 
 class _Text(FrozenEncoder):

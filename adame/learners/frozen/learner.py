@@ -1,34 +1,16 @@
 """A head on the features of a pretrained encoder that stays as it is."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self, TypeAlias
+from typing import ClassVar, Literal, Self
 
 from adame.data.inputs import Kind
 from adame.learners.base import Task, Workspace
+from adame.learners.frozen.spec import EncoderSpec
 from adame.learners.heads.model import Featuriser, HeadLearner
 from adame.learners.pretrained import locate, weights_name
 from adame.settings import setting
 
-Pooling: TypeAlias = Literal["first", "mean", "both"]
-
 _USUAL_MODELS = {"image": "facebook/dinov2-small", "text": "intfloat/e5-small-v2"}
-
-
-@dataclass(frozen=True)
-class EncoderSpec:
-    """All that decides a row's features. Heads with equal specs share them."""
-
-    kind: Kind
-    model: str
-    pretrained: bool
-    length: int
-    """An image's side in pixels, or the most tokens of a text."""
-    prefix: str
-    pooling: Pooling
-    layers: int
-    revision: str | None = None
-    """The hub's commit, or the hash of a local folder. None until the weights are first read."""
-    precision: str = "fp32"
 
 
 @dataclass(frozen=True)
@@ -72,7 +54,7 @@ class Frozen(HeadLearner):
 
     def starts_from(self, kind: Kind | None) -> list[str]:
         kinds = (self.reads if kind is None else [kind]) if self.pretrained else []
-        return [weights_name(self.encoder(one).model) for one in kinds]
+        return [weights_name(self.encoder(part).model) for part in kinds]
 
     def check(self) -> None:
         """Raise InputError for a model that cannot be found. It may download the weights."""

@@ -15,6 +15,7 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from adame.errors import InputError, TrainingError
 
@@ -186,6 +187,13 @@ def full_precision(device: torch.device) -> Iterator[None]:
             yield
         finally:
             convolutions.fp32_precision = before
+
+
+def attention_for_any_length() -> AbstractContextManager[object]:
+    """Leave out cuDNN's attention, which makes a new plan for each new length of a batch."""
+    return sdpa_kernel(
+        [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    )
 
 
 @contextmanager

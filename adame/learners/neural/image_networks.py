@@ -133,15 +133,15 @@ class TimmBody(Body):
         model, size, config = settings["model"], settings["size"], timm_config(settings["model"])
         if pretrained and not config.has_weights:
             raise InputError(f"timm has no weights for {model}. Set pretrained to false.")
+        arguments = {  # timm drops those that are None
+            "img_size": size if config.fixed_input_size else None,
+            **settings.get("arguments", {}),  # the `model_args` of a folder
+            "num_classes": 0,
+            "drop_path_rate": stochastic_depth or None,
+        }
         with explain_download(model, "set pretrained to false") if pretrained else nullcontext():
             try:
-                self.model: Any = timm.create_model(  # timm drops the arguments that are None
-                    model,
-                    pretrained=pretrained,
-                    num_classes=0,
-                    drop_path_rate=stochastic_depth or None,
-                    img_size=size if config.fixed_input_size else None,
-                )
+                self.model: Any = timm.create_model(model, pretrained=pretrained, **arguments)
             except TypeError:
                 if not stochastic_depth:
                     raise

@@ -43,8 +43,10 @@ class NetworkLearner:
         return fit_network(self, task, workspace, start)
 
     def _shortened(self, **smaller: Any) -> Self:
-        own: Any = self
-        short: Self = replace(own, train=own.train.smoke(), adapt=own.adapt.smoke(), **smaller)
+        learner: Any = self
+        short: Self = replace(
+            learner, train=self.train.smoke(), adapt=self.adapt.smoke(), **smaller
+        )
         return short
 
 
@@ -185,11 +187,11 @@ class Encoder(NetworkLearner):
         return [self.model] if self.pretrained else []
 
     def check(self) -> None:
-        """Raise InputError if the model cannot be found, or cannot read `max_tokens` tokens."""
-        from adame.learners.neural.text_networks import encoder_settings
+        """Raise InputError if the model cannot be loaded, or cannot read `max_tokens` tokens."""
+        from adame.learners.neural.text_networks import EncoderBody, encoder_settings
 
         if self.pretrained:
-            encoder_settings(self.model, self.max_tokens)
+            EncoderBody(source=self.model, **encoder_settings(self.model, self.max_tokens))
 
     def build(self, task: Task) -> "Body":
         from adame.learners.neural import text_networks as text

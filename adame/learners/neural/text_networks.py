@@ -15,7 +15,8 @@ from adame.data.inputs import Inputs, Texts, require_inputs
 from adame.errors import InputError
 from adame.learners.base import Task, Workspace
 from adame.learners.neural.architecture import Body, Reader, skip_rows
-from adame.learners.pretrained import explain_download, quiet_transformers
+from adame.learners.neural.device import attention_for_any_length
+from adame.learners.pretrained import explain_download, load_transformer, quiet_transformers
 from adame.learners.rare_values import common_words, groups_of
 
 # Scripts that put no spaces between words are read a character at a time.
@@ -76,8 +77,9 @@ class AttentionBody(Body):
             ids = ids.where(kept, -1).gather(1, places)
         present = ids >= 0
         tokens = self.words(ids.clamp(min=0)) + self.places(places)
-        for layer in self.layers:
-            tokens = layer(tokens, present)
+        with attention_for_any_length():
+            for layer in self.layers:
+                tokens = layer(tokens, present)
         return _mean(tokens, present)
 
     def blocks(self) -> Sequence[Sequence[nn.Parameter]]:
@@ -147,13 +149,12 @@ class EncoderBody(Body):
         from transformers import AutoConfig, AutoModel  # the image networks run without it
 
         super().__init__(**settings)
-        options = {"dtype": torch.float32, "trust_remote_code": False}
         if source:
-            with quiet_transformers(), explain_download(source):
-                self.model = AutoModel.from_pretrained(source, **options)
+            with explain_download(source):
+                self.model = load_transformer(AutoModel, source)
         else:
             config = AutoConfig.for_model(**json.loads(settings["config"]))
-            self.model = AutoModel.from_config(config, **options)
+            self.model = AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
         self.width = getattr(self.model.config, "hidden_size", 0)
         layers = self._layers() if stochastic_depth else []
         for number, layer in enumerate(layers, start=1):
@@ -175,7 +176,8 @@ class EncoderBody(Body):
     def forward(self, ids: Tensor) -> Tensor:
         present = ids >= 0
         padded = ids.where(present, getattr(self.model.config, "pad_token_id", None) or 0)
-        states = self.model(input_ids=padded, attention_mask=present.long()).last_hidden_state
+        with attention_for_any_length():
+            states = self.model(input_ids=padded, attention_mask=present.long()).last_hidden_state
         copies = states.unflatten(0, (ids.shape[0], -1))  # a trunk gives several of each row
         return _mean(copies, present[:, None]).flatten(0, 1)
 

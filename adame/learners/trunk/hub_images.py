@@ -1,4 +1,4 @@
-"""An image model from Hugging Face, as a body to fine-tune."""
+"""An image model from Hugging Face or from a folder, as a body to fine-tune."""
 
 from typing import Any
 
@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from adame.data.inputs import Inputs
-from adame.errors import InputError
 from adame.learners.base import Workspace
 from adame.learners.frozen.encoders import HubImages, load_encoder
-from adame.learners.frozen.learner import EncoderSpec
-from adame.learners.neural.architecture import Reader
+from adame.learners.frozen.hugging_face import unmasked
+from adame.learners.frozen.spec import EncoderSpec
+from adame.learners.neural.architecture import Body, Reader
+from adame.learners.neural.image_networks import TimmBody
 from adame.learners.neural.pixels import pixel_reader
 from adame.learners.neural.text_networks import EncoderBody
 
@@ -24,6 +25,7 @@ class HubImageBody(EncoderBody):
 
     def __init__(self, stochastic_depth: float = 0, **settings: Any) -> None:
         super().__init__(stochastic_depth, **settings)
+        unmasked(self.model)
         for name in ("mean", "std"):
             self.register_buffer(name, torch.tensor(settings[name]).view(-1, 1, 1), False)
         with torch.no_grad():
@@ -34,16 +36,24 @@ class HubImageBody(EncoderBody):
 
     def forward(self, images: Tensor) -> Tensor:
         standard = (images - self.mean) / self.std
-        last = self.model(standard, **self.settings["options"]).last_hidden_state
+        standard = standard.flip(1) if self.settings.get("blue_first") else standard
+        last = self.model(pixel_values=standard, **self.settings["options"]).last_hidden_state
         return last.mean((2, 3)) if last.ndim == 4 else torch.cat([last[:, 0], last.mean(1)], 1)
 
 
-def pretrained_body(spec: EncoderSpec, stochastic_depth: float) -> HubImageBody:
-    found = load_encoder(spec, None, torch.device("cpu"))
-    if not isinstance(found, HubImages):
-        raise InputError(f"{spec.model} holds a model of timm's. Give its name in timm instead.")
-    settings = {name: getattr(found, name) for name in ("mean", "std", "options")}
-    config = found.network.config.to_json_string()
-    body = HubImageBody(stochastic_depth, config=config, size=spec.length, **settings)
+def pretrained_body(spec: EncoderSpec, stochastic_depth: float) -> Body:
+    """It starts as the frozen encoder of `spec`, and prepares its images in the same way."""
+    found: Any = load_encoder(spec, None, torch.device("cpu"))
+    settings = {"size": spec.length, "mean": found.mean, "std": found.std}
+    body: HubImageBody | TimmBody
+    if isinstance(found, HubImages):
+        settings |= {"options": found.options, "blue_first": found.colours.blue_first}
+        config = found.network.config.to_json_string()
+        body = HubImageBody(stochastic_depth, config=config, **settings)
+    else:
+        from timm.models import get_model_args
+
+        settings |= {"test_size": spec.length, "arguments": get_model_args(found.network)}
+        body = TimmBody(stochastic_depth, model=found.config["architecture"], **settings)
     body.model.load_state_dict(found.network.state_dict())
     return body

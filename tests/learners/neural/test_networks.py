@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 
 from adame.errors import InputError
@@ -203,3 +204,41 @@ def test_nfnet_f0_has_deepminds_stochastic_depth_and_dropout(rate):
     kept = blocks[-1].drop_path(torch.ones(200, 1))
     assert set(kept.flatten().tolist()) == ({0, 1} if rate else {1})
     assert set(nfnet.head(torch.ones(2, 3072, 1, 1)).flatten().tolist()) == {0, 1 / 0.8}
+
+
+@pytest.mark.parametrize("fault", ["names", "shapes"])
+def test_a_checkpoint_that_does_not_fit_its_encoder_is_refused(fault, tmp_path):
+    from tokenizers import Tokenizer
+    from transformers import PreTrainedTokenizerFast
+
+    body = Encoder().smoke().build(reviews())
+    body.model.save_pretrained(tmp_path)
+    tokenizer = Tokenizer.from_str(body.settings["tokenizer"])
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(tmp_path)
+    learner, tensors = Encoder(model=str(tmp_path), max_tokens=32), body.model.state_dict()
+
+    def store(tensors):
+        safetensors.torch.save_file(tensors, tmp_path / "model.safetensors", {"format": "pt"})
+
+    store({name: tensor for name, tensor in tensors.items() if "pooler" not in name})
+    learner.check()
+    if fault == "names":
+        store({f"backbone.{name}": tensor for name, tensor in tensors.items()})
+    else:
+        store({name: tensor[1:] for name, tensor in tensors.items()})
+    for step in (learner.check, lambda: learner.build(reviews())):
+        with pytest.raises(InputError, match="has no weights for embeddings"):
+            step()
+
+
+@pytest.mark.parametrize("learner", [Attention().smoke(), Encoder().smoke()], ids=["paper", "bert"])
+def test_texts_do_not_use_cudnns_attention_which_plans_anew_for_each_length(learner, monkeypatch):
+    usual, allowed = torch.nn.functional.scaled_dot_product_attention, []
+
+    def watched(*arguments, **options):
+        allowed.append(torch.backends.cuda.cudnn_sdp_enabled())
+        return usual(*arguments, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", watched)
+    learner.build(reviews())(torch.tensor([[0, 1, -1]]))
+    assert allowed and not any(allowed) and torch.backends.cuda.cudnn_sdp_enabled()

@@ -64,7 +64,7 @@ class Checkpoint:
     def write(self, state: dict[str, Any]) -> None:
         """Returns once `state` is copied. With an interval of 0, once it is on the disk."""
         began = time.monotonic()
-        copy = tree_map_only(torch.Tensor, lambda one: one.detach().to("cpu", copy=True), state)
+        copy = tree_map_only(torch.Tensor, lambda part: part.detach().to("cpu", copy=True), state)
         self._writing = self._thread.submit(self._save, copy, began)
         if not self._interval:
             self.wait()

@@ -6,7 +6,7 @@ So the step that a checkpoint holds is also its schedule, its data order and its
 
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from adame.errors import TrainingError
 from adame.hashing import digest
 from adame.learners.base import Fit, GateLoss, Task, Workspace, WorstDomain
-from adame.learners.neural.architecture import Network, Undrawn, as_input
+from adame.learners.neural.architecture import Body, Network, Undrawn, as_input
 from adame.learners.neural.device import (
     check_gpu,
     explain_memory,
@@ -27,7 +27,6 @@ from adame.learners.neural.device import (
     to_device,
 )
 from adame.learners.neural.network_model import NetworkModel
-from adame.learners.neural.networks import NetworkLearner
 from adame.learners.neural.pixels import read_ahead
 from adame.learners.neural.training import cost
 from adame.learners.neural.training.augment import mix, vary
@@ -47,8 +46,17 @@ _SAMPLE_ROWS = 128  # for the norm of the features
 _CHECK_EVERY = {"cpu": 1, "cuda": 32}  # reading a loss makes the host wait for the GPU
 
 
+class Trainable(Protocol):
+    """What the loop needs of a learner. It may also have the section `augment`."""
+
+    train: Training
+    adapt: Training
+
+    def build(self, task: Task) -> Body: ...
+
+
 def fit_network(
-    learner: NetworkLearner, task: Task, workspace: Workspace, start: NetworkModel | None
+    learner: Trainable, task: Task, workspace: Workspace, start: NetworkModel | None
 ) -> Fit:
     """Train a new network, or a copy of `start`."""
     training = learner.train if start is None else learner.adapt
@@ -69,7 +77,7 @@ def fit_network(
         else:
             model = _copy(start, training, task.outputs)
         before = cost.matrices(model.network.body)
-        run = _Run(model, training, augment, task, workspace)
+        run = _TrainingRun(model, training, augment, task, workspace)
         try:
             flops = run.train()
         except torch._dynamo.exc.ShortenTraceback as error:  # what every compiler raises
@@ -99,7 +107,7 @@ def _copy(start: NetworkModel, training: Training, outputs: int) -> NetworkModel
     return replace(start, network=network)
 
 
-class _Run:
+class _TrainingRun:
     def __init__(
         self,
         model: NetworkModel,
