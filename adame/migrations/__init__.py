@@ -37,6 +37,7 @@ STEPS: dict[str, tuple[Step, ...]] = {
     "manifest.json": (unchanged, unchanged, manifest_to_4),
     "columns.json": (unchanged,),
     "encoder.json": (_encoder_with_usual_settings,),
+    "estimator.json": (unchanged,),
     "network.json": (unchanged,),
 }
 """By file name. The first step goes from version 1 to 2. A file that is not listed is at 1."""

@@ -8,6 +8,7 @@ import pandas as pd
 from skl2onnx import to_onnx
 from skl2onnx.common.data_types import FloatTensorType
 from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from adame.core.ensemble import LEAST_PROBABILITY
@@ -21,6 +22,7 @@ from adame.learners.tabular.table_features import Category, TableFeatures
 
 def estimator(model: Any, source: Source) -> Value:
     own, sample = model.estimator, source.sample
+    own = own.estimator if isinstance(own, FrozenEstimator) else own
     first = own[0] if isinstance(own, Pipeline) else None
     if model.size and sample.kind == "image":
         features = pixels(source, model.size).Transpose(perm=[0, 2, 3, 1]).Flatten() / 255.0
@@ -37,12 +39,14 @@ def estimator(model: Any, source: Source) -> Value:
     except Exception as error:  # each of its converters has errors of its own
         raise NoConverterError(f"skl2onnx says: {error!s:.200}") from error
     answer = source.graph.inline(ir.from_proto(made), features).floats()
+    if model.scaling:
+        return (answer - model.scaling[0]) / model.scaling[1]
     if model.classes is None:
         return answer
     if not hasattr(own, "predict_proba"):
         pair = answer.Flatten().Gather([-1], axis=1) * [-0.5, 0.5]
         answer = (pair if len(own.classes_) == 2 else answer).Softmax()
-    seen = np.eye(model.outputs)[np.array(model.classes)[own.classes_]]
+    seen = np.eye(model.outputs)[model.classes]
     logs: Value = (answer @ seen + LEAST_PROBABILITY / model.outputs).Log()
     return logs - logs.ReduceMean([1])
 

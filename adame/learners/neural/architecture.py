@@ -50,8 +50,8 @@ class Copies(nn.ModuleList):
     """Copies of a block on one input. Each row's outputs follow one another in the batch."""
 
     def forward(self, *arguments: Any, **options: Any) -> Any:
-        def joined(*own: Any) -> Any:
-            return torch.stack(own, 1).flatten(0, 1) if isinstance(own[0], Tensor) else own[0]
+        def joined(*parts: Any) -> Any:
+            return torch.stack(parts, 1).flatten(0, 1) if isinstance(parts[0], Tensor) else parts[0]
 
         return tree_map(joined, *(block(*arguments, **options) for block in self))
 

@@ -25,6 +25,7 @@ from adame.data.inputs import Features, Images, Inputs, Texts
 from adame.errors import InputError
 from adame.learners.base import Fit, Labels, Model, Task, Values, Workspace, WorstDomain
 from adame.learners.objectives import Adversary, losses_and_slopes, row_weights, targets
+from adame.learners.outside.prefitted import frozen_labels, frozen_predictors, spelling, thawed
 from adame.learners.rare_values import common_values, common_words, groups_of
 from adame.storage import read_json, write_json
 
@@ -50,11 +51,13 @@ class ScikitModel(Model):
     estimator: Any
     outputs: int
     classes: list[int] | None
-    """The output of each class that it saw, in order. None for a regressor."""
+    """The output of each of the estimator's `classes_`. None for a regressor."""
     size: int = 0
     """The side of images."""
     columns: dict[str, Any] = field(default_factory=dict)
     """How a Python caller's `X` differed from the table that an exported model reads."""
+    scaling: list[float] | None = None
+    """The centre and the spread of the labels, for a regressor that predicts in their units."""
 
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         """A class that the estimator never saw gets the least score."""
@@ -63,16 +66,17 @@ class ScikitModel(Model):
         X = _rows_of(inputs, rows, self.size, workspace)
         X = _as_fitted(X, self.columns) if isinstance(inputs, Features) else X
         if self.classes is None:
-            return np.asarray(self.estimator.predict(X), np.float32).reshape(len(rows), 1)
+            centre, spread = self.scaling or (0, 1)
+            values = np.asarray(self.estimator.predict(X), np.float64).reshape(len(rows), 1)
+            return ((values - centre) / spread).astype(np.float32)
         probabilities = np.zeros((len(rows), self.outputs))
-        seen = np.array(self.classes)[self.estimator.classes_]
-        probabilities[:, seen] = _probabilities(self.estimator, X)
+        probabilities[:, self.classes] = _probabilities(self.estimator, X)
         return probability_scores(probabilities).astype(np.float32)
 
     def save(self, folder: Path) -> None:
         from adame.learners.outside import scikit_files  # skops imports every estimator, and torch
 
-        about = {name: getattr(self, name) for name in ("outputs", "classes", "size", "columns")}
+        about = {name: value for name, value in vars(self).items() if name != "estimator"}
         write_json(folder / "estimator.json", about)
         scikit_files.save(self.estimator, folder)
 
@@ -92,7 +96,7 @@ def with_encoder(estimator: Any, task: Task, form: str) -> Any:
     if form == "auto" and isinstance(estimator, Pipeline):
         reads = isinstance(inputs, Texts) or isinstance(estimator[0], ColumnTransformer)
         form = "raw" if reads else form
-    if form == "raw" or isinstance(inputs, Images):
+    if form == "raw" or isinstance(inputs, Images) or frozen_predictors(estimator):
         return estimator
     if isinstance(inputs, Texts):
         texts = map(TfidfVectorizer().build_analyzer(), _rows_of(inputs, task.rows, 0, Workspace()))
@@ -118,11 +122,24 @@ def fit_estimator(estimator: Any, task: Task, workspace: Workspace, size: int = 
         raise InputError(f"{estimator!r} is a regressor, and the labels are classes.")
     if classes is None and is_classifier(estimator):
         raise InputError(f"{estimator!r} is a classifier. For a regression, name a regressor.")
+    if classes is not None and not task.class_names:  # it is Q, and learns the domains
+        estimator = thawed(estimator)
+    labels, scaling = frozen_labels(estimator, task.class_names), None
     prepared = _prepared(estimator, task.class_names, classes, random)
+    if classes is not None and labels is not None:
+        y = labels[classes][y]
+    if (
+        isinstance(objective, Values)
+        and objective.scaling is not None
+        and frozen_predictors(estimator)
+    ):
+        scaling = objective.scaling.tolist()
+        y = scaling[0] + scaling[1] * y
 
     def fitted(weights: Floats) -> ScikitModel:
-        own = _fit_weighted(clone(prepared), X, y, weights, random)
-        return ScikitModel(own, task.outputs, classes, size, _columns(task.inputs))
+        trained = _fit_weighted(clone(prepared), X, y, weights, random)
+        seen = classes if labels is None else [*map(labels.tolist().index, trained.classes_)]
+        return ScikitModel(trained, task.outputs, seen, size, _columns(task.inputs), scaling)
 
     if isinstance(objective, WorstDomain):
         adversary = Adversary(objective, weights, _DRO_ROUNDS)
@@ -150,6 +167,8 @@ def _prepared(
     estimator: Any, names: tuple[str, ...], classes: list[int] | None, random: np.random.Generator
 ) -> Any:
     """A copy with a seed wherever its owner left one open, and class weights by our numbers."""
+    if "" in frozen_predictors(estimator):
+        return estimator
     if classes and len(classes) == 1:  # most estimators refuse a single class
         return DummyClassifier()
     changes: dict[str, Any] = {}
@@ -157,7 +176,9 @@ def _prepared(
         name = key.rpartition("__")[2]
         if name == "random_state" and value is None:
             changes[key] = int(random.integers(2**31))
-        elif name == "class_weight" and isinstance(value, dict):
+        elif (
+            name == "class_weight" and isinstance(value, dict) and not frozen_predictors(estimator)
+        ):
             changes[key] = _class_weights(value, names, classes or [])
     return clone(estimator).set_params(**changes)
 
@@ -166,16 +187,11 @@ def _class_weights(given: dict[Any, float], names: tuple[str, ...], classes: lis
     """Keys are class names, or else their numbers from 0. Q has no classes, and takes none."""
     if not names:
         return None
-    weights = {_spelling(key): weight for key, weight in given.items()}
-    for keys in ([_spelling(name) for name in names], [str(n) for n in range(len(names))]):
+    weights = {spelling(key): weight for key, weight in given.items()}
+    for keys in ([spelling(name) for name in names], [str(n) for n in range(len(names))]):
         if weights.keys() <= set(keys):
-            return {number: weights.get(keys[one], 1.0) for number, one in enumerate(classes)}
+            return {place: weights.get(keys[output], 1.0) for place, output in enumerate(classes)}
     raise InputError(f"class_weight names {list(given)}, and the classes are {list(names)}.")
-
-
-def _spelling(name: object) -> str:
-    """To Python, the keys 1, 1.0 and True are one."""
-    return {"true": "1", "false": "0"}.get(str(name).lower(), str(name).removesuffix(".0"))
 
 
 def _fit_weighted(
