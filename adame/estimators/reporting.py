@@ -2,6 +2,7 @@
 
 import html
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from adame.core.mixtures import Mixtures
 from adame.data.examples import Examples
 from adame.data.inputs import Inputs
 from adame.data.splits.partition import Partition
+from adame.errors import InputError
 from adame.evaluation.anatomy import Weights, weights_of
 from adame.evaluation.curve import learning_curve
 from adame.evaluation.figures import Curve, figures_of
@@ -36,6 +38,7 @@ from adame.methods.ensemble import Ensemble, Score
 from adame.methods.params import AimParams
 
 _DELTA = 0.05
+_HEAD_BYTES = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,13 @@ class Page:
     html: str = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        Path(path).expanduser().write_text(self.html, encoding="utf-8")
+        """Write a new file, or replace an earlier page. Any other file is left as it is."""
+        file = Path(path).expanduser()
+        if file.is_file() and file.stat().st_size:
+            with file.open("rb") as earlier:
+                if not re.search(rb"<title>.*: AdaME.*</title>", earlier.read(_HEAD_BYTES)):
+                    raise InputError(f"{file} is no page of AdaME's. Name another file.")
+        file.write_text(self.html, encoding="utf-8")
 
     def _repr_html_(self) -> str:
         return (

@@ -27,22 +27,21 @@ _REQUIRED = (
 )
 _KEPT = {
     ("linear", "lightgbm", "trees", "forest", "mlp", "stumps", "whole-row"): (
-        "For a table: the names of categories that three or more training groups have, and "
-        "each column's means, spreads or cut points. A cut point can be one row's value."
+        "For a table, the categories and codes that three or more training groups have, and each "
+        "numeric column's mean, spread, rough range and thresholds."
     ),
-    ("tfidf", "whole-row"): "Words and runs of letters that three or more training groups have.",
+    ("tfidf", "whole-row"): "Hashes of the words that three or more training groups have.",
     ("network",): (
-        "A network's weights, and for texts its vocabulary. Weights can reveal something of the "
-        "examples that they were trained on."
+        "A network's weights, which can memorise examples, and for texts the words that three or "
+        "more training groups have."
     ),
     ("hog", "patches", "frozen"): (
-        "With a kernel, the features of some single training examples, as its landmarks. They "
-        "describe those examples closely."
+        "With a kernel, its landmarks. Each is the mean of the features of three similar training "
+        "examples from different groups."
     ),
-    ("patches",): "Small patches of training images, as filters.",
     ("sklearn", "custom"): (
         "All that your own estimator or learner stores, which AdaME does not check. Nearest "
-        "neighbours and support vector machines store whole rows."
+        "neighbours and support vector machines store whole rows, and an encoder every category."
     ),
 }
 """What the models of each format keep of their training data."""

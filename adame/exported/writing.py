@@ -10,6 +10,7 @@ from typing import Any
 from adame.data.inputs import Inputs
 from adame.errors import InputError
 from adame.exported import wheel
+from adame.exported.anonymous import hide_encoder_paths
 from adame.exported.card import model_card
 from adame.exported.code import carry_code
 from adame.exported.destination import Destination
@@ -63,6 +64,7 @@ def export_model(
 def write_folder(folder: Path, predictor: Predictor, summary: Summary) -> dict[str, Any]:
     """Fill the empty `folder` with the models, the manifest, the card and MLflow's files."""
     content = manifest_of(predictor, summary, Writer(folder))
+    hide_encoder_paths(folder)
     if summary.profile:
         write_arrays(folder / PROFILE, **vars(summary.profile))
     code, kinds = carry_code(folder), stored_kinds(folder)

@@ -78,6 +78,10 @@ def test_the_report_measures_what_predict_says_and_finds_each_domain_s_column(mo
     rises = column_figures(report.html)
     assert rises.idxmax(axis=1).to_dict() == {"east": "dose", "<i>west": "age"}
     assert rises["noise"].abs().max() < 0.03
+    (tmp_path / "mine.html").write_text("<title>My notes</title>")
+    with pytest.raises(InputError, match="Name another file"):
+        report.save(tmp_path / "mine.html")
+    report.mistakes.save(tmp_path / "page.html")
     report.save(tmp_path / "page.html")
     assert (tmp_path / "page.html").read_text(encoding="utf-8") == report.html
     assert html.unescape(re.search('srcdoc="([^"]*)"', report._repr_html_())[1]) == report.html

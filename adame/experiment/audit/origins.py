@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -72,8 +73,12 @@ def _model(archive: Archive, name: str) -> Origin | None:
     if "records" not in about:
         raise InputError(f"An estimator saved {name}, so no run lies behind it. See its README.md.")
     records = [as_record(content) for content in about["records"]]
+    # The model's copy has no paths in it, so the run's own record is better where there is one.
+    head = records[-1]
+    with suppress(InputError, StoreError):
+        head = found[0] if (found := archive.run(head.run.id)) else head
     archive.known += ((record, None) for record in records)
-    return Origin(name, "model", records[-1:], about["method"])
+    return Origin(name, "model", [head], about["method"])
 
 
 def _run(archive: Archive, name: str) -> Origin | None:

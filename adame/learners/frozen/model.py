@@ -22,6 +22,12 @@ from adame.learners.sharing import remembered
 from adame.storage import atomic, read_json, write_json
 
 
+def encoder_folder(spec: EncoderSpec, assets: Path) -> Path:
+    """Encoders that differ only in their pooling or precision have the same files."""
+    identity = spec.kind, spec.model, spec.revision, spec.length if spec.kind == "image" else 0
+    return assets / f"encoder-{digest(identity)}"
+
+
 @dataclass(frozen=True, eq=False)
 class FrozenFeatures(Featuriser):
     format = "frozen"
@@ -84,20 +90,14 @@ class FrozenFeatures(Featuriser):
         features /= np.linalg.norm(features, axis=1, keepdims=True) + 1e-12
         return features
 
-    def _folder(self, assets: Path) -> Path:
-        """Encoders that differ only in their pooling or precision have the same files."""
-        spec = self.spec
-        identity = spec.kind, spec.model, spec.revision, spec.length if spec.kind == "image" else 0
-        return assets / f"encoder-{digest(identity)}"
-
     @property
     def bundled(self) -> Path | None:
-        return self.assets and self._folder(self.assets)
+        return self.assets and encoder_folder(self.spec, self.assets)
 
     def bundle(self, assets: Path) -> None:
-        if self._folder(assets).exists():
+        if (folder := encoder_folder(self.spec, assets)).exists():
             return
-        with atomic(self._folder(assets)) as scratch:
+        with atomic(folder) as scratch:
             if self.bundled:
                 shutil.copytree(self.bundled, scratch)
             else:
