@@ -14,7 +14,7 @@ from adame.errors import InputError
 from adame.hashing import digest
 from adame.learners.base import Task, Workspace
 from adame.learners.frozen.cache import encoder, pinned, raw_features
-from adame.learners.frozen.learner import EncoderSpec
+from adame.learners.frozen.spec import EncoderSpec
 from adame.learners.heads.model import Featuriser
 from adame.learners.kernels.kernel import Kernel, blended, drawn_rows
 from adame.learners.model_files import read_arrays, write_arrays
