@@ -158,7 +158,8 @@ class Trainer:
             weights = partition.weights_of(rows) * (1 if weights is None else weights)
             weights /= weights.mean()
         targets, groups = partition.targets[rows], partition.groups
-        objective = Labels(targets) if names else Values(targets, self.aim.loss == "absolute")
+        absolute = self.aim.loss == "absolute"
+        objective = Labels(targets) if names else Values(targets, absolute, partition.scaling)
         task = Task(self.inputs, rows, objective, len(names) or 1, seed, weights, class_names=names)
         return task if groups is None else replace(task, groups=codes(groups[rows]))
 
