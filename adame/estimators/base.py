@@ -69,8 +69,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         check_consistent_length(X, labels)
         own = self._own() or (for_sparse(is_classifier(self)) if issparse(X) else None)
         table = reading.read_training(X, as_given=own is not None)
-        self.schema_, self._typed = None if table is None else table.schema, own is None
-        self._typical = typical_values(table, table.schema) if table and table.schema else {}
+        self._typed = own is None
         self._altered = reading.altered(X, table) if own else []
         as_given: Any = AsGiven(X)
         inputs: Any = table if self._typed else as_given
@@ -80,9 +79,14 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         examples, names = reading.read_examples(
             inputs, labels, classes, sample_domain, groups, weights
         )
+        if self._typed:
+            examples = reading.with_useful_columns(examples)
+            table = inputs = examples.inputs
         found = reading.inspected(examples, table, X)
 
         trainer = fitting.trainer_of(self, examples, self._aim())
+        self.schema_ = reading.schema_to_keep(table, trainer.partition)
+        self._typical = typical_values(table, table.schema) if table and table.schema else {}
         gates = trainer.partition.domain_names
         self.domains_ = names[np.isin(examples.domain_names, gates)]
         if len(gates) > len(self.domains_):
@@ -92,7 +96,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         fitted = fitting.fit(trainer, params, clock, for_q, as_given)
 
         self._typed_gate = not for_q
-        titles = [str(name) for name in getattr(self, "feature_names_in_", ())]
+        titles = reading.titles_of(self.schema_, getattr(self, "feature_names_in_", ()))
         self.predictor_ = saving.predictor_of(fitted, self.schema_, classes, names)
         self.summary_ = saving.summary_of(fitted, as_given if for_q else inputs, titles)
         self.ensemble_, last = self.predictor_.ensemble, fitted.last_round
@@ -151,7 +155,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
                 "Fit it on a data frame or a dense array, or pickle it."
             )
         parsed = any(one.type not in ("number", "cased") for one in self.schema_.columns)
-        if parsed and self._typed and not self._typed_gate:
+        if (parsed or self.schema_.header) and self._typed and not self._typed_gate:
             raise InputError(
                 "domain_classifier reads X as it was given, and a saved model would hand it parsed "
                 "columns. Fit without it, or pickle the model."

@@ -59,7 +59,8 @@ def _column(
         return random.choice(feature.known or ["other"], rows)
     values = random.choice(typical[feature.name], rows)
     if feature.type == "date":
-        return pd.to_datetime(values.round(), unit="D")
+        minutes = random.integers(0, 1440, rows) * feature.timed
+        return pd.to_datetime(values.round() * 1440 + minutes, unit="m")
     return values if feature.type == "number" else [_clock(seconds) for seconds in values]
 
 

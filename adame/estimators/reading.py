@@ -2,6 +2,7 @@
 
 import datetime
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
@@ -22,7 +23,7 @@ from adame.data.inputs import Features, Inputs
 from adame.data.inspection import inspect, wild_labels
 from adame.data.limits import MANY_NUMBERS
 from adame.data.names import column_key, fold, listing
-from adame.data.splits.partition import TRAIN
+from adame.data.splits.partition import TRAIN, Partition
 from adame.data.streams import stream_inputs
 from adame.data.tables.columns import ONE_DOMAIN, Columns
 from adame.data.tables.features import make_features
@@ -99,7 +100,7 @@ def read_training(X: Any, as_given: bool) -> Inputs | None:
             "with pd.to_numeric(errors='coerce'), pd.to_datetime or astype('category')."
         )
         raise InputError(f"{TableError(table.problems)}{advice}")
-    return None if table.problems else replace(inputs, schema=schema_of(inputs, Columns()))
+    return None if table.problems else inputs
 
 
 def _type(column: pd.Series, as_given: bool) -> str | None:
@@ -135,12 +136,18 @@ def with_useful_columns(examples: Examples) -> Examples:
     return replace(examples, inputs=inputs)
 
 
-def titles_of(schema: Schema, titles: ArrayLike) -> list[str]:
+def schema_to_keep(table: Inputs | None, partition: Partition) -> Schema | None:
+    if table is None:
+        return None
+    return schema_of(table, Columns(), partition.train_rows, partition.groups)
+
+
+def titles_of(schema: Schema | None, titles: Iterable[object]) -> list[str]:
     """The `titles` of the columns of `X` that became features."""
+    if not (schema and schema.header):
+        return list(map(str, titles))
     kept = {fold(feature.name) for feature in schema.columns}
-    given = [str(title) for title in np.ravel(titles)]
-    named = zip(given, schema.header, strict=False)
-    return [title for title, name in named if name in kept] if schema.header else given
+    return [str(title) for title, name in zip(titles, schema.header, strict=False) if name in kept]
 
 
 def altered(X: Any, table: Inputs | None) -> list[str]:

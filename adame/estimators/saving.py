@@ -73,7 +73,9 @@ def save(
     """With `onnx_values`, the typical values of each column, also write `model.onnx`."""
     schema = predictor.schema
     assert schema is not None
-    rows = None if onnx_values is None else read_inputs(made_up_rows(schema, onnx_values), schema)
+    rows = None
+    if onnx_values is not None:
+        rows = read_inputs(made_up_rows(schema, onnx_values), replace(schema, header=()))
     if predictor.ensemble.told:
         predictor = replace(predictor, schema=replace(schema, domain=("domain",)))
     summary = replace(summary, titles=summary.titles or [column.name for column in schema.features])

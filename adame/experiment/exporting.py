@@ -99,7 +99,7 @@ def model_of(chosen: Chosen, warn: Callable[[str], None]) -> tuple[Predictor, Su
             raise InputError(f"{file} has changed since {record.step.name} ran. Run `adame run`.")
     partition, evaluation = outputs.partition, chosen.evaluated.evaluation
     ensemble, names = outputs.ensembles[chosen.method], partition.class_names
-    schema = schema_of(outputs.inputs, data.columns)
+    schema = schema_of(outputs.inputs, data.columns, partition.train_rows, partition.groups)
     schema = replace(schema, domain=data.domain_columns if ensemble.told else ())
     workspace = for_one_batch(Workspace(cache=outputs.project.cache / "inputs"))
     try:

@@ -28,6 +28,7 @@ def table(seed, rows=80):
     amounts, days = rng.integers(1000, 9999, rows) / 1000, rng.integers(0, 900, rows)
     mark, unit = rng.choice([".", ","]), rng.choice(["{} kg", "€{}", "{}%"])
     form = rng.choice(["%d/%m/%Y", "%m/%d/%Y", "%d %b %y", "%Y-%m-%d"])
+    start = pd.Timestamp("2020-01-01", tz=str(rng.choice(["Asia/Tokyo", "America/Denver"])))
     frame = pd.DataFrame(
         {
             "Plain": amounts.round(2),
@@ -36,11 +37,30 @@ def table(seed, rows=80):
             "day": (pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")).strftime(str(form)),
             "took": [f"{one // 60}h {one % 60}m" for one in rng.permutation(days)],
             "code": rng.choice(["007", "120", "Zürich"], rows),
+            "ward": pd.Categorical(rng.choice([11, 12, 13], rows)),
+            "account": pd.Categorical(rng.integers(10**17, 10**18) + rng.integers(3, size=rows)),
+            "seen": (start + pd.to_timedelta(days * 7, "h")).strftime("%Y-%m-%dT%H:%M:%S%z"),
+            "email": [f"person{n}@example.org" for n in range(rows)],
             "remark": [f"it was {rng.choice(['good', 'bad'])} on visit {n}" for n in range(rows)],
         }
     )
     y = (amounts > 5) ^ (rng.random(rows) < 0.2)
     return frame.mask(rng.random(frame.shape) < 0.05), y.astype(int)
+
+
+def served(folder):
+    """What gives the probabilities that MLflow's server answers to some records."""
+    from mlflow import pyfunc
+    from mlflow.pyfunc.scoring_server import invocations
+
+    model = pyfunc.load_model(str(folder))
+
+    def ask(records):
+        body = json.dumps({"dataframe_records": records})
+        answer = invocations(body, "application/json", model, model.metadata.get_input_schema())
+        return pd.DataFrame(json.loads(answer.response)["predictions"]).filter(like="probability")
+
+    return ask
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -51,6 +71,9 @@ def test_a_table_gives_the_same_predictions_in_every_form(seed, tmp_path):
     estimator.save(tmp_path / "model")
     model, whole = load(tmp_path / "model"), estimator.predict_proba(frame)
     written = {"index": False, "decimal": model.schema.decimal}
+    # Beside a gap, pandas writes short codes as `11.0`. Long ones must not pass through floats.
+    frame = frame.assign(ward=frame["ward"].astype(float).map("{}".format, na_action="ignore"))
+    frame["account"] = frame["account"].cat.rename_categories(str).astype("str")
     frame.to_csv(tmp_path / "a.csv.gz", **written)
     frame.iloc[:, ::-1].to_csv(tmp_path / "a.tsv", sep="\t", encoding="utf-16", **written)
     frame.to_parquet(tmp_path / "a.parquet")
@@ -63,8 +86,52 @@ def test_a_table_gives_the_same_predictions_in_every_form(seed, tmp_path):
         np.testing.assert_allclose(answer, whole, atol=1e-5)
     alone = [model.predict_proba(row) for row in frame[:12].to_dict("records")]
     np.testing.assert_allclose(np.vstack(alone), whole[:12], atol=1e-5)
+    records = json.loads(frame[:12].to_json(orient="records"))
+    np.testing.assert_allclose(served(tmp_path / "model")(records), whole[:12], atol=1e-5)
     assert model.predict(frame).tolist() == estimator.predict(frame).tolist()
     assert model.predict_frame(frame[::-1]).index.equals(frame.index[::-1])
+
+
+def test_a_long_code_that_a_gap_has_rounded_is_refused_and_never_mistaken(tmp_path):
+    codes = 610_000_000_000_000_021 + np.arange(90) % 3
+    frame = pd.DataFrame({"shop": pd.array([*codes[:-1], None], "Int64"), "x": np.arange(90) % 7})
+    quick().fit(frame, codes % 3 == 0).save(tmp_path / "model")
+    ask, rows = served(tmp_path / "model"), [{"shop": int(code), "x": 1} for code in codes[:3]]
+    assert (ask(rows).iloc[:, 1] > 0.5).tolist() == (codes[:3] % 3 == 0).tolist()
+    with pytest.raises(InputError, match=r"row 1, column 'shop'.*lost its last digits"):
+        ask([*rows, {"shop": None, "x": 1}])
+
+
+def test_a_label_may_follow_the_local_hour_and_weekday(tmp_path):
+    minutes = np.random.default_rng(0).integers(0, 500_000, 900)
+    seen = pd.Timestamp("2023-01-01", tz="Asia/Tokyo") + pd.to_timedelta(minutes, "min")
+    frame, y = pd.DataFrame({"seen": seen}), (seen.day_of_week < 5) & (seen.hour >= 9)
+    model = quick().fit(frame[:600], y[:600])
+    assert model.score(frame[600:], y[600:]) > 0.95
+    model.save(tmp_path / "model", onnx=True)  # which refuses a file that answers otherwise
+
+
+@pytest.mark.parametrize("dtype", ["category", "str", object, float])
+def test_a_column_that_is_empty_in_fit_may_be_filled_later(dtype):
+    x = np.random.default_rng(0).normal(size=60)
+    frame = pd.DataFrame({"voucher": pd.Series([None] * 60, dtype=dtype), "x": x})
+    model = quick().fit(frame, x > 0)
+    assert (model.predict(frame.assign(voucher="spring")) == (x > 0)).mean() > 0.9
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, np.array])
+def test_ids_reach_no_member_and_no_folder(form, tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(200) >= 100
+    columns = {"a": np.arange(200), "b": rng.integers(10**8, 10**9, 200), "c": rng.normal(size=200)}
+    X = form(pd.DataFrame(columns))
+    with pytest.warns(UserWarning, match="identify rows or are empty, and are left out: '.', '.'"):
+        model = quick().fit(X, y)
+    assert model.domain_errors_[0] > 0.3
+    model.save(tmp_path / "model", onnx=True)
+    loaded = load(tmp_path / "model")
+    for inputs in (X, np.array(X), np.array(X)[:, 2:]):
+        np.testing.assert_allclose(loaded.predict_proba(inputs), model.predict_proba(X), atol=1e-5)
+    assert len(served(tmp_path / "model")([{"c" if form is pd.DataFrame else "2": 0.5}])) == 1
 
 
 def test_a_column_keeps_its_meaning_whatever_holds_it():

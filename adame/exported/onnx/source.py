@@ -10,7 +10,7 @@ import numpy as np
 from adame.data.images.decoding import open_image
 from adame.data.inputs import Features, Inputs
 from adame.data.tables.schema import CATEGORIES, Feature
-from adame.data.tables.times import calendar_of
+from adame.data.tables.times import HAIR, calendar_of
 from adame.exported.onnx.graph import Graph, Type, Value
 from adame.learners.base import Workspace
 from adame.learners.rare_values import DOMAIN_COLUMN
@@ -66,6 +66,11 @@ class Source:
             days = self.columns[name] = self.declare(title, Type.DOUBLE, feed)
             for part, names in _CALENDAR.items() if feature.type == "date" else ():
                 self.spellings[f"{feature.name} ({part})"] = partial(_dated, days, names)
+            if feature.timed:
+                hours = (days - days.Floor()) * self.graph.constant(24, np.float64)
+                self.columns[f"{feature.name} (time of day)"] = hours
+                full = (hours + self.graph.constant(HAIR, np.float64)).Floor()
+                self.spellings[f"{feature.name} (hour)"] = partial(_numbered, full)
 
     def zeros(self, width: int) -> Value:
         return self.graph.rows.Concat([width], axis=0).ConstantOfShape()
@@ -112,13 +117,15 @@ def number_of(cells: Value, numbers: dict[str, int], default: int) -> Value:
     """Whatever the case, and with `2.0` for `2`, as `fold` has it."""
     forms = (str.upper, str.title, str.capitalize, str.lower, str)
     known = {form(name): number for form in forms for name, number in numbers.items()}
-    known |= {f"{name}.0": number for name, number in numbers.items() if name[-1:].isdigit()}
     keys = {name.encode().lower().decode(): number for name, number in known.items()}
     return _spaced(lower(cells), keys, default)
 
 
 def _spaced(cells: Value, numbers: dict[str, int], default: int) -> Value:
     """However its words are spaced. No operator joins words, so their codes make a checksum."""
+    numbers = {
+        f"{name}.0": at for name, at in numbers.items() if name.lstrip("-").isdigit()
+    } | numbers
     words = sorted({word for name in numbers for word in name.split()})
     other, *drawn = (1 + np.random.default_rng(0).choice(2**20, len(words) + 1, False)).tolist()
     codes = {"": 0, **dict(zip(words, drawn, strict=True))}

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Texts, require_inputs
+from adame.data.names import UNSPACED
 from adame.errors import InputError
 from adame.hashing import digest
 from adame.learners.base import Task, Values, Workspace
@@ -23,9 +24,8 @@ from adame.storage import atomic
 
 # `\w` would cut words at the vowel signs of Indic scripts, so a letter is whatever is no space or
 # punctuation. Scripts that are written without spaces give one word per character.
-_UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-_LETTER = rf"[^\s!-/:-@\[-`{{-\xbf\u2000-\u206f\u3000-\u303f\uff00-\uff0f{_UNSPACED}]"
-WORD = rf"{_LETTER}+(?:['’]{_LETTER}+)*|[{_UNSPACED}!?]"
+_LETTER = rf"[^\s!-/:-@\[-`{{-\xbf\u2000-\u206f\u3000-\u303f\uff00-\uff0f{UNSPACED}]"
+WORD = rf"{_LETTER}+(?:['’]{_LETTER}+)*|[{UNSPACED}!?]"
 HASHES = 2**31 - 1
 # A head has one penalty. Scaled so, the columns get that of `linear` when n-grams get `tfidf`'s.
 COLUMN_SCALE = (0.03 / 20) ** 0.5
