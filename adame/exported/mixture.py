@@ -21,7 +21,7 @@ _HELD_ROWS = 100_000
 
 
 @dataclass(frozen=True)
-class Source:
+class DomainShare:
     name: str
     share: float
     """Its estimated share of the inputs."""
@@ -34,7 +34,7 @@ class Source:
 @dataclass(frozen=True)
 class Mixture:
     inputs: int
-    sources: list[Source]
+    sources: list[DomainShare]
     error: float | None
     """The error at these shares. Here and in `sources`, a regression's is its RMSE."""
     limit: float | None
@@ -79,7 +79,9 @@ class MixtureEstimator:
         if count < _FEW_INPUTS:
             warnings.append(f"With fewer than {_FEW_INPUTS} inputs the shares are rough.")
         error, limit = (_weighted(shares, entry[key], self._power) for key in ("errors", "limits"))
-        return Mixture(count, [Source(*one) for one in columns], error, limit, unfamiliar, warnings)
+        return Mixture(
+            count, [DomainShare(*row) for row in columns], error, limit, unfamiliar, warnings
+        )
 
 
 def _sample(batches: Iterable[Floats], width: int) -> tuple[int, Floats]:

@@ -20,7 +20,7 @@ def answers(
     logits, rule = _logits(ensemble, source, mixing), ensemble.rule
     gates = {"gate": (gate, Type.FLOAT, [len(ensemble.alpha)])} if ensemble.gate else {}
     if rule.scaling is not None:
-        centre, spread = (source.graph.constant(one, np.float64) for one in rule.scaling)
+        centre, spread = (source.graph.constant(number, np.float64) for number in rule.scaling)
         value = logits.Squeeze([1]).Cast(to=Type.DOUBLE) * spread + centre
         if rule.lowest is not None:
             value = value.Max(source.graph.constant(rule.lowest, np.float64))
@@ -44,8 +44,8 @@ def _gated(ensemble: Ensemble, source: Source, domains: Value | None) -> tuple[V
         mixing = source.graph.join([gate - gate * strange, strange])
     if domains:
         known = domains.GreaterOrEqual(0).Unsqueeze([1])
-        own = source.graph.constant(np.eye(len(ensemble.alpha)))[domains]
-        gate, mixing = known.Where(own, gate), known.Where(own.Pad([0, 0, 0, 1]), mixing)
+        certain = source.graph.constant(np.eye(len(ensemble.alpha)))[domains]
+        gate, mixing = known.Where(certain, gate), known.Where(certain.Pad([0, 0, 0, 1]), mixing)
     return gate, mixing
 
 
@@ -58,8 +58,8 @@ def _logits(ensemble: Ensemble, source: Source, mixing: Value) -> Value:
         weights = mixing @ ensemble.weights[:, group]
         pairs = weights.Abs().Greater(ensemble.negligible).NonZero()
         views = source.graph.constant([members[index].view for index in group])[pairs[1]]
-        own = mean_scores([members[group[0]]], replace(source, asked=(pairs[0], views)))
-        own = own.Squeeze([1]) * weights.GatherND(pairs.Transpose()).Unsqueeze([1])
-        rows = pairs[0].Unsqueeze([1]).Expand(own.Shape())
-        logits = logits.ScatterElements(rows, own, reduction="add")
+        scores = mean_scores([members[group[0]]], replace(source, asked=(pairs[0], views)))
+        scores = scores.Squeeze([1]) * weights.GatherND(pairs.Transpose()).Unsqueeze([1])
+        rows = pairs[0].Unsqueeze([1]).Expand(scores.Shape())
+        logits = logits.ScatterElements(rows, scores, reduction="add")
     return logits

@@ -29,7 +29,7 @@ class NoConverterError(Exception):
 
 
 def _binary(operator: str) -> Callable[["Value", Any], "Value"]:
-    return lambda first, second: first.graph.one(operator, first, second)
+    return lambda first, second: first.graph.node(operator, first, second)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Value:
     inner: ir.Value
 
     def __getattr__(self, operator: str) -> Callable[..., "Value"]:
-        return partial(self.graph.one, operator, self)
+        return partial(self.graph.node, operator, self)
 
     __add__, __sub__, __mul__, __truediv__ = map(_binary, ("Add", "Sub", "Mul", "Div"))
     __matmul__, __getitem__ = _binary("MatMul"), _binary("Gather")
@@ -69,10 +69,8 @@ class Graph:
         # One series for all branches, since onnx_ir would start to count anew in each.
         self._names = map("value_{}".format, itertools.count())
 
-    def input(self, name: str, kind: Type, shape: Sequence[Any], optional: bool = False) -> Value:
-        tensor = ir.TensorType(kind)
-        declared = ir.OptionalType(tensor) if optional else tensor
-        self._inputs.append(ir.val(name, type=declared, shape=shape))
+    def input(self, name: str, kind: Type, shape: Sequence[Any]) -> Value:
+        self._inputs.append(ir.val(name, kind, shape))
         return Value(self, self._inputs[-1])
 
     @property
@@ -92,7 +90,7 @@ class Graph:
         self._constants.append(self._tape.initializer(tensor, next(self._names)))
         return Value(self, self._constants[-1])
 
-    def one(self, operator: str, *inputs: Any, **attributes: Any) -> Value:
+    def node(self, operator: str, *inputs: Any, **attributes: Any) -> Value:
         return self.several(1, operator, *inputs, **attributes)[0]
 
     def several(self, count: int, operator: str, *inputs: Any, **attributes: Any) -> list[Value]:
@@ -109,7 +107,7 @@ class Graph:
         return [Value(self, output) for output in outputs]
 
     def join(self, parts: list[Value]) -> Value:
-        return self.one("Concat", *parts, axis=1)
+        return self.node("Concat", *parts, axis=1)
 
     def either(
         self, condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]

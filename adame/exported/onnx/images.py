@@ -54,7 +54,7 @@ def _bicubic_weights(length: Value, size: int, axis: int) -> Value:
     """
     number = partial(length.graph.constant, dtype=np.float64)
     scale = length.Cast(to=Type.DOUBLE) / number(size)
-    places = length.graph.one("Range", 0, length, 1).Cast(to=Type.DOUBLE)
+    places = length.graph.node("Range", 0, length, 1).Cast(to=Type.DOUBLE)
     centres = number(np.expand_dims(np.arange(size) + 0.5, axis)) * scale
     offsets = places.Unsqueeze([1 - axis]) - centres + number(0.5)
     x = (offsets * (number(1) / scale.Max(number(1)))).Abs().Min(number(2))

@@ -45,25 +45,25 @@ def mean_scores(members: Sequence[Member], source: Source) -> Value:
             alike[key].append((member, model))
     owners: list[Member] = []
     parts, outputs = [], members[0].outputs
-    for own, models in (zip(*pairs, strict=True) for pairs in alike.values()):
-        owners += own
+    for sharing, models in (zip(*pairs, strict=True) for pairs in alike.values()):
+        owners += sharing
         try:
-            parts.append(_side_by_side(own, models, source))
+            parts.append(_side_by_side(sharing, models, source))
         except NoConverterError as error:
-            source.failed.setdefault(str(error), set()).update(member.name for member in own)
+            source.failed.setdefault(str(error), set()).update(member.name for member in sharing)
     made = source.graph.join(parts).Reshape([0, len(owners), outputs])
     if outputs > 1:
         clips = np.array([[1.0 * member.clip] for member in owners])
         made = (made @ (np.eye(outputs) - 1 / outputs)).Min(clips).Max(-clips)
-    shares = [[(owner is one) / len(one.models) for owner in owners] for one in members]
+    shares = [[(owner is member) / len(member.models) for owner in owners] for member in members]
     return source.graph.constant(shares) @ made
 
 
 def _side_by_side(members: Sequence[Member], models: Sequence[Any], source: Source) -> Value:
     if isinstance(models[0], SharedFeatures):
-        weights, biases = zip(*(vars(one.model.head).values() for one in models), strict=True)
+        weights, biases = zip(*(vars(part.model.head).values() for part in models), strict=True)
         return times(models[0].model, source, np.hstack(weights)).Add(np.hstack(biases))
-    starts = [0 if source.asked else one.outputs * (one.view or 0) for one in members]
+    starts = [0 if source.asked else member.outputs * (member.view or 0) for member in members]
     columns = np.add.outer(starts, range(members[0].outputs)).ravel()
     return scores(models[0], source).Gather(columns, axis=1)
 
@@ -88,20 +88,22 @@ def scores(model: Any, source: Source) -> Value:
 
 def times(model: Any, source: Source, weight: Floats) -> Value:
     """`model.features` @ `weight`. Features that are sparse or wide are never spelt out."""
-    own: Any = model.featuriser if isinstance(model, LinearModel) else model
-    if own.format == "told":
+    reader: Any = model.featuriser if isinstance(model, LinearModel) else model
+    if reader.format == "told":
         rows = (source.zeros(1).Squeeze([1]) + 1.0).ints().CumSum(0) - 1
-        return times(own.model, replace(source, asked=(rows, rows * 0)), weight)
-    if own.format == "last-layer":
-        return times(own.base, source, weight / own.scale).Sub(own.centre @ weight / own.scale)
-    if own.format == "whole-row":
-        words, columns = np.split(weight, [len(own.words.terms)])
-        return times(own.words, source, words) + times(own.table, source, columns * COLUMN_SCALE)
-    if own.format == "stumps":
-        return _raw(own, source).Greater(own.thresholds).floats() @ weight
-    if own.format in _PRODUCTS:
-        return _call(_PRODUCTS[own.format], own, source, weight)
-    return scores(own, source) @ weight
+        return times(reader.model, replace(source, asked=(rows, rows * 0)), weight)
+    if reader.format == "last-layer":
+        scaled = weight / reader.scale
+        return times(reader.base, source, scaled).Sub(reader.centre @ scaled)
+    if reader.format == "whole-row":
+        words, columns = np.split(weight, [len(reader.words.terms)])
+        from_columns = times(reader.table, source, columns * COLUMN_SCALE)
+        return times(reader.words, source, words) + from_columns
+    if reader.format == "stumps":
+        return _raw(reader, source).Greater(reader.thresholds).floats() @ weight
+    if reader.format in _PRODUCTS:
+        return _call(_PRODUCTS[reader.format], reader, source, weight)
+    return scores(reader, source) @ weight
 
 
 def _raw(questions: stumps.Questions, source: Source) -> Value:

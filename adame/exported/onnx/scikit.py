@@ -21,21 +21,21 @@ from adame.learners.tabular.table_features import Category, TableFeatures
 
 
 def estimator(model: Any, source: Source) -> Value:
-    own, sample = model.estimator, source.sample
-    own = own.estimator if isinstance(own, FrozenEstimator) else own
-    first = own[0] if isinstance(own, Pipeline) else None
+    fitted, sample = model.estimator, source.sample
+    fitted = fitted.estimator if isinstance(fitted, FrozenEstimator) else fitted
+    first = fitted[0] if isinstance(fitted, Pipeline) else None
     if model.size and sample.kind == "image":
         features = pixels(source, model.size).Transpose(perm=[0, 2, 3, 1]).Flatten() / 255.0
     elif isinstance(first, ColumnTransformer) and _is_ours(first) and not model.columns:
-        own, features = own[1], _encoded(first, source)
-    elif isinstance(sample, Features) and all(one.kind == "f" for one in sample.frame.dtypes):
+        fitted, features = fitted[1], _encoded(first, source)
+    elif isinstance(sample, Features) and all(dtype.kind == "f" for dtype in sample.frame.dtypes):
         features = source.told(source.numbers(list(sample.frame)).floats())
     else:
         raise NoConverterError("it reads categories or texts in its own way")
     try:
-        types = [("features", FloatTensorType([None, own.n_features_in_]))]
-        options = {"zipmap": False} if hasattr(own, "predict_proba") else None
-        made = to_onnx(own, initial_types=types, target_opset=OPSETS, options=options)
+        types = [("features", FloatTensorType([None, fitted.n_features_in_]))]
+        options = {"zipmap": False} if hasattr(fitted, "predict_proba") else None
+        made = to_onnx(fitted, initial_types=types, target_opset=OPSETS, options=options)
     except Exception as error:  # each of its converters has errors of its own
         raise NoConverterError(f"skl2onnx says: {error!s:.200}") from error
     answer = source.graph.inline(ir.from_proto(made), features).floats()
@@ -43,9 +43,9 @@ def estimator(model: Any, source: Source) -> Value:
         return (answer - model.scaling[0]) / model.scaling[1]
     if model.classes is None:
         return answer
-    if not hasattr(own, "predict_proba"):
+    if not hasattr(fitted, "predict_proba"):
         pair = answer.Flatten().Gather([-1], axis=1) * [-0.5, 0.5]
-        answer = (pair if len(own.classes_) == 2 else answer).Softmax()
+        answer = (pair if len(fitted.classes_) == 2 else answer).Softmax()
     seen = np.eye(model.outputs)[model.classes]
     logs: Value = (answer @ seen + LEAST_PROBABILITY / model.outputs).Log()
     return logs - logs.ReduceMean([1])
@@ -70,8 +70,8 @@ def _encoded(encoder: ColumnTransformer, source: Source) -> Value:
         cells = pd.DataFrame(dict.fromkeys(names, (*values, np.nan, "\0")), dtype=object)
         matrix = np.split(one_hot.transform(cells), np.cumsum(one_hot._n_features_outs), 1)[index]
         table = TableFeatures([], [Category(name, values)], [])
-        own = source.told(source.codes(table).Squeeze([1]))
+        codes = source.told(source.codes(table).Squeeze([1]))
         parts.append(
-            source.graph.constant(matrix)[source.domains(table) if name == DOMAIN_COLUMN else own]
+            source.graph.constant(matrix)[source.domains(table) if name == DOMAIN_COLUMN else codes]
         )
     return source.graph.join(parts)

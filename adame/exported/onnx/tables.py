@@ -92,5 +92,7 @@ def with_nan(table: TableFeatures, source: Source) -> Value:
     features = empty.ScatterElements(hot, hot.floats() * 0.0 + 1.0, axis=1)
     if not source.asked:
         return features
-    own = source.graph.constant(_places(table)[-1][:, None])[source.domains(table)]
-    return source.told(features).ScatterElements(own, own.floats() * 0.0 + 1.0, axis=1)
+    hot_domain = source.graph.constant(_places(table)[-1][:, None])[source.domains(table)]
+    return source.told(features).ScatterElements(
+        hot_domain, hot_domain.floats() * 0.0 + 1.0, axis=1
+    )

@@ -53,7 +53,9 @@ def tokens(source: Source, tokenizer: Any) -> Value:
         def declared(name: str, part: str) -> Value:
             def feed(inputs: Any) -> Any:
                 texts = list(require_inputs(inputs, Texts, "A tokenizer").items)
-                return np.array([getattr(one, part) for one in tokenizer.encode_batch(texts)], int)
+                return np.array(
+                    [getattr(text, part) for text in tokenizer.encode_batch(texts)], int
+                )
 
             return source.declare(name + ending, Type.INT64, feed, f"tokens{ending}")
 
@@ -65,7 +67,7 @@ def tokens(source: Source, tokenizer: Any) -> Value:
 
 def ends(ids: Value, most: int, head: int) -> Value:
     """Of each row of `ids`, the first `head` and the last, `most` in all. None is left empty."""
-    places = ids.graph.one("Range", 0, ids.Shape()[1].Min(most), 1)
+    places = ids.graph.node("Range", 0, ids.Shape()[1].Min(most), 1)
     excess = (ids.GreaterOrEqual(0).ints().ReduceSum([1]) - most).Max(0)
     kept = ids.GatherElements(places + excess * places.GreaterOrEqual(head).ints(), axis=1)
     return kept.Max(places.Min(1).Neg())

@@ -31,7 +31,7 @@ def forest(model: Any, source: Source) -> Value:
     parts = (
         _total(_from_arrays(part), features, model.table.width + 1, outputs) for part in model.parts
     )
-    total = source.graph.one("Sum", *map(Value.__mul__, parts, model.shares))
+    total = source.graph.node("Sum", *map(Value.__mul__, parts, model.shares))
     return total if model.format == "trees" or outputs == 1 else (total + SMOOTHING / outputs).Log()
 
 
@@ -43,7 +43,7 @@ def boosted(model: Any, source: Source) -> Value:
     total: Value = source.told(source.zeros(len(bias))) + bias
     for part in filter(lambda part: part.text, model.parts):
         dumped = enumerate(part.booster.dump_model()["tree_info"])
-        trees = [_from_lightgbm(one["tree_structure"], at % outputs) for at, one in dumped]
+        trees = [_from_lightgbm(tree["tree_structure"], at % outputs) for at, tree in dumped]
         if source.asked:
             trees = [piece for tree in trees for piece in _untold(tree, last, codes, outputs)]
         raw = _total(trees, cells, last + 1, len(codes) * outputs)
@@ -76,10 +76,12 @@ def _from_lightgbm(node: Mapping[str, Any], output: int) -> Any:
 def _untold(node: Any, domain: int, codes: set[int], outputs: int) -> list[Any]:
     """Trees that do not read the feature `domain`, and add up to `node` in each code's outputs."""
     if not isinstance(node, Split):
-        return [[(code * outputs + at, one) for code in sorted(codes) for at, one in node]]
+        return [[(code * outputs + at, value) for code in sorted(codes) for at, value in node]]
     if node.feature == domain:
         parts = (node.left, codes & node.cut), (node.right, codes - node.cut)
-        return [tree for side, own in parts if own for tree in _untold(side, domain, own, outputs)]
+        return [
+            tree for side, some in parts if some for tree in _untold(side, domain, some, outputs)
+        ]
     sides = (_untold(side, domain, codes, outputs) for side in (node.left, node.right))
     return [Split(*node[:3], *pair) for pair in zip_longest(*sides, fillvalue=[])]
 
@@ -90,28 +92,28 @@ def _total(trees: Iterable[Any], features: Value, width: int, outputs: int) -> V
     leaves: list[Any] = []
 
     def add(node: Any, tree: int) -> int:
-        own = len(nodes)
+        first = len(nodes)
         if not isinstance(node, Split):
-            nodes.append((tree, own, 0, 0.0, 0, 0, b"LEAF"))
-            leaves.extend((tree, own, *one) for one in node if one[1] or not leaves)
-            return own
+            nodes.append((tree, first, 0, 0.0, 0, 0, b"LEAF"))
+            leaves.extend((tree, first, *leaf) for leaf in node if leaf[1] or not leaves)
+            return first
         # A set of codes is a chain of questions, one at each edge of its ranges.
         inside = node.cut if isinstance(node.cut, set) else {node.cut}
         cuts = sorted(inside ^ {code - 1 for code in inside} if inside is node.cut else inside)
         feature = node.feature + width * node.empty_left
         nodes.extend(cuts)
         left, right = add(node.left, tree), add(node.right, tree)
-        for at, cut in enumerate(cuts, own):
+        for at, cut in enumerate(cuts, first):
             links = left if cut in inside else right, right if cut == cuts[-1] else at + 1
             nodes[at] = tree, at, feature, cut, *links, b"BRANCH_LEQ"
-        return own
+        return first
 
     for tree, root in enumerate(trees):
         add(root, tree)
     lists = {
-        f"{kind}_{name}": np.array(own, float if name in ("values", "weights") else None)
+        f"{kind}_{name}": np.array(cells, float if name in ("values", "weights") else None)
         for kind, names, rows in (("nodes", _NODES, nodes), ("target", _LEAVES, leaves))
-        for name, own in zip(names, zip(*rows, strict=True), strict=True)
+        for name, cells in zip(names, zip(*rows, strict=True), strict=True)
     }
     # A float32 is at most a float64 just when it is at most that number rounded down.
     near = (cuts := lists["nodes_values"]).clip(-3e38, 3e38).astype(np.float32)

@@ -32,7 +32,7 @@ _TOLERANCE = 1e-4
 def write_onnx(folder: Path, inputs: Inputs) -> float:
     """Returns the most that an answer differs on some of the `inputs`."""
     model = Model(folder, fast=False, device="cpu", batch=None, trust_code=True)
-    heavy = any(one.type in ("image", "text") for one in model.schema.columns)
+    heavy = any(column.type in ("image", "text") for column in model.schema.columns)
     rows = np.random.default_rng(0).permutation(len(inputs))[: _HEAVY_ROWS if heavy else _ROWS]
     source = Source(take_inputs(inputs, np.sort(rows)), for_one_batch(Workspace(device="cpu")))
     signature = json.loads(json.loads((folder / "MLmodel").read_bytes())["signature"]["inputs"])

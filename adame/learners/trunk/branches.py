@@ -36,9 +36,9 @@ class Branches(Told):
         blocks, heads = [body.get_submodule(fork)], [trunk.network.head]
         fits: list[Fit] = []
         for domain in range(self.count):
-            own = self.domains == domain
-            own |= not own.any()  # all of a small domain may be held out
-            focused = sampled(replace(task, weights=row_weights(task) * own), len(own))
+            chosen = self.domains == domain
+            chosen |= not chosen.any()  # all of a small domain may be held out
+            focused = sampled(replace(task, weights=row_weights(task) * chosen), len(chosen))
             path = workspace.checkpoint and workspace.checkpoint.with_suffix(f".{domain}")
             fit = learner.fit(focused, replace(workspace, checkpoint=path), trunk)
             blocks.append(fit.model.network.body.get_submodule(fork))

@@ -48,8 +48,8 @@ class Trunk(NetworkLearner):
     @property
     def frozen(self) -> Frozen:
         """The same model before it is trained."""
-        own = {name: getattr(self, name) for name in ("part", "pretrained", "size", "max_tokens")}
-        return Frozen(model=self.model, **own)
+        same = {name: getattr(self, name) for name in ("part", "pretrained", "size", "max_tokens")}
+        return Frozen(model=self.model, **same)
 
     def starts_from(self, kind: Kind | None) -> list[str]:
         return self.frozen.starts_from(kind)
