@@ -1,7 +1,10 @@
-"""Downloads that resume, and that are checked before anything reads them."""
+"""Downloads, which Pooch checks, caches and puts in place.
+
+The transfer is ours, as Pooch's own starts again after each dropped connection, and cannot check
+the free space first. Both matter for an archive of 54 GB.
+"""
 
 import errno
-import hashlib
 import re
 import shutil
 import time
@@ -10,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pooch
 import requests
 import urllib3
 from filelock import FileLock
@@ -60,31 +64,25 @@ def fetch(remote: Remote, target: Path, progress: Progress, copies: int = 1) -> 
     if urlsplit(remote.url).scheme not in ("http", "https"):
         raise InputError(f"data.mirror: {remote.shown} is not an http or https address.")
     partial = target.with_name(f"{target.name}.part")
+
+    def transfer(url: str, scratch: str, _: pooch.Pooch) -> None:
+        _download(remote, partial, progress, copies)
+        _version_file(partial).unlink(missing_ok=True)
+        partial.replace(scratch)
+
+    pooch.get_logger().setLevel("WARNING")  # or it would print the address, with any signature
+    cache = pooch.Pooch(target.parent, "", {target.name: remote.checksum})
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{target}.lock"):
-            if target.exists() and matches(target, remote.checksum):
-                return
-            _download(remote, partial, progress, copies)
-            _version_file(partial).unlink(missing_ok=True)
-            if not matches(partial, remote.checksum):
-                partial.unlink()
-                raise AdameError(
-                    f"What {remote.shown} sent does not have the checksum {remote.checksum}, so it "
-                    f"was deleted. Run again, or {_ADVICE}."
-                )
-            partial.replace(target)
+            cache.fetch(target.name, downloader=transfer)
     except OSError as error:
         raise write_error(target.parent, error) from error
-
-
-def matches(path: Path, checksum: str | None) -> bool:
-    if checksum is None:
-        return True
-    algorithm, _, expected = checksum.partition(":")
-    with path.open("rb") as file:
-        found = hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False))
-    return found.hexdigest() == expected.lower()
+    except ValueError as error:
+        raise AdameError(
+            f"What {remote.shown} sent does not have the checksum {remote.checksum}, so it was "
+            f"deleted. Run again, or {_ADVICE}."
+        ) from error
 
 
 def require_space(folder: Path, needed: int) -> None:

@@ -1,6 +1,7 @@
 import hashlib
 
 import numpy as np
+import pooch
 import pytest
 
 from adame.data.sources.fetch import Remote, fetch
@@ -100,6 +101,16 @@ def test_a_dead_address_names_the_ways_out_but_not_its_signature(site, target):
     with pytest.raises(AdameError, match=r"HTTP 404.*data\.mirror.*data\.path") as caught:
         fetch(Remote(f"{site.url}/gone?signature=secret"), target, quiet)
     assert "secret" not in str(caught.value)
+
+
+def test_the_address_is_not_logged(site, target, caplog):
+    logger = pooch.get_logger()
+    logger.addHandler(caplog.handler)
+    logger.setLevel("INFO")
+    site.files["file.bin?signature=secret"] = CONTENT
+    fetch(Remote(f"{site.url}/file.bin?signature=secret"), target, quiet)
+    logger.removeHandler(caplog.handler)
+    assert target.read_bytes() == CONTENT and not caplog.text
 
 
 def test_a_server_that_never_gets_further_is_given_up(site, target):

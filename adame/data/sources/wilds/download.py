@@ -1,4 +1,8 @@
-"""Fetches and unpacks a WILDS archive. wilds' own downloader neither resumes nor checks."""
+"""Fetches and unpacks a WILDS archive. wilds' own downloader neither resumes nor checks.
+
+Pooch's `Untar` is not used. Before Python 3.12 it lets an archive write outside its folder, and
+it checks no CRC, which is the only checksum that a WILDS archive has.
+"""
 
 import gzip
 import shutil
@@ -7,9 +11,10 @@ import zlib
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+import pooch
 from filelock import FileLock
 
-from adame.data.sources.fetch import Remote, fetch, matches, require_space, write_error
+from adame.data.sources.fetch import Remote, fetch, require_space, write_error
 from adame.data.sources.file_hashes import digest_listing, hash_files, list_files
 from adame.data.sources.locations import locate
 from adame.data.sources.registry import Progress, Request
@@ -43,7 +48,7 @@ def _install(benchmark: Benchmark, folder: Path, request: Request) -> None:
             raise InputError(
                 f"data.mirror: there is no file {archive}. Give an archive or address."
             )
-        if not matches(archive, checksum):
+        if checksum and f"sha256:{pooch.file_hash(archive)}" != checksum.lower():
             raise InputError(f"{archive} does not match data.checksum. Copy it again.")
         _unpack(archive, benchmark, folder, request)
         return
