@@ -24,7 +24,8 @@ _PLUMBING = (
     *(f"adame.experiment.{name}" for name in ("params", "project", "tracking.training_log")),
     *(f"adame.jobs.{name}" for name in ("origin", "queue", "runners")),
     *(f"adame_stages.running.{name}" for name in ("progress", "stage", "terminal")),
-    *("adame.learners.registry", "filelock", "huggingface_hub", "mlflow", "threadpoolctl"),
+    *(f"adame.learners.{name}" for name in ("model_folders", "registry")),
+    *("filelock", "huggingface_hub", "mlflow", "threadpoolctl"),
     *("requests", "rich", "typer"),
 )
 _FOLDERS = {package: folder for folder, package in PACKAGES.items()}

@@ -21,8 +21,8 @@ from adame.hashing import digest_files
 from adame.jobs.queue import JobQueue
 from adame.learners.base import Labels, Learner, Model, Task, Workspace
 from adame.learners.kernels.learners import Hog
+from adame.learners.model_folders import load_model, save_model
 from adame.learners.outside.custom import Custom
-from adame.learners.registry import load_model, save_model
 from adame.learners.tabular.linear import Linear
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.context import prepare_context

@@ -39,7 +39,7 @@ from adame.exported.cascade import fit_exits
 from adame.exported.model import BATCH, Model
 from adame.exported.writing import write_folder
 from adame.learners.base import Workspace
-from adame.learners.registry import load_model
+from adame.learners.model_folders import load_model
 from adame.learners.sharing import for_one_batch
 from adame.methods.members import Member
 from adame.methods.scoring import BatchScores

@@ -9,7 +9,7 @@ from adame import outside
 from adame.errors import InputError
 from adame.exported.folder import ASSETS, CODE, MODELS
 from adame.imports import OUTSIDE, current, follow
-from adame.learners.registry import load_model
+from adame.learners.model_folders import load_model
 
 
 def carry_code(folder: Path) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from adame.hashing import digest
 from adame.jobs.job import Kept
 from adame.learners.base import Model, Workspace
 from adame.learners.heads.model import LinearModel
-from adame.learners.registry import load_model, save_model
+from adame.learners.model_folders import load_model, save_model
 from adame.learners.sharing import shared
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member

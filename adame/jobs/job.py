@@ -22,7 +22,7 @@ from adame.hashing import digest, digest_bytes, digest_file, digest_files
 from adame.imports import follow
 from adame.jobs.origin import gpu_in_use, learner_targets, learner_weights
 from adame.learners.base import Fit, Learner, Model, Task, Workspace
-from adame.learners.registry import load_model, save_model
+from adame.learners.model_folders import load_model, save_model
 from adame.storage import atomic, link_folder, read_json, write_json
 
 if TYPE_CHECKING:

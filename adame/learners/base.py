@@ -111,7 +111,7 @@ class Model(Protocol):
 
     @property
     def format(self) -> str:
-        """Names the class in `adame.learners.registry`."""
+        """Names the class in `adame.learners.model_folders`."""
 
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         """(len(rows), outputs) finite float32 logits. A row's do not depend on the other rows."""

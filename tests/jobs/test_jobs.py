@@ -11,7 +11,7 @@ from adame.jobs.job import Trained, finished, run_job
 from adame.jobs.queue import JobQueue
 from adame.jobs.runners import open_runner
 from adame.learners.base import Labels, Workspace
-from adame.learners.registry import load_model
+from adame.learners.model_folders import load_model
 from adame.learners.tabular.linear import Linear
 from tests.jobs.made_jobs import Diary, image_job, model_bytes, table_job
 from tests.learners.network_tasks import Stop, stop_at

@@ -13,8 +13,9 @@ from adame.core.softmax import cross_entropy, softmax
 from adame.errors import InputError
 from adame.learners.base import GateLoss, Labels, Task, Teacher, Values, Workspace, WorstDomain
 from adame.learners.heads.last_layer import LastLayer
+from adame.learners.model_folders import load_model, save_model
 from adame.learners.neural.networks import Attention
-from adame.learners.registry import AnyLearner, load_model, save_model
+from adame.learners.registry import AnyLearner
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.trees import Forest
 from adame.testing import check_learner

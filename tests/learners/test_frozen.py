@@ -14,7 +14,7 @@ from adame.learners.base import Labels, Task, Workspace
 from adame.learners.frozen import cache as frozen_cache
 from adame.learners.frozen.learner import Frozen
 from adame.learners.kernels.kernel import Kernel
-from adame.learners.registry import load_model, save_model
+from adame.learners.model_folders import load_model, save_model
 from tests.learners.toy_tasks import CLASSES, as_texts, take, toy
 
 TINY = Frozen().smoke()

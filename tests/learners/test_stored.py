@@ -15,10 +15,10 @@ from adame.learners.constant import Constant
 from adame.learners.frozen.learner import Frozen
 from adame.learners.heads.last_layer import LastLayer
 from adame.learners.kernels.learners import Hog, Patches
+from adame.learners.model_folders import FORMATS, load_model, save_model
 from adame.learners.neural.networks import Cnn
 from adame.learners.outside.custom import Custom
 from adame.learners.outside.scikit import Sklearn
-from adame.learners.registry import FORMATS, load_model, save_model
 from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp

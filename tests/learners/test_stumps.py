@@ -3,7 +3,7 @@ import pytest
 from sklearn.ensemble import AdaBoostClassifier
 
 from adame.learners.base import Labels, Task, Workspace, WorstDomain
-from adame.learners.registry import load_model, save_model
+from adame.learners.model_folders import load_model, save_model
 from adame.learners.stumps.boosting import AdaBoost, multiboost
 from tests.learners.toy_tasks import CLASSES, as_table, toy
 

@@ -12,8 +12,8 @@ from adame.core.softmax import cross_entropy, softmax
 from adame.errors import InputError
 from adame.hashing import digest_files
 from adame.learners.base import GateLoss, Labels, Task, Teacher, Values, Workspace, WorstDomain
+from adame.learners.model_folders import load_model, save_model
 from adame.learners.objectives import held_out
-from adame.learners.registry import load_model, save_model
 from adame.learners.sharing import for_one_batch
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp

@@ -9,10 +9,10 @@ import transformers
 
 from adame.errors import TimeUpError
 from adame.learners.base import Labels, Task, Workspace
+from adame.learners.model_folders import load_model, save_model
 from adame.learners.neural.architecture import Copies
 from adame.learners.neural.networks import Training
 from adame.learners.neural.text_networks import EncoderBody
-from adame.learners.registry import load_model, save_model
 from adame.learners.trunk.branches import Branches, last_block
 from adame.learners.trunk.learner import Trunk
 from tests.learners.toy_tasks import CLASSES, toy

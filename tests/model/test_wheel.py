@@ -13,9 +13,9 @@ from packaging.utils import canonicalize_name
 from adame import load
 from adame.exported import wheel
 from adame.learners.frozen.learner import Frozen
+from adame.learners.model_folders import FORMATS
 from adame.learners.neural.network_model import _BODIES
 from adame.learners.neural.networks import Attention, Encoder, Timm
-from adame.learners.registry import FORMATS
 from adame.learners.trunk.learner import Trunk
 from adame.source import source_files
 from tests.learners import test_stored
@@ -105,7 +105,7 @@ def test_each_kind_of_model_scores_with_its_listed_libraries(name, tmp_path, mon
     script = f"""{only(libraries)}
 import pathlib, pickle, numpy
 from adame.learners.base import Workspace
-from adame.learners.registry import load_model
+from adame.learners.model_folders import load_model
 model = load_model(pathlib.Path("models"), pathlib.Path("assets"))
 model.scores(pickle.load(open("inputs", "rb")), numpy.arange(9), Workspace(device="cpu"))
 """

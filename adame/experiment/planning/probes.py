@@ -14,8 +14,8 @@ from adame.data.examples import Examples
 from adame.data.selection import take
 from adame.experiment.planning.rehearsal import Planned, cut
 from adame.learners.base import Workspace
+from adame.learners.model_folders import save_model
 from adame.learners.neural.networks import Timm
-from adame.learners.registry import save_model
 from adame.learners.sharing import forgetful
 
 Clock = Callable[[], float]

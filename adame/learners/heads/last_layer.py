@@ -12,7 +12,7 @@ from adame.data.inputs import Inputs
 from adame.learners.base import Fit, Model, Task, Workspace
 from adame.learners.heads.model import Featuriser, fit_head
 from adame.learners.model_files import read_arrays, write_arrays
-from adame.learners.registry import load_model, save_model
+from adame.learners.model_folders import load_model, save_model
 
 _SAMPLE_ROWS = 1024  # enough for a mean and one scale, and spares a network a second full pass
 

@@ -18,8 +18,8 @@ from adame.learners.frozen.cache import pinned, raw_features
 from adame.learners.frozen.encoders import load_encoder
 from adame.learners.frozen.learner import Frozen
 from adame.learners.frozen.model import FrozenFeatures
+from adame.learners.model_folders import load_model, save_model
 from adame.learners.neural.pixels import resized
-from adame.learners.registry import load_model, save_model
 from adame.learners.trunk.learner import Trunk
 from tests.learners.toy_tasks import CLASSES, toy
 

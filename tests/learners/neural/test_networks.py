@@ -10,12 +10,12 @@ import safetensors.torch
 import torch
 
 from adame.errors import InputError
+from adame.learners.model_folders import load_model, save_model
 from adame.learners.neural.architecture import Undrawn
 from adame.learners.neural.image_networks import TimmBody, timm_settings
 from adame.learners.neural.network_model import NetworkModel
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm, Training
 from adame.learners.neural.text_networks import words
-from adame.learners.registry import load_model, save_model
 from tests.learners.network_tasks import (
     CPU,
     bars,
@@ -123,7 +123,7 @@ from adame.learners.neural.networks import Timm
 assert not {"torch", "PIL"} & set(sys.modules)
 for name in "transformers tokenizers pandas pyarrow scipy sklearn pydantic mlflow".split():
     sys.modules[name] = None
-from adame.learners.registry import load_model, save_model
+from adame.learners.model_folders import load_model, save_model
 from tests.learners.network_tasks import CPU, bars
 Timm(model="test_resnet").smoke().fit(bars(4), CPU)
 try:

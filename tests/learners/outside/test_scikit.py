@@ -19,9 +19,9 @@ from adame.errors import InputError
 from adame.experiment.params.sections import flatten, parse_params
 from adame.hashing import digest_files
 from adame.learners.base import Labels, Task, Values, Workspace
+from adame.learners.model_folders import load_model, save_model
 from adame.learners.outside.scikit import Instance, Sklearn
 from adame.learners.outside.scikit_model import AsGiven
-from adame.learners.registry import load_model, save_model
 from tests.learners.toy_tasks import toy
 
 ROWS = np.arange(120)
