@@ -69,26 +69,16 @@ def names_quantity(title: str) -> bool:
 
 
 def without_useless(inputs: Inputs, rows: Ints, labels: NDArray[Any], domains: Ints) -> Inputs:
-    """Leave out each column that may hold ids, and tells nothing about the labels of `rows`.
+    """Leave out the group column, and possible ids that tell nothing about the labels of `rows`.
 
     `labels` and `domains` (n,) are read at these training rows alone.
     """
     if not (isinstance(inputs, Features) and (schema := inputs.schema)):
         return inputs
+    useless = [feature.name for feature in schema.features if feature.identifies == "groups"]
     doubtful = [feature.name for feature in schema.features if feature.identifies == "maybe"]
-    if not doubtful or len(rows) < _FEWEST_ROWS:
-        return inputs
-    rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
-    numbers = inputs.frame.iloc[rows].select_dtypes(float)
-    numbers = ((numbers - numbers.mean()) / numbers.std()).fillna(0).clip(-5, 5)
-    others = numbers.drop(columns=doubtful).iloc[:, : min(_MOST_COLUMNS, len(rows) // 10)]
-    known = np.column_stack([np.ones(len(rows)), others, _indicators(domains[rows])])
-    targets = labels[rows]
-    if targets.dtype.kind == "f":
-        targets = np.column_stack([targets, pd.Series(targets).rank()])
-    else:
-        targets = _indicators(targets)
-    useless = [name for name in doubtful if not _helps(numbers[name].to_numpy(), known, targets)]
+    if doubtful and len(rows) >= _FEWEST_ROWS:
+        useless += _unhelpful(inputs.frame, doubtful, rows, labels, domains)
     kept = [feature for feature in schema.features if feature.name not in useless]
     columns = [feature.frame_name for feature in kept if feature.name not in inputs.parts]
     if not (useless and columns):  # a table keeps a column, or it would be another kind of input
@@ -99,6 +89,22 @@ def without_useless(inputs: Inputs, rows: Ints, labels: NDArray[Any], domains: I
         frame=inputs.frame.drop(columns=useless),
         schema=replace(schema, features=tuple(kept), header=header),
     )
+
+
+def _unhelpful(
+    frame: pd.DataFrame, doubtful: list[str], rows: Ints, labels: NDArray[Any], domains: Ints
+) -> list[str]:
+    rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
+    numbers = frame.iloc[rows].select_dtypes(float)
+    numbers = ((numbers - numbers.mean()) / numbers.std()).fillna(0).clip(-5, 5)
+    others = numbers.drop(columns=doubtful).iloc[:, : min(_MOST_COLUMNS, len(rows) // 10)]
+    known = np.column_stack([np.ones(len(rows)), others, _indicators(domains[rows])])
+    targets = labels[rows]
+    if targets.dtype.kind == "f":
+        targets = np.column_stack([targets, pd.Series(targets).rank()])
+    else:
+        targets = _indicators(targets)
+    return [name for name in doubtful if not _helps(numbers[name].to_numpy(), known, targets)]
 
 
 def _words(title: str) -> list[str]:

@@ -23,6 +23,10 @@ TINY_DOMAIN = 30
 _ROWS_TO_JUDGE = 20  # fewer rows can look like a leak by chance
 _ENOUGH_ROWS, _ENOUGH_GROUPS = 50_000, 100
 _WILD = "over ten times as far from the median as any other label. If it is a slip, correct it"
+_WHY_LEFT_OUT: dict[str | None, str] = {
+    "maybe": "it looks like an id and tells nothing about the label, so training leaves it out",
+    "groups": "rows that share its value are near copies, so it is the group and no feature",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +96,8 @@ def inspect(examples: Examples, tiny: int = TINY_DOMAIN) -> Inspection:
     trained = np.flatnonzero(np.isin(examples.splits, ("", "train", "val")))
     useful = without_useless(examples.inputs, trained, examples.labels, examples.domains)
     counts, features = _counts(examples), _features(replace(examples, inputs=useful))
-    why = "it looks like an id and tells nothing about the label, so training leaves it out"
-    useless = [Note(f"column {f.name!r}", why) for f in _features(examples) if f not in features]
+    left_out = (feature for feature in _features(examples) if feature not in features)
+    useless = [Note(f"column {f.name!r}", _WHY_LEFT_OUT[f.identifies]) for f in left_out]
     splits, sizes = np.unique(examples.splits[examples.splits != ""], return_counts=True)
     return Inspection(
         kind=examples.inputs.kind,
@@ -191,11 +195,6 @@ def _split_warnings(examples: Examples) -> Iterator[str]:
         yield (
             f"Duplicates across splits: {crossing.sum():,} examples have a copy in another split, "
             f"which flatters the test error. {_positions(crossing)} Keep copies in one split."
-        )
-    if (loose := _rows_that_differ(contents, examples.groups, ~given)).any():
-        yield (
-            f"{loose.sum():,} examples have a duplicate, which may land in another split. "
-            f"{_positions(loose)} If they are one record, remove the copies or give them one group."
         )
     if (divided := _rows_that_differ(examples.groups, examples.splits, given)).any():
         yield (

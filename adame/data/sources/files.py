@@ -21,6 +21,7 @@ from adame.data.sources.joining import join_tables, open_tables
 from adame.data.sources.locations import is_folder
 from adame.data.sources.margins import is_total
 from adame.data.sources.table_files import find_tables
+from adame.data.splits.grouping import mark_group_column
 from adame.data.tables.cells import NO_CATEGORY, as_text, read_cells
 from adame.data.tables.columns import ONE_DOMAIN, Columns
 from adame.data.tables.formats import is_parquet
@@ -82,6 +83,7 @@ def read_examples(path: Path, columns: Columns, skip_unreadable: bool = False) -
     known = _annotations(table, rows, roles, columns)
     inputs = infer_inputs(table, rows, roles.inputs, columns, images)
     table.check()
+    inputs = inputs if "group" in known else mark_group_column(inputs)
     return _examples(inputs, known, table.notes)
 
 

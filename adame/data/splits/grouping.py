@@ -26,9 +26,7 @@ def mark_group_column(inputs: Inputs) -> Inputs:
 
 def marked_column(inputs: Inputs) -> str | None:
     features = inputs.schema.features if inputs.schema else ()
-    return next(
-        (feature.name for feature in features if vars(feature).get("identifies") == "groups"), None
-    )
+    return next((feature.name for feature in features if feature.identifies == "groups"), None)
 
 
 def group_copies(examples: Examples, inputs: Inputs | None = None) -> Examples:

@@ -47,8 +47,8 @@ class Feature:
     of training. With None, all are read in UTC."""
     timed: bool = False
     """Whether the dates differ in their time of day."""
-    identifies: Literal["surely", "maybe"] | None = None
-    """Whether its cells look like ids. Only the training labels can settle `maybe`."""
+    identifies: Literal["surely", "maybe", "groups"] | None = None
+    """Whether its cells look like ids, of rows or of groups. Training labels settle `maybe`."""
 
     @property
     def frame_name(self) -> str:
