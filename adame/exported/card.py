@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from adame.core.answers.metrics import RANKING
 from adame.data.splits.splitting import UNSEEN
 from adame.evaluation.display import NONE, SMOKE, covered, plus_minus, title, upper_limit
 from adame.evaluation.markdown import escaped, grid
@@ -131,6 +132,14 @@ def _errors(split: str, figures: Mapping[str, Any], delta: float) -> list[str]:
         f"The worst domain's {name} is {worst}. The mean is {uniform} over domains and "
         f"{average} over examples.",
     ]
+    if ranked := [name for name in RANKING if figures["positive"] and name in figures["metrics"]]:
+        lowest = (
+            f"{title(k)} is {plus_minus(figures['metrics'][k]['worst']['mean'])}" for k in ranked
+        )
+        lines.append(
+            f"The positive class is {escaped(figures['positive'])}. For it, the lowest "
+            f"{' and the lowest '.join(lowest)}, over the domains."
+        )
     if figures["certificate"] is not None:
         lines.append(
             f"**Certificate: {upper_limit(figures['certificate'])}.** With probability "

@@ -11,6 +11,7 @@ test fixture. Files that lie beside a versioned one, such as weights, share its 
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from adame.migrations.evaluations import evaluation_to_2
 from adame.migrations.manifests import manifest_to_4
 from adame.migrations.partitions import partition_to_3
 
@@ -34,6 +35,8 @@ STEPS: dict[str, tuple[Step, ...]] = {
     "partition.json": (unchanged, partition_to_3),
     "members.json": (unchanged, unchanged),
     "ensembles.json": (unchanged, unchanged, unchanged),
+    "predictions.npz": (unchanged, unchanged),
+    "evaluation.json": (evaluation_to_2,),
     "manifest.json": (unchanged, unchanged, manifest_to_4),
     "columns.json": (unchanged,),
     "encoder.json": (_encoder_with_usual_settings,),

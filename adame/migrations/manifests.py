@@ -20,13 +20,20 @@ def manifest_to_4(manifest: dict[str, Any]) -> dict[str, Any]:
     It adds the labels' type, and may require the domain. An older model goes on giving its class
     names as text, and on letting the gate guess a domain that is not given.
     """
-    sources = manifest["sources"]
+    sources, evaluation = manifest["sources"], manifest["evaluation"]
     return {
         "calibration": {},
         "code": {"names": [], "libraries": {}},
         **manifest,
         "labels": manifest["class_names"],
         "kinds": [],
+        "evaluation": {
+            **evaluation,
+            "splits": {
+                split: {"positive": None, **figures}
+                for split, figures in evaluation["splits"].items()
+            },
+        },
         "ensemble": complete_ensemble(manifest["ensemble"]),
         "sources": {
             "gates": {name: gate for gate, name in enumerate(sources["names"])},

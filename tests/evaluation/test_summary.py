@@ -36,7 +36,7 @@ def test_cut_predictions_name_the_command_that_fixes_them(tmp_path, keep):
 def test_damaged_or_newer_files_are_refused(tmp_path):
     (tmp_path / "evaluation.json").write_text(json.dumps({"format": 1, "delta": "small"}))
     (tmp_path / "rounds.json").write_text(json.dumps({"format": 1, "rounds": [{}]}))
-    np.savez(tmp_path / "predictions.npz", format=3)
+    np.savez(tmp_path / "predictions.npz", format=99)
     with pytest.raises(InputError, match="adame evaluate"):
         load_evaluation(tmp_path)
     with pytest.raises(InputError, match="adame boost"):
