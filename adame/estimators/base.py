@@ -19,8 +19,9 @@ from sklearn.utils.validation import check_is_fitted
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Inputs, make_texts
 from adame.data.splits.clustering import SMALL
+from adame.data.splits.grouping import group_copies, mark_group_column
 from adame.errors import InputError
-from adame.estimators import fitting, reading, reporting, saving
+from adame.estimators import fitting, reading, reporting, saving, seen
 from adame.estimators.made_up_rows import typical_values
 from adame.estimators.members import for_sparse, named
 from adame.exported.domains import domain_names
@@ -69,7 +70,8 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         check_consistent_length(X, labels)
         own = self._own() or (for_sparse(is_classifier(self)) if issparse(X) else None)
         table = reading.read_training(X, as_given=own is not None)
-        self._typed = own is None
+        table = mark_group_column(table) if table and groups is None else table
+        self._typed, self._group_position = own is None, seen.group_position(table)
         self._altered = reading.altered(X, table) if own else []
         as_given: Any = AsGiven(X)
         inputs: Any = table if self._typed else as_given
@@ -79,10 +81,15 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         examples, names = reading.read_examples(
             inputs, labels, classes, sample_domain, groups, weights
         )
+        examples = group_copies(examples, seen.comparable(X, table))
         if self._typed:
             examples = reading.with_useful_columns(examples)
             table = inputs = examples.inputs
-        found = reading.inspected(examples, table, X)
+        rows = seen.comparable(X, table)
+        found = reading.inspected(examples, rows)
+        self._seen = seen.SeenRows.of(
+            examples, rows, seen.group_names(X, groups, self._group_position)
+        )
 
         trainer = fitting.trainer_of(self, examples, self._aim())
         self.schema_ = reading.schema_to_keep(table, trainer.partition)
@@ -133,18 +140,27 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         check_consistent_length(X, labels)
         classes = getattr(self, "classes_", np.empty(0))
         labels = reading.known_classes(labels, classes) if len(classes) else labels
-        table = reading.read_training(X, as_given=True) or make_texts([""] * len(labels))
-        table = reading.read_inputs(X, self.schema_) if self._typed and self.schema_ else table
+        typed = self._typed and self.schema_
+        table = reading.read_inputs(X, typed) if typed else reading.read_training(X, as_given=True)
+        group_names = seen.group_names(X, groups, self._group_position)
         examples, names = reading.read_examples(
-            table, labels, classes, sample_domain, groups, sample_weight
+            table or make_texts([""] * len(labels)),
+            labels,
+            classes,
+            sample_domain,
+            group_names if groups is None else groups,
+            sample_weight,
         )
+        rows = seen.comparable(X, table)
+        examples, copied = group_copies(examples, rows), self._seen.may_be_in(rows, group_names)
         clusters = tuple(self.predictor_.domains.match(domain_names(names)).tolist())
         is_frame = isinstance(X, pd.DataFrame)
-        given = table.kind == "table" and (
+        given = examples.inputs.kind == "table" and (
             pd.DataFrame(X),
             lambda frame: self._scores(frame if is_frame else frame.to_numpy()).of,
         )
-        return self._comparison.report(examples, clusters, self._scores(X).of, given or None, name)
+        score = self._scores(X).of
+        return self._comparison.report(examples, clusters, copied, score, given or None, name)
 
     def save(self, folder: str | os.PathLike[str], onnx: bool = False) -> None:
         """Write the folder that `adame export` writes, with `model.onnx` if asked."""

@@ -26,7 +26,6 @@ from adame.data.names import column_key, fold, listing
 from adame.data.splits.partition import TRAIN, Partition
 from adame.data.streams import stream_inputs
 from adame.data.tables.columns import ONE_DOMAIN, Columns
-from adame.data.tables.features import make_features
 from adame.data.tables.formats import as_frame, frame_table, is_arrow
 from adame.data.tables.inference import infer_inputs
 from adame.data.tables.schema import Schema, schema_of
@@ -212,13 +211,8 @@ def read_examples(
     return replace(examples, weights=counts), names
 
 
-def inspected(examples: Examples, table: Inputs | None, X: Any) -> dict[str, Any]:
-    """What `adame inspect` would say, with its warnings. The inputs are `table`, if any."""
-    if table is None:  # one number stands for each row, to find those that repeat
-        rows = X @ np.random.default_rng(0).random(X.shape[1]) if issparse(X) else range(len(X))
-        table = replace(
-            make_features(pd.DataFrame({"": rows}, dtype=float)), schema=Schema("table")
-        )
+def inspected(examples: Examples, table: Inputs) -> dict[str, Any]:
+    """What `adame inspect` would say of the examples, whose inputs are `table`. It warns too."""
     unsplit = replace(examples, inputs=table, splits=np.full(len(examples), ""))
     if examples.is_regression:
         unsplit = replace(unsplit, skipped=(*wild_labels(examples.labels, lambda at: at + 1),))

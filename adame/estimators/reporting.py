@@ -125,14 +125,19 @@ class Comparison:
         self,
         examples: Examples,
         clusters: tuple[int, ...],
+        copied: bool,
         score: Score,
         given: tuple[pd.DataFrame, Callable[[pd.DataFrame], Score]] | None,
         name: str | None,
     ) -> Report:
-        """On `examples`, whose domains have the gates `clusters`, and which `score` scores."""
+        """On `examples`, whose domains have the gates `clusters`, and which `score` scores.
+
+        If they are `copied`, they may be training rows or near copies of them.
+        """
         none, splits = np.full(len(examples), -1), np.full(len(examples), "test")
         names = examples.class_names, self.gates
         partition = Partition("train", 1, splits, none, none, none, *names, clusters)
+        partition = replace(partition, copied_splits=("test",) if copied else ())
         scored = {
             method: one.of_members(lambda m: replace(m, eval_scores=score(m)) if m.models else m)
             for method, one in self.ensembles.items()

@@ -180,7 +180,7 @@ def test_the_estimator_warns_as_inspect_does():
     with pytest.warns(UserWarning) as said:
         quick([LogisticRegression()]).fit(X, y * (np.arange(80) < 40), np.arange(80) // 40)
     texts = " ".join(str(one.message) for one in said)
-    assert "80 examples have a duplicate" in texts and "missing from domain '1'" in texts
+    assert "missing from domain '1'" in texts
 
 
 def test_a_project_uses_every_part_and_carries_ids_and_signs_to_each_face(tmp_path):
