@@ -47,9 +47,9 @@ def identifies(
     """Whether a column of the inferred type `kind` holds ids, by its title and its cells alone."""
     if kind == "number":
         values = plain_numbers(column)
-        if values is None and cells.matching(r"\d*(?:e\d+|0e-1)?").all():
+        if values is None:  # only stray spaces or odd gaps may stand in the way
             values = plain_numbers(pd.Series(cells.text.take(cells.codes), dtype=TEXT))
-        return None if values is None else _among_numbers(title, values[~np.isnan(values)])
+        return None if values is None else numbers_identify(title, values)
     if kind not in ("category", "text") or cells.filled.sum() < _FEWEST_ROWS:
         return None
     counts = np.sort(np.bincount(cells.codes)[cells.filled])
@@ -123,8 +123,9 @@ def _are_names(title: str, column: pd.Series) -> bool:
     return bool(length <= 4.5 and np.mean(capitalised.to_pylist()) >= _NEARLY_ALL)
 
 
-def _among_numbers(title: str, values: Floats) -> Literal["surely", "maybe"] | None:
-    """`values` are in the order of the rows, without gaps."""
+def numbers_identify(title: str, values: Floats) -> Literal["surely", "maybe"] | None:
+    """As `identifies`, for a column's (n,) values in the order of its rows."""
+    values = values[~np.isnan(values)]
     if len(values) < _FEWEST_ROWS or (values[:1000] % 1).any() or names_quantity(title):
         return None
     if len(pd.unique(first := values[:50_000])) < _NEARLY_ALL * len(first):

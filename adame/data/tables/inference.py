@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from adame.arrays import Floats
 from adame.data.examples import Note
-from adame.data.identifiers import identifies, names_quantity
+from adame.data.identifiers import identifies, names_quantity, numbers_identify
 from adame.data.images.decoding import IMAGE_SUFFIXES
 from adame.data.inputs import Images, Inputs
 from adame.data.names import UNSPACED, fold, is_genotype, listing
@@ -88,21 +89,26 @@ def infer_feature(table: Table, column: Any, position: int, wanted: str | None) 
         problem = f"holds bytes or lists. If they are images, set data.image={title}."
         table.report(f": {what} {problem} If not, flatten it.", types={title: "ignore"})
         return None
-    cells = read_cells(telling := _telling(column))
+    values = plain_numbers(column)
+    if values is not None and kind in ("", "number") and _needs_no_reading(column, values):
+        return (
+            feature if kind else Feature(name, "number", identifies=numbers_identify(title, values))
+        )
+    cells = read_cells(column if values is None else _telling(column, values))
     if not (wanted or cells.filled.any()):
         table.notes.append(Note(what, "it has no values"))
         return None
-    if abbreviated := _is_abbreviated(cells):
+    if abbreviated := values is None and _is_abbreviated(cells):
         cells = cells.respelt(ABBREVIATIONS)
     if not wanted:
         kind = _type(table, column, cells)
-        if telling is not column and kind == "category":
+        if values is not None and kind == "category":
             cells = read_cells(column)
         feature = Feature(name, kind, identifies=identifies(title, kind, column, cells))  # type: ignore[arg-type]
     if kind in ORDERED and cells.markers:
         table.notes.append(Note(f"{listing(map(repr, cells.markers))} in {what}", "read as empty"))
     if kind == "number":
-        numbers, units = _units(cells)
+        numbers, units = _units(cells) if values is None else (cells, Counter())
         unit = max(units, key=units.__getitem__, default="") or None
         return replace(feature, unit=unit, decimal=shown_mark(numbers), abbreviated=abbreviated)
     if kind == "date":
@@ -112,11 +118,13 @@ def infer_feature(table: Table, column: Any, position: int, wanted: str | None) 
     return feature if kind != "ignore" else None
 
 
-def _telling(column: pd.Series) -> pd.Series:
-    """The cells that decide the type. Of plain numbers, a sample and each kind of gap will do."""
-    values = plain_numbers(column)
-    if values is None:
-        return column
+def _needs_no_reading(column: pd.Series, values: Floats) -> bool:
+    """Whether it is stored as numbers, of which there are some, and none long enough for a code."""
+    return column.dtype.kind in "iuf" and 0 <= np.nan_to_num(abs(values), nan=-1).max() < 1e15
+
+
+def _telling(column: pd.Series, values: Floats) -> pd.Series:
+    """Of plain numbers, a sample and each kind of gap are enough to decide the type."""
     filled = np.flatnonzero(~np.isnan(values))
     drawn = np.random.default_rng(0).choice(filled, min(len(filled), _SAMPLE), replace=False)
     return pd.concat([column.iloc[drawn], column[np.isnan(values)].drop_duplicates()])
