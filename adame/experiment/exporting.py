@@ -9,9 +9,10 @@ import numpy as np
 
 from adame.data.images.decoding import UnreadableImageError
 from adame.data.selection import unknown_name
+from adame.data.sources.joining import open_tables
 from adame.data.sources.locations import locate
+from adame.data.sources.table_files import find_tables
 from adame.data.splits.splitting import UNSEEN
-from adame.data.tables.formats import open_table
 from adame.data.tables.schema import schema_of
 from adame.errors import InputError
 from adame.evaluation.coverage import calibrate
@@ -143,9 +144,8 @@ def _titles(chosen: Chosen, names: list[str]) -> list[str]:
     if not names:
         return names
     with suppress(InputError, OSError, IndexError):
-        table = open_table(
-            locate(data.path or "", chosen.outputs.project.home), names, data.encoding
-        )
+        path = locate(data.path or "", chosen.outputs.project.home)
+        table = next(open_tables(find_tables(path) or path, names, data.encoding, ()))
         return [table.title(table.positions(name)[0]) for name in names]
     return names
 
@@ -182,8 +182,15 @@ def _provenance(chosen: Chosen) -> dict[str, Any]:
         "data_hash": record.data_hash,
         "params_hash": record.params_hash,
         "code_hash": record.code_hash,
+        "other_learners": _has_other_learners(chosen),
         "records": [asdict(earlier) for earlier in chosen.records],
     }
+
+
+def _has_other_learners(chosen: Chosen) -> bool:
+    """Whether other code than the installed trained the models, so that the card cannot vouch."""
+    changed = (name for record in chosen.records for name in changed_code(record))
+    return any(name.startswith("adame/learners/") for name in changed)
 
 
 def _exits(ensemble: Ensemble, outputs: Outputs, workspace: Workspace) -> tuple[Exit, ...]:

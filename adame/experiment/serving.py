@@ -19,7 +19,7 @@ from adame.exported.model import Model, load
 from adame.exported.records import check_records
 
 _SERVED: set[tuple[str, ...]] = set()
-"""The columns of each model that this process has loaded."""
+"""The features of each model that this process has loaded."""
 _parse_request = scoring_server.infer_and_parse_data
 
 
@@ -61,13 +61,15 @@ def _parse_checked(data: dict[str, Any], schema: Any = None) -> Any:
     MLflow merges the records into a data frame and drops its unknown columns before a model sees
     it. A misspelt key has by then become a missing value, and MLflow offers no earlier hook.
     """
-    required = schema.required_input_names() if schema and schema.has_input_names() else ()
-    if tuple(column_key(str(name)) for name in required) in _SERVED:
-        try:
-            for records in data.values():
-                check_records(records, set(schema.input_names()).__contains__, required)
-        except InputError as error:
-            raise BadRequestError(str(error)) from None
+    names = schema.input_names() if schema and schema.has_input_names() else []
+    keys = tuple(column_key(str(name)) for name in names)
+    for features in _SERVED:
+        if keys[: len(features)] == features:  # any id and domain columns follow the features
+            try:
+                for records in data.values():
+                    check_records(records, names.__contains__, names[: len(features)])
+            except InputError as error:
+                raise BadRequestError(str(error)) from None
     return _parse_request(data, schema)
 
 

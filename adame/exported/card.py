@@ -46,6 +46,11 @@ _KEPT = {
     ),
 }
 """What the models of each format keep of their training data."""
+_OTHER_LEARNERS = (
+    "**These models may keep more than that.** Another version of AdaME trained them, and may have "
+    "kept categories, words or features of single examples. Run the project again, and export it "
+    "again, before you publish this folder."
+)
 
 
 def model_card(folder: Path, manifest: Mapping[str, Any]) -> str:
@@ -74,7 +79,7 @@ def model_card(folder: Path, manifest: Mapping[str, Any]) -> str:
         lines.append(f"It runs outside code, and so needs `--trust-code`: {_names(names)}.")
     for split, figures in evaluation["splits"].items():
         lines += _errors(split, figures, evaluation["delta"])
-    lines += [*_weights(manifest, kinds), *_kept(manifest["kinds"]), *_provenance(manifest)]
+    lines += [*_weights(manifest, kinds), *_kept(manifest), *_provenance(manifest)]
     return "\n\n".join(lines) + "\n"
 
 
@@ -85,8 +90,8 @@ def _kind(folder: Path, member: Mapping[str, Any]) -> str:
         return str(read_json(innermost)["model"])
 
 
-def _kept(kinds: Sequence[str]) -> list[str]:
-    if not kinds:
+def _kept(manifest: Mapping[str, Any]) -> list[str]:
+    if not (kinds := manifest["kinds"]):
         return []
     always = (
         "The names of the columns, classes and sources, and the figures above.",
@@ -97,6 +102,7 @@ def _kept(kinds: Sequence[str]) -> list[str]:
     return [
         "## What it keeps of the training data",
         "\n".join(f"- {text}" for text in kept),
+        *([_OTHER_LEARNERS] if manifest["provenance"].get("other_learners") else []),
         "It was not trained with differential privacy. The folder holds no path or user name.",
     ]
 

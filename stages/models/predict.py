@@ -21,7 +21,8 @@ ModelArgument = Annotated[
 InputArgument = Annotated[
     Path,
     typer.Argument(
-        metavar="INPUT", help="A table, an image, or a folder or ZIP archive of images."
+        metavar="INPUT",
+        help="A table, an image, a folder of either, a quoted pattern of tables, or a ZIP archive.",
     ),
 ]
 DeviceOption = Annotated[str, typer.Option(help="For networks: auto, cpu, cuda or cuda:N.")]

@@ -74,6 +74,15 @@ def test_the_card_and_the_manifest_hold_the_rows_figures_and_origin(shipped, fol
     assert [as_record(one).stage for one in source["records"]][::6] == ["download", "evaluate"]
 
 
+def test_the_card_vouches_only_for_what_the_installed_learners_keep(project, folder):
+    assert "may keep more" not in (folder / "README.md").read_text()
+    record = read_record(project / "outputs/finetune/0")
+    record.code["adame/learners/base.py"] = "0" * 32
+    write_record(record, project / "outputs/finetune/0")
+    adame(project, "export", "model", "--no-log").ok()
+    assert "may keep more" in (project / "model/README.md").read_text()
+
+
 def test_exporting_again_gives_the_same_bytes_and_no_link_to_the_project(project, folder):
     for _ in range(2):
         adame(project, "export", "deep/model", "--no-log").ok()
