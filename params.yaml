@@ -17,6 +17,7 @@ data:
   domain: domain
   classes: null
   domains: null
+  positive: null
 split:
   folds: 2  # a third would cost half as much again, and more epochs are worth more
   scheme: crossfit

@@ -48,6 +48,7 @@ IGNORE_FILES = {
 _SPELLED_OUT = ("split", "distill", "boost", "baselines", "evaluate")
 _KEYS_SPELLED_OUT = (
     *(f"data.{name}" for name in ("source", "path", "label", "domain", "classes", "domains")),
+    "data.positive",
     "finetune.focus",
     "finetune.clip",
 )
