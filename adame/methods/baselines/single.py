@@ -38,7 +38,7 @@ def erm_of_pool(context: Context) -> Ensemble:
     """`erm` without a fold. It is trained only if the pool's model is another kind of model."""
     told, best = bool(_erm_plan(context, "erm", 0).jobs[0].told), context.best
     alike = told == bool(best.views) and context.trainer.partition.scheme == "crossfit"
-    alike |= is_trunk(context.params.finetune.families.get(best.family))  # it saw no fold
+    alike |= is_trunk(context.params.finetune.families.get(best.family or ""))  # it saw no fold
     if context.params.baselines.cross_fit and not alike:
         return erm(context)
     return Ensemble.of(best if told else replace(best, views=()))  # or its experts would answer
