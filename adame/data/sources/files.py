@@ -104,6 +104,7 @@ def _above_footers(table: Table, rows: pd.DataFrame, roles: Roles) -> pd.DataFra
     for _, cells in rows.groupby(rows.index // ROWS_PER_PART) if table.parts else [(0, rows)]:
         part = table.place(cells.index[0])[0]
         written = [p for p in cells if table.title(p) not in part.from_path]
+        written.sort(key=lambda p: part.positions(table.header[p]))  # as the file has them
         end = len(cells)
         while end > 1 and _is_footer(cells[written], end - 1, keys, roles):
             end -= 1

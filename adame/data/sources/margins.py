@@ -74,11 +74,12 @@ def _evidence(columns: list[list[str]], keyed: Collection[int]) -> int:
     """How strongly the first cells of these columns differ in kind from those below them."""
     weights: dict[str, int] = {}  # by cell, so that a row of `unknown` counts once
     for position, (first, *rest) in enumerate(columns):
-        if first in NO_NUMBER:
+        if first in ("", "-"):
             continue
         below = [cell for cell in rest[_MOST_HEADERS - 1 :] or rest[-1:] if cell not in NO_NUMBER]
         words = len(_WORD.findall(first))
-        if _NUMBER.fullmatch(first) or (first in rest and (position in keyed or not keyed)):
+        recurs = first in rest and (position in keyed or not keyed)
+        if recurs or first in NO_NUMBER or _NUMBER.fullmatch(first):
             return 0
         if first in rest or not below:
             continue
