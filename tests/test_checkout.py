@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from adame.experiment.project.ignoring import data_rules
 from adame.experiment.project.scaffold import IGNORE_FILES
 from adame.source import source_files
 from tests.projects import shell
@@ -22,6 +23,7 @@ def test_a_generated_file_is_up_to_date(name):
 
 
 def test_the_checkout_ignores_all_that_a_project_does():
+    assert (ROOT / ".gitignore").read_text().startswith(data_rules())
     for name, lines in IGNORE_FILES.items():
         assert set(lines) <= set((ROOT / name).read_text().splitlines())
 

@@ -10,7 +10,7 @@ from adame import outside
 from adame.data.examples import Examples
 from adame.data.inspection import inspect
 from adame.data.sources.files import detect_kind
-from adame.data.sources.locations import locate
+from adame.data.sources.locations import exists, locate
 from adame.data.sources.registry import load_source
 from adame.data.sources.wilds.catalog import find_folder
 from adame.errors import AdameError, InputError
@@ -20,11 +20,12 @@ from adame.experiment.params.recipes import DEFAULT, find_recipe
 from adame.experiment.params.sections import Params, data_params, parse_params
 from adame.experiment.params.yaml_file import parse_settings
 from adame.experiment.project.creating import check_free, create_project
+from adame.experiment.project.places import located, made_relative
 from adame.experiment.project.scaffold import params_text
 from adame.methods.trunks import without_trunks
 
 from ..running.progress import Bars
-from ..running.terminal import SetOption, duration, say
+from ..running.terminal import SetOption, duration, say, warn
 from .inspect import show
 
 
@@ -37,7 +38,10 @@ def init(
         ),
     ] = None,
     data: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Your table, or your folder of images.")
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="Your table, folder of tables or images, or a quoted pattern."
+        ),
     ] = None,
     settings: SetOption = None,
 ) -> None:
@@ -49,11 +53,10 @@ def init(
     check_free(root)
     values = dict(parse_settings(settings or ()))
     if data is None and (named := values.get("data.path")):
-        data = root / str(named) if (root / str(named)).exists() else Path(str(named))
+        data = root / str(named) if exists(root / str(named)) else Path(str(named))
     if data is not None:
         data = _found(data, must_exist=not (recipe and values.get("data.mirror")))
-        inside = data.is_relative_to(root) and data != root
-        values["data.path"] = data.relative_to(root).as_posix() if inside else str(data)
+        values["data.path"] = str(data)
     chosen = find_recipe(recipe or (_recipe_for(data, settings or []) if data else DEFAULT))
     text = params_text(chosen.text, values.items())
     params = parse_params(text)
@@ -61,7 +64,8 @@ def init(
     undecided = params.split.scheme == "crossfit" and "split.scheme" not in values
     if examples is not None and undecided and without_trunks(params.finetune) != params.finetune:
         text = _decide_on_trunks(text, examples, params)
-    create_project(root, text)
+    text = params_text(text, made_relative(params.data, root).items())
+    create_project(root, text, located(parse_params(text).data, root), warn)
 
     say(f"Wrote a project in {folder}, from the recipe {chosen.name}.", "bold")
     if examples is not None and examples.inputs.kind == "table":
@@ -73,10 +77,9 @@ def init(
 
 def _found(data: Path, must_exist: bool) -> Path:
     found = locate(str(data), Path.cwd())
-    if must_exist and not found.exists():
-        raise InputError(f"--data {data} does not exist. Name your table or folder of images.")
-    # Only the folder is resolved: a link's target may lack the extension that tells the format.
-    return found.resolve() if found.is_dir() else found.parent.resolve() / found.name
+    if must_exist and not exists(found):
+        raise InputError(f"--data {data} does not exist. Name your table, or a folder or pattern.")
+    return found
 
 
 def _recipe_for(data: Path, settings: list[str]) -> str:

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -12,19 +13,28 @@ from configobj import ConfigObj, ConfigObjError
 from adame.data.sources.locations import locate_existing
 from adame.errors import InputError
 from adame.experiment.params.sections import Params, parse_params
-from adame.experiment.params.yaml_file import parse_settings, parse_yaml, read_text
+from adame.experiment.params.yaml_file import (
+    parse_settings,
+    parse_yaml,
+    quoted_for_dvc,
+    read_text,
+    with_values,
+)
 from adame.experiment.project.creating import settle
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import sections, steps
+from adame.experiment.project.places import made_relative
 from adame.experiment.project.scaffold import params_text, project_files
 from adame.experiment.reporting.formats import load_table
 from adame.storage import atomic
 
 from ..report import show
+from ..running.children import end, guarded
 from ..running.display import Display
 from ..running.terminal import RUN_VARIABLE, SetOption, note
 
 _INTERRUPTED = 130
+_GRACE_SECONDS = 20
 
 
 def run(
@@ -52,14 +62,19 @@ def _update_params(project: Project, settings: list[str]) -> Params:
     if not any((project.root / name).exists() for name in ("dvc.yaml", "stage.sh")):
         raise InputError(f"There is no dvc.yaml in {project.root}. Make a project: adame init DIR")
     after = params_text(before, parse_settings(settings))
+    moved = made_relative(parse_params(after).data, project.home)
+    after = with_values(after, moved.items())
     params = parse_params(after)
     data = params.data
     if data.path and not (data.source == "wilds" and data.mirror):  # a mirror fills the folder
         locate_existing(data.path, project.home)
-    # DVC refuses a file that lacks one of a stage's sections.
-    if settings or not set(sections("report")) <= set(parse_yaml(before)):
+    lacks_section = not set(sections("report")) <= set(parse_yaml(before))
+    dvc_refuses = lacks_section or quoted_for_dvc(before) != before
+    if settings or moved or dvc_refuses:
         with atomic(project.params_file) as scratch:
             scratch.write_bytes(after.encode())
+    for key, place in moved.items():
+        note(f"{key} is now {place}, since params.yaml goes into git.", "dim")
     return params
 
 
@@ -82,20 +97,32 @@ def _check_pipeline(project: Project) -> None:
 def _repro(project: Project, display: Display) -> int:
     changes = {"ADAME_PYTHON": sys.executable, RUN_VARIABLE: "1", "PYTHONUNBUFFERED": "1"}
     reader, writer = os.pipe()
-    # Ctrl-C reaches the stage too, which needs a moment to close its run.
-    handler = signal.signal(signal.SIGINT, lambda *_: setattr(display, "code", _INTERRUPTED))
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "dvc", "repro"],
+        cwd=project.root,
+        env=os.environ | changes,
+        stdout=writer if display.verbose else subprocess.DEVNULL,
+        stderr=writer,
+    )
+    os.close(writer)
+
+    def interrupted(*_: object) -> None:
+        """Ctrl-C reaches the stage too, which needs a moment to close its run. `kill` does not."""
+        display.code = _INTERRUPTED
+        deadline = threading.Timer(_GRACE_SECONDS, end, [process])
+        deadline.daemon = True
+        deadline.start()
+
+    handler = signal.signal(signal.SIGINT, interrupted)
     try:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "dvc", "repro"],
-            cwd=project.root,
-            env=os.environ | changes,
-            stdout=writer if display.verbose else subprocess.DEVNULL,
-            stderr=writer,
-        )
-        os.close(writer)
-        with process, display.live, os.fdopen(reader, errors="replace", newline="\n") as lines:
+        with (
+            guarded(process),
+            display.live,
+            os.fdopen(reader, errors="replace", newline="\n") as lines,
+        ):
             for line in lines:
                 display.hear(line)
+            process.wait()
     finally:
         signal.signal(signal.SIGINT, handler)
     if not process.returncode:

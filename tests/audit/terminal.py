@@ -32,7 +32,7 @@ class Terminal:
         return json.loads(self(f"{line} --json").ok().out)
 
     def init(self, folder, *settings):
-        """A terminal in a new tiny project, whose data lies in it and is committed."""
+        """A terminal in a new tiny project, which is committed, and whose data lies in it."""
         data = write_table(folder / "data.csv")
         options = [word for setting in (*SMALL, *settings) for word in ("--set", setting)]
         inside = self.cd(folder)

@@ -11,6 +11,7 @@ import pytest
 
 import adame
 from adame.experiment.audit.rebuilding import judge, tolerance
+from adame.experiment.params.sections import read_params
 from adame.experiment.reporting.formats import load_table
 from adame.experiment.reporting.replicates import load_replicate
 from tests.audit.forgery import forge
@@ -62,7 +63,8 @@ def test_the_uncommitted_source_can_be_unpacked_and_compared(patched, tmp_path):
     ran = patched(f"adame trace adame/test --into '{tmp_path}/a copy'").ok()
     assert f"(cd '{tmp_path}/a copy' && PYTHONPATH=\"$PWD/source\" adame run)" in ran.out
     assert "v.alpha[::-1]" in (tmp_path / "a copy/source/adame_stages/boost.py").read_text()
-    assert str(patched / "data.csv") in (tmp_path / "a copy/params.yaml").read_text()
+    path = read_params(tmp_path / "a copy/params.yaml").data.path
+    assert path.startswith("../") and (tmp_path / "a copy" / path).samefile(patched / "data.csv")
     assert patched(f"adame trace adame/test --into '{tmp_path}/a copy'").code == 2
 
     found = patched.json("adame compare HEAD --diff")

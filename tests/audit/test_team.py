@@ -55,7 +55,6 @@ def ann(terminal, servers, client, tmp_path_factory):
             "adame run --set boost.rounds=1 && dvc remote add --default team s3://team/dvc && "
             f"dvc remote modify team endpointurl {servers.s3} && dvc push"
         ).ok()
-        sh("git rm --cached data.csv && echo /data.csv >>.gitignore").ok()
         sh.commit()
         yield seen
     finally:

@@ -23,7 +23,7 @@ def test_the_data_chooses_the_recipe_and_is_described(tmp_path):
     said = adame(tmp_path, "init", "p", "--data", "in/rows.csv").ok().out
     assert "500 rows" in said
     params = read_params(tmp_path / "p" / "params.yaml")
-    assert (params.recipe, params.data.path) == ("tabular", str(tmp_path / "in" / "rows.csv"))
+    assert (params.recipe, params.data.path) == ("tabular", "../in/rows.csv")
 
 
 def test_a_project_beside_its_data_keeps_the_folders_files(tmp_path):
@@ -31,7 +31,7 @@ def test_a_project_beside_its_data_keeps_the_folders_files(tmp_path):
     (tmp_path / ".gitignore").write_text("mine")
     adame(tmp_path, "init", ".", "--data", "rows.csv").ok()
     assert read_params(tmp_path / "params.yaml").data.path == "rows.csv"
-    assert (tmp_path / ".gitignore").read_text().startswith("mine\n/")
+    assert "\nmine\n/" in (tmp_path / ".gitignore").read_text()
 
 
 @pytest.mark.parametrize(

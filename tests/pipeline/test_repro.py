@@ -38,8 +38,6 @@ def out_of_date(project, env=None):
 @pytest.fixture(scope="module")
 def reproduced(tmp_path_factory):
     project = make_project(tmp_path_factory.mktemp("repro") / "project")
-    shell(project, "git", "add", "data.csv").ok()
-    shell(project, "git", "-c", "user.name=a", "-c", "user.email=a@b", "commit", "-m", "Data").ok()
     assert len(ran(dvc(project, "repro").ok().out)) == 8
     return project
 

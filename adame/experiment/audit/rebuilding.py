@@ -26,6 +26,7 @@ from adame.experiment.params.yaml_file import read_text, with_values
 from adame.experiment.project.creating import check_free, create_project
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import CUT_TAG, CUT_VARIABLE
+from adame.experiment.project.places import PLACES, relative
 from adame.experiment.project.records import Record, read_record
 from adame.experiment.reporting.replicates import Evaluated, load_replicate
 from adame.imports import OUTSIDE
@@ -51,7 +52,7 @@ def unpack(archive: Archive, heads: Sequence[Record], folder: Path) -> None:
     if (folder / "source").exists():
         raise InputError(f"{folder} already holds source. Name a new folder.")
     stored = archive.folder(heads[0], SOURCE, PARAMS)
-    values = _places(archive.store.project, heads[0].params)
+    values = _places(archive.store.project, heads[0].params, folder)
     if seeds := [head.replicate for head in heads if head.replicate is not None]:
         values["replicates"] = seeds
     create_project(folder, with_values(read_text(stored / PARAMS), values.items()))
@@ -124,7 +125,7 @@ def tolerance(error: float, rows: int, rmse: bool = False) -> float:
 def _run_stages(verified: Verification, copy: Project) -> None:
     project, records, data = verified.project, verified.records, verified.params.data
     first = verified.replicates[0].record
-    values = _places(project, {"data.path": data.path, "data.mirror": data.mirror})
+    values = _places(project, {"data.path": data.path, "data.mirror": data.mirror}, copy.root)
     values["replicates"] = list(verified.params.replicates)
     if verified.row is not None:
         values["methods"] = list(dict.fromkeys(row.method for row in verified.rows))
@@ -144,14 +145,13 @@ def _run_stages(verified: Verification, copy: Project) -> None:
         _run(copy, copy.root / f"source-{number}", list(own))
 
 
-def _places(project: Project, params: Mapping[str, Any]) -> dict[str, Any]:
-    """Paths that hold from any folder."""
-    places: dict[str, Any] = {}
-    if path := params.get("data.path"):
-        places["data.path"] = str(locate(path, project.home))
-    if mirror := params.get("data.mirror"):
-        places["data.mirror"] = mirror if "://" in mirror else str(locate(mirror, project.home))
-    return places
+def _places(project: Project, params: Mapping[str, Any], copy: Path) -> dict[str, Any]:
+    """Where the project's data lies, as seen from the folder `copy`."""
+    places = {key: params[key] for key in PLACES if params.get(key)}
+    return {
+        key: place if "://" in place else relative(locate(place, project.home), copy)
+        for key, place in places.items()
+    }
 
 
 def _link_weights(project: Project, records: Iterable[Record], copy: Path) -> None:
@@ -160,7 +160,7 @@ def _link_weights(project: Project, records: Iterable[Record], copy: Path) -> No
         link, own = copy / name, project.root / name
         if own.exists() and not link.exists() and link.resolve().is_relative_to(copy.resolve()):
             link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(own)
+            link.symlink_to(os.path.relpath(own, link.parent.resolve()))
 
 
 def _source_for(project: Project, record: Record, latest: Record) -> Path:

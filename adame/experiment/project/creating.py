@@ -3,9 +3,12 @@
 import shutil
 import subprocess
 import sys
+import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from adame.errors import InputError
+from adame.experiment.project.ignoring import add_lines, ignore_data
 from adame.experiment.project.paths import Project
 from adame.experiment.project.scaffold import IGNORE_FILES, project_files
 
@@ -26,8 +29,16 @@ def check_free(folder: Path) -> None:
             )
 
 
-def create_project(folder: Path, params_text: str) -> Project:
-    """In a new repository, the files are also committed, which `dvc exp run` needs."""
+def create_project(
+    folder: Path,
+    params_text: str,
+    data: Iterable[Path] = (),
+    warn: Callable[[str], None] = warnings.warn,
+) -> Project:
+    """In a new repository, the files are also committed, which `dvc exp run` needs.
+
+    `data` says where its data lies, which git is to ignore.
+    """
     check_free(folder)
     files = {**project_files(), "params.yaml": params_text}
     if (folder / ".dvc" / "config").exists():
@@ -36,7 +47,8 @@ def create_project(folder: Path, params_text: str) -> Project:
     for name, text in files.items():
         (folder / name).write_bytes(text.encode())
     for name, lines in IGNORE_FILES.items():
-        _add_lines(folder / name, lines)
+        add_lines(folder / name, lines)
+    ignore_data(folder, data, warn)
     if shutil.which("git") and not (folder / ".git").exists():
         _first_commit(folder, [*files, *IGNORE_FILES])
     project = Project.at(folder)
@@ -56,13 +68,6 @@ def settle(project: Project) -> None:
     elif "no_scm" not in text and local.parent.is_dir():
         merged = text.replace("[core]\n", _NO_GIT) if "[core]\n" in text else _NO_GIT + text
         local.write_text(merged, encoding="utf-8")
-
-
-def _add_lines(path: Path, lines: tuple[str, ...]) -> None:
-    held = path.read_bytes() if path.exists() else b""
-    missing = [line.encode() + b"\n" for line in lines if line.encode() not in held.splitlines()]
-    gap = b"\n" if held and not held.endswith(b"\n") else b""
-    path.write_bytes(held + gap + b"".join(missing))
 
 
 def _first_commit(folder: Path, names: list[str]) -> None:

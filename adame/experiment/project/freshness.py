@@ -10,13 +10,11 @@ from adame.errors import InputError
 from adame.experiment.params.sections import Params, flatten, read_params
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import STAGES, Step, sections
+from adame.experiment.project.places import PLACES as PLACES
 from adame.experiment.project.records import PROVENANCE, RESTORE, Record, require_record
 from adame.experiment.project.stage_code import stage_code, stage_weights
 from adame.hashing import digest, digest_file
 from adame.storage import write_json
-
-PLACES = ("data.path", "data.mirror")
-"""They say where the data lies. Its content has a hash of its own."""
 
 
 def params_hash(values: Mapping[str, Any]) -> str:

@@ -12,10 +12,13 @@ from filelock import FileLock, Timeout
 
 from adame.errors import AdameError
 from adame.experiment.params.sections import Params, flatten, parse_params
+from adame.experiment.params.yaml_file import with_values
 from adame.experiment.project.freshness import check_data, fresh_inputs, params_hash
+from adame.experiment.project.ignoring import ignore_data
 from adame.experiment.project.outputs import Outputs
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step, sections
+from adame.experiment.project.places import located, made_relative
 from adame.experiment.project.provenance import environment_tags, save_provenance
 from adame.experiment.project.records import Record, Run, write_record
 from adame.experiment.project.stage_code import outside_code, stage_code
@@ -77,6 +80,9 @@ def open_stage(
 ) -> Iterator[StageRun]:
     """Run the block as `step`. If it fails, so does the run, and the last output stays."""
     params = parse_params(params_text)
+    if moved := made_relative(params.data, project.home):  # Records go into git and into exports.
+        params = parse_params(params_text := with_values(params_text, moved.items()))
+    ignore_data(project.home, located(params.data, project.home), warn)
     if mirror := params.data.mirror:
         params_text = params_text.replace(mirror, redact(mirror))
     store = Store(project)
@@ -95,6 +101,8 @@ def open_stage(
             yield StageRun(project, params, folder, record, store, tracker)
             if gpu := gpu_in_use():  # scoring needs no job, so no job's notes tell of it
                 record.run.tags["hardware.gpu"] = gpu
+            if step.stage == "report":  # The store has the name already, and git must not get it.
+                record.run.tags.pop("mlflow.user", None)
             record.outputs = digest_files(folder)
             record.status, record.ended = "FINISHED", now()
             write_record(record, folder)

@@ -1,0 +1,53 @@
+import getpass
+
+import pytest
+
+from adame.data.sources.locations import locate
+from adame.experiment.params.sections import read_params
+from adame.experiment.project.places import relative
+from tests.projects import adame, all_runs, make_project, run_stages, set_params, shell
+
+
+@pytest.mark.parametrize(
+    ("project", "data", "spelt"),
+    [
+        ("ann/p", "ann/p/in/rows.csv", "in/rows.csv"),
+        ("ann/p", "ann/rows.csv", "../rows.csv"),
+        ("ann/p", "shared/*.csv", "../../shared/*.csv"),
+        ("scratch/p", "ann/rows.csv", "~/rows.csv"),
+        ("ann/p", "ann/p/~$rows.csv", "./~$rows.csv"),
+    ],
+)
+def test_a_path_names_no_machine_and_no_user(tmp_path, monkeypatch, project, data, spelt):
+    monkeypatch.setenv("HOME", str(tmp_path / "ann"))
+    assert relative(tmp_path / data, tmp_path / project) == spelt
+    assert locate(spelt, tmp_path / project).resolve() == tmp_path / data
+
+
+def test_a_link_in_the_project_is_kept(tmp_path):
+    for name in ("p", "disk"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "p" / "data").symlink_to(tmp_path / "disk")
+    assert relative(tmp_path / "p" / "data" / "rows.csv", tmp_path / "p") == "data/rows.csv"
+
+
+def test_results_hold_no_path_and_no_user_and_the_store_knows_who_ran(tmp_path, monkeypatch):
+    monkeypatch.setattr(getpass, "getuser", lambda: "ann-smith")
+    project = make_project(tmp_path / "project")
+    set_params(project, f"data.path={project / 'data.csv'}")
+    run_stages(project)
+    shell(project, "git", "add", "--all").ok()
+    for secret, files in {str(tmp_path): ["params.yaml"], "ann-smith": []}.items():
+        assert shell(project, "git", "grep", "--cached", "-lF", secret).out.split() == files
+    assert {run.data.tags["mlflow.user"] for run in all_runs(project)} == {"ann-smith"}
+
+
+def test_run_spells_the_params_as_git_and_dvc_need_them(tmp_path, monkeypatch):
+    project = make_project(tmp_path / "project")
+    file = project / "params.yaml"
+    edited = file.read_text().replace("path: data.csv", f"path: {project / 'data.csv'}")
+    file.write_text(edited.replace("leave_out: []", "leave_out: [2024-03-01]"))
+    monkeypatch.setattr("adame_stages.projects.run._repro", lambda *_: 1)
+    assert "data.path is now data.csv" in adame(project, "run").err
+    assert read_params(file).data.path == "data.csv"
+    assert "leave_out: ['2024-03-01']" in file.read_text()
