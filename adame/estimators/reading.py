@@ -26,7 +26,7 @@ from adame.data.names import column_key, fold, listing
 from adame.data.splits.partition import TRAIN, Partition
 from adame.data.streams import stream_inputs
 from adame.data.tables.columns import ONE_DOMAIN, Columns
-from adame.data.tables.formats import as_frame, frame_table, is_arrow
+from adame.data.tables.frames import as_frame, frame_table, is_arrow
 from adame.data.tables.inference import infer_inputs
 from adame.data.tables.schema import Schema, schema_of
 from adame.errors import InputError, TableError

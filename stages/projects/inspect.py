@@ -21,7 +21,9 @@ _MOST_DOMAINS = 30
 
 
 def inspect(
-    path: Annotated[Path, typer.Argument(help="A table, or a folder of images.")],
+    path: Annotated[
+        Path, typer.Argument(help="A table, a folder or pattern of tables, or a folder of images.")
+    ],
     label: Annotated[str, typer.Option(metavar="COL", help="The column of classes.")] = "label",
     domain: Annotated[
         list[str] | None,

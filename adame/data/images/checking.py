@@ -15,7 +15,7 @@ from joblib import Parallel, cpu_count, delayed
 from adame.data.examples import Note
 from adame.data.images.decoding import UnreadableImageError, open_image
 from adame.data.images.sequences import Lazy
-from adame.data.tables.formats import parquet_batches
+from adame.data.readers.formats import parquet_batches
 from adame.errors import InputError
 from adame.hashing import digest_bytes, digest_file
 

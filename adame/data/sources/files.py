@@ -17,14 +17,14 @@ from adame.data.inputs import Images, Inputs, Kind
 from adame.data.inspection import wild_labels
 from adame.data.limits import MANY_NUMBERS, MAX_CLASSES, MAX_DOMAINS
 from adame.data.names import encode_names, fold, listing, split_name, tidy
+from adame.data.readers.formats import is_parquet
+from adame.data.readers.margins import is_total
 from adame.data.sources.joining import join_tables, open_tables
 from adame.data.sources.locations import is_folder
-from adame.data.sources.margins import is_total
 from adame.data.sources.table_files import find_tables
 from adame.data.splits.grouping import mark_group_column
 from adame.data.tables.cells import NO_CATEGORY, as_text, read_cells
 from adame.data.tables.columns import ONE_DOMAIN, Columns
-from adame.data.tables.formats import is_parquet
 from adame.data.tables.inference import infer_feature, infer_features, infer_inputs
 from adame.data.tables.numbers import NumberReader, split_units
 from adame.data.tables.roles import Roles, assign_roles

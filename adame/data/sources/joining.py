@@ -8,11 +8,11 @@ import pandas as pd
 
 from adame.data.examples import Note
 from adame.data.names import column_key, listing
+from adame.data.readers.formats import open_table
+from adame.data.readers.margins import below_extra_headers
 from adame.data.sources.locations import is_folder
-from adame.data.sources.margins import below_extra_headers
 from adame.data.sources.table_files import TableFiles, partitions, short_name, splits
 from adame.data.tables.cells import TEXT
-from adame.data.tables.formats import open_table
 from adame.data.tables.table import FILE_COLUMN, ROWS_PER_PART, Table
 
 

@@ -1,1 +1,1 @@
-"""Tables: from a file to a frame, and from a frame to typed columns."""
+"""Tables: from cells to columns that have a role and a type."""

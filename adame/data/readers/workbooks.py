@@ -15,7 +15,7 @@ import pandas as pd
 from adame.data.examples import Note
 from adame.data.limits import check_expansion
 from adame.data.names import listing
-from adame.data.tables.layout import Row, Rows, below_header, find_header
+from adame.data.readers.layout import Row, Rows, below_header, find_header
 from adame.data.tables.table import Table
 from adame.errors import InputError
 

@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 
-from adame.data.tables.delimited import csv_table
+from adame.data.readers.delimited import csv_table
 
 CELLS = ["1", "2,5", "x y", "é", "", "a,b;c|d\te", 'say "hi"', "it's", "two\nlines", "#N/A"]
 

@@ -16,10 +16,10 @@ import pyarrow as pa
 
 from adame.data.examples import Note
 from adame.data.limits import MAX_TEXT_CHARS
+from adame.data.readers.layout import HEADER_ROWS, Row, below_header, find_header
+from adame.data.readers.text_files import detect_encoding, is_unicode, lines_of, read_blocks
 from adame.data.tables.cells import TEXT
-from adame.data.tables.layout import HEADER_ROWS, Row, below_header, find_header
 from adame.data.tables.table import Table
-from adame.data.text_files import detect_encoding, is_unicode, lines_of, read_blocks
 from adame.errors import InputError
 
 _QUOTED = re.compile(r'(?<![^,;|\s])"((?:[^"]+|"")*+)"')

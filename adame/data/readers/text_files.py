@@ -47,7 +47,7 @@ def read_blocks(path: Path, encoding: str) -> Iterator[str]:
 
 
 def lines_of(blocks: Iterable[str]) -> Iterator[str]:
-    """Each line keeps its own ending, as `csv` needs."""
+    """Each line keeps its ending, as `csv` needs."""
     return chain.from_iterable(io.StringIO(block, newline="") for block in blocks)
 
 
