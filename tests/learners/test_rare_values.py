@@ -1,5 +1,6 @@
 """No stored model holds a category or a word that fewer than three training groups have."""
 
+import pickle
 import zipfile
 from dataclasses import replace
 
@@ -7,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from adame import AdaMEClassifier
 from adame.learners.base import Labels, Task, Workspace
+from adame.learners.model_folders import save_model
 from adame.learners.neural.networks import Attention, Encoder
 from adame.learners.outside.scikit import Sklearn
-from adame.learners.registry import save_model
 from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
@@ -18,6 +20,7 @@ from adame.learners.tabular.told import Told
 from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
 from adame.learners.words.ngrams import count_ngrams
 from adame.learners.words.tfidf import Tfidf
+from adame.methods.baselines.synthetic import rare_cells, with_copies
 from tests.learners.toy_tasks import as_table, as_texts
 
 GROUPS = np.arange(240) // 4
@@ -100,9 +103,27 @@ def test_a_domain_of_few_groups_is_still_told_apart():
     assert scores[1:].argmax(axis=1).tolist() == [0, 1]
 
 
+def test_a_students_copies_lend_no_rare_category_to_another_group():
+    table, rows = as_table({"word": WORDS}), np.tile(TRAINED, 3)
+    copies = with_copies(table, rows, 0 * rows, 0, rare_cells(task_of(table))).frame["word"][240:]
+    groups = pd.Series(GROUPS[rows]).groupby(copies.to_numpy()).nunique()
+    assert (groups["onegroup"], groups["twogroups"]) == (1, 2) and groups["threegroups"] > 3
+
+
 def test_boosted_trees_do_not_store_a_columns_extremes():
     task = task_of(as_table({"income": LABELS + np.linspace(0, 0.5, 240)}))
     model = BoostedTrees().smoke().fit(task, Workspace()).model
     highest = model.table.codes(task.inputs, TRAINED).max()
     assert "threshold=" in model.parts[0].text
     assert str(float(highest))[:8] not in model.parts[0].text
+
+
+def test_an_estimators_folder_onnx_file_and_pickle_hold_no_rare_category(tmp_path):
+    words = np.where(GROUPS % 5 == 4, "cloudy", WORDS)[TRAINED]
+    X = pd.DataFrame({"word": words, "dose": np.random.default_rng(0).normal(size=200)})
+    model = AdaMEClassifier(folds=2, rounds=1, random_state=0)
+    model.fit(X, LABELS[TRAINED], sample_domain=GROUPS[TRAINED] // 25, groups=GROUPS[TRAINED])
+    model.save(tmp_path, onnx=True)
+    for content in (bytes_in(tmp_path), pickle.dumps(model)):
+        assert holds(content, "sunny")
+        assert not [secret for secret in SECRETS if holds(content, secret)]

@@ -15,9 +15,9 @@ from adame.arrays import Floats
 OUTLIER = 8.0  # in standard deviations
 _FEW, _FAR, _STRAY_SHARE = 20, 100, 0.005
 _JUMP = 5  # a tail ends where the next value is this many times as far out
-_NORMAL_TAIL = 3  # a short tail ends at a few times its median distance
-_MOST_GROWTH = 20
-_STRAY_REACHES = 4
+_SHORT_TAIL = 4  # a bell curve's tail ends at about this many times its median distance
+_MOST_GROWTH = 30
+_STRAY_REACHES = 3
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,17 @@ class Number:
         return max(map(abs, self.limits)) > OUTLIER
 
 
-def fit_number(name: str, values: Floats, regression: bool) -> Number:
-    values = values[np.isfinite(values)].clip(-1e150, 1e150)
+def fit_number(name: str, values: Floats, labels: Floats | None) -> Number:
+    """From a column's `values` (m,), and for a regression its `labels` (m,)."""
+    finite = np.isfinite(values)
+    values = values[finite].clip(-1e150, 1e150)
     if not len(values):
         return Number(name, 0.0, 1.0)
     number = Number(name, *_centre_and_scale(values))
-    if not regression:
+    if labels is None:
         return number
-    standard = (values - number.centre) / number.scale
-    return replace(number, reach=[-_reach(-standard), _reach(standard)])
+    standard, labels = (values - number.centre) / number.scale, labels[finite]
+    return replace(number, reach=[-_reach(-standard, labels), _reach(standard, labels)])
 
 
 def bounds(numbers: Sequence[Number]) -> Floats:
@@ -80,18 +82,31 @@ def _centre_and_scale(values: Floats) -> tuple[float, float]:
     return float(values.mean()), float(values.std()) if varies else 1.0
 
 
-def _reach(standard: Floats) -> float:
+def _reach(standard: Floats, labels: Floats) -> float:
     """How far above the centre new values are followed.
 
-    The tail runs out to the first wide jump, and what lies beyond that is no part of it. The
-    longer the tail is for its typical value, the further new values are likely to outrun it.
+    The longer the tail is for its typical value, the further new values are likely to outrun it.
+    The reach stops short of any stray value that training met.
     """
-    tail = np.sort(standard[standard > 0])
-    # A column that is nearly always 0 and else 1 has one long step, which is no jump.
-    step = np.diff(np.unique(standard)).min(initial=np.inf)
-    before = np.maximum(np.r_[0, tail[:-1]], max(1, step))
-    tail = tail[np.logical_and.accumulate(tail <= _JUMP * before)]
+    tail, strays = _tail_and_strays(standard, labels)
     if not len(tail):
         return OUTLIER
-    growth = np.clip(tail[-1] / max(np.median(tail), 0.5) - _NORMAL_TAIL, 1, _MOST_GROWTH)
-    return max(OUTLIER, float(np.ceil(tail[-1] * growth)))
+    length = tail[-1] / max(np.median(tail), 0.5) / _SHORT_TAIL
+    growth = min(length**4, _MOST_GROWTH, strays.min(initial=np.inf) / tail[-1] / _JUMP)
+    return max(OUTLIER, float(np.ceil(tail[-1] * max(growth, 1))))
+
+
+def _tail_and_strays(standard: Floats, labels: Floats) -> tuple[Floats, Floats]:
+    """The values above the centre, ascending: up to the first wide jump, and beyond it.
+
+    A jump may be wider if the label makes it too, since that shows the value to be real.
+    """
+    order = np.argsort(standard, kind="stable")
+    values, labels = standard[order], labels[order]
+    highest, lowest = np.maximum.accumulate(labels), np.minimum.accumulate(labels)
+    record = np.diff(highest - lowest, prepend=0) > 0
+    # A column that is nearly always 0 and else 1 has one long step, which is no jump.
+    step = np.diff(np.unique(values)).min(initial=np.inf)
+    before = np.maximum(np.r_[0, values[:-1]], max(1, step))
+    joined = np.logical_and.accumulate(values <= np.where(record, _JUMP**2, _JUMP) * before)
+    return values[joined & (values > 0)], values[~joined]

@@ -52,9 +52,10 @@ class TableFeatures(Featuriser):
     @classmethod
     def fit(cls, task: Task, max_categories: int) -> Self:
         table = require_inputs(task.inputs, Features, "A table learner")
-        frame, regression = table.frame.iloc[task.rows], isinstance(task.objective, Values)
+        frame = table.frame.iloc[task.rows]
+        labels = task.objective.values if isinstance(task.objective, Values) else None
         numbers = [
-            fit_number(name, column.to_numpy(), regression)
+            fit_number(name, column.to_numpy(), labels)
             for name, column in frame.items()
             if column.dtype.kind == "f"
         ]

@@ -9,7 +9,7 @@ from adame.data.inputs import Features
 from adame.learners.base import Teacher
 from adame.learners.objectives import losses_and_slopes
 from adame.methods.baselines.single import one_model
-from adame.methods.baselines.synthetic import with_copies
+from adame.methods.baselines.synthetic import rare_cells, with_copies
 from adame.methods.boosting.boosted import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
@@ -33,7 +33,8 @@ def student(context: Context) -> Ensemble:
     if params.student_copies and isinstance(inputs, Features) and not inputs.parts:
         copies = params.student_copies
         copied = np.r_[np.tile(real, copies), real[::_JUDGING_STEP]]
-        inputs = with_copies(inputs, copied, domains[copied], seed)
+        rare = rare_cells(trainer.task(real, seed))
+        inputs = with_copies(inputs, copied, domains[copied], seed, rare)
         families = [member.name for member in generalists(context.pool)]
     taught = len(real) * (1 + copies)
     sources, rows = np.r_[real, copied], np.r_[real, np.arange(len(trainer.inputs), len(inputs))]

@@ -33,7 +33,7 @@ def test_a_regression_follows_a_line_past_the_end_of_a_long_tail(learner, sign):
 
 
 @pytest.mark.parametrize("every", [600, 30])
-@pytest.mark.parametrize("code", [-999_999_999, -9999, 999_999])
+@pytest.mark.parametrize("code", [-999_999_999, -9999, 999, 999_999])
 def test_stray_codes_in_training_do_not_bend_the_line(code, every):
     cells = np.where(np.arange(600) % every, AMOUNTS, code)
     model = line(Linear(loosen=True), cells, AMOUNTS / 4 + 0.05 * NOISE)
@@ -41,13 +41,19 @@ def test_stray_codes_in_training_do_not_bend_the_line(code, every):
 
 
 def test_a_short_tail_and_a_classifier_keep_the_usual_limits():
-    assert fit_number("x", np.linspace(0, 1, 600), regression=True).limits == [-8, 8]
-    assert fit_number("x", AMOUNTS, regression=False).limits == [-8, 8]
+    assert fit_number("x", np.linspace(0, 1, 600), NOISE).limits == [-8, 8]
+    assert fit_number("x", AMOUNTS, None).limits == [-8, 8]
+
+
+def test_a_far_value_is_real_only_if_its_label_is_far_too():
+    cells = np.r_[AMOUNTS, 8 * AMOUNTS.max()]
+    real, stray = (fit_number("x", cells, labels) for labels in (cells, np.r_[AMOUNTS, 1]))
+    assert stray.strays[1] < (cells[-1] - real.centre) / real.scale < real.limits[1]
 
 
 def test_a_rare_flag_is_no_stray():
     flags = (np.arange(5000) < 3) * 1.0
-    number = fit_number("x", flags, regression=True)
+    number = fit_number("x", flags, np.zeros(5000))
     assert number.limits[1] >= (1 - number.centre) / number.scale
 
 
