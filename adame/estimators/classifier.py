@@ -11,6 +11,7 @@ from sklearn.metrics import accuracy_score
 from adame.arrays import Bools, Floats
 from adame.data.positive import named_class
 from adame.errors import InputError
+from adame.estimators.arguments import SPLIT, TABULAR
 from adame.estimators.base import AdaME
 from adame.estimators.metadata import Bounds
 from adame.methods.params import AimParams
@@ -82,15 +83,15 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
         positive: Any = None,
         domain_known: bool = False,
         time_limit: float | None = None,
-        folds: int = 5,
-        floor: float = 0.2,
+        folds: int = SPLIT.folds,
+        floor: float = TABULAR.boost.floor,
         bounds: Bounds | None = None,
-        baseline: str = "none",
-        penalty: float = 1e-3,
-        rounds: int = 3,
-        gamma: float = 0.5,
-        tau: float = 1.0,
-        min_domain_rows: int = 30,
+        baseline: str = TABULAR.boost.baseline,
+        penalty: float = TABULAR.boost.beta2,
+        rounds: int = TABULAR.boost.rounds,
+        gamma: float = TABULAR.distill.gamma,
+        tau: float = TABULAR.distill.tau,
+        min_domain_rows: int = SPLIT.min_domain_rows,
         learning_curve: bool = False,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,

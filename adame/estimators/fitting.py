@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from sklearn.utils import check_random_state
 
 from adame.core.boosting import Round
 from adame.data.examples import Examples
-from adame.data.splits.splitting import SplitParams, fold_rows, small_domains
+from adame.data.splits.splitting import fold_rows, small_domains
 from adame.errors import InputError
+from adame.estimators.arguments import SPLIT, TABULAR, check_arguments
 from adame.estimators.metadata import named_mixtures
 from adame.jobs.queue import MemoryQueue
 from adame.learners.outside.scikit import Instance
@@ -22,29 +23,13 @@ from adame.methods.aim import check_aim
 from adame.methods.boosting.boosted import adame
 from adame.methods.clock import Clock
 from adame.methods.context import Context
-from adame.methods.defaults import FIT_ROWS, TABULAR
 from adame.methods.ensemble import Ensemble
 from adame.methods.gating import distill, train_best_q, train_q
 from adame.methods.members import Trainer
 from adame.methods.params import AimParams, FinetuneParams, FitParams, QParams
 from adame.methods.pool import FOR_PARTS, train_pool, with_usable_families
 
-MAX_GATES = 100
-_RANGES: dict[str, tuple[Any, float, float]] = {
-    "folds": (Integral, 2, np.inf),
-    "rounds": (Integral, 0, np.inf),
-    "min_domain_rows": (Integral, 1, np.inf),
-    "floor": (Real, 0, 1),
-    "penalty": (Real, 0, np.inf),
-    "gamma": (Real, 0, 1),
-    "tau": (Real, 0.01, 100),
-    "time_limit": (Real, 1e-9, np.inf),
-}
-_CHOICES = {
-    "objective": ("error", "balanced", "worst-class"),
-    "loss": ("squared", "absolute"),
-    "baseline": ("none", "own-best"),
-}
+MAX_GATES = SPLIT.max_domains - 1  # the last is for the small domains together
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +41,7 @@ class Fitted:
 
 def started(estimator: Any) -> Clock:
     """Check the estimator's arguments, and start its clock."""
-    for name, value in estimator.get_params(deep=False).items():
-        if name in _CHOICES and value not in _CHOICES[name]:
-            raise InputError(f"{name} is {value!r}; give one of {', '.join(_CHOICES[name])}.")
-        if name in _RANGES and (name, value) != ("time_limit", None):
-            kind, least, most = _RANGES[name]
-            if not isinstance(value, kind) or not least <= value <= most:
-                what = "an integer" if kind is Integral else "a number"
-                raise InputError(f"{name} is {value!r}; give {what} from {least} to {most}.")
+    check_arguments(estimator.get_params(deep=False))
     return Clock(estimator.time_limit)
 
 
@@ -79,9 +57,7 @@ def trainer_of(estimator: Any, examples: Examples, aim: AimParams) -> Trainer:
             f"sample_domain has {large} domains, and each needs its own experts. "
             f"Merge them into {MAX_GATES} or fewer, or raise min_domain_rows."
         )
-    params = SplitParams(
-        folds=estimator.folds, max_domains=MAX_GATES + 1, min_domain_rows=least, fit_rows=FIT_ROWS
-    )
+    params = replace(SPLIT, folds=estimator.folds, min_domain_rows=least)
     partition = fold_rows(examples, params, seed, examples.splits)
     if text := small_domains(examples, partition, least):
         warnings.warn(text, stacklevel=3)

@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from adame.arrays import Floats
+from adame.estimators.arguments import SPLIT, TABULAR
 from adame.estimators.base import AdaME
 from adame.estimators.metadata import Bounds
 from adame.methods.params import AimParams
@@ -29,13 +30,13 @@ class AdaMERegressor(RegressorMixin, AdaME):  # type: ignore[misc]
         loss: str = "squared",
         domain_known: bool = False,
         time_limit: float | None = None,
-        folds: int = 5,
-        floor: float = 0.2,
+        folds: int = SPLIT.folds,
+        floor: float = TABULAR.boost.floor,
         bounds: Bounds | None = None,
-        baseline: str = "none",
-        penalty: float = 1e-3,
-        rounds: int = 3,
-        min_domain_rows: int = 30,
+        baseline: str = TABULAR.boost.baseline,
+        penalty: float = TABULAR.boost.beta2,
+        rounds: int = TABULAR.boost.rounds,
+        min_domain_rows: int = SPLIT.min_domain_rows,
         learning_curve: bool = False,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from adame.errors import TimeUpError
 from adame.methods.members import Trainer
+from adame.settings import setting
 
 T = TypeVar("T")
 
@@ -17,7 +18,7 @@ _FEW_ROWS = 5000
 
 @dataclass
 class Clock:
-    limit: float | None = None
+    limit: float | None = setting(None, "Seconds for the whole fit.", gt=0)
     cut: list[str] = field(default_factory=list)
     """What time ran out on. With no limit just these are dropped, which repeats an earlier fit."""
     _deadlines: dict[str, float] = field(default_factory=dict)

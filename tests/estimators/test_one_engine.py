@@ -3,20 +3,8 @@
 import numpy as np
 
 from adame import AdaMEClassifier, load
-from adame.experiment.params.recipes import find_recipe
-from adame.experiment.params.sections import parse_params
-from adame.methods.defaults import FIT_ROWS, TABULAR
 from tests.projects import adame
 from tests.release.program import patients
-
-
-def test_the_recipe_and_the_estimators_have_the_same_defaults():
-    params, estimator = parse_params(find_recipe("tabular").text), AdaMEClassifier()
-    assert params.fit == TABULAR
-    split, boost = params.split, params.boost
-    assert (split.folds, split.min_domain_rows) == (estimator.folds, estimator.min_domain_rows)
-    assert (boost.floor, boost.rounds) == (estimator.floor, estimator.rounds)
-    assert (boost.beta2, split.fit_rows) == (estimator.penalty, FIT_ROWS)
 
 
 def test_with_the_same_rows_and_seed_both_give_the_same_model(tmp_path):

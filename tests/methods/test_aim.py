@@ -10,6 +10,7 @@ from adame.core.mixtures import Mixtures
 from adame.core.softmax import softmax
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
+from adame.estimators.arguments import TABULAR
 from adame.evaluation.predictions import eval_answers
 from adame.jobs.queue import MemoryQueue
 from adame.learners.tabular.linear import Linear
@@ -20,7 +21,6 @@ from adame.methods.baselines.single import erm
 from adame.methods.boosting.boosted import adame, adanet
 from adame.methods.clock import Clock
 from adame.methods.context import prepare_context
-from adame.methods.defaults import TABULAR
 from adame.methods.members import Trainer
 from adame.methods.params import (
     AimParams,

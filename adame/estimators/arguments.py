@@ -1,0 +1,84 @@
+"""The defaults and ranges of the estimators' arguments, which are those of the pipeline's params.
+
+A default comes from the recipe `tabular`, and a range from the params field that the argument sets.
+"""
+
+import operator
+from dataclasses import fields
+from importlib.resources import files
+from numbers import Integral, Real
+from typing import Any, Literal, get_args, get_origin
+
+from ruamel.yaml import YAML
+
+from adame.data.splits.splitting import SplitParams
+from adame.errors import InputError
+from adame.learners.registry import AnyLearner
+from adame.methods.clock import Clock
+from adame.methods.params import (
+    AimParams,
+    BaselineParams,
+    BoostParams,
+    DistillParams,
+    FinetuneParams,
+    FitParams,
+    QParams,
+    WeakLearnerParams,
+)
+
+_FIELDS: dict[str, tuple[Any, str]] = {
+    "objective": (AimParams, "objective"),
+    "loss": (AimParams, "loss"),
+    "time_limit": (Clock, "limit"),
+    "folds": (SplitParams, "folds"),
+    "min_domain_rows": (SplitParams, "min_domain_rows"),
+    "gamma": (DistillParams, "gamma"),
+    "tau": (DistillParams, "tau"),
+    "rounds": (BoostParams, "rounds"),
+    "floor": (BoostParams, "floor"),
+    "baseline": (BoostParams, "baseline"),
+    "penalty": (BoostParams, "beta2"),
+}
+_LIMITS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+
+
+def _read_recipe() -> tuple[SplitParams, FitParams]:
+    """The recipe is ours, so it needs none of the checks that a user's params file gets."""
+    recipe = YAML(typ="safe").load((files("adame.recipes") / "tabular.yaml").read_bytes())
+    kinds = {getattr(learner, "kind", None): learner for learner in get_args(AnyLearner)}
+    finetune, q, boost = recipe["finetune"], recipe["train_q"]["learner"], recipe["boost"]
+    families = {name: kinds[keys["kind"]](**keys) for name, keys in finetune["families"].items()}
+    return SplitParams(**recipe["split"]), FitParams(
+        FinetuneParams(**finetune | {"families": families, "told": tuple(finetune["told"])}),
+        QParams(kinds[q["kind"]](**q)),
+        DistillParams(**recipe["distill"]),
+        BoostParams(**boost | {"weak_learner": WeakLearnerParams(**boost["weak_learner"])}),
+        BaselineParams(**recipe["baselines"]),
+    )
+
+
+SPLIT, TABULAR = _read_recipe()
+
+
+def check_arguments(arguments: dict[str, Any]) -> None:
+    for name, value in arguments.items():
+        if name in _FIELDS and (wanted := _wanted(value, *_FIELDS[name])):
+            raise InputError(f"{name} is {value!r}; give {wanted}.")
+    if arguments["folds"] == 1:
+        raise InputError("folds is 1, which leaves no rows out of fold; give 2 or more.")
+
+
+def _wanted(value: Any, section: Any, name: str) -> str | None:
+    """What the field takes, in words, or None if it takes `value`."""
+    [field] = (field for field in fields(section) if field.name == name)
+    if get_origin(field.type) is Literal:
+        choices = get_args(field.type)
+        return None if value in choices else f"one of {', '.join(choices)}"
+    if value is None and field.default is None:
+        return None
+    kind, words = (Integral, "an integer") if field.type is int else (Real, "a number")
+    limits = {key: limit for key, limit in field.metadata.items() if key in _LIMITS}
+    within = (getattr(operator, key)(value, limit) for key, limit in limits.items())
+    if isinstance(value, kind) and all(within):
+        return None
+    return f"{words} that is " + " and ".join(f"{_LIMITS[key]} {limits[key]}" for key in limits)
