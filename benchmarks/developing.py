@@ -1,6 +1,7 @@
 """A recipe's fit in this process, on training rows alone, for the studies that choose a design."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ def trainer_of(
     changes = parse_settings([*own, develop, *settings])
     params = parse_params(with_values(find_recipe(recipe).text, changes))
     examples = load_source(params.data, Path.cwd(), False, lambda *_: None)
-    partition = make_partition(examples, params.split, 0)
+    partition = replace(make_partition(examples, params.split, 0), by_median=params.aim.by_median)
     trainer = Trainer(0, examples.inputs, partition, JobQueue(cache), params.aim)
     return trainer, params.fit, examples
 

@@ -35,7 +35,8 @@ def boost(stage: Stage) -> None:
         ensembles |= judged(context, {n: one for n, one in methods.items() if n != "majority"})
         curve = learning_curve(context, ensembles.get("adame") or [*ensembles.values()][-1])
         for number, partition in enumerate(outputs.left_out):
-            without = replace(trainer, partition=partition, prefix=f"{UNSEEN}-{number}/")
+            scaled = replace(partition, by_median=trainer.partition.by_median)
+            without = replace(trainer, partition=scaled, prefix=f"{UNSEEN}-{number}/")
             left_out = replace(prepare_context(without, params.fit), warn=note)
             fitted = beside_majority(left_out, methods)
             save_scored(fitted, stage.folder / UNSEEN / str(number))

@@ -21,7 +21,7 @@ def finetune(stage: Stage) -> None:
         pool = train_pool(trainer, params.finetune, clock)
     for name in sorted({*stage.params.finetune.families} - {*params.finetune.families}):
         note(f"The trunk {name} is left out. To fine-tune it, set split.scheme to mixed.")
-    save_members(pool, stage.folder)
+    save_members(pool, stage.folder, trainer.partition.by_median)
     stage.attach(stage.folder / "members.json")
     for member in pool:
         log_member(stage.run, trainer, member)

@@ -61,6 +61,7 @@ def trainer_of(estimator: Any, examples: Examples, aim: AimParams) -> Trainer:
     partition = fold_rows(examples, params, seed, examples.splits)
     if text := small_domains(examples, partition, least):
         warnings.warn(text, stacklevel=3)
+    partition = replace(partition, by_median=aim.by_median)
     return Trainer(seed, examples.inputs, partition, MemoryQueue(estimator.n_jobs), aim)
 
 

@@ -118,10 +118,6 @@ class Trainer:
     prefix: str = ""
     """Tells its jobs' names from those of another fit in the same stage."""
 
-    def __post_init__(self) -> None:
-        if self.aim_params.loss == "absolute" and self.partition.by_median is None:
-            object.__setattr__(self, "partition", replace(self.partition, by_median=True))
-
     @cached_property
     def aim(self) -> Aim:
         return Aim(self.aim_params, self.partition, self.partition.fit_rows)

@@ -15,6 +15,10 @@ class AimParams:
     domain_known: bool = False
     positive: str | None = None
 
+    @property
+    def by_median(self) -> bool:
+        return self.loss == "absolute"
+
 
 @dataclass(frozen=True)
 class FinetuneParams:

@@ -4,7 +4,6 @@ Each stage's folder holds the members that the stage trained: `members.json`, `m
 `scores/`. Gates and ensembles name their members, so nothing is stored twice.
 """
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,11 +20,8 @@ from adame.methods.members import Member
 from adame.storage import link_folder, read_json, write_json
 
 
-def predates_median(folder: Path) -> bool:
-    return bool(json.loads((folder / "members.json").read_bytes())["format"] < 3)
-
-
-def save_members(members: Sequence[Member], folder: Path) -> None:
+def save_members(members: Sequence[Member], folder: Path, by_median: bool = False) -> None:
+    """`by_median` says that they learnt values that were scaled by their median."""
     (folder / "scores").mkdir(parents=True, exist_ok=True)
     entries = []
     for index, member in enumerate(members):
@@ -50,7 +46,12 @@ def save_members(members: Sequence[Member], folder: Path) -> None:
                 ],
             }
         )
-    write_json(folder / "members.json", {"members": entries})
+    write_json(folder / "members.json", {"members": entries, "by_median": by_median})
+
+
+def scaled_by_median(folder: Path) -> bool:
+    """Later members must learn values on the scale that the pool in `folder` learnt."""
+    return bool(read_json(folder / "members.json")["by_median"])
 
 
 def load_members(folder: Path) -> list[Member]:
@@ -70,7 +71,7 @@ def load_members(folder: Path) -> list[Member]:
                 np.load(evaluated, mmap_mode="r"),
                 entry["family"],
                 entry["domain"],
-                entry.get("view"),
+                entry["view"],
             )
         )
     return [_with_views(member, members) if member.view == 0 else member for member in members]
@@ -91,13 +92,13 @@ def load_gate(folder: Path, members: Iterable[Member]) -> Gate | None:
 
 
 def save_ensembles(ensembles: Mapping[str, Ensemble], folder: Path) -> None:
-    entries = {method: describe(one, _name) for method, one in ensembles.items()}
+    entries = {method: describe(fit, _name) for method, fit in ensembles.items()}
     write_json(folder / "ensembles.json", {"ensembles": entries})
 
 
 def members_of(ensembles: Mapping[str, Ensemble]) -> list[Member]:
     """All that the ensembles name, each once."""
-    fits = [fit for one in ensembles.values() for fit in (one, *one.halves)]
+    fits = [fit for whole in ensembles.values() for fit in (whole, *whole.halves)]
     return list({m.name: m for fit in fits for m in (*fit.members, *fit.used)}.values())
 
 
@@ -116,7 +117,7 @@ def load_ensembles(folder: Path, members: Iterable[Member]) -> dict[str, Ensembl
 def describe(ensemble: Ensemble, member: Callable[[Member], Any]) -> dict[str, Any]:
     """As JSON, with what `member` gives in each member's place."""
     return {
-        "members": [member(one) for one in ensemble.members],
+        "members": list(map(member, ensemble.members)),
         "alpha": ensemble.alpha.tolist(),
         "gate": describe_gate(ensemble.gate, member),
         "flops": ensemble.flops,
@@ -129,14 +130,14 @@ def describe(ensemble: Ensemble, member: Callable[[Member], Any]) -> dict[str, A
 
 def restore(entry: Mapping[str, Any], member: Callable[[Any], Member]) -> Ensemble:
     return Ensemble(
-        tuple(member(one) for one in entry["members"]),
+        tuple(member(stored) for stored in entry["members"]),
         np.array(entry["alpha"]),
         restore_gate(entry["gate"], member),
-        entry.get("flops", 0.0),
-        Rule(**_arrays(entry.get("rule", {}))),
-        entry.get("told", False),
-        tuple(restore(half, member) for half in entry.get("halves", ())),
-        Fallback(**_arrays(entry["fallback"])) if entry.get("fallback") else None,
+        entry["flops"],
+        Rule(**_arrays(entry["rule"])),
+        entry["told"],
+        tuple(restore(half, member) for half in entry["halves"]),
+        Fallback(**_arrays(entry["fallback"])) if entry["fallback"] else None,
     )
 
 
@@ -152,12 +153,12 @@ def restore_gate(entry: Mapping[str, Any] | None, member: Callable[[Any], Member
 
 
 def _lists(arrays: GateHead | Rule | Fallback) -> dict[str, Any]:
-    given = {name: one for name, one in vars(arrays).items() if one is not None}
-    return {name: np.asarray(one).tolist() for name, one in given.items()}
+    given = {name: value for name, value in vars(arrays).items() if value is not None}
+    return {name: np.asarray(value).tolist() for name, value in given.items()}
 
 
 def _arrays(lists: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: np.array(one) if isinstance(one, list) else one for name, one in lists.items()}
+    return {name: np.array(v) if isinstance(v, list) else v for name, v in lists.items()}
 
 
 def _name(member: Member) -> str:

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 from adame.migrations.evaluations import evaluation_to_2
 from adame.migrations.manifests import manifest_to_4
+from adame.migrations.members import ensembles_to_4, members_to_3, members_to_4
 from adame.migrations.partitions import partition_to_3
 
 Content: TypeAlias = dict[str, Any]
@@ -33,8 +34,8 @@ STEPS: dict[str, tuple[Step, ...]] = {
     "examples.json": (unchanged,),
     "inputs.json": (unchanged,),
     "partition.json": (unchanged, partition_to_3),
-    "members.json": (unchanged, unchanged),
-    "ensembles.json": (unchanged, unchanged, unchanged),
+    "members.json": (unchanged, members_to_3, members_to_4),
+    "ensembles.json": (unchanged, unchanged, ensembles_to_4),
     "predictions.npz": (unchanged, unchanged),
     "evaluation.json": (evaluation_to_2,),
     "manifest.json": (unchanged, unchanged, manifest_to_4),

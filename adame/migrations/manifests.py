@@ -3,6 +3,13 @@
 import re
 from typing import Any
 
+ENSEMBLE_OF_VERSION_1: dict[str, Any] = {
+    "flops": 0.0,
+    "rule": {},
+    "told": False,
+    "halves": [],
+    "fallback": None,
+}
 _UNLISTED = re.compile(
     r"README\.md|\.gitattributes|MLmodel|conda\.yaml|python_env\.yaml|requirements\.txt"
     r"|wheels/adame_ml-[^/]+\.whl|model\.onnx|tokenizer(_\d+)?\.json"
@@ -47,7 +54,7 @@ def manifest_to_4(manifest: dict[str, Any]) -> dict[str, Any]:
 def complete_ensemble(ensemble: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had no rules, halves, fallbacks or domain-conditioned members."""
     return {
-        **{"flops": 0.0, "rule": {}, "told": False, "halves": [], "fallback": None},
+        **ENSEMBLE_OF_VERSION_1,
         **ensemble,
         "members": [{"view": None, **member} for member in ensemble["members"]],
         "gate": _complete_gate(ensemble["gate"]),

@@ -18,7 +18,7 @@ from adame.methods.clock import Clock
 from adame.methods.members import Trainer
 from adame.methods.params import FitParams
 from adame.methods.pool import with_usable_families
-from adame.methods.saving import predates_median
+from adame.methods.saving import scaled_by_median
 
 from .progress import Bars
 from .terminal import detail, note, under_adame_run
@@ -30,8 +30,10 @@ def training(stage: StageRun) -> Iterator[tuple[Trainer, FitParams, Clock]]:
     assert stage.replicate is not None
     outputs, needs = stage.outputs, STAGES[stage.record.stage].needs
     inputs, partition = outputs.inputs, outputs.partition
-    if "finetune" in needs and predates_median(outputs.folder("finetune")):
-        partition = replace(partition, by_median=False)
+    by_median = stage.params.aim.by_median
+    if "finetune" in needs:
+        by_median &= scaled_by_median(outputs.folder("finetune"))
+    partition = replace(partition, by_median=by_median)
     preflight.check_kind(stage.params, inputs)
     preflight.check_names(stage.params, partition.domain_names, partition.class_names)
     stage.record.weights = stage_weights(stage.params, stage.record.stage, inputs.kind)

@@ -40,6 +40,7 @@ TREES = FinetuneParams({"trees": BoostedTrees(extra_rounds=0, rounds=60)}, told=
 
 def trainer_for(examples, **aim):
     partition = make_partition(examples, SplitParams(folds=2, test=0.5), 0)
+    partition = replace(partition, by_median=AimParams(**aim).by_median)
     return Trainer(0, examples.inputs, partition, MemoryQueue(), AimParams(**aim))
 
 

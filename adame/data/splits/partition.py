@@ -51,8 +51,8 @@ class Partition:
     most_fit_rows: int | None = None
     copied_splits: tuple[str, ...] = ()
     """Evaluated splits that may hold near copies of training rows, and so get no certificate."""
-    by_median: bool | None = None
-    """Whether values are scaled so that outliers have no say. None leaves that to the loss."""
+    by_median: bool = False
+    """Whether values are scaled so that outliers have no say, as the absolute loss needs."""
 
     @cached_property
     def scaling(self) -> Floats | None:
