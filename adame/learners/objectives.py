@@ -27,7 +27,9 @@ def row_weights(task: Task) -> Floats:
 
 def objective_at(objective: Objective, positions: Ints) -> Objective:
     """The objective of the rows at `positions` in its task."""
-    arrays = {name: one for name, one in vars(objective).items() if isinstance(one, np.ndarray)}
+    if isinstance(objective, Values):  # its `scaling` has no entry for each row
+        return replace(objective, values=objective.values[positions])
+    arrays = {name: part for name, part in vars(objective).items() if isinstance(part, np.ndarray)}
     taken: dict[str, Any] = {name: array[positions] for name, array in arrays.items()}
     return replace(objective, **taken)
 
