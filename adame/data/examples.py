@@ -40,6 +40,8 @@ class Examples:
     """Domains that are reported, but get no expert and never count as the worst."""
     official_splits: bool = False
     """A benchmark fixed the splits, so nothing may be fitted on any but `train`."""
+    text_labels: bool = False
+    """The source stored its labels as text, so a model gives `"1"` and never the number."""
     weights: Floats | None = None
     """(n,) how much each row counts, from 0 up. None counts all alike."""
     copies: Ints | None = None

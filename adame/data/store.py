@@ -47,6 +47,7 @@ def save_examples(examples: Examples, folder: Path) -> None:
         "rows": len(examples),
         "split_names": split_names.tolist(),
         "skipped": [asdict(skipped) for skipped in examples.skipped],
+        "text_labels": examples.text_labels,
         **{name: getattr(examples, name) for name in (*_EXAMPLES_NAMES, "official_splits")},
     }
     write_json(folder / "examples.json", about)
@@ -66,6 +67,7 @@ def load_examples(folder: Path, root: Path) -> Examples:
             splits=np.array(about["split_names"], dtype=str)[_array(table["split"], "int64")],
             skipped=tuple(Note(**skipped) for skipped in about["skipped"]),
             official_splits=about["official_splits"],
+            text_labels=about["text_labels"],
             weights=_array(table["weight"], "float64") if "weight" in table.schema.names else None,
             **{name: tuple(about[name]) for name in _EXAMPLES_NAMES},
         )

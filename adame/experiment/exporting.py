@@ -117,7 +117,7 @@ def model_of(chosen: Chosen, warn: Callable[[str], None]) -> tuple[Predictor, Su
         ensemble,
         schema,
         names,
-        spelt_labels(names),
+        names if outputs.examples.text_labels else spelt_labels(names),
         Domains(partition.domain_names, gates, required=ensemble.told),
         calibrate(ensemble, partition),
         exits,

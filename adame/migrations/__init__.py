@@ -15,6 +15,7 @@ from adame.migrations.evaluations import evaluation_to_2
 from adame.migrations.manifests import manifest_to_4
 from adame.migrations.members import ensembles_to_4, members_to_3, members_to_4
 from adame.migrations.partitions import partition_to_3
+from adame.migrations.schemas import examples_to_3, schema_to_3
 
 Content: TypeAlias = dict[str, Any]
 Step: TypeAlias = Callable[[Content], Content]
@@ -31,7 +32,8 @@ def _encoder_with_usual_settings(content: Content) -> Content:
 
 
 STEPS: dict[str, tuple[Step, ...]] = {
-    "examples.json": (unchanged,),
+    "schema": (unchanged, schema_to_3),
+    "examples.json": (unchanged, examples_to_3),
     "inputs.json": (unchanged,),
     "partition.json": (unchanged, partition_to_3),
     "members.json": (unchanged, members_to_3, members_to_4),

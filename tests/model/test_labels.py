@@ -6,9 +6,11 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from adame import AdaMEClassifier, load
+from adame.data.sources.files import read_examples
+from adame.data.tables.columns import Columns
 from adame.exported.labels import spelt_labels
 from tests.model.exported import evaluated
-from tests.projects import adame, make_project
+from tests.projects import adame, make_project, set_params
 
 
 def typed(values):
@@ -58,6 +60,18 @@ def test_an_estimators_labels_keep_their_type_in_every_way_of_predicting(classes
     assert [line.split(",")[1] for line in lines[1:]] == list(map(str, classes))
 
 
+@pytest.mark.parametrize("dtype", [int, str])
+def test_only_a_format_with_types_can_say_that_digits_are_text(dtype, tmp_path):
+    data = pd.DataFrame({"x": [0.5, 1.5] * 5, "label": [0, 1] * 5, "domain": "a"})
+    data = data.astype({"label": dtype})
+    data.to_csv(tmp_path / "a.csv", index=False)
+    data.to_parquet(tmp_path / "a.parquet")
+    data.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    for file in tmp_path.iterdir():
+        is_text = dtype is str and file.suffix != ".csv"
+        assert read_examples(file, Columns()).text_labels == is_text
+
+
 def test_a_projects_model_gives_the_integers_of_its_file(tmp_path):
     project = make_project(tmp_path / "project", "methods=[erm]")
     data = pd.read_csv(project / "data.csv")
@@ -65,3 +79,8 @@ def test_a_projects_model_gives_the_integers_of_its_file(tmp_path):
     data.to_csv(project / "data.csv", index=False)
     adame(evaluated(project), "export", "model", "--row", "erm", "--no-log").ok()
     assert (load(project / "model").predict(data) == data["label"]).mean() > 0.5
+
+    data.astype({"label": str}).to_parquet(project / "data.parquet")
+    set_params(project, "data.path=data.parquet")
+    adame(evaluated(project), "export", "model", "--row", "erm", "--no-log").ok()
+    assert load(project / "model").labels == ("0", "1")

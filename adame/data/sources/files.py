@@ -32,6 +32,8 @@ from adame.data.tables.schema import Feature
 from adame.data.tables.table import ROWS_PER_PART, Table
 from adame.errors import InputError
 
+_JSON = {".jsonl", ".ndjson"}
+
 
 def open_labelled(path: Path, columns: Columns) -> tuple[Table, Roles] | None:
     """A table, or the tables of a folder or a pattern as one. None for a folder of images."""
@@ -84,7 +86,15 @@ def read_examples(path: Path, columns: Columns, skip_unreadable: bool = False) -
     inputs = infer_inputs(table, rows, roles.inputs, columns, images)
     table.check()
     inputs = inputs if "group" in known else mark_group_column(inputs)
-    return _examples(inputs, known, table.notes)
+    examples = _examples(inputs, known, table.notes)
+    return replace(examples, text_labels=_stores_text(table, rows[roles.named["label"]]))
+
+
+def _stores_text(table: Table, column: pd.Series) -> bool:
+    """Whether the cells are text in a format that could have stored them as numbers."""
+    paths = (part.path for part in table.parts or [table])
+    typed = all(path and (is_parquet(path) or _JSON & {*path.suffixes}) for path in paths)
+    return typed and isinstance(column.iloc[0], str)
 
 
 def _parquet_images(table: Table, position: int, rows: Ints) -> Sequence[bytes | Path]:

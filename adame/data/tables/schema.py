@@ -9,13 +9,14 @@ from adame.arrays import Ints
 from adame.data.inputs import Features, Inputs, Kind
 from adame.data.tables.columns import Columns
 from adame.errors import NewerFormatError
+from adame.migrations import newest_version, upgrade
 
 FeatureType: TypeAlias = Literal[
     "number", "duration", "time", "date", "category", "cased", "code", "text", "image"
 ]
 """A cased category tells `Aa` from `AA`. A code is a category with leading zeros."""
 
-FORMAT = 3
+_STORED_AS = "schema"  # its name among the stored formats
 ORDERED = ("number", "duration", "time", "date")
 CATEGORIES = ("category", "cased", "code")
 DATE_SUFFIX = " (days since 1970)"
@@ -63,7 +64,7 @@ class Schema:
     column: str | None = None
     """For images and texts, the column that holds them when they come in a table."""
     decimal: str | None = None
-    """None in format 1, which did not store the mark that it inferred: a file must show it."""
+    """None if the mark of training is not known, so that each file must show its own."""
     encoding: str | None = None
     """For a new file that is not Unicode."""
     thousands: bool = False
@@ -82,17 +83,19 @@ class Schema:
         return (Feature(self.column or self.kind, self.kind),)
 
     def as_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, **asdict(self), "features": list(map(asdict, self.features))}
+        features = list(map(asdict, self.features))
+        return {"format": newest_version(_STORED_AS), **asdict(self), "features": features}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Schema":
-        """The inverse of `as_json`, of this release or an earlier one."""
-        fields = {"thousands": bool(stored.get("decimal")), **stored}
-        if fields.pop("format", 1) > FORMAT:
+        """The inverse of `as_json`."""
+        fields = dict(stored)
+        if (version := fields.pop("format", 1)) > newest_version(_STORED_AS):
             raise NewerFormatError("A later release wrote this schema. Upgrade adame-ml.")
-        listed = ({**f, "known": tuple(f.get("known", ()))} for f in stored["features"])
-        fields |= {key: tuple(fields.get(key, ())) for key in ("domain", "header")}
-        return cls(**{**fields, "features": tuple(Feature(**f) for f in listed)})
+        fields = upgrade(_STORED_AS, fields, version)
+        features = (Feature(**f | {"known": tuple(f["known"])}) for f in fields["features"])
+        fields |= {key: tuple(fields[key]) for key in ("domain", "header")}
+        return cls(**fields | {"features": tuple(features)})
 
 
 def schema_of(
