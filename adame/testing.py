@@ -27,9 +27,9 @@ from adame.learners.tabular.linear import Linear
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.context import prepare_context
 from adame.methods.ensemble import Ensemble
-from adame.methods.members import Trainer
 from adame.methods.params import FinetuneParams, FitParams, QParams
 from adame.methods.registry import resolve
+from adame.methods.trainer import Trainer
 
 __all__ = ["check_ensemble", "check_learner", "check_method", "check_source"]
 

@@ -15,8 +15,8 @@ from adame.experiment.params.sections import parse_params
 from adame.experiment.params.yaml_file import parse_settings, with_values
 from adame.jobs.queue import JobQueue
 from adame.methods.context import Context, prepare_context
-from adame.methods.members import Trainer
 from adame.methods.params import FitParams
+from adame.methods.trainer import Trainer
 
 CACHE = Path(__file__).with_name("work") / "cache"
 

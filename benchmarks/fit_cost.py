@@ -34,10 +34,10 @@ from adame.jobs.queue import JobQueue
 from adame.learners.frozen.learner import Frozen
 from adame.learners.neural.networks import Augment, Timm, Training
 from adame.learners.registry import AnyLearner
-from adame.methods.boosting.boosted import adame
+from adame.methods.boosting import adame
 from adame.methods.context import prepare_context
 from adame.methods.ensemble import Ensemble
-from adame.methods.members import MemberPlan, Trainer
+from adame.methods.members import MemberPlan
 from adame.methods.params import (
     BoostParams,
     FinetuneParams,
@@ -45,6 +45,7 @@ from adame.methods.params import (
     QParams,
     WeakLearnerParams,
 )
+from adame.methods.trainer import Trainer
 
 RESAMPLES = 2000
 

@@ -21,10 +21,10 @@ from adame.arrays import Floats, Ints
 from adame.core.objective import GroupRisk
 from adame.core.softmax import cross_entropy
 from adame.data.examples import Examples
-from adame.methods.boosting.boosted import adame, adanet
-from adame.methods.boosting.problems import mixtures
+from adame.methods.boosting import adame, adanet
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, Score
+from adame.methods.weighting import mixtures
 
 PENALTIES = (np.inf, 1000.0, 100.0, 10.0)  # in rows
 ROWS = ("Q alone", "`adanet`", "scores move the gate", "scores move each weight")

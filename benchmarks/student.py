@@ -22,7 +22,7 @@ from adame.data.streams import stream_inputs
 from adame.learners.base import Workspace
 from adame.methods.baselines.single import erm
 from adame.methods.baselines.student import student
-from adame.methods.boosting.boosted import adame
+from adame.methods.boosting import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
 from adame.methods.scoring import BatchScores

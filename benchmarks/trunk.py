@@ -36,13 +36,14 @@ from adame.learners.neural.networks import Augment, Training
 from adame.learners.sharing import for_one_batch
 from adame.learners.trunk.learner import Trunk
 from adame.learners.words.tfidf import Tfidf
-from adame.methods.boosting.boosted import adame
+from adame.methods.boosting import adame
 from adame.methods.context import prepare_context
 from adame.methods.ensemble import Ensemble
-from adame.methods.members import MemberPlan, Trainer
+from adame.methods.members import MemberPlan
 from adame.methods.params import BoostParams, FinetuneParams, FitParams, QParams, WeakLearnerParams
 from adame.methods.pool import merit
 from adame.methods.scoring import BatchScores
+from adame.methods.trainer import Trainer
 
 RESULTS = Path(__file__).with_suffix(".json")
 ROWS, WORDS, RESAMPLES = {"pacs": 600, "sentiment": 300}, 32, 2000

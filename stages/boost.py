@@ -7,10 +7,10 @@ from adame.evaluation.curve import learning_curve
 from adame.evaluation.judging import judged
 from adame.experiment.tracking.round_log import RoundLog
 from adame.methods.baselines.majority import beside_majority
-from adame.methods.boosting.problems import mixtures
 from adame.methods.context import Context, prepare_context
 from adame.methods.registry import FOR_CLASSES, resolve
 from adame.methods.saving import members_of, save_ensembles, save_members, save_scored
+from adame.methods.weighting import mixtures
 from adame.storage import write_json
 
 from .running.stage import Stage, stage_command

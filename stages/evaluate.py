@@ -9,7 +9,7 @@ from adame.evaluation.importance import with_importance
 from adame.evaluation.official import official
 from adame.experiment.params.validation import load_typed
 from adame.experiment.tracking import evaluation_log
-from adame.methods.boosting.problems import mixtures
+from adame.methods.weighting import mixtures
 
 from .running.stage import Stage, stage_command
 

@@ -20,14 +20,14 @@ from adame.estimators.metadata import named_mixtures
 from adame.jobs.queue import MemoryQueue
 from adame.learners.outside.scikit import Instance
 from adame.methods.aim import check_aim
-from adame.methods.boosting.boosted import adame
+from adame.methods.boosting import adame
 from adame.methods.clock import Clock
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
 from adame.methods.gating import distill, train_best_q, train_q
-from adame.methods.members import Trainer
 from adame.methods.params import AimParams, FinetuneParams, FitParams, QParams
 from adame.methods.pool import FOR_PARTS, train_pool, with_usable_families
+from adame.methods.trainer import Trainer
 
 MAX_GATES = SPLIT.max_domains - 1  # the last is for the small domains together
 

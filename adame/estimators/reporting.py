@@ -32,7 +32,7 @@ from adame.evaluation.report.table import Table, build_table
 from adame.evaluation.summary import ADAME, Evaluation, MethodEvaluation, evaluate
 from adame.methods.baselines.majority import beside_majority
 from adame.methods.baselines.single import pool_best
-from adame.methods.boosting.boosted import adame
+from adame.methods.boosting import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, Score
 from adame.methods.params import AimParams

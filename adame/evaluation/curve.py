@@ -14,8 +14,9 @@ from adame.evaluation.judging import narrowed
 from adame.evaluation.predictions import held_out_predictions
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
-from adame.methods.members import Member, Trainer
+from adame.methods.members import Member
 from adame.methods.pool import adapted_plan, each_domain, fit_losses, generalist_plan, generalists
+from adame.methods.trainer import Trainer
 
 _SHARES = (0.25, 0.5, 1.0)
 _FEWEST_GROUPS, _OTHER_ROWS = 20, 20_000

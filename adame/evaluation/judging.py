@@ -12,11 +12,11 @@ from adame.arrays import Bools, Ints
 from adame.data.splits.partition import TRAIN, UNUSED, Partition
 from adame.errors import AdameError
 from adame.methods.baselines.single import erm, erm_ensemble, erm_of_pool, group_dro, pool_best
-from adame.methods.boosting.boosted import adame, adanet
+from adame.methods.boosting import adame, adanet
 from adame.methods.context import Context, Method
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member
-from adame.methods.trunks import has_trunk_rows
+from adame.methods.pool import has_trunk_rows
 
 _BY_HALVES = adame, adanet
 """They bring their own."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from adame.errors import TimeUpError
-from adame.methods.members import Trainer
+from adame.methods.trainer import Trainer
 from adame.settings import setting
 
 T = TypeVar("T")

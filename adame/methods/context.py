@@ -22,7 +22,7 @@ from adame.methods.aim import Aim
 from adame.methods.clock import Clock
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.gating import distill, train_q
-from adame.methods.members import Member, Trainer
+from adame.methods.members import Member
 from adame.methods.params import FitParams
 from adame.methods.pool import (
     as_told,
@@ -32,6 +32,7 @@ from adame.methods.pool import (
     train_pool,
     with_usable_families,
 )
+from adame.methods.trainer import Trainer
 
 _STIFFNESS = {"balanced": 400.0, "worst-class": 40.0}
 """The class shares give nearly the best rule for the first, and only a start for the second."""

@@ -9,7 +9,6 @@ from scipy.special import softmax
 
 from adame.arrays import Floats, Ints
 from adame.core.answers.decision import Answers, Rule
-from adame.core.answers.fallback import Fallback
 from adame.core.ensemble import combine
 from adame.core.gate import GateHead
 from adame.data.splits.partition import Partition
@@ -44,6 +43,27 @@ class Gate:
         origin = np.zeros((1, len(head.bias)))
         bias = head.apply(self.head.apply(origin))[0]
         return Gate(self.member, GateHead(head.weight @ self.head.weight, bias))
+
+
+@dataclass(frozen=True, eq=False)
+class Fallback:
+    """Overrules the gate for an input that is like no domain.
+
+    No fit makes one. It is applied so that a model which was stored with one predicts as it did.
+    """
+
+    centres: Floats
+    """(p, p) the mean of the gate's scores on each domain."""
+    radii: Floats
+    """(p,) the squared distance from its centre within which a domain's rows lie."""
+    weights: dict[str, float]
+    """Of the all-domain members that answer for a stranger, by name."""
+
+    def strangeness(self, scores: Floats) -> Floats:
+        """(n,) 0 within some domain's radius, rising to 1 at twice every radius."""
+        distances = np.stack([((scores - centre) ** 2).sum(1) for centre in self.centres], 1)
+        strange: Floats = ((distances / self.radii).min(axis=1) - 1).clip(0, 1)
+        return strange
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,10 +14,10 @@ from adame.core.softmax import cross_entropy
 from adame.learners.base import GateLoss, Labels, Learner, Task
 from adame.methods.clock import Clock
 from adame.methods.ensemble import Gate
-from adame.methods.members import Member, MemberPlan, Trainer
+from adame.methods.members import Member, MemberPlan
 from adame.methods.params import DistillParams
-from adame.methods.pool import each_domain, fit_losses, parents
-from adame.methods.trunks import is_trunk, trunk_plan
+from adame.methods.pool import each_domain, fit_losses, is_trunk, parents, trunk_plan
+from adame.methods.trainer import Trainer
 
 
 def q_plan(trainer: Trainer, learner: Learner) -> MemberPlan:

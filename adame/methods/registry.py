@@ -21,12 +21,12 @@ METHODS = {
     "dfr": "baselines.single:dfr",
     "adaboost-all": "baselines.stumps:adaboost",
     "multiboost": "baselines.stumps:multiboost",
-    "adanet": "boosting.boosted:adanet",
+    "adanet": "boosting:adanet",
     "q-ensemble": "baselines.q_weighted:q_ensemble",
     "dmsa": "baselines.q_weighted:dmsa",
-    "adame-figure2": "boosting.boosted:adame_figure2",
+    "adame-figure2": "boosting:adame_figure2",
     "adame-student": "baselines.student:student",
-    "adame": "boosting.boosted:adame",
+    "adame": "boosting:adame",
 }
 PER_DOMAIN = {"expert-": "baselines.single:expert", "adaboost-": "baselines.stumps:adaboost"}
 """A prefix takes a domain's name after it, or `*` for every domain."""

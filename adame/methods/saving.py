@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from adame.core.answers.decision import Rule
-from adame.core.answers.fallback import Fallback
 from adame.core.gate import GateHead
 from adame.jobs.job import Trained
-from adame.methods.ensemble import Ensemble, Gate
+from adame.methods.ensemble import Ensemble, Fallback, Gate
 from adame.methods.members import Member
 from adame.storage import link_folder, read_json, write_json
 

@@ -1,6 +1,6 @@
 """Members' scores on new rows, with each model run at most once on each row."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -8,10 +8,8 @@ from adame.arrays import Bools, Floats, Ints
 from adame.data.inputs import Inputs
 from adame.jobs.job import Trained
 from adame.learners.base import Workspace
-
-if TYPE_CHECKING:
-    from adame.methods.ensemble import Ensemble
-    from adame.methods.members import Member
+from adame.methods.ensemble import Ensemble
+from adame.methods.members import Member
 
 
 class BatchScores:
@@ -23,12 +21,12 @@ class BatchScores:
         """How many (model, row) pairs have been scored."""
         self._known: dict[str, tuple[Floats, Bools]] = {}
 
-    def of(self, member: "Member", rows: Ints | None = None, folds: int | None = None) -> Floats:
+    def of(self, member: Member, rows: Ints | None = None, folds: int | None = None) -> Floats:
         """(len(rows), outputs) the mean of the member's first `folds` models. None is all."""
         rows = np.arange(len(self.inputs)) if rows is None else rows
         return member.scores([self._logits(trained, rows) for trained in member.models[:folds]])
 
-    def ask(self, ensemble: "Ensemble", mixing: Floats) -> None:
+    def ask(self, ensemble: Ensemble, mixing: Floats) -> None:
         """Run told models only as the domains to which `mixing`, from `gated`, gives weight."""
         rows = np.arange(len(self.inputs))
         for group in ensemble.views:

@@ -26,8 +26,8 @@ from adame.evaluation.predictions import eval_answers
 from adame.experiment.params.sections import parse_params
 from adame.jobs.queue import MemoryQueue
 from adame.methods.context import prepare_context
-from adame.methods.members import Trainer
 from adame.methods.registry import resolve
+from adame.methods.trainer import Trainer
 from adame.storage import read_json, write_json
 
 from .rows import split

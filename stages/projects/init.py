@@ -22,7 +22,7 @@ from adame.experiment.params.yaml_file import parse_settings
 from adame.experiment.project.creating import check_free, create_project
 from adame.experiment.project.places import located, made_relative
 from adame.experiment.project.scaffold import params_text
-from adame.methods.trunks import without_trunks
+from adame.methods.pool import without_trunks
 
 from ..running.progress import Bars
 from ..running.terminal import SetOption, duration, say, warn

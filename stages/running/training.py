@@ -15,10 +15,10 @@ from adame.jobs.job import Job, Result
 from adame.jobs.queue import JobQueue, Watcher
 from adame.jobs.runners import open_runner
 from adame.methods.clock import Clock
-from adame.methods.members import Trainer
 from adame.methods.params import FitParams
 from adame.methods.pool import with_usable_families
 from adame.methods.saving import scaled_by_median
+from adame.methods.trainer import Trainer
 
 from .progress import Bars
 from .terminal import detail, note, under_adame_run

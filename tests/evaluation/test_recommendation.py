@@ -11,7 +11,7 @@ from adame.evaluation.recommendation import Recommendation, curve_note, missed_c
 from adame.evaluation.report.table import build_table
 from adame.learners.neural.networks import Cnn
 from adame.learners.tabular.linear import Linear
-from adame.methods.boosting.boosted import adanet
+from adame.methods.boosting import adanet
 from adame.methods.params import FinetuneParams
 from tests.evaluation.made_evaluations import make_evaluated, make_examples, make_replicates
 from tests.learners.toy_tasks import as_table

@@ -9,8 +9,8 @@ from adame.data.splits.splitting import SplitParams, make_partition
 from adame.jobs.queue import JobQueue, Watcher
 from adame.learners.tabular.linear import Linear
 from adame.methods.context import prepare_context
-from adame.methods.members import Trainer
 from adame.methods.params import AimParams, BaselineParams, FinetuneParams, FitParams, QParams
+from adame.methods.trainer import Trainer
 from tests.learners.toy_tasks import as_table
 
 DOMAINS = ("east", "north", "west")

@@ -18,10 +18,9 @@ from adame.learners.tabular.trees import BoostedTrees, ExtraTrees
 from adame.methods.aim import check_aim
 from adame.methods.baselines.majority import majority
 from adame.methods.baselines.single import erm
-from adame.methods.boosting.boosted import adame, adanet
+from adame.methods.boosting import adame, adanet
 from adame.methods.clock import Clock
 from adame.methods.context import prepare_context
-from adame.methods.members import Trainer
 from adame.methods.params import (
     AimParams,
     BaselineParams,
@@ -31,6 +30,7 @@ from adame.methods.params import (
 from adame.methods.pool import fit_losses
 from adame.methods.registry import METHODS, resolve
 from adame.methods.saving import load_ensembles, load_members, save_ensembles, save_members
+from adame.methods.trainer import Trainer
 from tests.learners.toy_tasks import as_table
 from tests.methods.contexts import disagreeing, examples_of, trainer_of
 

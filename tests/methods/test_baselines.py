@@ -6,7 +6,7 @@ from adame.learners.tabular.linear import Linear
 from adame.methods.baselines.q_weighted import dmsa, q_ensemble
 from adame.methods.baselines.single import dfr, erm, erm_ensemble, expert, group_dro
 from adame.methods.baselines.stumps import adaboost, multiboost
-from adame.methods.boosting.boosted import adame
+from adame.methods.boosting import adame
 from adame.methods.params import BaselineParams
 from tests.learners.toy_tasks import as_table, toy
 from tests.methods.contexts import changed, context_of, disagreeing, errors, examples_of, trained

@@ -7,7 +7,7 @@ from adame.errors import InputError
 from adame.learners.tabular.linear import Linear
 from adame.methods.baselines.q_weighted import q_ensemble
 from adame.methods.baselines.single import erm
-from adame.methods.boosting.boosted import adame, adame_figure2, adanet
+from adame.methods.boosting import adame, adame_figure2, adanet
 from adame.methods.params import BoostParams, WeakLearnerParams
 from adame.methods.pool import fit_losses
 from tests.methods.contexts import changed, context_of, disagreeing, errors, trained

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from adame.core.answers.fallback import Fallback
 from adame.exported.cascade import STEPS, Exit, cascade
 from adame.learners.base import Workspace
-from adame.methods.boosting.boosted import adame
+from adame.methods.boosting import adame
+from adame.methods.ensemble import Fallback
 from adame.methods.saving import describe, restore
 from adame.methods.scoring import BatchScores
 from tests.learners.toy_tasks import as_table

@@ -17,10 +17,9 @@ from adame.jobs.queue import MemoryQueue
 from adame.learners.tabular.linear import Linear
 from adame.methods.baselines.majority import beside_majority
 from adame.methods.baselines.single import erm, erm_ensemble, group_dro
-from adame.methods.boosting.boosted import adame
+from adame.methods.boosting import adame
 from adame.methods.context import prepare_context
 from adame.methods.ensemble import Ensemble
-from adame.methods.members import Trainer
 from adame.methods.params import AimParams, BaselineParams, FinetuneParams, FitParams, QParams
 from adame.methods.registry import METHODS, resolve
 from adame.methods.saving import (
@@ -30,6 +29,7 @@ from adame.methods.saving import (
     save_ensembles,
     save_members,
 )
+from adame.methods.trainer import Trainer
 from tests.learners.toy_tasks import as_table
 from tests.methods.contexts import changed, context_of, disagreeing, examples_of, trained
 

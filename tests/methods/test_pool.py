@@ -7,8 +7,7 @@ from adame.learners.kernels.learners import Hog
 from adame.learners.tabular.linear import Linear
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.baselines.q_weighted import q_ensemble
-from adame.methods.boosting.boosted import adame
-from adame.methods.boosting.weak_learner import WeakLearner
+from adame.methods.boosting import WeakLearner, adame
 from adame.methods.gating import distill
 from adame.methods.params import FinetuneParams
 from adame.methods.pool import fit_errors, train_pool

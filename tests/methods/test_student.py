@@ -12,7 +12,7 @@ from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.trees import BoostedTrees
 from adame.methods.baselines.student import student
 from adame.methods.baselines.synthetic import with_copies
-from adame.methods.boosting.boosted import adame
+from adame.methods.boosting import adame
 from adame.methods.params import AimParams, BaselineParams
 from tests.learners.toy_tasks import as_table, toy
 from tests.methods.contexts import changed, context_of, disagreeing, errors, examples_of, trained

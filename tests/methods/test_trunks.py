@@ -17,16 +17,16 @@ from adame.learners.tabular.linear import Linear
 from adame.learners.trunk.learner import Trunk
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.baselines.single import erm_of_pool
-from adame.methods.boosting.boosted import adame
-from adame.methods.boosting.weak_learner import WeakLearner
+from adame.methods.boosting import WeakLearner, adame
 from adame.methods.clock import Clock
 from adame.methods.context import prepare_context
 from adame.methods.gating import train_q
-from adame.methods.members import Member, Trainer
+from adame.methods.members import Member
 from adame.methods.params import AimParams, FinetuneParams, FitParams, QParams
 from adame.methods.pool import family_learner, train_pool, with_usable_families
 from adame.methods.registry import resolve
 from adame.methods.scoring import BatchScores
+from adame.methods.trainer import Trainer
 from tests.learners.toy_tasks import as_texts, toy
 from tests.methods.contexts import Log, examples_of, trained, trainer_of
 

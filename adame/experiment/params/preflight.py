@@ -10,8 +10,8 @@ from adame.errors import InputError
 from adame.experiment.params.sections import Params
 from adame.learners.registry import AnyLearner
 from adame.methods.aim import check_aim
-from adame.methods.boosting.problems import mixtures
 from adame.methods.registry import resolve
+from adame.methods.weighting import mixtures
 
 RECIPE_FOR: dict[Kind, str] = {"image": "images", "text": "text", "table": "tabular"}
 _NOUNS: dict[Kind, str] = {"image": "images", "text": "texts", "table": "feature columns"}

@@ -24,13 +24,13 @@ from adame.experiment.params.sections import Params
 from adame.hashing import digest
 from adame.jobs.job import Job, Kept
 from adame.learners.neural.training.params import Phase, Training, plan_phases
-from adame.methods.boosting.weak_learner import WeakLearner
+from adame.methods.boosting import WeakLearner
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
 from adame.methods.gating import distill, train_q
-from adame.methods.members import Trainer
 from adame.methods.pool import train_pool, with_usable_families
 from adame.methods.registry import resolve
+from adame.methods.trainer import Trainer
 
 _ROWS, _LEAST_ROWS = 4000, 20  # of the sample: in all, and in each split, domain and fold
 

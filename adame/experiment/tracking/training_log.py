@@ -6,8 +6,9 @@ from adame.arrays import Floats
 from adame.experiment.project.records import Run
 from adame.experiment.tracking.keys import slug
 from adame.jobs.job import Result
-from adame.methods.members import Member, Trainer
+from adame.methods.members import Member
 from adame.methods.pool import fit_errors, fit_losses
+from adame.methods.trainer import Trainer
 
 _CURVE_POINTS = 50
 

@@ -9,12 +9,11 @@ from adame.data.inputs import Features
 from adame.jobs.job import Trained
 from adame.learners.base import Learner, Task, WorstDomain
 from adame.learners.heads.last_layer import LastLayer
-from adame.methods.boosting.boosted import adame
+from adame.methods.boosting import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
 from adame.methods.members import Member, MemberPlan
-from adame.methods.pool import each_domain
-from adame.methods.trunks import is_trunk
+from adame.methods.pool import each_domain, is_trunk
 
 
 def one_model(

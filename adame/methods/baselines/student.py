@@ -10,7 +10,7 @@ from adame.learners.base import Teacher
 from adame.learners.objectives import losses_and_slopes
 from adame.methods.baselines.single import one_model
 from adame.methods.baselines.synthetic import rare_cells, with_copies
-from adame.methods.boosting.boosted import adame
+from adame.methods.boosting import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
 from adame.methods.members import Member, MemberPlan

@@ -1,7 +1,8 @@
-"""The methods that weigh the whole pool: `adame`, `adame-figure2` and `adanet`."""
+"""Boosting (Figure 2) and its weak learner, as the methods `adame`, `adame-figure2`, `adanet`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,20 @@ from adame.core.boosting import Candidate, Round, boost
 from adame.core.figure2 import boost_figure2
 from adame.core.gate import GateHead, GateRefit
 from adame.methods.aim import Aim
-from adame.methods.boosting.problems import (
+from adame.methods.context import Context, decided
+from adame.methods.ensemble import Ensemble, Gate, training_flops
+from adame.methods.members import Member
+from adame.methods.pool import (
+    adapted_plan,
+    each_domain,
+    fit_errors,
+    generalists,
+    parents,
+    without_start,
+    without_trunks,
+)
+from adame.methods.trainer import Trainer
+from adame.methods.weighting import (
     calibrated,
     noisy_domain,
     penalty,
@@ -18,11 +32,6 @@ from adame.methods.boosting.problems import (
     shared_weights,
     stacked,
 )
-from adame.methods.boosting.weak_learner import WeakLearner
-from adame.methods.context import Context, decided
-from adame.methods.ensemble import Ensemble, Gate, training_flops
-from adame.methods.members import Member
-from adame.methods.pool import each_domain, generalists
 
 
 def adame(context: Context) -> Ensemble:
@@ -69,6 +78,49 @@ def adame(context: Context) -> Ensemble:
         return Ensemble(tuple(members), found.alpha, gate and gate.then(found.head))
 
     return _with_halves(context, ensemble, again)
+
+
+@dataclass
+class WeakLearner:
+    """Trains fresh candidates for the domain that is now worst.
+
+    They depend on neither β nor the round, so the job cache reuses them.
+    """
+
+    context: Context
+    calls: int = 0
+    trained: dict[str, Member] = field(default_factory=dict)
+
+    def propose(self, domain: int, attempt: int) -> list[Member]:
+        context, params = self.context, self.context.params.boost.weak_learner
+        trainer = context.trainer
+        cheap = without_trunks(context.params.finetune).families  # a candidate would be a new trunk
+        offered = [member for member in parents(context.pool) if member.name in cheap]
+        # With one domain there is nothing to adapt to.
+        if self.calls >= params.calls or trainer.domain_count == 1 or not offered:
+            return []
+        self.calls += 1
+        ranked = sorted(offered, key=lambda m: self._error(m, domain))
+        parent = ranked[attempt % len(ranked)]
+        learner = context.params.finetune.families[parent.name]
+
+        def train(timed: Trainer) -> list[Member]:
+            plan = partial(adapted_plan, timed, learner, parent, domain)
+            efforts = dict.fromkeys(params.efforts)
+            plans = [plan(params.focus, effort, f" #{attempt}x{effort:g}") for effort in efforts]
+            if params.fresh:
+                # A model that can memorise its rows ignores their weights, and keeps its start.
+                plans.append(without_start(plan(1.0, 1.0, f" #{attempt} fresh")))
+            return timed.train(plans)
+
+        candidates = context.clock.attempt("candidates", f"call {self.calls}", trainer, train) or []
+        self.trained.update((member.name, member) for member in candidates)
+        return candidates
+
+    def _error(self, parent: Member, domain: int) -> float:
+        """The least held-out error on `domain` of any member of the parent's family."""
+        family = [member for member in self.context.pool if member.family == parent.family]
+        return min(float(fit_errors(self.context.trainer, m.held_out)[domain]) for m in family)
 
 
 def adame_figure2(context: Context) -> Ensemble:

@@ -1,1 +1,0 @@
-"""The methods that weigh the whole pool."""
