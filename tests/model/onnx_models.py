@@ -21,7 +21,7 @@ def run(folder, **feeds):
     session = onnxruntime.InferenceSession(folder / "model.onnx")
     outputs = zip(session.get_outputs(), session.run(None, feeds), strict=True)
     about = session.get_modelmeta().custom_metadata_map
-    return {one.name: array for one, array in outputs} | {
+    return {output.name: array for output, array in outputs} | {
         k: json.loads(v) for k, v in about.items()
     }
 

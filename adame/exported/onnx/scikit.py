@@ -40,7 +40,7 @@ def estimator(model: Any, source: Source) -> Value:
         raise NoConverterError(f"skl2onnx says: {error!s:.200}") from error
     answer = source.graph.inline(ir.from_proto(made), features).floats()
     if model.scaling:
-        return (answer - model.scaling[0]) / model.scaling[1]
+        return answer.Sub(model.scaling[0]).Div(model.scaling[1])
     if model.classes is None:
         return answer
     if not hasattr(fitted, "predict_proba"):

@@ -43,7 +43,7 @@ def network(config: dict[str, Any], folder: Path | None, size: int) -> Any:
     arguments = timm.models.resolve_model_input_args(source, {"img_size": size}, in_chans=3)
     if len(arguments["pretrained_cfg"]["mean"]) not in (1, 3):
         raise ValueError("it reads neither colour nor grey images.")
-    headless = arguments | {"num_classes": 0}
+    headless: dict[str, Any] = arguments | {"num_classes": 0}
     if folder is None:
         return timm.create_model(**headless)
     # timm's own loader resizes position embeddings to suit the image.
