@@ -72,12 +72,6 @@ class Figures:
     positive: str | None = None
     """The class that AUROC and average precision are about."""
 
-    def __post_init__(self) -> None:
-        if not self.metrics:  # release 0.1 stored the error alone, with no interval
-            overall = map(Ranged, (self.worst, self.uniform, self.average))
-            domains = {name: Ranged(own.error) for name, own in self.domains.items()}
-            self.metrics["error"] = Metric(next(overall), next(overall), next(overall), domains)
-
     @property
     def lead(self) -> float:
         """The worst domain's figure by the objective's own measure."""

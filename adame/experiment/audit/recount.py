@@ -68,7 +68,7 @@ def recount(lock: Lock, record: Record, examples: Examples) -> Evaluated:
             said_before = stored.evaluation.methods[method].splits.get(split)
             counted, claimed = asdict(figures), said_before and asdict(said_before)
             del counted["certificate_note"]
-            if said_before and list(said_before.metrics) == ["error"]:  # as release 0.1 stored
+            if said_before and list(said_before.metrics) == ["error"]:  # It claims no other.
                 del counted["metrics"]
             if found := _difference(claimed, counted, f"{method}/{split}"):
                 raise broken(f"evaluation.json {found}")
@@ -76,7 +76,7 @@ def recount(lock: Lock, record: Record, examples: Examples) -> Evaluated:
 
 
 def _held_out_problem(stored: Evaluated, outputs: Outputs) -> str | None:
-    """The recommendation rests on these. An earlier release stored none."""
+    """The recommendation rests on these. An evaluation may have none."""
     if (said := stored.held_out) is None:
         return None
     partition, rows = outputs.partition, outputs.partition.fit_rows
@@ -131,7 +131,7 @@ def check_table(
     fresh = build_table(record.params["recipe"], replicates)
     if [one.id for one in stored.rows] != [one.id for one in fresh.rows]:
         raise BrokenLinkError("table", f"results/{FILE} lists other rows than were run.", _FIX)
-    same_release = _same_release(record)
+    same_code = _same_code(record)
     chosen = {one.id for one in fresh.select(row)}
     for claimed, counted in zip(stored.rows, fresh.rows, strict=True):
         if claimed.id in chosen:
@@ -139,21 +139,21 @@ def check_table(
             stable = _STABLE_FIELDS | (
                 {"metrics", "measure"} if len(claimed.metrics) > 1 else set()
             )
-            names = [n for n in fields if n != "runs" and (same_release or n in stable)]
+            names = [n for n in fields if n != "runs" and (same_code or n in stable)]
             if found := _difference(asdict(claimed), {n: fields[n] for n in names}, claimed.id):
                 raise BrokenLinkError("table", f"results/{FILE} {found}.", _FIX)
             _check_run_ids(project, claimed.id, claimed.runs, counted.runs)
-    if same_release and stored.positive != fresh.positive:
+    if same_code and stored.positive != fresh.positive:
         found = _difference(stored.positive, fresh.positive, "the positive class")
         raise BrokenLinkError("table", f"results/{FILE} {found}.", _FIX)
-    if same_release and stored.advice != fresh.advice:
+    if same_code and stored.advice != fresh.advice:
         found = _difference(" ".join(stored.advice), " ".join(fresh.advice), "its advice")
         raise BrokenLinkError("table", f"results/{FILE} {found}", _FIX)
     for problem in _format_mismatches(project, stored):
-        if same_release:
+        if same_code:
             raise BrokenLinkError("table", problem, _FIX)
         yield Caveat(
-            "Another release wrote results/, so table.json was worked out again, and the other "
+            "Other code wrote results/, so table.json was worked out again, and the other "
             "formats were checked by their hashes."
         )
         break
@@ -195,8 +195,8 @@ def _differing_words(found: str, expected: str) -> tuple[str, str]:
     return shortened(said, 60), shortened(right, 60)
 
 
-def _same_release(record: Record) -> bool:
-    """Layouts and resampled intervals may differ between releases of ours, or of NumPy."""
+def _same_code(record: Record) -> bool:
+    """Layouts and resampled intervals can be repeated only by the code and the NumPy that ran."""
     writers = ("adame/experiment/reporting/", "adame/evaluation/", "adame/core/")
     same_numpy = record.run.tags.get("version.numpy") == metadata.version("numpy")
     return same_numpy and not any(name.startswith(writers) for name in changed_code(record))

@@ -1,15 +1,15 @@
 """One line per setting in MLflow's UI: its `report` run, with all that it ran nested beneath.
 
-This reads only the store, so it also arranges runs whose outputs are gone, and an older release's.
+This reads only the store, so it also arranges runs whose outputs are gone.
 """
 
 import json
 from collections.abc import Mapping, Sequence
-from statistics import mean
 from typing import TYPE_CHECKING
 
 from adame.experiment.tracking.evaluation_log import MEASURE_TAG, RECOMMENDED_TAG
 from adame.experiment.tracking.store import PARENT_TAG, UPSTREAM_TAG, Store
+from adame.migrations.tracking import metrics_missing_from_report
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
@@ -83,7 +83,7 @@ def _nest(store: Store, report: "Run", repeated: Sequence["Run"]) -> None:
 
 
 def _add_figures(store: Store, report: "Run", evaluations: Sequence["Run"]) -> None:
-    """Release 0.1 logged AdaME's errors by domain on the method's own runs alone."""
+    """Make sure that the line of a setting shows AdaME's errors."""
     from mlflow.entities import Metric
 
     query = f"tags.`adame.method` = 'adame' AND tags.`{PARENT_TAG}` = "
@@ -91,8 +91,7 @@ def _add_figures(store: Store, report: "Run", evaluations: Sequence["Run"]) -> N
         store.search([one.info.experiment_id], f"{query}'{one.info.run_id}'") for one in evaluations
     )
     each = [run.data.metrics for runs in found for run in runs]
-    keys = {key for one in each for key in one if "error" in key} - report.data.metrics.keys()
-    means = {key: mean(one[key] for one in each if key in one) for key in keys}
+    means = metrics_missing_from_report(report.data.metrics, each)
     store.client.log_batch(
         report.info.run_id, [Metric(k, v, report.info.start_time, 0) for k, v in means.items()]
     )
