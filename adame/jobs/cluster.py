@@ -35,7 +35,7 @@ def _connect(address: str) -> Any:
     except ImportError:
         raise InputError(
             "ADAME_CLUSTER is set, but Dask is not installed. "
-            "Run `pip install 'adame-ml[cluster]'`, or unset it to train here."
+            "Run `pip install distributed`, or unset it to train here."
         ) from None
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, name="adame")

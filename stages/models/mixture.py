@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from adame.evaluation.display import upper_limit
+from adame.experiment.project.ignoring import ignore_in_project
 from adame.exported.mixture import Mixture
 from adame.exported.model import load
 
@@ -32,6 +33,7 @@ def mixture(
         loaded = load(model, device=device, batch=batch, trust_code=trust_code)
         loaded.warn = warn
         found = loaded.mixture(inputs)
+    ignore_in_project([inputs], warn)
     if json:
         typer.echo(dumps({"format": 1, **asdict(found)}, indent=2))
     else:

@@ -10,6 +10,7 @@ from typing import Annotated, TextIO
 import typer
 
 from adame.errors import InputError
+from adame.experiment.project.ignoring import ignore_in_project
 
 from ..running.terminal import err, note, warn
 
@@ -64,6 +65,7 @@ def predict(
         out = None
     if out is not None:
         _check_target(out, inputs)
+    ignore_in_project(filter(None, [inputs, out]), warn)
 
     from adame.data.tables.formula_guard import safe_cell
     from adame.exported.model import load

@@ -12,6 +12,7 @@ from sqlalchemy import Engine, event
 
 from adame.errors import InputError
 from adame.experiment.project.paths import Project
+from adame.experiment.tracking.model_logging import _registered
 from adame.experiment.tracking.redaction import redact
 from adame.experiment.tracking.store import RECORD_TAG, Store, StoreError
 from tests.audit.servers import server_with_login
@@ -145,12 +146,15 @@ def test_a_store_in_use_is_not_called_damaged(tmp_path):
 
 
 def test_models_are_registered_where_mlflow_registry_uri_says(tmp_path, monkeypatch):
-    other = Store(Project.at(tmp_path / "registry"))
-    assert not other.client.search_registered_models()
+    registry = Store(Project.at(tmp_path / "registry"))
+    assert not registry.client.search_registered_models()
     with monkeypatch.context() as patch:
-        patch.setenv("MLFLOW_REGISTRY_URI", other.uri)
-        Store(Project.at(tmp_path)).client.create_registered_model("shared")
-    assert [model.name for model in other.client.search_registered_models()] == ["shared"]
+        patch.setenv("MLFLOW_REGISTRY_URI", registry.uri)
+        store = Store(Project.at(tmp_path))
+        run = store.create_run("e", "a" * 32, "first", 0, {})
+        model = store.client.create_logged_model(store.experiment_id("e"), "model", run)
+        number = _registered(store.client, "shared", model.model_id, run)
+    assert registry.client.get_model_version("shared", number).source == model.artifact_location
     assert not Store(Project.at(tmp_path)).client.search_registered_models()
 
 

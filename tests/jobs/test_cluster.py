@@ -116,5 +116,5 @@ def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
 def test_without_dask_the_error_names_the_extra(running, tmp_path, monkeypatch):
     monkeypatch.setenv("ADAME_CLUSTER", running.address)
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"adame-ml\[cluster\]"):
+    with pytest.raises(InputError, match="pip install distributed"):
         run(tmp_path, [table_job()])

@@ -55,7 +55,7 @@ def locate_existing(path: str, root: Path) -> Path:
     found = locate(path, root)
     if not exists(found):
         raise InputError(
-            f"data.path: {found} does not exist. Give the path of your data, either absolute or "
-            "relative to the project's folder."
+            f"data.path: {found} does not exist. Git holds no data, so in a clone, copy it there. "
+            "Or give its path, from the project's folder: adame run --set data.path=PATH"
         )
     return found

@@ -30,7 +30,7 @@ _NO_DATA = (
     *("/results/**", "requirements*.txt", "table.json"),
     *("manifest.json", "models.zip"),  # an exported model
     *("config.json", "*_config.json", "*.index.json", "modules.json"),  # a pretrained one
-    *("tokenizer.json", "*_tokens*.json", "vocab.json", "vocab.txt", "merges.txt"),
+    *("tokenizer*.json", "*_tokens*.json", "vocab.json", "vocab.txt", "merges.txt"),
 )
 
 
@@ -88,8 +88,8 @@ def _rules_for(path: Path, root: Path) -> list[str]:
     rule = "/" + re.sub("[\r\n]", "?", re.sub(special, r"\\\g<0>", name))
     if path.is_dir() and not path.is_symlink():  # DVC refuses a .dvc file that git ignores.
         return [f"{rule}/**", f"!{rule}/**/", f"!{rule}/**/*.dvc"]
-    is_covered = path.is_file() and path.suffix[1:].lower() in DATA_SUFFIXES
-    return [] if is_covered and not any(fnmatch(path.name, x) for x in _NO_DATA) else [rule]
+    is_excepted = any(fnmatch(path.name, exception) for exception in _NO_DATA)
+    return [] if path.suffix[1:].lower() in DATA_SUFFIXES and not is_excepted else [rule]
 
 
 def _committed(root: Path) -> list[str]:

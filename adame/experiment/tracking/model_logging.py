@@ -1,5 +1,6 @@
 """Logs an exported folder as an MLflow model, and registers it."""
 
+import os
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -61,5 +62,8 @@ def _registered(client: Any, name: str, model_id: str, run_id: str) -> str:
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
+    if os.environ.get("MLFLOW_REGISTRY_URI"):  # Another server cannot look up this store's ids.
+        source = client.get_logged_model(model_id).artifact_location
+        return str(client.create_model_version(name, source, run_id).version)
     source = f"models:/{model_id}"
     return str(client.create_model_version(name, source, run_id, model_id=model_id).version)
