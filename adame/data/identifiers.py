@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from adame.arrays import Floats, Ints
 from adame.data.inputs import Features, Inputs
-from adame.data.tables.cells import TEXT, Cells, as_text, plain_numbers
+from adame.data.tables.cells import Cells, as_text
 from adame.data.tables.features import make_features
 
 _FEWEST_ROWS = 20  # fewer cells may all differ by chance
@@ -41,24 +41,42 @@ _QUANTITY_WORDS = re.compile(
 )
 
 
-def identifies(
-    title: str, kind: str, column: pd.Series, cells: Cells
-) -> Literal["surely", "maybe"] | None:
-    """Whether a column of the inferred type `kind` holds ids, by its title and its cells alone."""
-    if kind == "number":
-        values = plain_numbers(column)
-        if values is None:  # only stray spaces or odd gaps may stand in the way
-            values = plain_numbers(pd.Series(cells.text.take(cells.codes), dtype=TEXT))
-        return None if values is None else numbers_identify(title, values)
+def words_identify(title: str, kind: str, column: pd.Series, cells: Cells) -> bool:
+    """Whether a column of the inferred type `kind` holds e-mails, or each row's code or name."""
     if kind not in ("category", "text") or cells.filled.sum() < _FEWEST_ROWS:
-        return None
+        return False
     counts = np.sort(np.bincount(cells.codes)[cells.filled])
     if 2 * cells.count(cells.matching(_EMAIL)) > counts.sum():
-        return "surely"
+        return True
     if 2 * counts[-1] < counts.sum():
         counts = counts[:-1]  # the commonest may stand for a gap, as `unknown` does
     is_unique = len(counts) >= _NEARLY_ALL * counts.sum()
-    return "surely" if is_unique and (kind == "category" or _are_names(title, column)) else None
+    return bool(is_unique and (kind == "category" or _are_names(title, column)))
+
+
+def numbers_identify(title: str, values: Floats) -> Literal["surely", "maybe"] | None:
+    """Whether a column's (n,) values, in the order of its rows, are ids. No label is read."""
+    values = values[~np.isnan(values)]
+    if len(values) < _FEWEST_ROWS or (values[:1000] % 1).any() or names_quantity(title):
+        return None
+    if len(pd.unique(first := values[:50_000])) < _NEARLY_ALL * len(first):
+        return None  # which rules out most columns at little cost
+    distinct = np.unique(values)
+    if len(distinct) < _NEARLY_ALL * len(values) or (distinct % 1).any():
+        return None
+    if distinct[0] < 0 or distinct[-1] >= 2**53 or _are_days(distinct):
+        return None
+    if _words(title)[-1] in _ID_WORDS | _CODE_WORDS or _is_serial(distinct, len(values)):
+        return "surely"
+    # Measurements crowd around a typical value, and amounts have a long tail. Ids do neither.
+    places = (distinct - distinct[0]) / np.ptp(distinct)
+    unevenness = np.abs(places - np.linspace(0, 1, len(places))).max()
+    is_even = unevenness < 0.02 + 2 / np.sqrt(len(places))
+    one_width = distinct[0] >= 1e6 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
+    rising = (np.diff(values) > 0).mean()
+    if max(rising, 1 - rising) >= 0.95 and (is_even or one_width):
+        return "surely"
+    return "maybe" if one_width or (is_even and distinct[-1] >= 10_000) else None
 
 
 def names_quantity(title: str) -> bool:
@@ -121,31 +139,6 @@ def _are_names(title: str, column: pd.Series) -> bool:
         return bool(length <= (12 if words[-1] == "address" else 5))
     capitalised = pc.and_not(pc.match_substring_regex(names, _CAPITALISED), pc.utf8_is_upper(names))
     return bool(length <= 4.5 and np.mean(capitalised.to_pylist()) >= _NEARLY_ALL)
-
-
-def numbers_identify(title: str, values: Floats) -> Literal["surely", "maybe"] | None:
-    """As `identifies`, for a column's (n,) values in the order of its rows."""
-    values = values[~np.isnan(values)]
-    if len(values) < _FEWEST_ROWS or (values[:1000] % 1).any() or names_quantity(title):
-        return None
-    if len(pd.unique(first := values[:50_000])) < _NEARLY_ALL * len(first):
-        return None  # which rules out most columns at little cost
-    distinct = np.unique(values)
-    if len(distinct) < _NEARLY_ALL * len(values) or (distinct % 1).any():
-        return None
-    if distinct[0] < 0 or distinct[-1] >= 2**53 or _are_days(distinct):
-        return None
-    if _words(title)[-1] in _ID_WORDS | _CODE_WORDS or _is_serial(distinct, len(values)):
-        return "surely"
-    # Measurements crowd around a typical value, and amounts have a long tail. Ids do neither.
-    places = (distinct - distinct[0]) / np.ptp(distinct)
-    unevenness = np.abs(places - np.linspace(0, 1, len(places))).max()
-    is_even = unevenness < 0.02 + 2 / np.sqrt(len(places))
-    one_width = distinct[0] >= 1e6 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
-    rising = (np.diff(values) > 0).mean()
-    if max(rising, 1 - rising) >= 0.95 and (is_even or one_width):
-        return "surely"
-    return "maybe" if one_width or (is_even and distinct[-1] >= 10_000) else None
 
 
 def _are_days(distinct: Floats) -> bool:

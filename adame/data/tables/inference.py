@@ -12,11 +12,11 @@ import pandas as pd
 
 from adame.arrays import Floats
 from adame.data.examples import Note
-from adame.data.identifiers import identifies, names_quantity, numbers_identify
+from adame.data.identifiers import names_quantity, numbers_identify, words_identify
 from adame.data.images.decoding import IMAGE_SUFFIXES
 from adame.data.inputs import Images, Inputs
 from adame.data.names import UNSPACED, fold, is_genotype, listing
-from adame.data.tables.cells import Cells, as_text, plain_numbers, read_cells
+from adame.data.tables.cells import TEXT, Cells, as_text, plain_numbers, read_cells
 from adame.data.tables.columns import OR_EMPTY, Columns
 from adame.data.tables.features import parse_columns
 from adame.data.tables.numbers import (
@@ -102,9 +102,13 @@ def infer_feature(table: Table, column: Any, position: int, wanted: str | None) 
         cells = cells.respelt(ABBREVIATIONS)
     if not wanted:
         kind = _type(table, column, cells)
-        if values is not None and kind == "category":
-            cells = read_cells(column)
-        feature = Feature(name, kind, identifies=identifies(title, kind, column, cells))  # type: ignore[arg-type]
+        cells = read_cells(column) if values is not None and kind == "category" else cells
+        sign: Any = "surely" if words_identify(title, kind, column, cells) else None
+        if kind == "number":  # stray spaces may be all that keeps the cells from being plain
+            trimmed = pd.Series(cells.text.take(cells.codes), dtype=TEXT)
+            whole = plain_numbers(trimmed) if values is None else values
+            sign = None if whole is None else numbers_identify(title, whole)
+        feature = Feature(name, kind, identifies=sign)  # type: ignore[arg-type]
     if kind in ORDERED and cells.markers:
         table.notes.append(Note(f"{listing(map(repr, cells.markers))} in {what}", "read as empty"))
     if kind == "number":
