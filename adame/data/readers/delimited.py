@@ -5,6 +5,7 @@ import csv
 import glob
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -13,10 +14,12 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from adame.data.examples import Note
 from adame.data.limits import MAX_TEXT_CHARS
-from adame.data.readers.layout import HEADER_ROWS, Row, below_header, find_header
+from adame.data.readers.layout import HEADER_ROWS, Row, Rows, below_header, find_header
 from adame.data.readers.text_files import detect_encoding, is_unicode, lines_of, read_blocks
 from adame.data.tables.cells import TEXT
 from adame.data.tables.table import Table
@@ -36,12 +39,11 @@ def csv_table(path: Path, wanted: Collection[str], encoding: str | None) -> Tabl
     separator = _separator(sample) if re.search("[,;|\t]", sample[0]) else _NO_SEPARATOR
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_CHARS))
     rows = partial(_rows, path, legacy or found, separator)
-    if separator == "\t":
-        try:
-            all(row is not None for row in rows())
-        except InputError:  # Many programs write TSV with no quoting at all.
-            rows = partial(rows, quoted=False)
-    table = below_header(path, rows, wanted, _text_columns)
+    if separator == "\t" and not _parses(rows):  # Many programs write TSV with no quoting at all.
+        table = below_header(path, partial(rows, quoted=False), wanted, _text_columns)
+    else:
+        blocks = partial(_strict_blocks, path, legacy or found, separator)
+        table = below_header(path, rows, wanted, _text_columns, blocks)
     if legacy and not encoding:
         why = f"not UTF-8, so read as {found}; if names look wrong, set data.encoding"
         table.notes.append(Note(f"the encoding of {path.name}", why))
@@ -93,6 +95,44 @@ def _rows(path: Path, encoding: str, separator: str, quoted: bool = True) -> Ite
             f"{path}, row {done + 1}: a quote is not closed where its cell ends, or a cell is over "
             f'the limit of {MAX_TEXT_CHARS:,} characters. Write a quote inside a cell as "".'
         ) from error
+
+
+def _parses(rows: Rows) -> bool:
+    try:
+        return all(row is not None for row in rows())
+    except InputError:
+        return False
+
+
+def _strict_blocks(
+    path: Path, encoding: str, separator: str, skip: int, width: int, size: int
+) -> Iterator[pd.DataFrame | None]:
+    """The rows after `skip`, for as long as each is one well-formed line of `width` cells.
+
+    Arrow splits these faster than `csv` does, but it would pass a quote that is never closed.
+    So at any other row comes None, and `_rows` reads or reports the rest.
+    """
+    cell = rf'(?:"(?:[^"\r\n]|"")*"|[^ "\x{{feff}}{separator}\r\n][^{separator}\r\n]*)?'
+    well_formed = rf"^(?:{cell}(?:[{separator}]|\r?\n))*{cell}$"
+    names = list(map(str, range(width)))
+    options = (
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+        pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+    )
+    remaining = lines_of(read_blocks(path, encoding))
+    list(islice(csv.reader(remaining, delimiter=separator, skipinitialspace=True), skip))
+    with suppress(pa.ArrowInvalid):
+        while lines := list(islice(remaining, size)):
+            text = pa.scalar("".join(lines), pa.large_string())
+            too_long = max(map(len, lines)) > MAX_TEXT_CHARS
+            if too_long or not pc.match_substring_regex(text, well_formed).as_py():
+                break
+            columns = pyarrow.csv.read_csv(pa.BufferReader(text.as_buffer()), *options).columns
+            yield pd.DataFrame(dict(enumerate(pd.array(cells, dtype=TEXT) for cells in columns)))
+        else:
+            return
+    yield None
 
 
 def _text_columns(rows: Iterator[Row], width: int) -> pd.DataFrame:

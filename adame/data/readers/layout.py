@@ -53,8 +53,12 @@ def below_header(
     rows: Rows,
     wanted: Collection[str],
     frame: Callable[[Iterator[Row], int], pd.DataFrame],
+    blocks: Callable[[int, int, int], Iterable[pd.DataFrame | None]] = lambda *_: [None],
 ) -> Table:
-    """`frame` makes a data frame from whole rows and their width."""
+    """`frame` makes a data frame from whole rows and their width.
+
+    `blocks(skip, width, size)` is a quicker way to the same rows, with None where it gives up.
+    """
     _, named, start = find_header(path, rows(), wanted)
     top = list(islice(rows(), start + 1))
     if not named:
@@ -66,12 +70,12 @@ def below_header(
     if above := [number for number, row in enumerate(top[:start], 1) if _filled(row)]:
         notes.append(Note(f"row {listing(above)}", "above the header"))
 
-    def body(numbers: list[int]) -> Iterator[Row]:
+    def body(skip: int, numbers: list[int]) -> Iterator[Row]:
         """The rows of data. Each one's number is appended to `numbers`."""
         passed: dict[str, list[int]] = {}
         held: list[tuple[int, Row]] = []  # lone cells, which are a footer if no data follows
         after_blank = False
-        for number, row in islice(enumerate(rows(), 1), start + 1, None):
+        for number, row in islice(enumerate(rows(), 1), skip, None):
             usual = len(row) == width and not (held or after_blank) and row[0] != header[0]
             if usual and (str(row[0]).strip() not in ("", _FENCE) or _filled(row) > 1):
                 numbers.append(number)
@@ -101,9 +105,21 @@ def below_header(
             )
         return row[:width]
 
+    def all_data(cells: pd.DataFrame) -> bool:
+        doubtful = cells[cells[0].str.strip().isin(("", _FENCE, header[0].strip()))]
+        return all(_filled(row) > 1 and row != header for row in doubtful.to_numpy().tolist())
+
     def chunks(positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
+        done = start + 1
+        for block in blocks(done, width, size):
+            if block is None or not all_data(block):
+                break
+            yield block[list(positions)].set_axis(np.arange(len(block)) + done + 1)
+            done += len(block)
+        else:
+            return
         numbers: list[int] = []
-        remaining = body(numbers)
+        remaining = body(done, numbers)
         while len(cells := frame(islice(remaining, size), width)):
             yield cells[list(positions)].set_axis(np.array(numbers))
             numbers.clear()
