@@ -219,7 +219,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
     def _predict_to_score(self, X: Any, sample_domain: ArrayLike | None) -> Any:
         """A search passes the domains to `score` whether or not the model takes them."""
         check_is_fitted(self, "alpha_")
-        return self.predict(X, sample_domain if self.ensemble_.told else None)
+        return self.predict(X, sample_domain if self.ensemble_.domain_known else None)
 
     def _scores(self, X: Any) -> BatchScores:
         """What gives any member's scores on `X`."""

@@ -39,7 +39,7 @@ def predictor_of(
         schema,
         partition.class_names,
         labels_of(classes),
-        Domains(partition.domain_names, gates, required=ensemble.told),
+        Domains(partition.domain_names, gates, required=ensemble.domain_known),
         calibrate(ensemble, partition),
     )
 
@@ -76,7 +76,7 @@ def save(
     rows = None
     if onnx_values is not None:
         rows = read_inputs(made_up_rows(schema, onnx_values), replace(schema, header=()))
-    if predictor.ensemble.told:
+    if predictor.ensemble.domain_known:
         predictor = replace(predictor, schema=replace(schema, domain=("domain",)))
     summary = replace(summary, titles=summary.titles or [column.name for column in schema.features])
     with reserved(folder) as destination:

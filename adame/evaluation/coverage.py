@@ -25,9 +25,9 @@ def calibrate(ensemble: Ensemble, partition: Partition) -> dict[str, Any]:
     They are kept by domain. Where the objective or its costs protect classes, they are also kept
     by class within each domain. With no held-out rows, the result is empty.
     """
-    halves = tuple(replace(half, told=False) for half in ensemble.halves)
-    ways = {"gate": replace(ensemble, told=False, halves=halves)}
-    if ensemble.told:
+    halves = tuple(replace(half, domain_known=False) for half in ensemble.halves)
+    ways = {"gate": replace(ensemble, domain_known=False, halves=halves)}
+    if ensemble.domain_known:
         ways["told"] = ensemble
     rows = partition.fit_rows
     labels, groups = (

@@ -101,7 +101,7 @@ def model_of(chosen: Chosen, warn: Callable[[str], None]) -> tuple[Predictor, Su
     partition, evaluation = outputs.partition, chosen.evaluated.evaluation
     ensemble, names = outputs.ensembles[chosen.method], partition.class_names
     schema = schema_of(outputs.inputs, data.columns, partition.train_rows, partition.groups)
-    schema = replace(schema, domain=data.domain_columns if ensemble.told else ())
+    schema = replace(schema, domain=data.domain_columns if ensemble.domain_known else ())
     workspace = for_one_batch(Workspace(cache=outputs.project.cache / "inputs"))
     try:
         exits = _exits(ensemble.pruned(), outputs, workspace)
@@ -118,7 +118,7 @@ def model_of(chosen: Chosen, warn: Callable[[str], None]) -> tuple[Predictor, Su
         schema,
         names,
         names if outputs.examples.text_labels else spelt_labels(names),
-        Domains(partition.domain_names, gates, required=ensemble.told),
+        Domains(partition.domain_names, gates, required=ensemble.domain_known),
         calibrate(ensemble, partition),
         exits,
     )
@@ -195,7 +195,9 @@ def _has_other_learners(chosen: Chosen) -> bool:
 
 def _exits(ensemble: Ensemble, outputs: Outputs, workspace: Workspace) -> tuple[Exit, ...]:
     """Where `--fast` lets an input leave. A margin between logits needs a plain decision."""
-    is_plain = not ensemble.told and all(part is None for part in vars(ensemble.rule).values())
+    is_plain = not ensemble.domain_known and all(
+        part is None for part in vars(ensemble.rule).values()
+    )
     if not is_plain or ensemble.networks == 1:
         return ()
     # Models are surer of the rows that they learnt from, so these only make up a shortfall.

@@ -18,7 +18,7 @@ from adame.learners.heads.model import LinearModel
 from adame.learners.model_folders import load_model, save_model
 from adame.learners.sharing import shared
 from adame.methods.ensemble import Ensemble, Gate
-from adame.methods.members import Member
+from adame.methods.members import Member, view_of_block
 from adame.methods.saving import describe, describe_gate, restore, restore_gate
 from adame.storage import read_json
 
@@ -56,7 +56,7 @@ class Writer:
             "clip": member.clip,
             "outputs": member.outputs,
             "models": models,
-            "view": member.view,
+            "view": member.view and member.view.block,
         }
 
 
@@ -78,7 +78,7 @@ class Reader:
             self._models[number] = Kept.of(self._sharing(number))
         models = [self._models[number] for number in entry["models"]]
         member = Member.unscored(entry["name"], models, entry["clip"], entry["outputs"])
-        return replace(member, view=entry["view"])
+        return replace(member, view=view_of_block(entry["view"]))
 
     def probe(self, sources: Mapping[str, Any]) -> Model:
         """The model whose features profile the sources: Q's first, or else a member's."""

@@ -73,11 +73,11 @@ class Predictor:
         """(n,) the gate of each input's domain, or None if the gate is to guess them all."""
         if names is None and self.domains.required:
             raise InputError(self._no_domain())
-        if names is not None and not self.ensemble.told and len(self.domains.names) > 1:
+        if names is not None and not self.ensemble.domain_known and len(self.domains.names) > 1:
             raise InputError(
                 "This model takes no domain. Leave it out, or fit with domain_known set to true."
             )
-        if names is None or not self.ensemble.told:
+        if names is None or not self.ensemble.domain_known:
             return None
         if len(names) not in (1, rows):
             raise wrong_count(len(names), rows)

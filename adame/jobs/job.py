@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 from filelock import FileLock
@@ -24,9 +24,6 @@ from adame.jobs.origin import gpu_in_use, learner_targets, learner_weights
 from adame.learners.base import Fit, Learner, Model, Task, Workspace
 from adame.learners.model_folders import load_model, save_model
 from adame.storage import atomic, link_folder, read_json, write_json
-
-if TYPE_CHECKING:
-    from adame.learners.tabular.told import Told
 
 
 @dataclass(frozen=True)
@@ -59,6 +56,19 @@ class Kept(Trained):
         return self.model
 
 
+class Conditioning(Protocol):
+    """How one model learns to score a row without a domain, and then as each domain in turn.
+
+    A table's learner gets the domain as a column, and a trunk grows a branch for each domain.
+    """
+
+    @property
+    def count(self) -> int:
+        """The number of domains."""
+
+    def fit(self, learner: Learner, task: Task, workspace: Workspace, start: Any = None) -> Fit: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     name: str
@@ -66,7 +76,7 @@ class Job:
     task: Task
     score_rows: Ints
     start: Trained | None = None
-    told: "Told | None" = None
+    conditioning: Conditioning | None = None
     deadline: float | None = None
     """By `time.time`. Like all else about where and when it runs, this is no part of the key."""
 
@@ -84,14 +94,14 @@ class Job:
 
     def fit(self, workspace: Workspace) -> Fit:
         watched, start = self.watched(workspace), self.start and self.start.load()
-        if self.told:
-            return self.told.fit(self.learner, self.task, watched, start)
+        if self.conditioning:
+            return self.conditioning.fit(self.learner, self.task, watched, start)
         return self.learner.fit(self.task, watched, start)
 
     @cached_property
     def key(self) -> str:
         """Covers the rows that are learnt from, and no others."""
-        task, learner = self.task, self.learner
+        task, learner, conditioning = self.task, self.learner, self.conditioning
         if self.start is None and "adapt" in vars(learner):
             # So that a change to the experts or the gate costs no all-domain network and no Q.
             learner = dataclasses.replace(learner, adapt=type(learner).adapt)  # type: ignore
@@ -105,7 +115,7 @@ class Job:
             task.objective,
             [task.outputs, task.seed, task.weights, task.effort, task.class_names, task.groups],
             self.start and self.start.key,
-            self.told and (self.told, follow([type(self.told).__module__]).meaning),
+            conditioning and (conditioning, follow([type(conditioning).__module__]).meaning),
         )
 
 

@@ -25,7 +25,7 @@ FORMATS = {
     "forest": "tabular.tree_model:ForestModel",
     "lightgbm": "tabular.boosting:BoostedModel",
     "mlp": "tabular.mlp_model:MlpModel",
-    "told": "tabular.told:ToldModel",
+    "told": "tabular.conditioned:ConditionedModel",
     "last-layer": "heads.last_layer:BaseFeatures",
     "stumps": "stumps.model:Questions",
     "constant": "constant:ConstantModel",

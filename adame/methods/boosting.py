@@ -13,7 +13,7 @@ from adame.core.gate import GateHead, GateRefit
 from adame.methods.aim import Aim
 from adame.methods.context import Context, decided
 from adame.methods.ensemble import Ensemble, Gate, training_flops
-from adame.methods.members import Member
+from adame.methods.members import AsDomain, Member
 from adame.methods.pool import (
     adapted_plan,
     each_domain,
@@ -132,14 +132,14 @@ def adame_figure2(context: Context) -> Ensemble:
 
 
 def adanet(context: Context) -> Ensemble:
-    """A plain stack: no gate, and the average loss. Told the domain, it has its experts too."""
-    told = context.q if context.trainer.aim.params.domain_known else None
-    pool = tuple(member for member in context.pool if told or not member.view)
+    """A plain stack: no gate, and the average loss. A known domain picks its experts."""
+    q = context.q if context.trainer.aim.params.domain_known else None
+    pool = tuple(member for member in context.pool if q or not isinstance(member.view, AsDomain))
 
     def weigh(aim: Aim) -> Ensemble:
-        problem = problem_of(context, pool, told, aim)
-        if told:
-            return Ensemble(pool, shared_weights(problem, pool, aim), told, _pool_flops(context))
+        problem = problem_of(context, pool, q, aim)
+        if q:
+            return Ensemble(pool, shared_weights(problem, pool, aim), q, _pool_flops(context))
         start = np.array([[member is context.best for member in pool]], float)
         stack = stacked(problem.scores, problem.penalties, aim)
         alpha = boost(stack, start, context.params.boost.rounds).alpha

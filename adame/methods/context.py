@@ -22,13 +22,13 @@ from adame.methods.aim import Aim
 from adame.methods.clock import Clock
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.gating import distill, train_q
-from adame.methods.members import Member
+from adame.methods.members import AsDomain, Member
 from adame.methods.params import FitParams
 from adame.methods.pool import (
-    as_told,
     family_learner,
     generalists,
     merit,
+    scores_in_use,
     train_pool,
     with_usable_families,
 )
@@ -72,7 +72,8 @@ class Context:
     def best(self) -> Member:
         """The all-domain member of the family that single-model baselines use."""
         return min(
-            generalists(self.pool), key=lambda m: merit(self.trainer, as_told(self.trainer, m))
+            generalists(self.pool),
+            key=lambda m: merit(self.trainer, scores_in_use(self.trainer, m)),
         )
 
     @property
@@ -95,7 +96,9 @@ def prepare_context(trainer: Trainer, params: FitParams, clock: Clock | None = N
 def decided(context: Context, ensemble: Ensemble, aim: Aim) -> Ensemble:
     """`ensemble` with the rule that `aim` calls for, fitted to held-out scores on its rows."""
     if aim.params.domain_known and context.q:
-        ensemble = replace(ensemble if ensemble.gate else _gated(context, ensemble), told=True)
+        ensemble = replace(
+            ensemble if ensemble.gate else _gated(context, ensemble), domain_known=True
+        )
     rule = aim.rule(len(ensemble.alpha))
     if ensemble.reweighted:
         rule = replace(rule, offsets=None)
@@ -106,7 +109,8 @@ def decided(context: Context, ensemble: Ensemble, aim: Aim) -> Ensemble:
     def score(member: Member) -> Floats:
         """A model of all rows has no held-out scores, so the best family's folds stand in."""
         if member.fit_scores is None:
-            member = best.views[member.view - 1] if member.view and best.views else best
+            view = member.view
+            member = best.views[view.domain] if isinstance(view, AsDomain) and best.views else best
         return member.held_out[aim.places]
 
     logits, gate = ensemble.run(score, aim.domains)

@@ -76,7 +76,7 @@ class Ensemble:
     flops: float = 0.0
     """The cost of all training that the method needed, for members that it dropped too."""
     rule: Rule = field(default_factory=Rule)
-    told: bool = False
+    domain_known: bool = False
     """A row's domain, where it is given, takes the gate's place."""
     halves: tuple["Ensemble", ...] = ()
     """The same method fitted again, the i-th without the folds that leave the remainder i."""
@@ -116,8 +116,8 @@ class Ensemble:
         return 2e-6 / reach if self.rule.scaling is None else 0.0
 
     @property
-    def views(self) -> list[list[int]]:
-        """For each set of told models, the active members that ask them."""
+    def conditioned_members(self) -> list[list[int]]:
+        """For each set of models that read the domain as a column, its active members."""
         groups: dict[str, list[int]] = {}
         for index in self.active:
             member = self.members[index]
@@ -160,7 +160,7 @@ class Ensemble:
             return np.ones((1, 1)), np.eye(1, 2)
         gate = self.gate.weights(scores := score(self.gate.member))
         strange = self.fallback.strangeness(scores) if self.fallback else np.zeros(len(gate))
-        if self.told and domains is not None:
+        if self.domain_known and domains is not None:
             known = domains >= 0
             gate[known], strange[known] = np.eye(gate.shape[1])[domains[known]], 0
         return gate, np.c_[gate * (1 - strange[:, None]), strange]

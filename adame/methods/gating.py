@@ -14,7 +14,7 @@ from adame.core.softmax import cross_entropy
 from adame.learners.base import GateLoss, Labels, Learner, Task
 from adame.methods.clock import Clock
 from adame.methods.ensemble import Gate
-from adame.methods.members import Member, MemberPlan
+from adame.methods.members import DomainScores, Member, MemberPlan
 from adame.methods.params import DistillParams
 from adame.methods.pool import each_domain, fit_losses, is_trunk, parents, trunk_plan
 from adame.methods.trainer import Trainer
@@ -22,7 +22,7 @@ from adame.methods.trainer import Trainer
 
 def q_plan(trainer: Trainer, learner: Learner) -> MemberPlan:
     if is_trunk(learner):
-        return trunk_plan(trainer, learner, MemberPlan("(Q)", (), as_q=True))
+        return trunk_plan(trainer, learner, MemberPlan("(Q)", (), view=DomainScores()))
     domains = trainer.partition.domains
 
     def task(rows: Ints, fold: int) -> Task:

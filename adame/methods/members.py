@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,6 +11,44 @@ from adame.core.ensemble import centre
 from adame.jobs.job import Job, Trained
 
 NO_CLIP = 1e4  # for models whose scores are not weighed against others'
+
+
+@dataclass(frozen=True)
+class WithoutDomain:
+    """The scores that a domain-conditioned model gives when it is given no domain."""
+
+    block = 0
+
+
+@dataclass(frozen=True)
+class AsDomain:
+    """The scores that a domain-conditioned model gives for this domain."""
+
+    domain: int
+
+    @property
+    def block(self) -> int:
+        return 1 + self.domain
+
+
+@dataclass(frozen=True)
+class DomainScores:
+    """A trunk's scores of the domains themselves, which make it Q."""
+
+    block = -1
+
+
+View: TypeAlias = WithoutDomain | AsDomain | DomainScores
+"""Which of a domain-conditioned model's blocks of scores a member takes."""
+
+
+def view_of_block(block: int | None) -> View | None:
+    """Files store a view as the index of its block."""
+    if block is None:
+        return None
+    if block == DomainScores.block:
+        return DomainScores()
+    return WithoutDomain() if block == WithoutDomain.block else AsDomain(block - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +63,10 @@ class Member:
     family: str | None = None
     domain: int | None = None
     """The domain that it was adapted to, or is asked as."""
-    view: int | None = None
-    """Of models that are told the domain: 0 asks them with none, k + 1 as domain k, -1 for Q."""
+    view: View | None = None
+    """None for ordinary models, which give a single block of scores."""
     views: tuple["Member", ...] = ()
-    """With `view` 0, the same models asked as each domain."""
+    """If the view is `WithoutDomain`, the same models as each domain."""
 
     def __repr__(self) -> str:
         return f"<Member {self.name} of {len(self.models)} models>"
@@ -42,7 +81,12 @@ class Member:
 
     def scores(self, logits: Sequence[Floats]) -> Floats:
         """From the logits of each of its models on the same rows."""
-        return mean_scores([viewed(one, self.view, self.outputs) for one in logits], self.clip)
+        return mean_scores([viewed(each, self.view, self.outputs) for each in logits], self.clip)
+
+    @property
+    def block(self) -> int:
+        """Where its scores lie among those of its models, in units of `outputs` columns."""
+        return self.view.block if self.view else 0
 
     @property
     def outputs(self) -> int:
@@ -64,14 +108,14 @@ class Member:
         return self.fit_scores
 
 
-def viewed(logits: Floats, view: int | None, outputs: int) -> Floats:
-    return logits if view is None else logits[:, view * outputs :][:, :outputs]
+def viewed(logits: Floats, view: View | None, outputs: int) -> Floats:
+    return logits if view is None else logits[:, view.block * outputs :][:, :outputs]
 
 
 def mean_scores(logits: Sequence[Floats], clip: float) -> Floats:
     total = np.zeros(logits[0].shape, np.float32)
-    for one in logits:
-        total += centre(np.asarray(one), clip)
+    for model_logits in logits:
+        total += centre(np.asarray(model_logits), clip)
     return total / np.float32(len(logits))
 
 
@@ -84,5 +128,5 @@ class MemberPlan:
     clip: float = NO_CLIP
     family: str | None = None
     domain: int | None = None
-    as_q: bool = False
-    """The member is the last p scores of a trunk."""
+    view: DomainScores | None = None
+    """For Q, if its job trains a trunk."""

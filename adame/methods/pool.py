@@ -113,9 +113,11 @@ def _folded_pool(trainer: Trainer, params: FinetuneParams, clock: Clock) -> list
         pool += clock.attempt("pool", turn[0], trainer, generalist(turn)) or []
     if trainer.domain_count == 1:  # an expert would see the very same rows
         return pool
-    untold = [member for member in _contenders(trainer, pool, params.contend) if not member.views]
+    adaptable = [
+        member for member in _contenders(trainer, pool, params.contend) if not member.views
+    ]
     pool += [view for member in pool for view in member.views]
-    for turn in filter(None, in_turns(untold)):
+    for turn in filter(None, in_turns(adaptable)):
         pool += clock.attempt("pool", f"{turn[0].name}'s experts", trainer, adapted(turn)) or []
     return pool
 
@@ -137,7 +139,7 @@ def generalist_plan(trainer: Trainer, family: str, params: FinetuneParams) -> Me
     )
     names = {family, getattr(learner, "kind", None)}
     if names & set(params.told) and trainer.domain_count > 1:
-        jobs = tuple(map(trainer.told, jobs))
+        jobs = tuple(map(trainer.conditioned, jobs))
     return MemberPlan(family, jobs, params.clip, family)
 
 
@@ -157,7 +159,7 @@ def adapted_plan(
         seed = trainer.seed(parent.name, fold, domain, suffix)
         return replace(focused_task(trainer, rows, domain, focus, seed), effort=effort)
 
-    starts = () if parent.views else parent.models  # a told model reads a column that this lacks
+    starts = () if parent.views else parent.models  # a conditioned model reads one more column
     jobs = trainer.fold_jobs(name, learner, task, starts)
     return MemberPlan(name, jobs, parent.clip, parent.family, domain)
 
@@ -195,7 +197,7 @@ def each_domain(trainer: Trainer, pool: Sequence[Member], family: str | None) ->
     return [own.get(domain) or own[None] for domain in range(trainer.domain_count)]
 
 
-def as_told(trainer: Trainer, member: Member) -> Floats:
+def scores_in_use(trainer: Trainer, member: Member) -> Floats:
     """Its held-out scores, with each row's own domain given if that will be known."""
     if not (member.views and trainer.aim_params.domain_known):
         return member.held_out
@@ -253,5 +255,7 @@ def trunk_plan(trainer: Trainer, learner: "Trunk", plan: MemberPlan) -> MemberPl
         [trunk] = trainer.queue.run([replace(job, score_rows=rows[:0])])
         flops = trunk.trained.flops
         branches = learner.branches(partition.domains[rows], trainer.domain_count, flops)
-        job = replace(job, name=f"{job.name}'s branches", start=trunk.trained, told=branches)
+        job = replace(
+            job, name=f"{job.name}'s branches", start=trunk.trained, conditioning=branches
+        )
     return replace(plan, jobs=(job,))

@@ -15,7 +15,7 @@ from adame.core.answers.decision import Rule
 from adame.core.gate import GateHead
 from adame.jobs.job import Trained
 from adame.methods.ensemble import Ensemble, Fallback, Gate
-from adame.methods.members import Member
+from adame.methods.members import AsDomain, Member, WithoutDomain, view_of_block
 from adame.storage import link_folder, read_json, write_json
 
 
@@ -35,7 +35,7 @@ def save_members(members: Sequence[Member], folder: Path, by_median: bool = Fals
                 "name": member.name,
                 "family": member.family,
                 "domain": member.domain,
-                "view": member.view,
+                "view": member.view and member.view.block,
                 "clip": member.clip,
                 "held_out": member.fit_scores is not None,
                 # Time and loss curves go to the run, so that equal models give an equal file.
@@ -70,15 +70,17 @@ def load_members(folder: Path) -> list[Member]:
                 np.load(evaluated, mmap_mode="r"),
                 entry["family"],
                 entry["domain"],
-                entry["view"],
+                view_of_block(entry["view"]),
             )
         )
-    return [_with_views(member, members) if member.view == 0 else member for member in members]
+    return [_with_views(member, members) for member in members]
 
 
 def _with_views(member: Member, members: Sequence[Member]) -> Member:
-    views = (other for other in members if other.view and other.models == member.models)
-    return replace(member, views=tuple(views))
+    if not isinstance(member.view, WithoutDomain):
+        return member
+    alike = (other for other in members if other.models == member.models)
+    return replace(member, views=tuple(m for m in alike if isinstance(m.view, AsDomain)))
 
 
 def save_gate(gate: Gate | None, folder: Path) -> None:
@@ -121,7 +123,7 @@ def describe(ensemble: Ensemble, member: Callable[[Member], Any]) -> dict[str, A
         "gate": describe_gate(ensemble.gate, member),
         "flops": ensemble.flops,
         "rule": _lists(ensemble.rule),
-        "told": ensemble.told,
+        "told": ensemble.domain_known,
         "halves": [describe(half, member) for half in ensemble.halves],
         "fallback": ensemble.fallback and _lists(ensemble.fallback),
     }

@@ -27,14 +27,14 @@ class BatchScores:
         return member.scores([self._logits(trained, rows) for trained in member.models[:folds]])
 
     def ask(self, ensemble: Ensemble, mixing: Floats) -> None:
-        """Run told models only as the domains to which `mixing`, from `gated`, gives weight."""
+        """Run conditioned models only as the domains that `mixing`, from `gated`, weighs."""
         rows = np.arange(len(self.inputs))
-        for group in ensemble.views:
+        for group in ensemble.conditioned_members:
             members = [ensemble.members[index] for index in group]
             weights = mixing @ ensemble.weights[:, group]
             for trained in members[0].models:
                 model: Any = trained.load()
-                views = np.eye(1 + model.count)[[member.view or 0 for member in members]]
+                views = np.eye(1 + model.count)[[member.block for member in members]]
                 wanted = np.ones((len(rows), 1)) * abs(weights) @ views > ensemble.negligible
                 logits = model.scores(self.inputs, rows, self.workspace, wanted)
                 self._known[trained.key] = logits, np.ones(len(rows), bool)

@@ -1,9 +1,8 @@
 """Turns plans into trained members, on the rows that one replicate may see."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,16 +14,25 @@ from adame.data.inputs import Inputs
 from adame.data.splits.partition import Partition
 from adame.data.splits.strata import codes
 from adame.hashing import digest
-from adame.jobs.job import Job, Trained
-from adame.jobs.queue import JobQueue, MemoryQueue
+from adame.jobs.job import Job, Result, Trained
+from adame.jobs.queue import JobQueue, MemoryQueue, Scored
 from adame.learners.base import Labels, Learner, Task, Values
-from adame.learners.tabular.told import Told
+from adame.learners.tabular.conditioned import DomainColumn
 from adame.methods.aim import Aim
-from adame.methods.members import Member, MemberPlan, mean_scores, viewed
+from adame.methods.members import (
+    AsDomain,
+    Member,
+    MemberPlan,
+    View,
+    WithoutDomain,
+    mean_scores,
+    viewed,
+)
 from adame.methods.params import AimParams
 from adame.methods.scoring import BatchScores
 
-_UNTOLD, _UNTOLD_IF_KNOWN = 0.25, 0.05
+_HIDDEN, _HIDDEN_IF_KNOWN = 0.25, 0.05
+"""The share of a domain-conditioned model's training rows whose domain is hidden."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +42,7 @@ class Trainer:
     number: int
     inputs: Inputs
     partition: Partition
-    queue: "JobQueue | MemoryQueue"
+    queue: JobQueue | MemoryQueue
     aim_params: AimParams = field(default_factory=AimParams)
     deadline: float | None = None
     most: int | None = None
@@ -83,12 +91,13 @@ class Trainer:
         task = Task(self.inputs, rows, objective, len(names) or 1, seed, weights, class_names=names)
         return task if groups is None else replace(task, groups=codes(groups[rows]))
 
-    def told(self, job: Job) -> Job:
+    def conditioned(self, job: Job) -> Job:
         """`job` with the domain as an input, but for some rows, which teach it to do without."""
         domains = self.partition.domains[job.task.rows]
-        share = _UNTOLD_IF_KNOWN if self.aim_params.domain_known else _UNTOLD
-        untold = np.random.default_rng(job.task.seed).random(len(domains)) < share
-        return replace(job, told=Told(np.where(untold, -1, domains), self.domain_count))
+        share = _HIDDEN_IF_KNOWN if self.aim_params.domain_known else _HIDDEN
+        hidden = np.random.default_rng(job.task.seed).random(len(domains)) < share
+        column = DomainColumn(np.where(hidden, -1, domains), self.domain_count)
+        return replace(job, conditioning=column)
 
     def job(
         self,
@@ -124,38 +133,39 @@ class Trainer:
 
     def train(self, plans: Sequence[MemberPlan]) -> list[Member]:
         """Run the jobs of all plans as one list, so that a runner can spread them out."""
-        results = iter(self.queue.run([job for plan in plans for job in plan.jobs]))
+        jobs = [job for plan in plans for job in plan.jobs]
+        results: Iterator[Result | Scored] = iter(self.queue.run(jobs))
         return [self._member(plan, [next(results) for _ in plan.jobs]) for plan in plans]
 
     def score(self, member: Member, rows: Ints) -> Floats:
         """(len(rows), outputs) from all of the member's models, as at prediction time."""
         return BatchScores(self.inputs, self.queue.workspace).of(member, rows)
 
-    def _member(self, plan: MemberPlan, results: Sequence[Any]) -> Member:
-        scores, models = [one.scores for one in results], tuple(one.trained for one in results)
-        counts = [len(one) - len(self.partition.eval_rows) for one in scores]
+    def _member(self, plan: MemberPlan, results: Sequence[Result | Scored]) -> Member:
+        models, eval_count = tuple(r.trained for r in results), len(self.partition.eval_rows)
+        outputs = self.domain_count if plan.view else plan.jobs[0].task.outputs
+        logits = [result.scores for result in results]
 
-        def asked(name: str, domain: int | None, view: int | None) -> Member:
-            outputs = self.domain_count if plan.as_q else plan.jobs[0].task.outputs
-            own = [viewed(one, view, outputs) for one in scores]
-            evaluated = mean_scores(
-                [one[n:] for one, n in zip(own, counts, strict=True)], plan.clip
-            )
-            fitted = self._gather(plan, own, counts)
-            return Member(name, models, plan.clip, fitted, evaluated, plan.family, domain, view)
+        def member(name: str, domain: int | None, view: View | None) -> Member:
+            blocks = [viewed(scores, view, outputs) for scores in logits]
+            parts = [np.split(block, [len(block) - eval_count]) for block in blocks]
+            fit_scores = self._out_of_fold(plan, [fit for fit, _ in parts])
+            evaluated = mean_scores([evaluated for _, evaluated in parts], plan.clip)
+            return Member(name, models, plan.clip, fit_scores, evaluated, plan.family, domain, view)
 
-        if plan.as_q or not plan.jobs[0].told:
-            return asked(plan.name, plan.domain, -1 if plan.as_q else None)
+        if plan.view or not plan.jobs[0].conditioning:
+            return member(plan.name, plan.domain, plan.view)
         names = enumerate(self.partition.domain_names)
-        views = tuple(asked(f"{plan.name}/{name}", index, index + 1) for index, name in names)
-        return replace(asked(plan.name, None, 0), views=views)
+        views = tuple(member(f"{plan.name}/{name}", k, AsDomain(k)) for k, name in names)
+        return replace(member(plan.name, None, WithoutDomain()), views=views)
 
-    def _gather(self, plan: MemberPlan, scores: list[Floats], counts: list[int]) -> Floats | None:
+    def _out_of_fold(self, plan: MemberPlan, logits: Sequence[Floats]) -> Floats | None:
+        """Each fit row's mean score over the jobs that scored it. None if any row has none."""
         fit_rows = self.partition.fit_rows
-        total = np.zeros((len(fit_rows), scores[0].shape[1]), np.float32)
+        total = np.zeros((len(fit_rows), logits[0].shape[1]), np.float32)
         votes = np.zeros((len(fit_rows), 1), np.float32)
-        for job, one, count in zip(plan.jobs, scores, counts, strict=True):
-            places = np.searchsorted(fit_rows, job.score_rows[:count])
-            total[places] += centre(np.asarray(one[:count]), plan.clip)
+        for job, scores in zip(plan.jobs, logits, strict=True):
+            places = np.searchsorted(fit_rows, job.score_rows[: len(scores)])
+            total[places] += centre(np.asarray(scores), plan.clip)
             votes[places] += 1
         return total / votes if votes.all() else None

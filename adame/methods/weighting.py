@@ -100,8 +100,8 @@ def calibrated(ensemble: Ensemble, aim: Aim) -> Ensemble:
     """Weights that were fitted to reweighted classes, rescaled to fit the real ones."""
     if aim.offsets(1) is None or aim.partition.scheme == "train":
         return ensemble
-    told = replace(ensemble, told=aim.params.domain_known)
-    logits, _ = told.run(lambda member: member.held_out[aim.places], aim.domains)
+    gated = replace(ensemble, domain_known=aim.params.domain_known)
+    logits, _ = gated.run(lambda member: member.held_out[aim.places], aim.domains)
     scale = stack_weights(logits[None], np.full(1, 1e-4), aim)
     return replace(ensemble, alpha=ensemble.alpha * scale)
 

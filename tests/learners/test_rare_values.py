@@ -14,9 +14,9 @@ from adame.learners.model_folders import save_model
 from adame.learners.neural.networks import Attention, Encoder
 from adame.learners.outside.scikit import Sklearn
 from adame.learners.stumps.boosting import AdaBoost
+from adame.learners.tabular.conditioned import DomainColumn
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
-from adame.learners.tabular.told import Told
 from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
 from adame.learners.words.ngrams import count_ngrams
 from adame.learners.words.tfidf import Tfidf
@@ -98,7 +98,7 @@ def test_a_model_of_two_groups_keeps_nothing_and_still_scores(learner):
 
 def test_a_domain_of_few_groups_is_still_told_apart():
     task = replace(task_of(as_table({"x": np.ones(240)})), groups=LABELS[TRAINED])
-    model = Told(LABELS[TRAINED], 2).fit(Linear(), task, Workspace()).model
+    model = DomainColumn(LABELS[TRAINED], 2).fit(Linear(), task, Workspace()).model
     scores = model.scores(task.inputs, TRAINED[:1], Workspace()).reshape(3, 2)
     assert scores[1:].argmax(axis=1).tolist() == [0, 1]
 

@@ -20,9 +20,9 @@ from adame.learners.neural.networks import Cnn
 from adame.learners.outside.custom import Custom
 from adame.learners.outside.scikit import Sklearn
 from adame.learners.stumps.boosting import AdaBoost
+from adame.learners.tabular.conditioned import DomainColumn
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
-from adame.learners.tabular.told import Told
 from adame.learners.tabular.trees import BoostedTrees, Forest
 from adame.learners.words.tfidf import Tfidf
 from tests.learners.toy_tasks import CLASSES, toy
@@ -41,7 +41,7 @@ LEARNERS = {
     "lightgbm": ("table", BoostedTrees(rounds=4, extra_rounds=0)),
     "mlp": ("table", Mlp(width=8, steps=40)),
     "forest": ("table", Forest(trees=3)),
-    "told": ("table", Told(ROWS % 2, 2)),
+    "told": ("table", DomainColumn(ROWS % 2, 2)),
     "last-layer": ("table", LastLayer()),
     "stumps": ("table", AdaBoost(rounds=4)),
     "constant": ("table", Constant()),

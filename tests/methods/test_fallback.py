@@ -54,5 +54,7 @@ def test_fast_prediction_and_a_known_domain_treat_strangers_as_they_should(fitte
     scores = BatchScores(strangers.inputs, Workspace())
     fast, _ = cascade(ensemble.pruned(), [Exit(STEPS[0], 0.0)], scores, rows)
     assert (fast.argmax(axis=1) != strangers.labels).mean() < 0.2
-    told = [replace(one, told=True).run(scores.of, rows % 3)[0] for one in (ensemble, without)]
-    np.testing.assert_array_equal(*told)
+    known = [
+        replace(one, domain_known=True).run(scores.of, rows % 3)[0] for one in (ensemble, without)
+    ]
+    np.testing.assert_array_equal(*known)

@@ -71,9 +71,10 @@ def test_a_copy_is_told_the_domain_of_its_source(context):
     context = with_best_first(replace(context, trainer=known))
     student(context)
     job = trained(context)[-1]
-    told, places = job.told.domains, job.task.inputs.frame["place"].to_numpy()[job.task.rows]
-    assert (told >= 0).mean() > 0.9
-    np.testing.assert_array_equal(told[told >= 0], np.round(places / 4)[told >= 0])
+    given = job.conditioning.domains
+    places = job.task.inputs.frame["place"].to_numpy()[job.task.rows]
+    assert (given >= 0).mean() > 0.9
+    np.testing.assert_array_equal(given[given >= 0], np.round(places / 4)[given >= 0])
 
 
 def test_copies_follow_the_seed_and_no_row_that_was_not_given():

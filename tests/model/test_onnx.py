@@ -22,7 +22,7 @@ from adame.learners.base import Labels, Task, Workspace
 from adame.learners.constant import Constant
 from adame.learners.heads.last_layer import LastLayer
 from adame.learners.stumps.boosting import AdaBoost
-from adame.learners.tabular import told
+from adame.learners.tabular import conditioned
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
@@ -127,7 +127,7 @@ def test_each_learner_converts_adapted_and_under_a_new_last_layer(learner):
     (inputs, labels, domains), workspace = toy("table"), Workspace()
     task = Task(inputs, ROWS, Labels(labels[ROWS]), CLASSES, seed=0)
     first = learner().smoke().fit(task, workspace).model
-    asked = told.Told(domains[ROWS], 2).fit(learner().smoke(), task, workspace).model
+    asked = conditioned.DomainColumn(domains[ROWS], 2).fit(learner().smoke(), task, workspace).model
     for step, start in ((learner().smoke(), first), (LastLayer(), first), (LastLayer(), asked)):
         assert_converts(step.fit(task, workspace, start).model, inputs)
 
@@ -204,13 +204,13 @@ def test_told_models_are_asked_only_as_the_domain_that_is_given(monkeypatch):
     ensemble = model.fit(X, value, sample_domain=sites).ensemble_
     every = BatchScores(read_inputs(X, model.schema_), Workspace())
     wanted = ensemble.answer(every.of, model.domains_.searchsorted(sites)).predicted
-    sizes, usual = [], told.take_inputs
+    sizes, usual = [], conditioned.take_inputs
     monkeypatch.setattr(
-        told, "take_inputs", lambda x, rows: sizes.append(len(rows)) or usual(x, rows)
+        conditioned, "take_inputs", lambda x, rows: sizes.append(len(rows)) or usual(x, rows)
     )
     np.testing.assert_allclose(model.predict(X, sample_domain=sites), wanted, atol=1e-6)
     # At most a row's own view and the one with no domain, and in one table for all folds.
-    assert 0 < max(sizes) <= 2 * len(X) and len(sizes) <= len(ensemble.views)
+    assert 0 < max(sizes) <= 2 * len(X) and len(sizes) <= len(ensemble.conditioned_members)
 
 
 def test_the_constant_model_converts():

@@ -120,7 +120,7 @@ class Rehearsal:
 
     def _scores(self, one: Planned, inputs: object, rows: Ints, workspace: object = None) -> Floats:
         rows = rows % len(self.sample)  # a student's copies lie after the sample's rows
-        views = 1 + one.job.told.count if one.job.told else 1
+        views = 1 + one.job.conditioning.count if one.job.conditioning else 1
         one.scored += views * round(self.stands_for[rows].sum())
         partition, outputs = self.partition, one.job.task.outputs
         truth = partition.domains if one.stage in ("train_q", "distill") else partition.labels

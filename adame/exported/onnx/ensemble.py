@@ -51,13 +51,13 @@ def _gated(ensemble: Ensemble, source: Source, domains: Value | None) -> tuple[V
 
 def _logits(ensemble: Ensemble, source: Source, mixing: Value) -> Value:
     members, logits = ensemble.members, source.zeros(ensemble.members[0].outputs)
-    if plain := sorted({*ensemble.active}.difference(*ensemble.views)):
+    if plain := sorted({*ensemble.active}.difference(*ensemble.conditioned_members)):
         weights = (mixing @ ensemble.weights[:, plain]).Unsqueeze([1])
         logits = (weights @ mean_scores([members[index] for index in plain], source)).Squeeze([1])
-    for group in ensemble.views:
+    for group in ensemble.conditioned_members:
         weights = mixing @ ensemble.weights[:, group]
         pairs = weights.Abs().Greater(ensemble.negligible).NonZero()
-        views = source.graph.constant([members[index].view for index in group])[pairs[1]]
+        views = source.graph.constant([members[index].block for index in group])[pairs[1]]
         scores = mean_scores([members[group[0]]], replace(source, asked=(pairs[0], views)))
         scores = scores.Squeeze([1]) * weights.GatherND(pairs.Transpose()).Unsqueeze([1])
         rows = pairs[0].Unsqueeze([1]).Expand(scores.Shape())

@@ -63,13 +63,13 @@ def _side_by_side(members: Sequence[Member], models: Sequence[Any], source: Sour
     if isinstance(models[0], SharedFeatures):
         weights, biases = zip(*(vars(part.model.head).values() for part in models), strict=True)
         return times(models[0].model, source, np.hstack(weights)).Add(np.hstack(biases))
-    starts = [0 if source.asked else member.outputs * (member.view or 0) for member in members]
+    starts = [0 if source.asked else member.outputs * member.block for member in members]
     columns = np.add.outer(starts, range(members[0].outputs)).ravel()
     return scores(models[0], source).Gather(columns, axis=1)
 
 
 def scores(model: Any, source: Source) -> Value:
-    """`model.scores`. A told model gives only those that `source.asked` lists."""
+    """`model.scores`. A domain-conditioned model gives only those that `source.asked` lists."""
     if isinstance(model, LinearModel):
         return times(model, source, model.head.weight) + model.head.bias
     if model.format == "told":

@@ -34,7 +34,7 @@ class Source:
     tokenizers: dict[str, Value] = field(default_factory=dict)
     """The text of each tokenizer's file, and its ids (n, length), padded with -1."""
     asked: Any = None
-    """For a told model: the row (m,) and the view (m,) of each question."""
+    """For a domain-conditioned model: the row (m,) and the view (m,) of each question."""
     failed: dict[str, set[str]] = field(default_factory=dict)
     """The members that cannot be converted, by the cause."""
     widened: set[str] = field(default_factory=set)
@@ -81,7 +81,7 @@ class Source:
         return self.graph.join([self.columns[name].Unsqueeze([1]) for name in names] or empty)
 
     def codes(self, table: TableFeatures) -> Value:
-        """(n, categories) as in `table.codes`. A told domain has the last code, for any other."""
+        """(n, categories) as in `table.codes`. A given domain has the last code, for any other."""
         parts = [self._codes(category) for category in table.categories]
         return self.graph.join(parts or [self.zeros(0).ints()])
 

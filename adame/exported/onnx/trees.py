@@ -1,4 +1,4 @@
-"""Forests and boosted trees. A told boosted tree is walked about twice for all domains."""
+"""Forests and boosted trees. A conditioned boosted tree is walked about twice for all domains."""
 
 from collections.abc import Iterable, Mapping
 from itertools import zip_longest

@@ -53,7 +53,8 @@ def write_onnx(folder: Path, inputs: Inputs) -> float:
 
 
 def _converted(model: Model, source: Source) -> bytes:
-    domains = _domains(source, model.manifest["sources"]["gates"]) if model.ensemble.told else None
+    known = model.ensemble.domain_known
+    domains = _domains(source, model.manifest["sources"]["gates"]) if known else None
     made = answers(model.ensemble, source, domains, model.class_names)
     if causes := [f"{listing(sorted(names))} ({why})" for why, names in source.failed.items()]:
         raise NoConverterError(f"these members cannot be converted: {'; '.join(causes)}")

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from adame.arrays import Ints
 from adame.errors import InputError
 from adame.learners.base import Fit, Labels, Task, Workspace
 from adame.learners.heads.last_layer import BaseFeatures
@@ -16,15 +17,17 @@ from adame.learners.heads.model import fit_head
 from adame.learners.neural.architecture import Body, Copies, Network, as_input
 from adame.learners.neural.network_model import NetworkModel
 from adame.learners.objectives import row_weights, sampled
-from adame.learners.tabular.told import Told
 
 _Q_ROWS, _Q_PENALTY = 10_000, 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class Branches(Told):
+class Branches:
     """Its model's scores are the trunk's, then each expert's, then Q's."""
 
+    domains: Ints
+    """(m,) each task row's domain, or -1 if it has none."""
+    count: int
     trunk_flops: float
 
     def fit(self, learner: Any, task: Task, workspace: Workspace, start: Any = None) -> Fit:

@@ -23,7 +23,7 @@ def one_model(
     job = trainer.job(name, learner, task, start)
     known = trainer.aim_params.domain_known and context.q
     if known and isinstance(trainer.inputs, Features) and not start:
-        job = trainer.told(job)
+        job = trainer.conditioned(job)
     return MemberPlan(f"({name})", (job,), context.params.finetune.clip, context.best.family)
 
 
@@ -35,12 +35,13 @@ def erm(context: Context) -> Ensemble:
 
 def erm_of_pool(context: Context) -> Ensemble:
     """`erm` without a fold. It is trained only if the pool's model is another kind of model."""
-    told, best = bool(_erm_plan(context, "erm", 0).jobs[0].told), context.best
-    alike = told == bool(best.views) and context.trainer.partition.scheme == "crossfit"
+    conditioned, best = bool(_erm_plan(context, "erm", 0).jobs[0].conditioning), context.best
+    alike = conditioned == bool(best.views) and context.trainer.partition.scheme == "crossfit"
     alike |= is_trunk(context.params.finetune.families.get(best.family or ""))  # it saw no fold
     if context.params.baselines.cross_fit and not alike:
         return erm(context)
-    return Ensemble.of(best if told else replace(best, views=()))  # or its experts would answer
+    # With its views and a known domain, the experts would answer in its place.
+    return Ensemble.of(best if conditioned else replace(best, views=()))
 
 
 def pool_best(context: Context) -> Ensemble:

@@ -5,10 +5,10 @@ import pytest
 
 from adame.data.tables.schema import DATE_SUFFIX
 from adame.learners.base import Labels, Task, Values, Workspace
+from adame.learners.tabular.conditioned import DomainColumn
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.table_features import TableFeatures
-from adame.learners.tabular.told import Told
 from adame.learners.tabular.trees import BoostedTrees, ExtraTrees
 from tests.learners.toy_tasks import as_table
 from tests.model.onnx_models import assert_converts
@@ -44,7 +44,7 @@ def test_postcodes_are_learnt_and_convert_with_gaps_and_new_codes(learner):
 
 def test_the_domain_stays_the_last_category():
     task = classifying({"postcode": POSTCODES})
-    table = Told(ROWS % 2, 2).fit(Linear(), task, Workspace()).model.model.featuriser
+    table = DomainColumn(ROWS % 2, 2).fit(Linear(), task, Workspace()).model.model.featuriser
     assert [column.integers for column in table.categories] == [True, False]
 
 

@@ -20,7 +20,9 @@ _AT_ONCE = 50_000
 
 
 @dataclass(frozen=True, eq=False)
-class Told:
+class DomainColumn:
+    """Conditions a learner of tables on the domain, which it gets as one more column."""
+
     domains: Ints
     """(m,) each task row's domain, or -1 where the model must do without."""
     count: int
@@ -28,13 +30,13 @@ class Told:
     def fit(self, learner: Learner, task: Task, workspace: Workspace, start: Any = None) -> Fit:
         domains = np.full(len(task.inputs), -1)
         domains[task.rows] = self.domains
-        table = require_inputs(task.inputs, Features, "A family that is told the domain")
+        table = require_inputs(task.inputs, Features, "A family in finetune.told")
         fit = learner.fit(replace(task, inputs=_with(table, domains, self.count)), workspace)
-        return replace(fit, model=ToldModel(fit.model, self.count))
+        return replace(fit, model=ConditionedModel(fit.model, self.count))
 
 
 @dataclass(frozen=True, eq=False)
-class ToldModel:
+class ConditionedModel:
     format: ClassVar[str] = "told"
     model: Model
     count: int
@@ -86,7 +88,7 @@ class ToldModel:
 
 
 def _with(table: Features, domains: Ints, count: int) -> Features:
-    import pandas as pd  # not above: a trunk is told too, on GPU workers that lack it
+    import pandas as pd  # not above: every fit imports this module, and only tables need pandas
 
     column = pd.Categorical.from_codes(domains, [str(number) for number in range(count)])
     # It is joined on, since inserting a column warns on a wide table.
