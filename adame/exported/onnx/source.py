@@ -57,8 +57,8 @@ class Source:
             text, before = self.declare(title, Type.STRING, feed), self.columns.get(TEXT)
             self.columns[TEXT] = before.StringConcat("\n").StringConcat(text) if before else text
             letters = split(text, separators=[""]).Equal("").Not().Cast(to=Type.DOUBLE)
-            one = self.graph.constant(1, np.float64)
-            self.columns[f"{name} (length)"] = (letters.ReduceSum([1], keepdims=0) + one).Log()
+            unit = self.graph.constant(1, np.float64)
+            self.columns[f"{name} (length)"] = (letters.ReduceSum([1], keepdims=0) + unit).Log()
         elif feature.type in CATEGORIES:
             cells = self.columns[name] = self.declare(title, Type.STRING, feed)
             self.spellings[name] = partial(_spelt, cells, feature.type == "cased")
@@ -130,7 +130,7 @@ def _spaced(cells: Value, numbers: dict[str, int], default: int) -> Value:
     other, *drawn = (1 + np.random.default_rng(0).choice(2**20, len(words) + 1, False)).tolist()
     codes = {"": 0, **dict(zip(words, drawn, strict=True))}
     tails = (np.cumsum([codes[word] for word in name.split()[::-1]]) for name in numbers)
-    sums = {int(own @ own): number for own, number in zip(tails, numbers.values(), strict=True)}
+    sums = {int(tail @ tail): number for tail, number in zip(tails, numbers.values(), strict=True)}
     found = cells.graph.several(2, "StringSplit", cells)[0].look_up(codes, other)
     given = found.Pad([0, 0, 0, 1]).CumSum(1, reverse=1)
     return (given * given).ReduceSum([1], keepdims=0).look_up(sums, default)
