@@ -44,8 +44,8 @@ def find_codes(task: Task, numbers: Sequence[Number], cells: Floats) -> set[str]
     residuals, found = _unexplained(task, numbers, cells), set()
     for index in candidates:
         filled = ~np.isnan(cells[:, index])
-        rows = (array[filled] for array in (cells[:, index], residuals, weights, groups, folds))
-        if _values_beat_a_curve(*rows):
+        column, wanted = cells[filled, index], residuals[filled]
+        if _values_beat_a_curve(column, wanted, weights[filled], groups[filled], folds[filled]):
             found.add(numbers[index].name)
     return found
 

@@ -207,8 +207,9 @@ def _with_useful_tails(table: TableFeatures, numbers: Floats, values: Floats) ->
 
     def explained(columns: Floats) -> Floats:
         columns = columns - columns.mean(axis=0)
-        squares: Floats = ((values - values.mean()) @ columns) ** 2
-        return squares / ((columns**2).sum(axis=0) + 1e-12)
+        products = (values - values.mean()) @ columns
+        squares: Floats = products**2 / ((columns**2).sum(axis=0) + 1e-12)
+        return squares
 
     straight = bounded(numbers, table.numbers).astype(np.float64)
     gains = explained(straight) - explained(_smooth(straight))
