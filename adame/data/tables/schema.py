@@ -94,8 +94,9 @@ class Schema:
             raise NewerFormatError("A later release wrote this schema. Upgrade adame-ml.")
         fields = upgrade(_STORED_AS, fields, version)
         features = (Feature(**f | {"known": tuple(f["known"])}) for f in fields["features"])
-        fields |= {key: tuple(fields[key]) for key in ("domain", "header")}
-        return cls(**fields | {"features": tuple(features)})
+        lists: dict[str, Any] = {key: tuple(fields[key]) for key in ("domain", "header")}
+        lists["features"] = tuple(features)
+        return cls(**fields | lists)
 
 
 def schema_of(
