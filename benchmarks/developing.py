@@ -43,8 +43,9 @@ def trainer_of(
     changes = parse_settings([*own, develop, *settings])
     params = parse_params(with_values(find_recipe(recipe).text, changes))
     examples = load_source(params.data, Path.cwd(), False, lambda *_: None)
-    partition = replace(make_partition(examples, params.split, 0), by_median=params.aim.by_median)
-    trainer = Trainer(0, examples.inputs, partition, JobQueue(cache), params.aim)
+    partition = make_partition(examples, params.split, 0)
+    partition = replace(partition, by_median=params.objective_params.by_median)
+    trainer = Trainer(0, examples.inputs, partition, JobQueue(cache), params.objective_params)
     return trainer, params.fit, examples
 
 

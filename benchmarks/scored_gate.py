@@ -44,8 +44,8 @@ def parts(ensemble: Ensemble, score: Score) -> tuple[Floats, Floats, Floats]:
 
 def scored_logits(context: Context, moves_gate: bool) -> tuple[Floats, float]:
     """The logits on the evaluated rows, and the penalty that the folds chose."""
-    ensemble, aim = context.fit(adame).pruned(), context.trainer.aim
-    risk = aim.risk(mixtures(context.params.boost, aim.partition.domain_names))
+    ensemble, objective = context.fit(adame).pruned(), context.trainer.objective
+    risk = objective.risk(mixtures(context.params.boost, objective.partition.domain_names))
     weights = torch.tensor(ensemble.weights)
     held, new = parts(ensemble, lambda m: m.held_out), parts(ensemble, lambda m: m.eval_scores)
     centre, spread = held[2].mean(axis=0), held[2].std(axis=0) + 1e-6
@@ -83,14 +83,14 @@ def scored_logits(context: Context, moves_gate: bool) -> tuple[Floats, float]:
         return head.detach()
 
     def held_out_objective(penalty: float) -> float:
-        logits, folds = np.empty(held[0][:, 0].shape), aim.partition.folds[aim.rows]
+        logits, folds = np.empty(held[0][:, 0].shape), objective.partition.folds[objective.rows]
         for fold in np.unique(folds):
             inside, outside = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
             logits[inside] = answering(held, inside)(fit(outside, penalty)).numpy()
         return risk.mixtures.smooth(risk.losses(logits)[0])[0]
 
     penalty = min(PENALTIES, key=held_out_objective)
-    head = fit(np.arange(len(aim.rows)), penalty)
+    head = fit(np.arange(len(objective.rows)), penalty)
     return answering(new, np.arange(len(new[0])))(head).numpy(), penalty
 
 

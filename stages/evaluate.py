@@ -20,14 +20,14 @@ def evaluate(stage: Stage) -> None:
 
     Example: adame evaluate --replicate 0
     """
-    params, outputs = stage.params, stage.outputs
+    params, outputs, objective = stage.params, stage.outputs, stage.params.objective_params
     ensembles, examples, partition = outputs.ensembles, outputs.examples, outputs.partition
     predictions = said.joined(
-        [said.predict(one, examples, own, params.aim) for one, own in outputs.fits]
+        [said.predict(one, examples, own, objective) for one, own in outputs.fits]
     )
     allowed = mixtures(params.boost, partition.domain_names)
     evaluation = summary.evaluate(
-        ensembles, predictions, examples, partition, allowed, params.evaluate.delta, params.aim
+        ensembles, predictions, examples, partition, allowed, params.evaluate.delta, objective
     )
     as_trained = replace(examples, inputs=outputs.inputs)
     evaluation = with_importance(evaluation, ensembles, as_trained, partition, stage.replicate or 0)
@@ -38,7 +38,7 @@ def evaluate(stage: Stage) -> None:
         curve=load_typed(Curve, path, "boost") if path.exists() else None,
     )
     said.save_predictions(predictions, stage.folder)
-    if held_out := said.held_out_predictions(ensembles, partition, params.aim):
+    if held_out := said.held_out_predictions(ensembles, partition, objective):
         said.save_predictions(held_out, stage.folder, said.HELD_OUT_FILE)
     summary.save_evaluation(evaluation, stage.folder)
     stage.attach(stage.folder / summary.FILE)

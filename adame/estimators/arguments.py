@@ -16,19 +16,19 @@ from adame.errors import InputError
 from adame.learners.registry import AnyLearner
 from adame.methods.clock import Clock
 from adame.methods.params import (
-    AimParams,
     BaselineParams,
     BoostParams,
     DistillParams,
     FinetuneParams,
     FitParams,
+    ObjectiveParams,
     QParams,
     WeakLearnerParams,
 )
 
 _FIELDS: dict[str, tuple[Any, str]] = {
-    "objective": (AimParams, "objective"),
-    "loss": (AimParams, "loss"),
+    "objective": (ObjectiveParams, "kind"),
+    "loss": (ObjectiveParams, "loss"),
     "time_limit": (Clock, "limit"),
     "folds": (SplitParams, "folds"),
     "min_domain_rows": (SplitParams, "min_domain_rows"),

@@ -30,7 +30,7 @@ from adame.learners.base import Workspace
 from adame.learners.outside.scikit_model import AsGiven
 from adame.learners.sharing import for_one_batch
 from adame.methods.members import Member
-from adame.methods.params import AimParams
+from adame.methods.params import ObjectiveParams
 from adame.methods.scoring import BatchScores
 
 _BY_DOMAIN = {"sample_domain": True}
@@ -91,7 +91,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
             examples, rows, seen.group_names(X, groups, self._group_position)
         )
 
-        trainer = fitting.trainer_of(self, examples, self._aim())
+        trainer = fitting.trainer_of(self, examples, self._objective_params())
         self.schema_ = reading.schema_to_keep(table, trainer.partition)
         self._typical = typical_values(table, table.schema) if table and table.schema else {}
         gates = trainer.partition.domain_names
@@ -205,7 +205,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         kind = "classifier" if hasattr(self, "predict_proba") else "regressor"
         return {} if self.members is None else named(self.members, kind)
 
-    def _aim(self) -> AimParams:
+    def _objective_params(self) -> ObjectiveParams:
         raise NotImplementedError
 
     def _predict(

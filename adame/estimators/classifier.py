@@ -14,7 +14,7 @@ from adame.errors import InputError
 from adame.estimators.arguments import SPLIT, TABULAR
 from adame.estimators.base import AdaME
 from adame.estimators.metadata import Bounds
-from adame.methods.params import AimParams
+from adame.methods.params import ObjectiveParams
 
 
 class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
@@ -125,7 +125,7 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
         predicted = self._predict_to_score(X, sample_domain)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
-    def _aim(self) -> AimParams:
+    def _objective_params(self) -> ObjectiveParams:
         names = {one: str(one) for one in self.classes_.tolist()}
         try:
             costs = {
@@ -139,4 +139,4 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
             spelt = (name for label, name in names.items() if np.array_equal(label, self.positive))
             positive = named_class([*names.values()], next(spelt, str(self.positive)), "positive")
         known = bool(self.domain_known)
-        return AimParams(self.objective, costs or None, domain_known=known, positive=positive)
+        return ObjectiveParams(self.objective, costs or None, domain_known=known, positive=positive)

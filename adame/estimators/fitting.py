@@ -19,13 +19,13 @@ from adame.estimators.arguments import SPLIT, TABULAR, check_arguments
 from adame.estimators.metadata import named_mixtures
 from adame.jobs.queue import MemoryQueue
 from adame.learners.outside.scikit import Instance
-from adame.methods.aim import check_aim
 from adame.methods.boosting import adame
 from adame.methods.clock import Clock
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
 from adame.methods.gating import distill, train_best_q, train_q
-from adame.methods.params import AimParams, FinetuneParams, FitParams, QParams
+from adame.methods.objective import check_objective
+from adame.methods.params import FinetuneParams, FitParams, ObjectiveParams, QParams
 from adame.methods.pool import FOR_PARTS, train_pool, with_usable_families
 from adame.methods.trainer import Trainer
 
@@ -45,9 +45,9 @@ def started(estimator: Any) -> Clock:
     return Clock(estimator.time_limit)
 
 
-def trainer_of(estimator: Any, examples: Examples, aim: AimParams) -> Trainer:
+def trainer_of(estimator: Any, examples: Examples, objective: ObjectiveParams) -> Trainer:
     """`random_state` is the replicate, so it draws the folds and seeds that a project would."""
-    check_aim(aim, examples.class_names, estimator.bounds is not None)
+    check_objective(objective, examples.class_names, estimator.bounds is not None)
     seed, least = estimator.random_state, estimator.min_domain_rows
     seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
     counted = slice(None) if examples.weights is None else examples.weights > 0
@@ -61,8 +61,8 @@ def trainer_of(estimator: Any, examples: Examples, aim: AimParams) -> Trainer:
     partition = fold_rows(examples, params, seed, examples.splits)
     if text := small_domains(examples, partition, least):
         warnings.warn(text, stacklevel=3)
-    partition = replace(partition, by_median=aim.by_median)
-    return Trainer(seed, examples.inputs, partition, MemoryQueue(estimator.n_jobs), aim)
+    partition = replace(partition, by_median=objective.by_median)
+    return Trainer(seed, examples.inputs, partition, MemoryQueue(estimator.n_jobs), objective)
 
 
 def params_of(estimator: Any, members: dict[str, Any] | None, domains: list[Any]) -> FitParams:

@@ -12,7 +12,7 @@ from adame.arrays import Floats
 from adame.estimators.arguments import SPLIT, TABULAR
 from adame.estimators.base import AdaME
 from adame.estimators.metadata import Bounds
-from adame.methods.params import AimParams
+from adame.methods.params import ObjectiveParams
 
 
 class AdaMERegressor(RegressorMixin, AdaME):  # type: ignore[misc]
@@ -63,5 +63,5 @@ class AdaMERegressor(RegressorMixin, AdaME):  # type: ignore[misc]
         predicted = self._predict_to_score(X, sample_domain)
         return float(r2_score(y, predicted, sample_weight=sample_weight))
 
-    def _aim(self) -> AimParams:
-        return AimParams(loss=self.loss, domain_known=bool(self.domain_known))
+    def _objective_params(self) -> ObjectiveParams:
+        return ObjectiveParams(loss=self.loss, domain_known=bool(self.domain_known))

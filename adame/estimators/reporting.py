@@ -35,7 +35,7 @@ from adame.methods.baselines.single import pool_best
 from adame.methods.boosting import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, Score
-from adame.methods.params import AimParams
+from adame.methods.params import ObjectiveParams
 
 _DELTA = 0.05
 _HEAD_BYTES = 4096
@@ -80,7 +80,7 @@ class Comparison:
 
     origin: Origin
     data: dict[str, Any]
-    aim: AimParams
+    objective: ObjectiveParams
     ensembles: dict[str, Ensemble]
     weights: dict[str, Weights]
     held_out: Predictions
@@ -97,19 +97,20 @@ class Comparison:
         label_and_domain: tuple[Any, Any],
     ) -> Self:
         """The best member is the mean of its folds' models, so its row is `erm-ensemble`."""
-        trainer, partition, aim = context.trainer, context.trainer.partition, context.trainer.aim
+        trainer, partition = context.trainer, context.trainer.partition
+        objective = trainer.objective_params
         fits = beside_majority(context, {"erm-ensemble": pool_best, ADAME: adame})
-        held_out = held_out_predictions(fits, partition, aim.params)
+        held_out = held_out_predictions(fits, partition, objective)
         assert held_out is not None
         titles = (getattr(one, "name", "") for one in label_and_domain)
         label, domain = (one if isinstance(one, str) else "" for one in titles)
         params = {key: value for key, value in params.items() if np.isscalar(value)}
-        params |= {"costs": aim.params.costs, "data.domain_known": aim.params.domain_known}
+        params |= {"costs": objective.costs, "data.domain_known": objective.domain_known}
         title = " by ".join(filter(None, [label or "y", domain]))
         return cls(
             Origin(trainer.number, params | {"data.label": label, "data.domain": domain}),
             {**data, "name": title, "family": context.best.name},
-            replace(aim.params, positive=positive_of(partition, aim.params)),
+            replace(objective, positive=positive_of(partition, objective)),
             {name: one.unscored() for name, one in fits.items()},
             {name: weights_of(one, examples, partition) for name, one in fits.items()},
             held_out,
@@ -143,9 +144,9 @@ class Comparison:
             for method, one in self.ensembles.items()
         }
         said = replace(
-            predict(scored, examples, partition, self.aim), measure=self.held_out.measure
+            predict(scored, examples, partition, self.objective), measure=self.held_out.measure
         )
-        found = evaluate(scored, said, examples, partition, Mixtures(), _DELTA, self.aim)
+        found = evaluate(scored, said, examples, partition, Mixtures(), _DELTA, self.objective)
         judged = self._evaluation().methods
         methods = {m: replace(one, held_out=judged[m].held_out) for m, one in found.methods.items()}
         found = replace(found, methods=methods, curve=self.curve)
@@ -157,7 +158,7 @@ class Comparison:
     def _evaluation(self) -> Evaluation:
         said, classes, methods = self.held_out, list(self.data["classes"]), {}
         for name, one in self.ensembles.items():
-            outcomes = said.outcomes(name, classes, self.gates, self.aim.positive)
+            outcomes = said.outcomes(name, classes, self.gates, self.objective.positive)
             figures = figures_of(outcomes, said.measure)
             splits, weights = {HELD_OUT: figures}, self.weights[name]
             methods[name] = MethodEvaluation(one.networks, one.flops, splits, figures, weights)

@@ -48,7 +48,7 @@ def summary_of(fitted: Fitted, as_q_reads: Inputs, titles: Sequence[str]) -> Sum
     """What a folder says of the training rows, which the estimator does not keep."""
     trainer, q = fitted.context.trainer, fitted.context.q
     partition, ensemble = trainer.partition, fitted.ensemble
-    figures = held_out_figures(ensemble, partition, trainer.aim_params)
+    figures = held_out_figures(ensemble, partition, trainer.objective_params)
     assert figures is not None
     inputs = as_q_reads if q else trainer.inputs
     return Summary(

@@ -28,14 +28,14 @@ _WORTHWHILE = 0.1  # of the domain's figure
 def learning_curve(context: Context, ensemble: Ensemble) -> Curve | None:
     """For the domain where `ensemble` does worst. None if there is too little to draw one from."""
     trainer, families = context.trainer, context.params.finetune.families
-    partition, aim = trainer.partition, trainer.aim
+    partition, objective = trainer.partition, trainer.objective
     cheap = [
         one.name for one in generalists(context.pool) if not hasattr(families[one.name], "adapt")
     ]
     wanted = cheap and context.params.boost.learning_curve
     if not (wanted and (answers := ensemble.held_out(partition))):
         return None
-    domain = int((errors := aim.errors(answers.predicted)).argmax())
+    domain = int((errors := objective.errors(answers.predicted)).argmax())
     own = partition.domains == domain
     groups = np.arange(len(own)) if partition.groups is None else codes(partition.groups)
     if len(present := np.unique(groups[own])) < _FEWEST_GROUPS or not errors[domain]:
@@ -57,12 +57,12 @@ def learning_curve(context: Context, ensemble: Ensemble) -> Curve | None:
         except AdameError as error:  # a user's learner may need more rows, and no model needs this
             context.warn(f"There is no learning curve. With {share:.0%} of a domain: {error}")
             return None
-        rule = aim.rule(trainer.domain_count)
+        rule = objective.rule(trainer.domain_count)
         rule = replace(rule, offsets=None if rule.offsets is None else rule.offsets[[domain]])
         fits[str(share)] = replace(Ensemble.of(member), rule=rule)
         sizes.append(int((kept & own).sum()))
 
-    said = held_out_predictions(fits, partition, aim.params)
+    said = held_out_predictions(fits, partition, objective.params)
     assert said is not None
     outcomes = (said.outcomes(n, partition.class_names, partition.domain_names) for n in fits)
     estimates = [one.estimate(said.measure) for one in outcomes]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from adame.arrays import Bools, Floats, Ints
 from adame.core.answers.metrics import RANKING, Estimate, ranking_loss
 from adame.core.certificate import certify
-from adame.methods.params import AimParams
+from adame.methods.params import ObjectiveParams
 
 RECALL = "recall/"
 GAINS = (RECALL, *RANKING, "r2")
@@ -20,11 +20,11 @@ _OF_OBJECTIVE = {"error": "", "balanced": "balanced_", "worst-class": "worst_cla
 _BINS = 15
 
 
-def measure_of(aim: AimParams, classes: bool, weighted: bool) -> str:
+def measure_of(objective: ObjectiveParams, classes: bool, weighted: bool) -> str:
     """The name of the objective's own measure."""
-    loss = "rmse" if aim.loss == "squared" else "mae"
+    loss = "rmse" if objective.loss == "squared" else "mae"
     if classes:
-        loss = _OF_OBJECTIVE[aim.objective] + ("cost" if aim.costs else "error")
+        loss = _OF_OBJECTIVE[objective.kind] + ("cost" if objective.costs else "error")
     return "weighted_" * weighted + loss
 
 

@@ -18,8 +18,8 @@ from adame.data.splits.partition import Partition
 from adame.data.splits.strata import codes
 from adame.errors import InputError
 from adame.evaluation.measures import Outcomes, measure_of
-from adame.methods.aim import cost_matrix
-from adame.methods.params import AimParams
+from adame.methods.objective import cost_matrix
+from adame.methods.params import ObjectiveParams
 from adame.migrations import newest_version, upgrade
 from adame.storage import atomic, newer_format
 
@@ -91,10 +91,10 @@ class Predictions:
         return Outcomes(classes, domains, *truth, *answers, log_odds, ranked, positive)
 
 
-def positive_of(partition: Partition, aim: AimParams) -> str | None:
+def positive_of(partition: Partition, objective: ObjectiveParams) -> str | None:
     """The positive class. Only training rows have a say in its default."""
     labels = partition.labels[partition.train_rows]
-    return positive_class(partition.class_names, labels, aim.positive)
+    return positive_class(partition.class_names, labels, objective.positive)
 
 
 def eval_answers(ensemble: "Ensemble", examples: Examples, partition: Partition) -> Answers:
@@ -125,17 +125,18 @@ def predict(
     ensembles: Mapping[str, "Ensemble"],
     examples: Examples,
     partition: Partition,
-    aim: AimParams = AimParams(),  # noqa: B008
+    objective: ObjectiveParams = ObjectiveParams(),  # noqa: B008
 ) -> Predictions:
     rows = partition.eval_rows
     answers = ((name, eval_answers(one, examples, partition)) for name, one in ensembles.items())
     own = examples.inputs.digests[rows], partition.splits[rows]
     groups = examples.groups if partition.groups is None else partition.groups
-    return _gathered(answers, rows, *own, examples, groups, aim, positive_of(partition, aim))
+    positive = positive_of(partition, objective)
+    return _gathered(answers, rows, *own, examples, groups, objective, positive)
 
 
 def held_out_predictions(
-    ensembles: Mapping[str, "Ensemble"], partition: Partition, aim: AimParams
+    ensembles: Mapping[str, "Ensemble"], partition: Partition, objective: ObjectiveParams
 ) -> Predictions | None:
     """Of the methods that have any. Domains are the partition's, and there are no digests."""
     rows, groups = partition.fit_rows, partition.groups
@@ -144,7 +145,8 @@ def held_out_predictions(
     groups = np.arange(len(partition.splits)) if groups is None else codes(groups)
     if not answers:
         return None
-    return _gathered(answers, rows, *blank, partition, groups, aim, positive_of(partition, aim))
+    positive = positive_of(partition, objective)
+    return _gathered(answers, rows, *blank, partition, groups, objective, positive)
 
 
 def _gathered(
@@ -154,7 +156,7 @@ def _gathered(
     splits: NDArray[np.str_],
     truth: Examples | Partition,
     groups: Ints,
-    aim: AimParams,
+    objective: ObjectiveParams,
     positive: str | None,
 ) -> Predictions:
     classes, weights = truth.class_names, truth.weights
@@ -177,8 +179,8 @@ def _gathered(
         confidence=confidence,
         log_odds=log_odds[0] if classes else None,
         weights=None if weights is None else weights[rows],
-        costs=cost_matrix(aim.costs, classes),
-        measure=measure_of(aim, bool(classes), weights is not None),
+        costs=cost_matrix(objective.costs, classes),
+        measure=measure_of(objective, bool(classes), weights is not None),
         positive_log_odds=np.stack(ranked) if ranked else None,
     )
 

@@ -14,7 +14,7 @@ from adame.evaluation.anatomy import Bound, Weights, bound_of, weights_of
 from adame.evaluation.figures import Curve, Figures, figures_of, measure
 from adame.evaluation.official import Official
 from adame.evaluation.predictions import Predictions, held_out_predictions, positive_of
-from adame.methods.params import AimParams
+from adame.methods.params import ObjectiveParams
 from adame.storage import read_json, write_json
 
 if TYPE_CHECKING:
@@ -70,15 +70,15 @@ def evaluate(
     partition: Partition,
     mixtures: Mixtures,
     delta: float,
-    aim: AimParams = AimParams(),  # noqa: B008
+    objective: ObjectiveParams = ObjectiveParams(),  # noqa: B008
 ) -> Evaluation:
-    measured = measure(predictions, examples, partition, delta, positive_of(partition, aim))
+    measured = measure(predictions, examples, partition, delta, positive_of(partition, objective))
     methods = {
         method: MethodEvaluation(
             networks=ensemble.networks,
             flops=float(ensemble.flops),
             splits=measured[method],
-            held_out=held_out_figures(ensemble, partition, aim),
+            held_out=held_out_figures(ensemble, partition, objective),
             weights=weights_of(ensemble, examples, partition),
             bound=bound_of(ensemble, partition, mixtures, delta) if method == ADAME else None,
         )
@@ -113,11 +113,11 @@ def save_evaluation(evaluation: Evaluation, folder: Path) -> None:
 def held_out_figures(
     ensemble: "Ensemble",
     partition: Partition,
-    aim: AimParams = AimParams(),  # noqa: B008
+    objective: ObjectiveParams = ObjectiveParams(),  # noqa: B008
 ) -> Figures | None:
-    if (said := held_out_predictions({"": ensemble}, partition, aim)) is None:
+    if (said := held_out_predictions({"": ensemble}, partition, objective)) is None:
         return None
     outcomes = said.outcomes(
-        "", partition.class_names, partition.domain_names, positive_of(partition, aim)
+        "", partition.class_names, partition.domain_names, positive_of(partition, objective)
     )
     return figures_of(outcomes, said.measure)

@@ -62,7 +62,7 @@ class Values:
     """(2,) the centre and the spread that standardised them, for a model that is fitted already."""
 
 
-Objective: TypeAlias = Labels | WorstDomain | Teacher | GateLoss | Values
+TaskLoss: TypeAlias = Labels | WorstDomain | Teacher | GateLoss | Values
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class Task:
     """All rows of the data set, so that work on inputs alone is cached once for every task."""
     rows: Ints
     """(m,) the only rows that anything may be fitted on."""
-    objective: Objective
+    objective: TaskLoss
     outputs: int
     """The number of scores per row. Some classes may have no row in this task."""
     seed: int

@@ -9,7 +9,7 @@ from adame.arrays import Bools, Floats, Ints
 from adame.core.gate import gate_row_losses
 from adame.core.softmax import cross_entropy, log_softmax, softmax
 from adame.errors import InputError
-from adame.learners.base import GateLoss, Objective, Task, Teacher, Values, WorstDomain
+from adame.learners.base import GateLoss, Task, TaskLoss, Teacher, Values, WorstDomain
 
 DRO_BATCHES = 2000
 """How many batches of a network's group DRO all the rounds of a full-batch learner stand for."""
@@ -25,7 +25,7 @@ def row_weights(task: Task) -> Floats:
     return np.ones(len(task.rows)) if task.weights is None else task.weights.astype(np.float64)
 
 
-def objective_at(objective: Objective, positions: Ints) -> Objective:
+def objective_at(objective: TaskLoss, positions: Ints) -> TaskLoss:
     """The objective of the rows at `positions` in its task."""
     if isinstance(objective, Values):  # its `scaling` has no entry for each row
         return replace(objective, values=objective.values[positions])
@@ -60,7 +60,7 @@ def held_out(task: Task) -> Bools:
     return held if held.sum() >= _FEWEST_HELD else np.zeros_like(held)
 
 
-def losses_and_slopes(objective: Objective, logits: Floats) -> tuple[Floats, Floats]:
+def losses_and_slopes(objective: TaskLoss, logits: Floats) -> tuple[Floats, Floats]:
     """Each row's loss (m,), and its gradient (m, outputs) in that row's `logits` (m, outputs)."""
     if isinstance(objective, GateLoss):
         log_q = log_softmax(objective.q_logits / objective.tau)

@@ -10,10 +10,10 @@ from adame.arrays import Floats
 from adame.core.boosting import Candidate, Round, boost
 from adame.core.figure2 import boost_figure2
 from adame.core.gate import GateHead, GateRefit
-from adame.methods.aim import Aim
 from adame.methods.context import Context, decided
 from adame.methods.ensemble import Ensemble, Gate, training_flops
 from adame.methods.members import AsDomain, Member
+from adame.methods.objective import Objective
 from adame.methods.pool import (
     adapted_plan,
     each_domain,
@@ -37,10 +37,10 @@ from adame.methods.weighting import (
 def adame(context: Context) -> Ensemble:
     trainer, gate, params = context.trainer, context.gate, context.params
     weak_learner = WeakLearner(context)
-    members, aim = list(context.pool), trainer.aim
+    members, objective = list(context.pool), trainer.objective
 
     def propose(group: int, attempt: int) -> list[Candidate]:
-        offered = weak_learner.propose(int(aim.group_domains[group]), attempt)
+        offered = weak_learner.propose(int(objective.group_domains[group]), attempt)
         return [Candidate(m.name, m.held_out, penalty(context, m)) for m in offered]
 
     def on_round(round_: Round) -> None:
@@ -49,32 +49,32 @@ def adame(context: Context) -> Ensemble:
             members.append(weak_learner.trained[name])
         if context.on_round:
             ensemble = Ensemble(tuple(members), round_.alpha, _as_in(round_, gate))
-            context.on_round(_by_domain(round_, aim), ensemble)
+            context.on_round(_by_domain(round_, objective), ensemble)
 
     # A pool that the clock cut short leaves time for one round, and none for refitting the gate.
     hurried = len(generalists(members)) < len(params.finetune.families)
     rounds = min(params.boost.rounds, 1) if hurried else params.boost.rounds
-    movable = params.boost.refit_gate and not (aim.params.domain_known or hurried)
+    movable = params.boost.refit_gate and not (objective.params.domain_known or hurried)
 
-    def refit(own: Aim) -> GateRefit | None:
-        if not (context.q and movable and params.distill.gamma > 0 and aim.loss == "log"):
+    def refit(part: Objective) -> GateRefit | None:
+        if not (context.q and movable and params.distill.gamma > 0 and objective.loss == "log"):
             return None
-        q_logits, folds = context.q.fit_logits[own.places], own.partition.folds[own.rows]
+        q_logits, folds = context.q.fit_logits[part.places], part.partition.folds[part.rows]
         return GateRefit(q_logits, folds, params.distill.gamma, params.distill.tau)
 
-    problem = problem_of(context, members, gate, aim)
+    problem = problem_of(context, members, gate, objective)
     start = problem.anchor.alpha if problem.anchor else _q_weights(context, members)
-    boosted = boost(problem, start, rounds, propose, refit(aim), on_round)
-    if warning := noisy_domain(context, problem, aim.by_domain(boosted.mixture, np.add)):
+    boosted = boost(problem, start, rounds, propose, refit(objective), on_round)
+    if warning := noisy_domain(context, problem, objective.by_domain(boosted.mixture, np.add)):
         context.warn(warning)
 
     flops = _pool_flops(context) + training_flops(list(weak_learner.trained.values()))
     ensemble = Ensemble(tuple(members), boosted.alpha, gate and gate.then(boosted.head), flops)
 
-    def again(half: Aim) -> Ensemble:
-        own = problem_of(context, members, gate, half)
-        begin = own.anchor.alpha if own.anchor else boosted.alpha
-        found = boost(own, begin, min(rounds, 1), refit=refit(half))
+    def again(half: Objective) -> Ensemble:
+        smaller = problem_of(context, members, gate, half)
+        begin = smaller.anchor.alpha if smaller.anchor else boosted.alpha
+        found = boost(smaller, begin, min(rounds, 1), refit=refit(half))
         return Ensemble(tuple(members), found.alpha, gate and gate.then(found.head))
 
     return _with_halves(context, ensemble, again)
@@ -126,44 +126,44 @@ class WeakLearner:
 def adame_figure2(context: Context) -> Ensemble:
     # A round here adds one weight, so it gets a round for each weight that `adame` can set.
     rounds = context.params.boost.rounds * context.trainer.domain_count * len(context.pool)
-    problem = problem_of(context, context.pool, context.gate, context.trainer.aim)
+    problem = problem_of(context, context.pool, context.gate, context.trainer.objective)
     boosted = boost_figure2(replace(problem, anchor=None), rounds)
     return Ensemble(tuple(context.pool), boosted.alpha, context.gate, _pool_flops(context))
 
 
 def adanet(context: Context) -> Ensemble:
     """A plain stack: no gate, and the average loss. A known domain picks its experts."""
-    q = context.q if context.trainer.aim.params.domain_known else None
+    q = context.q if context.trainer.objective.params.domain_known else None
     pool = tuple(member for member in context.pool if q or not isinstance(member.view, AsDomain))
 
-    def weigh(aim: Aim) -> Ensemble:
-        problem = problem_of(context, pool, q, aim)
+    def weigh(objective: Objective) -> Ensemble:
+        problem = problem_of(context, pool, q, objective)
         if q:
-            return Ensemble(pool, shared_weights(problem, pool, aim), q, _pool_flops(context))
+            return Ensemble(pool, shared_weights(problem, pool, objective), q, _pool_flops(context))
         start = np.array([[member is context.best for member in pool]], float)
-        stack = stacked(problem.scores, problem.penalties, aim)
+        stack = stacked(problem.scores, problem.penalties, objective)
         alpha = boost(stack, start, context.params.boost.rounds).alpha
         return Ensemble(pool, alpha, None, training_flops(pool))
 
-    return _with_halves(context, weigh(context.trainer.aim), weigh)
+    return _with_halves(context, weigh(context.trainer.objective), weigh)
 
 
 def _with_halves(
-    context: Context, ensemble: Ensemble, weigh: Callable[[Aim], Ensemble]
+    context: Context, ensemble: Ensemble, weigh: Callable[[Objective], Ensemble]
 ) -> Ensemble:
     """Weigh the members on each half of the folds too, so that the other half can judge them."""
-    aim = context.trainer.aim
-    sides = aim.partition.folds[aim.rows] % 2
-    aims = [replace(aim, rows=aim.rows[sides != side]) for side in (0, 1)]
-    if any(len(np.unique(half.domains)) < context.trainer.domain_count for half in aims):
-        aims = []
-    halves = (decided(context, calibrated(weigh(half), half), half) for half in aims)
-    return replace(calibrated(ensemble, aim), halves=tuple(halves))
+    objective = context.trainer.objective
+    sides = objective.partition.folds[objective.rows] % 2
+    on_halves = [replace(objective, rows=objective.rows[sides != side]) for side in (0, 1)]
+    if any(len(np.unique(half.domains)) < context.trainer.domain_count for half in on_halves):
+        on_halves = []
+    halves = (decided(context, calibrated(weigh(half), half), half) for half in on_halves)
+    return replace(calibrated(ensemble, objective), halves=tuple(halves))
 
 
 def _q_weights(context: Context, members: Sequence[Member]) -> Floats:
-    own = each_domain(context.trainer, members, context.best.family)
-    return np.array([[member is expert for member in members] for expert in own], float)
+    experts = each_domain(context.trainer, members, context.best.family)
+    return np.array([[member is expert for member in members] for expert in experts], float)
 
 
 def _pool_flops(context: Context) -> float:
@@ -171,10 +171,11 @@ def _pool_flops(context: Context) -> float:
     return training_flops([*context.pool, *gates])
 
 
-def _by_domain(round_: Round, aim: Aim) -> Round:
+def _by_domain(round_: Round, objective: Objective) -> Round:
     """The solver's groups may be (domain, class) cells."""
-    losses, mixture = aim.by_domain(round_.losses), aim.by_domain(round_.mixture, np.add)
-    worst = int(aim.group_domains[round_.worst_domain])
+    losses = objective.by_domain(round_.losses)
+    mixture = objective.by_domain(round_.mixture, np.add)
+    worst = int(objective.group_domains[round_.worst_domain])
     return replace(round_, losses=losses, mixture=mixture, worst_domain=worst)
 
 

@@ -18,11 +18,11 @@ from adame.core.answers.decision import fit_offsets
 from adame.core.boosting import Round
 from adame.core.mixtures import Mixtures
 from adame.learners.base import Learner
-from adame.methods.aim import Aim
 from adame.methods.clock import Clock
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.gating import distill, train_q
 from adame.methods.members import AsDomain, Member
+from adame.methods.objective import Objective
 from adame.methods.params import FitParams
 from adame.methods.pool import (
     family_learner,
@@ -60,8 +60,9 @@ class Context:
         """A method's ensemble with its decision rule. It is fitted once, however many ask."""
         if method not in self.fitted:
             found = method(self)
-            is_ensemble = isinstance(found, Ensemble)  # the registry says what else is wrong
-            self._fits[method] = decided(self, found, self.trainer.aim) if is_ensemble else found
+            if isinstance(found, Ensemble):  # the registry says what else is wrong
+                found = decided(self, found, self.trainer.objective)
+            self._fits[method] = found
         return self.fitted[method]
 
     @property
@@ -93,16 +94,16 @@ def prepare_context(trainer: Trainer, params: FitParams, clock: Clock | None = N
     return Context(trainer, params, pool, q, gate, clock)
 
 
-def decided(context: Context, ensemble: Ensemble, aim: Aim) -> Ensemble:
-    """`ensemble` with the rule that `aim` calls for, fitted to held-out scores on its rows."""
-    if aim.params.domain_known and context.q:
+def decided(context: Context, ensemble: Ensemble, objective: Objective) -> Ensemble:
+    """`ensemble` with the rule that `objective` calls for, fitted to out-of-fold scores."""
+    if objective.params.domain_known and context.q:
         ensemble = replace(
             ensemble if ensemble.gate else _gated(context, ensemble), domain_known=True
         )
-    rule = aim.rule(len(ensemble.alpha))
+    rule = objective.rule(len(ensemble.alpha))
     if ensemble.reweighted:
         rule = replace(rule, offsets=None)
-    if rule.offsets is None or (aim.params.costs and aim.params.objective == "balanced"):
+    if rule.offsets is None or (objective.params.costs and objective.params.kind == "balanced"):
         return replace(ensemble, rule=rule)
     best = context.best
 
@@ -111,11 +112,11 @@ def decided(context: Context, ensemble: Ensemble, aim: Aim) -> Ensemble:
         if member.fit_scores is None:
             view = member.view
             member = best.views[view.domain] if isinstance(view, AsDomain) and best.views else best
-        return member.held_out[aim.places]
+        return member.held_out[objective.places]
 
-    logits, gate = ensemble.run(score, aim.domains)
-    risk = aim.risk(Mixtures(context.params.boost.floor))
-    stiffness = _STIFFNESS[aim.params.objective]
+    logits, gate = ensemble.run(score, objective.domains)
+    risk = objective.risk(Mixtures(context.params.boost.floor))
+    stiffness = _STIFFNESS[objective.params.kind]
     offsets = fit_offsets(logits, gate, rule.offsets, risk, stiffness, rule.costs)
     return replace(ensemble, rule=replace(rule, offsets=offsets))
 

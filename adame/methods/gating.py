@@ -83,7 +83,8 @@ def distill(
 
     q_losses = losses(q)
     # Eq. 5 is for classes, and a domain that is given needs no gate.
-    wanted = params.gamma and trainer.aim.loss == "log" and not trainer.aim_params.domain_known
+    known = trainer.objective_params.domain_known
+    wanted = params.gamma and trainer.objective.loss == "log" and not known
     if not (wanted and params.train and getattr(learner, "follows_gradients", True)):
         return Distilled(q, q_losses, q_losses)
 
@@ -105,7 +106,7 @@ def _q_ensemble(trainer: Trainer, pool: Sequence[Member], q: Gate) -> Floats:
     means = [np.mean([m.held_out for m in experts], axis=0) for experts in by_domain]
     scores: Floats = np.stack(means, axis=1)
     logits = np.einsum("np,npc->nc", softmax(q.fit_logits, axis=1), scores)
-    if trainer.partition.scheme == "train" or trainer.aim.loss != "log":
+    if trainer.partition.scheme == "train" or trainer.objective.loss != "log":
         return scores
     return scores / np.float32(fit_temperature(logits, trainer.fit_labels))
 

@@ -8,8 +8,10 @@ from adame.settings import setting
 
 
 @dataclass(frozen=True)
-class AimParams:
-    objective: Literal["error", "balanced", "worst-class"] = "error"
+class ObjectiveParams:
+    """The top-level keys that say what is minimised. `kind` is the key `objective`."""
+
+    kind: Literal["error", "balanced", "worst-class"] = "error"
     costs: dict[str, dict[str, float]] | None = None
     loss: Literal["squared", "absolute"] = "squared"
     domain_known: bool = False

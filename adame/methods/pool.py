@@ -199,7 +199,7 @@ def each_domain(trainer: Trainer, pool: Sequence[Member], family: str | None) ->
 
 def scores_in_use(trainer: Trainer, member: Member) -> Floats:
     """Its held-out scores, with each row's own domain given if that will be known."""
-    if not (member.views and trainer.aim_params.domain_known):
+    if not (member.views and trainer.objective_params.domain_known):
         return member.held_out
     views: Floats = np.stack([view.held_out for view in member.views])
     return views[trainer.fit_domains, np.arange(views.shape[1])]
@@ -207,15 +207,15 @@ def scores_in_use(trainer: Trainer, member: Member) -> Floats:
 
 def fit_losses(trainer: Trainer, logits: Floats) -> Floats:
     """(p,) each domain's loss under the objective, given logits on the fit rows."""
-    aim, offsets = trainer.aim, trainer.aim.offsets(1)
+    objective, offsets = trainer.objective, trainer.objective.offsets(1)
     moved = logits if offsets is None else logits + offsets
-    return aim.by_domain(aim.risk(Mixtures()).losses(moved)[0])
+    return objective.by_domain(objective.risk(Mixtures()).losses(moved)[0])
 
 
 def fit_errors(trainer: Trainer, logits: Floats) -> Floats:
     """(p,) each domain's error as the objective counts it, given logits on the fit rows."""
-    aim = trainer.aim
-    return aim.errors(aim.rule(1).answer(logits, np.ones((len(logits), 1))).predicted)
+    objective = trainer.objective
+    return objective.errors(objective.rule(1).answer(logits, np.ones((len(logits), 1))).predicted)
 
 
 def merit(trainer: Trainer, logits: Floats) -> tuple[float, float]:

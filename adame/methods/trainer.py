@@ -18,7 +18,6 @@ from adame.jobs.job import Job, Result, Trained
 from adame.jobs.queue import JobQueue, MemoryQueue, Scored
 from adame.learners.base import Labels, Learner, Task, Values
 from adame.learners.tabular.conditioned import DomainColumn
-from adame.methods.aim import Aim
 from adame.methods.members import (
     AsDomain,
     Member,
@@ -28,7 +27,8 @@ from adame.methods.members import (
     mean_scores,
     viewed,
 )
-from adame.methods.params import AimParams
+from adame.methods.objective import Objective
+from adame.methods.params import ObjectiveParams
 from adame.methods.scoring import BatchScores
 
 _HIDDEN, _HIDDEN_IF_KNOWN = 0.25, 0.05
@@ -43,7 +43,7 @@ class Trainer:
     inputs: Inputs
     partition: Partition
     queue: JobQueue | MemoryQueue
-    aim_params: AimParams = field(default_factory=AimParams)
+    objective_params: ObjectiveParams = field(default_factory=ObjectiveParams)
     deadline: float | None = None
     most: int | None = None
     """The most rows that a model of a fold learns from."""
@@ -51,12 +51,13 @@ class Trainer:
     """Tells its jobs' names from those of another fit in the same stage."""
 
     @cached_property
-    def aim(self) -> Aim:
-        return Aim(self.aim_params, self.partition, self.partition.fit_rows)
+    def objective(self) -> Objective:
+        return Objective(self.objective_params, self.partition, self.partition.fit_rows)
 
     def groups_of(self, rows: Ints) -> GroupRisk:
         """The objective's groups and row weights on `rows`. Costs are left to the decision."""
-        return Aim(replace(self.aim_params, costs=None), self.partition, rows).risk(Mixtures())
+        params = replace(self.objective_params, costs=None)
+        return Objective(params, self.partition, rows).risk(Mixtures())
 
     def rows_trained(self, fold: int) -> Ints:
         rows = self.partition.rows_trained(fold)
@@ -86,7 +87,7 @@ class Trainer:
             weights = partition.weights_of(rows) * (1 if weights is None else weights)
             weights /= weights.mean()
         targets, groups = partition.targets[rows], partition.groups
-        absolute = self.aim.loss == "absolute"
+        absolute = self.objective.loss == "absolute"
         objective = Labels(targets) if names else Values(targets, absolute, partition.scaling)
         task = Task(self.inputs, rows, objective, len(names) or 1, seed, weights, class_names=names)
         return task if groups is None else replace(task, groups=codes(groups[rows]))
@@ -94,7 +95,7 @@ class Trainer:
     def conditioned(self, job: Job) -> Job:
         """`job` with the domain as an input, but for some rows, which teach it to do without."""
         domains = self.partition.domains[job.task.rows]
-        share = _HIDDEN_IF_KNOWN if self.aim_params.domain_known else _HIDDEN
+        share = _HIDDEN_IF_KNOWN if self.objective_params.domain_known else _HIDDEN
         hidden = np.random.default_rng(job.task.seed).random(len(domains)) < share
         column = DomainColumn(np.where(hidden, -1, domains), self.domain_count)
         return replace(job, conditioning=column)

@@ -15,10 +15,10 @@ from adame.core.objective import Anchor, GroupRisk
 from adame.core.softmax import softmax
 from adame.core.solver import minimise
 from adame.data.selection import unknown_name
-from adame.methods.aim import Aim
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member
+from adame.methods.objective import Objective
 from adame.methods.params import BoostParams
 
 _CERTAIN = 50.0  # a logit
@@ -34,16 +34,18 @@ def mixtures(params: BoostParams, domain_names: Sequence[str]) -> Mixtures:
     return Mixtures(bounds=tuple(params.bounds.get(name, (0.0, 1.0)) for name in domain_names))
 
 
-def problem_of(context: Context, pool: Sequence[Member], gate: Gate | None, aim: Aim) -> Problem:
-    params, known = context.params.boost, aim.params.domain_known
-    gate_logits = gate.fit_logits[aim.places] if gate else np.zeros((len(aim.rows), 1))
+def problem_of(
+    context: Context, pool: Sequence[Member], gate: Gate | None, objective: Objective
+) -> Problem:
+    params, known = context.params.boost, objective.params.domain_known
+    gate_logits = gate.fit_logits[objective.places] if gate else np.zeros((len(objective.rows), 1))
     gates = gate_logits.shape[1]
     problem = Problem(
-        np.stack([member.held_out[aim.places] for member in pool]),
-        _CERTAIN * np.eye(gates)[aim.domains] if gate and known else gate_logits,
-        aim.risk(mixtures(params, aim.partition.domain_names)),
+        np.stack([member.held_out[objective.places] for member in pool]),
+        _CERTAIN * np.eye(gates)[objective.domains] if gate and known else gate_logits,
+        objective.risk(mixtures(params, objective.partition.domain_names)),
         np.array([penalty(context, member) for member in pool]),
-        aim.offsets(gates),
+        objective.offsets(gates),
         tilt=params.tilt_gate and not known,
     )
     if params.baseline == "own-best":
@@ -51,7 +53,7 @@ def problem_of(context: Context, pool: Sequence[Member], gate: Gate | None, aim:
         problem = replace(problem, risk=replace(problem.risk, baselines=best - best.min()))
     if params.shrink is None or gates == 1:
         return problem
-    anchor = Anchor(shared_weights(problem, pool, aim), params.shrink / len(aim.rows))
+    anchor = Anchor(shared_weights(problem, pool, objective), params.shrink / len(objective.rows))
     return replace(problem, anchor=anchor, penalties=problem.penalties / gates)
 
 
@@ -63,22 +65,22 @@ def penalty(context: Context, member: Member) -> float:
     return context.params.boost.beta1 * complexity + context.params.boost.beta2
 
 
-def stacked(scores: Floats, penalties: Floats, aim: Aim) -> Problem:
+def stacked(scores: Floats, penalties: Floats, objective: Objective) -> Problem:
     """A plain stack: one gate, and the average loss of all rows at the real class shares."""
-    rows, partition = aim.rows, aim.partition
-    weights, one = partition.weights_of(rows), np.zeros(len(rows), int)
-    risk = GroupRisk(partition.targets[rows], one, Mixtures(), weights, aim.loss)
+    rows, partition = objective.rows, objective.partition
+    weights, one_group = partition.weights_of(rows), np.zeros(len(rows), int)
+    risk = GroupRisk(partition.targets[rows], one_group, Mixtures(), weights, objective.loss)
     return Problem(scores, np.zeros((len(rows), 1)), risk, penalties)
 
 
-def stack_weights(scores: Floats, penalties: Floats, aim: Aim) -> Floats:
+def stack_weights(scores: Floats, penalties: Floats, objective: Objective) -> Floats:
     """(members,) the best weights of a plain stack."""
     even = np.full((1, len(scores)), 1 / len(scores))
-    weights: Floats = minimise(stacked(scores, penalties, aim).objective(), even).alpha[0]
+    weights: Floats = minimise(stacked(scores, penalties, objective).objective(), even).alpha[0]
     return weights
 
 
-def shared_weights(problem: Problem, pool: Sequence[Member], aim: Aim) -> Floats:
+def shared_weights(problem: Problem, pool: Sequence[Member], objective: Objective) -> Floats:
     """α with one weight for each all-domain member, and one for all the experts of a family.
 
     So few weights can be fitted to the average loss of all rows, where small domains add no noise.
@@ -92,37 +94,40 @@ def shared_weights(problem: Problem, pool: Sequence[Member], aim: Aim) -> Floats
         pairs[slice(None) if member.domain is None else member.domain, index] = 1
     masks = np.array(list(kinds.values()))
     scores = np.stack([combine(problem.scores, gate, mask) for mask in masks])
-    weights = stack_weights(scores, masks.mean(axis=1) @ problem.penalties, aim)
+    weights = stack_weights(scores, masks.mean(axis=1) @ problem.penalties, objective)
     return np.tensordot(weights, masks, 1)
 
 
-def calibrated(ensemble: Ensemble, aim: Aim) -> Ensemble:
+def calibrated(ensemble: Ensemble, objective: Objective) -> Ensemble:
     """Weights that were fitted to reweighted classes, rescaled to fit the real ones."""
-    if aim.offsets(1) is None or aim.partition.scheme == "train":
+    if objective.offsets(1) is None or objective.partition.scheme == "train":
         return ensemble
-    gated = replace(ensemble, domain_known=aim.params.domain_known)
-    logits, _ = gated.run(lambda member: member.held_out[aim.places], aim.domains)
-    scale = stack_weights(logits[None], np.full(1, 1e-4), aim)
+    gated = replace(ensemble, domain_known=objective.params.domain_known)
+    logits, _ = gated.run(lambda member: member.held_out[objective.places], objective.domains)
+    scale = stack_weights(logits[None], np.full(1, 1e-4), objective)
     return replace(ensemble, alpha=ensemble.alpha * scale)
 
 
 def noisy_domain(context: Context, problem: Problem, mixture: Floats) -> str | None:
     """A warning, if most of λ (p,) went to a domain where no member beats a constant answer."""
-    aim, domain = context.trainer.aim, int(mixture.argmax())
+    objective, domain = context.trainer.objective, int(mixture.argmax())
     if len(mixture) == 1 or mixture[domain] < 0.5 or context.params.boost.baseline != "none":
         return None
-    own = aim.domains == domain
-    targets, weights = problem.risk.labels[own], aim.partition.weights_of(aim.rows[own])
-    if aim.loss == "log":
+    inside = objective.domains == domain
+    targets = problem.risk.labels[inside]
+    weights = objective.partition.weights_of(objective.rows[inside])
+    if objective.loss == "log":
         constant = np.log(np.bincount(targets, weights, problem.scores.shape[2]) + 1e-9)
     else:
         constant = targets.mean(keepdims=True)
-    options = [np.tile(constant, (len(targets), 1)), *problem.scores[:, own]]
-    blind, *members = (row_losses(scores, targets, aim.loss)[0] @ weights for scores in options)
+    options = [np.tile(constant, (len(targets), 1)), *problem.scores[:, inside]]
+    losses = (row_losses(scores, targets, objective.loss)[0] for scores in options)
+    blind, *members = (of_rows @ weights for of_rows in losses)
     if min(members) < 0.99 * blind:
         return None
+    name = objective.partition.domain_names[domain]
     return (
-        f"The domain {aim.partition.domain_names[domain]!r} takes {mixture[domain]:.0%} of the "
+        f"The domain {name!r} takes {mixture[domain]:.0%} of the "
         "objective, yet no member predicts it better than a constant does. Its labels may be "
         "noise, at the other domains' cost. Check them, or set boost.baseline to own-best "
         "(in Python, baseline='own-best')."

@@ -30,7 +30,7 @@ def training(stage: StageRun) -> Iterator[tuple[Trainer, FitParams, Clock]]:
     assert stage.replicate is not None
     outputs, needs = stage.outputs, STAGES[stage.record.stage].needs
     inputs, partition = outputs.inputs, outputs.partition
-    by_median = stage.params.aim.by_median
+    by_median = stage.params.objective_params.by_median
     if "finetune" in needs:
         by_median &= scaled_by_median(outputs.folder("finetune"))
     partition = replace(partition, by_median=by_median)
@@ -40,7 +40,7 @@ def training(stage: StageRun) -> Iterator[tuple[Trainer, FitParams, Clock]]:
     with Bars() as bars, open_runner() as runner:
         watcher = _Reporter(stage, bars)
         queue = JobQueue(stage.project.cache, runner, watcher)
-        trainer = Trainer(stage.replicate, inputs, partition, queue, stage.params.aim)
+        trainer = Trainer(stage.replicate, inputs, partition, queue, stage.params.objective_params)
         if "distill" in needs:  # after `dvc pull` the cache is empty, and methods ask for the pool
             queue.adopt(model for member in outputs.pool for model in member.models)
         clock = _clock(stage)

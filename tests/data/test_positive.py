@@ -16,7 +16,7 @@ from adame.evaluation.report.table import build_table
 from adame.experiment.reporting.formats import table_files
 from adame.experiment.reporting.replicates import load_evaluation
 from adame.experiment.tracking.evaluation_log import name_tags
-from adame.methods.params import AimParams
+from adame.methods.params import ObjectiveParams
 from tests.evaluation.made_evaluations import make_evaluated, make_examples
 from tests.projects import adame, write_table
 
@@ -76,7 +76,9 @@ def test_ranking_measures_are_about_the_positive_class(cuts, asked, tmp_path):
 
 
 def test_every_format_names_the_positive_class():
-    made = make_evaluated(make_examples(classes=("dull", "keen")), aim=AimParams(positive="dull"))
+    made = make_evaluated(
+        make_examples(classes=("dull", "keen")), objective=ObjectiveParams(positive="dull")
+    )
     files = table_files(build_table("made", [made]))
     stored = json.loads(files["table.json"])
     assert {part["positive"] for part in (stored, *stored["rows"])} == {"dull"}

@@ -23,7 +23,7 @@ from adame.hashing import digest
 from adame.jobs.job import Trained
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member
-from adame.methods.params import AimParams
+from adame.methods.params import ObjectiveParams
 
 HOSTILE_DOMAINS = (
     "<script>alert(1)</script>",
@@ -86,14 +86,14 @@ def make_ensembles(examples, partition, seed=0):
     }
 
 
-def make_evaluated(examples, replicate=0, methods=None, params=None, aim=None, **split):
-    aim = aim or AimParams()
+def make_evaluated(examples, replicate=0, methods=None, params=None, objective=None, **split):
+    objective = objective or ObjectiveParams()
     partition = make_partition(examples, SplitParams(folds=2, **split), replicate)
     ensembles = make_ensembles(examples, partition, replicate)
     rule = Rule(scaling=partition.scaling)
     ensembles = {name: replace(ensembles[name], rule=rule) for name in methods or ensembles}
-    predictions = predict(ensembles, examples, partition, aim)
-    evaluation = evaluate(ensembles, predictions, examples, partition, Mixtures(), 0.05, aim)
+    predictions = predict(ensembles, examples, partition, objective)
+    evaluation = evaluate(ensembles, predictions, examples, partition, Mixtures(), 0.05, objective)
     if "adame" in ensembles:
         evaluation = replace(evaluation, rounds=_rounds(partition.domain_names, replicate))
     children = [Run(m, digest(m, replicate), tags={"adame.method": m}) for m in ensembles]
@@ -113,7 +113,7 @@ def make_evaluated(examples, replicate=0, methods=None, params=None, aim=None, *
         data_hash=examples.digest,
     )
     return Evaluated(
-        record, evaluation, predictions, held_out_predictions(ensembles, partition, aim)
+        record, evaluation, predictions, held_out_predictions(ensembles, partition, objective)
     )
 
 

@@ -9,7 +9,7 @@ from adame.data.splits.splitting import SplitParams, make_partition
 from adame.jobs.queue import JobQueue, Watcher
 from adame.learners.tabular.linear import Linear
 from adame.methods.context import prepare_context
-from adame.methods.params import AimParams, BaselineParams, FinetuneParams, FitParams, QParams
+from adame.methods.params import BaselineParams, FinetuneParams, FitParams, ObjectiveParams, QParams
 from adame.methods.trainer import Trainer
 from tests.learners.toy_tasks import as_table
 
@@ -64,7 +64,9 @@ def context_of(
         QParams(q_learner or Linear()),
         baselines=BaselineParams(cross_fit=True, stumps=10),
     )
-    trainer = replace(trainer_of(examples, cache, scheme), aim_params=AimParams(objective))
+    trainer = replace(
+        trainer_of(examples, cache, scheme), objective_params=ObjectiveParams(objective)
+    )
     return prepare_context(trainer, replace(params, **sections))
 
 

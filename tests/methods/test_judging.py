@@ -20,7 +20,7 @@ from adame.methods.baselines.single import erm, erm_ensemble, group_dro
 from adame.methods.boosting import adame
 from adame.methods.context import prepare_context
 from adame.methods.ensemble import Ensemble
-from adame.methods.params import AimParams, BaselineParams, FinetuneParams, FitParams, QParams
+from adame.methods.params import BaselineParams, FinetuneParams, FitParams, ObjectiveParams, QParams
 from adame.methods.registry import METHODS, resolve
 from adame.methods.saving import (
     load_ensembles,
@@ -36,9 +36,11 @@ from tests.methods.contexts import changed, context_of, disagreeing, examples_of
 NAMES = [*(name for name in METHODS if name != "majority"), "expert-east", "adaboost-north"]
 
 
-def in_memory(examples, families=None, told=(), aim=None, **split):
+def in_memory(examples, families=None, told=(), objective=None, **split):
     partition = make_partition(examples, SplitParams(**{"folds": 2, **split}), 0)
-    trainer = Trainer(0, examples.inputs, partition, MemoryQueue(None), aim or AimParams())
+    trainer = Trainer(
+        0, examples.inputs, partition, MemoryQueue(None), objective or ObjectiveParams()
+    )
     finetune = FinetuneParams(families or {"linear": Linear()}, told)
     baselines = BaselineParams(cross_fit=True, stumps=5, student_copies=1)
     params = FitParams(finetune, QParams(Linear()), baselines=baselines)
@@ -160,7 +162,7 @@ def test_majority_is_told_the_domain_where_that_is_known():
     rows = np.arange(400)
     noise = as_table({"x": np.random.default_rng(0).normal(size=400)})
     examples = examples_of(noise, (rows % 2 + (rows % 10 < 2)) % 2, rows % 2)
-    context = in_memory(examples, aim=AimParams(domain_known=True))
+    context = in_memory(examples, objective=ObjectiveParams(domain_known=True))
     assert error(beside_majority(context, {})["majority"], context) == pytest.approx(0.2, abs=0.03)
 
 

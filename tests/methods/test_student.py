@@ -13,7 +13,7 @@ from adame.learners.tabular.trees import BoostedTrees
 from adame.methods.baselines.student import student
 from adame.methods.baselines.synthetic import with_copies
 from adame.methods.boosting import adame
-from adame.methods.params import AimParams, BaselineParams
+from adame.methods.params import BaselineParams, ObjectiveParams
 from tests.learners.toy_tasks import as_table, toy
 from tests.methods.contexts import changed, context_of, disagreeing, errors, examples_of, trained
 
@@ -67,7 +67,7 @@ def test_no_student_learns_a_cell_of_an_evaluated_row_and_copies_add_no_steps(co
 
 def test_a_copy_is_told_the_domain_of_its_source(context):
     context = with_two_copies(context)
-    known = replace(context.trainer, aim_params=AimParams(domain_known=True))
+    known = replace(context.trainer, objective_params=ObjectiveParams(domain_known=True))
     context = with_best_first(replace(context, trainer=known))
     student(context)
     job = trained(context)[-1]

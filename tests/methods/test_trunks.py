@@ -22,7 +22,7 @@ from adame.methods.clock import Clock
 from adame.methods.context import prepare_context
 from adame.methods.gating import train_q
 from adame.methods.members import Member
-from adame.methods.params import AimParams, FinetuneParams, FitParams, QParams
+from adame.methods.params import FinetuneParams, FitParams, ObjectiveParams, QParams
 from adame.methods.pool import family_learner, train_pool, with_usable_families
 from adame.methods.registry import resolve
 from adame.methods.scoring import BatchScores
@@ -129,7 +129,7 @@ def test_methods_are_judged_with_no_further_trunk(context):
 
 
 def test_erm_is_not_judged_by_a_trunks_experts_where_the_domain_is_known(context):
-    trainer = replace(context.trainer, aim_params=AimParams(domain_known=True))
+    trainer = replace(context.trainer, objective_params=ObjectiveParams(domain_known=True))
     pool = tuple(member for member in context.pool if member.family == "tuned")
     known = replace(context, trainer=trainer, pool=pool)
     assert [member.name for member in known.fit(erm_of_pool).members] == ["tuned"]

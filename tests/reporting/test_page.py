@@ -26,7 +26,7 @@ from adame.evaluation.report.table import build_table
 from adame.experiment.params.sections import data_params
 from adame.experiment.reporting.replicates import load_evaluation, remeasured
 from adame.experiment.tracking.evaluation_log import setting_metrics
-from adame.methods.params import AimParams
+from adame.methods.params import ObjectiveParams
 from adame.storage import write_json
 from tests.evaluation.made_evaluations import (
     HOSTILE_CLASSES,
@@ -113,9 +113,9 @@ def test_examples_are_on_the_page_of_mistakes_alone_and_stay_text(kind, example)
 
 
 def test_the_page_opens_with_the_data_the_question_and_the_answer_and_ends_with_the_theory():
-    examples, aim = make_examples(), AimParams("balanced", {"yes": {"no": 5}})
+    examples, objective = make_examples(), ObjectiveParams("balanced", {"yes": {"no": 5}})
     params = {"data.label": "ill", "data.domain": "ward"}
-    replicates = make_replicates(examples, 1, aim=aim, params=params)
+    replicates = make_replicates(examples, 1, objective=objective, params=params)
     page, chosen = rendered(examples, replicates), build_table("made", replicates).recommended
     assert "<title>&lt;b&gt;visits&lt;/b&gt;.csv" in page
     places = [

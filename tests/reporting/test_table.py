@@ -10,7 +10,7 @@ from adame.evaluation.report.paired import difference
 from adame.evaluation.report.published import published_for
 from adame.evaluation.report.table import build_table
 from adame.experiment.reporting.replicates import remeasured
-from adame.methods.params import AimParams
+from adame.methods.params import ObjectiveParams
 from tests.evaluation.made_evaluations import make_evaluated, make_examples, make_replicates
 
 
@@ -119,8 +119,8 @@ def test_each_paper_recipe_gets_its_block_of_table_2(recipe, worst):
 
 def test_costs_and_weights_lead_the_row_and_leave_its_own_error_plain():
     examples = make_examples(weights=1.0 + np.arange(180) % 3)
-    aim = AimParams("balanced", {"yes": {"no": 4}})
-    table = build_table("made", make_replicates(examples, 2, aim=aim))
+    objective = ObjectiveParams("balanced", {"yes": {"no": 4}})
+    table = build_table("made", make_replicates(examples, 2, objective=objective))
     adame, erm = row_of(table, "adame/test"), row_of(table, "erm/test")
     assert adame.measure == "weighted_balanced_cost"
     assert {"cost", "weighted_error"} < set(adame.metrics)

@@ -9,7 +9,7 @@ from adame.data.positive import named_class
 from adame.errors import InputError
 from adame.experiment.params.sections import Params
 from adame.learners.registry import AnyLearner
-from adame.methods.aim import check_aim
+from adame.methods.objective import check_objective
 from adame.methods.registry import resolve
 from adame.methods.weighting import mixtures
 
@@ -31,7 +31,7 @@ def check_names(params: Params, names: Sequence[str], class_names: Sequence[str]
     """Of the params that name domains or classes."""
     resolve(params.methods, names)
     mixtures(params.boost, names).worst(np.zeros(len(names)))
-    check_aim(params.aim, class_names, params.boost.bounds is not None)
+    check_objective(params.objective_params, class_names, params.boost.bounds is not None)
     if params.data.positive is not None:
         named_class(class_names, params.data.positive)
 

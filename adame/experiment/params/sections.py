@@ -15,12 +15,12 @@ from adame.errors import InputError
 from adame.experiment.params.validation import build
 from adame.experiment.params.yaml_file import parse_settings, parse_yaml, read_text, with_values
 from adame.methods.params import (
-    AimParams,
     BaselineParams,
     BoostParams,
     DistillParams,
     FinetuneParams,
     FitParams,
+    ObjectiveParams,
     QParams,
 )
 from adame.methods.registry import METHODS, PER_DOMAIN, target
@@ -106,9 +106,11 @@ class Params:
             raise unknown_name("finetune.told", name, known)
 
     @property
-    def aim(self) -> AimParams:
+    def objective_params(self) -> ObjectiveParams:
         data = self.data
-        return AimParams(self.objective, self.costs, self.loss, data.domain_known, data.positive)
+        return ObjectiveParams(
+            self.objective, self.costs, self.loss, data.domain_known, data.positive
+        )
 
     @property
     def fit(self) -> FitParams:

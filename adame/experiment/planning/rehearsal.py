@@ -77,9 +77,8 @@ class Rehearsal:
         self.stage, self.optional, self.workspace = "", False, None
 
     def play(self, params: Params) -> None:
-        trainer = Trainer(
-            params.replicates[0], self.sample.inputs, self.partition, cast(Any, self), params.aim
-        )
+        replicate, objective = params.replicates[0], params.objective_params
+        trainer = Trainer(replicate, self.sample.inputs, self.partition, cast(Any, self), objective)
         # Made-up scores cannot tell how often boosting will call the weak learner, so it is called
         # afterwards, as often as it may be, and for the largest domain.
         boost = replace(params.fit.boost, weak_learner=replace(params.boost.weak_learner, calls=0))

@@ -16,7 +16,7 @@ from lightgbm.basic import LightGBMError
 from adame.arrays import Bools, Floats
 from adame.core.softmax import softmax
 from adame.hashing import digest
-from adame.learners.base import Fit, GateLoss, Objective, Task, Values, Workspace, WorstDomain
+from adame.learners.base import Fit, GateLoss, Task, TaskLoss, Values, Workspace, WorstDomain
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import (
     Adversary,
@@ -194,7 +194,7 @@ def _text(booster: Booster) -> str:
     return re.sub(r"(?m)^feature_infos=.*", f"feature_infos={blanks}", booster.model_to_string())
 
 
-def _curvature(objective: Objective, scores: Floats, losses: Floats) -> Floats:
+def _curvature(objective: TaskLoss, scores: Floats, losses: Floats) -> Floats:
     """(m, outputs) the diagonal of each row's Hessian, or a stand-in for it."""
     if isinstance(objective, Values):
         # On average the absolute loss curves by about one over the typical error.

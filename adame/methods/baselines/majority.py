@@ -24,7 +24,7 @@ def majority(context: Context) -> Ensemble:
     def of_domain(domain: int, name: str) -> MemberPlan:
         return plan(f"majority/{name}", lambda rows, _: focused_task(trainer, rows, domain, 1, 0))
 
-    if not (trainer.aim_params.domain_known and context.q):
+    if not (trainer.objective_params.domain_known and context.q):
         return Ensemble.of(
             *trainer.train([plan("majority", lambda rows, _: trainer.task(rows, 0))])
         )

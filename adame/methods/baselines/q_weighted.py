@@ -29,8 +29,8 @@ def dmsa(context: Context) -> Ensemble:
         return base
     scores = np.stack([member.held_out for member in base.members])
     q = base.gate.weights(base.gate.member.held_out)
-    if (offsets := trainer.aim.offsets(len(scores))) is not None:
+    if (offsets := trainer.objective.offsets(len(scores))) is not None:
         scores = scores + offsets[:, None]
-    z = fit_dmsa(scores, q, trainer.aim.risk(Mixtures()), trainer.fit_domains)
+    z = fit_dmsa(scores, q, trainer.objective.risk(Mixtures()), trainer.fit_domains)
     head = GateHead(np.eye(len(z)), np.log(np.maximum(z, 1e-12)))
     return replace(base, gate=base.gate.then(head))

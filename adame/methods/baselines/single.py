@@ -21,7 +21,7 @@ def one_model(
 ) -> MemberPlan:
     trainer = context.trainer
     job = trainer.job(name, learner, task, start)
-    known = trainer.aim_params.domain_known and context.q
+    known = trainer.objective_params.domain_known and context.q
     if known and isinstance(trainer.inputs, Features) and not start:
         job = trainer.conditioned(job)
     return MemberPlan(f"({name})", (job,), context.params.finetune.clip, context.best.family)
@@ -103,7 +103,7 @@ def worst_group_task(context: Context, seed: int) -> Task:
     groups = trainer.groups_of(rows)
     loss = WorstDomain(groups.labels, groups.groups, context.params.baselines.dro_step)
     task = replace(trainer.task(rows, seed), objective=loss)
-    balanced = trainer.aim_params.objective == "balanced"  # its classes count alike in each domain
+    balanced = trainer.objective_params.kind == "balanced"  # its classes count alike in each domain
     return replace(task, weights=groups.shares / groups.shares.mean()) if balanced else task
 
 

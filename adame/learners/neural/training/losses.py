@@ -9,14 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adame.arrays import Floats, Ints
-from adame.learners.base import GateLoss, Objective, Teacher, Values
+from adame.learners.base import GateLoss, TaskLoss, Teacher, Values
 from adame.learners.neural.device import to_device
 
 RowLoss: TypeAlias = Callable[[Tensor, Ints], Tensor]
 """From (b, outputs) logits and (b,) positions in the task's rows, to (b,) losses."""
 
 
-def row_loss(objective: Objective, label_smoothing: float) -> RowLoss:
+def row_loss(objective: TaskLoss, label_smoothing: float) -> RowLoss:
     """Only hard labels are smoothed: a teacher's and Q's probabilities are soft already."""
 
     def loss(logits: Tensor, batch: Ints) -> Tensor:

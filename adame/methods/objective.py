@@ -17,17 +17,17 @@ from adame.core.objective import GroupRisk
 from adame.data.selection import unknown_name
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
-from adame.methods.params import AimParams
+from adame.methods.params import ObjectiveParams
 
 _SMALL_CELL = 10
 
 
-def check_aim(params: AimParams, class_names: Sequence[str], bounded: bool) -> None:
-    if not class_names and (params.objective != "error" or params.costs):
+def check_objective(params: ObjectiveParams, class_names: Sequence[str], bounded: bool) -> None:
+    if not class_names and (params.kind != "error" or params.costs):
         raise InputError("A regression has no classes to weigh. Unset objective and costs.")
     if class_names and params.loss != "squared":
         raise InputError("loss is for a regression. Unset it, or set data.task: regression.")
-    if bounded and params.objective == "worst-class":
+    if bounded and params.kind == "worst-class":
         raise InputError("Bounds are on domains, and worst-class weighs cells. Unset the bounds.")
     cost_matrix(params.costs, class_names)
 
@@ -53,10 +53,10 @@ def cost_matrix(costs: dict[str, dict[str, float]] | None, names: Sequence[str])
 
 
 @dataclass(frozen=True, eq=False)
-class Aim:
+class Objective:
     """The objective on some of the rows that fit the weights."""
 
-    params: AimParams
+    params: ObjectiveParams
     partition: Partition
     rows: Ints
 
@@ -76,7 +76,7 @@ class Aim:
     @property
     def by_class(self) -> bool:
         """Whether classes count otherwise than by their rows."""
-        return self.params.objective != "error"
+        return self.params.kind != "error"
 
     @property
     def loss(self) -> Loss:
@@ -85,7 +85,7 @@ class Aim:
     @cached_property
     def groups(self) -> Ints:
         """(n,) the domain, or the (domain, class) cell. A tiny cell joins its class's largest."""
-        if self.params.objective != "worst-class":
+        if self.params.kind != "worst-class":
             return np.unique(self.domains, return_inverse=True)[1]
         labels, counts = self.partition.labels[self.rows], self._counts
         cells = self.domains * counts.shape[1] + labels
@@ -149,7 +149,7 @@ class Aim:
     @cached_property
     def _weights(self) -> Floats:
         weights = self.partition.weights_of(self.rows)
-        if self.params.objective != "balanced":
+        if self.params.kind != "balanced":
             return weights
         balanced: Floats = weights / self._shares[self.domains, self.partition.labels[self.rows]]
         return balanced

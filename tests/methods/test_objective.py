@@ -1,4 +1,4 @@
-"""Objectives, costs, row weights, told families, a known domain, regression and the clock."""
+"""Objectives, costs, row weights, a domain column, a known domain, regression and the clock."""
 
 import time
 from dataclasses import dataclass, replace
@@ -15,16 +15,16 @@ from adame.evaluation.predictions import eval_answers
 from adame.jobs.queue import MemoryQueue
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.trees import BoostedTrees, ExtraTrees
-from adame.methods.aim import check_aim
 from adame.methods.baselines.majority import majority
 from adame.methods.baselines.single import erm
 from adame.methods.boosting import adame, adanet
 from adame.methods.clock import Clock
 from adame.methods.context import prepare_context
+from adame.methods.objective import check_objective
 from adame.methods.params import (
-    AimParams,
     BaselineParams,
     FinetuneParams,
+    ObjectiveParams,
     QParams,
 )
 from adame.methods.pool import fit_losses
@@ -38,16 +38,17 @@ LINEAR = FinetuneParams({"linear": Linear(penalty=1.0)}, told=("linear",))
 TREES = FinetuneParams({"trees": BoostedTrees(extra_rounds=0, rounds=60)}, told=("trees",))
 
 
-def trainer_for(examples, **aim):
+def trainer_for(examples, objective="error", **options):
     partition = make_partition(examples, SplitParams(folds=2, test=0.5), 0)
-    partition = replace(partition, by_median=AimParams(**aim).by_median)
-    return Trainer(0, examples.inputs, partition, MemoryQueue(), AimParams(**aim))
+    params = ObjectiveParams(objective, **options)
+    partition = replace(partition, by_median=params.by_median)
+    return Trainer(0, examples.inputs, partition, MemoryQueue(), params)
 
 
-def fitting(examples, finetune=LINEAR, boost=None, clock=None, **aim):
+def fitting(examples, finetune=LINEAR, boost=None, clock=None, **options):
     boost = replace(TABULAR.boost, **boost or {})
     params = replace(TABULAR, finetune=finetune, train_q=QParams(Linear()), boost=boost)
-    return prepare_context(trainer_for(examples, **aim), params, clock)
+    return prepare_context(trainer_for(examples, **options), params, clock)
 
 
 def answers(context, examples, method=adame):
@@ -95,9 +96,9 @@ def test_two_stray_rows_of_a_class_do_not_get_the_say_over_a_domain():
     examples, _ = rare(rows=4000)
     labels = np.where(examples.domains == 0, 0, np.arange(4000) // 4 % 2)
     labels[[1, 2, 3, 5]] = 1
-    aim = trainer_for(replace(examples, labels=labels), objective="balanced").aim
-    risk = aim.risk(Mixtures())
-    strays = (aim.domains == 0) & (risk.labels == 1)
+    objective = trainer_for(replace(examples, labels=labels), objective="balanced").objective
+    risk = objective.risk(Mixtures())
+    strays = (objective.domains == 0) & (risk.labels == 1)
     assert strays.any() and risk.shares[strays].sum() < 0.05
 
 
@@ -105,7 +106,7 @@ def test_a_cell_of_many_light_rows_is_a_group_of_its_own():
     examples, _ = rare(rows=2000)
     light = (examples.domains == 1) & (examples.labels == 0)
     weighted = replace(examples, weights=np.where(light, 1e-3, 1))
-    assert len(trainer_for(weighted, objective="worst-class").aim.group_domains) == 4
+    assert len(trainer_for(weighted, objective="worst-class").objective.group_domains) == 4
 
 
 def test_costs_move_the_threshold_to_where_both_mistakes_cost_the_same():
@@ -136,18 +137,18 @@ def test_rows_with_no_weight_teach_nothing():
 
 
 @pytest.mark.parametrize(
-    ("aim", "classes", "message"),
+    ("objective", "classes", "message"),
     [
-        (AimParams(costs={"yes": {"on": 2}}), ("no", "yes"), "'on'"),
-        (AimParams(costs={"yes": {"no": -1}}), ("no", "yes"), "0 or more"),
-        (AimParams(costs={"yes": {"no": 0}, "no": {"yes": 0}}), ("no", "yes"), "free"),
-        (AimParams(loss="absolute"), ("no", "yes"), "data.task"),
-        (AimParams("balanced"), (), "regression has no classes"),
+        (ObjectiveParams(costs={"yes": {"on": 2}}), ("no", "yes"), "'on'"),
+        (ObjectiveParams(costs={"yes": {"no": -1}}), ("no", "yes"), "0 or more"),
+        (ObjectiveParams(costs={"yes": {"no": 0}, "no": {"yes": 0}}), ("no", "yes"), "free"),
+        (ObjectiveParams(loss="absolute"), ("no", "yes"), "data.task"),
+        (ObjectiveParams("balanced"), (), "regression has no classes"),
     ],
 )
-def test_an_aim_that_does_not_fit_the_data_is_refused(aim, classes, message):
+def test_an_objective_that_does_not_fit_the_data_is_refused(objective, classes, message):
     with pytest.raises(InputError, match=message):
-        check_aim(aim, classes, bounded=False)
+        check_objective(objective, classes, bounded=False)
 
 
 def test_a_noisy_domain_is_named_and_own_best_keeps_it_from_taking_over():
@@ -256,8 +257,8 @@ def test_labels_that_are_zero_but_for_rounding_do_not_set_the_scale():
 
 def test_views_rules_and_halves_are_stored(tmp_path):
     examples, _ = rare(rows=1200)
-    aim = AimParams("balanced", domain_known=True)
-    trainer = replace(trainer_of(examples, tmp_path / "cache"), aim_params=aim)
+    objective = ObjectiveParams("balanced", domain_known=True)
+    trainer = replace(trainer_of(examples, tmp_path / "cache"), objective_params=objective)
     context = prepare_context(trainer, fitting(examples).params)
     fitted = context.fit(adame)
     save_members([*context.pool, context.q.member], tmp_path)
@@ -315,11 +316,11 @@ def test_the_majority_of_values_is_their_mean_or_median(loss, middle):
 
 
 @pytest.mark.parametrize("scheme", ["crossfit", "holdout", "train"])
-@pytest.mark.parametrize("aim", [{}, {"objective": "worst-class", "domain_known": True}])
-def test_every_method_fits_on_a_sample_of_the_rows(scheme, aim, monkeypatch):
+@pytest.mark.parametrize("options", [{}, {"objective": "worst-class", "domain_known": True}])
+def test_every_method_fits_on_a_sample_of_the_rows(scheme, options, monkeypatch):
     monkeypatch.setattr("adame.data.splits.partition._FEWEST_FIT_ROWS", 20)
     examples, _ = rare(rows=800, odds=(0.0, 0.0))
-    plain = fitting(examples, boost={"rounds": 1}, **aim)
+    plain = fitting(examples, boost={"rounds": 1}, **options)
     partition = make_partition(examples, SplitParams(scheme, folds=2, fit_rows=80), 0)
     params = replace(plain.params, baselines=BaselineParams(stumps=5))
     context = prepare_context(replace(plain.trainer, partition=partition), params)
