@@ -32,7 +32,7 @@ def boost(stage: Stage) -> None:
             note(f"A regression leaves out the methods that need classes: {', '.join(unfit)}.")
         methods = resolve(params.methods, names, regression)
         ensembles = beside_majority(context, methods)
-        ensembles |= judged(context, {n: one for n, one in methods.items() if n != "majority"})
+        ensembles |= judged(context, {n: fit for n, fit in methods.items() if n != "majority"})
         curve = learning_curve(context, ensembles.get("adame") or [*ensembles.values()][-1])
         for number, partition in enumerate(outputs.left_out):
             scaled = replace(partition, by_median=trainer.partition.by_median)
@@ -42,7 +42,7 @@ def boost(stage: Stage) -> None:
             save_scored(fitted, stage.folder / UNSEEN / str(number))
 
     earlier = {member.name for member in outputs.earlier_members}
-    save_members([one for one in members_of(ensembles) if one.name not in earlier], stage.folder)
+    save_members([m for m in members_of(ensembles) if m.name not in earlier], stage.folder)
     save_ensembles(ensembles, stage.folder)
     stage.attach(stage.folder / "ensembles.json")
     if curve:

@@ -77,13 +77,13 @@ def theorem1(
     log_n = math.log(alpha.size)  # any member may sit under any gate, so each pair is a family
 
     def domain_terms(domain: int) -> list[list[float]]:
-        own = margins[domains == domain]
-        rows = max(len(own), 1)
+        in_domain = margins[domains == domain]
+        rows = max(len(in_domain), 1)
         of_gate = rademacher(gate_capacity, rows, 1.0)
         of_members = alpha.sum(axis=0) @ [rademacher(c, rows, clip) for c in member_capacities]
         return [
             [
-                np.mean(own <= rho) if len(own) else 1.0,
+                np.mean(in_domain <= rho) if len(in_domain) else 1.0,
                 8 / rho * of_gate,
                 8 / rho * of_members,
                 2 / rho * math.sqrt(log_n / rows),
@@ -104,10 +104,10 @@ def theorem1(
 
 def _margins(logits: Floats, labels: Ints) -> Floats:
     """Half the label's lead over the best other class: y·f(x), when there are two."""
-    own = np.arange(len(labels)), labels
+    at_label = np.arange(len(labels)), labels
     others = logits.copy()
-    others[own] = -np.inf
-    lead: Floats = logits[own] - others.max(axis=1)
+    others[at_label] = -np.inf
+    lead: Floats = logits[at_label] - others.max(axis=1)
     return lead / 2
 
 

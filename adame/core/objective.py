@@ -108,9 +108,9 @@ class PenalisedRisk:
         stiffness = self.anchor.stiffness if self.anchor else 0.0
         hessians = np.tile(stiffness * np.eye(len(gates)), (len(risk.group_rows), 1, 1))
         used, place = np.unique(members, return_inverse=True)
-        for hessian, own in zip(hessians, risk.group_rows, strict=True):
-            for block in blocks(len(own), point.residual.shape[1]):
-                rows = own[block]
+        for hessian, in_group in zip(hessians, risk.group_rows, strict=True):
+            for block in blocks(len(in_group), point.residual.shape[1]):
+                rows = in_group[block]
                 spread = np.stack([self.scores[member][rows] for member in used])
                 bend = self._bend(point, rows)
                 # Tiny factors are dropped, since their products are subnormal and very slow.
@@ -118,11 +118,12 @@ class PenalisedRisk:
                 gate = np.where(self.gate[rows] > 1e-9, self.gate[rows], 0).astype(precision)
                 if risk.loss == "log":
                     spread -= np.einsum("mnc,nc->mn", spread, bend)[..., None]
-                spread *= np.sqrt(bend * (risk.shares[rows, None] * len(own)).astype(precision))
+                weights = (risk.shares[rows, None] * len(in_group)).astype(precision)
+                spread *= np.sqrt(bend * weights)
                 features = spread[place]
                 features *= gate.T[gates, :, None]
                 flat = features.reshape(len(gates), -1)
-                hessian += flat @ flat.T / len(own)
+                hessian += flat @ flat.T / len(in_group)
         return hessians
 
     def _bend(self, point: Point, rows: Ints) -> Floats:

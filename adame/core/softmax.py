@@ -21,11 +21,11 @@ def softmax(logits: Floats) -> Floats:
 
 def cross_entropy(logits: Floats, labels: Ints) -> tuple[Floats, Floats]:
     """Each row's loss (n,) and its gradient (n, C) in `logits` (n, C), for `labels` (n,)."""
-    own = np.arange(len(labels)), labels
+    at_label = np.arange(len(labels)), labels
     odds = logits - logits.max(axis=1, keepdims=True)
-    margin = odds[own]
+    margin = odds[at_label]
     np.exp(odds, out=odds)
     total = odds.sum(axis=1)
     odds /= total[:, None]
-    odds[own] -= 1
+    odds[at_label] -= 1
     return np.log(total) - margin, odds

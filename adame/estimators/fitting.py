@@ -68,7 +68,7 @@ def trainer_of(estimator: Any, examples: Examples, objective: ObjectiveParams) -
 def params_of(estimator: Any, members: dict[str, Any] | None, domains: list[Any]) -> FitParams:
     """`members` are the caller's own, and `domains` those with a gate, in the caller's types."""
     limits = named_mixtures(estimator.floor, estimator.bounds, domains).bounds
-    families: dict[str, Any] = {name: Instance(one) for name, one in (members or {}).items()}
+    families: dict[str, Any] = {name: Instance(member) for name, member in (members or {}).items()}
     distill = {key: value for key, value in vars(estimator).items() if key in ("gamma", "tau")}
     return replace(
         TABULAR,
@@ -90,8 +90,8 @@ def for_q(estimator: Any, members: dict[str, Any] | None) -> list[Any]:
     """The estimators of which the best is Q. With none, Q reads the typed columns."""
     if estimator.domain_classifier is not None:
         return [estimator.domain_classifier]
-    own = list((members or {}).values())
-    return own if is_classifier(estimator) else [_as_classifier(one) for one in own[:1]]
+    given = list((members or {}).values())
+    return given if is_classifier(estimator) else [_as_classifier(member) for member in given[:1]]
 
 
 def fit(

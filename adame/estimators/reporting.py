@@ -102,8 +102,8 @@ class Comparison:
         fits = beside_majority(context, {"erm-ensemble": pool_best, ADAME: adame})
         held_out = held_out_predictions(fits, partition, objective)
         assert held_out is not None
-        titles = (getattr(one, "name", "") for one in label_and_domain)
-        label, domain = (one if isinstance(one, str) else "" for one in titles)
+        titles = (getattr(column, "name", "") for column in label_and_domain)
+        label, domain = (name if isinstance(name, str) else "" for name in titles)
         params = {key: value for key, value in params.items() if np.isscalar(value)}
         params |= {"costs": objective.costs, "data.domain_known": objective.domain_known}
         title = " by ".join(filter(None, [label or "y", domain]))
@@ -111,8 +111,8 @@ class Comparison:
             Origin(trainer.number, params | {"data.label": label, "data.domain": domain}),
             {**data, "name": title, "family": context.best.name},
             replace(objective, positive=positive_of(partition, objective)),
-            {name: one.unscored() for name, one in fits.items()},
-            {name: weights_of(one, examples, partition) for name, one in fits.items()},
+            {name: fit.unscored() for name, fit in fits.items()},
+            {name: weights_of(fit, examples, partition) for name, fit in fits.items()},
             held_out,
             partition.domain_names,
             learning_curve(context, fits[ADAME]),
@@ -140,15 +140,15 @@ class Comparison:
         partition = Partition("train", 1, splits, none, none, none, *names, clusters)
         partition = replace(partition, copied_splits=("test",) if copied else ())
         scored = {
-            method: one.of_members(lambda m: replace(m, eval_scores=score(m)) if m.models else m)
-            for method, one in self.ensembles.items()
+            method: fit.of_members(lambda m: replace(m, eval_scores=score(m)) if m.models else m)
+            for method, fit in self.ensembles.items()
         }
         said = replace(
             predict(scored, examples, partition, self.objective), measure=self.held_out.measure
         )
         found = evaluate(scored, said, examples, partition, Mixtures(), _DELTA, self.objective)
         judged = self._evaluation().methods
-        methods = {m: replace(one, held_out=judged[m].held_out) for m, one in found.methods.items()}
+        methods = {m: replace(row, held_out=judged[m].held_out) for m, row in found.methods.items()}
         found = replace(found, methods=methods, curve=self.curve)
         if given:
             found = with_importance(found, self.ensembles, examples, partition, 0, given)
@@ -157,11 +157,11 @@ class Comparison:
 
     def _evaluation(self) -> Evaluation:
         said, classes, methods = self.held_out, list(self.data["classes"]), {}
-        for name, one in self.ensembles.items():
+        for name, fit in self.ensembles.items():
             outcomes = said.outcomes(name, classes, self.gates, self.objective.positive)
             figures = figures_of(outcomes, said.measure)
             splits, weights = {HELD_OUT: figures}, self.weights[name]
-            methods[name] = MethodEvaluation(one.networks, one.flops, splits, figures, weights)
+            methods[name] = MethodEvaluation(fit.networks, fit.flops, splits, figures, weights)
         return Evaluation(_DELTA, classes, list(self.gates), [], {}, methods, curve=self.curve)
 
     def _report(

@@ -20,7 +20,7 @@ def learner_weights(learner: Learner, kind: Kind | None = None) -> dict[str, str
     A file that is named among the params of outside code counts too.
     """
     names = getattr(learner, "starts_from", lambda kind: ())(kind)
-    texts = (one for one in getattr(learner, "params", {}).values() if isinstance(one, str))
+    texts = (value for value in getattr(learner, "params", {}).values() if isinstance(value, str))
     return {name: revision(name) for name in [*names, *filter(os.path.isfile, texts)]}
 
 

@@ -176,13 +176,13 @@ class Ensemble:
         domains, sides = partition.domains[rows], partition.folds[rows] % len(fits)
 
         def answered(side: int) -> Answers:
-            own = sides == side
-            return fits[side].answer(lambda member: member.held_out[own], domains[own])
+            on_side = sides == side
+            return fits[side].answer(lambda member: member.held_out[on_side], domains[on_side])
 
         each = [answered(side) for side in np.unique(sides)]
         order = np.argsort(np.argsort(sides, kind="stable"))
-        predicted = np.concatenate([one.predicted for one in each])[order]
-        chances = np.concatenate([one.probabilities for one in each])[order]
+        predicted = np.concatenate([answers.predicted for answers in each])[order]
+        chances = np.concatenate([answers.probabilities for answers in each])[order]
         return Answers(predicted, chances, chances[:, :0])  # the fits need not share a gate
 
     def logits(self, score: Score) -> Floats:

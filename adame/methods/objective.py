@@ -170,11 +170,11 @@ class Objective:
         A share that rests on a few rows would give those few the say over a whole domain.
         """
         counts = self._counts + 1e-9
-        own, overall = counts / counts.sum(1, keepdims=True), (counts.sum(0) + 1) / counts.sum()
+        within, overall = counts / counts.sum(1, keepdims=True), (counts.sum(0) + 1) / counts.sum()
         # Members give any class about this much, so a rarer one would win every decision.
         overall = overall.clip(LEAST_PROBABILITY)
         belief = counts**2 / (counts**2 + _SMALL_CELL**2)
-        shares: Floats = own**belief * overall ** (1 - belief)
+        shares: Floats = within**belief * overall ** (1 - belief)
         return shares
 
     @cached_property

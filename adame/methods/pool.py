@@ -62,15 +62,15 @@ def train_pool(
     clock, others = clock or Clock(), without_trunks(params)
     pool = _folded_pool(trainer, others, clock) if others.families else []
 
-    def train(name: str, own: Trainer) -> list[Member]:
+    def train(name: str, timed: Trainer) -> list[Member]:
         plan = MemberPlan(name, (), params.clip, name)
-        trunk: Any = family_learner(own, params, pool, name)
-        [member] = own.train([trunk_plan(own, trunk, plan)])
+        trunk: Any = family_learner(timed, params, pool, name)
+        [member] = timed.train([trunk_plan(timed, trunk, plan)])
         return [member, *member.views]
 
     for name in (name for name in params.families if name not in others.families):
-        timed = clock.attempt if pool else clock.insist
-        pool += timed("pool", name, trainer, partial(train, name)) or []
+        in_time = clock.attempt if pool else clock.insist
+        pool += in_time("pool", name, trainer, partial(train, name)) or []
     return tuple(pool)
 
 
@@ -83,10 +83,10 @@ def family_learner(
         return learner
     families: Mapping[str, Any] = params.families
     losses = {
-        one.encoder(kind).model: fit_losses(trainer, member.held_out).max()
+        frozen.encoder(kind).model: fit_losses(trainer, member.held_out).max()
         for member in generalists(pool)
-        if (one := families[member.name]).kind == "frozen"
-        and (kind != "table" or one.part == learner.part)
+        if (frozen := families[member.name]).kind == "frozen"
+        and (kind != "table" or frozen.part == learner.part)
     }
     return replace(learner, model=min(losses, key=losses.__getitem__, default=None))
 
@@ -95,12 +95,14 @@ def _folded_pool(trainer: Trainer, params: FinetuneParams, clock: Clock) -> list
     """The families in order, and then their experts."""
 
     def generalist(families: Sequence[str]) -> Callable[[Trainer], list[Member]]:
-        return lambda own: own.train([generalist_plan(own, one, params) for one in families])
+        return lambda timed: timed.train(
+            [generalist_plan(timed, name, params) for name in families]
+        )
 
     def adapted(parents: Sequence[Member]) -> Callable[[Trainer], list[Member]]:
-        pairs = [(one, domain) for one in parents for domain in range(trainer.domain_count)]
-        return lambda own: own.train(
-            [adapted_plan(own, params.families[m.name], m, k, params.focus) for m, k in pairs]
+        pairs = [(parent, domain) for parent in parents for domain in range(trainer.domain_count)]
+        return lambda timed: timed.train(
+            [adapted_plan(timed, params.families[m.name], m, k, params.focus) for m, k in pairs]
         )
 
     def in_turns(items: Sequence[Any]) -> list[Sequence[Any]]:
@@ -171,13 +173,14 @@ def without_start(plan: MemberPlan) -> MemberPlan:
 
 def focused_task(trainer: Trainer, rows: Ints, domain: int, focus: float, seed: int) -> Task:
     """A task in which `domain` has the share `focus` of the loss, or its own if that is larger."""
-    own = trainer.partition.domains[rows] == domain
-    own |= not own.any()  # a domain may lie in one fold, and then there is nothing to focus on
-    if focus == 1 or own.all():
-        return trainer.task(rows[own], seed)
-    share = float(own.mean())
+    inside = trainer.partition.domains[rows] == domain
+    # A domain may lie in one fold, and then there is nothing to focus on.
+    inside |= not inside.any()
+    if focus == 1 or inside.all():
+        return trainer.task(rows[inside], seed)
+    share = float(inside.mean())
     focus = max(focus, share)
-    return trainer.task(rows, seed, np.where(own, focus / share, (1 - focus) / (1 - share)))
+    return trainer.task(rows, seed, np.where(inside, focus / share, (1 - focus) / (1 - share)))
 
 
 def generalists(pool: Sequence[Member]) -> list[Member]:
@@ -193,8 +196,8 @@ def parents(pool: Sequence[Member]) -> list[Member]:
 def each_domain(trainer: Trainer, pool: Sequence[Member], family: str | None) -> list[Member]:
     """One family's member for each domain, in order: its expert, or else its all-domain one."""
     # The first of each, since a pool may end in candidates that boosting accepted.
-    own = {member.domain: member for member in reversed(pool) if member.family == family}
-    return [own.get(domain) or own[None] for domain in range(trainer.domain_count)]
+    by_domain = {member.domain: member for member in reversed(pool) if member.family == family}
+    return [by_domain.get(domain) or by_domain[None] for domain in range(trainer.domain_count)]
 
 
 def scores_in_use(trainer: Trainer, member: Member) -> Floats:
@@ -233,7 +236,7 @@ def has_trunk_rows(partition: Partition) -> bool:
 
 
 def without_trunks(params: FinetuneParams) -> FinetuneParams:
-    others = {name: one for name, one in params.families.items() if not is_trunk(one)}
+    others = {name: learner for name, learner in params.families.items() if not is_trunk(learner)}
     return replace(params, families={**others})
 
 

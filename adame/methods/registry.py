@@ -38,9 +38,9 @@ EVERY_DOMAIN = ("*", "<domain>")
 
 def target(name: str) -> str:
     """The `module:function` of a method. Refuses what can be none, whatever the domains are."""
-    prefixed = (own for prefix, own in PER_DOMAIN.items() if name.startswith(prefix))
-    if own := METHODS.get(name) or next(prefixed, None):
-        return f"adame.methods.{own}"
+    prefixed = (built_in for prefix, built_in in PER_DOMAIN.items() if name.startswith(prefix))
+    if built_in := METHODS.get(name) or next(prefixed, None):
+        return f"adame.methods.{built_in}"
     if found := outside.find("methods", name):
         return found
     known = [*METHODS, *(prefix + "*" for prefix in PER_DOMAIN), *outside.registered("methods")]
@@ -82,9 +82,9 @@ def checked_fit(name: str, method: "Method", context: "Context") -> "Ensemble":
         if found.alpha.shape != shape or not ((found.alpha >= 0) & (found.alpha < inf)).all():
             raise InputError(f"{name} must give alpha the shape {shape}, and finite weights >= 0.")
     keys: dict[str, list[str]] = {}
-    fitted = (member for one in context.fitted.values() for member in (*one.members, *one.used))
+    fitted = (member for fit in context.fitted.values() for member in (*fit.members, *fit.used))
     for member in (*context.pool, *fitted):
-        own = [model.key for model in member.models]
-        if keys.setdefault(member.name, own) != own:
+        model_keys = [model.key for model in member.models]
+        if keys.setdefault(member.name, model_keys) != model_keys:
             raise InputError(f"{name} trained a member called {member.name}, which is taken.")
     return found

@@ -20,9 +20,9 @@ def fit_temperature(logits: Floats, labels: Ints) -> float:
     if rows == 0 or classes < 2:
         return 1.0
     logits = logits.astype(np.float64)
-    own = logits[np.arange(rows), labels]
-    others = (logits.sum(axis=1) - own) / (classes - 1)
-    target = float(np.mean(own + (others - own) / (rows + 2)))
+    of_label = logits[np.arange(rows), labels]
+    others = (logits.sum(axis=1) - of_label) / (classes - 1)
+    target = float(np.mean(of_label + (others - of_label) / (rows + 2)))
 
     def slope(log_temperature: float) -> float:
         """The loss's derivative in 1 / T. The loss is convex there, so this falls as T grows."""

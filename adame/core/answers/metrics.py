@@ -129,12 +129,12 @@ def ranking_loss(scores: Floats, positive: Bools, precision: bool) -> tuple[floa
         impure = false / (found + false)
         loss = hits @ impure / found[-1]
         pull = hits / (found + false)
-        below, diluted = (one[::-1].cumsum()[::-1][level] for one in (pull, pull * impure))
+        below, diluted = (terms[::-1].cumsum()[::-1][level] for terms in (pull, pull * impure))
         return loss, (np.where(positive, impure[level] - loss, below) - diluted) / found[-1]
     outranked, outranking = (false - misses / 2) / false[-1], 1 - (found - hits / 2) / found[-1]
     loss = hits @ outranked / found[-1]
-    own = (outranked[level] - loss) / found[-1], (outranking[level] - loss) / false[-1]
-    return loss, np.where(positive, *own)
+    as_each_class = (outranked[level] - loss) / found[-1], (outranking[level] - loss) / false[-1]
+    return loss, np.where(positive, *as_each_class)
 
 
 @cache

@@ -28,13 +28,17 @@ def majority(context: Context) -> Ensemble:
         return Ensemble.of(
             *trainer.train([plan("majority", lambda rows, _: trainer.task(rows, 0))])
         )
-    members = trainer.train([of_domain(*one) for one in enumerate(trainer.partition.domain_names)])
+    members = trainer.train(
+        [of_domain(*pair) for pair in enumerate(trainer.partition.domain_names)]
+    )
     return Ensemble(tuple(members), np.eye(len(members)), context.q, training_flops(members))
 
 
 def beside_majority(context: Context, methods: Mapping[str, Method]) -> dict[str, Ensemble]:
     """Without costs, `majority` keeps to the commonest class: balancing makes all constants tie."""
-    fitted = {name: context.fit(one) for name, one in {"majority": majority, **methods}.items()}
+    fitted = {
+        name: context.fit(method) for name, method in {"majority": majority, **methods}.items()
+    }
     if (rule := fitted["majority"].rule).costs is None:
         fitted["majority"] = replace(fitted["majority"], rule=replace(rule, offsets=None))
     return fitted

@@ -20,7 +20,7 @@ def q_ensemble(context: Context) -> Ensemble:
         members = each_domain(context.trainer, context.pool, parent.family)
         flops = training_flops([parent, *members, *([q.member] if q else [])])
         options.append(Ensemble(tuple(members), np.eye(len(members)), q, flops))
-    return min(options, key=lambda one: merit(context.trainer, one.logits(lambda m: m.held_out)))
+    return min(options, key=lambda fit: merit(context.trainer, fit.logits(lambda m: m.held_out)))
 
 
 def dmsa(context: Context) -> Ensemble:
