@@ -12,7 +12,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from adame import outside
-from adame.core.softmax import cross_entropy
+from adame.core.losses import cross_entropy
 from adame.data.examples import Examples
 from adame.data.selection import take
 from adame.data.sources.registry import DataParams, load_source

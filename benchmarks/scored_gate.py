@@ -18,8 +18,8 @@ from developing import CACHE, fit_of, interval, resampled
 from scipy.special import entr, softmax
 
 from adame.arrays import Floats, Ints
+from adame.core.losses import cross_entropy
 from adame.core.objective import GroupRisk
-from adame.core.softmax import cross_entropy
 from adame.data.examples import Examples
 from adame.methods.boosting import adame, adanet
 from adame.methods.context import Context

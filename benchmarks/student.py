@@ -16,7 +16,7 @@ from developing import CACHE, fit_of, interval, resampled
 from suite.rows import features, split
 
 from adame.arrays import Floats, Ints
-from adame.core.softmax import cross_entropy
+from adame.core.losses import cross_entropy
 from adame.data.examples import Examples
 from adame.data.streams import stream_inputs
 from adame.learners.base import Workspace

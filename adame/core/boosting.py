@@ -10,8 +10,8 @@ from adame.arrays import Floats
 from adame.core import checks
 from adame.core.ensemble import under_gates
 from adame.core.gate import GateHead, GateRefit, fit_tilt, refit_gate
+from adame.core.losses import softmax
 from adame.core.objective import Anchor, GroupRisk, PenalisedRisk
-from adame.core.softmax import softmax
 from adame.core.solver import Solution, minimise, solution_at
 from adame.errors import InputError
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from adame.arrays import Floats, Ints
+from adame.core.losses import cross_entropy
 from adame.core.objective import GroupRisk
-from adame.core.softmax import cross_entropy
 
 LEAST_SHARE = 1e-6
 

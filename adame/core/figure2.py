@@ -7,7 +7,7 @@ from adame.arrays import Floats, Ints
 from adame.core.boosting import Boosted, Problem, record
 from adame.core.ensemble import combine
 from adame.core.gate import GateHead
-from adame.core.softmax import cross_entropy
+from adame.core.losses import cross_entropy
 from adame.core.solver import solution_at
 
 LONGEST_STEP = 1024.0

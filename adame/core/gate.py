@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from adame.arrays import Floats, Ints
+from adame.core.losses import cross_entropy, log_softmax, softmax
 from adame.core.objective import GroupRisk
-from adame.core.softmax import cross_entropy, log_softmax, softmax
 
 HEAD_ROWS = 20_000
 """A head has only p² + p numbers, and more rows than this would just slow its fit."""

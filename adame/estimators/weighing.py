@@ -13,7 +13,7 @@ from adame.core import checks
 from adame.core.answers.metrics import domain_errors
 from adame.core.certificate import certify, check_delta
 from adame.core.ensemble import combine, probability_scores
-from adame.core.softmax import softmax
+from adame.core.losses import softmax
 from adame.core.solver import solve_weights
 from adame.data.splits.strata import Strata, draw_share
 from adame.errors import InputError

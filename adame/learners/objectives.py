@@ -7,7 +7,7 @@ import numpy as np
 
 from adame.arrays import Bools, Floats, Ints
 from adame.core.gate import gate_row_losses
-from adame.core.softmax import cross_entropy, log_softmax, softmax
+from adame.core.losses import cross_entropy, log_softmax, softmax
 from adame.errors import InputError
 from adame.learners.base import GateLoss, Task, TaskLoss, Teacher, Values, WorstDomain
 

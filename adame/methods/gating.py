@@ -10,7 +10,7 @@ from scipy.special import softmax
 from adame.arrays import Floats, Ints
 from adame.core.answers.calibration import fit_temperature
 from adame.core.gate import GateHead
-from adame.core.softmax import cross_entropy
+from adame.core.losses import cross_entropy
 from adame.learners.base import GateLoss, Labels, Learner, Task
 from adame.methods.clock import Clock
 from adame.methods.ensemble import Gate

@@ -9,10 +9,9 @@ from adame.arrays import Floats
 from adame.core.boosting import Problem
 from adame.core.bounds import rademacher
 from adame.core.ensemble import combine
-from adame.core.losses import row_losses
+from adame.core.losses import row_losses, softmax
 from adame.core.mixtures import Mixtures
 from adame.core.objective import Anchor, GroupRisk
-from adame.core.softmax import softmax
 from adame.core.solver import minimise
 from adame.data.selection import unknown_name
 from adame.methods.context import Context

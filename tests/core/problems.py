@@ -3,9 +3,9 @@
 import numpy as np
 
 from adame.core.boosting import Problem
+from adame.core.losses import softmax
 from adame.core.mixtures import Mixtures
 from adame.core.objective import GroupRisk
-from adame.core.softmax import softmax
 
 
 def random_problem(seed=0, rows=90, classes=3, count=3, members=5, sharp=3.0, penalty=0.01):

@@ -8,7 +8,7 @@ from adame.core.boosting import Candidate, boost
 from adame.core.ensemble import combine
 from adame.core.figure2 import boost_figure2
 from adame.core.gate import GateRefit
-from adame.core.softmax import softmax
+from adame.core.losses import softmax
 from adame.errors import InputError
 from tests.core.problems import arrays, random_problem
 

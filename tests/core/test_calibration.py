@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from adame.core.answers.calibration import fit_temperature
-from adame.core.softmax import softmax
+from adame.core.losses import softmax
 
 
 @pytest.mark.parametrize("temperature", [0.3, 4.0])

@@ -2,9 +2,9 @@ import numpy as np
 
 from adame.core.dmsa import dmsa_gate, fit_dmsa
 from adame.core.ensemble import combine
+from adame.core.losses import cross_entropy
 from adame.core.mixtures import Mixtures
 from adame.core.objective import GroupRisk
-from adame.core.softmax import cross_entropy
 from tests.core.problems import arrays, random_problem
 
 

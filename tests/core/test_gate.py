@@ -4,7 +4,7 @@ from scipy.optimize import approx_fprime
 from scipy.special import rel_entr
 
 from adame.core.gate import GateRefit, fit_head, gate_loss, refit_gate
-from adame.core.softmax import softmax
+from adame.core.losses import softmax
 
 
 def sample(rows):

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 from adame.core.answers.mixture_estimate import estimate_mixture
+from adame.core.losses import softmax
 from adame.core.mixtures import Mixtures
-from adame.core.softmax import softmax
 from adame.errors import InputError
 
 

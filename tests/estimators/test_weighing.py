@@ -4,7 +4,7 @@ from scipy.stats import beta
 
 from adame import weigh_scores
 from adame.core.certificate import certify
-from adame.core.softmax import softmax
+from adame.core.losses import softmax
 from adame.errors import InputError
 from tests.core.problems import arrays, random_problem
 

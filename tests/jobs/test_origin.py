@@ -33,7 +33,7 @@ def key(learner, job=None):
         ("learners/words/tfidf.py", b"EDITED = 1\n", False),
         ("learners/tabular/linear.py", b'# A comment.\n"""A docstring."""\n', False),
         ("learners/tabular/linear.py", b"EDITED = 1\n", True),
-        ("core/softmax.py", b"EDITED = 1\n", True),
+        ("core/losses.py", b"EDITED = 1\n", True),
     ],
 )
 def test_only_the_meaning_of_its_own_code_counts(monkeypatch, file, added, changes):

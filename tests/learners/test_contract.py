@@ -9,7 +9,7 @@ from typing import Any, get_args
 import numpy as np
 import pytest
 
-from adame.core.softmax import cross_entropy, softmax
+from adame.core.losses import cross_entropy, softmax
 from adame.errors import InputError
 from adame.learners.base import GateLoss, Labels, Task, Teacher, Values, Workspace, WorstDomain
 from adame.learners.heads.last_layer import LastLayer

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from adame.core.gate import gate_loss
-from adame.core.softmax import cross_entropy, softmax
+from adame.core.losses import cross_entropy, softmax
 from adame.learners.base import GateLoss, Labels, Task, Teacher, WorstDomain
 from adame.learners.heads import solver
 from adame.learners.heads.solver import solve_linear

@@ -20,7 +20,7 @@ from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
 from adame.learners.words.ngrams import count_ngrams
 from adame.learners.words.tfidf import Tfidf
-from adame.methods.baselines.synthetic import rare_cells, with_copies
+from adame.methods.baselines.student import rare_cells, with_copies
 from tests.learners.toy_tasks import as_table, as_texts
 
 GROUPS = np.arange(240) // 4

@@ -8,7 +8,7 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
 from threadpoolctl import threadpool_limits
 
-from adame.core.softmax import cross_entropy, softmax
+from adame.core.losses import cross_entropy, softmax
 from adame.errors import InputError
 from adame.hashing import digest_files
 from adame.learners.base import GateLoss, Labels, Task, Teacher, Values, Workspace, WorstDomain

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
+from adame.core.losses import softmax
 from adame.core.mixtures import Mixtures
-from adame.core.softmax import softmax
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
 from adame.estimators.arguments import TABULAR

@@ -10,8 +10,7 @@ from adame.experiment.params.yaml_file import parse_settings, with_values
 from adame.experiment.planning import rehearsal
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.trees import BoostedTrees
-from adame.methods.baselines.student import student
-from adame.methods.baselines.synthetic import with_copies
+from adame.methods.baselines.student import student, with_copies
 from adame.methods.boosting import adame
 from adame.methods.params import BaselineParams, ObjectiveParams
 from tests.learners.toy_tasks import as_table, toy

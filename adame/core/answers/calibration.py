@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from adame.arrays import Floats, Ints
-from adame.core.softmax import softmax
+from adame.core.losses import softmax
 
 COLDEST, HOTTEST = 0.01, 100.0
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from adame.arrays import Floats
+from adame.core.losses import softmax
 from adame.core.objective import GroupRisk
-from adame.core.softmax import softmax
 
 _SOFTNESS = 0.2  # in logits: a row this near the boundary counts as partly wrong
 _DOUBT = 20  # a group of this many rows is believed by half

@@ -20,7 +20,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from adame.arrays import Floats, Ints
 from adame.core.ensemble import probability_scores
-from adame.core.softmax import softmax
+from adame.core.losses import softmax
 from adame.data.inputs import Features, Images, Inputs, Texts
 from adame.errors import InputError
 from adame.learners.base import Fit, Labels, Model, Task, Values, Workspace, WorstDomain

@@ -14,7 +14,7 @@ from lightgbm import Booster, Dataset
 from lightgbm.basic import LightGBMError
 
 from adame.arrays import Bools, Floats
-from adame.core.softmax import softmax
+from adame.core.losses import softmax
 from adame.hashing import digest
 from adame.learners.base import Fit, GateLoss, Task, TaskLoss, Values, Workspace, WorstDomain
 from adame.learners.model_files import read_arrays, write_arrays

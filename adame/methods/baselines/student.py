@@ -1,15 +1,22 @@
-"""`adame-student`: the ensemble distilled into one model."""
+"""`adame-student`: the ensemble distilled into one model.
 
+On a table, the ensemble also labels altered copies of the rows. A copy need not keep its class.
+"""
+
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
+from adame.arrays import Bools, Ints
 from adame.data.inputs import Features
-from adame.learners.base import Teacher
+from adame.data.tables.features import make_features
+from adame.learners.base import Task, Teacher
 from adame.learners.objectives import losses_and_slopes
+from adame.learners.tabular.table_features import TableFeatures
 from adame.methods.baselines.single import one_model
-from adame.methods.baselines.synthetic import rare_cells, with_copies
 from adame.methods.boosting import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
@@ -17,6 +24,7 @@ from adame.methods.members import Member, MemberPlan
 from adame.methods.pool import family_learner, generalists
 from adame.methods.scoring import BatchScores
 
+_SWAPPED = 0.3  # of a copy's cells
 _JUDGING_STEP = 4  # every fourth row gets a further copy, which only chooses the family
 
 
@@ -63,3 +71,30 @@ def student(context: Context) -> Ensemble:
     members = trainer.train([plan(family) for family in families])
     best = min(members, key=distance) if copies else members[0]
     return replace(Ensemble.of(best), flops=teacher.flops + training_flops(members))
+
+
+def rare_cells(task: Task) -> dict[str, Bools]:
+    """For each category, which of all the table's rows hold a value that no model may keep."""
+    table = TableFeatures.fit(task, len(task.rows))
+    codes = table.codes(task.inputs, np.arange(len(task.inputs)))[:, len(table.numbers) :]
+    pairs = zip(table.categories, codes.T, strict=True)
+    return {category.name: found > len(category.values) for category, found in pairs}
+
+
+def with_copies(
+    table: Features, rows: Ints, domains: Ints, seed: int, rare: Mapping[str, Bools] | None = None
+) -> Features:
+    """All of `table`, and then each of `rows` with some cells of another of its domain.
+
+    No row takes another's `rare` cell, since more groups would then seem to have that value.
+    """
+    random, partners = np.random.default_rng(seed), np.empty_like(rows)
+    shuffled = np.lexsort((random.random(len(rows)), domains))
+    partners[np.argsort(domains, kind="stable")] = rows[shuffled]
+    columns = {}
+    for name, cells in table.frame.items():
+        taken = np.where(random.random(len(rows)) < _SWAPPED, partners, rows)
+        if rare and name in rare:
+            taken = np.where(rare[name][taken], rows, taken)
+        columns[name] = pd.concat([cells, cells.iloc[taken]], ignore_index=True)
+    return make_features(pd.DataFrame(columns))

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from adame import AdaMEClassifier, AdaMERegressor, load
-from adame.core.softmax import softmax
+from adame.core.losses import softmax
 from adame.errors import InputError
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.outside.scikit import Instance

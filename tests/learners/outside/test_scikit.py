@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from adame import outside
-from adame.core.softmax import softmax
+from adame.core.losses import softmax
 from adame.errors import InputError
 from adame.experiment.params.sections import flatten, parse_params
 from adame.hashing import digest_files
