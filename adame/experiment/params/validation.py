@@ -122,9 +122,10 @@ def _checked_type(hint: Any) -> Any:
         return Annotated[families, BeforeValidator(_listed_families)]
     if not dataclasses.is_dataclass(hint):
         return hint
+    fields: Any = dataclasses.fields(hint)
     tagged = [
         (field.name, _checked_type(field.type), copy.copy(field))
-        for field in dataclasses.fields(hint)
+        for field in fields
         if _checked_type(field.type) != field.type
     ]
     if not tagged:
@@ -158,7 +159,8 @@ class _Place:
     @classmethod
     def of(cls, hint: Any, value: Any, location: Sequence[Any]) -> "_Place":
         path: tuple[str, ...] = ()
-        section, parent, about = hint, None, {}
+        about: Mapping[str, Any] = {}
+        section, parent = hint, None
         for part in location:
             if kinds := choices(hint):
                 hint = kinds.get(part, Custom)
