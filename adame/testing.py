@@ -11,18 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from adame import outside
 from adame.core.losses import cross_entropy
 from adame.data.examples import Examples
 from adame.data.selection import take
 from adame.data.sources.registry import DataParams, load_source
 from adame.data.splits.splitting import SplitParams, make_partition
-from adame.hashing import digest_files
 from adame.jobs.queue import JobQueue
 from adame.learners.base import Labels, Learner, Model, Task, Workspace
 from adame.learners.kernels.learners import Hog
 from adame.learners.model_folders import load_model, save_model
-from adame.learners.outside.custom import Custom
+from adame.learners.plugins.custom import Custom
 from adame.learners.tabular.linear import Linear
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.context import prepare_context
@@ -30,13 +28,15 @@ from adame.methods.ensemble import Ensemble
 from adame.methods.params import FinetuneParams, FitParams, QParams
 from adame.methods.registry import resolve
 from adame.methods.trainer import Trainer
+from adame.provenance import plugins
+from adame.provenance.hashing import digest_files
 
 __all__ = ["check_ensemble", "check_learner", "check_method", "check_source"]
 
 
 def check_source(source: str, **data: Any) -> Examples:
     """Returns its examples, for the other checks. `data` holds further keys of that section."""
-    outside.use_folder(Path.cwd())
+    plugins.use_folder(Path.cwd())
     params = DataParams(source, **data)
     first, second = (load_source(params, Path.cwd(), False, lambda *_: None) for _ in range(2))
     assert first.digest == second.digest, "Two reads gave different examples."
@@ -49,7 +49,7 @@ def check_source(source: str, **data: Any) -> Examples:
 
 def check_learner(learner: str | Learner, examples: Examples, **params: Any) -> None:
     """`examples` should be a few hundred rows that it can learn. `params` go to its class."""
-    outside.use_folder(Path.cwd())
+    plugins.use_folder(Path.cwd())
     checked = Custom(learner, params) if isinstance(learner, str) else learner
     labels, classes, every = examples.labels, len(examples.class_names), np.arange(len(examples))
     trained, workspace = every[every % 4 > 0], Workspace(device="cpu")
@@ -90,7 +90,7 @@ def check_learner(learner: str | Learner, examples: Examples, **params: Any) -> 
 
 def check_method(method: str, examples: Examples) -> None:
     """Fits it twice, on a small pool."""
-    outside.use_folder(Path.cwd())
+    plugins.use_folder(Path.cwd())
     learner: Any = {"table": Linear(), "text": Tfidf(), "image": Hog()}[examples.inputs.kind]
     params = FitParams(FinetuneParams({learner.kind: learner}), QParams(learner))
     partition = make_partition(examples, SplitParams(folds=2), 0)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.examples import Examples
 from adame.data.sources.registry import load_source
 from adame.data.splits.splitting import make_partition

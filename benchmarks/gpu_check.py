@@ -25,7 +25,7 @@ from typing import Any
 BEGAN = time.monotonic()
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from adame.storage import write_json  # noqa: E402
+from adame.provenance.storage import write_json  # noqa: E402
 from benchmarks.gpu import parts  # noqa: E402
 
 _BOTH = {"machine": 70, "learners": 90, "resuming": 30, "nfnet": 70, "throughput": 80}

@@ -35,14 +35,14 @@ from adame.experiment.params.sections import read_params
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import STAGES
 from adame.experiment.reporting.formats import load_table
-from adame.exported.cascade import fit_exits
-from adame.exported.model import BATCH, Model
-from adame.exported.writing import write_folder
 from adame.learners.base import Workspace
 from adame.learners.model_folders import load_model
 from adame.learners.sharing import for_one_batch
 from adame.methods.members import Member
 from adame.methods.scoring import BatchScores
+from adame.model.cascade import fit_exits
+from adame.model.model import BATCH, Model
+from adame.model.writing import write_folder
 
 TURNS = 3
 

@@ -17,7 +17,7 @@ import torch
 from developing import CACHE, fit_of, interval, resampled
 from scipy.special import entr, softmax
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.core.losses import cross_entropy
 from adame.core.objective import GroupRisk
 from adame.data.examples import Examples

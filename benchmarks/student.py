@@ -15,7 +15,7 @@ import pandas as pd
 from developing import CACHE, fit_of, interval, resampled
 from suite.rows import features, split
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.core.losses import cross_entropy
 from adame.data.examples import Examples
 from adame.data.streams import stream_inputs

@@ -26,7 +26,7 @@ from adame.experiment.params.sections import read_params
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import STAGES
 from adame.experiment.reporting.replicates import Evaluated, load_replicates
-from adame.storage import write_json
+from adame.provenance.storage import write_json
 
 RIVALS = "erm, erm-ensemble, group-dro, dfr, adanet, q-ensemble, dmsa, adame-figure2"
 FULL = (

@@ -30,11 +30,11 @@ from torch.utils.data import DataLoader, RandomSampler
 from torchvision import datasets, transforms
 
 from adame.data.inputs import Images
-from adame.hashing import digest_file
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.neural.device import pick_compute, pick_device
 from adame.learners.neural.networks import Augment, Timm, Training
 from adame.learners.neural.pixels import pixel_reader
+from adame.provenance.hashing import digest_file
 
 CLASSES = 10
 JITTER = 0.2

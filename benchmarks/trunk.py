@@ -28,7 +28,6 @@ from adame.data.splits.splitting import TEST, SplitParams, make_partition
 from adame.experiment.params.recipes import find_recipe
 from adame.experiment.params.sections import parse_params
 from adame.experiment.params.yaml_file import with_values
-from adame.exported.ensemble import Reader, Writer
 from adame.jobs.queue import JobQueue
 from adame.learners.base import Workspace
 from adame.learners.frozen.learner import Frozen
@@ -44,6 +43,7 @@ from adame.methods.params import BoostParams, FinetuneParams, FitParams, QParams
 from adame.methods.pool import merit
 from adame.methods.scoring import BatchScores
 from adame.methods.trainer import Trainer
+from adame.model.ensemble import Reader, Writer
 
 RESULTS = Path(__file__).with_suffix(".json")
 ROWS, WORDS, RESAMPLES = {"pacs": 600, "sentiment": 300}, 32, 2000

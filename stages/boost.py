@@ -11,7 +11,7 @@ from adame.methods.context import Context, prepare_context
 from adame.methods.registry import FOR_CLASSES, resolve
 from adame.methods.saving import members_of, save_ensembles, save_members, save_scored
 from adame.methods.weighting import mixtures
-from adame.storage import write_json
+from adame.provenance.storage import write_json
 
 from .running.stage import Stage, stage_command
 from .running.terminal import detail, note, warn

@@ -7,7 +7,7 @@ from adame.data.sources.registry import load_source
 from adame.data.store import save_examples
 from adame.experiment.params.preflight import check_kind
 from adame.experiment.project.freshness import data_files
-from adame.storage import write_json
+from adame.provenance.storage import write_json
 
 from .running.progress import Bars
 from .running.stage import Stage, stage_command

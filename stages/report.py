@@ -34,7 +34,7 @@ def report(stage: Stage) -> None:
         setting_metrics,
     )
     from adame.experiment.tracking.publishing import NOTE_TAG
-    from adame.storage import atomic, read_json
+    from adame.provenance.storage import atomic, read_json
 
     replicates = load_replicates(stage.project, stage.params.replicates)
     table = build_table(stage.params.recipe, replicates, stage.run_id)

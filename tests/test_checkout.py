@@ -10,7 +10,7 @@ import pytest
 
 from adame.experiment.project.ignoring import data_rules
 from adame.experiment.project.scaffold import IGNORE_FILES
-from adame.source import source_files
+from adame.provenance.source import source_files
 from tests.projects import shell
 from tools.generate import generated_files
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
-from adame import load, outside
+from adame import load
 from adame.data.sources.fingerprint import fingerprint
 from adame.data.sources.registry import DataParams
 from adame.errors import InputError
@@ -21,10 +21,11 @@ from adame.experiment.params.sections import parse_params
 from adame.experiment.project.outputs import Outputs
 from adame.experiment.project.paths import Project
 from adame.experiment.project.stage_code import outside_code
-from adame.exported.folder import read_manifest, write_manifest
-from adame.hashing import digest_bytes
 from adame.methods.ensemble import Ensemble
 from adame.methods.registry import checked_fit
+from adame.model.folder import read_manifest, write_manifest
+from adame.provenance import plugins
+from adame.provenance.hashing import digest_bytes
 from adame.testing import check_source
 from tests.learners.toy_tasks import toy
 from tests.methods.contexts import context_of, disagreeing
@@ -175,7 +176,7 @@ def test_an_export_carries_its_code_and_runs_it_only_when_trusted(copy, tmp_path
     assert sorted(file.name for file in (model / "code").iterdir()) == ["centres.py", "nets.py"]
     frame = Outputs(Project.at(copy), 0).inputs.frame
     frame.to_csv(tmp_path / "new.csv", index=False)
-    outside.use_folder(None)
+    plugins.use_folder(None)
     refused = adame(tmp_path, "predict", model, "new.csv")
     assert refused.code == 2 and "centres:Lines" in refused.err and "--trust-code" in refused.err
     with pytest.raises(InputError, match="ADAME_TRUST_CODE"):
@@ -216,7 +217,7 @@ def test_entry_points_give_short_names_and_their_package_is_stored(tmp_path, mon
     shell(tmp_path, sys.executable, "-c", checks, env={"PYTHONPATH": str(site)}).ok()
 
     monkeypatch.syspath_prepend(site)
-    monkeypatch.setattr(outside, "registered", outside.registered.__wrapped__)
+    monkeypatch.setattr(plugins, "registered", plugins.registered.__wrapped__)
     params = parse_params(
         "{data: {source: clinics}, methods: [average], train_q: {learner: {kind: sklearn}},"
         "finetune: {families: {own: {kind: centres, sharpness: 2}}}}"

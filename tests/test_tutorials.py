@@ -17,7 +17,7 @@ from adame.errors import InputError
 from adame.experiment.project.outputs import Outputs
 from adame.experiment.project.paths import Project
 from adame.experiment.serving import Served
-from adame.exported.folder import read_manifest
+from adame.model.folder import read_manifest
 from tests.model.exported import assert_as_evaluated
 from tests.projects import adame, run_stages
 

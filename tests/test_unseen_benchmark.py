@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adame.storage import write_json
+from adame.provenance.storage import write_json
 from benchmarks.suite.unseen import main
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adame.arrays import Floats
 from adame.core import checks
+from adame.core.arrays import Floats
 from adame.core.ensemble import under_gates
 from adame.core.gate import GateHead, GateRefit, fit_tilt, refit_gate
 from adame.core.losses import softmax

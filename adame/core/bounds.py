@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.core.certificate import check_delta
 from adame.core.ensemble import Scores, combine
 from adame.core.mixtures import Mixtures

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainccinv
 
-from adame.arrays import Bools, Floats, Ints
+from adame.core.arrays import Bools, Floats, Ints
 from adame.errors import InputError
 
 

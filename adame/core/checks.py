@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.errors import InputError
 
 

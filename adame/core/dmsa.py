@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.core.losses import cross_entropy
 from adame.core.objective import GroupRisk
 

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 
 Scores: TypeAlias = Floats | Sequence[Floats]
 """(members, n, C), or one (n, C) array per member, so that a pool can grow without a copy."""

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import brentq
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.core.boosting import Boosted, Problem, record
 from adame.core.ensemble import combine
 from adame.core.gate import GateHead

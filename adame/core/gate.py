@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.core.losses import cross_entropy, log_softmax, softmax
 from adame.core.objective import GroupRisk
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 
 Loss: TypeAlias = Literal["log", "squared", "absolute"]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.core.mixtures import SLACK, Mixtures
 
 LAST_BARRIER = 1e-14

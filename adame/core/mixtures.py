@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.errors import InputError
 
 SLACK = 1e-9

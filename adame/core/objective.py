@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.core.ensemble import Scores, blocks, combine
 from adame.core.losses import ROUNDING, Loss, row_losses
 from adame.core.mixtures import Mixtures

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adame.arrays import Bools, Floats
 from adame.core import checks
+from adame.core.arrays import Bools, Floats
 from adame.core.minimax import Quadratics, saddle_point
 from adame.core.mixtures import Mixtures
 from adame.core.objective import GroupRisk, PenalisedRisk, Point

@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from adame.arrays import Bools, Floats, Ints
+from adame.core.arrays import Bools, Floats, Ints
 from adame.data.inputs import Features, Images, Inputs, Texts
 
 _PEOPLE = re.compile(r"patient|subject|person|participant|respondent|customer|client|user|student")

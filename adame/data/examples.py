@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs
-from adame.hashing import digest
+from adame.provenance.hashing import digest
 
 
 @dataclass(frozen=True)

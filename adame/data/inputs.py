@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adame.errors import InputError
-from adame.hashing import digest, digest_bytes, digest_file
+from adame.provenance.hashing import digest, digest_bytes, digest_file
 
 if TYPE_CHECKING:
     import pandas as pd

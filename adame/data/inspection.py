@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from adame.arrays import Bools, Floats, Ints
+from adame.core.arrays import Bools, Floats, Ints
 from adame.data.examples import Examples, Note
 from adame.data.identifiers import without_useless
 from adame.data.inputs import Features, Kind, Texts

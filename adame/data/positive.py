@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.selection import unknown_name
 from adame.errors import InputError
 

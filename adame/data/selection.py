@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from adame.arrays import Bools, Ints
+from adame.core.arrays import Bools, Ints
 from adame.data.examples import Examples
 from adame.data.images.sequences import LinkedImages, Selected
 from adame.data.inputs import Features, Images, Inputs, Texts

@@ -22,7 +22,7 @@ from adame.data.sources.locations import locate
 from adame.data.splits.partition import Partition
 from adame.data.tables.schema import Schema
 from adame.errors import InputError
-from adame.storage import atomic, read_json, write_json
+from adame.provenance.storage import atomic, read_json, write_json
 
 _EXAMPLES_NAMES = ("class_names", "domain_names", "shifted_splits", "minor_domains")
 _PARTITION_TUPLES = ("class_names", "domain_names", "clusters", "copied_splits")

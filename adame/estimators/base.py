@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_consistent_length, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs, make_texts
 from adame.data.splits.clustering import SMALL
 from adame.data.splits.grouping import group_copies, mark_group_column
@@ -24,14 +24,14 @@ from adame.errors import InputError
 from adame.estimators import fitting, reading, reporting, saving, seen
 from adame.estimators.made_up_rows import typical_values
 from adame.estimators.members import for_sparse, named
-from adame.exported.domains import domain_names
-from adame.exported.predictor import Predicted, Predictor
 from adame.learners.base import Workspace
-from adame.learners.outside.scikit_model import AsGiven
+from adame.learners.plugins.scikit_model import AsGiven
 from adame.learners.sharing import for_one_batch
 from adame.methods.members import Member
 from adame.methods.params import ObjectiveParams
 from adame.methods.scoring import BatchScores
+from adame.model.domains import domain_names
+from adame.model.predictor import Predicted, Predictor
 
 _BY_DOMAIN = {"sample_domain": True}
 _warn = partial(warnings.warn, stacklevel=5)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
-from adame.arrays import Bools, Floats
+from adame.core.arrays import Bools, Floats
 from adame.data.positive import named_class
 from adame.errors import InputError
 from adame.estimators.arguments import SPLIT, TABULAR

@@ -18,7 +18,7 @@ from adame.errors import InputError
 from adame.estimators.arguments import SPLIT, TABULAR, check_arguments
 from adame.estimators.metadata import named_mixtures
 from adame.jobs.queue import MemoryQueue
-from adame.learners.outside.scikit import Instance
+from adame.learners.plugins.scikit import Instance
 from adame.methods.boosting import adame
 from adame.methods.clock import Clock
 from adame.methods.context import Context

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.core.mixtures import Mixtures
 from adame.errors import InputError
 

@@ -15,7 +15,7 @@ from sklearn.utils import check_array, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.examples import Examples
 from adame.data.identifiers import without_useless
 from adame.data.images.decoding import IMAGE_SUFFIXES

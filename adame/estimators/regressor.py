@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.estimators.arguments import SPLIT, TABULAR
 from adame.estimators.base import AdaME
 from adame.estimators.metadata import Bounds

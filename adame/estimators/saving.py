@@ -16,14 +16,14 @@ from adame.estimators.made_up_rows import made_up_rows
 from adame.estimators.reading import read_inputs
 from adame.evaluation.coverage import calibrate
 from adame.evaluation.summary import held_out_figures
-from adame.exported.destination import reserved
-from adame.exported.domains import Domains, domain_names
-from adame.exported.labels import labels_of
-from adame.exported.manifest import Summary
-from adame.exported.predictor import Predictor
-from adame.exported.profile import profile_of
-from adame.exported.writing import export_model
 from adame.learners.base import Workspace
+from adame.model.destination import reserved
+from adame.model.domains import Domains, domain_names
+from adame.model.labels import labels_of
+from adame.model.manifest import Summary
+from adame.model.predictor import Predictor
+from adame.model.profile import profile_of
+from adame.model.writing import export_model
 
 HELD_OUT = "held-out training rows"
 

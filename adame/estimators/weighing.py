@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from adame.arrays import Bools, Floats, Ints
 from adame.core import checks
 from adame.core.answers.metrics import domain_errors
+from adame.core.arrays import Bools, Floats, Ints
 from adame.core.certificate import certify, check_delta
 from adame.core.ensemble import combine, probability_scores
 from adame.core.losses import softmax

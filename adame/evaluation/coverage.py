@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Bools, Floats, Ints
 from adame.core.answers.conformal import Misfits, covering, misfits_of
 from adame.core.answers.decision import Answers
+from adame.core.arrays import Bools, Floats, Ints
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
 from adame.methods.ensemble import Ensemble

@@ -6,8 +6,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
 from adame.core.answers.metrics import Estimate, Interval
+from adame.core.arrays import Floats, Ints
 from adame.core.certificate import effective_rows
 from adame.data.examples import Examples
 from adame.data.names import listing

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.examples import Examples
 from adame.data.inputs import Features
 from adame.data.splits.partition import Partition

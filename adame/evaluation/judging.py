@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from adame.arrays import Bools, Ints
+from adame.core.arrays import Bools, Ints
 from adame.data.splits.partition import TRAIN, UNUSED, Partition
 from adame.errors import AdameError
 from adame.methods.baselines.single import erm, erm_ensemble, erm_of_pool, group_dro, pool_best

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Bools, Floats, Ints
 from adame.core.answers.metrics import RANKING, Estimate, ranking_loss
+from adame.core.arrays import Bools, Floats, Ints
 from adame.core.certificate import certify
 from adame.methods.params import ObjectiveParams
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Bools, Floats, Ints
 from adame.core.answers.decision import Answers
+from adame.core.arrays import Bools, Floats, Ints
 from adame.data.examples import Examples
 from adame.data.positive import positive_class
 from adame.data.splits.partition import Partition
@@ -21,7 +21,7 @@ from adame.evaluation.measures import Outcomes, measure_of
 from adame.methods.objective import cost_matrix
 from adame.methods.params import ObjectiveParams
 from adame.migrations import newest_version, upgrade
-from adame.storage import atomic, newer_format
+from adame.provenance.storage import atomic, newer_format
 
 if TYPE_CHECKING:
     from adame.methods.ensemble import Ensemble

@@ -15,7 +15,7 @@ from adame.evaluation.figures import Curve, Figures, figures_of, measure
 from adame.evaluation.official import Official
 from adame.evaluation.predictions import Predictions, held_out_predictions, positive_of
 from adame.methods.params import ObjectiveParams
-from adame.storage import read_json, write_json
+from adame.provenance.storage import read_json, write_json
 
 if TYPE_CHECKING:
     from adame.methods.ensemble import Ensemble

@@ -27,17 +27,17 @@ from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step
 from adame.experiment.project.records import Record, lineage
 from adame.experiment.reporting.replicates import Evaluated, load_replicate, load_replicates
-from adame.exported.cascade import Exit, fit_exits
-from adame.exported.domains import Domains
-from adame.exported.labels import spelt_labels
-from adame.exported.manifest import Summary
-from adame.exported.predictor import Predictor
-from adame.exported.profile import profile_of
-from adame.imports import OUTSIDE
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
 from adame.methods.ensemble import Ensemble
 from adame.methods.scoring import BatchScores
+from adame.model.cascade import Exit, fit_exits
+from adame.model.domains import Domains
+from adame.model.labels import spelt_labels
+from adame.model.manifest import Summary
+from adame.model.predictor import Predictor
+from adame.model.profile import profile_of
+from adame.provenance.imports import OUTSIDE
 
 EXIT_ROWS = 2000
 

@@ -15,8 +15,8 @@ from mlflow.pyfunc import scoring_server
 
 from adame.data.names import column_key
 from adame.errors import InputError
-from adame.exported.model import Model, load
-from adame.exported.records import check_records
+from adame.model.model import Model, load
+from adame.model.records import check_records
 
 _SERVED: set[tuple[str, ...]] = set()
 """The features of each model that this process has loaded."""

@@ -16,14 +16,14 @@ from typing import Any, Protocol
 import numpy as np
 from filelock import FileLock
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.errors import AdameError, InputError, TimeUpError, TrainingError
-from adame.hashing import digest, digest_bytes, digest_file, digest_files
-from adame.imports import follow
 from adame.jobs.origin import gpu_in_use, learner_targets, learner_weights
 from adame.learners.base import Fit, Learner, Model, Task, Workspace
 from adame.learners.model_folders import load_model, save_model
-from adame.storage import atomic, link_folder, read_json, write_json
+from adame.provenance.hashing import digest, digest_bytes, digest_file, digest_files
+from adame.provenance.imports import follow
+from adame.provenance.storage import atomic, link_folder, read_json, write_json
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.jobs.job import Job, Kept, Result, Trained, adopt, checked_scores, run_job
 from adame.learners.base import Workspace
 

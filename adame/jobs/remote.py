@@ -11,14 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from adame import outside
 from adame.errors import AdameError
-from adame.hashing import digest_bytes
-from adame.imports import follow
 from adame.jobs.job import Job, Result, explain_full_disk
 from adame.jobs.origin import learner_targets
 from adame.jobs.queue import Watcher
 from adame.jobs.worker import LIBRARY, Ticket, progress_file
+from adame.provenance import plugins
+from adame.provenance.hashing import digest_bytes
+from adame.provenance.imports import follow
 
 _POLL_SECONDS = 0.25
 _STORAGE_LAG_SECONDS = 90  # NFS may remember for a minute that a file was missing
@@ -76,7 +76,7 @@ class RemoteRunner(ExitStack):
         start = job.start and replace(job.start, folder=job.start.folder.absolute())
         bare = replace(job, task=replace(job.task, inputs=nothing), start=start)
         path = folder / f"{uuid.uuid4().hex}.job"
-        code = outside.folder, follow(learner_targets(job.learner)).outside
+        code = plugins.folder, follow(learner_targets(job.learner)).outside
         return path, _pickle((bare, cache, inputs_file, self._inputs[inputs_file], code), path)
 
 

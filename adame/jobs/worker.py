@@ -16,12 +16,12 @@ from pathlib import Path
 from socket import gethostname
 from typing import Any, TypeAlias
 
-from adame import imports, outside
 from adame.errors import AdameError
-from adame.hashing import digest_bytes
 from adame.jobs.job import Result, run_job
 from adame.learners.base import Workspace
-from adame.source import source_hash
+from adame.provenance import imports, plugins
+from adame.provenance.hashing import digest_bytes
+from adame.provenance.source import source_hash
 
 Ticket: TypeAlias = tuple[str, str, str]
 """The coordinator's `LIBRARY`, the path of the pickled job, and that file's hash."""
@@ -55,7 +55,7 @@ def progress_file(job_file: Path) -> Path:
 
 def _run(path: Path, checksum: str) -> Result:
     job, cache, inputs_file, inputs_checksum, (folder, code) = _unpickle(path, checksum)
-    outside.use_folder(folder)
+    plugins.use_folder(folder)
     if other := [name for name, content in code.items() if imports.current(name) != content]:
         raise AdameError(
             f"The worker on {gethostname()} lacks {other[0].removeprefix(imports.OUTSIDE)} as this "

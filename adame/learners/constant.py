@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.learners.base import Fit, Model, Task, Workspace
 from adame.learners.model_files import read_arrays, write_arrays

@@ -6,13 +6,13 @@ from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 
 from adame.errors import InputError
-from adame.hashing import digest_file, digest_files
 from adame.learners.base import Model
 from adame.learners.heads.model import Featuriser, Head, LinearModel
 from adame.learners.model_files import read_arrays
-from adame.storage import read_json, write_json
+from adame.provenance.hashing import digest_file, digest_files
+from adame.provenance.storage import read_json, write_json
 
-# A folder only picks from this list. Any other code that it names goes through `outside.load`.
+# A folder only picks from this list. Any other code that it names goes through `plugins.load`.
 FORMATS = {
     "network": "neural.network_model:NetworkModel",
     "frozen": "frozen.model:FrozenFeatures",
@@ -29,8 +29,8 @@ FORMATS = {
     "last-layer": "heads.last_layer:BaseFeatures",
     "stumps": "stumps.model:Questions",
     "constant": "constant:ConstantModel",
-    "sklearn": "outside.scikit_model:ScikitModel",
-    "custom": "outside.custom:CustomModel",
+    "sklearn": "plugins.scikit_model:ScikitModel",
+    "custom": "plugins.custom:CustomModel",
 }
 
 

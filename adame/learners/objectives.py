@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from adame.arrays import Bools, Floats, Ints
+from adame.core.arrays import Bools, Floats, Ints
 from adame.core.gate import gate_row_losses
 from adame.core.losses import cross_entropy, log_softmax, softmax
 from adame.errors import InputError

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from adame.errors import InputError
-from adame.hashing import digest, digest_file, digest_files
+from adame.provenance.hashing import digest, digest_file, digest_files
 
 _HUB_SECONDS = 600
 """How long an answer of the hub's is kept."""

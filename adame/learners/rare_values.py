@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.learners.base import Task
 
 FEWEST_GROUPS = 3

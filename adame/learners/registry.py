@@ -5,9 +5,9 @@ from typing import TypeAlias
 from adame.learners.frozen.learner import Frozen
 from adame.learners.kernels.learners import Hog, Patches
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm
-from adame.learners.outside.custom import Custom
-from adame.learners.outside.module import Torch
-from adame.learners.outside.scikit import Sklearn
+from adame.learners.plugins.custom import Custom
+from adame.learners.plugins.module import Torch
+from adame.learners.plugins.scikit import Sklearn
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Bools, Ints
+from adame.core.arrays import Bools, Ints
 from adame.data.inputs import Inputs
 from adame.learners.base import Workspace
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.core.boosting import Candidate, Round, boost
 from adame.core.figure2 import boost_figure2
 from adame.core.gate import GateHead, GateRefit

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from adame.errors import TimeUpError
 from adame.methods.trainer import Trainer
-from adame.settings import setting
+from adame.recipes.settings import setting
 
 T = TypeVar("T")
 

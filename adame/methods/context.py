@@ -13,8 +13,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from adame.arrays import Floats
 from adame.core.answers.decision import fit_offsets
+from adame.core.arrays import Floats
 from adame.core.boosting import Round
 from adame.core.mixtures import Mixtures
 from adame.learners.base import Learner

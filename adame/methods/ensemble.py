@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import softmax
 
-from adame.arrays import Floats, Ints
 from adame.core.answers.decision import Answers, Rule
+from adame.core.arrays import Floats, Ints
 from adame.core.ensemble import combine
 from adame.core.gate import GateHead
 from adame.data.splits.partition import Partition

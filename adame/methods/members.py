@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.core.ensemble import centre
 from adame.jobs.job import Job, Trained
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from adame.learners.registry import AnyLearner
-from adame.settings import setting
+from adame.recipes.settings import setting
 
 
 @dataclass(frozen=True)

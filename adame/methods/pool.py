@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.core.mixtures import Mixtures
 from adame.data.inputs import Features, Inputs
 from adame.data.splits.partition import Partition

@@ -5,9 +5,9 @@ from functools import partial
 from math import inf
 from typing import TYPE_CHECKING
 
-from adame import outside
 from adame.data.selection import unknown_name
 from adame.errors import InputError
+from adame.provenance import plugins
 
 if TYPE_CHECKING:
     from adame.methods.context import Context, Method
@@ -41,9 +41,9 @@ def target(name: str) -> str:
     prefixed = (built_in for prefix, built_in in PER_DOMAIN.items() if name.startswith(prefix))
     if built_in := METHODS.get(name) or next(prefixed, None):
         return f"adame.methods.{built_in}"
-    if found := outside.find("methods", name):
+    if found := plugins.find("methods", name):
         return found
-    known = [*METHODS, *(prefix + "*" for prefix in PER_DOMAIN), *outside.registered("methods")]
+    known = [*METHODS, *(prefix + "*" for prefix in PER_DOMAIN), *plugins.registered("methods")]
     raise unknown_name("methods", name, known)
 
 
@@ -55,7 +55,7 @@ def resolve(
     for name in names:
         if regression and name.startswith(FOR_CLASSES):
             continue
-        method = outside.load(target(name))
+        method = plugins.load(target(name))
         prefix = next((prefix for prefix in PER_DOMAIN if name.startswith(prefix)), None)
         if name in METHODS or prefix is None:
             methods[name] = method if name in METHODS else partial(checked_fit, name, method)
@@ -74,7 +74,7 @@ def checked_fit(name: str, method: "Method", context: "Context") -> "Ensemble":
     """Fit an outside method, and refuse an answer that could not be stored or evaluated."""
     from adame.methods.ensemble import Ensemble
 
-    with outside.blamed(name):
+    with plugins.blamed(name):
         found = context.fit(method)
         if not isinstance(found, Ensemble):
             raise InputError(f"{name} returned {found!r}. Return an Ensemble.")

@@ -16,7 +16,7 @@ from adame.core.gate import GateHead
 from adame.jobs.job import Trained
 from adame.methods.ensemble import Ensemble, Fallback, Gate
 from adame.methods.members import AsDomain, Member, WithoutDomain, view_of_block
-from adame.storage import link_folder, read_json, write_json
+from adame.provenance.storage import link_folder, read_json, write_json
 
 
 def save_members(members: Sequence[Member], folder: Path, by_median: bool = False) -> None:

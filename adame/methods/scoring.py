@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from adame.arrays import Bools, Floats, Ints
+from adame.core.arrays import Bools, Floats, Ints
 from adame.data.inputs import Inputs
 from adame.jobs.job import Trained
 from adame.learners.base import Workspace

@@ -6,14 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.core.ensemble import centre
 from adame.core.mixtures import Mixtures
 from adame.core.objective import GroupRisk
 from adame.data.inputs import Inputs
 from adame.data.splits.partition import Partition
 from adame.data.splits.strata import codes
-from adame.hashing import digest
 from adame.jobs.job import Job, Result, Trained
 from adame.jobs.queue import JobQueue, MemoryQueue, Scored
 from adame.learners.base import Labels, Learner, Task, Values
@@ -30,6 +29,7 @@ from adame.methods.members import (
 from adame.methods.objective import Objective
 from adame.methods.params import ObjectiveParams
 from adame.methods.scoring import BatchScores
+from adame.provenance.hashing import digest
 
 _HIDDEN, _HIDDEN_IF_KNOWN = 0.25, 0.05
 """The share of a domain-conditioned model's training rows whose domain is hidden."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.core.boosting import Problem
 from adame.core.bounds import rademacher
 from adame.core.ensemble import combine

@@ -9,13 +9,13 @@ from PIL import Image
 from torch import nn
 
 from adame.data.inputs import Images, make_texts
-from adame.hashing import digest_bytes
 from adame.learners.base import Fit, GateLoss, Labels, Task, Teacher, Values, Workspace, WorstDomain
 from adame.learners.frozen.learner import Frozen
 from adame.learners.neural.networks import Attention, Augment, Cnn, Encoder, Timm, Training
-from adame.learners.outside.module import Torch
+from adame.learners.plugins.module import Torch
 from adame.learners.trunk.branches import Branches
 from adame.learners.trunk.learner import Trunk
+from adame.provenance.hashing import digest_bytes
 
 ROWS = 48
 LABELS, DOMAINS = np.arange(ROWS) % 2, np.arange(ROWS) // 24

@@ -28,7 +28,7 @@ from adame.jobs.queue import MemoryQueue
 from adame.methods.context import prepare_context
 from adame.methods.registry import resolve
 from adame.methods.trainer import Trainer
-from adame.storage import read_json, write_json
+from adame.provenance.storage import read_json, write_json
 
 from .rows import split
 

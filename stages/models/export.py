@@ -13,9 +13,9 @@ from adame.experiment.params.sections import read_params
 from adame.experiment.project.paths import Project, check_kept
 from adame.experiment.tracking.model_logging import log_model
 from adame.experiment.tracking.store import Store, StoreError
-from adame.exported.destination import reserved
-from adame.exported.folder import CARD, NEW_CARD, ONNX
-from adame.exported.writing import Exported, export_model
+from adame.model.destination import reserved
+from adame.model.folder import CARD, NEW_CARD, ONNX
+from adame.model.writing import Exported, export_model
 
 from ..running.terminal import err, say, warn
 

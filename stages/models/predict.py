@@ -68,7 +68,7 @@ def predict(
     ignore_in_project(filter(None, [inputs, out]), warn)
 
     from adame.data.tables.formula_guard import safe_cell
-    from adame.exported.model import load
+    from adame.model.model import load
 
     loaded = load(
         model,
@@ -134,7 +134,7 @@ def _holds_predictions(file: Path) -> bool:
 @contextmanager
 def _opened(out: Path | None) -> Iterator[TextIO]:
     """A file appears only once it is whole. A pipe or a device is written as it is."""
-    from adame.storage import atomic
+    from adame.provenance.storage import atomic
 
     if out is None:
         yield sys.stdout

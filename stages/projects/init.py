@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from adame import outside
 from adame.data.examples import Examples
 from adame.data.inspection import inspect
 from adame.data.sources.files import detect_kind
@@ -23,6 +22,7 @@ from adame.experiment.project.creating import check_free, create_project
 from adame.experiment.project.places import located, made_relative
 from adame.experiment.project.scaffold import params_text
 from adame.methods.pool import without_trunks
+from adame.provenance import plugins
 
 from ..running.progress import Bars
 from ..running.terminal import SetOption, duration, say, warn
@@ -88,7 +88,7 @@ def _recipe_for(data: Path, settings: list[str]) -> str:
 
 def _check_data(params: Params, root: Path, recipe: str) -> Examples | None:
     """Read a user's own data now, so that a fault in it leaves no project behind."""
-    outside.use_folder(root)
+    plugins.use_folder(root)
     data = params.data
     if data.source == "wilds":
         find_folder(data, root)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.inspection import Inspection
 from adame.data.inspection import inspect as inspect_examples
 from adame.data.names import listing

@@ -26,7 +26,7 @@ from adame.experiment.project.pipeline import sections, steps
 from adame.experiment.project.places import made_relative
 from adame.experiment.project.scaffold import params_text, project_files
 from adame.experiment.reporting.formats import load_table
-from adame.storage import atomic
+from adame.provenance.storage import atomic
 
 from ..report import show
 from ..running.children import end, guarded

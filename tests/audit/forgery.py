@@ -1,5 +1,5 @@
 from adame.experiment.project.records import read_record, write_record
-from adame.hashing import digest_files
+from adame.provenance.hashing import digest_files
 
 
 def forge(folder):

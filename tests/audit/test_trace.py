@@ -53,7 +53,7 @@ def test_an_exported_model_is_traced_away_from_its_project(sh, tmp_path):
     elsewhere(
         "adame trace model --into rebuilt", MLFLOW_TRACKING_URI=f"sqlite:///{sh / 'mlflow.db'}"
     ).ok()
-    assert (elsewhere / "rebuilt/source/adame/source.py").exists()
+    assert (elsewhere / "rebuilt/source/adame/provenance/source.py").exists()
 
 
 def test_what_names_nothing_is_bad_input(reproduced):

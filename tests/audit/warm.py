@@ -61,7 +61,7 @@ def serve(address):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             if not any(word in module.name for word in UNUSED):
                 importlib.import_module(module.name)
-    importlib.import_module("adame.source").source_contents()
+    importlib.import_module("adame.provenance.source").source_contents()
     importlib.import_module("sqlalchemy.orm").configure_mappers()
     gc.freeze()
     with socket.create_server(address, family=socket.AF_UNIX) as listener:

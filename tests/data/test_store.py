@@ -16,7 +16,7 @@ from adame.data.store import (
     save_partition,
 )
 from adame.errors import InputError
-from adame.hashing import digest_files
+from adame.provenance.hashing import digest_files
 from tests.data.made_examples import make_examples, modules_after
 
 ROWS = np.arange(40)

@@ -19,11 +19,11 @@ from adame.evaluation.summary import evaluate
 from adame.experiment.project.pipeline import Step, ancestors
 from adame.experiment.project.records import Record, Run
 from adame.experiment.reporting.replicates import Evaluated
-from adame.hashing import digest
 from adame.jobs.job import Trained
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member
 from adame.methods.params import ObjectiveParams
+from adame.provenance.hashing import digest
 
 HOSTILE_DOMAINS = (
     "<script>alert(1)</script>",

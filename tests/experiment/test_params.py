@@ -11,7 +11,7 @@ from adame.experiment.params.yaml_file import (
 )
 from adame.experiment.project.pipeline import sections
 from adame.experiment.project.scaffold import params_text
-from adame.learners.outside.custom import Custom
+from adame.learners.plugins.custom import Custom
 from adame.methods.params import FinetuneParams
 
 DIGITS = find_recipe("digits").text

@@ -3,11 +3,11 @@ from importlib import metadata
 import grimp
 import pytest
 
-from adame import imports
 from adame.experiment.params.sections import parse_params
 from adame.experiment.project.pipeline import STAGES
 from adame.experiment.project.stage_code import stage_code
-from adame.imports import follow
+from adame.provenance import imports
+from adame.provenance.imports import follow
 
 TABLES = parse_params(
     "{data: {source: files}, methods: [erm, adame], train_q: {learner: {kind: linear}},"
@@ -40,7 +40,7 @@ def test_a_stage_rests_on_what_it_calls_and_on_no_other_learner_method_or_source
 @pytest.mark.parametrize("module", ["adame.learners.neural.networks", "adame.core.boosting"])
 def test_the_imports_found_are_those_that_the_linter_finds(module):
     graph = grimp.build_graph("adame", exclude_type_checking_imports=True, cache_dir=None)
-    plumbing = {"adame.arrays", "adame.errors", "adame.storage"}
+    plumbing = {"adame.core.arrays", "adame.errors", "adame.provenance.storage"}
     found = {name.removesuffix(".py").replace("/", ".") for name in follow([module]).files}
     found = {name for name in found if not name.endswith("__init__")}
     upstream = {one for one in graph.find_upstream_modules(module) if not graph.find_children(one)}

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from adame import imports, outside
 from adame.errors import AdameError, InputError
 from adame.jobs.processes import Processes
 from adame.jobs.queue import JobQueue
@@ -15,8 +14,9 @@ from adame.jobs.runners import open_runner
 from adame.learners import pretrained
 from adame.learners.frozen.learner import Frozen
 from adame.learners.neural.networks import Encoder, Timm
-from adame.learners.outside.custom import Custom
-from adame.source import source_contents
+from adame.learners.plugins.custom import Custom
+from adame.provenance import imports, plugins
+from adame.provenance.source import source_contents
 from tests.jobs.loopback_cluster import loopback_cluster
 from tests.jobs.made_jobs import table_job
 
@@ -84,9 +84,9 @@ def folder(tmp_path):
     (tmp_path / "mine.py").write_text(
         f"from parts.width import WIDTH\n{OWN.replace('/ 20', '/ WIDTH')}"
     )
-    outside.use_folder(tmp_path)
+    plugins.use_folder(tmp_path)
     yield tmp_path
-    outside.use_folder(None)
+    plugins.use_folder(None)
 
 
 def test_a_file_that_is_no_python_is_named(folder):
@@ -121,5 +121,5 @@ def test_a_worker_runs_outside_code_as_the_command_read_it(folder, where, monkey
         (folder / "parts" / "width.py").write_text("WIDTH = 10\n")
         with pytest.raises(AdameError, match=r"lacks parts/width\.py"):
             scores(90)
-        outside.use_folder(folder)  # as the next command does
+        plugins.use_folder(folder)  # as the next command does
         np.testing.assert_allclose(scores(80), 2 * before)

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 
 from adame.errors import AdameError
-from adame.hashing import digest_bytes
 from adame.jobs import processes, runners
 from adame.jobs.processes import Processes
 from adame.jobs.queue import InProcess, JobQueue
 from adame.jobs.worker import LIBRARY, run_ticket
 from adame.learners.base import Workspace
+from adame.provenance.hashing import digest_bytes
 from tests.jobs.loopback_cluster import count_steps, steps_taken
 from tests.jobs.made_jobs import Diary, image_job, model_bytes, table_job
 

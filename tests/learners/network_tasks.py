@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 
 from adame.data.inputs import Images, Texts
-from adame.hashing import digest_bytes
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.neural.networks import Cnn, Training
+from adame.provenance.hashing import digest_bytes
 
 CPU = Workspace(device="cpu")
 

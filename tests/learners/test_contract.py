@@ -22,7 +22,7 @@ from adame.testing import check_learner
 from tests.learners.toy_tasks import CLASSES, toy
 from tests.methods.contexts import examples_of
 
-LEARNERS = [one for one in get_args(AnyLearner) if ".outside." not in one.__module__]
+LEARNERS = [one for one in get_args(AnyLearner) if ".plugins." not in one.__module__]
 CASES = [(learner, kind) for learner in LEARNERS for kind in learner.reads]
 ALL, TRAIN, FEW = np.arange(120), np.arange(90), np.arange(0, 90, 3)
 

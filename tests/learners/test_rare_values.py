@@ -12,7 +12,7 @@ from adame import AdaMEClassifier
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.model_folders import save_model
 from adame.learners.neural.networks import Attention, Encoder
-from adame.learners.outside.scikit import Sklearn
+from adame.learners.plugins.scikit import Sklearn
 from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.tabular.conditioned import DomainColumn
 from adame.learners.tabular.linear import Linear

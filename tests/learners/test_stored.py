@@ -17,8 +17,8 @@ from adame.learners.heads.last_layer import LastLayer
 from adame.learners.kernels.learners import Hog, Patches
 from adame.learners.model_folders import FORMATS, load_model, save_model
 from adame.learners.neural.networks import Cnn
-from adame.learners.outside.custom import Custom
-from adame.learners.outside.scikit import Sklearn
+from adame.learners.plugins.custom import Custom
+from adame.learners.plugins.scikit import Sklearn
 from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.tabular.conditioned import DomainColumn
 from adame.learners.tabular.linear import Linear

@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 
 from adame.core.losses import cross_entropy, softmax
 from adame.errors import InputError
-from adame.hashing import digest_files
 from adame.learners.base import GateLoss, Labels, Task, Teacher, Values, Workspace, WorstDomain
 from adame.learners.model_folders import load_model, save_model
 from adame.learners.objectives import held_out
@@ -19,6 +18,7 @@ from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.tree_model import Trees
 from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
+from adame.provenance.hashing import digest_files
 from tests.learners.toy_tasks import as_table, toy
 
 each_learner = pytest.mark.parametrize(
@@ -264,7 +264,7 @@ def test_a_saved_tree_with_a_loop_is_refused(tmp_path):
 def test_tables_and_tfidf_never_import_torch():
     code = """
 import sys, numpy as np
-from adame.hashing import digest_files
+from adame.provenance.hashing import digest_files
 from adame.learners.base import *
 from adame.learners.registry import BoostedTrees, ExtraTrees, Forest, Linear, Mlp, Tfidf
 from tests.learners.toy_tasks import toy

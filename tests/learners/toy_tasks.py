@@ -8,7 +8,7 @@ import pandas as pd
 from PIL import Image
 
 from adame.data.inputs import Features, Images, Texts
-from adame.hashing import digest
+from adame.provenance.hashing import digest
 
 CLASSES = 3
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from adame.exported.cascade import STEPS, Exit, cascade
 from adame.learners.base import Workspace
 from adame.methods.boosting import adame
 from adame.methods.ensemble import Fallback
 from adame.methods.saving import describe, restore
 from adame.methods.scoring import BatchScores
+from adame.model.cascade import STEPS, Exit, cascade
 from tests.learners.toy_tasks import as_table
 from tests.methods.contexts import context_of, examples_of
 

@@ -8,7 +8,6 @@ import pytest
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
 from adame.evaluation.judging import judged
-from adame.exported.ensemble import Reader, Writer
 from adame.jobs.queue import JobQueue
 from adame.learners.base import Workspace
 from adame.learners.frozen.learner import Frozen
@@ -27,6 +26,7 @@ from adame.methods.pool import family_learner, train_pool, with_usable_families
 from adame.methods.registry import resolve
 from adame.methods.scoring import BatchScores
 from adame.methods.trainer import Trainer
+from adame.model.ensemble import Reader, Writer
 from tests.learners.toy_tasks import as_texts, toy
 from tests.methods.contexts import Log, examples_of, trained, trainer_of
 

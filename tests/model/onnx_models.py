@@ -9,11 +9,11 @@ import pandas as pd
 
 from adame.data.tables.columns import Columns
 from adame.data.tables.schema import schema_of
-from adame.exported.onnx.graph import Type
-from adame.exported.onnx.models import scores
-from adame.exported.onnx.source import Source
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
+from adame.model.onnx.graph import Type
+from adame.model.onnx.models import scores
+from adame.model.onnx.source import Source
 
 
 def run(folder, **feeds):

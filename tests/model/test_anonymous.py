@@ -4,7 +4,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from adame.exported.anonymous import anonymous
+from adame.model.anonymous import anonymous
 from tests.model.exported import assert_as_evaluated, evaluated
 from tests.projects import adame, make_project, set_params, write_table
 

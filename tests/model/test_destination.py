@@ -7,15 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from adame import load
-from adame.exported.destination import reserved
-from adame.hashing import digest_files
+from adame.model.destination import reserved
+from adame.provenance.hashing import digest_files
 from tests.projects import adame, shell
 from tests.release.conftest import STORED
 
 KILLED = """
 import os, sys
 from pathlib import Path
-from adame.exported.destination import reserved
+from adame.model.destination import reserved
 with reserved(Path("deep/other")) as other, reserved(Path("deep/model")) as destination:
     (other.draft / "half").touch()
     destination.folder.rename(destination.draft.with_name("old"))  # the first of the two renames

@@ -11,8 +11,8 @@ from adame import load
 from adame.data.images.sequences import PACKED_BYTES
 from adame.experiment.project.paths import Project
 from adame.experiment.project.records import as_record, read_record, stored_records, write_record
-from adame.exported.folder import is_model_folder, read_manifest
-from adame.hashing import digest_files
+from adame.model.folder import is_model_folder, read_manifest
+from adame.provenance.hashing import digest_files
 from tests.audit.forgery import forge
 from tests.learners.toy_tasks import toy
 from tests.model.exported import assert_as_evaluated, evaluated
@@ -97,7 +97,7 @@ def test_exporting_again_gives_the_same_bytes_and_no_link_to_the_project(project
 
 
 def test_large_models_are_not_packed(project, folder, monkeypatch):
-    monkeypatch.setattr("adame.exported.folder._PACKED_BYTES", 100)
+    monkeypatch.setattr("adame.model.folder._PACKED_BYTES", 100)
     shutil.copytree(folder, project / "model")
     adame(project, "export", "model", "--no-log").ok()
     assert (project / "model/models/0").is_dir() and not (project / "model/models.zip").exists()

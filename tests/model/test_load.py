@@ -9,11 +9,11 @@ import pytest
 from adame import load
 from adame.data.streams import stream_inputs
 from adame.errors import InputError
-from adame.exported.cascade import cascade
-from adame.exported.folder import read_manifest
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
 from adame.methods.scoring import BatchScores
+from adame.model.cascade import cascade
+from adame.model.folder import read_manifest
 from tests.projects import adame, shell, write_table
 
 
@@ -63,7 +63,7 @@ def test_predicting_imports_no_pipeline_library_and_unpickles_nothing(folder, sh
 import sys
 sys.modules.update(dict.fromkeys(["mlflow", "dvc", "torch"]))
 from adame_stages.cli import invoke
-import adame.exported.model
+import adame.model.model
 found = []
 sys.addaudithook(lambda event, details: event == "pickle.find_class" and found.append(details))
 for command in ("predict", "mixture"):

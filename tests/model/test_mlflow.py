@@ -14,7 +14,7 @@ import pytest
 import requests
 
 from adame import load
-from adame.exported.folder import read_manifest
+from adame.model.folder import read_manifest
 from tests.projects import adame, copy_project, make_project, run_stages, set_params, store
 
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -17,7 +17,6 @@ from adame.data.selection import take_inputs
 from adame.errors import InputError
 from adame.estimators import fitting
 from adame.estimators.reading import read_inputs
-from adame.exported.onnx import writing
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.constant import Constant
 from adame.learners.heads.last_layer import LastLayer
@@ -27,6 +26,7 @@ from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
 from adame.methods.scoring import BatchScores
+from adame.model.onnx import writing
 from tests.learners.toy_tasks import CLASSES, as_table, toy
 from tests.model.onnx_models import assert_converts, run, typed
 from tests.projects import adame

@@ -12,16 +12,16 @@ from sklearn.svm import LinearSVC
 from tokenizers import Tokenizer
 
 from adame import AdaMEClassifier, AdaMERegressor, load
-from adame.exported.onnx.images import pixels
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.frozen import encoders
 from adame.learners.frozen.learner import Frozen
 from adame.learners.kernels.learners import Hog, Patches
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm, Training
 from adame.learners.neural.pixels import resized
-from adame.learners.outside.scikit import Sklearn
+from adame.learners.plugins.scikit import Sklearn
 from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.words.tfidf import Tfidf
+from adame.model.onnx.images import pixels
 from tests.learners.toy_tasks import CLASSES, as_texts, toy
 from tests.model.exported import evaluated
 from tests.model.onnx_models import assert_converts, run, session_of, source_of, typed

@@ -11,13 +11,13 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from adame import load
-from adame.exported import wheel
 from adame.learners.frozen.learner import Frozen
 from adame.learners.model_folders import FORMATS
 from adame.learners.neural.network_model import _BODIES
 from adame.learners.neural.networks import Attention, Encoder, Timm
 from adame.learners.trunk.learner import Trunk
-from adame.source import source_files
+from adame.model import wheel
+from adame.provenance.source import source_files
 from tests.learners import test_stored
 from tests.learners.toy_tasks import toy
 from tests.projects import shell
@@ -55,11 +55,11 @@ def test_the_wheel_and_the_listed_libraries_predict_alone(folder, shipped, tmp_p
     assert set(source_files()) <= {name.replace("adame_stages/", "stages/") for name in packed}
 
     script = f"""{only(set(names) - {"mlflow-skinny"})}
-import adame_stages.cli, adame.exported.wheel
+import adame_stages.cli, adame.model.wheel
 assert adame.__file__.startswith({str(tmp_path)!r})
 for command in ("predict", "mixture"):
     assert adame_stages.cli.invoke([command, {str(folder)!r}, {str(shipped / "data.csv")!r}]) == 0
-print(adame.exported.wheel.write_wheel(__import__("pathlib").Path()))
+print(adame.model.wheel.write_wheel(__import__("pathlib").Path()))
 """
     ran = shell(tmp_path, sys.executable, "-c", script, env={"PYTHONPATH": "site"}).ok()
     # An install from the wheel makes the same wheel.

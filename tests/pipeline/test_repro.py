@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from adame.source import source_files
+from adame.provenance.source import source_files
 from tests.projects import (
     DOMAINS,
     adame_process,

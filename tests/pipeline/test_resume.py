@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from adame.hashing import digest_files
+from adame.provenance.hashing import digest_files
 from tests.data.wilds_layouts import write_waterbirds
 from tests.pipeline.wilds_projects import init
 from tests.projects import STAGES, adame, all_runs, dvc, figures, run_stages

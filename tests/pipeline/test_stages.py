@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from adame.hashing import digest_files
+from adame.provenance.hashing import digest_files
 from tests.projects import (
     STAGES,
     adame,

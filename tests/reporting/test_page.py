@@ -27,7 +27,7 @@ from adame.experiment.params.sections import data_params
 from adame.experiment.reporting.replicates import load_evaluation, remeasured
 from adame.experiment.tracking.evaluation_log import setting_metrics
 from adame.methods.params import ObjectiveParams
-from adame.storage import write_json
+from adame.provenance.storage import write_json
 from tests.evaluation.made_evaluations import (
     HOSTILE_CLASSES,
     HOSTILE_DOMAINS,

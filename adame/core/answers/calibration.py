@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import brentq
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.core.losses import softmax
 
 COLDEST, HOTTEST = 0.01, 100.0

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Bools, Floats, Ints
 from adame.core.answers.decision import Answers
+from adame.core.arrays import Bools, Floats, Ints
 from adame.core.certificate import effective_rows
 from adame.errors import InputError
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.core.losses import softmax
 from adame.core.objective import GroupRisk
 

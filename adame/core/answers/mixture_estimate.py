@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.core.checks import checked_floats
 from adame.errors import InputError
 

@@ -17,7 +17,7 @@ from adame.data.images.decoding import UnreadableImageError, open_image
 from adame.data.images.sequences import Lazy
 from adame.data.readers.formats import parquet_batches
 from adame.errors import InputError
-from adame.hashing import digest_bytes, digest_file
+from adame.provenance.hashing import digest_bytes, digest_file
 
 IMAGES_AT_ONCE = 64
 

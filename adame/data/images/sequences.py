@@ -9,7 +9,7 @@ from typing import TypeVar, overload
 
 import numpy as np
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 
 T = TypeVar("T")
 

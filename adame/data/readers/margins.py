@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from adame.arrays import Bools
+from adame.core.arrays import Bools
 from adame.data.examples import Note
 from adame.data.names import fold, listing
 from adame.data.readers.formats import is_parquet

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.examples import Examples
 from adame.data.inputs import make_images
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.examples import Examples
 from adame.data.sources.builtin import Part, assemble
 from adame.data.sources.registry import Request, load_files

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Ints
-from adame.hashing import digest, digest_bytes, digest_file
-from adame.storage import atomic
+from adame.core.arrays import Ints
+from adame.provenance.hashing import digest, digest_bytes, digest_file
+from adame.provenance.storage import atomic
 
 UNREADABLE = b"unreadable"
 """Stands for the hash of a file that is missing or cannot be opened."""

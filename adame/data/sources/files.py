@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adame.arrays import Bools, Floats, Ints
+from adame.core.arrays import Bools, Floats, Ints
 from adame.data.examples import Examples, Note
 from adame.data.images.checking import ParquetImages, cell_image, check_images, unreadable_error
 from adame.data.images.folders import list_images, place_images

@@ -11,8 +11,8 @@ from adame.data.sources.table_files import find_tables
 from adame.data.sources.wilds.catalog import RECEIPT, find_folder
 from adame.data.tables.columns import Columns
 from adame.errors import InputError
-from adame.hashing import digest
-from adame.storage import read_json, write_json
+from adame.provenance.hashing import digest
+from adame.provenance.storage import read_json, write_json
 
 
 def fingerprint(params: DataParams, root: Path, cache: Path) -> str:

@@ -9,14 +9,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from adame import outside
 from adame.data.examples import Examples
 from adame.data.inputs import Features
 from adame.data.selection import cap_domains, keep_named, smoke_sample, unknown_name
 from adame.data.sources.locations import data_home, locate_existing
 from adame.data.tables.columns import Columns
 from adame.errors import InputError
-from adame.settings import setting
+from adame.provenance import plugins
+from adame.recipes.settings import setting
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Called with what is being done, how much is done, and the total (0 when it is unknown)."""
@@ -78,7 +78,7 @@ class DataParams(Columns, _Place):
         super().__post_init__()
         if not self.code:
             raise unknown_name(
-                "data.source", self.source, [*SOURCES, *outside.registered("sources")]
+                "data.source", self.source, [*SOURCES, *plugins.registered("sources")]
             )
         if self.mirror and re.match(r"\w+://[^/]*@", self.mirror):
             raise InputError(
@@ -91,7 +91,7 @@ class DataParams(Columns, _Place):
     @property
     def code(self) -> str:
         """The `module:function` of the source."""
-        return SOURCES.get(self.source) or outside.find("sources", self.source) or ""
+        return SOURCES.get(self.source) or plugins.find("sources", self.source) or ""
 
     @property
     def columns(self) -> Columns:
@@ -117,7 +117,7 @@ def load_source(
 
     Pass the `cache` that `fingerprint` was given, so that no WILDS image is hashed twice.
     """
-    source = outside.load(params.code) if params.source in SOURCES else _load_outside
+    source = plugins.load(params.code) if params.source in SOURCES else _load_outside
     examples: Examples = source(Request(params, root, progress, cache or data_home() / "hashes"))
     examples = keep_named(examples, params.classes, params.domains)
     if params.max_per_domain is not None:
@@ -139,8 +139,8 @@ def load_source(
 def _load_outside(request: Request) -> Examples:
     """An outside source may give a data frame, which is then read as a user's table is."""
     params = request.params
-    with outside.blamed(params.source):
-        found = outside.load(params.code)(request)
+    with plugins.blamed(params.source):
+        found = plugins.load(params.code)(request)
         if isinstance(found, Examples):
             return found
         if not hasattr(found, "to_parquet"):

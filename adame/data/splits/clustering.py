@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.examples import Examples
 from adame.data.splits.partition import TRAIN
 from adame.errors import InputError

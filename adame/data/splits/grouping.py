@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.copies import group_column, near_copies
 from adame.data.examples import Examples
 from adame.data.inputs import Features, Inputs

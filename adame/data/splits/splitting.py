@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Bools, Ints
+from adame.core.arrays import Bools, Ints
 from adame.data.examples import Examples
 from adame.data.names import listing
 from adame.data.selection import unknown_name
@@ -15,7 +15,7 @@ from adame.data.splits.clustering import SMALL, choose_experts
 from adame.data.splits.partition import TRAIN, UNUSED, Partition
 from adame.data.splits.strata import Strata, codes, deal_folds, draw_share
 from adame.errors import InputError
-from adame.settings import setting
+from adame.recipes.settings import setting
 
 TEST, VAL, DEV, UNSEEN = "test", "val", "dev", "unseen"
 MOST_COPIED = 0.05

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Bools, Ints
+from adame.core.arrays import Bools, Ints
 
 
 def codes(first: NDArray[Any], *others: Ints) -> Ints:

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from adame.arrays import Bools, Floats, Ints
+from adame.core.arrays import Bools, Floats, Ints
 
 TEXT = pd.StringDtype("pyarrow")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from adame.errors import InputError
-from adame.settings import setting
+from adame.recipes.settings import setting
 
 TYPES = (
     *("number", "duration", "time", "date", "date-dmy", "date-mdy", "date-ymd"),

@@ -10,7 +10,7 @@ from operator import methodcaller
 import numpy as np
 import pandas as pd
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.data.images.checking import cell_image
 from adame.data.inputs import Features, Images, Inputs, Texts, make_images, make_texts
 from adame.data.limits import MAX_TEXT_CHARS
@@ -20,7 +20,7 @@ from adame.data.tables.numbers import NumberReader, refuse_unfit
 from adame.data.tables.schema import CATEGORIES, DATE_SUFFIX, Feature
 from adame.data.tables.table import Table
 from adame.data.tables.times import calendar_of, clock_of, dates_of, read_days, read_seconds
-from adame.hashing import digest
+from adame.provenance.hashing import digest
 
 _ROUNDED = re.compile(r"\d\.\d+(e\+(1[5-9]|[2-9]\d)|E\+[1-9]\d)|9\d{15}\.0").fullmatch
 """Long whole numbers, as pandas and spreadsheets write them once they are rounded."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.data.examples import Note
 from adame.data.identifiers import names_quantity, numbers_identify, words_identify
 from adame.data.images.decoding import IMAGE_SUFFIXES

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from adame.arrays import Bools, Floats
+from adame.core.arrays import Bools, Floats
 from adame.data.examples import Note
 from adame.data.names import listing
 from adame.data.tables.cells import Cells, plain_numbers, read_cells

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeAlias
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.inputs import Features, Inputs, Kind
 from adame.data.tables.columns import Columns
 from adame.errors import NewerFormatError

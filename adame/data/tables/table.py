@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from adame.arrays import Bools
+from adame.core.arrays import Bools
 from adame.data.examples import Note
 from adame.data.names import column_key, listing, tidy
 from adame.data.tables.cells import as_text

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.images.decoding import UnreadableImageError, open_image
 from adame.data.inputs import Features, Images, Inputs, Texts
 from adame.data.tables.schema import Feature

@@ -7,8 +7,8 @@ from itertools import count
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
 from adame.core.answers.metrics import Interval
+from adame.core.arrays import Floats, Ints
 from adame.data.names import listing
 from adame.errors import InputError
 from adame.evaluation.figures import counted_domains

@@ -27,7 +27,7 @@ from adame.evaluation.report.measured import (
 from adame.evaluation.report.paired import difference
 from adame.evaluation.report.published import Published, published_for
 from adame.evaluation.summary import ADAME
-from adame.hashing import digest
+from adame.provenance.hashing import digest
 
 FILE = "table.json"
 _UNJUDGED = (

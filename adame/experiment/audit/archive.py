@@ -6,7 +6,7 @@ from adame.errors import InputError
 from adame.experiment.project.pipeline import Step, ancestors
 from adame.experiment.project.records import RECORD, Record, Run, read_record, stored_records
 from adame.experiment.tracking.store import PARENT_TAG, RECORD_TAG, Store
-from adame.hashing import digest, digest_file
+from adame.provenance.hashing import digest, digest_file
 
 
 class Archive:

@@ -15,9 +15,9 @@ from adame.experiment.project.freshness import changed_params, params_hash
 from adame.experiment.project.pipeline import Step, sections
 from adame.experiment.project.records import PROVENANCE, RECORD, Record, read_record
 from adame.experiment.tracking.publishing import as_text
-from adame.hashing import digest, digest_files
-from adame.imports import current
-from adame.storage import read_json
+from adame.provenance.hashing import digest, digest_files
+from adame.provenance.imports import current
+from adame.provenance.storage import read_json
 
 SOURCE = f"{PROVENANCE}/source.zip"
 PARAMS = f"{PROVENANCE}/params.yaml"

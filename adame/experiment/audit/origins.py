@@ -15,7 +15,7 @@ from adame.experiment.project.pipeline import Step
 from adame.experiment.project.records import RECORD, Record, as_record, read_record, stored_records
 from adame.experiment.reporting.formats import load_table
 from adame.experiment.tracking.store import StoreError
-from adame.exported.folder import is_model_folder, read_manifest
+from adame.model.folder import is_model_folder, read_manifest
 
 WORKSPACE = "workspace"
 _RUN_ID = re.compile(r"[0-9a-f]{32}")

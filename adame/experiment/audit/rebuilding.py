@@ -29,8 +29,8 @@ from adame.experiment.project.pipeline import CUT_TAG, CUT_VARIABLE
 from adame.experiment.project.places import PLACES, relative
 from adame.experiment.project.records import Record, read_record
 from adame.experiment.reporting.replicates import Evaluated, load_replicate
-from adame.imports import OUTSIDE
-from adame.source import PACKAGES
+from adame.provenance.imports import OUTSIDE
+from adame.provenance.source import PACKAGES
 
 SLACK = 0.01
 """Elsewhere, a domain's error may move by this much and two standard errors."""

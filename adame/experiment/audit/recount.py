@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from adame.arrays import Bools
 from adame.core.answers.decision import Answers
+from adame.core.arrays import Bools
 from adame.data.examples import Examples
 from adame.errors import InputError, NewerFormatError
 from adame.evaluation.display import shortened
@@ -26,7 +26,7 @@ from adame.experiment.project.paths import Project
 from adame.experiment.project.records import Record
 from adame.experiment.reporting.formats import load_table, table_files
 from adame.experiment.reporting.replicates import Evaluated, load_replicate, remeasured
-from adame.storage import read_json
+from adame.provenance.storage import read_json
 
 _TIE = 1e-5  # another CPU may order two logits this close the other way
 _STABLE_FIELDS = frozenset(

@@ -11,7 +11,7 @@ from adame.experiment.audit.origins import Origin
 from adame.experiment.project.records import Record, Run
 from adame.experiment.tracking.evaluation_log import HELD_OUT
 from adame.experiment.tracking.store import Store, StoreError, run_page
-from adame.storage import read_json
+from adame.provenance.storage import read_json
 
 
 def trace(archive: Archive, origin: Origin) -> dict[str, Any]:

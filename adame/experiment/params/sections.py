@@ -24,7 +24,7 @@ from adame.methods.params import (
     QParams,
 )
 from adame.methods.registry import METHODS, PER_DOMAIN, target
-from adame.settings import setting
+from adame.recipes.settings import setting
 
 TABLE_KINDS = ("trees", "linear", "mlp", "forest", "extra-trees", "sklearn")
 MAX_SEED = 2**32 - 1

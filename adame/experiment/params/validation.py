@@ -25,13 +25,13 @@ from pydantic import (
     ValidationError,
 )
 
-from adame import outside
 from adame.data.selection import unknown_name
 from adame.errors import InputError
 from adame.experiment.params.yaml_file import typed
-from adame.learners.outside.custom import Custom
+from adame.learners.plugins.custom import Custom
 from adame.learners.registry import AnyLearner
-from adame.storage import read_json
+from adame.provenance import plugins
+from adame.provenance.storage import read_json
 
 T = TypeVar("T")
 LIMITS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
@@ -73,7 +73,7 @@ def build(cls: Any, tree: Any, key: str = "") -> Any:
 def _tag_of(learner: Any) -> str | None:
     if not isinstance(learner, dict) or (kind := learner.get("kind")) is None:
         return None
-    is_plugin = str(kind) not in choices(AnyLearner) and outside.find("learners", str(kind))
+    is_plugin = str(kind) not in choices(AnyLearner) and plugins.find("learners", str(kind))
     return _PLUGIN if is_plugin else str(kind)
 
 
@@ -195,7 +195,7 @@ def _explained(error: Mapping[str, Any], place: _Place, root: Any, root_key: str
         )
     kinds = list(choices(AnyLearner))
     if problem == "union_tag_invalid":
-        known = [*kinds, *outside.registered("learners")]
+        known = [*kinds, *plugins.registered("learners")]
         return unknown_name(f"{key}.kind", error["ctx"]["tag"], known)
     if problem == "union_tag_not_found" and isinstance(place.value, dict | None):
         return InputError(f"{key}.kind is not set. Choose from: {', '.join(kinds)}.")

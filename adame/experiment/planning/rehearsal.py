@@ -12,7 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.examples import Examples
 from adame.data.selection import take
 from adame.data.splits.splitting import make_partition
@@ -21,7 +21,6 @@ from adame.evaluation.curve import learning_curve
 from adame.evaluation.judging import judged
 from adame.experiment.params import preflight
 from adame.experiment.params.sections import Params
-from adame.hashing import digest
 from adame.jobs.job import Job, Kept
 from adame.learners.neural.training.params import Phase, Training, plan_phases
 from adame.methods.boosting import WeakLearner
@@ -31,6 +30,7 @@ from adame.methods.gating import distill, train_q
 from adame.methods.pool import train_pool, with_usable_families
 from adame.methods.registry import resolve
 from adame.methods.trainer import Trainer
+from adame.provenance.hashing import digest
 
 _ROWS, _LEAST_ROWS = 4000, 20  # of the sample: in all, and in each split, domain and fold
 

@@ -13,8 +13,8 @@ from adame.experiment.project.pipeline import STAGES, Step, sections
 from adame.experiment.project.places import PLACES as PLACES
 from adame.experiment.project.records import PROVENANCE, RESTORE, Record, require_record
 from adame.experiment.project.stage_code import stage_code, stage_weights
-from adame.hashing import digest, digest_file
-from adame.storage import write_json
+from adame.provenance.hashing import digest, digest_file
+from adame.provenance.storage import write_json
 
 
 def params_hash(values: Mapping[str, Any]) -> str:

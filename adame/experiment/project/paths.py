@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from adame import outside
 from adame.errors import InputError
+from adame.provenance import plugins
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Project:
     def here(cls) -> Self:
         """The project that a command works on, whose folder may hold outside code."""
         root = Path.cwd().resolve()
-        outside.use_folder(root)
+        plugins.use_folder(root)
         if named := os.environ.get("DVC_ROOT"):
             home = Path(named).resolve()
             if root.is_relative_to(home / ".dvc" / "tmp"):

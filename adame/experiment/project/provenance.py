@@ -13,8 +13,8 @@ import psutil
 from adame.experiment.project.paths import Project
 from adame.experiment.project.records import PROVENANCE
 from adame.jobs.origin import gpu_in_use
-from adame.source import source_contents, source_hash
-from adame.storage import write_zip
+from adame.provenance.source import source_contents, source_hash
+from adame.provenance.storage import write_zip
 
 _PACKAGES = (
     "adame-ml",

@@ -15,8 +15,8 @@ from typing import Any, Literal, TypeAlias
 from adame.errors import InputError
 from adame.experiment.project.paths import Project
 from adame.experiment.project.pipeline import Step, ancestors, steps
-from adame.hashing import digest
-from adame.storage import read_json, write_json
+from adame.provenance.hashing import digest
+from adame.provenance.storage import read_json, write_json
 
 RECORD = "run.json"
 PROVENANCE = "provenance"

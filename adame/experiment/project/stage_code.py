@@ -3,10 +3,10 @@
 from adame.data.inputs import Kind
 from adame.experiment.params.sections import Params
 from adame.experiment.project.pipeline import STAGES
-from adame.imports import Code, follow
 from adame.jobs.origin import learner_targets, learner_weights
 from adame.learners.registry import AnyLearner
 from adame.methods.registry import target
+from adame.provenance.imports import Code, follow
 
 
 def stage_code(params: Params, stage: str) -> Code:

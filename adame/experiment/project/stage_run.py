@@ -25,9 +25,9 @@ from adame.experiment.project.stage_code import outside_code, stage_code
 from adame.experiment.tracking.redaction import redact
 from adame.experiment.tracking.store import Store, StoreError, experiment_name
 from adame.experiment.tracking.tracker import Tracker, now, store_ids, sync
-from adame.hashing import digest, digest_files
 from adame.jobs.origin import gpu_in_use
-from adame.storage import swap_in
+from adame.provenance.hashing import digest, digest_files
+from adame.provenance.storage import swap_in
 
 
 @dataclass(eq=False)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from adame.hashing import digest
+from adame.provenance.hashing import digest
 
 _LONGEST = 60
 _PLAIN = re.compile(rf"[A-Za-z0-9_-]{{1,{_LONGEST}}}")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from adame.experiment.project.records import RECORD, Record, Run, write_record
 from adame.experiment.tracking.store import PARENT_TAG, UPSTREAM_TAG, Store, run_page
-from adame.hashing import digest_file
+from adame.provenance.hashing import digest_file
 
 if TYPE_CHECKING:
     from mlflow.entities import Run as StoredRun

@@ -12,7 +12,7 @@ from adame.evaluation.anatomy import bound_of
 from adame.experiment.project.records import Run
 from adame.experiment.tracking.training_log import log_by_domain, member_key
 from adame.methods.ensemble import Ensemble
-from adame.storage import write_json
+from adame.provenance.storage import write_json
 
 DELTA = 0.05
 """For the bound of each round. `evaluate.delta` is not used, so changing it reruns no boosting."""

@@ -28,8 +28,8 @@ from adame.experiment.project.records import (
 from adame.experiment.tracking.overview import nest_runs
 from adame.experiment.tracking.publishing import Publisher, restate_metrics, restore_artifacts
 from adame.experiment.tracking.store import Store, StoreError
-from adame.hashing import digest
-from adame.storage import read_json, write_json
+from adame.provenance.hashing import digest
+from adame.provenance.storage import read_json, write_json
 
 LATER = "Nothing is lost: the next `dvc repro` or `adame sync` completes the runs."
 

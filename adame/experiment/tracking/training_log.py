@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.experiment.project.records import Run
 from adame.experiment.tracking.keys import slug
 from adame.jobs.job import Result

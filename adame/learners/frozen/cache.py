@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs, part_of
 from adame.errors import InputError
-from adame.hashing import digest
 from adame.learners.base import Workspace
 from adame.learners.frozen.spec import EncoderSpec
 from adame.learners.pretrained import revision, weights_name
-from adame.storage import atomic, read_json, write_json
+from adame.provenance.hashing import digest
+from adame.provenance.storage import atomic, read_json, write_json
 
 if TYPE_CHECKING:
     from adame.learners.frozen.encoders import FrozenEncoder

@@ -18,7 +18,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn.functional import layer_norm
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Texts, require_inputs
 from adame.errors import InputError
 from adame.learners.base import Workspace

@@ -8,10 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.errors import InputError
-from adame.hashing import digest
 from adame.learners.base import Task, Workspace
 from adame.learners.frozen.cache import encoder, pinned, raw_features
 from adame.learners.frozen.spec import EncoderSpec
@@ -19,7 +18,8 @@ from adame.learners.heads.model import Featuriser
 from adame.learners.kernels.kernel import Kernel, blended, drawn_rows
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.sharing import remembered
-from adame.storage import atomic, read_json, write_json
+from adame.provenance.hashing import digest
+from adame.provenance.storage import atomic, read_json, write_json
 
 
 def encoder_folder(spec: EncoderSpec, assets: Path) -> Path:

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 
 Matrix: TypeAlias = Any
 """(m, d): a float32 array or a SciPy CSR matrix."""

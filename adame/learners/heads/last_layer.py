@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.learners.base import Fit, Model, Task, Workspace
 from adame.learners.heads.model import Featuriser, fit_head

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.learners.base import Fit, Task, Workspace
 from adame.learners.model_files import write_arrays

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.learners.base import Labels, Task, Values, WorstDomain
 from adame.learners.heads.conditioning import Coordinates, Matrix
 from adame.learners.heads.model import Head

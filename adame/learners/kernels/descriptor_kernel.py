@@ -8,16 +8,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs
-from adame.hashing import digest
 from adame.learners.base import Task, Workspace
 from adame.learners.heads.model import Featuriser
 from adame.learners.kernels.kernel import Kernel, blended, drawn_rows
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.neural.pixels import Pixels, pixel_reader
 from adame.learners.sharing import remembered
-from adame.storage import read_json, write_json
+from adame.provenance.hashing import digest
+from adame.provenance.storage import read_json, write_json
 
 _BLOCK_PIXELS = 1 << 16
 _BLOCK_ROWS = 1024  # described at once: a description is far wider than the features kept of it

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs
-from adame.hashing import digest
 from adame.learners.base import Workspace
 from adame.learners.kernels.descriptor_kernel import DescriptorKernel, cell_shares, pixel_blocks
 from adame.learners.neural.pixels import Pixels
 from adame.learners.sharing import remembered
+from adame.provenance.hashing import digest
 
 ORIENTATIONS, DIRECTIONS = 9, 12
 DIRECTION_WEIGHT = 0.7

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.learners.base import Task
 from adame.learners.rare_values import FEWEST_GROUPS, groups_of
 

@@ -7,7 +7,7 @@ from adame.data.inputs import Kind
 from adame.errors import InputError
 from adame.learners.base import Task, Workspace
 from adame.learners.heads.model import Featuriser, HeadLearner
-from adame.settings import setting
+from adame.recipes.settings import setting
 
 _MOST_VALUES = 1 << 29
 

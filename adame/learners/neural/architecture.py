@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.inputs import Inputs
 from adame.learners.base import Workspace
 from adame.learners.neural.device import to_device

@@ -13,14 +13,14 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Texts, part_of
 from adame.errors import InputError, TrainingError
 from adame.learners.base import Model, Workspace
 from adame.learners.neural.architecture import Network, Undrawn, as_input
 from adame.learners.neural.device import explain_memory, full_precision, pick_device, seeded
 from adame.learners.neural.pixels import read_ahead
-from adame.storage import read_json, write_json
+from adame.provenance.storage import read_json, write_json
 
 # By name, so that the code of one kind is no part of what the others rest on.
 _BODIES = {
@@ -29,7 +29,7 @@ _BODIES = {
     "attention": "neural.text_networks:AttentionBody",
     "encoder": "neural.text_networks:EncoderBody",
     "hub-images": "trunk.hub_images:HubImageBody",
-    "torch": "outside.module_network:ModuleBody",
+    "torch": "plugins.module_network:ModuleBody",
 }
 _DESCRIPTION, _WEIGHTS = "network.json", "network.safetensors"
 _BATCH_PIXELS = {"cpu": 256 * 32 * 32, "cuda": 32 * 256 * 256}

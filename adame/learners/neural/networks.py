@@ -7,7 +7,7 @@ from adame.data.inputs import Kind
 from adame.errors import InputError
 from adame.learners.base import Fit, Task, Workspace
 from adame.learners.neural.training.params import Augment, Training
-from adame.settings import setting
+from adame.recipes.settings import setting
 
 if TYPE_CHECKING:
     from adame.learners.neural.architecture import Body

@@ -14,12 +14,12 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from PIL import Image
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.images.decoding import open_image
 from adame.data.inputs import Images, Inputs, require_inputs
 from adame.learners.base import Workspace
 from adame.learners.sharing import remembered
-from adame.storage import atomic
+from adame.provenance.storage import atomic
 
 Pixels: TypeAlias = NDArray[np.uint8]
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.learners.base import Fit, Labels, Model, Task, Workspace, WorstDomain
 from adame.learners.heads.model import Head, LinearModel
 from adame.learners.objectives import row_weights, targets, thinned

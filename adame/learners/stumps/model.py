@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Features, Inputs, Texts
 from adame.learners.base import Task, Workspace
 from adame.learners.heads.model import Featuriser

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from adame.arrays import Bools, Floats
+from adame.core.arrays import Bools, Floats
 
 _CELLS = 1 << 14  # thresholds in all: a narrow table gets exact ones, pixels get quantiles
 _MIN_BINS, _MAX_BINS = 8, 256

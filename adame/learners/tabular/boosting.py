@@ -13,9 +13,8 @@ import numpy as np
 from lightgbm import Booster, Dataset
 from lightgbm.basic import LightGBMError
 
-from adame.arrays import Bools, Floats
+from adame.core.arrays import Bools, Floats
 from adame.core.losses import softmax
-from adame.hashing import digest
 from adame.learners.base import Fit, GateLoss, Task, TaskLoss, Values, Workspace, WorstDomain
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import (
@@ -30,6 +29,7 @@ from adame.learners.objectives import (
 from adame.learners.tabular.table_features import TableFeatures
 from adame.learners.tabular.tree_model import TreeModel, tree_capacity
 from adame.learners.tabular.trees import BoostedTrees
+from adame.provenance.hashing import digest
 
 _TRIAL_SPEED = 3
 _ROWS_PER_TREE = 100_000  # a small tree learns little more from more

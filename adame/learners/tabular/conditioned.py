@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from adame.arrays import Bools, Floats, Ints
+from adame.core.arrays import Bools, Floats, Ints
 from adame.data.inputs import Features, Inputs, require_inputs
 from adame.data.selection import take_inputs
 from adame.learners.base import Fit, Learner, Model, Task, Workspace
@@ -14,7 +14,7 @@ from adame.learners.heads.last_layer import feature_extractor
 from adame.learners.model_folders import load_model, save_model
 from adame.learners.rare_values import DOMAIN_COLUMN
 from adame.learners.sharing import for_one_batch
-from adame.storage import read_json, write_json
+from adame.provenance.storage import read_json, write_json
 
 _AT_ONCE = 50_000
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.learners.base import Task
 from adame.learners.objectives import row_weights, targets
 from adame.learners.rare_values import groups_of

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.learners import objectives
 from adame.learners.base import Fit, Model, Task, Values, Workspace, WorstDomain

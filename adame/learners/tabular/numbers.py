@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 
 OUTLIER = 8.0  # in standard deviations
 _FEW, _FAR, _STRAY_SHARE = 20, 100, 0.005

@@ -9,18 +9,18 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import sparse
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Features, Inputs, require_inputs
 from adame.data.tables.schema import DATE_SUFFIX
 from adame.errors import InputError
-from adame.hashing import digest
 from adame.learners.base import Task, Values, Workspace
 from adame.learners.heads.model import Featuriser
 from adame.learners.objectives import sampled
 from adame.learners.rare_values import common_values, groups_of
 from adame.learners.tabular.integer_codes import find_codes, may_be_code
 from adame.learners.tabular.numbers import Number, bounded, fit_number
-from adame.storage import read_json, write_json
+from adame.provenance.hashing import digest
+from adame.provenance.storage import read_json, write_json
 
 _DENSE_WIDTH = 256
 _SEARCHED_CELLS, _SEARCHED_ROWS = 5_000_000, 2000  # the most and the fewest, to look for codes

@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from adame.arrays import Bools, Floats, Ints
+from adame.core.arrays import Bools, Floats, Ints
 from adame.data.inputs import Inputs
-from adame.hashing import digest
 from adame.learners.base import Model, Workspace
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.sharing import shared
 from adame.learners.tabular.table_features import TableFeatures
+from adame.provenance.hashing import digest
 
 _WALKERS = 1 << 16  # (row, tree) pairs that descend together: their arrays fit the CPU's cache
 _CHUNK_ROWS = 16_384

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from adame.data.inputs import Kind
 from adame.learners.base import Fit, Task, Workspace
-from adame.settings import setting
+from adame.recipes.settings import setting
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.errors import InputError
 from adame.learners.base import Fit, Labels, Task, Workspace
 from adame.learners.heads.last_layer import BaseFeatures

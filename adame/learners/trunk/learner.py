@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.inputs import Kind
 from adame.learners.base import Task
 from adame.learners.frozen.learner import Frozen
 from adame.learners.neural.networks import Augment, Encoder, NetworkLearner, Timm, Training
 from adame.learners.pretrained import timm_name
-from adame.settings import setting
+from adame.recipes.settings import setting
 
 if TYPE_CHECKING:
     from adame.learners.neural.architecture import Body

@@ -8,11 +8,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Texts, require_inputs
 from adame.data.names import UNSPACED
 from adame.errors import InputError
-from adame.hashing import digest
 from adame.learners.base import Task, Values, Workspace
 from adame.learners.heads.model import Featuriser
 from adame.learners.model_files import read_arrays, write_arrays
@@ -20,7 +19,8 @@ from adame.learners.objectives import row_weights, targets
 from adame.learners.rare_values import common_places, groups_of
 from adame.learners.tabular.table_features import TableFeatures
 from adame.learners.words.tfidf import Tfidf
-from adame.storage import atomic
+from adame.provenance.hashing import digest
+from adame.provenance.storage import atomic
 
 # `\w` would cut words at the vowel signs of Indic scripts, so a letter is whatever is no space or
 # punctuation. Scripts that are written without spaces give one word per character.

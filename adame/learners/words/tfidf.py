@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 from adame.data.inputs import Kind
 from adame.learners.base import Fit, Task, Values, Workspace
 from adame.learners.heads.model import Featuriser, HeadLearner
-from adame.settings import setting
+from adame.recipes.settings import setting
 
 
 @dataclass(frozen=True)

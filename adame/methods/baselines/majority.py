@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.learners.base import Task
 from adame.learners.constant import Constant
 from adame.methods.context import Context, Method

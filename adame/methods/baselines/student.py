@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from adame.arrays import Bools, Ints
+from adame.core.arrays import Bools, Ints
 from adame.data.inputs import Features
 from adame.data.tables.features import make_features
 from adame.learners.base import Task, Teacher

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adame.arrays import Floats
-from adame.hashing import digest
+from adame.core.arrays import Floats
 from adame.learners.base import Fit, Model, Task, Workspace
 from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.stumps.boosting import multiboost as multiboost_rounds
@@ -13,6 +12,7 @@ from adame.methods.baselines.single import worst_group_task
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops
 from adame.methods.members import MemberPlan
+from adame.provenance.hashing import digest
 
 
 def adaboost(context: Context, domain: int | None = None) -> Ensemble:

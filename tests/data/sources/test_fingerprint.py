@@ -7,7 +7,7 @@ from adame.data.sources import file_hashes
 from adame.data.sources.fingerprint import fingerprint
 from adame.data.sources.registry import DataParams
 from adame.errors import InputError
-from adame.hashing import digest_file
+from adame.provenance.hashing import digest_file
 from tests.data.made_examples import modules_after
 
 LONG_AGO = (1e9, 1e9)

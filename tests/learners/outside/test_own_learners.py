@@ -9,9 +9,9 @@ from adame.learners.base import Labels, Task, Values, Workspace
 from adame.learners.heads.last_layer import LastLayer
 from adame.learners.model_folders import load_model, save_model
 from adame.learners.neural.networks import Training
-from adame.learners.outside.custom import Custom
-from adame.learners.outside.module import Torch
-from adame.learners.outside.scikit import Sklearn
+from adame.learners.plugins.custom import Custom
+from adame.learners.plugins.module import Torch
+from adame.learners.plugins.scikit import Sklearn
 from adame.methods.gating import distill
 from adame.testing import check_learner
 from tests.jobs.made_jobs import model_bytes, table_job

@@ -11,8 +11,8 @@ from adame import AdaMEClassifier, AdaMERegressor, load
 from adame.core.losses import softmax
 from adame.errors import InputError
 from adame.learners.base import Labels, Task, Workspace
-from adame.learners.outside.scikit import Instance
-from adame.learners.outside.scikit_model import AsGiven
+from adame.learners.plugins.scikit import Instance
+from adame.learners.plugins.scikit_model import AsGiven
 
 ROWS = np.arange(180)
 CLASSES, SITES = ROWS % 3, ROWS // 90

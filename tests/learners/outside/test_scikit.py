@@ -13,15 +13,15 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from adame import outside
 from adame.core.losses import softmax
 from adame.errors import InputError
 from adame.experiment.params.sections import flatten, parse_params
-from adame.hashing import digest_files
 from adame.learners.base import Labels, Task, Values, Workspace
 from adame.learners.model_folders import load_model, save_model
-from adame.learners.outside.scikit import Instance, Sklearn
-from adame.learners.outside.scikit_model import AsGiven
+from adame.learners.plugins.scikit import Instance, Sklearn
+from adame.learners.plugins.scikit_model import AsGiven
+from adame.provenance import plugins
+from adame.provenance.hashing import digest_files
 from tests.learners.toy_tasks import toy
 
 ROWS = np.arange(120)
@@ -104,7 +104,7 @@ def test_a_named_estimator_is_saved_as_equal_bytes_and_scores_the_same(kind, tmp
     for name in "ab":
         save_model(learner.fit(own, Workspace()).model, tmp_path / name)
     assert digest_files(tmp_path / "a") == digest_files(tmp_path / "b")
-    with outside.watched(pytest.fail):
+    with plugins.watched(pytest.fail):
         loaded = load_model(tmp_path / "a")
     np.testing.assert_array_equal(
         loaded.scores(own.inputs, ROWS, Workspace()), scores(learner, own)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.sources.wilds import shims
 from adame.data.sources.wilds.catalog import Benchmark
 from adame.errors import InputError

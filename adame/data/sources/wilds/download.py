@@ -21,7 +21,7 @@ from adame.data.sources.registry import Progress, Request
 from adame.data.sources.wilds.catalog import RECEIPT, Benchmark
 from adame.data.sources.wilds.shims import official_archive
 from adame.errors import AdameError, InputError
-from adame.storage import write_json
+from adame.provenance.storage import write_json
 
 
 class _BadArchiveError(AdameError):

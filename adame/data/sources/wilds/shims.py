@@ -15,7 +15,7 @@ import pandas as pd
 import torch
 from PIL import Image
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.sources.wilds.catalog import Benchmark
 
 

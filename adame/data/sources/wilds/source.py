@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from adame.arrays import Ints
+from adame.core.arrays import Ints
 from adame.data.examples import Examples, Note
 from adame.data.images.sequences import LinkedImages
 from adame.data.inputs import Images, Inputs, make_texts

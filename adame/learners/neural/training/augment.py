@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.learners.neural.device import to_device
 from adame.learners.neural.training.params import Augment
 

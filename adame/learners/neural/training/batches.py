@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.errors import InputError
 from adame.learners.base import Task, WorstDomain
 

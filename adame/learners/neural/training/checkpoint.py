@@ -14,7 +14,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from adame.errors import InputError, TrainingError
-from adame.storage import atomic
+from adame.provenance.storage import atomic
 
 _VERSION = 1
 _SPACING = 20  # so that the disk is busy for a twentieth of the time at most

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from adame.arrays import Floats
+from adame.core.arrays import Floats
 from adame.learners.neural.architecture import Network
 
 

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from adame.errors import TrainingError
-from adame.hashing import digest
 from adame.learners.base import Fit, GateLoss, Task, Workspace, WorstDomain
 from adame.learners.neural.architecture import Body, Network, Undrawn, as_input
 from adame.learners.neural.device import (
@@ -40,6 +39,7 @@ from adame.learners.neural.training.params import (
     learning_rate,
     plan_phases,
 )
+from adame.provenance.hashing import digest
 
 _LOSS_POINTS = 200
 _SAMPLE_ROWS = 128  # for the norm of the features

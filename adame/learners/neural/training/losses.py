@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from adame.arrays import Floats, Ints
+from adame.core.arrays import Floats, Ints
 from adame.learners.base import GateLoss, TaskLoss, Teacher, Values
 from adame.learners.neural.device import to_device
 

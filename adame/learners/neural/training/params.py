@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from adame.settings import setting
+from adame.recipes.settings import setting
 
 _LEARNERS_OWN = ("epochs", "head_epochs", "min_steps", "batch_size", "learning_rate")
 
