@@ -37,11 +37,10 @@ class Terminal:
         options = [word for setting in (*SMALL, *settings) for word in ("--set", setting)]
         inside = self.cd(folder)
         inside(shlex.join(["adame", "init", ".", "--data", str(data), *options])).ok()
-        inside.commit()
         return inside
 
     def commit(self):
-        self("git add --all && git commit --quiet --message Work").ok()
+        self("git add --all && git commit --quiet --allow-empty --message Work").ok()
 
     def broken(self, link, *words, line="adame verify"):
         """Check that `verify` fails at this link. Returns the command that it says fixes it."""
