@@ -32,8 +32,7 @@ from adame.data.streams import stream_inputs
 from adame.evaluation.figures import counted_domains
 from adame.experiment.exporting import EXIT_ROWS, Chosen, choose, model_of
 from adame.experiment.params.sections import read_params
-from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import STAGES
+from adame.experiment.project.layout import STAGES, Project
 from adame.experiment.reporting.formats import load_table
 from adame.learners.base import Workspace
 from adame.learners.model_folders import load_model

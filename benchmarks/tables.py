@@ -23,8 +23,7 @@ from tables_page import RESULTS, write_page
 
 from adame.evaluation.report.paired import difference
 from adame.experiment.params.sections import read_params
-from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import STAGES
+from adame.experiment.project.layout import STAGES, Project
 from adame.experiment.reporting.replicates import Evaluated, load_replicates
 from adame.provenance.storage import write_json
 

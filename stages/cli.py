@@ -15,7 +15,6 @@ from typing import Annotated
 import typer
 
 from adame.errors import AdameError, InputError, TableError
-from adame.experiment.tracking.redaction import redact
 
 from .running.terminal import note, tell, under_adame_run
 
@@ -76,7 +75,9 @@ def _app(wanted: str) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_options)
-    places = {name: (panel, at) for panel, (at, own) in COMMANDS.items() for name in own.split()}
+    places = {
+        name: (panel, at) for panel, (at, names) in COMMANDS.items() for name in names.split()
+    }
     chosen = [name for name in places if wanted in ("", name.replace("_", "-"))]
     for name in chosen or places:
         panel, folder = places[name]
@@ -109,7 +110,7 @@ def _options(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Gated ensembles that minimise the loss of the worst data source, with every result traced.
+    """Gated ensembles that minimise the loss of the worst domain, with every result traced.
 
     Start with: adame init my-project && cd my-project && adame run
     """
@@ -118,8 +119,12 @@ def _options(
 def _accepting(error: TableError, arguments: Sequence[str]) -> str:
     """The command that gets past all problems of a training table that a setting can."""
     fixes = [fix for _, fix in error.problems]
-    settings = {f"data.{key}": one for fix in fixes for key, one in fix.items() if key != "types"}
-    settings |= {f"data.types.{n}": one for fix in fixes for n, one in fix.get("types", {}).items()}
+    settings = {
+        f"data.{key}": value for fix in fixes for key, value in fix.items() if key != "types"
+    }
+    settings |= {
+        f"data.types.{n}": value for fix in fixes for n, value in fix.get("types", {}).items()
+    }
     if not settings or arguments[0] in ("predict", "mixture"):
         return ""
     command = arguments if arguments[0] in ("inspect", "init") else ["run"]
@@ -139,5 +144,7 @@ def _explain(error: OSError) -> str:
 
 
 def _fail(message: str) -> None:
+    from adame.experiment.tracking.failures import redact
+
     for line in f"Error: {redact(message)}".split("\n"):
         note(line, "red")

@@ -23,7 +23,7 @@ def evaluate(stage: Stage) -> None:
     params, outputs, objective = stage.params, stage.outputs, stage.params.objective_params
     ensembles, examples, partition = outputs.ensembles, outputs.examples, outputs.partition
     predictions = said.joined(
-        [said.predict(one, examples, own, objective) for one, own in outputs.fits]
+        [said.predict(fitted, examples, part, objective) for fitted, part in outputs.fits]
     )
     allowed = mixtures(params.boost, partition.domain_names)
     evaluation = summary.evaluate(

@@ -24,15 +24,18 @@ def report(stage: Stage) -> None:
     from adame.evaluation.report.measured import featured_method
     from adame.evaluation.report.plots import plot_files
     from adame.evaluation.report.table import build_table
-    from adame.experiment.reporting.formats import description, table_files
+    from adame.experiment.reporting.formats import (
+        description,
+        submission_files,
+        table_files,
+        why_not_submit,
+    )
     from adame.experiment.reporting.replicates import load_replicates
-    from adame.experiment.reporting.submission import submission_files, why_not_submit
     from adame.experiment.tracking.evaluation_log import (
-        MEASURE_TAG,
-        RECOMMENDED_TAG,
         name_tags,
         setting_metrics,
     )
+    from adame.experiment.tracking.keys import MEASURE_TAG, RECOMMENDED_TAG
     from adame.experiment.tracking.publishing import NOTE_TAG
     from adame.provenance.storage import atomic, read_json
 
@@ -52,7 +55,7 @@ def report(stage: Stage) -> None:
     with atomic(stage.project.mistakes_page) as scratch:
         scratch.write_text(mistakes, encoding="utf-8")
 
-    evaluations = [one.evaluation for one in replicates]
+    evaluations = [evaluated.evaluation for evaluated in replicates]
     stage.run.log(setting_metrics(evaluations, featured_method(evaluations[0])))
     stage.run.tags |= {**name_tags(evaluations[0]), NOTE_TAG: description(table)}
     stage.run.tags[MEASURE_TAG] = table.rows[0].measure

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from adame_stages.cli import invoke
 
-from adame.experiment.project.paths import Project
+from adame.experiment.project.layout import Project
 from adame.experiment.project.records import read_record
 from adame.experiment.tracking.store import Store
 

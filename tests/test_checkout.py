@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from adame.experiment.project.creating import IGNORE_FILES
 from adame.experiment.project.ignoring import data_rules
-from adame.experiment.project.scaffold import IGNORE_FILES
 from adame.provenance.source import source_files
 from tests.projects import shell
 from tools.generate import generated_files

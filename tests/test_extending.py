@@ -18,9 +18,9 @@ from adame.data.sources.fingerprint import fingerprint
 from adame.data.sources.registry import DataParams
 from adame.errors import InputError
 from adame.experiment.params.sections import parse_params
+from adame.experiment.project.freshness import outside_code
+from adame.experiment.project.layout import Project
 from adame.experiment.project.outputs import Outputs
-from adame.experiment.project.paths import Project
-from adame.experiment.project.stage_code import outside_code
 from adame.methods.ensemble import Ensemble
 from adame.methods.registry import checked_fit
 from adame.model.folder import read_manifest, write_manifest

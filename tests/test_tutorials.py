@@ -14,8 +14,8 @@ import pytest
 
 from adame import load
 from adame.errors import InputError
+from adame.experiment.project.layout import Project
 from adame.experiment.project.outputs import Outputs
-from adame.experiment.project.paths import Project
 from adame.experiment.serving import Served
 from adame.model.folder import read_manifest
 from tests.model.exported import assert_as_evaluated

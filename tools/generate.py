@@ -10,7 +10,7 @@ from typing import Any
 from adame.experiment.params.recipes import DEFAULT, find_recipe
 from adame.experiment.params.sections import Params
 from adame.experiment.params.validation import LIMITS, choices
-from adame.experiment.project.scaffold import params_text, project_files
+from adame.experiment.project.creating import params_text, project_files
 from adame.learners.registry import AnyLearner
 
 ROOT = Path(__file__).parents[1]

@@ -1,8 +1,11 @@
-"""From a table row to a folder that `adame.load` opens."""
+"""From a table row to a folder that `adame.load` opens, and to a model in MLflow's registry."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,14 +22,17 @@ from adame.evaluation.coverage import calibrate
 from adame.evaluation.figures import Figures
 from adame.evaluation.recommendation import NO_ADVICE, RECOMMENDED
 from adame.evaluation.report.measured import advice, featured_method
-from adame.experiment.audit.links import changed_code
 from adame.experiment.params.sections import Params
-from adame.experiment.project.freshness import fresh_inputs
+from adame.experiment.project.freshness import changed_code, fresh_inputs
+from adame.experiment.project.layout import Project, Step
 from adame.experiment.project.outputs import Outputs
-from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import Step
 from adame.experiment.project.records import Record, lineage
 from adame.experiment.reporting.replicates import Evaluated, load_replicate, load_replicates
+from adame.experiment.tracking.evaluation_log import worst_key
+from adame.experiment.tracking.keys import slug
+from adame.experiment.tracking.publishing import hash_tags
+from adame.experiment.tracking.store import Store, pages
+from adame.experiment.tracking.tracker import sync
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
 from adame.methods.ensemble import Ensemble
@@ -40,6 +46,8 @@ from adame.model.profile import profile_of
 from adame.provenance.imports import OUTSIDE
 
 EXIT_ROWS = 2000
+
+DIGEST_TAG = "adame.model"
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +162,7 @@ def _errors_and_limits(chosen: Chosen) -> tuple[list[float | None], list[float |
     """Of each domain that has a gate, which may stand for several of the data's."""
     partition, evaluation = chosen.outputs.partition, chosen.evaluated.evaluation
     errors, limits, power = [], [], 1 if partition.class_names else 2
-    if chosen.split == UNSEEN:  # its figures are not of this model's sources
+    if chosen.split == UNSEEN:  # its figures are not of this model's domains
         chosen = replace(chosen, split=evaluation.split_names[-1])
     for name in partition.domain_names:
         parts = [
@@ -204,3 +212,55 @@ def _exits(ensemble: Ensemble, outputs: Outputs, workspace: Workspace) -> tuple[
     partition, shuffled = outputs.partition, np.random.default_rng(0).permutation
     rows = np.append(shuffled(partition.eval_rows), shuffled(partition.train_rows))[:EXIT_ROWS]
     return tuple(fit_exits(ensemble, BatchScores(outputs.inputs, workspace), np.sort(rows)))
+
+
+def log_model(
+    store: Store, chosen: Chosen, manifest: Mapping[str, Any], folder: Path, register: str | None
+) -> tuple[str, str | None]:
+    """Log `folder` as an output of the row's run. A model that is there is not sent again.
+
+    Gives its address, and its number in the registry.
+    """
+    with store.requesting():
+        sync(store)
+        if (run := store.find(manifest["provenance"]["run"])) is None:
+            raise InputError("it lacks the row's run, which `adame sync` logs again")
+        model_id = _logged(store.client, run.info, chosen, manifest["digest"], folder)
+        version = register and _registered(store.client, register, model_id, run.info.run_id)
+    return f"models:/{model_id}", version
+
+
+def _logged(client: Any, run: Any, chosen: Chosen, digest: str, folder: Path) -> str:
+    from mlflow.entities import LoggedModelOutput
+
+    query = f"tags.`{DIGEST_TAG}` = '{digest}' AND status = 'READY'"
+    for known in pages(partial(client.search_logged_models, [run.experiment_id], query)):
+        if client.list_logged_model_artifacts(known.model_id):
+            return str(known.model_id)
+    record = chosen.evaluated.record
+    tags = {DIGEST_TAG: digest, "adame.row": chosen.row, **hash_tags(record)}
+    name = slug(chosen.method).replace(".", "_")
+    model_id = client.create_logged_model(run.experiment_id, name, run.run_id, tags).model_id
+    client.log_model_artifacts(model_id, str(folder))
+    client.log_outputs(run.run_id, [LoggedModelOutput(model_id, 0)])
+    # The same point as the run has, which only links it to the model.
+    client.log_metric(
+        run.run_id, worst_key(chosen.split), chosen.figures.worst, record.started, model_id=model_id
+    )
+    client.finalize_logged_model(model_id, "READY")
+    return str(model_id)
+
+
+def _registered(client: Any, name: str, model_id: str, run_id: str) -> str:
+    from mlflow.exceptions import MlflowException
+
+    try:
+        client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    if os.environ.get("MLFLOW_REGISTRY_URI"):  # Another server cannot look up this store's ids.
+        source = client.get_logged_model(model_id).artifact_location
+        return str(client.create_model_version(name, source, run_id).version)
+    source = f"models:/{model_id}"
+    return str(client.create_model_version(name, source, run_id, model_id=model_id).version)

@@ -22,7 +22,8 @@ OUTSIDE = "outside/"
 _PLUMBING = (
     *("adame.core.arrays", "adame.errors"),
     *(f"adame.provenance.{name}" for name in ("imports", "plugins", "source", "storage")),
-    *(f"adame.experiment.{name}" for name in ("params", "project", "tracking.training_log")),
+    *(f"adame.experiment.{name}" for name in ("params", "project", "stage_run")),
+    "adame.experiment.tracking.training_log",
     *(f"adame.jobs.{name}" for name in ("origin", "queue", "runners")),
     *(f"adame_stages.running.{name}" for name in ("progress", "stage", "terminal")),
     *(f"adame.learners.{name}" for name in ("model_folders", "registry")),

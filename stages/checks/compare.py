@@ -1,28 +1,36 @@
 """`adame compare`: what differs between two results, and what that did to each domain."""
 
 import json
+import logging
+from contextlib import suppress
 from dataclasses import asdict
 from itertools import starmap
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from adame.data.names import listing
+from adame.errors import InputError
+from adame.evaluation import predictions, summary
 from adame.evaluation.display import NONE, interval, plus_minus, shortened, title, visible
 from adame.experiment.audit import comparing, origins
-from adame.experiment.audit.archive import Archive
-from adame.experiment.audit.comparing import Change, Comparison, Side
-from adame.experiment.project.paths import Project
+from adame.experiment.audit.comparing import Change, Contrast, Side
+from adame.experiment.audit.links import PARAMS, SOURCE
+from adame.experiment.audit.origins import Archive
+from adame.experiment.params.yaml_file import parse_yaml, read_text
+from adame.experiment.project.layout import Project, steps
+from adame.experiment.project.records import RECORD
 from adame.experiment.tracking.publishing import as_text
 from adame.experiment.tracking.store import Store
 
 from ..running.terminal import say, show_table
-from .revisions import fetch_revision
 
 _KINDS = "A git revision, DVC experiment, MLflow run id, project, exported model or `workspace`."
 _MOST_FILES = 10
+
+_EVALUATED = (summary.FILE, predictions.FILE, SOURCE, PARAMS)
 
 
 def compare(
@@ -56,7 +64,7 @@ def compare(
         say(line, {"+": "green", "-": "red"}.get(line[:1], ""))
 
 
-def _show_causes(found: Comparison) -> None:
+def _show_causes(found: Contrast) -> None:
     def data(side: Side) -> str:
         return f"{side.data['name']} ({side.data['examples']:,} examples, {side.data_hash[:12]})"
 
@@ -78,7 +86,7 @@ def _show_causes(found: Comparison) -> None:
             say(f"{'' if index else cause:<8} {line}")
 
 
-def _show_errors(found: Comparison) -> None:
+def _show_errors(found: Contrast) -> None:
     def figure(error: float | None) -> str:
         return NONE if error is None else plus_minus(error)
 
@@ -98,7 +106,7 @@ def _show_errors(found: Comparison) -> None:
     )
     advice = "Choose by that." if len(measures) == 1 else "These two cannot be compared."
     if found.a.refitted != found.b.refitted and found.a.held_out and found.b.held_out:
-        advice = "An earlier release counted one of them otherwise, so they cannot be compared."
+        advice = "Only one of them is from a fit without each fold, so they cannot be compared."
     say(f"{advice} Choosing by the errors on {found.split} would spoil them as estimates.")
     others = {
         f"worst {title(name, found.b.positive)}": change for name, change in found.metrics.items()
@@ -114,3 +122,47 @@ def _show_errors(found: Comparison) -> None:
             f"A has {found.only_a:,} more, and B {found.only_b:,}.",
             "yellow",
         )
+
+
+def fetch_revision(project: Project, revision: str, folder: Path) -> Project | None:
+    """Copy what git, DVC's cache and its remote have of it. None if there is no such revision."""
+    from dvc.config import ConfigError
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+    from dvc.scm import Git, resolve_rev
+
+    logging.disable(logging.ERROR)
+    try:
+        with Repo(str(project.root)) as repo:
+            if not isinstance(repo.scm, Git):
+                return None
+            commit = resolve_rev(repo.scm, revision)
+        copy = Project.at(folder / commit)
+        with suppress(DvcException), Repo(str(project.root), rev=commit) as repo:
+            _copy(repo, copy, copy.params_file)
+            for step in steps(_replicates(copy)):
+                for name in (RECORD, *(_EVALUATED if step.stage == "evaluate" else ())):
+                    _copy(repo, copy, step.folder(copy) / name)
+    except ConfigError as error:
+        fix = "Restore it from git, or delete it and run `adame run`."
+        raise InputError(f".dvc/config is damaged ({error}). {fix}") from None
+    except (DvcException, ValueError):
+        return None
+    finally:
+        logging.disable(logging.NOTSET)
+    return copy
+
+
+def _copy(repo: Any, copy: Project, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Each kind of remote has errors of its own, and the store may have the file.
+    with suppress(Exception):
+        target.write_bytes(repo.dvcfs.cat_file(target.relative_to(copy.root).as_posix()))
+
+
+def _replicates(copy: Project) -> list[int]:
+    """Read loosely, since an old revision may hold keys that are now refused."""
+    try:
+        return [int(seed) for seed in parse_yaml(read_text(copy.params_file))["replicates"]]
+    except (InputError, LookupError, TypeError, ValueError):
+        return []

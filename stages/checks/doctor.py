@@ -14,8 +14,8 @@ from rich.filesize import decimal
 
 from adame.data.sources.locations import data_home
 from adame.errors import AdameError
-from adame.experiment.project.paths import Project
-from adame.experiment.tracking.redaction import redact
+from adame.experiment.project.layout import Project
+from adame.experiment.tracking.failures import redact
 from adame.experiment.tracking.store import Store
 from adame.learners.neural.device import check_gpu, listed_gpus, pick_compute, pick_device
 
@@ -82,7 +82,7 @@ def _precision(project: Project) -> str:
 def _disk(project: Project) -> str:
     lines = []
     for folder in (project.root, project.cache, data_home()):
-        nearest = next(one for one in (folder, *folder.parents) if one.exists())
+        nearest = next(place for place in (folder, *folder.parents) if place.exists())
         TemporaryFile(dir=nearest).close()
         free = shutil.disk_usage(nearest).free
         lines.append(f"{decimal(free)} free for {folder}")

@@ -1,10 +1,9 @@
 """`adame fingerprint`: the first stage of every `dvc repro`."""
 
-from adame.experiment.params.sections import read_params
+from adame.experiment.params.sections import located, read_params
 from adame.experiment.project.freshness import prune_replicates, write_fingerprints
 from adame.experiment.project.ignoring import ignore_data
-from adame.experiment.project.paths import Project
-from adame.experiment.project.places import located
+from adame.experiment.project.layout import Project
 
 from ..running.terminal import warn
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from adame.experiment.params.yaml_file import read_text
-from adame.experiment.project.paths import Project
+from adame.experiment.project.layout import Project
 from adame.experiment.tracking import tracker
 from adame.experiment.tracking.store import Store, StoreError
 

@@ -11,9 +11,9 @@ import typer
 from adame.data.names import listing
 from adame.evaluation.display import SMOKE, plus_minus, title, upper_limit
 from adame.experiment.audit import origins, tracing
-from adame.experiment.audit.archive import Archive
+from adame.experiment.audit.origins import Archive
 from adame.experiment.audit.rebuilding import unpack
-from adame.experiment.project.paths import Project, check_kept
+from adame.experiment.project.layout import Project, check_kept
 from adame.experiment.tracking.store import Store
 
 from ..running.terminal import say
@@ -31,7 +31,9 @@ def trace(
     ] = False,
     into: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Write a project with the params and source that ran."),
+        typer.Option(
+            metavar="DIR", help="Write a project with the params and source code that ran."
+        ),
     ] = None,
 ) -> None:
     """Show all that a row came from, with links to its runs and the commands that rebuild it.
@@ -44,7 +46,7 @@ def trace(
         if into is not None:
             check_kept(into)
             unpack(archive, origin.heads, into)
-            say(f"Wrote the params and the source of {origin.name} to {into}.")
+            say(f"Wrote the params and the source code of {origin.name} to {into}.")
             say(f"Next: {tracing.rerun(into)}")
             return
         traced = tracing.trace(archive, origin)
@@ -71,7 +73,7 @@ def _show(traced: dict[str, Any], on_server: bool) -> None:
     for name, fact in _facts(traced, links).items():
         say(f"{name:<9} {fact}")
     say("")
-    say("To rebuild it from the stored params and source:", "bold")
+    say("To rebuild it from the stored params and source code:", "bold")
     for command in traced["rebuild"]:
         say(f"  {command}")
     if any(link["run"]["url"] for link in links) and not on_server:

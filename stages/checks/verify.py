@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from adame.experiment.audit import rebuilding
-from adame.experiment.audit.findings import BrokenLinkError, Caveat, Passed
+from adame.experiment.audit.links import BrokenLinkError, Caveat, Passed
 from adame.experiment.audit.verification import Verification
 from adame.experiment.params.sections import read_params
-from adame.experiment.project.paths import Project
+from adame.experiment.project.layout import Project
 
 from ..running.terminal import note, say
 
@@ -22,7 +22,7 @@ def verify(
     retrain: Annotated[
         bool,
         typer.Option(
-            "--retrain", help="Also train it again, from the stored source and with no cache."
+            "--retrain", help="Also train it again, from the stored source code and with no cache."
         ),
     ] = False,
 ) -> None:
@@ -37,7 +37,7 @@ def verify(
     try:
         _show(verification.findings())
         if retrain:
-            note("Training again from the stored source. This takes as long as the first run did.")
+            note("Training again from the stored code. This takes as long as the first run did.")
             _show(rebuilding.retrain(verification))
     except BrokenLinkError as broken:
         for line in broken.problem.split("\n"):

@@ -8,10 +8,9 @@ import typer
 
 from adame.errors import InputError
 from adame.evaluation.display import SMOKE, plus_minus, title, upper_limit, visible
-from adame.experiment.exporting import Chosen, choose, model_of
+from adame.experiment.exporting import Chosen, choose, log_model, model_of
 from adame.experiment.params.sections import read_params
-from adame.experiment.project.paths import Project, check_kept
-from adame.experiment.tracking.model_logging import log_model
+from adame.experiment.project.layout import Project, check_kept
 from adame.experiment.tracking.store import Store, StoreError
 from adame.model.destination import reserved
 from adame.model.folder import CARD, NEW_CARD, ONNX

@@ -1,4 +1,4 @@
-"""`adame mixture`: which sources some unlabelled inputs come from, and the error to expect."""
+"""`adame mixture`: which domains some unlabelled inputs come from, and the error to expect."""
 
 from dataclasses import asdict
 from json import dumps
@@ -23,9 +23,9 @@ def mixture(
     batch: BatchOption = None,
     trust_code: TrustOption = False,
 ) -> None:
-    """Estimate which mixture of the sources some inputs are, and the error to expect on them.
+    """Estimate which mixture of the domains some inputs are, and the error to expect on them.
 
-    It warns when they look like none of the sources.
+    It warns when they look like none of the domains.
 
     Example: adame mixture model patients.csv
     """
@@ -47,8 +47,8 @@ def _show(found: Mixture, measure: str) -> None:
         return "unknown" if value is None else f"{value:.3f}"
 
     rows = [(s.name, figure(s.share), figure(s.error), upper_limit(s.limit)) for s in found.sources]
-    show_table(["source", "share", measure, "upper limit"], rows)
-    doubt = "If they were a mixture of the sources, expected" if found.unfamiliar else "Expected"
+    show_table(["domain", "share", measure, "upper limit"], rows)
+    doubt = "If they were a mixture of the domains, expected" if found.unfamiliar else "Expected"
     say(
         f"{found.inputs:,} inputs. {doubt} {measure}: {figure(found.error)}. "
         f"Upper limit at these shares: {upper_limit(found.limit)}."

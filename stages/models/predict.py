@@ -53,7 +53,7 @@ def predict(
         typer.Option(help="Add sets or intervals that hold the truth at this rate, such as 0.9."),
     ] = None,
     domain: Annotated[
-        str | None, typer.Option(help="For a model that is told the domain: that of all inputs.")
+        str | None, typer.Option(help="The domain of all inputs, if the model needs one.")
     ] = None,
     trust_code: TrustOption = False,
 ) -> None:
@@ -101,7 +101,7 @@ def predict(
 
 
 def _check_target(out: Path, inputs: Path) -> None:
-    from adame.experiment.project.paths import check_kept
+    from adame.experiment.project.layout import check_kept
 
     check_kept(out)
     if out.is_dir():

@@ -16,11 +16,15 @@ from adame.errors import AdameError, InputError
 from adame.evaluation.recommendation import rare_class
 from adame.experiment.params.preflight import RECIPE_FOR, check_kind, check_names
 from adame.experiment.params.recipes import DEFAULT, find_recipe
-from adame.experiment.params.sections import Params, data_params, parse_params
+from adame.experiment.params.sections import (
+    Params,
+    data_params,
+    located,
+    made_relative,
+    parse_params,
+)
 from adame.experiment.params.yaml_file import parse_settings
-from adame.experiment.project.creating import check_free, create_project
-from adame.experiment.project.places import located, made_relative
-from adame.experiment.project.scaffold import params_text
+from adame.experiment.project.creating import check_free, create_project, params_text
 from adame.methods.pool import without_trunks
 from adame.provenance import plugins
 
@@ -114,7 +118,7 @@ def _check_data(params: Params, root: Path, recipe: str) -> Examples | None:
 
 
 def _decide_on_trunks(text: str, examples: Examples, params: Params) -> str:
-    from adame.experiment.planning.fine_tuning import can_fine_tune
+    from adame.experiment.planning.forecast import can_fine_tune
 
     if can_fine_tune(examples, params):
         say("A trunk will be fine-tuned, so split.scheme is mixed. Set it to crossfit for none.")

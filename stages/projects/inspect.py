@@ -27,7 +27,7 @@ def inspect(
     label: Annotated[str, typer.Option(metavar="COL", help="The column of classes.")] = "label",
     domain: Annotated[
         list[str] | None,
-        typer.Option(metavar="COL", help="The column of sources, or none. Repeatable."),
+        typer.Option(metavar="COL", help="The column of domains, or none. Repeatable."),
     ] = None,
     text: Annotated[str | None, typer.Option(metavar="COL", help="The column of texts.")] = None,
     image: Annotated[str | None, typer.Option(metavar="COL", help="The column of images.")] = None,
@@ -85,7 +85,7 @@ def show(inspection: Inspection) -> None:
     """Print an inspection on stdout."""
 
     def described(usual: str, *others: str) -> list[str]:
-        found = (one for one in inspection.features if one.type in (usual, *others))
+        found = (feature for feature in inspection.features if feature.type in (usual, *others))
         details = {f.name: [f.type != usual and f.type, f.unit, f.order] for f in found}
         return [f"{n} ({listing(filter(None, d))})" if any(d) else n for n, d in details.items()]
 

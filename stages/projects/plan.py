@@ -11,9 +11,8 @@ from adame.data.sources.registry import load_source
 from adame.data.sources.wilds.catalog import find_folder
 from adame.experiment.params.sections import parse_params
 from adame.experiment.params.yaml_file import parse_settings, read_text, with_values
-from adame.experiment.planning.forecast import Forecast
-from adame.experiment.planning.stand_in import stand_in
-from adame.experiment.project.paths import Project
+from adame.experiment.planning.forecast import Forecast, stand_in
+from adame.experiment.project.layout import Project
 
 from ..running.progress import Bars
 from ..running.terminal import SetOption, duration, say, show_table
@@ -38,7 +37,7 @@ def plan(
             examples = load_source(data, home, params.smoke, bars.show, project.file_hashes)
         forecast = Forecast(examples, params)
         needs = forecast.needs(home, bars.show) | {"download": download} if timing else None
-    jobs = [forecast.listed(one) for one in forecast.jobs.values()]
+    jobs = [forecast.listed(planned) for planned in forecast.jobs.values()]
     replicates, rows = len(params.replicates), len(examples)
     if json:
         about = {"format": 1, "recipe": params.recipe, "smoke": params.smoke}
@@ -59,10 +58,10 @@ def _show_members(jobs: list[dict[str, Any]], timed: bool) -> None:
     """A line per member. Rows and steps are those of its first model."""
     rows = []
     for name, alike in groupby(jobs, lambda job: job["name"].rsplit(", fold ", 1)[0]):
-        one, *_ = own = list(alike)
-        sizes = [f"{n:,}" if n else "" for n in (len(own), one["rows"], one["steps"])]
-        time = [duration(sum(job["seconds"] for job in own))] if timed else []
-        rows.append([one["stage"], name + "*" * one["optional"], *sizes, *time])
+        first, *_ = models = list(alike)
+        sizes = [f"{n:,}" if n else "" for n in (len(models), first["rows"], first["steps"])]
+        time = [duration(sum(job["seconds"] for job in models))] if timed else []
+        rows.append([first["stage"], name + "*" * first["optional"], *sizes, *time])
     headings = "stage", "member", "models", "rows each", "steps each", *["time"] * timed
     show_table(headings, rows, names=2)
     if any(job["optional"] for job in jobs):

@@ -10,5 +10,5 @@ def recipes() -> None:
 
     Start from one with: adame init DIR --recipe NAME
     """
-    parts = ([(one.name, one.summary, one.about("Cost"))] for one in all_recipes())
+    parts = ([(recipe.name, recipe.summary, recipe.about("Cost"))] for recipe in all_recipes())
     show_table(["recipe", "what it is", "cost"], *parts, names=3)

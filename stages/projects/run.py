@@ -12,7 +12,7 @@ from configobj import ConfigObj, ConfigObjError
 
 from adame.data.sources.locations import locate_existing
 from adame.errors import InputError
-from adame.experiment.params.sections import Params, parse_params
+from adame.experiment.params.sections import Params, made_relative, parse_params
 from adame.experiment.params.yaml_file import (
     parse_settings,
     parse_yaml,
@@ -20,17 +20,14 @@ from adame.experiment.params.yaml_file import (
     read_text,
     with_values,
 )
-from adame.experiment.project.creating import settle
-from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import sections, steps
-from adame.experiment.project.places import made_relative
-from adame.experiment.project.scaffold import params_text, project_files
+from adame.experiment.project.creating import params_text, project_files, settle
+from adame.experiment.project.layout import Project, sections, steps
 from adame.experiment.reporting.formats import load_table
 from adame.provenance.storage import atomic
 
 from ..report import show
 from ..running.children import end, guarded
-from ..running.display import Display
+from ..running.progress import Display
 from ..running.terminal import RUN_VARIABLE, SetOption, note
 
 _INTERRUPTED = 130

@@ -9,7 +9,7 @@ import typer
 
 from adame.errors import InputError
 from adame.experiment.params.sections import read_params
-from adame.experiment.project.paths import Project
+from adame.experiment.project.layout import Project
 from adame.experiment.tracking.overview import save_view
 from adame.experiment.tracking.sqlite_store import ARTIFACTS
 from adame.experiment.tracking.store import Store, experiment_name

@@ -9,9 +9,8 @@ import typer
 from adame.errors import InputError
 from adame.experiment.params.sections import parse_params
 from adame.experiment.params.yaml_file import read_text
-from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import STAGES, steps
-from adame.experiment.project.stage_run import StageRun, open_stage
+from adame.experiment.project.layout import STAGES, Project, steps
+from adame.experiment.stage_run import StageRun, open_stage
 
 from .terminal import detail, tell, warn
 

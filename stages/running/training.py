@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from adame.experiment.params import preflight
-from adame.experiment.project.pipeline import CUT_TAG, CUT_VARIABLE, STAGES
-from adame.experiment.project.stage_code import stage_weights
-from adame.experiment.project.stage_run import StageRun
+from adame.experiment.project.freshness import stage_weights
+from adame.experiment.project.layout import CUT_TAG, CUT_VARIABLE, STAGES
+from adame.experiment.stage_run import StageRun
 from adame.experiment.tracking.training_log import log_job, log_jobs
 from adame.jobs.job import Job, Result
 from adame.jobs.queue import JobQueue, Watcher

@@ -26,7 +26,7 @@ def test_each_setting_is_one_line_with_its_figures_and_what_differs(project, mon
     old_boost = record(project, "boost").run.id
     set_params(project, "boost.beta2=0.3")
     with monkeypatch.context() as patch:
-        patch.setattr("adame.experiment.tracking.round_log.RoundLog.save", lambda *_: 1 / 0)
+        patch.setattr("adame_stages.boost.RoundLog.save", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             adame(project, "boost")
     run_stages(project, "boost")

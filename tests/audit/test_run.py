@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 
 import pytest
-from adame_stages.running.display import seconds_left
+from adame_stages.running.progress import seconds_left
 
 NOISY = """
 from sklearn.linear_model import LogisticRegression

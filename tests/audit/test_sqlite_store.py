@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import adame
-from adame.experiment.project.paths import Project
+from adame.experiment.project.layout import Project
 from adame.experiment.tracking import sqlite_store
 from adame.experiment.tracking.store import Store
 

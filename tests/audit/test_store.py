@@ -11,9 +11,9 @@ import pytest
 from sqlalchemy import Engine, event
 
 from adame.errors import InputError
-from adame.experiment.project.paths import Project
-from adame.experiment.tracking.model_logging import _registered
-from adame.experiment.tracking.redaction import redact
+from adame.experiment.exporting import _registered
+from adame.experiment.project.layout import Project
+from adame.experiment.tracking.failures import redact
 from adame.experiment.tracking.store import RECORD_TAG, Store, StoreError
 from tests.audit.servers import server_with_login
 from tests.projects import adame, all_runs, record, set_params, shell

@@ -16,7 +16,7 @@ from adame.data.inputs import Features, Images, Texts, make_texts
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.evaluation.predictions import held_out_predictions, predict
 from adame.evaluation.summary import evaluate
-from adame.experiment.project.pipeline import Step, ancestors
+from adame.experiment.project.layout import Step, ancestors
 from adame.experiment.project.records import Record, Run
 from adame.experiment.reporting.replicates import Evaluated
 from adame.jobs.job import Trained

@@ -9,8 +9,8 @@ from adame.experiment.params.yaml_file import (
     quoted_for_dvc,
     with_values,
 )
-from adame.experiment.project.pipeline import sections
-from adame.experiment.project.scaffold import params_text
+from adame.experiment.project.creating import params_text
+from adame.experiment.project.layout import sections
 from adame.learners.plugins.custom import Custom
 from adame.methods.params import FinetuneParams
 

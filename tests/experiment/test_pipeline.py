@@ -4,8 +4,8 @@ import grimp
 import pytest
 
 from adame.experiment.params.sections import parse_params
-from adame.experiment.project.pipeline import STAGES
-from adame.experiment.project.stage_code import stage_code
+from adame.experiment.project.freshness import stage_code
+from adame.experiment.project.layout import STAGES
 from adame.provenance import imports
 from adame.provenance.imports import follow
 

@@ -9,7 +9,7 @@ import pytest
 
 from adame import load
 from adame.data.images.sequences import PACKED_BYTES
-from adame.experiment.project.paths import Project
+from adame.experiment.project.layout import Project
 from adame.experiment.project.records import as_record, read_record, stored_records, write_record
 from adame.model.folder import is_model_folder, read_manifest
 from adame.provenance.hashing import digest_files

@@ -6,7 +6,7 @@ from adame_stages.cli import invoke
 from adame.experiment.params.recipes import all_recipes
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.creating import settle
-from adame.experiment.project.paths import Project
+from adame.experiment.project.layout import Project
 from tests.projects import adame, dvc, shell, write_table
 
 
@@ -93,7 +93,7 @@ def test_recipes_lists_each_one(tmp_path):
 def test_whether_a_trunk_is_fine_tuned_is_kept_in_the_params(
     tmp_path, monkeypatch, has_gpu, settings, scheme
 ):
-    monkeypatch.setattr("adame.experiment.planning.fine_tuning.gpu", lambda: has_gpu or None)
+    monkeypatch.setattr("adame.experiment.planning.forecast.gpu", lambda: has_gpu or None)
     rows = (f"{'good' if n % 4 < 2 else 'bad'} one {n},{n % 4 < 2},d{n % 2}\n" for n in range(200))
     (tmp_path / "rows.csv").write_text("text,label,domain\n" + "".join(rows))
     options = [word for one in ["smoke=true", *settings] for word in ("--set", one)]

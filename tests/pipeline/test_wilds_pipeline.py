@@ -10,9 +10,9 @@ import torch
 from adame.data.sources.wilds.catalog import BENCHMARKS
 from adame.data.sources.wilds.shims import open_dataset
 from adame.evaluation.report.table import build_table
-from adame.experiment.project.paths import Project
+from adame.experiment.project.layout import Project
+from adame.experiment.reporting.formats import submission_files
 from adame.experiment.reporting.replicates import load_replicates
-from adame.experiment.reporting.submission import submission_files
 from tests.data.wilds_layouts import WRITERS, write_amazon, write_fmow
 from tests.pipeline.wilds_projects import SMALL_NFNETS, init
 from tests.projects import STAGES, adame, copy_project, run_stages, table

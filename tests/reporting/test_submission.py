@@ -9,7 +9,7 @@ from adame.data.sources.wilds.dataset import read_dataset
 from adame.evaluation.official import official
 from adame.evaluation.report.blocks import blocks
 from adame.evaluation.report.table import build_table
-from adame.experiment.reporting.submission import submission_files, why_not_submit
+from adame.experiment.reporting.formats import submission_files, why_not_submit
 from tests.data.wilds_layouts import write_fmow
 from tests.evaluation.made_evaluations import make_replicates
 

@@ -11,10 +11,9 @@ from adame.evaluation import predictions, summary
 from adame.evaluation.report.measured import featured_method
 from adame.evaluation.report.paired import differences
 from adame.evaluation.report.table import Row, build_table
-from adame.experiment.audit.archive import Archive
 from adame.experiment.audit.links import SOURCE, differing, read_source
-from adame.experiment.audit.origins import Origin
-from adame.experiment.project.freshness import PLACES
+from adame.experiment.audit.origins import Archive, Subject
+from adame.experiment.params.sections import PLACES
 from adame.experiment.project.records import Record
 from adame.experiment.reporting.replicates import Evaluated, load_evaluation
 
@@ -33,7 +32,7 @@ class Side:
     held_out: float | None
     """The worst domain's `measure` on held-out training rows, by which to choose."""
     refitted: bool
-    """Whether that is from a fit without each fold, which earlier releases did not make."""
+    """Whether that is from stored predictions of a fit without each fold."""
     positive: str | None
     """The class that its ranking measures are about. They are compared only if it is the same."""
 
@@ -48,7 +47,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Contrast:
     a: Side
     b: Side
     params: dict[str, tuple[Any, Any]]
@@ -68,12 +67,12 @@ class Comparison:
     only_b: int
 
 
-def compare(archive: Archive, a: Origin, b: Origin, row: str | None) -> Comparison:
+def compare(archive: Archive, a: Subject, b: Subject, row: str | None) -> Contrast:
     """`row` is a row's id or a method. Without it, each side's own method is used, or AdaME."""
     left, right = _evaluated(archive, a), _evaluated(archive, b)
     row_a, row_b = _row(left, row or a.method or b.method), _row(right, row or b.method or a.method)
     if row_a.split != row_b.split:
-        names = (set(one[0].evaluation.split_names) for one in (left, right))
+        names = (set(side[0].evaluation.split_names) for side in (left, right))
         both = sorted(set.intersection(*names))
         fix = f"Choose with --row {row_b.method}/{both[0]}" if both else "Give both the same splits"
         raise InputError(f"One side ends with {row_a.id}, the other {row_b.id}. {fix}.")
@@ -91,15 +90,15 @@ def compare(archive: Archive, a: Origin, b: Origin, row: str | None) -> Comparis
         gaps = {}
 
     def change(name: str, part: str) -> Change:
-        sides = (getattr(own.metrics[name], part).mean for own in (row_a, row_b))
+        sides = (getattr(side_row.metrics[name], part).mean for side_row in (row_a, row_b))
         return Change(next(sides), next(sides), getattr(gaps.get(name), part, None))
 
     of_a, of_b = (
-        {name: one.mean for name, one in own.metrics[measure].domains.items()}
-        for own in (row_a, row_b)
+        {name: spread.mean for name, spread in side_row.metrics[measure].domains.items()}
+        for side_row in (row_a, row_b)
     )
     each, shared = (gaps[measure].domains, gaps[measure].rows) if gaps else ({}, 0)
-    return Comparison(
+    return Contrast(
         a=_side(a, left, row_a),
         b=_side(b, right, row_b),
         params=_changes(_params(left), _params(right)),
@@ -117,15 +116,15 @@ def compare(archive: Archive, a: Origin, b: Origin, row: str | None) -> Comparis
     )
 
 
-def code_diff(archive: Archive, a: Origin, b: Origin, files: Sequence[str]) -> Iterator[str]:
-    """A unified diff of the two stored sources, whether or not they were ever committed."""
-    old, new = (read_source(archive.folder(one.heads[0], SOURCE) / SOURCE) for one in (a, b))
+def code_diff(archive: Archive, a: Subject, b: Subject, files: Sequence[str]) -> Iterator[str]:
+    """A unified diff of the stored source code, whether or not it was ever committed."""
+    old, new = (read_source(archive.folder(side.heads[0], SOURCE) / SOURCE) for side in (a, b))
     for name in files:
         before, after = (s.get(name, b"").decode(errors="replace").splitlines() for s in (old, new))
         yield from difflib.unified_diff(before, after, f"a/{name}", f"b/{name}", lineterm="")
 
 
-def _evaluated(archive: Archive, origin: Origin) -> list[Evaluated]:
+def _evaluated(archive: Archive, origin: Subject) -> list[Evaluated]:
     found = []
     for head in origin.heads:
         if (head.stage, head.status) != ("evaluate", "FINISHED"):
@@ -143,11 +142,11 @@ def _row(replicates: Sequence[Evaluated], name: str | None) -> Row:
     return build_table("", replicates).select(name, "--row")[-1]
 
 
-def _side(origin: Origin, replicates: Sequence[Evaluated], row: Row) -> Side:
+def _side(origin: Subject, replicates: Sequence[Evaluated], row: Row) -> Side:
     return Side(
         origin.name,
         row.method,
-        [one.replicate for one in replicates],
+        [evaluated.replicate for evaluated in replicates],
         row.runs,
         replicates[0].record.dataset,
         row.data_hash,
@@ -166,10 +165,10 @@ def _changes(a: dict[str, Any], b: dict[str, Any]) -> dict[str, tuple[Any, Any]]
 
 def _params(replicates: Sequence[Evaluated]) -> dict[str, Any]:
     values = {k: v for k, v in replicates[0].record.params.items() if k not in PLACES}
-    return {"replicates": [one.replicate for one in replicates], **values}
+    return {"replicates": [evaluated.replicate for evaluated in replicates], **values}
 
 
-def _code(archive: Archive, origin: Origin) -> dict[str, str]:
+def _code(archive: Archive, origin: Subject) -> dict[str, str]:
     chain = archive.chain(origin.heads[0])
     return {name: found for record in chain for name, found in record.code.items()}
 

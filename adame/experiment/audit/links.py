@@ -1,27 +1,154 @@
-"""One step against its record: the files, `dvc.lock`, the source, the params and the inputs."""
+"""One step against its record: the files, `dvc.lock`, the source code, the params and the inputs.
 
+DVC's hash of a folder is worked out here, so that no cache is trusted.
+"""
+
+import hashlib
+import json
+import shlex
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Self
 
 from adame.data.names import listing
 from adame.errors import InputError, NewerFormatError
-from adame.experiment.audit.findings import LINKS, BrokenLinkError, Caveat, place
-from adame.experiment.audit.lockfile import Lock, folder_md5
 from adame.experiment.params.sections import Params, flatten
+from adame.experiment.params.yaml_file import parse_yaml, read_text
 from adame.experiment.project.freshness import changed_params, params_hash
-from adame.experiment.project.pipeline import Step, sections
+from adame.experiment.project.layout import Project, Step, sections
 from adame.experiment.project.records import PROVENANCE, RECORD, Record, read_record
 from adame.experiment.tracking.publishing import as_text
 from adame.provenance.hashing import digest, digest_files
-from adame.provenance.imports import current
 from adame.provenance.storage import read_json
+
+LINKS = {
+    "download": "data",
+    "split": "split",
+    "finetune": "members",
+    "train_q": "Q",
+    "distill": "gate",
+    "boost": "weights",
+    "evaluate": "predictions",
+    "report": "table",
+}
+"""What each stage adds to the chain."""
+
+_MD5 = partial(hashlib.md5, usedforsecurity=False)
 
 SOURCE = f"{PROVENANCE}/source.zip"
 PARAMS = f"{PROVENANCE}/params.yaml"
 _IGNORED = {"__pycache__", ".DS_Store"}  # as in .dvcignore
+
+
+@dataclass(frozen=True)
+class Passed:
+    link: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """Something that could not be checked, or that differs and changes no figure."""
+
+    detail: str
+
+
+class BrokenLinkError(Exception):
+    def __init__(self, link: str, problem: str, fix: str) -> None:
+        super().__init__(problem)
+        self.link, self.problem = link, problem
+        self.fix = fix
+        """A shell command, to be run in the project's folder."""
+
+
+def place(project: Project, step: Step, name: str = "") -> str:
+    """A step's folder, or a file in it, as `dvc.lock` spells it."""
+    return (step.folder(project) / name).relative_to(project.root).as_posix()
+
+
+def command(*words: object) -> str:
+    return shlex.join(map(str, words))
+
+
+@dataclass(frozen=True)
+class Lock:
+    project: Project
+    outs: dict[str, dict[str, str]]
+    """By step, then by path."""
+    deps: dict[str, dict[str, str]]
+
+    @classmethod
+    def read(cls, project: Project) -> Self:
+        path = project.root / "dvc.lock"
+        if not path.exists():
+            return cls(project, {}, {})
+        try:
+            stages = parse_yaml(read_text(path))["stages"].items()
+            outs, deps = (
+                {
+                    name: {x["path"]: x["md5"] for x in locked.get(side, ())}
+                    for name, locked in stages
+                }
+                for side in ("outs", "deps")
+            )
+        except (InputError, LookupError, TypeError, AttributeError):
+            problem = "dvc.lock cannot be read. A merge may have left its markers in it."
+            raise BrokenLinkError("dvc.lock", problem, "rm dvc.lock && adame run") from None
+        return cls(project, outs, deps)
+
+    def out(self, step: Step) -> str | None:
+        return self.outs.get(step.name, {}).get(place(self.project, step))
+
+    def dep(self, step: Step, needed: Step) -> str | None:
+        return self.deps.get(step.name, {}).get(place(self.project, needed))
+
+    def is_cached(self, step: Step) -> bool:
+        return self._copy(self.out(step) or "none").is_file()
+
+    def restoring(self, step: Step) -> str:
+        """The cheapest command that puts the step's folder back as it was locked."""
+        if step.stage == "report":  # DVC keeps no copy, and it takes seconds
+            return step.command
+        lost = self._lost_copies(step) if self.is_cached(step) else []
+        if self.is_cached(step) and not lost:
+            return command("dvc", "checkout", "--force", place(self.project, step))
+        fix = "dvc pull --force" if self.out(step) and self._has_remote() else "adame run"
+        # DVC trusts its cache, and would put a damaged copy back.
+        names = (file.relative_to(self.project.root) for file in lost)
+        return f"{command('rm', '-f', *names)} && {fix}" if lost else fix
+
+    def _copy(self, md5: str) -> Path:
+        return self.project.root / ".dvc/cache/files/md5" / md5[:2] / md5[2:]
+
+    def _lost_copies(self, step: Step) -> list[Path]:
+        """The step's files in DVC's cache that are not what their names, which are hashes, say."""
+
+        def is_lost(file: Path) -> bool:
+            return not file.is_file() or _md5(file) != file.parent.name + file.stem
+
+        if is_lost(listing := self._copy(self.out(step) or "")):
+            return [listing]
+        files = (self._copy(entry["md5"]) for entry in json.loads(listing.read_bytes()))
+        return list(filter(is_lost, files))
+
+    def _has_remote(self) -> bool:
+        files = (self.project.root / ".dvc" / name for name in ("config", "config.local"))
+        return any(file.is_file() and b'remote "' in file.read_bytes() for file in files)
+
+
+def folder_md5(folder: Path, names: Iterable[str]) -> str:
+    listing = [{"md5": _md5(folder / name), "relpath": name} for name in sorted(names)]
+    return _MD5(json.dumps(listing).encode()).hexdigest() + ".dir"
+
+
+def _md5(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, _MD5).hexdigest()
 
 
 def checked_record(lock: Lock, step: Step) -> Record:
@@ -63,15 +190,15 @@ def check_files(lock: Lock, record: Record) -> Iterator[Caveat]:
             raise BrokenLinkError(LINKS[step.stage], problem, restoring(lock, record))
         yield Caveat(problem)
 
-    own = folder_md5(folder, [*record.outputs, RECORD])
-    if own != lock.out(step) and ran_under_dvc(record):
+    md5 = folder_md5(folder, [*record.outputs, RECORD])
+    if md5 != lock.out(step) and ran_under_dvc(record):
         problem = (
-            f"{place(project, step)} has the hash {own}, and dvc.lock holds "
+            f"{place(project, step)} has the hash {md5}, and dvc.lock holds "
             f"{lock.out(step) or 'none for it'}."
         )
         fix = lock.restoring(step) if lock.is_cached(step) else "adame run"
         raise BrokenLinkError("dvc.lock", problem, fix)
-    if own != lock.out(step) and lock.outs:
+    if md5 != lock.out(step) and lock.outs:
         yield Caveat(
             f"{step.name} ran outside DVC, so dvc.lock does not cover it. "
             "Run `adame run` before you push."
@@ -79,7 +206,7 @@ def check_files(lock: Lock, record: Record) -> Iterator[Caveat]:
 
 
 def check_source(lock: Lock, record: Record) -> None:
-    """The stored source must hold each file that decided the stage's result."""
+    """The stored source code must hold each file that decided the stage's result."""
     try:
         stored = source_hashes(record.step.folder(lock.project) / SOURCE)
     except InputError:
@@ -115,11 +242,6 @@ def check_inputs(lock: Lock, record: Record, earlier: Mapping[str, Record]) -> N
         if locked and ran_under_dvc(record) and locked != lock.out(read.step):
             problem = f"dvc.lock says that {step.name} read another output of {name}."
             raise BrokenLinkError("dvc.lock", problem, "adame run")
-
-
-def changed_code(record: Record) -> list[str]:
-    """The files that decide the stage's result, and that are not installed as they ran."""
-    return [name for name, was in record.code.items() if digest(current(name)) != was]
 
 
 def differing(a: Mapping[str, object], b: Mapping[str, object]) -> list[str]:

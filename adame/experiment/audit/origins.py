@@ -1,4 +1,7 @@
-"""From what a user names (a row, a run, a model or a revision) to the records behind it."""
+"""From what a user names (a row, a run, a model or a revision) to the records behind it.
+
+The records and files of past stages are found in a project's outputs, or else in its store.
+"""
 
 import re
 from collections.abc import Callable
@@ -9,13 +12,19 @@ from typing import TypeAlias
 
 from adame.errors import InputError
 from adame.evaluation.report.table import Row
-from adame.experiment.audit.archive import Archive
-from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import Step
-from adame.experiment.project.records import RECORD, Record, as_record, read_record, stored_records
+from adame.experiment.project.layout import Project, Step, ancestors
+from adame.experiment.project.records import (
+    RECORD,
+    Record,
+    Run,
+    as_record,
+    read_record,
+    stored_records,
+)
 from adame.experiment.reporting.formats import load_table
-from adame.experiment.tracking.store import StoreError
+from adame.experiment.tracking.store import PARENT_TAG, RECORD_TAG, Store, StoreError
 from adame.model.folder import is_model_folder, read_manifest
+from adame.provenance.hashing import digest, digest_file
 
 WORKSPACE = "workspace"
 _RUN_ID = re.compile(r"[0-9a-f]{32}")
@@ -24,8 +33,78 @@ FetchRevision: TypeAlias = Callable[[Project, str, Path], Project | None]
 """Copies a revision's records into a folder. That takes DVC, which only the commands import."""
 
 
+class Archive:
+    def __init__(self, store: Store, scratch: Path) -> None:
+        """`scratch` is for downloads."""
+        self.store, self.scratch = store, scratch
+        self.known: list[tuple[Record, Path | None]] = list(stored_records(store.project))
+        """Each with the folder that holds its files, if that is on this machine."""
+
+    def run(self, run_id: str) -> tuple[Record, Run] | None:
+        """A stage's run or a method's, by its recorded id or by the store's."""
+        if found := self._known_run(run_id):
+            return found
+        if (stored := self.store.find(run_id)) is None:
+            return None
+        tags = stored.data.tags
+        owner = tags[PARENT_TAG] if "adame.method" in tags else stored.info.run_id
+        folder = self.scratch / digest(owner)
+        if not self.store.fetch(owner, RECORD, folder):
+            raise InputError(
+                f"The run {run_id} has no {RECORD}: it is {stored.info.status}, and only a stage "
+                "of adame that has ended keeps one. `adame sync` closes those that were killed."
+            )
+        fix = f"It is the store's copy, for the run {owner}. Name that run's git revision instead."
+        self.known.append((read_record(folder, fix), None))
+        return self._known_run(stored.info.run_id) or self._known_run(tags.get(RECORD_TAG, ""))
+
+    def input(self, record: Record, name: str) -> Record | None:
+        """The record of a step that `record` read, or of a run that gave the same output."""
+        recorded = record.upstream[name]
+        if found := self._known_run(recorded):
+            return found[0]
+        for other, _ in self.known:
+            if (other.step.name, other.content_hash) == (name, record.inputs[name]):
+                return other
+        return found[0] if (found := self.run(recorded)) else None
+
+    def chain(self, record: Record) -> list[Record]:
+        """All that can be found of what one replicate's `record` rests on, and `record` last."""
+        names = (Step.of(stage, record.replicate).name for stage in ancestors(record.stage))
+        found = (self.input(record, name) for name in names if name in record.upstream)
+        return [*filter(None, found), record]
+
+    def folder(self, record: Record, *names: str) -> Path:
+        """A folder that holds these files of `record` as it wrote them."""
+
+        def is_whole(folder: Path) -> bool:
+            return all(
+                (folder / name).is_file() and digest_file(folder / name) == record.outputs.get(name)
+                for name in names
+            )
+
+        for other, folder in self.known:
+            if folder and other.step == record.step and is_whole(folder):
+                return folder
+        folder = self.scratch / digest(record.run.id)
+        if stored := self.store.find(record.run.id):
+            for name in names:
+                self.store.fetch(stored.info.run_id, name, folder)
+        if not is_whole(folder):
+            raise InputError(
+                f"Neither outputs/ nor {self.store.name} has {' and '.join(names)} as the run "
+                f"{record.run.id} ({record.run.name}) wrote them. Check out the revision that it "
+                "belongs to and run `dvc pull`, or set MLFLOW_TRACKING_URI to its store."
+            )
+        return folder
+
+    def _known_run(self, run_id: str) -> tuple[Record, Run] | None:
+        pairs = ((record, run) for record, _ in self.known for run in record.run.family())
+        return next((pair for pair in pairs if pair[1].id == run_id), None)
+
+
 @dataclass(frozen=True)
-class Origin:
+class Subject:
     name: str
     kind: str
     """`row`, `run`, `model`, `project` or `revision`."""
@@ -35,7 +114,7 @@ class Origin:
     row: Row | None = None
 
 
-def traced(archive: Archive, name: str) -> Origin:
+def traced(archive: Archive, name: str) -> Subject:
     """A row comes first, so that a folder which shares its name changes nothing."""
     project = archive.store.project
     try:
@@ -47,10 +126,10 @@ def traced(archive: Archive, name: str) -> Origin:
             read_manifest(Path(name))  # says why it is no model
         raise
     heads = _evaluations(archive, read_record(project.results))
-    return Origin(row.id, "row", heads, row.method, row)
+    return Subject(row.id, "row", heads, row.method, row)
 
 
-def compared(archive: Archive, name: str, fetch_revision: FetchRevision) -> Origin:
+def compared(archive: Archive, name: str, fetch_revision: FetchRevision) -> Subject:
     project = archive.store.project
     if name == WORKSPACE:
         return _of_project(archive, project, name, "project")
@@ -66,7 +145,7 @@ def compared(archive: Archive, name: str, fetch_revision: FetchRevision) -> Orig
     )
 
 
-def _model(archive: Archive, name: str) -> Origin | None:
+def _model(archive: Archive, name: str) -> Subject | None:
     if not is_model_folder(Path(name)):
         return None
     about = read_manifest(Path(name))["provenance"]
@@ -78,10 +157,10 @@ def _model(archive: Archive, name: str) -> Origin | None:
     with suppress(InputError, StoreError):
         head = found[0] if (found := archive.run(head.run.id)) else head
     archive.known += ((record, None) for record in records)
-    return Origin(name, "model", [head], about["method"])
+    return Subject(name, "model", [head], about["method"])
 
 
-def _run(archive: Archive, name: str) -> Origin | None:
+def _run(archive: Archive, name: str) -> Subject | None:
     """`name` is an id, or the address of a run's page."""
     linked = re.search(rf"\bruns[:/]/?({_RUN_ID.pattern})\b", name)
     run_id = linked[1] if linked else name.lower()
@@ -94,10 +173,10 @@ def _run(archive: Archive, name: str) -> Origin | None:
         )
     record, run = found
     heads = _evaluations(archive, record) if record.stage == "report" else [record]
-    return Origin(run_id, "run", heads, run.tags.get("adame.method"))
+    return Subject(run_id, "run", heads, run.tags.get("adame.method"))
 
 
-def _of_project(archive: Archive, project: Project, name: str, kind: str) -> Origin:
+def _of_project(archive: Archive, project: Project, name: str, kind: str) -> Subject:
     """Its evaluations. If DVC has none, those that its table names may be in the store."""
     records = list(stored_records(project))
     archive.known += records
@@ -109,7 +188,7 @@ def _of_project(archive: Archive, project: Project, name: str, kind: str) -> Ori
         if kind == "revision":
             fix = "Commit dvc.lock and results/ after `adame run`, or fetch them: dvc fetch -A"
         raise InputError(f"{name} has no results. {fix}")
-    return Origin(name, kind, heads)
+    return Subject(name, kind, heads)
 
 
 def _evaluations(archive: Archive, report: Record) -> list[Record]:

@@ -1,4 +1,4 @@
-"""Makes a result again from its stored params and source, away from the project and its caches."""
+"""Makes a result again from its stored params and code, away from the project and its caches."""
 
 import json
 import math
@@ -17,16 +17,22 @@ import numpy as np
 from adame.data.sources.locations import locate
 from adame.errors import AdameError, InputError
 from adame.evaluation.report.table import Row
-from adame.experiment.audit.archive import Archive
-from adame.experiment.audit.data_link import has_data
-from adame.experiment.audit.findings import BrokenLinkError, Caveat, Passed
-from adame.experiment.audit.links import PARAMS, SOURCE, differing, read_source, source_hashes
-from adame.experiment.audit.verification import Verification
+from adame.experiment.audit.links import (
+    PARAMS,
+    SOURCE,
+    BrokenLinkError,
+    Caveat,
+    Passed,
+    differing,
+    read_source,
+    source_hashes,
+)
+from adame.experiment.audit.origins import Archive
+from adame.experiment.audit.verification import Verification, has_data
+from adame.experiment.params.sections import PLACES, relative
 from adame.experiment.params.yaml_file import read_text, with_values
 from adame.experiment.project.creating import check_free, create_project
-from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import CUT_TAG, CUT_VARIABLE
-from adame.experiment.project.places import PLACES, relative
+from adame.experiment.project.layout import CUT_TAG, CUT_VARIABLE, Project
 from adame.experiment.project.records import Record, read_record
 from adame.experiment.reporting.replicates import Evaluated, load_replicate
 from adame.provenance.imports import OUTSIDE
@@ -47,7 +53,7 @@ _NO_EFFECT = ("hardware.memory", "version.adame-ml", "version.dvc", "version.mlf
 
 
 def unpack(archive: Archive, heads: Sequence[Record], folder: Path) -> None:
-    """Write a project with the params of `heads`, and with their source in `source/`."""
+    """Write a project with the params of `heads`, and with their source code in `source/`."""
     check_free(folder)
     if (folder / "source").exists():
         raise InputError(f"{folder} already holds source. Name a new folder.")
@@ -68,13 +74,17 @@ def retrain(verified: Verification) -> Iterator[Passed | Caveat]:
         copy = Project.at(Path(scratch))
         _run_stages(verified, copy)
         made = {name: read_record(record.step.folder(copy)) for name, record in records.items()}
-        again = [load_replicate(one.record.step.folder(copy)) for one in verified.replicates]
+        again = [
+            load_replicate(evaluated.record.step.folder(copy)) for evaluated in verified.replicates
+        ]
     alike = [name for name in records if made[name].params_hash == records[name].params_hash]
     if other := [name for name in alike if _result(made[name]) != _result(records[name])]:
         yield Caveat(f"Trained again, {other[0]} is the first to write other bytes.")
     else:
         yield Passed(_LINK, f"{len(alike)} stages wrote the same bytes again")
-    setting = dict.fromkeys(one for name in records for one in _setting(records[name], made[name]))
+    setting = dict.fromkeys(
+        change for name in records for change in _setting(records[name], made[name])
+    )
     if setting:
         allowed = f"{SLACK} and two standard errors"
         yield Caveat(f"{'; '.join(setting)}. So each domain's error may move by {allowed}.")
@@ -93,7 +103,9 @@ def retrain(verified: Verification) -> Iterator[Passed | Caveat]:
 
 def judge(row: Row, stored: Evaluated, made: Evaluated, exact: bool) -> tuple[bool, str]:
     """Whether one row of one replicate was made again closely enough, and how closely."""
-    old, new = (one.evaluation.methods[row.method].splits[row.split] for one in (stored, made))
+    old, new = (
+        evaluated.evaluation.methods[row.method].splits[row.split] for evaluated in (stored, made)
+    )
     before, after = stored.predictions, made.predictions
     said, says = (p.predicted[p.index(row.method)][p.splits == row.split] for p in (before, after))
     same_rows = np.array_equal(before.rows, after.rows) and len(said) == len(says)
@@ -104,10 +116,10 @@ def judge(row: Row, stored: Evaluated, made: Evaluated, exact: bool) -> tuple[bo
     )
     beyond = [
         name
-        for name, own in old.domains.items()
+        for name, domain in old.domains.items()
         if name not in new.domains
-        or abs(new.domains[name].error - own.error)
-        > tolerance(own.error, own.n, own.errors is None)
+        or abs(new.domains[name].error - domain.error)
+        > tolerance(domain.error, domain.n, domain.errors is None)
     ]
     if exact and changed:
         return False, f"{detail}, and on this CPU none may"
@@ -138,11 +150,11 @@ def _run_stages(verified: Verification, copy: Project) -> None:
         shutil.copytree(project.output("download"), copy.output("download"))
         pending = pending[1:]
     alike = groupby(
-        pending, lambda one: (_source_for(project, one, first), one.run.tags.get(_THREADS))
+        pending, lambda record: (_source_for(project, record, first), record.run.tags.get(_THREADS))
     )
-    for number, ((source, _), own) in enumerate(alike):
+    for number, ((source, _), group) in enumerate(alike):
         _extract(source, copy.root / f"source-{number}")
-        _run(copy, copy.root / f"source-{number}", list(own))
+        _run(copy, copy.root / f"source-{number}", list(group))
 
 
 def _places(project: Project, params: Mapping[str, Any], copy: Path) -> dict[str, Any]:
@@ -157,10 +169,10 @@ def _places(project: Project, params: Mapping[str, Any], copy: Path) -> dict[str
 def _link_weights(project: Project, records: Iterable[Record], copy: Path) -> None:
     """Pretrained weights in the project's folder are not stored, and keep their name in a copy."""
     for name in sorted({name for record in records for name in record.weights}):
-        link, own = copy / name, project.root / name
-        if own.exists() and not link.exists() and link.resolve().is_relative_to(copy.resolve()):
+        link, weights = copy / name, project.root / name
+        if weights.exists() and not link.exists() and link.resolve().is_relative_to(copy.resolve()):
             link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(os.path.relpath(own, link.parent.resolve()))
+            link.symlink_to(os.path.relpath(weights, link.parent.resolve()))
 
 
 def _source_for(project: Project, record: Record, latest: Record) -> Path:
@@ -192,13 +204,13 @@ def _run(copy: Project, source: Path, records: Sequence[Record]) -> None:
     environment.pop("OMP_NUM_THREADS", None)
     if (threads := records[0].run.tags.get(_THREADS, "default")) != "default":
         environment["OMP_NUM_THREADS"] = threads  # their number decides the order of each sum
-    cut = {one.step.name: json.loads(one.run.tags.get(CUT_TAG, "[]")) for one in records}
+    cut = {record.step.name: json.loads(record.run.tags.get(CUT_TAG, "[]")) for record in records}
     environment[CUT_VARIABLE] = json.dumps(cut)
     stages = [record.step.command.removeprefix("adame ") for record in records]
     command = [sys.executable, "-P", "-c", _RUN_STAGES, *stages]
     if subprocess.run(command, cwd=copy.root, env=environment, stdout=2, check=False).returncode:
         raise AdameError(
-            "The stored source stopped, for the reason above, so nothing was compared. The project "
+            "The stored code stopped, for the reason above, so nothing was compared. The project "
             "is unchanged. `adame trace ROW --json` lists the package versions that it ran with."
         )
 

@@ -18,11 +18,16 @@ from adame.evaluation.figures import figures_of
 from adame.evaluation.measures import Outcomes
 from adame.evaluation.predictions import eval_answers, log_odds_of, summarised
 from adame.evaluation.report.table import FILE, Table, build_table
-from adame.experiment.audit.findings import BrokenLinkError, Caveat, place
-from adame.experiment.audit.links import changed_code, restoring
-from adame.experiment.audit.lockfile import Lock
+from adame.experiment.audit.links import (
+    BrokenLinkError,
+    Caveat,
+    Lock,
+    place,
+    restoring,
+)
+from adame.experiment.project.freshness import changed_code
+from adame.experiment.project.layout import Project
 from adame.experiment.project.outputs import Outputs
-from adame.experiment.project.paths import Project
 from adame.experiment.project.records import Record
 from adame.experiment.reporting.formats import load_table, table_files
 from adame.experiment.reporting.replicates import Evaluated, load_replicate, remeasured
@@ -32,7 +37,7 @@ _TIE = 1e-5  # another CPU may order two logits this close the other way
 _STABLE_FIELDS = frozenset(
     ("id", "worst", "uniform", "average", "domains", "certificate", "networks", "held_out")
 ) | {"data_hash", "params_hash", "code_hash"}
-"""The fields of a row that every release must work out alike."""
+"""The fields of a row that must come out alike even if other code wrote the table."""
 _FIX = "adame report"
 
 
@@ -46,13 +51,13 @@ def recount(lock: Lock, record: Record, examples: Examples) -> Evaluated:
         where = place(project, step)
         return BrokenLinkError("predictions", f"In {where}, {problem}.", restoring(lock, record))
 
-    rows = np.concatenate([own.eval_rows for _, own in outputs.fits])
-    splits = np.concatenate([own.splits[own.eval_rows] for _, own in outputs.fits])
+    rows = np.concatenate([part.eval_rows for _, part in outputs.fits])
+    splits = np.concatenate([part.splits[part.eval_rows] for _, part in outputs.fits])
     if not (np.array_equal(predictions.rows, rows) and np.array_equal(predictions.splits, splits)):
         raise broken("the predictions are not of the rows that the split holds out")
     if predictions.methods.tolist() != list(outputs.ensembles):
         raise broken("the predictions are not of the methods that were fitted")
-    ends = np.cumsum([len(own.eval_rows) for _, own in outputs.fits])[:-1]
+    ends = np.cumsum([len(part.eval_rows) for _, part in outputs.fits])[:-1]
     parts = np.split(np.arange(len(rows)), ends)
     for (fitted, part), places in zip(outputs.fits, parts, strict=True):
         for method, ensemble in fitted.items():
@@ -88,14 +93,14 @@ def _held_out_problem(stored: Evaluated, outputs: Outputs) -> str | None:
         if not (answers or claimed or method in said.methods):
             continue
         names = partition.class_names, partition.domain_names
-        own = (
+        outcomes = (
             said.outcomes(method, *names, stored.evaluation.positive)
             if method in said.methods
             else None
         )
-        if not (own and answers and _following(own, answers).all()):
+        if not (outcomes and answers and _following(outcomes, answers).all()):
             return f"the held-out predictions of {method} do not follow from its weights"
-        counted = asdict(figures_of(own, said.measure))
+        counted = asdict(figures_of(outcomes, said.measure))
         if found := _difference(claimed and asdict(claimed), counted, f"{method}/held_out"):
             return f"evaluation.json {found}"
     return None
@@ -129,10 +134,10 @@ def check_table(
     except InputError:
         raise BrokenLinkError("table", f"results/{FILE} is missing or damaged.", _FIX) from None
     fresh = build_table(record.params["recipe"], replicates)
-    if [one.id for one in stored.rows] != [one.id for one in fresh.rows]:
+    if [listed.id for listed in stored.rows] != [listed.id for listed in fresh.rows]:
         raise BrokenLinkError("table", f"results/{FILE} lists other rows than were run.", _FIX)
     same_code = _same_code(record)
-    chosen = {one.id for one in fresh.select(row)}
+    chosen = {selected.id for selected in fresh.select(row)}
     for claimed, counted in zip(stored.rows, fresh.rows, strict=True):
         if claimed.id in chosen:
             fields = asdict(counted)
@@ -165,11 +170,11 @@ def _check_run_ids(project: Project, row: str, claimed: list[str], recorded: lis
     aliases = [read_json(path)["aliases"]] if path.exists() else []
     for receipt in project.state.glob("published/*/*.json") if claimed != recorded else ():
         aliases.append(read_json(receipt)["ids"])
-    for said, own in zip_longest(claimed, recorded):
-        if said != own and not (said and any(known.get(own) == said for known in aliases)):
+    for said, run_id in zip_longest(claimed, recorded):
+        if said != run_id and not (said and any(known.get(run_id) == said for known in aliases)):
             problem = (
-                f"results/{FILE} names the run {said} for {row}, and outputs/evaluate has {own}. "
-                "`evaluate` may have run again since."
+                f"results/{FILE} names the run {said} for {row}, and outputs/evaluate has "
+                f"{run_id}. `evaluate` may have run again since."
             )
             raise BrokenLinkError("table", problem, _FIX)
 
@@ -205,7 +210,7 @@ def _same_code(record: Record) -> bool:
 def _difference(claimed: Any, counted: Any, path: str) -> str | None:
     """The first place in which a stored value is not the one that was worked out."""
     if isinstance(claimed, Mapping) and isinstance(counted, Mapping):
-        found = (_difference(claimed.get(k), own, f"{path} {k}") for k, own in counted.items())
+        found = (_difference(claimed.get(k), value, f"{path} {k}") for k, value in counted.items())
         return next(filter(None, found), None)
     if isinstance(claimed, float) and isinstance(counted, float):
         same = math.isclose(claimed, counted, rel_tol=1e-9, abs_tol=1e-12)

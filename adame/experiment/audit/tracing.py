@@ -5,19 +5,18 @@ from dataclasses import asdict
 from typing import Any
 
 from adame.errors import InputError
-from adame.experiment.audit.archive import Archive
-from adame.experiment.audit.findings import LINKS, command
-from adame.experiment.audit.origins import Origin
+from adame.experiment.audit.links import LINKS, command
+from adame.experiment.audit.origins import Archive, Subject
 from adame.experiment.project.records import Record, Run
 from adame.experiment.tracking.evaluation_log import HELD_OUT
 from adame.experiment.tracking.store import Store, StoreError, run_page
 from adame.provenance.storage import read_json
 
 
-def trace(archive: Archive, origin: Origin) -> dict[str, Any]:
+def trace(archive: Archive, origin: Subject) -> dict[str, Any]:
     notes: list[str] = []
     chains = [_chain(archive, head, origin.method, notes) for head in origin.heads]
-    runs = [one["run"] for chain in chains for one in (*chain["links"], chain) if one["run"]]
+    runs = [link["run"] for chain in chains for link in (*chain["links"], chain) if link["run"]]
     first, row = origin.heads[0], origin.row
     return {
         "format": 1,
@@ -38,7 +37,7 @@ def trace(archive: Archive, origin: Origin) -> dict[str, Any]:
 
 
 def rerun(folder: object) -> str:
-    """The command that runs a project from `rebuilding.unpack` with its own source."""
+    """The command that runs a project from `rebuilding.unpack` with its own source code."""
     return f'({command("cd", folder)} && PYTHONPATH="$PWD/source" adame run)'
 
 
@@ -48,13 +47,15 @@ def _chain(archive: Archive, head: Record, method: str | None, notes: list[str])
     if lost := [name for name in head.upstream if name not in {r.step.name for r in records}]:
         runs = ", ".join(f"{name} (run {head.upstream[name]})" for name in lost)
         notes.append(f"Neither outputs/ nor the store has the record of {runs}.")
-    own = next((run for run in head.run.children if run.tags.get("adame.method") == method), None)
+    method_run = next(
+        (run for run in head.run.children if run.tags.get("adame.method") == method), None
+    )
     return {
         "replicate": head.replicate,
-        "run": _run(own) if own else None,
+        "run": _run(method_run) if method_run else None,
         "errors": {
             key.removesuffix("/worst_error"): points[-1][1]
-            for key, points in (own.metrics if own else {}).items()
+            for key, points in (method_run.metrics if method_run else {}).items()
             if key.endswith("/worst_error") and key != f"{HELD_OUT}/worst_error"
         },
         "members": _members(archive, records, method) if method else [],
@@ -82,9 +83,11 @@ def _members(archive: Archive, records: list[Record], method: str) -> list[str]:
     for record in (record for record in records if record.stage == "boost"):
         with suppress(InputError, StoreError):
             folder = archive.folder(record, "ensembles.json")
-            own = read_json(folder / "ensembles.json")["ensembles"][method]
-            weights = zip(*own["alpha"], strict=True)
-            return [name for name, alpha in zip(own["members"], weights, strict=True) if any(alpha)]
+            ensemble = read_json(folder / "ensembles.json")["ensembles"][method]
+            weights = zip(*ensemble["alpha"], strict=True)
+            return [
+                name for name, alpha in zip(ensemble["members"], weights, strict=True) if any(alpha)
+            ]
     return []
 
 

@@ -20,7 +20,7 @@ _NOUNS: dict[Kind, str] = {"image": "images", "text": "texts", "table": "feature
 def check_kind(params: Params, inputs: Inputs) -> None:
     kind = inputs.kind
     for key, learner in _learners(params).items():
-        if not any(part_of(inputs, one).kind == one for one in learner.reads):
+        if not any(part_of(inputs, read).kind == read for read in learner.reads):
             raise InputError(
                 f"{key}.kind is {learner.kind}, which cannot read {_NOUNS[kind]}. Choose another "
                 f"kind, or start from: adame init DIR --recipe {RECIPE_FOR[kind]} --data PATH"
@@ -46,5 +46,7 @@ def check_backbones(params: Params) -> None:
 
 
 def _learners(params: Params) -> dict[str, AnyLearner]:
-    families = {f"finetune.families.{name}": one for name, one in params.finetune.families.items()}
+    families = {
+        f"finetune.families.{name}": learner for name, learner in params.finetune.families.items()
+    }
     return {**families, "train_q.learner": params.train_q.learner}

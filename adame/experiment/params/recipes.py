@@ -38,7 +38,9 @@ def all_recipes() -> list[Recipe]:
         for file in files("adame.recipes").iterdir()
         if file.name.endswith(".yaml")
     ]
-    return sorted(found, key=lambda one: (one.name != DEFAULT, "-" in one.name, one.name))
+    return sorted(
+        found, key=lambda recipe: (recipe.name != DEFAULT, "-" in recipe.name, recipe.name)
+    )
 
 
 def find_recipe(name: str) -> Recipe:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 from adame.data.selection import unknown_name
+from adame.data.sources.locations import locate
 from adame.data.sources.registry import DataParams
 from adame.data.splits.splitting import SplitParams
 from adame.errors import InputError
@@ -29,6 +31,9 @@ from adame.recipes.settings import setting
 TABLE_KINDS = ("trees", "linear", "mlp", "forest", "extra-trees", "sklearn")
 MAX_SEED = 2**32 - 1
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+PLACES = ("data.path", "data.mirror")
+"""They say where the data lies. Its content has a hash of its own."""
 
 
 @dataclass(frozen=True)
@@ -144,8 +149,8 @@ def flatten(params: Params, sections: Iterable[str]) -> dict[str, Any]:
 
 def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
     if dataclasses.is_dataclass(value):
-        for one in dataclasses.fields(value):
-            yield from _leaves(f"{key}.{one.name}", getattr(value, one.name))
+        for part in dataclasses.fields(value):
+            yield from _leaves(f"{key}.{part.name}", getattr(value, part.name))
     elif key == "finetune.families":
         yield key, list(value)  # the order breaks ties
         for name, learner in value.items():
@@ -169,3 +174,32 @@ def _smoke(params: Params) -> Params:
             baselines, extra_models=min(baselines.extra_models, 1), stumps=min(baselines.stumps, 10)
         ),
     )
+
+
+def local_places(data: DataParams) -> dict[str, str]:
+    """Those of `PLACES` that are set to a path, and not to an address."""
+    places = zip(PLACES, (data.path, data.mirror), strict=True)
+    return {key: place for key, place in places if place and "://" not in place}
+
+
+def located(data: DataParams, root: Path) -> list[Path]:
+    return [locate(place, root) for place in local_places(data).values()]
+
+
+def made_relative(data: DataParams, root: Path) -> dict[str, str]:
+    """A new value for each place that is an absolute path, in the project at `root`."""
+    places = local_places(data).items()
+    return {key: relative(Path(place), root) for key, place in places if Path(place).is_absolute()}
+
+
+def relative(path: Path, root: Path) -> str:
+    """`path` from the project at `root`, or from `~` if the way would lead through its name."""
+    root, home = root.resolve(), Path(os.path.expanduser("~")).resolve()  # noqa: PTH111
+    if ".." in path.parts or not path.is_relative_to(root):  # A link in the project is kept.
+        # A link to a file is kept too, as its target may lack the suffix that tells the format.
+        path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    shared = Path(os.path.commonpath([path, root]))
+    if path.is_relative_to(home) and not shared.is_relative_to(home):
+        return Path("~", path.relative_to(home)).as_posix()
+    name = Path(os.path.relpath(path, root)).as_posix()
+    return f"./{name}" if name.startswith("~") else name

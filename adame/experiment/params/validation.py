@@ -64,7 +64,7 @@ def build(cls: Any, tree: Any, key: str = "") -> Any:
         except ValidationError as failure:
             # A misspelt key explains the missing one that comes with it.
             error = min(failure.errors(), key=lambda error: error["type"] == "missing")
-        place = _Place.of(cls, tree, error["loc"])
+        place = _Location.of(cls, tree, error["loc"])
         if not (place.is_section and place.value is None):
             raise _explained(error, place, cls, key)
         place.parent[place.path[-1]] = {}  # a section with no lines has its defaults
@@ -142,7 +142,7 @@ def _adapter(cls: Any) -> TypeAdapter[Any]:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Place:
+class _Location:
     """The key of the file at which pydantic found an error."""
 
     path: tuple[str, ...]
@@ -157,7 +157,7 @@ class _Place:
     """Whether the error is in a part of the value, such as an item of a list."""
 
     @classmethod
-    def of(cls, hint: Any, value: Any, location: Sequence[Any]) -> "_Place":
+    def of(cls, hint: Any, value: Any, location: Sequence[Any]) -> "_Location":
         path: tuple[str, ...] = ()
         about: Mapping[str, Any] = {}
         section, parent = hint, None
@@ -180,7 +180,7 @@ class _Place:
         return dataclasses.is_dataclass(self.hint)
 
 
-def _explained(error: Mapping[str, Any], place: _Place, root: Any, root_key: str) -> InputError:
+def _explained(error: Mapping[str, Any], place: _Location, root: Any, root_key: str) -> InputError:
     path = [*filter(None, [root_key]), *place.path]
     key, problem = ".".join(path), error["type"]
     if isinstance(cause := error.get("ctx", {}).get("error"), InputError):
@@ -214,7 +214,7 @@ def _unknown_key(prefix: str, name: str, cls: Any, root: Any) -> InputError:
     # The right name in the wrong section is likelier than a slip that spells another key.
     moved = [key for key in _keys(root, "") if f".{key}".endswith(f".{name}")]
     similar = difflib.get_close_matches(name.casefold(), names, n=1, cutoff=0.8 if moved else 0)
-    spelt_out = [one for one in names if "".join(word[0] for word in one.split("_")) == name]
+    spelt_out = [known for known in names if "".join(word[0] for word in known.split("_")) == name]
     similar = spelt_out or similar
     nearest = prefix + similar[0] if similar else moved[0]
     nested = " Nest it under its section." if nearest == prefix + name else ""
@@ -231,7 +231,7 @@ def _keys(cls: Any, prefix: str) -> Iterator[str]:
             yield from _keys(field.type, f"{prefix}{field.name}.")
 
 
-def _bad_value(key: str, place: _Place, error: Mapping[str, Any]) -> InputError:
+def _bad_value(key: str, place: _Location, error: Mapping[str, Any]) -> InputError:
     value, hint, limits = place.value, place.hint, place.about
     kind, context = error["type"], error.get("ctx", {})
     if isinstance(value, str) and typing.get_origin(hint) is typing.Literal:
@@ -256,5 +256,5 @@ def _shown(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_shown, value))}]"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_shown(one)}" for key, one in value.items()) + "}"
+        return "{" + ", ".join(f"{key}: {_shown(item)}" for key, item in value.items()) + "}"
     return "null" if value is None else str(value) or "''"

@@ -99,7 +99,7 @@ def with_defaults(text: str, defaults: Mapping[str, Any]) -> str:
     for key, value in defaults.items():
         section, name = _place(tree, key)
         if section is tree and name not in tree:  # these go above the sections
-            tree.insert(sum(not isinstance(one, dict) for one in tree.values()), name, value)
+            tree.insert(sum(not isinstance(item, dict) for item in tree.values()), name, value)
         section.setdefault(name, value)
     return _dump(tree)
 

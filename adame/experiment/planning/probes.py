@@ -58,11 +58,13 @@ class Probe:
 
     def measure(self, sample: Examples, cache: Path, patience: float) -> None:
         """A fit or a step that takes `patience` seconds is not tried at a larger size."""
-        one, table = self.planned, sample.inputs.kind == "table"
+        planned, table = self.planned, sample.inputs.kind == "table"
         self.inputs, self.resident = sample.inputs, psutil.Process().memory_info().rss
-        if one.training or hasattr(one.job.learner, "pretrained"):  # Inputs are slow to prepare.
+        if planned.training or hasattr(
+            planned.job.learner, "pretrained"
+        ):  # Inputs are slow to prepare.
             self.inputs = take(sample, np.arange(min(64, len(sample)))).inputs
-        most, least = min(one.size, len(one.job.task.rows)), 2 if one.training else 128
+        most, least = min(planned.size, len(planned.job.task.rows)), 2 if planned.training else 128
         sizes = sorted({min(most, least * 4**power) for power in range(8)})
         cold = self._fit(sizes[0], seed=0).fit  # The first fit also imports and loads.
         for size in sizes:
@@ -83,19 +85,19 @@ class Probe:
         self.input_seconds = max(first - self.score, 0) if self.input_bytes else 0
 
     def _fit(self, size: int, seed: int) -> Cost:
-        one, count, stamps = self.planned, len(self.planned.job.task.rows), []
+        planned, count, stamps = self.planned, len(self.planned.job.task.rows), []
         picks = np.sort(np.random.default_rng(0).permutation(count)[: max(size, 128)])
-        task, learner = cut(one.job.task, picks, count), cut(one.job.learner, picks, count)
+        task, learner = cut(planned.job.task, picks, count), cut(planned.job.learner, picks, count)
         rows, objective = task.rows % len(self.inputs), cut(task.objective, picks, count)
         task = replace(task, inputs=self.inputs, rows=rows, objective=objective, seed=seed)
-        if one.training:
-            short = replace(one.training, head_steps=_STEPS, steps=_STEPS, batch_size=size)
+        if planned.training:
+            short = replace(planned.training, head_steps=_STEPS, steps=_STEPS, batch_size=size)
             task, learner = replace(task, effort=1.0), replace(learner, train=short)
         if isinstance(learner, Timm):  # Random weights take as long, and need no download.
             learner = replace(learner, pretrained=False)
         if start := self.parent and self.parent.model:  # In a run it has seen these rows.
             start.scores(self.inputs, rows, self.workspace)
-        if cuda := one.training and gpu():
+        if cuda := planned.training and gpu():
             cuda.empty_cache()
             cuda.reset_peak_memory_stats()
 
@@ -112,7 +114,9 @@ class Probe:
             self.model = fit.result().model
             save_model(self.model, Path(folder))
             took, stored = self.clock() - began, _bytes(Path(folder))
-        if not one.training:  # Too little memory to measure: the features in float32 and float64.
+        if (
+            not planned.training
+        ):  # Too little memory to measure: the features in float32 and float64.
             width = self.model.features(self.inputs, rows[:1], self.workspace).size
             return Cost(took, stored, self.resident + size * (12 * width + 32 * task.outputs))
         # The first step of a phase also sets it up.

@@ -92,8 +92,10 @@ class Rehearsal:
         gate = q and distill(trainer, pool, q, fit.train_q.learner, fit.distill).gate
         context = Context(trainer, fit, pool, q, gate, warn=lambda _: None)
         contest = params.finetune.contend is not None and len(params.finetune.families) > 1
-        for one in self.jobs.values():
-            one.optional = contest and one.stage == "finetune" and one.job.start is not None
+        for planned in self.jobs.values():
+            planned.optional = (
+                contest and planned.stage == "finetune" and planned.job.start is not None
+            )
         for name, method in resolve(
             params.methods, self.partition.domain_names, not self.partition.class_names
         ).items():
@@ -111,22 +113,28 @@ class Rehearsal:
         # A costly pool and cheap baselines make `erm-ensemble` add all the models that it may.
         flops = 1.0 if self.stage == "boost" else 1e9
         for job in jobs:
-            one = self.jobs.setdefault(job.key, self._plan(job))
-            one.optional &= self.optional
-            model: Any = SimpleNamespace(scores=partial(self._scores, one))
+            planned = self.jobs.setdefault(job.key, self._plan(job))
+            planned.optional &= self.optional
+            model: Any = SimpleNamespace(scores=partial(self._scores, planned))
             trained = Kept(job.key, Path(), 1.0, flops, 0.0, (), {}, model)
-            yield SimpleNamespace(trained=trained, scores=self._scores(one, None, job.score_rows))
+            yield SimpleNamespace(
+                trained=trained, scores=self._scores(planned, None, job.score_rows)
+            )
 
-    def _scores(self, one: Planned, inputs: object, rows: Ints, workspace: object = None) -> Floats:
+    def _scores(
+        self, planned: Planned, inputs: object, rows: Ints, workspace: object = None
+    ) -> Floats:
         rows = rows % len(self.sample)  # a student's copies lie after the sample's rows
-        views = 1 + one.job.conditioning.count if one.job.conditioning else 1
-        one.scored += views * round(self.stands_for[rows].sum())
-        partition, outputs = self.partition, one.job.task.outputs
-        truth = partition.domains if one.stage in ("train_q", "distill") else partition.labels
-        noise = np.random.default_rng(list(one.job.name.encode())).normal(size=(len(rows), outputs))
+        views = 1 + planned.job.conditioning.count if planned.job.conditioning else 1
+        planned.scored += views * round(self.stands_for[rows].sum())
+        partition, outputs = self.partition, planned.job.task.outputs
+        truth = partition.domains if planned.stage in ("train_q", "distill") else partition.labels
+        noise = np.random.default_rng(list(planned.job.name.encode())).normal(
+            size=(len(rows), outputs)
+        )
         shared = np.random.default_rng(outputs).normal(size=(len(truth), outputs))[rows]
         # Baselines and candidates come from the best family. Let that be a costly one.
-        lead = 3 + np.log(outputs) + (one.training is not None)
+        lead = 3 + np.log(outputs) + (planned.training is not None)
         right = lead * (truth[rows, None] == np.arange(outputs))
         return np.tile(np.float32(noise + 2 * shared + right), views)
 
@@ -135,17 +143,20 @@ class Rehearsal:
         stands_for = np.resize(self.stands_for[real], len(task.rows))  # copies repeat them in order
         how = type(task.objective).__name__, task.outputs, task.effort, job.start is None
         kind = digest(type(job.learner).__name__, job.learner), digest(how)
-        one = Planned(self.stage, job, kind, round(stands_for.sum()), self.optional)
+        planned = Planned(self.stage, job, kind, round(stands_for.sum()), self.optional)
         training = getattr(job.learner, "adapt" if job.start else "train", None)
         if isinstance(training, Training):
-            one.training, one.batch = training, max(2, min(training.batch_size or 2, one.rows))
-            one.kind = kind[0], str(training.last_blocks)
+            planned.training, planned.batch = (
+                training,
+                max(2, min(training.batch_size or 2, planned.rows)),
+            )
+            planned.kind = kind[0], str(training.last_blocks)
             # An epoch has 1 / Σ (a row's share)² rows. Rows of one weight split a fixed share.
             weights = np.ones(len(task.rows)) if task.weights is None else task.weights
             shares = np.bincount(alike := codes(weights), weights) / weights.sum()
             epoch = 1 / (shares**2 / np.bincount(alike, stands_for)).sum()
-            one.phases = plan_phases(training, round(epoch, 6) / one.batch, task.effort)
-        return one
+            planned.phases = plan_phases(training, round(epoch, 6) / planned.batch, task.effort)
+        return planned
 
 
 def cut(whole: Any, picks: Ints, count: int) -> Any:

@@ -1,20 +1,149 @@
-"""Writes a new project's folder, and keeps this machine's part of it in order."""
+"""Writes a new project's files, and keeps this machine's part of it in order.
+
+The checkout's own files come from here too.
+"""
 
 import shutil
 import subprocess
 import sys
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from adame.errors import InputError
+from adame.experiment.params.sections import Params, flatten, parse_params
+from adame.experiment.params.validation import build
+from adame.experiment.params.yaml_file import parse_yaml, with_defaults, with_values
 from adame.experiment.project.ignoring import add_lines, ignore_data
-from adame.experiment.project.paths import Project
-from adame.experiment.project.scaffold import IGNORE_FILES, project_files
+from adame.experiment.project.layout import STAGES, Project, Step, sections
+
+LAUNCHER = """\
+#!/bin/sh
+# Starts a stage with a Python that has adame-ml, whether or not a virtual environment is active.
+home=${DVC_ROOT:-.}
+python=${ADAME_PYTHON:-}
+if [ -z "$python" ] && [ -x "$home/.venv/bin/adame" ]; then python=$home/.venv/bin/python; fi
+if [ -z "$python" ] && [ -f "$home/.adame/python" ]; then python=$(cat "$home/.adame/python"); fi
+if [ -n "$python" ] && command -v "$python" >/dev/null; then
+    exec "$python" -P -m adame_stages "$@"
+fi
+if command -v adame >/dev/null; then exec adame "$@"; fi
+echo "Error: adame-ml was not found. Activate its environment, or use 'adame run' once." >&2
+exit 2
+"""
+
+DVC_CONFIG = """\
+[core]
+    analytics = false
+    check_update = false
+"""
+
+IGNORE_FILES = {
+    ".gitignore": (
+        "/.venv/",
+        "/.adame/",
+        "/outputs/",
+        "/mlflow.db*",
+        "/mlartifacts/",
+        "/dvc_plots/",
+    ),
+    ".dvcignore": ("__pycache__", ".DS_Store", "/.venv/", "/.adame/", "/mlartifacts/"),
+    ".dvc/.gitignore": ("/config.local", "/tmp", "/cache"),
+    ".gitattributes": ("/stage.sh text eol=lf", "/results/** -text"),
+}
+"""Lines to add to each file. Git must leave the line endings of hashed files alone."""
+
+_SPELLED_OUT = ("split", "distill", "boost", "baselines", "evaluate")
+_KEYS_SPELLED_OUT = (
+    *(f"data.{name}" for name in ("source", "path", "label", "domain", "classes", "domains")),
+    "data.positive",
+    "finetune.focus",
+    "finetune.clip",
+)
 
 _NO_GIT = (
     "# Written by adame, since this folder is in no git repository.\n[core]\n    no_scm = true\n"
 )
+
+
+def project_files() -> dict[str, str]:
+    """By path, all but `params.yaml` and the ignore files."""
+    return {"dvc.yaml": _pipeline(), "stage.sh": LAUNCHER, ".dvc/config": DVC_CONFIG}
+
+
+def params_text(text: str, values: Iterable[tuple[str, Any]] = ()) -> str:
+    """A checked params file with `values` set.
+
+    The keys that users change most are spelled out, since `dvc exp run -S` sets no missing key.
+    So are all that lie in no section, since DVC refuses to run a stage that lacks one of its own.
+    """
+    text = with_values(text, values)
+    as_written = build(Params, parse_yaml(text))
+    parse_params(text)
+    every = flatten(as_written, sections("report"))
+    top = (field.name for field in fields(Params) if field.name in every)
+    defaults = {key: every[key] for key in (*top, *_KEYS_SPELLED_OUT)}
+    return with_defaults(text, defaults | flatten(as_written, _SPELLED_OUT))
+
+
+def _pipeline() -> str:
+    lines = [
+        "# Written by `adame init`. Settings go in params.yaml.",
+        "stages:",
+        "  # Hashes the installed code and the data, which DVC cannot follow by path.",
+        "  fingerprint:",
+        "    cmd: sh stage.sh fingerprint",
+        "    always_changed: true",
+        *_listed("outs", [_fingerprint(stage) for stage in STAGES], 4),
+    ]
+    for stage in STAGES:
+        if stage == "report":
+            lines += [
+                "  # Logs the runs that MLflow lacks, such as those of outputs from DVC's cache.",
+                "  sync:",
+                "    cmd: sh stage.sh sync --stage",
+                "    always_changed: true",
+                *_listed("deps", ["outputs/evaluate"], 4),
+                *_listed("outs", ["outputs/sync"], 4),
+            ]
+        lines += _stage(stage)
+    lines += [*_listed("metrics", ["results/metrics.json"]), *_listed("plots", ["results/plots"])]
+    return "\n".join(lines) + "\n"
+
+
+def _stage(stage: str) -> list[str]:
+    spec = STAGES[stage]
+    suffix = "/${item}" if spec.replicated else ""
+
+    def folder(name: str) -> str:
+        return f"outputs/{name}{suffix if STAGES[name].replicated else ''}"
+
+    command = Step(stage).command.replace("adame", "sh stage.sh", 1)
+    deps, outs = [_fingerprint(stage), *map(folder, spec.needs)], [folder(stage)]
+    if stage == "report":
+        deps, outs = [*deps, "outputs/sync"], ["results: {cache: false}"]
+    head = [f"  {stage}:"]
+    if spec.replicated:
+        head += ["    foreach: ${replicates}", "    do:"]
+        command += " --replicate ${item}"
+    indent = 6 if spec.replicated else 4
+    return [
+        *head,
+        f"{' ' * indent}cmd: {command}",
+        *_listed("deps", deps, indent),
+        f"{' ' * indent}params: [{', '.join(spec.params)}]",
+        *_listed("outs", outs, indent),
+    ]
+
+
+def _fingerprint(stage: str) -> str:
+    return f"outputs/fingerprint/{stage}.json"
+
+
+def _listed(key: str, items: Iterable[str], indent: int = 0) -> list[str]:
+    return [f"{' ' * indent}{key}:", *(f"{' ' * indent}  - {item}" for item in items)]
 
 
 def check_free(folder: Path) -> None:

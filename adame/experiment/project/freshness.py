@@ -1,19 +1,24 @@
-"""Whether outputs still follow from the params, code and data."""
+"""What decides each stage's result, and whether its outputs still follow from that.
+
+A result rests on the params, the data, the code with its libraries, and any pretrained weights.
+"""
 
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from adame.data.inputs import Kind
 from adame.data.sources.fingerprint import fingerprint
 from adame.errors import InputError
-from adame.experiment.params.sections import Params, flatten, read_params
-from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import STAGES, Step, sections
-from adame.experiment.project.places import PLACES as PLACES
+from adame.experiment.params.sections import PLACES, Params, flatten, read_params
+from adame.experiment.project.layout import STAGES, Project, Step, sections
 from adame.experiment.project.records import PROVENANCE, RESTORE, Record, require_record
-from adame.experiment.project.stage_code import stage_code, stage_weights
+from adame.jobs.origin import learner_targets, learner_weights
+from adame.learners.registry import AnyLearner
+from adame.methods.registry import target
 from adame.provenance.hashing import digest, digest_file
+from adame.provenance.imports import Code, current, follow
 from adame.provenance.storage import write_json
 
 
@@ -24,12 +29,12 @@ def params_hash(values: Mapping[str, Any]) -> str:
 def changed_params(project: Project, record: Record, params: Params) -> list[str]:
     """The keys whose value in `params` is not the one that `record` was made with.
 
-    A key that only one of them knows comes from another release, or from another kind of learner,
-    and then `kind` differs too. A default that moved between releases is no edit either.
+    A key that only one of them knows was not edited: if it is a learner's, `kind` differs too.
+    Nor was a key whose default has changed since.
     """
     current = flatten(params, sections(record.stage))
     shared = (key for key in current if key in record.params and key not in PLACES)
-    own = STAGES["report"].params
+    of_report = STAGES["report"].params
     if keys := [key for key in shared if current[key] != record.params[key]]:
         with suppress(InputError):
             # The report's folder goes into git, and holds no copy of the file.
@@ -38,7 +43,7 @@ def changed_params(project: Project, record: Record, params: Params) -> list[str
             )
             then = read_params(step.folder(project) / PROVENANCE / "params.yaml")
             read_today = flatten(then, sections(record.stage))
-            return [key for key in keys if current[key] != read_today.get(key) or key in own]
+            return [key for key in keys if current[key] != read_today.get(key) or key in of_report]
     return keys
 
 
@@ -75,7 +80,10 @@ def fresh_inputs(project: Project, params: Params, step: Step) -> dict[str, Reco
 
     def check(needed: Step) -> Record:
         if needed.name not in records:
-            inputs = {one.name: check(one).content_hash for one in needed.needs(params.replicates)}
+            inputs = {
+                earlier.name: check(earlier).content_hash
+                for earlier in needed.needs(params.replicates)
+            }
             record = require_record(project, needed)
             if keys := changed_params(project, record, params):
                 raise _stale(needed, f"{', '.join(keys[:3])} changed in params.yaml")
@@ -111,3 +119,38 @@ def _stale(step: Step, cause: str) -> InputError:
         f"The output of {step.name} is out of date: {cause} after it ran. "
         f"Run `{step.command}` first, or `adame run` for every stage."
     )
+
+
+def stage_code(params: Params, stage: str) -> Code:
+    """What the stage imports, with the data loader, learners and methods that it uses."""
+    return follow([f"adame_stages.{stage}", *_named(params, stage)])
+
+
+def outside_code(params: Params) -> dict[str, bytes]:
+    """That of all stages, so that any stage's `source.zip` can make the whole table again."""
+    named = (name for stage in STAGES for name in _named(params, stage))
+    return follow(name for name in named if not name.startswith("adame.")).outside
+
+
+def stage_weights(params: Params, stage: str, kind: Kind | None = None) -> dict[str, str | None]:
+    found = (learner_weights(learner, kind) for learner in _learners(params, stage))
+    return {name: revision for weights in found for name, revision in weights.items()}
+
+
+def _named(params: Params, stage: str) -> list[str]:
+    by_stage = {"download": [params.data.code], "boost": [target(name) for name in params.methods]}
+    learners = (name for learner in _learners(params, stage) for name in learner_targets(learner))
+    return [*by_stage.get(stage, ()), *learners]
+
+
+def _learners(params: Params, stage: str) -> list[AnyLearner]:
+    if stage in ("train_q", "distill"):
+        return [params.train_q.learner]
+    if stage == "boost" and params.split.leave_out == "each":
+        return [*params.finetune.families.values(), params.train_q.learner]
+    return list(params.finetune.families.values()) if stage in ("finetune", "boost") else []
+
+
+def changed_code(record: Record) -> list[str]:
+    """The files that decide the stage's result, and that are not installed as they ran."""
+    return [name for name, was in record.code.items() if digest(current(name)) != was]

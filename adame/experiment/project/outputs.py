@@ -9,8 +9,7 @@ from adame.data.inputs import Inputs
 from adame.data.splits.partition import Partition
 from adame.data.splits.splitting import UNSEEN
 from adame.data.store import load_examples, load_inputs, load_partition
-from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import Step
+from adame.experiment.project.layout import Project, Step
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member
 from adame.methods.saving import load_ensembles, load_gate, load_members
@@ -62,8 +61,8 @@ class Outputs:
 
     @cached_property
     def gate(self) -> Gate | None:
-        own = load_members(self.folder("distill"))
-        return load_gate(self.folder("distill"), [*own, *([self.q.member] if self.q else [])])
+        trained = load_members(self.folder("distill"))
+        return load_gate(self.folder("distill"), [*trained, *([self.q.member] if self.q else [])])
 
     @cached_property
     def earlier_members(self) -> list[Member]:
@@ -72,8 +71,8 @@ class Outputs:
 
     @cached_property
     def ensembles(self) -> dict[str, Ensemble]:
-        own = load_members(self.folder("boost"))
-        return load_ensembles(self.folder("boost"), [*self.earlier_members, *own])
+        trained = load_members(self.folder("boost"))
+        return load_ensembles(self.folder("boost"), [*self.earlier_members, *trained])
 
     @cached_property
     def fits(self) -> list[tuple[dict[str, Ensemble], Partition]]:

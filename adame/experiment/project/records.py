@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from adame.errors import InputError
-from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import Step, ancestors, steps
+from adame.experiment.project.layout import Project, Step, ancestors, steps
 from adame.provenance.hashing import digest
 from adame.provenance.storage import read_json, write_json
 
@@ -107,7 +106,7 @@ def read_record(folder: Path, fix: str = RESTORE) -> Record:
 
 def as_record(content: Mapping[str, Any]) -> Record:
     """A record from the fields of a `run.json`."""
-    known = {one.name for one in dataclasses.fields(Record)} & set(content)
+    known = {part.name for part in dataclasses.fields(Record)} & set(content)
     return Record(**{**{name: content[name] for name in known}, "run": _as_run(content["run"])})
 
 

@@ -1,22 +1,31 @@
-"""The table's files. Each is a function of the `Table` alone, so an edit to one can be found."""
+"""The table's files, and those that the WILDS leaderboard takes.
+
+Each file of the table is a function of the `Table` alone, so an edit to one can be found.
+"""
 
 import csv
 import io
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from adame.data.sources.wilds.catalog import find_benchmark
+from adame.data.sources.wilds.metrics import submission_name
 from adame.data.tables.formula_guard import safe_cell
 from adame.errors import InputError
 from adame.evaluation.display import NONE
 from adame.evaluation.markdown import escaped, grid
 from adame.evaluation.report.blocks import Block, Line, blocks, caption
+from adame.evaluation.report.measured import short_splits
 from adame.evaluation.report.table import FILE, Row, Table
 from adame.evaluation.summary import ADAME
 from adame.experiment.params.validation import load_typed
+from adame.experiment.reporting.replicates import Evaluated
 from adame.experiment.tracking.evaluation_log import HELD_OUT, worst_key
 from adame.experiment.tracking.keys import slug
 
@@ -36,6 +45,8 @@ _LATEX = str.maketrans(
         NONE: "--",
     }
 )
+
+FOLDER = "submission"
 
 
 def table_files(table: Table) -> dict[str, str]:
@@ -73,13 +84,13 @@ def _metrics(table: Table) -> dict[str, Any]:
     """Few figures, because `dvc metrics show` and `dvc exp show` give each a column."""
     metrics: dict[str, dict[str, float]] = {}
     for row in sorted(table.rows, key=lambda row: row.method != ADAME):
-        own = metrics.setdefault(slug(row.method), {})
+        of_method = metrics.setdefault(slug(row.method), {})
         if row.held_out:
-            own[worst_key(HELD_OUT, row.measure)] = row.held_out.mean
-        own[worst_key(row.split)] = row.worst.mean
-        own[worst_key(row.split, row.measure)] = row.lead.worst.mean
+            of_method[worst_key(HELD_OUT, row.measure)] = row.held_out.mean
+        of_method[worst_key(row.split)] = row.worst.mean
+        of_method[worst_key(row.split, row.measure)] = row.lead.worst.mean
         if row.method == ADAME:
-            own[f"{slug(row.split)}/average_error"] = row.average.mean
+            of_method[f"{slug(row.split)}/average_error"] = row.average.mean
     return {"smoke": True, **metrics} if table.smoke else metrics
 
 
@@ -165,3 +176,38 @@ def _flat(table: Table, row: Row) -> dict[str, object]:
     for name, domain in row.domains.items():
         flat |= {f"n:{name}": domain.n, f"mean:{name}": domain.mean, f"std:{name}": domain.std}
     return {key: safe_cell(v) if isinstance(v, str) else v for key, v in flat.items()}
+
+
+def submission_files(replicates: Sequence[Evaluated]) -> dict[str, str]:
+    """The text of each file, by its path from `results/`. Empty unless the data is from WILDS."""
+    files = {}
+    for evaluated in replicates:
+        official, predictions = evaluated.evaluation.official, evaluated.predictions
+        if official is None:
+            continue
+        classes = np.array(official.classes)
+        for method in evaluated.evaluation.methods:
+            predicted = classes[predictions.predicted[predictions.index(method)]]
+            for split in official.rows:
+                name = submission_name(official.dataset, split, evaluated.replicate)
+                lines = (f"{label}\n" for label in predicted[predictions.splits == split].tolist())
+                files[f"{FOLDER}/{slug(method)}/{official.dataset}/{name}"] = "".join(lines)
+    if files and (reason := why_not_submit(replicates[0], len(replicates))):
+        files[f"{FOLDER}/DO-NOT-SUBMIT.txt"] = reason + "\n"
+    return files
+
+
+def why_not_submit(evaluated: Evaluated, seeds: int | None = None) -> str | None:
+    if evaluated.record.params.get("smoke"):
+        return "These submission files are from a smoke run. Set smoke: false for real ones."
+    if not (short := short_splits(evaluated)):
+        official = evaluated.evaluation.official
+        if official and seeds and seeds < (least := find_benchmark(official.dataset).seeds):
+            return f"The leaderboard asks for {least} seeds. Set replicates to {[*range(least)]}."
+        return None
+    split, (ours, theirs) = short.popitem()
+    return (
+        f"These submission files cover {ours:,} of the {theirs:,} rows of {split}, and the "
+        "leaderboard needs all. Unset data.classes, data.domains, data.max_per_domain and "
+        "data.skip_unreadable."
+    )

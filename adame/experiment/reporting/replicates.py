@@ -12,8 +12,7 @@ from adame.evaluation.predictions import HELD_OUT_FILE, load_predictions
 from adame.evaluation.report.measured import Measured
 from adame.evaluation.summary import FILE, Evaluation
 from adame.experiment.params.validation import load_typed
-from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import Step
+from adame.experiment.project.layout import Project, Step
 from adame.experiment.project.records import Record, read_record, require_record
 
 
@@ -67,7 +66,7 @@ def remeasured(evaluated: Evaluated, examples: Examples, partition: Partition) -
     )
     measured = measure(predictions, examples, partition, evaluation.delta, evaluation.positive)
     methods = {
-        name: replace(own, splits=measured[name]) for name, own in evaluation.methods.items()
+        name: replace(before, splits=measured[name]) for name, before in evaluation.methods.items()
     }
     return replace(
         evaluated, evaluation=replace(evaluation, methods=methods), predictions=predictions

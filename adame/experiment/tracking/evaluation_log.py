@@ -11,7 +11,6 @@ from adame.evaluation.predictions import HELD_OUT as HELD_OUT
 from adame.evaluation.summary import Evaluation
 from adame.experiment.tracking.keys import slug
 
-MEASURE_TAG, RECOMMENDED_TAG = "adame.measure", "adame.recommended"
 _MOST_DOMAINS = 50  # with more, only the error and the objective's measure are logged by domain
 
 
@@ -22,15 +21,15 @@ def worst_key(split: str, measure: str = "error") -> str:
 
 def method_metrics(evaluation: Evaluation, method: str) -> dict[str, float]:
     """All figures of one method, for its own run."""
-    own = evaluation.methods[method]
-    metrics = {"networks": float(own.networks), "training_flops": own.flops}
+    measured = evaluation.methods[method]
+    metrics = {"networks": float(measured.networks), "training_flops": measured.flops}
     for split, figures in _by_rows(evaluation, method):
         metrics.update(_of_figures(split, figures))
     if evaluation.official:
         for split, named in evaluation.official.metrics[method].items():
             metrics.update({f"{slug(split)}/wilds/{slug(k)}": value for k, value in named.items()})
-    if own.bound:
-        metrics.update(_of_bound(own.bound))
+    if measured.bound:
+        metrics.update(_of_bound(measured.bound))
     return metrics
 
 
@@ -49,22 +48,22 @@ def setting_metrics(evaluations: Sequence[Evaluation], method: str) -> dict[str,
     each = []
     for evaluation in evaluations:
         # MLflow's Compare plots the first metric, which must be the one to choose by.
-        own = reversed(list(_by_rows(evaluation, method)))
-        errors = (pair for split, figures in own for pair in _of_figures(split, figures))
+        by_split = reversed(list(_by_rows(evaluation, method)))
+        errors = (pair for split, figures in by_split for pair in _of_figures(split, figures))
         each.append(dict(errors) | overview_metrics(evaluation))
-    shared = [key for key in each[0] if all(key in one for one in each)]
-    return {key: mean(one[key] for one in each) for key in shared}
+    shared = [key for key in each[0] if all(key in metrics for metrics in each)]
+    return {key: mean(metrics[key] for metrics in each) for key in shared}
 
 
 def method_tags(evaluation: Evaluation, method: str) -> dict[str, str]:
-    own = evaluation.methods[method]
+    measured = evaluation.methods[method]
     tags = {}
-    for split, figures in own.splits.items():
+    for split, figures in measured.splits.items():
         tags[f"{slug(split)}.worst_domain"] = figures.worst_domain
         if figures.certificate_note:
             tags[f"{slug(split)}.certificate_note"] = figures.certificate_note
-    if own.bound:
-        tags["theorem1"] = "vacuous estimate" if own.bound.vacuous else "estimate"
+    if measured.bound:
+        tags["theorem1"] = "vacuous estimate" if measured.bound.vacuous else "estimate"
     return tags
 
 
@@ -75,10 +74,10 @@ def name_tags(evaluation: Evaluation) -> dict[str, str]:
 
 
 def _by_rows(evaluation: Evaluation, method: str) -> Iterator[tuple[str, Figures]]:
-    own = evaluation.methods[method]
-    yield from own.splits.items()
-    if own.held_out:
-        yield HELD_OUT, own.held_out
+    measured = evaluation.methods[method]
+    yield from measured.splits.items()
+    if measured.held_out:
+        yield HELD_OUT, measured.held_out
 
 
 def _of_figures(split: str, figures: Figures) -> Iterator[tuple[str, float]]:

@@ -1,4 +1,4 @@
-"""Explains why a request to an MLflow store failed, and gives the command that puts it right."""
+"""Explains why a request to an MLflow store failed, and keeps credentials out of every message."""
 
 import errno
 import os
@@ -11,7 +11,6 @@ from itertools import count
 from pathlib import Path
 
 from adame.errors import AdameError
-from adame.experiment.tracking.redaction import redact
 from adame.experiment.tracking.sqlite_store import sqlite_uri
 
 _SYNC = "adame sync"
@@ -21,6 +20,11 @@ _UNKNOWN_SCHEMA = re.compile(r"Can't locate revision identified by '(\w+)'")
 _NO_ROOM = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}
 _IN_USE = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED}
 _NOT_WRITABLE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN}
+
+_USER_INFO = re.compile(r"(?<=://)[^\s]*@")
+_QUERY = re.compile(r"(?i)\b([\w-]*(?:password|secret|token|signature|credential))=[^\s&'\"]+")
+_SECRET_NAME = re.compile(r"(?i)password|secret|token$|_key$|_key_id$")
+_SHORTEST = 6  # a shorter value, such as `true`, would blot out ordinary words
 
 
 class StoreError(AdameError):
@@ -102,3 +106,12 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.__cause__ or error.__context__
+
+
+def redact(text: str) -> str:
+    """`text` without the user and password of any address, or any secret of the environment."""
+    text = _QUERY.sub(r"\1=***", _USER_INFO.sub("", text))
+    for name, value in os.environ.items():
+        if len(value) >= _SHORTEST and _SECRET_NAME.search(name):
+            text = text.replace(value, "***")
+    return text

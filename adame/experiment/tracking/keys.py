@@ -1,9 +1,14 @@
-"""Users' names as parts of MLflow keys. One key that MLflow refuses loses its whole batch."""
+"""The names of our tags, and users' names as parts of MLflow keys.
+
+One key that MLflow refuses loses its whole batch.
+"""
 
 import re
 import unicodedata
 
 from adame.provenance.hashing import digest
+
+MEASURE_TAG, RECOMMENDED_TAG = "adame.measure", "adame.recommended"
 
 _LONGEST = 60
 _PLAIN = re.compile(rf"[A-Za-z0-9_-]{{1,{_LONGEST}}}")

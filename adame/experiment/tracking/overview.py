@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from adame.experiment.tracking.evaluation_log import MEASURE_TAG, RECOMMENDED_TAG
+from adame.experiment.tracking.keys import MEASURE_TAG, RECOMMENDED_TAG
 from adame.experiment.tracking.store import PARENT_TAG, UPSTREAM_TAG, Store
 from adame.migrations.tracking import metrics_missing_from_report
 
@@ -29,7 +29,9 @@ def nest_runs(store: Store, experiment: str) -> list["Run"]:
     reports = list(store.search([experiment], _REPORTS))
     for place, report in enumerate(reports):
         if SETTING_TAG not in report.data.tags:
-            _nest(store, report, [one for one in reports[:place] if _repeats(report, one)])
+            _nest(
+                store, report, [earlier for earlier in reports[:place] if _repeats(report, earlier)]
+            )
     return [
         report
         for place, report in enumerate(reports)
@@ -88,7 +90,7 @@ def _add_figures(store: Store, report: "Run", evaluations: Sequence["Run"]) -> N
 
     query = f"tags.`adame.method` = 'adame' AND tags.`{PARENT_TAG}` = "
     found = (
-        store.search([one.info.experiment_id], f"{query}'{one.info.run_id}'") for one in evaluations
+        store.search([run.info.experiment_id], f"{query}'{run.info.run_id}'") for run in evaluations
     )
     each = [run.data.metrics for runs in found for run in runs]
     means = metrics_missing_from_report(report.data.metrics, each)

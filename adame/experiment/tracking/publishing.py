@@ -104,8 +104,8 @@ class Publisher:
             tags[f"{UPSTREAM_TAG}{step.replace('@', '.')}"] = info.run_id if info else recorded
             if info:
                 links.append(f"[{step}]({run_page(info.experiment_id, info.run_id)[1:]})")
-        sources = f" Made from {', '.join(links)}." if links else ""
-        return {**tags, NOTE_TAG: f"`{self.record.step.command}`.{sources}"}
+        made_from = f" Made from {', '.join(links)}." if links else ""
+        return {**tags, NOTE_TAG: f"`{self.record.step.command}`.{made_from}"}
 
 
 def _log_artifacts(
@@ -126,7 +126,7 @@ def restore_artifacts(store: Store, record: Record, folder: Path) -> bool:
         return False
     run_id, parents = stored.info.run_id, {name.rpartition("/")[0] for name in record.artifacts}
     listed = (store.client.list_artifacts(run_id, parent or None) for parent in {"", *parents})
-    sizes = {one.path: one.file_size for found in listed for one in found}
+    sizes = {file.path: file.file_size for found in listed for file in found}
     lost = [
         name
         for name in record.artifacts

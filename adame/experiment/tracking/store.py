@@ -17,12 +17,11 @@ from urllib.parse import unquote, urlsplit
 from filelock import FileLock
 
 from adame.errors import InputError
-from adame.experiment.project.paths import Project
+from adame.experiment.project.layout import Project
 from adame.experiment.tracking import sqlite_store
 from adame.experiment.tracking.failures import StoreError as StoreError
-from adame.experiment.tracking.failures import explain
+from adame.experiment.tracking.failures import explain, redact
 from adame.experiment.tracking.keys import slug
-from adame.experiment.tracking.redaction import redact
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -155,7 +154,7 @@ class Store:
                     raise
             everywhere = pages(partial(client.search_experiments, ViewType.ALL))
             query = f"tags.`{RECORD_TAG}` = '{recorded}'"
-            ids = [one.experiment_id for one in everywhere]
+            ids = [experiment.experiment_id for experiment in everywhere]
             return next(self.search(ids, query, run_view_type=ViewType.ALL), None)
 
     def search(self, experiments: list[str], query: str, **options: Any) -> Iterator["StoredRun"]:
@@ -169,7 +168,7 @@ class Store:
         """Download an artifact to `folder / name`. False if the run has none of that name."""
         parent = posixpath.dirname(name) or None
         with self.requesting():
-            if name not in [one.path for one in self.client.list_artifacts(run_id, parent)]:
+            if name not in [file.path for file in self.client.list_artifacts(run_id, parent)]:
                 return False
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             # Kinds of artifact store differ in whether they keep the name's folders.

@@ -144,7 +144,7 @@ def write_aliases(store: Store) -> None:
         record for record, _ in stored_records(store.project) if record.stage == "evaluate"
     )
     recorded = (run.id for record in evaluations for run in record.run.family())
-    aliases = {one: ids[one] for one in recorded if ids.get(one, one) != one}
+    aliases = {run_id: ids[run_id] for run_id in recorded if ids.get(run_id, run_id) != run_id}
     write_json(store.project.output("sync") / "aliases.json", {"aliases": aliases})
 
 

@@ -3,8 +3,7 @@ import getpass
 import pytest
 
 from adame.data.sources.locations import locate
-from adame.experiment.params.sections import read_params
-from adame.experiment.project.places import relative
+from adame.experiment.params.sections import read_params, relative
 from tests.projects import adame, all_runs, make_project, run_stages, set_params, shell
 
 

@@ -11,9 +11,9 @@ from torch import nn
 from adame.errors import InputError, TrainingError
 from adame.experiment.params.recipes import find_recipe
 from adame.experiment.params.sections import parse_params
-from adame.experiment.planning.fine_tuning import can_fine_tune
-from adame.experiment.project.provenance import hardware_tags
+from adame.experiment.planning.forecast import can_fine_tune
 from adame.experiment.project.records import Run
+from adame.experiment.stage_run import hardware_tags
 from adame.experiment.tracking.training_log import log_job
 from adame.jobs.job import run_job
 from adame.learners.base import Labels, Task, Workspace

@@ -1,33 +1,60 @@
-"""One stage's run: checks its inputs, records it, and swaps its output in once it is whole."""
+"""One stage's run: checks its inputs, records it, and swaps its output in once it is whole.
 
+The record says what the stage ran with: the source code, the params, git, packages and hardware.
+"""
+
+import getpass
 import os
+import platform
 import shutil
+import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import metadata
 from pathlib import Path
 
+import psutil
 from filelock import FileLock, Timeout
 
 from adame.errors import AdameError
-from adame.experiment.params.sections import Params, flatten, parse_params
+from adame.experiment.params.sections import Params, flatten, located, made_relative, parse_params
 from adame.experiment.params.yaml_file import with_values
-from adame.experiment.project.freshness import check_data, fresh_inputs, params_hash
+from adame.experiment.project.freshness import (
+    check_data,
+    fresh_inputs,
+    outside_code,
+    params_hash,
+    stage_code,
+)
 from adame.experiment.project.ignoring import ignore_data
+from adame.experiment.project.layout import Project, Step, sections
 from adame.experiment.project.outputs import Outputs
-from adame.experiment.project.paths import Project
-from adame.experiment.project.pipeline import Step, sections
-from adame.experiment.project.places import located, made_relative
-from adame.experiment.project.provenance import environment_tags, save_provenance
-from adame.experiment.project.records import Record, Run, write_record
-from adame.experiment.project.stage_code import outside_code, stage_code
-from adame.experiment.tracking.redaction import redact
+from adame.experiment.project.records import PROVENANCE, Record, Run, write_record
+from adame.experiment.tracking.failures import redact
 from adame.experiment.tracking.store import Store, StoreError, experiment_name
 from adame.experiment.tracking.tracker import Tracker, now, store_ids, sync
 from adame.jobs.origin import gpu_in_use
 from adame.provenance.hashing import digest, digest_files
-from adame.provenance.storage import swap_in
+from adame.provenance.source import source_contents, source_hash
+from adame.provenance.storage import swap_in, write_zip
+
+_PACKAGES = (
+    "adame-ml",
+    "dvc",
+    "mlflow",
+    "numpy",
+    "pandas",
+    "pillow",
+    "scikit-learn",
+    "scipy",
+    "timm",
+    "torch",
+    "torchvision",
+    "transformers",
+    "wilds",
+)
 
 
 @dataclass(eq=False)
@@ -141,9 +168,9 @@ def _new_record(project: Project, params: Params, step: Step, inputs: dict[str, 
         params=values,
         params_hash=params_hash(values),
         code=code,
-        code_hash=digest(code, sorted({one.code_hash for one in inputs.values()})),
-        upstream={name: one.run.id for name, one in inputs.items()},
-        inputs={name: one.content_hash for name, one in inputs.items()},
+        code_hash=digest(code, sorted({read.code_hash for read in inputs.values()})),
+        upstream={name: read.run.id for name, read in inputs.items()},
+        inputs={name: read.content_hash for name, read in inputs.items()},
         started=now(),
     )
     record.run.name = _run_name(step.stage, record)
@@ -179,3 +206,65 @@ def _scratch(project: Project, step: Step) -> Iterator[Path]:
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         lock.release()
+
+
+def save_provenance(params_text: str, outside: dict[str, bytes], folder: Path) -> list[str]:
+    """Keep the params file and the source, committed or not. Equal sources give equal bytes."""
+    write_zip(folder / PROVENANCE / "source.zip", source_contents() | outside)
+    (folder / PROVENANCE / "params.yaml").write_bytes(params_text.encode())
+    return [f"{PROVENANCE}/params.yaml", f"{PROVENANCE}/source.zip"]
+
+
+def environment_tags(project: Project) -> dict[str, str]:
+    tags = {
+        "adame.source_hash": source_hash(),
+        "version.python": platform.python_version(),
+        **_git_tags(project),
+        **hardware_tags(),
+    }
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            tags[f"version.{package}"] = metadata.version(package)
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        tags["mlflow.user"] = getpass.getuser()
+    return tags
+
+
+def hardware_tags() -> dict[str, str]:
+    """All that can change the last digits of a result. A GPU is named once it has been used."""
+    about = {}
+    with suppress(OSError):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        about = {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
+    flags = about.get("flags", "").split()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return {
+        "hardware.system": f"{platform.system()} {platform.machine()}",
+        "hardware.cpu": about.get("model name") or platform.processor() or "unknown",
+        "hardware.instructions": " ".join(
+            flag for flag in ("avx2", "avx512f", "avx512_bf16", "amx_bf16") if flag in flags
+        ),
+        "hardware.cores": str(cores),
+        "hardware.threads": os.environ.get("OMP_NUM_THREADS") or "default",
+        "hardware.memory": f"{psutil.virtual_memory().total / 2**30:.0f} GiB",
+        "hardware.gpu": gpu_in_use() or "none",
+    }
+
+
+def _git_tags(project: Project) -> dict[str, str]:
+    commit = _output(["git", "rev-parse", "HEAD"], project.root)
+    if not commit:
+        return {}
+    products = (":!dvc.lock", ":!results")  # the pipeline itself changes these
+    changes = ["git", "--no-optional-locks", "status", "--porcelain", "--", ".", *products]
+    dirty = bool(_output(changes, project.root))
+    return {"mlflow.source.git.commit": commit, "adame.git.dirty": str(dirty).lower()}
+
+
+def _output(command: list[str], folder: Path) -> str:
+    """What the command prints, or nothing if it is missing or fails."""
+    try:
+        done = subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=30)
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return done.stdout.decode(errors="replace").strip()
