@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 
 from adame.core.arrays import Floats, Ints
 from adame.core.losses import cross_entropy, log_softmax, softmax
@@ -103,6 +102,7 @@ def fit_tilt(gate_logits: Floats, experts: Floats, risk: GroupRisk) -> Floats:
     Where domains overlap, the best guess for a mixture λ weighs each expert by λ_k·Q(k | x) over
     the domain's share of the rows. Eq. 5 cannot learn this: its loss is the average one.
     """
+    from scipy.optimize import minimize  # not above: the learners need only this module's loss
 
     def loss(bias: Floats) -> tuple[float, Floats]:
         gate = softmax(gate_logits + bias)
@@ -123,6 +123,8 @@ def fit_head(
     gate_logits: Floats, q_logits: Floats, experts: Floats, labels: Ints, gamma: float, tau: float
 ) -> GateHead:
     """The head that minimises `gate_loss`, which gives the shapes, near to the identity."""
+    from scipy.optimize import minimize  # not above: the learners need only this module's loss
+
     rows, gates = gate_logits.shape
     if rows == 0:
         return GateHead.identity(gates)

@@ -24,7 +24,7 @@ FORMATS = {
     "trees": "tabular.tree_model:TreeModel",
     "forest": "tabular.tree_model:ForestModel",
     "lightgbm": "tabular.boosting:BoostedModel",
-    "mlp": "tabular.mlp_model:MlpModel",
+    "mlp": "tabular.mlp:MlpModel",
     "told": "tabular.conditioned:ConditionedModel",
     "last-layer": "heads.last_layer:BaseFeatures",
     "stumps": "stumps.model:Questions",

@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from adame.core.arrays import Ints
 from adame.learners.base import Task
@@ -31,6 +30,8 @@ def common_places(values: Ints, groups: Ints, most: int) -> Ints:
 
     `groups[i]` has `values[i]`, and both count from 0. Of equally frequent values the lower leads.
     """
+    from scipy import sparse  # not above, because reading params imports this module
+
     if not len(values):
         return np.empty(0, int)
     pairs = sparse.csr_array((np.ones(len(values), bool), (groups, values)))  # which merges repeats

@@ -8,9 +8,10 @@ from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm
 from adame.learners.plugins.custom import Custom
 from adame.learners.plugins.module import Torch
 from adame.learners.plugins.scikit import Sklearn
+from adame.learners.tabular.boosting import BoostedTrees
+from adame.learners.tabular.forest import ExtraTrees, Forest
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
-from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
 from adame.learners.trunk.learner import Trunk
 from adame.learners.words.tfidf import Tfidf
 

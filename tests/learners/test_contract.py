@@ -16,8 +16,8 @@ from adame.learners.heads.last_layer import LastLayer
 from adame.learners.model_folders import load_model, save_model
 from adame.learners.neural.networks import Attention
 from adame.learners.registry import AnyLearner
+from adame.learners.tabular.forest import Forest
 from adame.learners.tabular.mlp import Mlp
-from adame.learners.tabular.trees import Forest
 from adame.testing import check_learner
 from tests.learners.toy_tasks import CLASSES, toy
 from tests.methods.contexts import examples_of

@@ -14,10 +14,11 @@ from adame.learners.model_folders import save_model
 from adame.learners.neural.networks import Attention, Encoder
 from adame.learners.plugins.scikit import Sklearn
 from adame.learners.stumps.boosting import AdaBoost
+from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.conditioned import DomainColumn
+from adame.learners.tabular.forest import ExtraTrees, Forest
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
-from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
 from adame.learners.words.ngrams import count_ngrams
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.baselines.student import rare_cells, with_copies

@@ -20,10 +20,11 @@ from adame.learners.neural.networks import Cnn
 from adame.learners.plugins.custom import Custom
 from adame.learners.plugins.scikit import Sklearn
 from adame.learners.stumps.boosting import AdaBoost
+from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.conditioned import DomainColumn
+from adame.learners.tabular.forest import Forest
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
-from adame.learners.tabular.trees import BoostedTrees, Forest
 from adame.learners.words.tfidf import Tfidf
 from tests.learners.toy_tasks import CLASSES, toy
 

@@ -14,10 +14,11 @@ from adame.learners.base import GateLoss, Labels, Task, Teacher, Values, Workspa
 from adame.learners.model_folders import load_model, save_model
 from adame.learners.objectives import held_out
 from adame.learners.sharing import for_one_batch
+from adame.learners.tabular.boosting import BoostedTrees
+from adame.learners.tabular.forest import ExtraTrees, Forest
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.tree_model import Trees
-from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
 from adame.provenance.hashing import digest_files
 from tests.learners.toy_tasks import as_table, toy
 

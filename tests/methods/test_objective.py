@@ -13,8 +13,9 @@ from adame.errors import InputError
 from adame.estimators.arguments import TABULAR
 from adame.evaluation.predictions import eval_answers
 from adame.jobs.queue import MemoryQueue
+from adame.learners.tabular.boosting import BoostedTrees
+from adame.learners.tabular.forest import ExtraTrees
 from adame.learners.tabular.linear import Linear
-from adame.learners.tabular.trees import BoostedTrees, ExtraTrees
 from adame.methods.baselines.majority import majority
 from adame.methods.baselines.single import erm
 from adame.methods.boosting import adame, adanet

@@ -8,8 +8,8 @@ from adame.experiment.params.recipes import find_recipe
 from adame.experiment.params.sections import parse_params
 from adame.experiment.params.yaml_file import parse_settings, with_values
 from adame.experiment.planning import rehearsal
+from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.linear import Linear
-from adame.learners.tabular.trees import BoostedTrees
 from adame.methods.baselines.student import student, with_copies
 from adame.methods.boosting import adame
 from adame.methods.params import BaselineParams, ObjectiveParams

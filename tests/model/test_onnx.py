@@ -22,9 +22,10 @@ from adame.learners.constant import Constant
 from adame.learners.heads.last_layer import LastLayer
 from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.tabular import conditioned
+from adame.learners.tabular.boosting import BoostedTrees
+from adame.learners.tabular.forest import ExtraTrees, Forest
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
-from adame.learners.tabular.trees import BoostedTrees, ExtraTrees, Forest
 from adame.methods.scoring import BatchScores
 from adame.model.onnx import writing
 from tests.learners.toy_tasks import CLASSES, as_table, toy

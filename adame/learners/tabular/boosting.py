@@ -1,20 +1,20 @@
-"""Grows boosted trees with LightGBM, which is handed the gradients of the task's objective.
+"""Boosted trees for tables, grown by LightGBM from the gradients of the task's objective.
 
-Its own objectives cannot learn a gate, a teacher of many classes or a class that has no row.
+Its own objectives cannot learn a gate, a teacher of many classes or a class that has no example.
+LightGBM is imported where it is used, because every command reads the params here.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
-from lightgbm import Booster, Dataset
-from lightgbm.basic import LightGBMError
 
 from adame.core.arrays import Bools, Floats
 from adame.core.losses import softmax
+from adame.data.inputs import Kind
 from adame.learners.base import Fit, GateLoss, Task, TaskLoss, Values, Workspace, WorstDomain
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import (
@@ -28,14 +28,54 @@ from adame.learners.objectives import (
 )
 from adame.learners.tabular.table_features import TableFeatures
 from adame.learners.tabular.tree_model import TreeModel, tree_capacity
-from adame.learners.tabular.trees import BoostedTrees
 from adame.provenance.hashing import digest
+from adame.recipes.settings import setting
+
+if TYPE_CHECKING:
+    from lightgbm import Booster, Dataset
 
 _TRIAL_SPEED = 3
 _ROWS_PER_TREE = 100_000  # a small tree learns little more from more
 _COLUMNS_PER_TREE = 24
 _PATIENCE = 10
 _LEAST_GAIN = 1e-4  # in the mean loss
+
+
+@dataclass(frozen=True)
+class BoostedTrees:
+    """LightGBM's gradient-boosted trees. Adapting adds rounds, and effort scales the fewest."""
+
+    reads: ClassVar[tuple[Kind, ...]] = ("table",)
+
+    kind: Literal["trees"] = setting("trees", "Gradient-boosted trees on a table's columns.")
+    rounds: int = setting(20, "The fewest rounds, each of a tree per class.", ge=1)
+    adapt_rounds: int = setting(10, "The fewest rounds that an adapted model adds.", ge=1)
+    extra_rounds: int = setting(
+        400, "The most rounds added to either, as far as they help rows left out of a trial.", ge=0
+    )
+    learning_rate: float = setting(0.06, "The share of each tree's step taken.", gt=0, le=1)
+    leaves: int = setting(24, "The most leaves in a tree.", ge=2, le=131_072)
+    depth: int = setting(12, "The most splits from a tree's root to a leaf.", ge=1)
+    leaf_rows: int = setting(10, "The fewest rows in a leaf.", ge=1)
+    penalty: float = setting(1.0, "L2 penalty on a leaf's scores.", gt=0)
+    row_share: float = setting(0.8, "The share of rows that a tree is grown on.", gt=0, le=1)
+    column_share: float = setting(0.3, "The share of columns tried at a split.", gt=0, le=1)
+    random_splits: bool = setting(False, "Try one random threshold per column, not all of them.")
+    bins: int = setting(63, "The most ranges that a column of numbers is cut into.", ge=2)
+    max_categories: int = setting(
+        250, "How many of a text column's most common values are told apart.", ge=1
+    )
+    max_cells: int = setting(
+        5_000_000, "Where rows times classes exceed this, a random part of the rows trains.", ge=1
+    )
+
+    def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
+
+        return grow_boosted(self, task, workspace, start)
+
+    def smoke(self) -> Self:
+        rounds, adapt_rounds = min(self.rounds, 20), min(self.adapt_rounds, 5)
+        return replace(self, rounds=rounds, adapt_rounds=adapt_rounds, extra_rounds=0)
 
 
 def spread(raw: Floats, outputs: int) -> Floats:
@@ -61,7 +101,9 @@ class BoostedPart:
         return tree_capacity(heights, sizes, width)
 
     @cached_property
-    def booster(self) -> Booster:
+    def booster(self) -> "Booster":
+        from lightgbm import Booster
+
         return Booster(model_str=self.text)
 
     def total(self, codes: Floats) -> Floats:
@@ -76,6 +118,8 @@ class BoostedPart:
 
     @classmethod
     def load(cls, folder: Path, name: str, width: int) -> Self:
+        from lightgbm.basic import LightGBMError
+
         text = (folder / f"{name}.txt").read_bytes().decode()
         part = cls(text, read_arrays(folder / f"{name}.safetensors")["bias"])
         try:
@@ -96,6 +140,8 @@ def grow_boosted(
     params: BoostedTrees, task: Task, workspace: Workspace, start: BoostedModel | None
 ) -> Fit:
     """A quick trial without some rows finds the number of rounds, and then all rows train."""
+    from lightgbm import Dataset
+
     task = sampled(task, max(1, params.max_cells // task.outputs))
     most = params.max_categories
     table = start.table if start else TableFeatures.fit(task, most)
@@ -139,7 +185,7 @@ class _Run:
 
     params: BoostedTrees
     task: Task
-    data: Dataset
+    data: "Dataset"
     before: Floats
     bias: Floats
     held: Bools
@@ -149,6 +195,8 @@ class _Run:
     held_losses: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        from lightgbm import Booster
+
         self.rate = self.params.learning_rate * self.speed
         self.weights, objective = row_weights(self.task), self.task.objective
         self.adversary = None
@@ -184,11 +232,11 @@ class _Run:
         # A tree that finds no split adds nothing, so the bias takes steps of its own.
         resistance = 2 * curvature.sum(axis=0) + self.params.penalty
         self.bias = self.bias - self.rate * slopes.sum(axis=0) / resistance
-        own = slice(-_trees_per_round(self.task), None)
-        return slopes[:, own].ravel("F"), curvature[:, own].ravel("F")
+        grown = slice(-_trees_per_round(self.task), None)
+        return slopes[:, grown].ravel("F"), curvature[:, grown].ravel("F")
 
 
-def _text(booster: Booster) -> str:
+def _text(booster: "Booster") -> str:
     """The model without each column's least and greatest value, which are single rows' cells."""
     blanks = " ".join(["none"] * booster.num_feature())
     return re.sub(r"(?m)^feature_infos=.*", f"feature_infos={blanks}", booster.model_to_string())

@@ -50,10 +50,10 @@ class ConditionedModel:
         """
         wanted = np.ones((len(rows), 1 + self.count), bool) if wanted is None else wanted
         pairs, parts = np.argwhere(wanted), []
-        for own, views in (part.T for part in np.array_split(pairs, 1 + len(pairs) // _AT_ONCE)):
-            workspace.progress(int(own[:1].sum()), len(rows))
-            asked = self._asked(inputs, rows[own], views, workspace)
-            parts.append(self.model.scores(asked, np.arange(len(own)), for_one_batch(workspace)))
+        for places, views in (part.T for part in np.array_split(pairs, 1 + len(pairs) // _AT_ONCE)):
+            workspace.progress(int(places[:1].sum()), len(rows))
+            asked = self._asked(inputs, rows[places], views, workspace)
+            parts.append(self.model.scores(asked, np.arange(len(places)), for_one_batch(workspace)))
         scores = np.zeros((*wanted.shape, parts[0].shape[1]), np.float32)
         scores[wanted] = np.concatenate(parts)
         return scores.reshape(len(rows), wanted.shape[1] * scores.shape[2])

@@ -1,26 +1,71 @@
-"""Grows forests of scikit-learn's regression trees.
+"""Random forests and extremely randomised trees, from scikit-learn's regression trees.
 
-Its classifiers cannot learn from probabilities, or score a class that has no row. Regression
+Its classifiers cannot learn from probabilities, or score a class that has no example. Regression
 trees with one output per class do both, and split as the Gini index does.
 """
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 
+from adame.data.inputs import Kind
 from adame.errors import InputError
 from adame.learners.base import Fit, GateLoss, Task, Workspace, WorstDomain
 from adame.learners.objectives import Adversary, losses_and_slopes, row_weights, sampled, targets
 from adame.learners.tabular.numbers import OUTLIER
 from adame.learners.tabular.table_features import TableFeatures
 from adame.learners.tabular.tree_model import ForestModel, Trees
-from adame.learners.tabular.trees import Forest
+from adame.recipes.settings import setting
 
 _ROWS_PER_TREE = 30_000  # enough for a tree whose leaves are bounded
 _MOST_CELLS = 50_000_000  # of the features and the targets, which are dense
 _DRO_ROUNDS = 4
 _FEWEST_DRAWS = 4  # of random splits: a node becomes a leaf if none leaves it enough rows
+
+
+@dataclass(frozen=True)
+class Forest:
+    """A random forest. Effort makes leaves smaller, and gives an adapted model's own trees more
+    of the vote."""
+
+    reads: ClassVar[tuple[Kind, ...]] = ("table",)
+    follows_gradients: ClassVar[bool] = False
+
+    kind: Literal["forest"] = setting("forest", "A random forest on a table's columns.")
+    trees: int = setting(100, "How many trees are grown.", ge=1)
+    leaf_rows: int = setting(5, "The fewest rows in a leaf.", ge=1)
+    max_leaves: int = setting(512, "The most leaves in a tree.", ge=2)
+    column_share: float = setting(0.2, "The share of features tried at a split.", gt=0, le=1)
+    adapt_rows: float = setting(
+        150.0, "When adapting, the starting forest's vote counts as this many rows.", ge=0
+    )
+    max_categories: int = setting(
+        64, "How many of a text column's most common values get a feature.", ge=1
+    )
+
+    def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
+
+        return grow_forest(self, task, workspace, start)
+
+    def smoke(self) -> Self:
+        return replace(self, trees=min(self.trees, 10))
+
+
+@dataclass(frozen=True)
+class ExtraTrees(Forest):
+    """Extremely randomised trees (Geurts, Ernst and Wehenkel 2006): thresholds are drawn."""
+
+    kind: Literal["extra-trees"] = setting(  # type: ignore[assignment]
+        "extra-trees", "Extremely randomised trees on a table's columns."
+    )
+    trees: int = setting(50, "How many trees are grown.", ge=1)
+    leaf_rows: int = setting(3, "The fewest rows in a leaf.", ge=1)
+    max_leaves: int = setting(2048, "The most leaves in a tree.", ge=2)
+    column_share: float = setting(0.3, "The share of features tried at a split.", gt=0, le=1)
+    max_categories: int = setting(
+        16, "How many of a text column's most common values get a feature.", ge=1
+    )
 
 
 def grow_forest(params: Forest, task: Task, workspace: Workspace, start: ForestModel | None) -> Fit:
@@ -55,7 +100,7 @@ def grow_forest(params: Forest, task: Task, workspace: Workspace, start: ForestM
         history.append((done, float(np.mean(row_weights(seen) * losses))))
         if adversary:
             adversary.update(losses)
-        visits = sum(one.max_features_ * one.tree_.n_node_samples.sum() for one in forest)
+        visits = sum(tree.max_features_ * tree.tree_.n_node_samples.sum() for tree in forest)
         flops += 4.0 * task.outputs * float(visits)
         workspace.progress(done, rounds)
     capacity = model.shares[-1] * trees.capacity(table.width) + (start.capacity if start else 0)
@@ -63,6 +108,8 @@ def grow_forest(params: Forest, task: Task, workspace: Workspace, start: ForestM
 
 
 def _forest(params: Forest, task: Task, width: int) -> Any:
+    from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+
     many, bagged = len(task.rows) > _ROWS_PER_TREE, params.kind == "forest"
     return (RandomForestRegressor if bagged else ExtraTreesRegressor)(
         params.trees,

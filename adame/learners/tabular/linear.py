@@ -6,12 +6,13 @@ from typing import Any, ClassVar, Literal, Self
 from adame.data.inputs import Kind
 from adame.learners.base import Fit, Task, Workspace
 from adame.learners.heads.model import fit_head
+from adame.learners.tabular.table_features import TableFeatures
 from adame.recipes.settings import setting
 
 
 @dataclass(frozen=True)
 class Linear:
-    """Logistic regression on standardised numbers, empty-cell indicators and categories."""
+    """Logistic regression on standardised numbers, missing-value indicators and categories."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("table",)
 
@@ -29,8 +30,6 @@ class Linear:
     )
 
     def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
-        from adame.learners.tabular.table_features import TableFeatures
-
         if start is not None:
             table, head = start.featuriser, start.head
             return fit_head(table, task, workspace, self.adapt_penalty, head, loosen=True)

@@ -7,7 +7,6 @@ from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import sparse
 
 from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Features, Inputs, require_inputs
@@ -70,6 +69,8 @@ class TableFeatures(Featuriser):
 
     def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
         """(len(rows), d) for a linear head: an empty number is the mean. Sparse when wide."""
+        from scipy import sparse  # not above, because reading params imports this module
+
         count = len(self.numbers)
         if self.width - count <= _DENSE_WIDTH:
             features = self.with_nan(inputs, rows)

@@ -42,15 +42,15 @@ class Trees:
         """Values are kept at half precision. Of two classes, `forest` predicts only the first."""
 
         def joined(name: str) -> Any:
-            return np.concatenate([getattr(one.tree_, name) for one in forest])
+            return np.concatenate([getattr(tree.tree_, name) for tree in forest])
 
-        sizes = [one.tree_.node_count for one in forest]
+        sizes = [tree.tree_.node_count for tree in forest]
         roots, value = np.cumsum(sizes) - sizes, joined("value")[:, :, 0]
         links = np.c_[joined("children_left"), joined("children_right")]
-        own = np.arange(len(links))[:, None]
+        itself = np.arange(len(links))[:, None]
         return cls(
             roots.astype(np.int32),
-            np.where(links < 0, own, links + np.repeat(roots, sizes)[:, None]).astype(np.int32),
+            np.where(links < 0, itself, links + np.repeat(roots, sizes)[:, None]).astype(np.int32),
             joined("feature").clip(0).astype(np.min_scalar_type(forest.n_features_in_)),
             joined("threshold").astype(np.float32),
             joined("missing_go_to_left") == 0,
@@ -112,10 +112,10 @@ class Trees:
     def checked(self, width: int) -> Self:
         """Raise ValueError unless every descent ends at a leaf, reading only `width` features."""
         count = len(self.feature)
-        own = np.arange(count)[:, None]
-        forward = ((own < self.children) & (self.children < count)).all(axis=1)
+        itself = np.arange(count)[:, None]
+        forward = ((itself < self.children) & (self.children < count)).all(axis=1)
         if not (
-            (forward | (self.children == own).all(axis=1)).all()
+            (forward | (self.children == itself).all(axis=1)).all()
             and len(self.threshold) == len(self.empty_right) == len(self.value) == count
             and 0 <= self.roots.min() <= self.roots.max() < count
             and 0 <= self.feature.min() <= self.feature.max() < max(width, 1)
@@ -149,7 +149,7 @@ class TreeModel(Model):
 
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         chunks = np.array_split(rows, len(rows) // _CHUNK_ROWS + 1)
-        totals = np.concatenate([self._total(inputs, own, workspace) for own in chunks])
+        totals = np.concatenate([self._total(inputs, chunk, workspace) for chunk in chunks])
         return self.link(totals).astype(np.float32)
 
     def _total(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:

@@ -5,11 +5,12 @@ import pytest
 
 from adame.data.tables.schema import DATE_SUFFIX
 from adame.learners.base import Labels, Task, Values, Workspace
+from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.conditioned import DomainColumn
+from adame.learners.tabular.forest import ExtraTrees
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tabular.table_features import TableFeatures
-from adame.learners.tabular.trees import BoostedTrees, ExtraTrees
 from tests.learners.toy_tasks import as_table
 from tests.model.onnx_models import assert_converts
 
