@@ -113,6 +113,7 @@ def fit(
 
     rounds: list[Round] = []
     context = Context(trainer, params, pool, q, gate, clock, on_round=lambda r, _: rounds.append(r))
+    context = replace(context, q_is_given=bool(q_estimators))
     return Fitted(context, context.fit(adame), rounds[-1])
 
 

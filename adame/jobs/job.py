@@ -8,7 +8,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -20,6 +20,7 @@ from adame.core.arrays import Floats, Ints
 from adame.errors import AdameError, InputError, TimeUpError, TrainingError
 from adame.jobs.origin import gpu_in_use, learner_targets, learner_weights
 from adame.learners.base import Fit, Learner, Model, Task, Workspace
+from adame.learners.costs import Costs, prediction_costs
 from adame.learners.model_folders import load_model, save_model
 from adame.provenance.hashing import digest, digest_bytes, digest_file, digest_files
 from adame.provenance.imports import follow
@@ -37,6 +38,8 @@ class Trained:
     seconds: float
     losses: tuple[tuple[int, float], ...]
     notes: dict[str, str]
+    costs: Costs = field(default_factory=dict, kw_only=True)
+    """Of one prediction."""
 
     def load(self) -> Model:
         return load_model(self.folder)
@@ -220,7 +223,8 @@ def _train(job: Job, entry: Path, workspace: Workspace) -> Trained:
     with atomic(folder) as scratch:
         save_model(fit.model, scratch)
     notes = fit.notes | ({"gpu": gpu} if (gpu := gpu_in_use()) else {})
-    trained = Trained(job.key, folder, fit.capacity, fit.flops, seconds, fit.losses, notes)
+    facts = fit.capacity, fit.flops, seconds, fit.losses, notes
+    trained = Trained(job.key, folder, *facts, costs=prediction_costs(fit.model))
     _remember(trained, entry)
     for leftover in entry.glob("*checkpoint*"):
         leftover.unlink()

@@ -10,6 +10,7 @@ from typing import Protocol
 from adame.core.arrays import Floats
 from adame.jobs.job import Job, Kept, Result, Trained, adopt, checked_scores, run_job
 from adame.learners.base import Workspace
+from adame.learners.costs import prediction_costs
 
 
 class Watcher:
@@ -91,4 +92,5 @@ def _run(job: Job, workspace: Workspace) -> Scored:
     began = time.perf_counter()
     fit = job.fit(workspace)
     kept = Kept.of(fit.model, fit.capacity, fit.flops, time.perf_counter() - began)
+    kept = replace(kept, costs=prediction_costs(fit.model))
     return Scored(kept, checked_scores(fit.model, job, workspace))

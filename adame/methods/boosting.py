@@ -23,6 +23,8 @@ from adame.methods.pool import (
     without_start,
     without_trunks,
 )
+from adame.methods.pruning import paying_members, within_pool
+from adame.methods.refit import refit
 from adame.methods.trainer import Trainer
 from adame.methods.weighting import (
     calibrated,
@@ -36,8 +38,8 @@ from adame.methods.weighting import (
 
 def adame(context: Context) -> Ensemble:
     trainer, gate, params = context.trainer, context.gate, context.params
-    weak_learner = WeakLearner(context)
-    members, objective = list(context.pool), trainer.objective
+    members, objective = paying_members(context), trainer.objective
+    weak_learner = WeakLearner(replace(context, pool=tuple(members)))
 
     def propose(group: int, attempt: int) -> list[Candidate]:
         offered = weak_learner.propose(int(objective.group_domains[group]), attempt)
@@ -52,11 +54,11 @@ def adame(context: Context) -> Ensemble:
             context.on_round(_by_domain(round_, objective), ensemble)
 
     # A pool that the clock cut short leaves time for one round, and none for refitting the gate.
-    hurried = len(generalists(members)) < len(params.finetune.families)
+    hurried = len(generalists(context.pool)) < len(params.finetune.families)
     rounds = min(params.boost.rounds, 1) if hurried else params.boost.rounds
     movable = params.boost.refit_gate and not (objective.params.domain_known or hurried)
 
-    def refit(part: Objective) -> GateRefit | None:
+    def gate_refit(part: Objective) -> GateRefit | None:
         if not (context.q and movable and params.distill.gamma > 0 and objective.loss == "log"):
             return None
         q_logits, folds = context.q.fit_logits[part.places], part.partition.folds[part.rows]
@@ -64,7 +66,7 @@ def adame(context: Context) -> Ensemble:
 
     problem = problem_of(context, members, gate, objective)
     start = problem.anchor.alpha if problem.anchor else _q_weights(context, members)
-    boosted = boost(problem, start, rounds, propose, refit(objective), on_round)
+    boosted = boost(problem, start, rounds, propose, gate_refit(objective), on_round)
     if warning := noisy_domain(context, problem, objective.by_domain(boosted.mixture, np.add)):
         context.warn(warning)
 
@@ -74,10 +76,11 @@ def adame(context: Context) -> Ensemble:
     def again(half: Objective) -> Ensemble:
         smaller = problem_of(context, members, gate, half)
         begin = smaller.anchor.alpha if smaller.anchor else boosted.alpha
-        found = boost(smaller, begin, min(rounds, 1), refit=refit(half))
-        return Ensemble(tuple(members), found.alpha, gate and gate.then(found.head))
+        found = boost(smaller, begin, min(rounds, 1), refit=gate_refit(half))
+        fitted = Ensemble(tuple(members), found.alpha, gate and gate.then(found.head))
+        return within_pool(context, fitted)
 
-    return _with_halves(context, ensemble, again)
+    return _as_shipped(context, _with_halves(context, within_pool(context, ensemble), again))
 
 
 @dataclass
@@ -145,7 +148,17 @@ def adanet(context: Context) -> Ensemble:
         alpha = boost(stack, start, context.params.boost.rounds).alpha
         return Ensemble(pool, alpha, None, training_flops(pool))
 
-    return _with_halves(context, weigh(context.trainer.objective), weigh)
+    return _as_shipped(context, _with_halves(context, weigh(context.trainer.objective), weigh))
+
+
+def _as_shipped(context: Context, ensemble: Ensemble) -> Ensemble:
+    """Refitted on all rows, if the params ask for that and there is time."""
+    params, trainer = context.params, context.trainer
+    if not params.boost.refit or trainer.partition.scheme != "crossfit":
+        return ensemble
+    q_learner = None if context.q_is_given else params.train_q.learner
+    train = partial(refit, ensemble, params=params.finetune, q_learner=q_learner)
+    return context.clock.attempt("refit", "the refit on all rows", trainer, train) or ensemble
 
 
 def _with_halves(
@@ -162,7 +175,8 @@ def _with_halves(
 
 
 def _q_weights(context: Context, members: Sequence[Member]) -> Floats:
-    experts = each_domain(context.trainer, members, context.best.family)
+    family = (context.best if context.best in members else members[0]).family
+    experts = each_domain(context.trainer, members, family)
     return np.array([[member is expert for member in members] for expert in experts], float)
 
 

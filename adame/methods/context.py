@@ -54,6 +54,8 @@ class Context:
     """Sees each round of `adame`, with the ensemble as it then stands."""
     earlier_fits: Mapping["Method", Ensemble] = field(default_factory=dict)
     """What `fit` returns for these methods, in place of fitting them."""
+    q_is_given: bool = False
+    """Q was not trained by `params.train_q.learner`, so it cannot be refitted."""
     _fits: dict["Method", Ensemble] = field(default_factory=dict, init=False, repr=False)
 
     def fit(self, method: "Method") -> Ensemble:

@@ -1,7 +1,9 @@
 """Every method's answer has one shape: members, weights and perhaps a gate (Eq. 1)."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -13,10 +15,14 @@ from adame.core.ensemble import combine
 from adame.core.gate import GateHead
 from adame.data.splits.partition import Partition
 from adame.jobs.job import Trained
+from adame.learners.costs import FEATURES, PASS
 from adame.methods.members import Member
 
 Score: TypeAlias = Callable[[Member], Floats]
 """Gives any member's scores on the same n rows."""
+
+_READING = 1e5  # an input, in the units of `adame.learners.costs`
+_USUAL_ASKS = 3  # of a domain-conditioned model that has a stand-in
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +73,22 @@ class Fallback:
 
 
 @dataclass(frozen=True, eq=False)
+class StandIns:
+    """Spares asking a domain-conditioned model as the domains that the gate finds unlikely.
+
+    Their weight goes to the same model asked with no domain, which has learnt their average. So a
+    model is asked a few times at most, however many domains there are.
+    """
+
+    names: dict[str, str]
+    """For each member that may be spared, the member that answers in its place."""
+    unlikely: float
+    likely: float
+    """A member keeps none of its weight on a row up to the share `unlikely` of the most that any
+    gate gives it, and all from `likely` on. The ramp between keeps the answers continuous."""
+
+
+@dataclass(frozen=True, eq=False)
 class Ensemble:
     members: tuple[Member, ...]
     """All that it was chosen from, those with no weight too."""
@@ -83,6 +105,7 @@ class Ensemble:
     fallback: Fallback | None = None
     reweighted: bool = False
     """Its members were trained with the objective's weights, so the rule needs no offsets."""
+    stand_ins: StandIns | None = None
 
     @classmethod
     def of(cls, member: Member, *needed: Member) -> "Ensemble":
@@ -97,7 +120,17 @@ class Ensemble:
 
     @property
     def active(self) -> list[int]:
-        return [int(index) for index in np.flatnonzero(self.weights.any(axis=0))]
+        """The members that have weight, and those that stand in for them."""
+        weighted = np.flatnonzero(self.weights.any(axis=0)).tolist()
+        return sorted({*weighted, *self.spared.values()})
+
+    @cached_property
+    def spared(self) -> dict[int, int]:
+        """For each member that has weight and a stand-in, the stand-in's place."""
+        names = self.stand_ins.names if self.stand_ins else {}
+        places = {member.name: index for index, member in enumerate(self.members)}
+        weighted = (self.members[index].name for index in np.flatnonzero(self.alpha.any(axis=0)))
+        return {places[name]: places[names[name]] for name in weighted if name in names}
 
     @property
     def used(self) -> list[Member]:
@@ -110,12 +143,28 @@ class Ensemble:
         return len({model.key for member in self.used for model in member.models})
 
     @property
+    def prediction_cost(self) -> float:
+        """The counted arithmetic of answering one input. Work that models share counts once."""
+        shared: dict[object, float] = {}
+        asks = Counter(model.key for member in self.used for model in member.models)
+        for member in self.used:
+            for fold, model in enumerate(member.models):
+                most = _USUAL_ASKS if self.stand_ins or self.domain_known else asks[model.key]
+                origin = member.family or member.name, member.refitted, fold
+                for part, cost in model.costs.items():
+                    if part == PASS:
+                        shared[model.key] = cost * min(asks[model.key], most)
+                    else:
+                        shared[origin if part == FEATURES else part] = cost
+        return _READING + sum(shared.values())
+
+    @property
     def negligible(self) -> float:
         """Members with at most this weight on a row move no probability by more than 1e-6."""
         reach = sum(member.clip for member in self.members)
         return 2e-6 / reach if self.rule.scaling is None else 0.0
 
-    @property
+    @cached_property
     def conditioned_members(self) -> list[list[int]]:
         """For each set of models that read the domain as a column, its active members."""
         groups: dict[str, list[int]] = {}
@@ -148,11 +197,25 @@ class Ensemble:
     def run(self, score: Score, domains: Ints | None = None) -> tuple[Floats, Floats]:
         """The logits (n, classes) and the gate (n, gates). `domains` (n,) has -1 for unknown."""
         gate, mixing = self.gated(score, domains)
-        weights = self.weights * mixing.any(axis=0, keepdims=True).T
+        weights = self.member_weights(mixing)
         needed = np.flatnonzero(weights.any(axis=0)).tolist() or self.active[:1] or [0]
         scores = [score(self.members[index]) for index in needed]
-        gate, mixing = (np.repeat(a, 1 if self.gate else len(scores[0]), 0) for a in (gate, mixing))
-        return combine(scores, mixing, weights[:, needed]), gate
+        repeats = 1 if self.gate else len(scores[0])
+        gate, weights = (np.repeat(array, repeats, 0) for array in (gate, weights[:, needed]))
+        return combine(scores, weights, np.eye(len(needed))), gate
+
+    def member_weights(self, mixing: Floats) -> Floats:
+        """(n, members) each member's weight on each row, given `mixing` from `gated`."""
+        weights: Floats = (self.weights.T @ mixing.T).T  # so that each member's lie side by side
+        if self.stand_ins:
+            low, high = self.stand_ins.unlikely, self.stand_ins.likely
+            spared, places = list(self.spared), list(self.spared.values())
+            whole = weights[:, spared]
+            kept = whole * ((whole / self.alpha[:, spared].max(0) - low) / (high - low)).clip(0, 1)
+            weights[:, spared] = kept
+            for place in set(places):
+                weights[:, place] += (whole - kept) @ np.equal(places, place)
+        return weights
 
     def gated(self, score: Score, domains: Ints | None = None) -> tuple[Floats, Floats]:
         """The gate, and each row's shares of `weights`. With no gate, one row stands for all."""

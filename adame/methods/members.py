@@ -67,6 +67,8 @@ class Member:
     """None for ordinary models, which give a single block of scores."""
     views: tuple["Member", ...] = ()
     """If the view is `WithoutDomain`, the same models as each domain."""
+    refitted: bool = False
+    """Its one model learnt all training rows, and its `fit_scores` are still those of the folds."""
 
     def __repr__(self) -> str:
         return f"<Member {self.name} of {len(self.models)} models>"
@@ -82,6 +84,11 @@ class Member:
     def scores(self, logits: Sequence[Floats]) -> Floats:
         """From the logits of each of its models on the same rows."""
         return mean_scores([viewed(each, self.view, self.outputs) for each in logits], self.clip)
+
+    @property
+    def stored_name(self) -> str:
+        """Tells a refitted member from the pool's member of the same name."""
+        return f"{self.name} (refitted)" if self.refitted else self.name
 
     @property
     def block(self) -> int:

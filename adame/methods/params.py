@@ -84,6 +84,15 @@ class BoostParams:
     rounds: int = setting(6, "The most rounds of boosting.", ge=0, le=10_000)
     beta1: float = setting(1e-3, "The penalty per unit of weight and complexity (Eq. 3).", ge=0)
     beta2: float = setting(1e-3, "The penalty per unit of weight (Eq. 3).", ge=0)
+    cost_penalty: float = setting(
+        0.0,
+        "The share of the loss that members must save to double the cost of a prediction. Above "
+        "0, a domain-conditioned model is also asked only as the likely domains.",
+        ge=0,
+    )
+    refit: bool = setting(
+        False, "Ship one model of all training rows for each member, in place of its folds' models."
+    )
     floor: float = setting(
         0.2, "Each domain weighs at least floor / p. 0 gives the paper's simplex.", ge=0, le=1
     )

@@ -14,9 +14,11 @@ import numpy as np
 from adame.core.answers.decision import Rule
 from adame.core.gate import GateHead
 from adame.jobs.job import Trained
-from adame.methods.ensemble import Ensemble, Fallback, Gate
+from adame.methods.ensemble import Ensemble, Fallback, Gate, StandIns
 from adame.methods.members import AsDomain, Member, WithoutDomain, view_of_block
 from adame.provenance.storage import link_folder, read_json, write_json
+
+_MODEL_KEYS = ("key", "capacity", "flops", "notes", "costs")
 
 
 def save_members(members: Sequence[Member], folder: Path, by_median: bool = False) -> None:
@@ -37,11 +39,11 @@ def save_members(members: Sequence[Member], folder: Path, by_median: bool = Fals
                 "domain": member.domain,
                 "view": member.view and member.view.block,
                 "clip": member.clip,
+                "refitted": member.refitted,
                 "held_out": member.fit_scores is not None,
                 # Time and loss curves go to the run, so that equal models give an equal file.
                 "models": [
-                    {"key": m.key, "capacity": m.capacity, "flops": m.flops, "notes": m.notes}
-                    for m in member.models
+                    {key: getattr(model, key) for key in _MODEL_KEYS} for model in member.models
                 ],
             }
         )
@@ -71,6 +73,7 @@ def load_members(folder: Path) -> list[Member]:
                 entry["family"],
                 entry["domain"],
                 view_of_block(entry["view"]),
+                refitted=entry["refitted"],
             )
         )
     return [_with_views(member, members) for member in members]
@@ -88,7 +91,7 @@ def save_gate(gate: Gate | None, folder: Path) -> None:
 
 
 def load_gate(folder: Path, members: Iterable[Member]) -> Gate | None:
-    named = {member.name: member for member in members}
+    named = {member.stored_name: member for member in members}
     return restore_gate(read_json(folder / "gate.json")["gate"], named.__getitem__)
 
 
@@ -100,7 +103,7 @@ def save_ensembles(ensembles: Mapping[str, Ensemble], folder: Path) -> None:
 def members_of(ensembles: Mapping[str, Ensemble]) -> list[Member]:
     """All that the ensembles name, each once."""
     fits = [fit for whole in ensembles.values() for fit in (whole, *whole.halves)]
-    return list({m.name: m for fit in fits for m in (*fit.members, *fit.used)}.values())
+    return list({m.stored_name: m for fit in fits for m in (*fit.members, *fit.used)}.values())
 
 
 def save_scored(ensembles: Mapping[str, Ensemble], folder: Path) -> None:
@@ -110,7 +113,7 @@ def save_scored(ensembles: Mapping[str, Ensemble], folder: Path) -> None:
 
 
 def load_ensembles(folder: Path, members: Iterable[Member]) -> dict[str, Ensemble]:
-    named = {member.name: member for member in members}
+    named = {member.stored_name: member for member in members}
     entries = read_json(folder / "ensembles.json")["ensembles"]
     return {method: restore(entry, named.__getitem__) for method, entry in entries.items()}
 
@@ -126,6 +129,7 @@ def describe(ensemble: Ensemble, member: Callable[[Member], Any]) -> dict[str, A
         "told": ensemble.domain_known,
         "halves": [describe(half, member) for half in ensemble.halves],
         "fallback": ensemble.fallback and _lists(ensemble.fallback),
+        "stand_ins": ensemble.stand_ins and vars(ensemble.stand_ins),
     }
 
 
@@ -139,6 +143,7 @@ def restore(entry: Mapping[str, Any], member: Callable[[Any], Member]) -> Ensemb
         entry["told"],
         tuple(restore(half, member) for half in entry["halves"]),
         Fallback(**_arrays(entry["fallback"])) if entry["fallback"] else None,
+        stand_ins=entry["stand_ins"] and StandIns(**entry["stand_ins"]),
     )
 
 
@@ -163,4 +168,4 @@ def _arrays(lists: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _name(member: Member) -> str:
-    return member.name
+    return member.stored_name

@@ -28,14 +28,15 @@ class BatchScores:
 
     def ask(self, ensemble: Ensemble, mixing: Floats) -> None:
         """Run conditioned models only as the domains that `mixing`, from `gated`, weighs."""
-        rows = np.arange(len(self.inputs))
+        rows, weights = np.arange(len(self.inputs)), ensemble.member_weights(mixing)
         for group in ensemble.conditioned_members:
             members = [ensemble.members[index] for index in group]
-            weights = mixing @ ensemble.weights[:, group]
             for trained in members[0].models:
                 model: Any = trained.load()
                 views = np.eye(1 + model.count)[[member.block for member in members]]
-                wanted = np.ones((len(rows), 1)) * abs(weights) @ views > ensemble.negligible
+                wanted = (
+                    np.ones((len(rows), 1)) * abs(weights[:, group]) @ views > ensemble.negligible
+                )
                 logits = model.scores(self.inputs, rows, self.workspace, wanted)
                 self._known[trained.key] = logits, np.ones(len(rows), bool)
                 self.runs += len(rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,17 @@ from adame.methods.params import BoostParams
 _CERTAIN = 50.0  # a logit
 
 
+class Role(NamedTuple):
+    """A family's all-domain member, or all of its experts."""
+
+    family: str | None
+    experts: bool
+
+    @classmethod
+    def of(cls, member: Member) -> "Role":
+        return cls(member.family, member.domain is not None)
+
+
 def mixtures(params: BoostParams, domain_names: Sequence[str]) -> Mixtures:
     """Λ. A domain that `boost.bounds` leaves out may have any weight."""
     if params.bounds is None:
@@ -34,7 +46,11 @@ def mixtures(params: BoostParams, domain_names: Sequence[str]) -> Mixtures:
 
 
 def problem_of(
-    context: Context, pool: Sequence[Member], gate: Gate | None, objective: Objective
+    context: Context,
+    pool: Sequence[Member],
+    gate: Gate | None,
+    objective: Objective,
+    anchored: bool = True,
 ) -> Problem:
     params, known = context.params.boost, objective.params.domain_known
     gate_logits = gate.fit_logits[objective.places] if gate else np.zeros((len(objective.rows), 1))
@@ -50,7 +66,7 @@ def problem_of(
     if params.baseline == "own-best":
         best = np.min([_losses(problem, scores) for scores in problem.scores], axis=0)
         problem = replace(problem, risk=replace(problem.risk, baselines=best - best.min()))
-    if params.shrink is None or gates == 1:
+    if params.shrink is None or gates == 1 or not anchored:
         return problem
     anchor = Anchor(shared_weights(problem, pool, objective), params.shrink / len(objective.rows))
     return replace(problem, anchor=anchor, penalties=problem.penalties / gates)
@@ -79,19 +95,22 @@ def stack_weights(scores: Floats, penalties: Floats, objective: Objective) -> Fl
     return weights
 
 
+def roles_of(pool: Sequence[Member], gates: int) -> dict[Role, Floats]:
+    """Each role's α (gates, members): an expert counts under its own gate, others under all."""
+    masks: dict[Role, Floats] = {}
+    for index, member in enumerate(pool):
+        mask = masks.setdefault(Role.of(member), np.zeros((gates, len(pool))))
+        mask[slice(None) if member.domain is None else member.domain, index] = 1
+    return masks
+
+
 def shared_weights(problem: Problem, pool: Sequence[Member], objective: Objective) -> Floats:
     """α with one weight for each all-domain member, and one for all the experts of a family.
 
     So few weights can be fitted to the average loss of all rows, where small domains add no noise.
     """
     gate = softmax(problem.gate_logits)
-    kinds: dict[tuple[str | None, bool], Floats] = {}
-    for index, member in enumerate(pool):
-        pairs = kinds.setdefault(
-            (member.family, member.domain is None), np.zeros((gate.shape[1], len(pool)))
-        )
-        pairs[slice(None) if member.domain is None else member.domain, index] = 1
-    masks = np.array(list(kinds.values()))
+    masks = np.array(list(roles_of(pool, gate.shape[1]).values()))
     scores = np.stack([combine(problem.scores, gate, mask) for mask in masks])
     weights = stack_weights(scores, masks.mean(axis=1) @ problem.penalties, objective)
     return np.tensordot(weights, masks, 1)

@@ -9,6 +9,7 @@ ENSEMBLE_OF_VERSION_1: dict[str, Any] = {
     "told": False,
     "halves": [],
     "fallback": None,
+    "stand_ins": None,
 }
 _UNLISTED = re.compile(
     r"README\.md|\.gitattributes|MLmodel|conda\.yaml|python_env\.yaml|requirements\.txt"
@@ -52,7 +53,7 @@ def manifest_to_4(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def complete_ensemble(ensemble: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 had no rules, halves, fallbacks or domain-conditioned members."""
+    """Version 1 had no rules, halves, fallbacks, stand-ins or domain-conditioned members."""
     return {
         **ENSEMBLE_OF_VERSION_1,
         **ensemble,

@@ -12,8 +12,15 @@ def members_to_3(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def members_to_4(content: dict[str, Any]) -> dict[str, Any]:
-    """Version 4 says how values were scaled. Version 3 took the median if the loss asked for it."""
-    return {"by_median": True, **content}
+    """Version 4 says how values were scaled. Version 3 took the median if the loss asked for it.
+
+    It also marks refitted members, and has each model's cost of prediction, which was not counted.
+    """
+    members = [
+        {**member, "refitted": False, "models": [{"costs": {}, **m} for m in member["models"]]}
+        for member in content["members"]
+    ]
+    return {"by_median": True, **content, "members": members}
 
 
 def ensembles_to_4(content: dict[str, Any]) -> dict[str, Any]:

@@ -67,7 +67,7 @@ def _in_part(
 ) -> tuple[Floats, Floats]:
     """The members that run on a row take over the weight of those that do not."""
     gate, mixing = ensemble.gated(partial(scores.of, rows=rows, folds=effort.gate_folds))
-    weights = np.broadcast_to(mixing @ ensemble.weights, (len(rows), len(ensemble.members)))
+    weights = np.broadcast_to(ensemble.member_weights(mixing), (len(rows), len(ensemble.members)))
     kept = weights * (weights >= effort.share * weights.max(axis=1, keepdims=True))
     kept *= (weights.sum(axis=1) / np.maximum(kept.sum(axis=1), 1e-300))[:, None]
     ran = np.zeros((len(ensemble.members), len(rows), ensemble.members[0].outputs))

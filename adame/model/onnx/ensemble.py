@@ -49,13 +49,25 @@ def _gated(ensemble: Ensemble, source: Source, domains: Value | None) -> tuple[V
     return gate, mixing
 
 
+def _member_weights(ensemble: Ensemble, mixing: Value) -> Value:
+    weights = mixing @ ensemble.weights
+    if not (ensemble.stand_ins and ensemble.spared):
+        return weights
+    low, high = ensemble.stand_ins.unlikely, ensemble.stand_ins.likely
+    spared, places = list(ensemble.spared), list(ensemble.spared.values())
+    whole, identity = weights.Gather(spared, axis=1), np.eye(len(ensemble.members))
+    kept = ((whole / ensemble.alpha[:, spared].max(axis=0) - low) / (high - low)).Clip(0.0, 1.0)
+    return weights + (whole - whole * kept) @ (identity[places] - identity[spared])
+
+
 def _logits(ensemble: Ensemble, source: Source, mixing: Value) -> Value:
     members, logits = ensemble.members, source.zeros(ensemble.members[0].outputs)
+    every_weight = _member_weights(ensemble, mixing)
     if plain := sorted({*ensemble.active}.difference(*ensemble.conditioned_members)):
-        weights = (mixing @ ensemble.weights[:, plain]).Unsqueeze([1])
+        weights = every_weight.Gather(plain, axis=1).Unsqueeze([1])
         logits = (weights @ mean_scores([members[index] for index in plain], source)).Squeeze([1])
     for group in ensemble.conditioned_members:
-        weights = mixing @ ensemble.weights[:, group]
+        weights = every_weight.Gather(group, axis=1)
         pairs = weights.Abs().Greater(ensemble.negligible).NonZero()
         views = source.graph.constant([members[index].block for index in group])[pairs[1]]
         scores = mean_scores([members[group[0]]], replace(source, asked=(pairs[0], views)))

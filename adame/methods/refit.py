@@ -1,0 +1,78 @@
+"""One model of all training rows in place of each member's folds.
+
+A refitted member keeps its out-of-fold scores, so weights, held-out figures, sets and intervals
+still rest on rows that the scoring model did not see. Its scores on the evaluated rows are the new
+model's, so test figures are those of what is shipped.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from adame.learners.base import Learner
+from adame.methods.ensemble import Ensemble, training_flops
+from adame.methods.gating import q_plan
+from adame.methods.members import Member
+from adame.methods.params import FinetuneParams
+from adame.methods.pool import adapted_plan, generalist_plan, is_trunk
+from adame.methods.trainer import Trainer
+
+
+def refit(
+    ensemble: Ensemble, trainer: Trainer, params: FinetuneParams, q_learner: Learner | None
+) -> Ensemble:
+    """`ensemble` with the same weights, on members that learnt all of `trainer`'s training rows.
+
+    Those may be more rows than the fit had, under the same classes and domains. Q is refitted too,
+    given its learner. A trunk, a distilled gate and a weak learner's candidate stay as they are.
+    """
+    whole = _on_all_rows(trainer, ensemble)
+    new = {member.name: member for member in _pool_members(ensemble.used, whole, params)}
+    if ensemble.gate and q_learner and not is_trunk(q_learner):
+        plan = q_plan(whole, q_learner)
+        if plan.name == ensemble.gate.member.name:
+            [new[plan.name]] = whole.train([plan])
+    used = set(ensemble.used)
+
+    def refitted(member: Member) -> Member:
+        if member not in used or member.name not in new:
+            return member
+        models, scores = new[member.name].models, new[member.name].eval_scores
+        return replace(member, models=models, eval_scores=scores, views=(), refitted=True)
+
+    flops = ensemble.flops + training_flops(list(new.values()))
+    return replace(ensemble.of_members(refitted), flops=flops, halves=ensemble.halves)
+
+
+def _on_all_rows(trainer: Trainer, ensemble: Ensemble) -> Trainer:
+    """A trainer with one fold, which leaves out no row. Values keep the ensemble's scale."""
+    given = trainer.partition
+    partition = replace(given, seeds=1, folds=np.full(len(given.folds), -1))
+    scaling = ensemble.rule.scaling
+    vars(partition).update(scaling=given.scaling if scaling is None else scaling)
+    return replace(trainer, partition=partition, most=None, prefix=f"{trainer.prefix}all-rows/")
+
+
+def _pool_members(used: Iterable[Member], trainer: Trainer, params: FinetuneParams) -> list[Member]:
+    """The all-domain member of each family in use, with its views, and the experts in use."""
+    families, domains = params.families, trainer.partition.domain_names
+    wanted = [
+        (member.family, member.domain if member.view is None else None)
+        for member in used
+        if member.family in families and not is_trunk(families[member.family])
+        if member.name == member.family
+        or (
+            member.domain is not None and member.name == f"{member.family}/{domains[member.domain]}"
+        )
+    ]
+    names = dict.fromkeys(family for family, _ in wanted)
+    plans = [generalist_plan(trainer, name, params) for name in names]
+    parents = dict(zip(names, trainer.train(plans), strict=True))
+    plans = [
+        adapted_plan(trainer, families[family], parents[family], domain, params.focus)
+        for family, domain in wanted
+        if domain is not None
+    ]
+    views = [view for parent in parents.values() for view in parent.views]
+    return [*parents.values(), *views, *trainer.train(plans)]
