@@ -61,6 +61,8 @@ boost:
   beta2: 0.001
   floor: 0.5
   weak_learner: {calls: 1, efforts: [1], fresh: false, focus: 0.75}
+  cost_penalty: 0.0
+  refit: false
   bounds: null
   baseline: none
   shrink: null

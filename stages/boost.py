@@ -53,8 +53,8 @@ def boost(stage: Stage) -> None:
             fitted = beside_majority(left_out, methods)
             save_scored(fitted, stage.folder / UNSEEN / str(number))
 
-    earlier = {member.name for member in outputs.earlier_members}
-    save_members([m for m in members_of(ensembles) if m.name not in earlier], stage.folder)
+    earlier = {member.stored_name for member in outputs.earlier_members}
+    save_members([m for m in members_of(ensembles) if m.stored_name not in earlier], stage.folder)
     save_ensembles(ensembles, stage.folder)
     stage.attach(stage.folder / "ensembles.json")
     if curve:

@@ -11,7 +11,7 @@ from adame.recipes.settings import setting
 
 T = TypeVar("T")
 
-SHARES = {"pool": 0.65, "q": 0.15, "gate": 0.05, "candidates": 0.05}
+SHARES = {"pool": 0.55, "q": 0.13, "refit": 0.14, "gate": 0.05, "candidates": 0.05}
 """The rest is for the weights. Shares are fixed, since each part is a stage of its own."""
 _FEW_ROWS = 5000
 
