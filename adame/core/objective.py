@@ -1,6 +1,6 @@
 """Eq. 3 and Eq. 4: each group's penalised loss, their worst mixture, and the derivatives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from adame.core.arrays import Floats, Ints
 from adame.core.ensemble import Scores, blocks, combine
-from adame.core.losses import ROUNDING, Loss, row_losses
+from adame.core.losses import CrossEntropy, Loss
 from adame.core.mixtures import Mixtures
 
 
@@ -24,7 +24,7 @@ class GroupRisk:
     groups: Ints  # (n,) every group from 0 to p − 1 occurs
     mixtures: Mixtures
     weights: Floats | None = None  # (n,) how much each row counts within its group
-    loss: Loss = "log"
+    loss: Loss = field(default_factory=CrossEntropy)
     baselines: Floats | float = 0.0  # (p,) taken off each group's loss
 
     @cached_property
@@ -40,7 +40,7 @@ class GroupRisk:
 
     def losses(self, scores: Floats) -> tuple[Floats, Floats]:
         """Each group's loss (p,), and the gradient (n, C) of each row's in `scores`."""
-        each, residual = row_losses(scores, self.labels, self.loss)
+        each, residual = self.loss.each(scores, self.labels)
         return np.bincount(self.groups, self.shares * each) - self.baselines, residual
 
 
@@ -112,12 +112,11 @@ class PenalisedRisk:
             for block in blocks(len(in_group), point.residual.shape[1]):
                 rows = in_group[block]
                 spread = np.stack([self.scores[member][rows] for member in used])
-                bend = self._bend(point, rows)
+                bend = risk.loss.curvature(point.residual[rows], risk.labels[rows])
                 # Tiny factors are dropped, since their products are subnormal and very slow.
                 bend = np.where(bend > 1e-18, bend, 0).astype(precision)
                 gate = np.where(self.gate[rows] > 1e-9, self.gate[rows], 0).astype(precision)
-                if risk.loss == "log":
-                    spread -= np.einsum("mnc,nc->mn", spread, bend)[..., None]
+                spread = risk.loss.centred(spread, bend)
                 weights = (risk.shares[rows, None] * len(in_group)).astype(precision)
                 spread *= np.sqrt(bend * weights)
                 features = spread[place]
@@ -125,11 +124,3 @@ class PenalisedRisk:
                 flat = features.reshape(len(gates), -1)
                 hessian += flat @ flat.T / len(in_group)
         return hessians
-
-    def _bend(self, point: Point, rows: Ints) -> Floats:
-        """(len(rows), C) the predicted probabilities, or the curvature of a value's loss."""
-        bend: Floats = point.residual[rows]
-        if self.risk.loss == "log":
-            bend[np.arange(len(rows)), self.risk.labels[rows]] += 1
-            return bend
-        return bend**0 if self.risk.loss == "squared" else (1 - bend**2).clip(0) ** 1.5 / ROUNDING

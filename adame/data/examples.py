@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adame.core.arrays import Floats, Ints
+from adame.core.tasks import PredictionTask, task_of
 from adame.data.inputs import Inputs
 from adame.provenance.hashing import digest
 
@@ -48,8 +49,12 @@ class Examples:
     """(n,) a number that near copies share. `group_copies` sets it, and it is not stored."""
 
     @property
+    def task(self) -> PredictionTask:
+        return task_of(self.class_names)
+
+    @property
     def is_regression(self) -> bool:
-        return not self.class_names
+        return self.task.is_regression
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -57,7 +62,7 @@ class Examples:
     @cached_property
     def digest(self) -> str:
         """The content hash of the data set. It does not depend on where the files lie."""
-        labels = self.labels.astype(np.float64 if self.is_regression else np.int64)
+        labels = self.labels.astype(self.task.label_type)
         return digest(
             self.inputs.digest,
             [labels, self.domains.astype(np.int64), self.groups.astype(np.int64)],

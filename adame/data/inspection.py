@@ -106,7 +106,7 @@ def inspect(examples: Examples, tiny: int = TINY_DOMAIN) -> Inspection:
         counts=counts,
         splits=dict(zip(splits.tolist(), sizes.tolist(), strict=True)),
         features=features,
-        label=_range(examples.labels) if examples.is_regression else None,
+        label=_range(examples.labels) if examples.task.is_regression else None,
         weight=None if examples.weights is None else _range(examples.weights),
         skipped=(*(note for note in examples.skipped if note.why != _WILD), *useless),
         warnings=(
@@ -137,9 +137,8 @@ def wild_labels(labels: Floats, row_name: Callable[[int], object]) -> list[Note]
 
 
 def _counts(examples: Examples) -> Ints:
-    counts = np.zeros((len(examples.domain_names), len(examples.class_names) or 1), dtype=np.int32)
-    labels: Any = 0 if examples.is_regression else examples.labels
-    np.add.at(counts, (examples.domains, labels), 1)
+    counts = np.zeros((len(examples.domain_names), examples.task.outputs), dtype=np.int32)
+    np.add.at(counts, (examples.domains, examples.task.classes(examples.labels)), 1)
     return counts
 
 
@@ -239,7 +238,7 @@ def _leak_warnings(examples: Examples, features: Sequence[Feature], rows: Ints) 
     if len(rows) < _ROWS_TO_JUDGE or not isinstance(examples.inputs, Features):
         return
     labels = examples.labels[rows]
-    if examples.is_regression:
+    if examples.task.is_regression:
         labels = np.searchsorted(np.quantile(labels, [0.25, 0.5, 0.75]), labels)
     for feature in (f for f in features if f.type in ORDERED + CATEGORIES):
         name, column = feature.name, examples.inputs.frame[feature.frame_name]

@@ -56,11 +56,11 @@ def keep_named(
         return examples
     wanted = _named("data.domains", domains, examples.domain_names)[examples.domains]
     if classes is not None:
-        if examples.is_regression:
+        if examples.task.is_regression:
             raise InputError("data.classes is set, but data.task is regression. Set it to null.")
         wanted &= _named("data.classes", classes, examples.class_names)[examples.labels]
     examples = take(examples, np.flatnonzero(wanted))
-    if examples.is_regression or (classes is None and examples.official_splits):
+    if examples.task.is_regression or (classes is None and examples.official_splits):
         return examples  # submission files need the benchmark's own class indices
     kept, labels = np.unique(examples.labels, return_inverse=True)
     return replace(
@@ -107,9 +107,7 @@ def smoke_sample(examples: Examples) -> Examples:
 
     # Take turns among classes, and within a class among groups, so that every fold gets some.
     shuffled = np.random.default_rng(0).permutation(len(examples))
-    strata = codes(
-        cells, np.where(trains & (not examples.is_regression), examples.labels, 0).astype(int)
-    )
+    strata = codes(cells, np.where(trains, examples.task.classes(examples.labels), 0))
     turn_in_group = ranks(codes(strata, examples.groups), shuffled)
     turn_in_class = ranks(strata, turn_in_group, shuffled)
     kept = large[cells] & (ranks(cells, turn_in_class, shuffled) < quotas)

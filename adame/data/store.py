@@ -34,7 +34,7 @@ def save_examples(examples: Examples, folder: Path) -> None:
     _save_inputs(examples.inputs, folder)
     split_names, splits = np.unique(examples.splits, return_inverse=True)
     columns = {
-        "label": pa.array(examples.labels, "float64" if examples.is_regression else "int64"),
+        "label": pa.array(examples.labels, examples.task.label_type),
         "domain": pa.array(examples.domains, "int64"),
         "group": pa.array(examples.groups, "int64"),
         "split": pa.array(splits, "int64"),

@@ -214,7 +214,7 @@ def read_examples(
 def inspected(examples: Examples, table: Inputs) -> dict[str, Any]:
     """What `adame inspect` would say of the examples, whose inputs are `table`. It warns too."""
     unsplit = replace(examples, inputs=table, splits=np.full(len(examples), ""))
-    if examples.is_regression:
+    if examples.task.is_regression:
         unsplit = replace(unsplit, skipped=(*wild_labels(examples.labels, lambda at: at + 1),))
     found = inspect(unsplit, tiny=0)  # fitting says what it does with small domains
     for text in found.warnings:

@@ -66,7 +66,7 @@ def bound_of(
     ensemble: "Ensemble", partition: Partition, mixtures: Mixtures, delta: float
 ) -> Bound | None:
     """None for values, which have no margin, and with no rows that fitted the weights."""
-    if not partition.class_names or not len(partition.fit_rows):
+    if partition.task.is_regression or not len(partition.fit_rows):
         return None
     rows, gate = partition.fit_rows, ensemble.gate
     bound = theorem1(

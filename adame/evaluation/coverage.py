@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.core.answers.conformal import Misfits, covering, misfits_of
-from adame.core.answers.decision import Answers
+from adame.core.answers.conformal import Misfits
 from adame.core.arrays import Bools, Floats, Ints
+from adame.core.tasks import Answers
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
 from adame.methods.ensemble import Ensemble
@@ -39,7 +39,7 @@ def calibrate(ensemble: Ensemble, partition: Partition) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for way, fitted in ways.items():
         if answers := fitted.held_out(partition):
-            misfits = misfits_of(answers, labels)
+            misfits = answers.misfits(labels)
             found[way] = asdict(Misfits.of(misfits, domains, groups))
             if protects_classes:
                 found[f"{way}_by_class"] = [
@@ -71,7 +71,7 @@ def cover(
             f"A domain or a class has too few training rows for a coverage of {coverage}, so some "
             "answers cannot be ruled out. Ask for less."
         )
-    return covering(answers, thresholds)
+    return answers.covering(thresholds)
 
 
 def _cells(of_class: Bools, domains: Sequence[Bools]) -> list[Bools]:

@@ -131,7 +131,7 @@ def figures_of(outcomes: Outcomes, measure: str, minor: Sequence[str] = ()) -> F
     metrics = {name: metric for name, metric in found.items() if metric}
     plain, sizes = metrics[wanted[0]], np.bincount(outcomes.domains).tolist()
     domains = {
-        name: DomainError(n, round(n * own.mean) if outcomes.class_names else None, own.mean)
+        name: DomainError(n, outcomes.task.count_wrong(n, own.mean), own.mean)
         for n, (name, own) in zip(filter(None, sizes), plain.domains.items(), strict=True)
     }
     worst = max((names[k] for k in major), key=lambda name: domains[name].error)
@@ -175,7 +175,7 @@ def _certified(figures: Figures, limits: dict[str, float]) -> Figures:
 def _why_withheld(
     split: str, counted: Ints, examples: Examples, partition: Partition
 ) -> str | None:
-    if examples.is_regression:
+    if examples.task.is_regression:
         return "A regression has no certificate and no Theorem 1: both need a loss with a limit."
     if split in (*examples.shifted_splits, UNSEEN):
         return (

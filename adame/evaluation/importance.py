@@ -12,7 +12,6 @@ from adame.data.inputs import Features
 from adame.data.splits.partition import Partition
 from adame.data.tables.features import make_features
 from adame.data.tables.schema import DATE_SUFFIX
-from adame.evaluation.predictions import summarised
 from adame.evaluation.summary import Evaluation
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
@@ -57,14 +56,12 @@ def with_importance(
         score, each = scorer(_copies(frame, rows, donors, batch)), np.tile(rows, len(batch))
         labels, told = examples.labels[each], np.array(partition.clusters)[examples.domains[each]]
         for method, ensemble in ensembles.items():
-            predicted, _, *odds = summarised(ensemble.answer(score, told), labels)
-            loss = np.logaddexp(0, -odds[0]) if odds else (predicted - labels) ** 2
-            found[method] += np.split(loss, len(batch))
+            found[method] += np.split(ensemble.answer(score, told).losses(labels), len(batch))
 
     importance, domains = {}, np.repeat(names, list(map(len, drawn)))
     for method, by_row in found.items():
         means = pd.DataFrame(np.transpose(by_row), dtype=float).groupby(domains).mean()
-        means = means**0.5 if examples.is_regression else means
+        means = means ** (1 / examples.task.power)
         rises = means.sub(means.pop(0), axis=0)
         importance[method] = rises.set_axis(list(columns), axis=1).to_dict()
     return replace(evaluation, importance=importance)

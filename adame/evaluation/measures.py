@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from adame.core.answers.metrics import RANKING, Estimate, ranking_loss
 from adame.core.arrays import Bools, Floats, Ints
 from adame.core.certificate import certify
+from adame.core.tasks import PredictionTask, task_of
 from adame.methods.params import ObjectiveParams
 
 RECALL = "recall/"
@@ -20,12 +21,10 @@ _OF_OBJECTIVE = {"error": "", "balanced": "balanced_", "worst-class": "worst_cla
 _BINS = 15
 
 
-def measure_of(objective: ObjectiveParams, classes: bool, weighted: bool) -> str:
+def measure_of(objective: ObjectiveParams, task: PredictionTask, weighted: bool) -> str:
     """The name of the objective's own measure."""
-    loss = "rmse" if objective.loss == "squared" else "mae"
-    if classes:
-        loss = _OF_OBJECTIVE[objective.kind] + ("cost" if objective.costs else "error")
-    return "weighted_" * weighted + loss
+    loss = "cost" if objective.costs else task.loss(objective.loss).measure
+    return "weighted_" * weighted + _OF_OBJECTIVE[objective.kind] + loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +46,19 @@ class Outcomes:
     """The class that the ranking measures are about. With none, there are no such measures."""
 
     @property
+    def task(self) -> PredictionTask:
+        return task_of(self.class_names)
+
+    @property
     def names(self) -> list[str]:
         """The measures that any objective gets. The first is the plain one."""
-        names = ["error", "balanced_error"] if self.class_names else ["rmse", "mae", "r2"]
+        names = list(self.task.measures)
         names += ["cost"] * (self.costs is not None)
         names += [f"weighted_{names[0]}"] * (self.weights is not None)
         if self.log_odds is not None:
             names += ["log_loss", "calibration_error"]
             names += RANKING if self.positive is not None else ()
-        present = np.unique(self.labels) if self.class_names else ()
-        return names + [RECALL + self.class_names[label] for label in present]
+        return names + [RECALL + name for name in self.task.present(self.labels)]
 
     def take(self, rows: Bools | Ints) -> "Outcomes":
         arrays = {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray) and k != "costs"}
@@ -109,19 +111,18 @@ class Outcomes:
 
     def losses(self, name: str) -> NDArray[Any]:
         """(n,) what the measure takes a mean of."""
-        wrong: Bools = self.predicted != self.labels
-        if not self.class_names:
-            misses: Floats = np.abs(self.predicted - self.labels)
-            return misses if name.endswith("mae") else misses**2
+        errors = self.task.errors(self.predicted, self.labels)
+        if name.endswith(("rmse", "r2")):
+            return errors**2
         if name.endswith("cost") and self.costs is not None:
             return np.asarray(self.costs[self.labels, self.predicted])
         if name == "log_loss" and self.log_odds is not None:
             return np.logaddexp(0, -self.log_odds.astype(np.float64))
         if name == "calibration_error":
             bins = self.domains * _BINS + (self.confidence * _BINS).astype(int).clip(0, _BINS - 1)
-            gaps = self.confidence.astype(np.float64) - ~wrong
+            gaps = self.confidence.astype(np.float64) - ~errors
             return np.asarray(gaps * np.sign(np.bincount(bins, gaps))[bins])
-        return wrong
+        return errors
 
     def _weights(self, name: str) -> Floats | None:
         """A row of weight 0 keeps a trace, as it does in the fit."""

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.core.answers.decision import Answers
 from adame.core.arrays import Bools, Floats, Ints
+from adame.core.tasks import Answers
 from adame.data.examples import Examples
 from adame.data.positive import positive_class
 from adame.data.splits.partition import Partition
@@ -104,21 +104,11 @@ def eval_answers(ensemble: "Ensemble", examples: Examples, partition: Partition)
 
 
 def summarised(answers: Answers, labels: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-    """`predicted`, `confidence` and, for classes, `log_odds`."""
-    rows = np.arange(len(labels))
-    if not answers.probabilities.shape[1]:
-        return answers.predicted.astype(np.float64), np.ones(len(rows), np.float32)
-    confidence = answers.probabilities[rows, answers.predicted].astype(np.float32)
-    return answers.predicted.astype(np.int32), confidence, log_odds_of(answers, labels)
+    return answers.summarised(labels)
 
 
 def log_odds_of(answers: Answers, classes: Ints | int) -> Floats:
-    """(n,) of one class, or of one for each row, against all others."""
-    others, rows = answers.probabilities.astype(np.float64), np.arange(len(answers.predicted))
-    chosen = others[rows, classes]
-    others[rows, classes] = 0
-    odds: Floats = np.log(chosen.clip(1e-30) / others.sum(axis=1).clip(1e-30)).astype(np.float32)
-    return odds
+    return answers.log_odds(classes)
 
 
 def predict(
@@ -160,12 +150,12 @@ def _gathered(
     positive: str | None,
 ) -> Predictions:
     classes, weights = truth.class_names, truth.weights
-    labels = truth.labels[rows].astype(np.int32 if classes else np.float64)
+    labels = truth.labels[rows].astype(truth.task.compact_type)
     said, ranked = {}, []
     for name, answered in answers:
-        said[name] = summarised(answered, labels)
+        said[name] = answered.summarised(labels)
         if positive is not None and len(classes) > 2:
-            ranked.append(log_odds_of(answered, classes.index(positive)))
+            ranked.append(answered.log_odds(classes.index(positive)))
     predicted, confidence, *log_odds = map(np.stack, zip(*said.values(), strict=True))
     return Predictions(
         rows=rows.astype(np.int64),
@@ -177,10 +167,10 @@ def _gathered(
         methods=np.array(list(said), np.str_),
         predicted=predicted,
         confidence=confidence,
-        log_odds=log_odds[0] if classes else None,
+        log_odds=next(iter(log_odds), None),
         weights=None if weights is None else weights[rows],
         costs=cost_matrix(objective.costs, classes),
-        measure=measure_of(objective, bool(classes), weights is not None),
+        measure=measure_of(objective, truth.task, weights is not None),
         positive_log_odds=np.stack(ranked) if ranked else None,
     )
 

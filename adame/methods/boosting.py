@@ -57,9 +57,10 @@ def adame(context: Context) -> Ensemble:
     hurried = len(generalists(context.pool)) < len(params.finetune.families)
     rounds = min(params.boost.rounds, 1) if hurried else params.boost.rounds
     movable = params.boost.refit_gate and not (objective.params.domain_known or hurried)
+    has_classes = not objective.partition.task.is_regression  # Eq. 5 is for classes
 
     def gate_refit(part: Objective) -> GateRefit | None:
-        if not (context.q and movable and params.distill.gamma > 0 and objective.loss == "log"):
+        if not (context.q and movable and params.distill.gamma > 0 and has_classes):
             return None
         q_logits, folds = context.q.fit_logits[part.places], part.partition.folds[part.rows]
         return GateRefit(q_logits, folds, params.distill.gamma, params.distill.tau)

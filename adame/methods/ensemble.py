@@ -9,10 +9,11 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import softmax
 
-from adame.core.answers.decision import Answers, Rule
+from adame.core.answers.decision import Rule
 from adame.core.arrays import Floats, Ints
 from adame.core.ensemble import combine
 from adame.core.gate import GateHead
+from adame.core.tasks import Answers
 from adame.data.splits.partition import Partition
 from adame.jobs.job import Trained
 from adame.learners.costs import FEATURES, PASS
@@ -246,7 +247,8 @@ class Ensemble:
         order = np.argsort(np.argsort(sides, kind="stable"))
         predicted = np.concatenate([answers.predicted for answers in each])[order]
         chances = np.concatenate([answers.probabilities for answers in each])[order]
-        return Answers(predicted, chances, chances[:, :0])  # the fits need not share a gate
+        no_gate = chances[:, :0]  # the fits need not share one
+        return replace(each[0], predicted=predicted, probabilities=chances, gate=no_gate)
 
     def logits(self, score: Score) -> Floats:
         return self.run(score)[0]

@@ -84,7 +84,7 @@ def distill(
     q_losses = losses(q)
     # Eq. 5 is for classes, and a domain that is given needs no gate.
     known = trainer.objective_params.domain_known
-    wanted = params.gamma and trainer.objective.loss == "log" and not known
+    wanted = params.gamma and not (trainer.partition.task.is_regression or known)
     if not (wanted and params.train and getattr(learner, "follows_gradients", True)):
         return Distilled(q, q_losses, q_losses)
 
@@ -106,7 +106,7 @@ def _q_ensemble(trainer: Trainer, pool: Sequence[Member], q: Gate) -> Floats:
     means = [np.mean([m.held_out for m in experts], axis=0) for experts in by_domain]
     scores: Floats = np.stack(means, axis=1)
     logits = np.einsum("np,npc->nc", softmax(q.fit_logits, axis=1), scores)
-    if trainer.partition.scheme == "train" or trainer.objective.loss != "log":
+    if trainer.partition.scheme == "train" or trainer.partition.task.is_regression:
         return scores
     return scores / np.float32(fit_temperature(logits, trainer.fit_labels))
 

@@ -80,7 +80,7 @@ class Objective:
 
     @property
     def loss(self) -> Loss:
-        return "log" if self.partition.class_names else self.params.loss
+        return self.partition.task.loss(self.params.loss)
 
     @cached_property
     def groups(self) -> Ints:
@@ -109,7 +109,7 @@ class Objective:
 
     def rule(self, gates: int) -> Rule:
         """The best decision, were the probabilities exact and the adversary even."""
-        if not self.partition.class_names:
+        if self.partition.task.is_regression:
             values = self.partition.labels[self.partition.train_rows]
             return Rule(scaling=self.partition.scaling, lowest=0.0 if values.min() >= 0 else None)
         shares = self._shares if gates == len(self._shares) else self._shares.mean(0, keepdims=True)
@@ -118,11 +118,10 @@ class Objective:
     def errors(self, predicted: NDArray[Any]) -> Floats:
         """(p,) the objective's own measure in each domain, of answers on these rows."""
         labels = self.partition.labels[self.rows]
-        if self.loss != "log":
-            wrong = np.abs(predicted - labels) ** (2 if self.loss == "squared" else 1)
-        else:
-            wrong = predicted != labels if self.costs is None else self.costs[labels, predicted]
-        return self.by_domain(self.means(wrong)) ** (0.5 if self.loss == "squared" else 1)
+        if self.costs is not None:
+            return self.by_domain(self.means(self.costs[labels, predicted]))
+        errors, power = self.partition.task.errors(predicted, labels), self.loss.power
+        return self.by_domain(self.means(errors**power)) ** (1 / power)
 
     def means(self, values: Floats) -> Floats:
         """(groups,) the weighted mean of `values` (n,) in each group."""
@@ -158,8 +157,8 @@ class Objective:
     def _counts(self) -> Floats:
         """(p, C) the weight of each cell."""
         partition = self.partition
-        counts = np.zeros((len(partition.domain_names), len(partition.class_names) or 1))
-        labels = partition.labels[self.rows] if partition.class_names else 0 * self.rows
+        counts = np.zeros((len(partition.domain_names), partition.task.outputs))
+        labels = partition.task.classes(partition.labels[self.rows])
         np.add.at(counts, (self.domains, labels), partition.weights_of(self.rows))
         return counts
 

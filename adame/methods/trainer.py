@@ -87,9 +87,10 @@ class Trainer:
             weights = partition.weights_of(rows) * (1 if weights is None else weights)
             weights /= weights.mean()
         targets, groups = partition.targets[rows], partition.groups
-        absolute = self.objective.loss == "absolute"
+        absolute = self.objective_params.loss == "absolute"
         objective = Labels(targets) if names else Values(targets, absolute, partition.scaling)
-        task = Task(self.inputs, rows, objective, len(names) or 1, seed, weights, class_names=names)
+        outputs = partition.task.outputs
+        task = Task(self.inputs, rows, objective, outputs, seed, weights, class_names=names)
         return task if groups is None else replace(task, groups=codes(groups[rows]))
 
     def conditioned(self, job: Job) -> Job:

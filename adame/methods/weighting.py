@@ -10,7 +10,7 @@ from adame.core.arrays import Floats
 from adame.core.boosting import Problem
 from adame.core.bounds import rademacher
 from adame.core.ensemble import combine
-from adame.core.losses import row_losses, softmax
+from adame.core.losses import softmax
 from adame.core.mixtures import Mixtures
 from adame.core.objective import Anchor, GroupRisk
 from adame.core.solver import minimise
@@ -134,12 +134,9 @@ def noisy_domain(context: Context, problem: Problem, mixture: Floats) -> str | N
     inside = objective.domains == domain
     targets = problem.risk.labels[inside]
     weights = objective.partition.weights_of(objective.rows[inside])
-    if objective.loss == "log":
-        constant = np.log(np.bincount(targets, weights, problem.scores.shape[2]) + 1e-9)
-    else:
-        constant = targets.mean(keepdims=True)
+    constant = objective.loss.constant(targets, weights, problem.scores.shape[2])
     options = [np.tile(constant, (len(targets), 1)), *problem.scores[:, inside]]
-    losses = (row_losses(scores, targets, objective.loss)[0] for scores in options)
+    losses = (objective.loss.each(scores, targets)[0] for scores in options)
     blind, *members = (of_rows @ weights for of_rows in losses)
     if min(members) < 0.99 * blind:
         return None

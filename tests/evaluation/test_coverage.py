@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from adame import AdaMEClassifier, load
-from adame.core.answers.decision import Answers
+from adame.core.tasks import ClassAnswers
 from adame.evaluation.coverage import cover
 
 
@@ -62,6 +62,6 @@ def test_a_small_cell_takes_its_class_s_threshold_and_a_tiny_class_is_never_rule
 def test_misfits_that_were_stored_by_domain_alone_still_give_sets():
     calibration = {"gate": {"ranked": [[0.1] * 50, [0.75] * 50], "worth": [50, 50]}}
     probabilities = np.array([[0.9, 0.1], [0.7, 0.3], [0.9, 0.1]])
-    answers = Answers(np.array([0, 0, 1]), probabilities, np.ones((3, 1)))
+    answers = ClassAnswers(np.array([0, 0, 1]), probabilities, np.ones((3, 1)))
     sets = cover(calibration, 0.9, answers, None)
     assert sets.tolist() == [[True, False], [True, True], [True, True]]

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from adame.core.answers.decision import Answers
 from adame.core.arrays import Bools, Floats, Ints
 from adame.core.certificate import effective_rows
 from adame.errors import InputError
@@ -48,25 +46,3 @@ class Misfits:
             rank = max((len(ranked) + 1) * coverage, min(cautious, 1) * len(ranked))
             found.append([*ranked, math.inf][math.ceil(rank - 1e-9) - 1])
         return np.array(found)
-
-
-def misfits_of(answers: Answers, labels: NDArray[Any]) -> Floats:
-    """(n,) 1 minus the probability of the true class, or the absolute error of a value."""
-    if answers.probabilities.shape[1]:
-        return np.asarray(1 - answers.probabilities[np.arange(len(labels)), labels])
-    return np.asarray(np.abs(answers.predicted - labels))
-
-
-def covering(answers: Answers, thresholds: Floats) -> NDArray[Any]:
-    """(n, C) which classes are in each row's set, or (n, 2) the ends of its interval.
-
-    `thresholds` is (n, 1), or (n, C) if each class has its own.
-    """
-    if not answers.probabilities.shape[1]:
-        ends: Floats = answers.predicted[:, None] + thresholds * [-1, 1]
-        return ends if answers.lowest is None else np.maximum(ends, answers.lowest)
-    sets: Bools = 1 - answers.probabilities <= thresholds
-    # Costs or an objective can choose a class that is not the likeliest. A set holds both.
-    for chosen in (answers.predicted, answers.probabilities.argmax(axis=1)):
-        sets[np.arange(len(sets)), chosen] = True
-    return sets

@@ -1,30 +1,17 @@
 """From scores to answers. The objective moves the decision, and no probability."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from adame.core.arrays import Floats
 from adame.core.losses import softmax
 from adame.core.objective import GroupRisk
+from adame.core.tasks import Answers, ClassAnswers, ValueAnswers
 
 _SOFTNESS = 0.2  # in logits: a row this near the boundary counts as partly wrong
 _DOUBT = 20  # a group of this many rows is believed by half
-
-
-@dataclass(frozen=True, eq=False)
-class Answers:
-    predicted: NDArray[Any]
-    """(n,) class indices, or values."""
-    probabilities: Floats
-    """(n, C), with no column for values."""
-    gate: Floats
-    """(n, gates)"""
-    lowest: float | None = None
-    """As in `Rule`. No interval reaches below it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +29,10 @@ class Rule:
         if self.scaling is not None:
             values = self.scaling[0] + self.scaling[1] * scores[:, 0]
             values = values if self.lowest is None else np.maximum(values, self.lowest)
-            return Answers(values, scores[:, :0], gate, self.lowest)
+            return ValueAnswers(values, scores[:, :0], gate, self.lowest)
         moved = scores if self.offsets is None else scores + gate @ self.offsets
         gains = moved if self.costs is None else -softmax(moved) @ self.costs
-        return Answers(gains.argmax(axis=1), softmax(scores), gate)
+        return ClassAnswers(gains.argmax(axis=1), softmax(scores), gate)
 
 
 def fit_offsets(

@@ -125,7 +125,7 @@ def load_source(
     if smoke:
         examples = smoke_sample(examples)
     present = np.unique(examples.labels)
-    if examples.is_regression and len(present) < 2:
+    if examples.task.is_regression and len(present) < 2:
         raise InputError("The label has one value or none. Check data.label and data.domains.")
     if len(present) < 2:
         found = f"only the class {examples.class_names[present[0]]!r}" if len(present) else "no row"

@@ -32,9 +32,7 @@ def choose_experts(
     if len(names) <= most:
         return clusters, tuple(names)
     rows = rows[clusters[examples.domains[rows]] >= 0]
-    classes = examples.labels[rows]
-    if examples.is_regression:
-        classes = np.digitize(classes, np.quantile(classes, [0.2, 0.4, 0.6, 0.8]))
+    classes = examples.task.bins(examples.labels[rows])
     counts = np.zeros((len(names), classes.max() + 1), dtype=np.int64)
     np.add.at(counts, (clusters[examples.domains[rows]], classes), 1)
     merged = np.append(cluster_domains(counts, most), -1)

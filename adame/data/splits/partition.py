@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adame.core.arrays import Floats, Ints
+from adame.core.tasks import PredictionTask, task_of
 
 Scheme: TypeAlias = Literal["crossfit", "holdout", "train"]
 
 TRAIN = "train"
 UNUSED = ""
 _FEWEST_FIT_ROWS = 500
-_NORMAL_GAP = 1.645  # nine tenths of a normal law lie within so many standard deviations
-_WILD = 1e4  # in spreads: a median does not mind the cut, and forests store half precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,25 +53,19 @@ class Partition:
     by_median: bool = False
     """Whether values are scaled so that outliers have no say, as the absolute loss needs."""
 
+    @property
+    def task(self) -> PredictionTask:
+        return task_of(self.class_names)
+
     @cached_property
     def scaling(self) -> Floats | None:
         """The centre and the spread of the training values. None for classes."""
-        if self.class_names:
-            return None
-        values = self.labels[self.train_rows]
-        if not (self.by_median and np.ptp(values)):
-            return np.array([values.mean(), values.std() or 1.0])
-        gaps = np.abs(values - (centre := np.median(values)))
-        gaps = gaps[gaps > 1e-12 * gaps.max()]  # most labels may be equal, but for rounding
-        return np.array([centre, np.quantile(gaps, 0.9, method="lower") / _NORMAL_GAP])
+        return self.task.scaling(self.labels[self.train_rows], self.by_median)
 
     @cached_property
     def targets(self) -> NDArray[Any]:
         """(n,) what models learn: the classes, or the standardised values."""
-        if self.scaling is None:
-            return self.labels
-        standard: Floats = (self.labels - self.scaling[0]) / self.scaling[1]
-        return standard.clip(-_WILD, _WILD)
+        return self.task.targets(self.labels, self.scaling)
 
     def weights_of(self, rows: Ints) -> Floats:
         """Of training rows, with mean 1."""

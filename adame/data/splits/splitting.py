@@ -142,7 +142,9 @@ def fold_rows(
     )
     experts = clusters[examples.domains[rows]]
     strata = Strata(
-        experts, codes(examples.domains[rows], _classes(examples)[rows]), examples.groups[rows]
+        experts,
+        codes(examples.domains[rows], examples.task.classes(examples.labels)[rows]),
+        examples.groups[rows],
     )
 
     rng = np.random.default_rng([_FOLD_STREAM, params.seed, replicate % 2**64])
@@ -155,7 +157,7 @@ def fold_rows(
         folded = draw_share(strata, params.holdout, rng, least=count)
 
     domains, folds = np.full((2, len(examples)), -1, dtype=np.int64)
-    labels = np.full(len(examples), -1, np.float64 if examples.is_regression else np.int64)
+    labels = np.full(len(examples), -1, examples.task.label_type)
     labels[rows], domains[rows] = examples.labels[rows], experts
     folds[rows[folded]] = deal_folds(strata[folded], count, rng)
     return Partition(
@@ -196,16 +198,11 @@ def small_domains(examples: Examples, partition: Partition, least: int) -> str |
     return f"These domains have under {least} rows (min_domain_rows), and {fate}: {names}."
 
 
-def _classes(examples: Examples) -> Ints:
-    """What a draw keeps in proportion. Values have no classes."""
-    return np.zeros(len(examples), np.int64) if examples.is_regression else examples.labels
-
-
 def _splits(examples: Examples, params: SplitParams) -> tuple[NDArray[np.str_], Bools]:
     """The split of each row, and which of the training rows the user set aside as `val`."""
     given = examples.splits if examples.official_splits else _spread_over_groups(examples)
     splits = given.astype(np.result_type(given, np.array(TRAIN)))
-    strata = Strata(examples.domains, _classes(examples), examples.groups)
+    strata = Strata(examples.domains, examples.task.classes(examples.labels), examples.groups)
 
     def draw(name: str, among: Bools, stream: int) -> None:
         rows = np.flatnonzero(among)
@@ -283,7 +280,7 @@ def _check_classes(partition: Partition) -> None:
         sets[f"The rows that train the model of fold {seed}"] = partition.rows_trained(seed)
     for what, rows in sets.items():
         labels = partition.labels[rows]
-        if partition.class_names and labels.min() == labels.max():
+        if not partition.task.is_regression and labels.min() == labels.max():
             raise InputError(
                 f"{what} all have the class {partition.class_names[labels[0]]!r}, and a classifier "
                 "needs two. Add training rows of another class, in several groups."

@@ -36,11 +36,11 @@ class Mistake:
 
 def confident_mistakes(own: Outcomes, rows: Ints, inputs: Inputs) -> list[Mistake]:
     """Among `own`, which are the outcomes of `rows` of the `inputs`."""
-    wrong, classes = np.flatnonzero(own.predicted != own.labels), own.class_names
-    gravity, found = own.confidence if classes else own.losses("mae"), []
+    errors = own.task.errors(own.predicted, own.labels)
+    wrong, gravity, found = np.flatnonzero(errors), own.task.gravity(errors, own.confidence), []
     for place in wrong[np.argsort(-gravity[wrong], kind="stable")[:MOST]]:
         pair, row = (own.labels[place], own.predicted[place]), int(rows[place])
-        label, predicted = (classes[one] if classes else f"{one:.6g}" for one in pair)
+        label, predicted = map(own.task.spelt, pair)
         confidence = float(own.confidence[place])
         found.append(Mistake(row + 1, label, predicted, confidence, **_shown(inputs, row)))
     return found

@@ -55,6 +55,7 @@ def render_page(
         d: on_split & (said.domains == said.domain_names.index(d)) for d in major[:_MOST_PANELS]
     }
     script, costs = (_TEMPLATES / "report.js").read_text(encoding="utf-8"), said.costs
+    panel = Residuals if said.task.is_regression else Confusion
     page = _environment().get_template("notebook.html" if row.split == HELD_OUT else "report.html")
     return page.render(
         data=data,
@@ -70,7 +71,7 @@ def render_page(
         first=first,
         plots={Path(name).stem: base64.b64encode(png).decode() for name, png in plots.items()},
         major=major,
-        panels={d: (Confusion if classes else Residuals).of(said.take(rows[d])) for d in rows},
+        panels={d: panel.of(said.take(rows[d])) for d in rows},
         importance=leading_columns((one.evaluation for one in replicates), row.method),
         covered=text.covered(row.measure),
         measure=text.title(row.measure),

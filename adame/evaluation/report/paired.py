@@ -9,6 +9,7 @@ import numpy as np
 
 from adame.core.answers.metrics import Interval
 from adame.core.arrays import Floats, Ints
+from adame.core.tasks import task_of
 from adame.data.names import listing
 from adame.errors import InputError
 from adame.evaluation.figures import counted_domains
@@ -97,7 +98,7 @@ def _shared(a: Measured, rows_a: Ints, b: Measured, rows_b: Ints) -> tuple[Ints,
 def _by_content(evaluated: Measured, rows: Ints) -> dict[tuple[object, int], int]:
     """Each row by its input, domain and label, and by which copy of those it is."""
     own, evaluation = evaluated.predictions, evaluated.evaluation
-    labels = np.take(evaluation.class_names, own.labels) if evaluation.class_names else own.labels
+    labels = task_of(evaluation.class_names).decoded(own.labels)
     domains = np.take(evaluation.domain_names, own.domains)
     contents = list(zip(own.digests, domains, labels, strict=True))
     copies: defaultdict[object, Iterator[int]] = defaultdict(count)
