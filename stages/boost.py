@@ -39,7 +39,7 @@ def boost(stage: Stage) -> None:
         log = RoundLog(stage.run, outputs.partition, mixtures(params.boost, names), detail)
         pool, q, gate = tuple(outputs.pool), outputs.q, outputs.gate
         context = Context(trainer, fit_params, pool, q, gate, clock, warn, log.add)
-        regression = not outputs.partition.class_names
+        regression = outputs.partition.task.is_regression
         if regression and (unfit := [m for m in params.methods if m.startswith(FOR_CLASSES)]):
             note(f"A regression leaves out the methods that need classes: {', '.join(unfit)}.")
         methods = resolve(params.methods, names, regression)

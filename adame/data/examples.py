@@ -52,10 +52,6 @@ class Examples:
     def task(self) -> PredictionTask:
         return task_of(self.class_names)
 
-    @property
-    def is_regression(self) -> bool:
-        return self.task.is_regression
-
     def __len__(self) -> int:
         return len(self.labels)
 

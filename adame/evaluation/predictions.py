@@ -103,14 +103,6 @@ def eval_answers(ensemble: "Ensemble", examples: Examples, partition: Partition)
     return ensemble.answer(lambda member: member.eval_scores, given)
 
 
-def summarised(answers: Answers, labels: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-    return answers.summarised(labels)
-
-
-def log_odds_of(answers: Answers, classes: Ints | int) -> Floats:
-    return answers.log_odds(classes)
-
-
 def predict(
     ensembles: Mapping[str, "Ensemble"],
     examples: Examples,

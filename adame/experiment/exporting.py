@@ -161,7 +161,7 @@ def _titles(chosen: Chosen, names: list[str]) -> list[str]:
 def _errors_and_limits(chosen: Chosen) -> tuple[list[float | None], list[float | None]]:
     """Of each domain that has a gate, which may stand for several of the data's."""
     partition, evaluation = chosen.outputs.partition, chosen.evaluated.evaluation
-    errors, limits, power = [], [], 1 if partition.class_names else 2
+    errors, limits, power = [], [], partition.task.power
     if chosen.split == UNSEEN:  # its figures are not of this model's domains
         chosen = replace(chosen, split=evaluation.split_names[-1])
     for name in partition.domain_names:

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from adame.core.answers.decision import Answers
 from adame.core.arrays import Bools
+from adame.core.tasks import Answers
 from adame.data.examples import Examples
 from adame.errors import InputError, NewerFormatError
 from adame.evaluation.display import shortened
 from adame.evaluation.figures import figures_of
 from adame.evaluation.measures import Outcomes
-from adame.evaluation.predictions import eval_answers, log_odds_of, summarised
+from adame.evaluation.predictions import eval_answers
 from adame.evaluation.report.table import FILE, Table, build_table
 from adame.experiment.audit.links import (
     BrokenLinkError,
@@ -108,17 +108,17 @@ def _held_out_problem(stored: Evaluated, outputs: Outputs) -> str | None:
 
 def _following(said: Outcomes, answers: Answers) -> Bools:
     """(n,) whether the stored answers are these, but for last digits, which machines differ in."""
-    if not said.class_names:
+    if said.task.is_regression:
         return np.asarray(
             np.isclose(said.predicted, answers.predicted, _TIE, 10 * _TIE * said.labels.std())
         )
     valid = said.predicted.clip(0, len(said.class_names) - 1)
-    _, confidence, log_odds = summarised(answers, said.labels.clip(0, len(said.class_names) - 1))
+    _, confidence, log_odds = answers.summarised(said.labels.clip(0, len(said.class_names) - 1))
     chance = answers.probabilities[np.arange(len(valid)), valid]
     same: Bools = (valid == said.predicted) & (abs(chance - confidence) < _TIE)
     same &= abs(said.confidence - confidence) < 10 * _TIE
     if said.positive_log_odds is not None and said.positive in said.class_names:
-        ranked = log_odds_of(answers, said.class_names.index(said.positive))
+        ranked = answers.log_odds(said.class_names.index(said.positive))
         same &= abs(said.positive_log_odds - ranked) < 100 * _TIE
     return same if said.log_odds is None else same & (abs(said.log_odds - log_odds) < 100 * _TIE)
 

@@ -186,7 +186,7 @@ def _columns(examples: Examples) -> dict[str, np.ndarray]:
     labels, weights = examples.labels, examples.weights
     return {
         "input": examples.inputs.digests,
-        "label": labels if examples.is_regression else np.array(examples.class_names)[labels],
+        "label": examples.task.decoded(labels),
         "weight": np.ones(len(labels)) if weights is None else weights,
         "domain": np.array(examples.domain_names)[examples.domains],
         "split": examples.splits,

@@ -97,7 +97,7 @@ class Rehearsal:
                 contest and planned.stage == "finetune" and planned.job.start is not None
             )
         for name, method in resolve(
-            params.methods, self.partition.domain_names, not self.partition.class_names
+            params.methods, self.partition.domain_names, self.partition.task.is_regression
         ).items():
             self.stage, self.optional = "boost", name == "erm-ensemble"
             judged(context, {name: method})
