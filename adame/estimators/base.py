@@ -68,11 +68,13 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         labels = reading.checked_labels(self, y)
         X = reading.checked(self, X, reset=True)
         check_consistent_length(X, labels)
-        own = self._own() or (for_sparse(is_classifier(self)) if issparse(X) else None)
-        table = reading.read_training(X, as_given=own is not None)
+        members = self._given_members() or (
+            for_sparse(is_classifier(self)) if issparse(X) else None
+        )
+        table = reading.read_training(X, as_given=members is not None)
         table = mark_group_column(table) if table and groups is None else table
-        self._typed, self._group_position = own is None, seen.group_position(table)
-        self._altered = reading.altered(X, table) if own else []
+        self._typed, self._group_position = members is None, seen.group_position(table)
+        self._altered = reading.altered(X, table) if members else []
         as_given: Any = AsGiven(X)
         inputs: Any = table if self._typed else as_given
         if is_classifier(self):
@@ -98,8 +100,8 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         self.domains_ = names[np.isin(examples.domain_names, gates)]
         if len(gates) > len(self.domains_):
             self.domains_ = np.array([*self.domains_, SMALL], object)
-        params = fitting.params_of(self, own, self.domains_.tolist())
-        for_q = fitting.for_q(self, own)
+        params = fitting.params_of(self, members, self.domains_.tolist())
+        for_q = fitting.for_q(self, members)
         fitted = fitting.fit(trainer, params, clock, for_q, as_given)
 
         self._typed_gate = not for_q
@@ -110,7 +112,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         self.members_, self.alpha_ = list(self.ensemble_.members), self.ensemble_.alpha
         self.objective_, self.losses_, self.mixture_ = last.objective, last.losses, last.mixture
         self.domain_errors_, self.cut_short_ = np.array(self.summary_.errors), clock.cut
-        self._comparison = reporting.Comparison.of(
+        self._reporter = reporting.Reporter.of(
             fitted.context, examples, found, self.get_params(deep=False), (y, sample_domain)
         )
         return self
@@ -160,7 +162,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
             lambda frame: self._scores(frame if is_frame else frame.to_numpy()).of,
         )
         score = self._scores(X).of
-        return self._comparison.report(examples, clusters, copied, score, given or None, name)
+        return self._reporter.report(examples, clusters, copied, score, given or None, name)
 
     def save(self, folder: str | os.PathLike[str], onnx: bool = False) -> None:
         """Write the folder that `adame export` writes, with `model.onnx` if asked."""
@@ -170,7 +172,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
                 "Only a model that was fitted on a table can be saved as a folder. "
                 "Fit it on a data frame or a dense array, or pickle it."
             )
-        parsed = any(one.type not in ("number", "cased") for one in self.schema_.columns)
+        parsed = any(column.type not in ("number", "cased") for column in self.schema_.columns)
         if (parsed or self.schema_.header) and self._typed and not self._typed_gate:
             raise InputError(
                 "domain_classifier reads X as it was given, and a saved model would hand it parsed "
@@ -186,22 +188,22 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        given = [get_tags(one) for one in self._own().values()]
+        given = [get_tags(estimator) for estimator in self._given_members().values()]
         tags.input_tags.allow_nan = all(member.input_tags.allow_nan for member in given)
         tags.input_tags.sparse = all(member.input_tags.sparse for member in given)
         return tags
 
     def _html_repr(self) -> str:
         """scikit-learn's `_repr_html_` and `_repr_mimebundle_` both show this."""
-        diagram, fitted = str(super()._html_repr()), hasattr(self, "_comparison")
-        return self._comparison.in_brief().html + diagram if fitted else diagram
+        diagram, fitted = str(super()._html_repr()), hasattr(self, "_reporter")
+        return self._reporter.in_brief().html + diagram if fitted else diagram
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        for name, one in arguments.items():
-            if one is not self:
-                setattr(self, name, one)
+        for name, value in arguments.items():
+            if value is not self:
+                setattr(self, name, value)
 
-    def _own(self) -> dict[str, Any]:
+    def _given_members(self) -> dict[str, Any]:
         kind = "classifier" if hasattr(self, "predict_proba") else "regressor"
         return {} if self.members is None else named(self.members, kind)
 

@@ -126,7 +126,7 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def _objective_params(self) -> ObjectiveParams:
-        names = {one: str(one) for one in self.classes_.tolist()}
+        names = {label: str(label) for label in self.classes_.tolist()}
         try:
             costs = {
                 names.get(true, str(true)): {names.get(k, str(k)): float(v) for k, v in row.items()}

@@ -200,9 +200,11 @@ def read_examples(
     if sample_domain is not None:
         names, domains = encode(sample_domain, "sample_domain", len(y))
     # Numbered as they first appear, like a file's, so that both get the same folds.
-    own = _divisible(pd.factorize(encode_groups(groups, len(y)))[0], domains, names)
-    class_names, domain_names = (tuple(map(str, one.tolist())) for one in (classes, names))
-    examples = Examples(inputs, y, domains, own, np.full(len(y), TRAIN), class_names, domain_names)
+    divisible = _divisible(pd.factorize(encode_groups(groups, len(y)))[0], domains, names)
+    class_names, domain_names = (tuple(map(str, values.tolist())) for values in (classes, names))
+    examples = Examples(
+        inputs, y, domains, divisible, np.full(len(y), TRAIN), class_names, domain_names
+    )
     if weights is None:
         return examples, names
     counts = check_array(weights, dtype=np.float64, ensure_2d=False, input_name="sample_weight")

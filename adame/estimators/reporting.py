@@ -27,7 +27,7 @@ from adame.evaluation.predictions import (
     positive_of,
     predict,
 )
-from adame.evaluation.report.measured import Measured, Origin
+from adame.evaluation.report.measured import InMemory, Measured
 from adame.evaluation.report.table import Table, build_table
 from adame.evaluation.summary import ADAME, Evaluation, MethodEvaluation, evaluate
 from adame.methods.baselines.majority import beside_majority
@@ -75,10 +75,10 @@ class Report(Page):
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Reporter:
     """What a fit keeps for its reports. Figures are worked out when they are shown."""
 
-    origin: Origin
+    record: InMemory
     data: dict[str, Any]
     objective: ObjectiveParams
     ensembles: dict[str, Ensemble]
@@ -108,7 +108,7 @@ class Comparison:
         params |= {"costs": objective.costs, "data.domain_known": objective.domain_known}
         title = " by ".join(filter(None, [label or "y", domain]))
         return cls(
-            Origin(trainer.number, params | {"data.label": label, "data.domain": domain}),
+            InMemory(trainer.number, params | {"data.label": label, "data.domain": domain}),
             {**data, "name": title, "family": context.best.name},
             replace(objective, positive=positive_of(partition, objective)),
             {name: fit.unscored() for name, fit in fits.items()},
@@ -143,34 +143,40 @@ class Comparison:
             method: fit.of_members(lambda m: replace(m, eval_scores=score(m)) if m.models else m)
             for method, fit in self.ensembles.items()
         }
-        said = replace(
+        predictions = replace(
             predict(scored, examples, partition, self.objective), measure=self.held_out.measure
         )
-        found = evaluate(scored, said, examples, partition, Mixtures(), _DELTA, self.objective)
+        found = evaluate(
+            scored, predictions, examples, partition, Mixtures(), _DELTA, self.objective
+        )
         judged = self._evaluation().methods
         methods = {m: replace(row, held_out=judged[m].held_out) for m, row in found.methods.items()}
         found = replace(found, methods=methods, curve=self.curve)
         if given:
             found = with_importance(found, self.ensembles, examples, partition, 0, given)
         data = {**self.data, "name": name or self.data["name"]}
-        return self._report(found, said, examples.inputs, data)
+        return self._report(found, predictions, examples.inputs, data)
 
     def _evaluation(self) -> Evaluation:
-        said, classes, methods = self.held_out, list(self.data["classes"]), {}
+        held_out, classes, methods = self.held_out, list(self.data["classes"]), {}
         for name, fit in self.ensembles.items():
-            outcomes = said.outcomes(name, classes, self.gates, self.objective.positive)
-            figures = figures_of(outcomes, said.measure)
+            outcomes = held_out.outcomes(name, classes, self.gates, self.objective.positive)
+            figures = figures_of(outcomes, held_out.measure)
             splits, weights = {HELD_OUT: figures}, self.weights[name]
             methods[name] = MethodEvaluation(fit.networks, fit.flops, splits, figures, weights)
         return Evaluation(_DELTA, classes, list(self.gates), [], {}, methods, curve=self.curve)
 
     def _report(
-        self, found: Evaluation, said: Predictions, inputs: Inputs | None, data: dict[str, Any]
+        self,
+        found: Evaluation,
+        predictions: Predictions,
+        inputs: Inputs | None,
+        data: dict[str, Any],
     ) -> Report:
         from adame.evaluation.report.page import render_mistakes, render_page
         from adame.evaluation.report.plots import plot_files  # matplotlib is slow to import
 
-        replicates = [Measured(self.origin, found, said, self.held_out)]
+        replicates = [Measured(self.record, found, predictions, self.held_out)]
         table = build_table("tabular", replicates)
         plots = plot_files(table, replicates, None if inputs else 1)
         mistakes = (

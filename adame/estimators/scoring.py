@@ -62,7 +62,9 @@ class _Scorer:
     scorer: Any
 
     def __call__(self, estimator: Any, X: Any, y: Any, **metadata: Any) -> Any:
-        return self.scorer(_told(estimator, metadata.get("sample_domain")), X, y, **metadata)
+        return self.scorer(
+            _given_domains(estimator, metadata.get("sample_domain")), X, y, **metadata
+        )
 
     def get_metadata_routing(self) -> Any:
         return self.scorer.get_metadata_routing()
@@ -72,16 +74,16 @@ class _Scorer:
         return self
 
 
-def _told(estimator: Any, domains: ArrayLike | None) -> Any:
+def _given_domains(estimator: Any, domains: ArrayLike | None) -> Any:
     """A copy whose answers use `domains`, if it is a model that knows them or leads to one."""
-    told = copy(estimator)
+    copied = copy(estimator)
     if hasattr(estimator, "best_estimator_"):
-        told.best_estimator_ = _told(estimator.best_estimator_, domains)
+        copied.best_estimator_ = _given_domains(estimator.best_estimator_, domains)
     elif isinstance(estimator, Pipeline):
         *steps, (name, last) = estimator.steps
-        told.steps = [*steps, (name, _told(last, domains))]
+        copied.steps = [*steps, (name, _given_domains(last, domains))]
     elif getattr(estimator, "domain_known", False):
         for name in {"predict", "predict_proba"} & {*dir(estimator)}:
-            own = getattr(estimator, name)
-            setattr(told, name, update_wrapper(partial(own, sample_domain=domains), own))
-    return told
+            method = getattr(estimator, name)
+            setattr(copied, name, update_wrapper(partial(method, sample_domain=domains), method))
+    return copied

@@ -46,10 +46,10 @@ def weights_of(ensemble: "Ensemble", examples: Examples, partition: Partition) -
         rows = partition.eval_rows
         weights = gate.weights(gate.member.eval_scores)
         for split in np.unique(partition.splits[rows]).tolist():
-            own = partition.splits[rows] == split
-            present, index = np.unique(examples.domains[rows[own]], return_inverse=True)
+            in_split = partition.splits[rows] == split
+            present, index = np.unique(examples.domains[rows[in_split]], return_inverse=True)
             totals = np.zeros((len(present), weights.shape[1]))
-            np.add.at(totals, index, weights[own])
+            np.add.at(totals, index, weights[in_split])
             means = (totals / np.bincount(index)[:, None]).round(6).tolist()
             names = (examples.domain_names[domain] for domain in present)
             by_domain[split] = dict(zip(names, means, strict=True))

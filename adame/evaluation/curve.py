@@ -30,26 +30,28 @@ def learning_curve(context: Context, ensemble: Ensemble) -> Curve | None:
     trainer, families = context.trainer, context.params.finetune.families
     partition, objective = trainer.partition, trainer.objective
     cheap = [
-        one.name for one in generalists(context.pool) if not hasattr(families[one.name], "adapt")
+        member.name
+        for member in generalists(context.pool)
+        if not hasattr(families[member.name], "adapt")
     ]
     wanted = cheap and context.params.boost.learning_curve
     if not (wanted and (answers := ensemble.held_out(partition))):
         return None
     domain = int((errors := objective.errors(answers.predicted)).argmax())
-    own = partition.domains == domain
-    groups = np.arange(len(own)) if partition.groups is None else codes(partition.groups)
-    if len(present := np.unique(groups[own])) < _FEWEST_GROUPS or not errors[domain]:
+    in_domain = partition.domains == domain
+    groups = np.arange(len(in_domain)) if partition.groups is None else codes(partition.groups)
+    if len(present := np.unique(groups[in_domain])) < _FEWEST_GROUPS or not errors[domain]:
         return None
     experts = (each_domain(trainer, context.pool, family)[domain] for family in cheap)
-    expert = min(experts, key=lambda one: fit_losses(trainer, one.held_out)[domain])
+    expert = min(experts, key=lambda member: fit_losses(trainer, member.held_out)[domain])
 
     random = np.random.default_rng(trainer.seed("(curve)"))
     turns = random.random(groups.max() + 1)  # a group is kept whole, once the share passes its turn
     turns[present] = (random.permutation(len(present)) + 0.5) / len(present)
-    others = _OTHER_ROWS / max(len(partition.train_rows) - own.sum(), 1)
+    others = _OTHER_ROWS / max(len(partition.train_rows) - in_domain.sum(), 1)
     fits, sizes = {}, []
     for share in _SHARES:
-        kept = (partition.splits == TRAIN) & (turns[groups] < np.where(own, share, others))
+        kept = (partition.splits == TRAIN) & (turns[groups] < np.where(in_domain, share, others))
         thin = narrowed(partition, partition.fit_rows, splits=np.where(kept, TRAIN, UNUSED))
         thinned = replace(trainer, partition=thin, prefix=f"curve-{share}/")
         try:
@@ -60,18 +62,20 @@ def learning_curve(context: Context, ensemble: Ensemble) -> Curve | None:
         rule = objective.rule(trainer.domain_count)
         rule = replace(rule, offsets=None if rule.offsets is None else rule.offsets[[domain]])
         fits[str(share)] = replace(Ensemble.of(member), rule=rule)
-        sizes.append(int((kept & own).sum()))
+        sizes.append(int((kept & in_domain).sum()))
 
-    said = held_out_predictions(fits, partition, objective.params)
-    assert said is not None
-    outcomes = (said.outcomes(n, partition.class_names, partition.domain_names) for n in fits)
-    estimates = [one.estimate(said.measure) for one in outcomes]
-    points = [Interval(*np.nan_to_num(one.intervals()[domain]).tolist()) for one in estimates]
-    gain = _next_gain(*(one.resampled()[:, domain] for one in estimates))
+    held_out = held_out_predictions(fits, partition, objective.params)
+    assert held_out is not None
+    outcomes = (held_out.outcomes(n, partition.class_names, partition.domain_names) for n in fits)
+    estimates = [outcome.estimate(held_out.measure) for outcome in outcomes]
+    points = [
+        Interval(*np.nan_to_num(estimate.intervals()[domain]).tolist()) for estimate in estimates
+    ]
+    gain = _next_gain(*(estimate.resampled()[:, domain] for estimate in estimates))
     verdict: Verdict = "short of data" if gain.low > 0 else "cannot tell"
     verdict = "just hard" if gain.high < _WORTHWHILE * points[-1].mean else verdict
     name, family = partition.domain_names[domain], str(expert.family)
-    return Curve(name, family, said.measure, sizes, points, gain, verdict)
+    return Curve(name, family, held_out.measure, sizes, points, gain, verdict)
 
 
 def _again(context: Context, trainer: Trainer, expert: Member) -> Member:

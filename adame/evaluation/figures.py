@@ -107,14 +107,16 @@ def measure(
     names, minor = examples.domain_names, examples.minor_domains
     measured: dict[str, dict[str, Figures]] = {m: {} for m in predictions.methods.tolist()}
     for split in predictions.split_names:
-        own = predictions.splits == split
-        domains = predictions.domains[own]
+        in_split = predictions.splits == split
+        domains = predictions.domains[in_split]
         counted = counted_domains(domains, names, minor)
         withheld = _why_withheld(split, counted, examples, partition)
-        independent = effective_rows(domains, predictions.groups[own], len(names))
+        independent = effective_rows(domains, predictions.groups[in_split], len(names))
         note = withheld or _limits(domains, counted, independent, examples, partition)
         for method, by_split in measured.items():
-            outcomes = predictions.outcomes(method, examples.class_names, names, positive).take(own)
+            outcomes = predictions.outcomes(method, examples.class_names, names, positive).take(
+                in_split
+            )
             figures = figures_of(outcomes, predictions.measure, minor)
             if not withheld:
                 limits = outcomes.take(np.isin(domains, counted)).limits(figures.measure, delta)
@@ -131,8 +133,8 @@ def figures_of(outcomes: Outcomes, measure: str, minor: Sequence[str] = ()) -> F
     metrics = {name: metric for name, metric in found.items() if metric}
     plain, sizes = metrics[wanted[0]], np.bincount(outcomes.domains).tolist()
     domains = {
-        name: DomainError(n, outcomes.task.count_wrong(n, own.mean), own.mean)
-        for n, (name, own) in zip(filter(None, sizes), plain.domains.items(), strict=True)
+        name: DomainError(n, outcomes.task.count_wrong(n, figure.mean), figure.mean)
+        for n, (name, figure) in zip(filter(None, sizes), plain.domains.items(), strict=True)
     }
     worst = max((names[k] for k in major), key=lambda name: domains[name].error)
     overall = plain.worst.mean, plain.uniform.mean, plain.average.mean
@@ -155,9 +157,11 @@ def _metric(outcomes: Outcomes, name: str, major: Ints) -> Metric | None:
     if not (counted := defined & np.isin(np.arange(len(defined)), major)).any():
         return None
     overall = estimate.worst(counted), estimate.uniform(counted), outcomes.pooled().estimate(name)
-    worst, uniform, average = (ranged(one)[0] for one in overall)
+    worst, uniform, average = (ranged(part)[0] for part in overall)
     each = zip(outcomes.domain_names, ranged(estimate), defined, strict=True)
-    return Metric(worst, uniform, average, {domain: own for domain, own, kept in each if kept})
+    return Metric(
+        worst, uniform, average, {domain: figure for domain, figure, kept in each if kept}
+    )
 
 
 def counted_domains(domains: Ints, names: Sequence[str], minor: Sequence[str]) -> Ints:
@@ -168,7 +172,9 @@ def counted_domains(domains: Ints, names: Sequence[str], minor: Sequence[str]) -
 
 
 def _certified(figures: Figures, limits: dict[str, float]) -> Figures:
-    domains = {name: replace(own, limit=limits.get(name)) for name, own in figures.domains.items()}
+    domains = {
+        name: replace(error, limit=limits.get(name)) for name, error in figures.domains.items()
+    }
     return replace(figures, domains=domains, certificate=max(limits.values()))
 
 

@@ -37,7 +37,7 @@ def with_importance(
     if not isinstance(table, Features) or table.parts or split not in partition.splits:
         return evaluation
     frame, scorer = given or (table.frame, _typed_scorer)
-    figures = (one.splits[split] for one in evaluation.methods.values())
+    figures = (evaluated.splits[split] for evaluated in evaluation.methods.values())
     losses = [{d: x.mean for d, x in f.metrics[f.measure].domains.items()} for f in figures]
     columns, random = _columns(list(map(str, frame))), np.random.default_rng(replicate)
     # A model that is told the domain scores each row as every domain, and as none.
@@ -46,17 +46,19 @@ def with_importance(
     names = pd.DataFrame(losses).median().nlargest(count).index.tolist()
     quota = max(budget // len(names), _FEWEST)
     for index in map(examples.domain_names.index, names):
-        own = np.flatnonzero((partition.splits == split) & (examples.domains == index))
-        drawn.append(np.resize(random.permutation(own), min(quota, _REPEATS * len(own))))
+        candidates = np.flatnonzero((partition.splits == split) & (examples.domains == index))
+        drawn.append(
+            np.resize(random.permutation(candidates), min(quota, _REPEATS * len(candidates)))
+        )
     rows, donors = np.concatenate(drawn), np.concatenate(list(map(random.permutation, drawn)))
 
     found: dict[str, list[np.ndarray]] = {method: [] for method in ensembles}
     shuffled, step = [[], *columns.values()], max(_CELLS_AT_ONCE // len(rows) // frame.shape[1], 1)
     for batch in (shuffled[start : start + step] for start in range(0, len(shuffled), step)):
         score, each = scorer(_copies(frame, rows, donors, batch)), np.tile(rows, len(batch))
-        labels, told = examples.labels[each], np.array(partition.clusters)[examples.domains[each]]
+        labels, gates = examples.labels[each], np.array(partition.clusters)[examples.domains[each]]
         for method, ensemble in ensembles.items():
-            found[method] += np.split(ensemble.answer(score, told).losses(labels), len(batch))
+            found[method] += np.split(ensemble.answer(score, gates).losses(labels), len(batch))
 
     importance, domains = {}, np.repeat(names, list(map(len, drawn)))
     for method, by_row in found.items():
@@ -75,8 +77,8 @@ def _columns(names: list[str]) -> dict[str, list[int]]:
     """What is shuffled as one: a date with its calendar, and neighbours in a very wide table."""
     wholes = (name.rpartition(" (")[0] for name in names)
     owners = [w if w + DATE_SUFFIX in names else n for w, n in zip(wholes, names, strict=True)]
-    own = list(dict.fromkeys(owners))
-    runs = (run.tolist() for run in np.array_split(own, min(len(own), _COLUMNS)))
+    distinct = list(dict.fromkeys(owners))
+    runs = (run.tolist() for run in np.array_split(distinct, min(len(distinct), _COLUMNS)))
     return {
         " … ".join(dict.fromkeys([run[0], run[-1]])): np.flatnonzero(np.isin(owners, run)).tolist()
         for run in runs
@@ -86,7 +88,7 @@ def _columns(names: list[str]) -> dict[str, list[int]]:
 def _copies(frame: pd.DataFrame, rows: Ints, donors: Ints, batch: list[list[int]]) -> pd.DataFrame:
     """`rows` once for each entry of `batch`, whose columns come from `donors`."""
     parts = [
-        cells.iloc[np.concatenate([donors if place in one else rows for one in batch])]
+        cells.iloc[np.concatenate([donors if place in shuffled else rows for shuffled in batch])]
         for place, (_, cells) in enumerate(frame.items())
     ]
     return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)

@@ -31,7 +31,7 @@ def judged(context: Context, methods: Mapping[str, Method]) -> dict[str, Ensembl
     partition = context.trainer.partition
     if partition.scheme == "train":
         return fitted
-    free = {n for n, one in fitted.items() if all(m.fit_scores is not None for m in one.used)}
+    free = {n for n, fit in fitted.items() if all(m.fit_scores is not None for m in fit.used)}
     by_parts: dict[int, dict[str, Method]] = defaultdict(dict)
     for name, method in methods.items():
         cheap = name in free or method in _FROM_POOL
@@ -83,25 +83,25 @@ def narrowed(partition: Partition, fit_rows: Ints, **changes: Any) -> Partition:
 def _without(context: Context, fold: int, gone: Bools) -> Context:
     """The fit had `gone` (n,), which holds `fold`, been the test split. Nothing is trained."""
     trainer, whole = context.trainer, context.trainer.partition
-    own = gone[whole.fit_rows]
+    left_out = gone[whole.fit_rows]
     splits = np.where(gone | (whole.splits != TRAIN), UNUSED, TRAIN)
-    splits[whole.fit_rows[own]] = "test"
+    splits[whole.fit_rows[left_out]] = "test"
     hidden = {key: np.where(gone, -1, vars(whole)[key]) for key in ("labels", "domains", "folds")}
-    partition = narrowed(whole, whole.fit_rows[~own], splits=splits, **hidden)
+    partition = narrowed(whole, whole.fit_rows[~left_out], splits=splits, **hidden)
     trainer = replace(trainer, partition=partition, prefix=f"without-{fold}/")
     members: dict[Member, Member] = {}
 
-    def member(one: Member) -> Member:
-        if one not in members:
-            folded = whole.scheme == "crossfit" and len(one.models) > 1  # a trunk is one for all
-            members[one] = replace(
-                one,
-                models=(one.models[fold],) if folded else one.models,
-                fit_scores=one.held_out[~own],
-                eval_scores=one.held_out[own],
-                views=tuple(map(member, one.views)),
+    def member(full: Member) -> Member:
+        if full not in members:
+            folded = whole.scheme == "crossfit" and len(full.models) > 1  # a trunk is one for all
+            members[full] = replace(
+                full,
+                models=(full.models[fold],) if folded else full.models,
+                fit_scores=full.held_out[~left_out],
+                eval_scores=full.held_out[left_out],
+                views=tuple(map(member, full.views)),
             )
-        return members[one]
+        return members[full]
 
     pool = tuple(map(member, context.pool))
     q, gate = (g and Gate(member(g.member), g.head) for g in (context.q, context.gate))
@@ -114,15 +114,17 @@ def _without(context: Context, fold: int, gone: Bools) -> Context:
 
 
 def _joined(
-    context: Context, members: dict[str, Member], method: str, own: Bools, member: Member
+    context: Context, members: dict[str, Member], method: str, left_out: Bools, member: Member
 ) -> Member:
     """The pool's own member, or one of `members` that collects what each fold's model scored."""
     gates = (gate.member for gate in (context.q, context.gate) if gate)
-    if known := next((one for one in (*context.pool, *gates) if one.name == member.name), None):
+    if known := next(
+        (pooled for pooled in (*context.pool, *gates) if pooled.name == member.name), None
+    ):
         return known
     if (name := f"{member.name}, to judge {method}") not in members:
-        scores = np.zeros((len(own), member.outputs), np.float32)
+        scores = np.zeros((len(left_out), member.outputs), np.float32)
         empty = Member.unscored(name, (), member.clip, member.outputs)
         members[name] = replace(empty, fit_scores=scores)
-    members[name].held_out[own] = member.eval_scores
+    members[name].held_out[left_out] = member.eval_scores
     return members[name]

@@ -35,9 +35,9 @@ def official(
     sizes = {split: int((dataset.splits == split).sum()) for split in predictions.split_names}
 
     def figures(method: str, split: str) -> dict[str, float]:
-        own = predictions.splits == split
-        predicted = predictions.predicted[predictions.index(method), own]
-        found = official_metrics(params, root, examples, predictions.rows[own], predicted)
+        in_split = predictions.splits == split
+        predicted = predictions.predicted[predictions.index(method), in_split]
+        found = official_metrics(params, root, examples, predictions.rows[in_split], predicted)
         return {name: value for name, value in found.items() if math.isfinite(value)}
 
     return Official(

@@ -110,11 +110,13 @@ def predict(
     objective: ObjectiveParams = ObjectiveParams(),  # noqa: B008
 ) -> Predictions:
     rows = partition.eval_rows
-    answers = ((name, eval_answers(one, examples, partition)) for name, one in ensembles.items())
-    own = examples.inputs.digests[rows], partition.splits[rows]
+    answers = (
+        (name, eval_answers(ensemble, examples, partition)) for name, ensemble in ensembles.items()
+    )
+    identity = examples.inputs.digests[rows], partition.splits[rows]
     groups = examples.groups if partition.groups is None else partition.groups
     positive = positive_of(partition, objective)
-    return _gathered(answers, rows, *own, examples, groups, objective, positive)
+    return _gathered(answers, rows, *identity, examples, groups, objective, positive)
 
 
 def held_out_predictions(
@@ -122,7 +124,11 @@ def held_out_predictions(
 ) -> Predictions | None:
     """Of the methods that have any. Domains are the partition's, and there are no digests."""
     rows, groups = partition.fit_rows, partition.groups
-    answers = [(name, own) for name, one in ensembles.items() if (own := one.held_out(partition))]
+    answers = [
+        (name, found)
+        for name, ensemble in ensembles.items()
+        if (found := ensemble.held_out(partition))
+    ]
     blank = np.zeros(len(rows), "S1"), np.full(len(rows), HELD_OUT)
     groups = np.arange(len(partition.splits)) if groups is None else codes(groups)
     if not answers:
@@ -143,12 +149,12 @@ def _gathered(
 ) -> Predictions:
     classes, weights = truth.class_names, truth.weights
     labels = truth.labels[rows].astype(truth.task.compact_type)
-    said, ranked = {}, []
+    summaries, ranked = {}, []
     for name, answered in answers:
-        said[name] = answered.summarised(labels)
+        summaries[name] = answered.summarised(labels)
         if positive is not None and len(classes) > 2:
             ranked.append(answered.log_odds(classes.index(positive)))
-    predicted, confidence, *log_odds = map(np.stack, zip(*said.values(), strict=True))
+    predicted, confidence, *log_odds = map(np.stack, zip(*summaries.values(), strict=True))
     return Predictions(
         rows=rows.astype(np.int64),
         digests=digests,
@@ -156,7 +162,7 @@ def _gathered(
         labels=labels,
         domains=truth.domains[rows].astype(np.int32),
         groups=groups[rows].astype(np.int64),
-        methods=np.array(list(said), np.str_),
+        methods=np.array(list(summaries), np.str_),
         predicted=predicted,
         confidence=confidence,
         log_odds=next(iter(log_odds), None),
@@ -170,7 +176,7 @@ def _gathered(
 def joined(fits: Sequence[Predictions]) -> Predictions:
     """Those of several fits of the same methods, one after the other."""
     arrays: dict[str, Any] = {
-        name: np.concatenate([vars(one)[name] for one in fits], axis=-1)
+        name: np.concatenate([vars(fit)[name] for fit in fits], axis=-1)
         for name, array in vars(fits[0]).items()
         if array is not None and name not in ("methods", "costs", "measure")
     }

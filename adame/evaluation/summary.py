@@ -115,9 +115,9 @@ def held_out_figures(
     partition: Partition,
     objective: ObjectiveParams = ObjectiveParams(),  # noqa: B008
 ) -> Figures | None:
-    if (said := held_out_predictions({"": ensemble}, partition, objective)) is None:
+    if (held_out := held_out_predictions({"": ensemble}, partition, objective)) is None:
         return None
-    outcomes = said.outcomes(
+    outcomes = held_out.outcomes(
         "", partition.class_names, partition.domain_names, positive_of(partition, objective)
     )
-    return figures_of(outcomes, said.measure)
+    return figures_of(outcomes, held_out.measure)

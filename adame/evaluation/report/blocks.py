@@ -120,20 +120,29 @@ def _errors(table: Table, split: str) -> Block:
         if row.split == split and "worst" in row.figures and rows[0].measure == "error"
     }
     errors: list[list[Spread | DomainSpread]] = [
-        [own.worst, own.uniform, own.average, *(own.domains[name] for name in names)]
-        for own in (row.lead for row in rows)
+        [
+            figures.worst,
+            figures.uniform,
+            figures.average,
+            *(figures.domains[name] for name in names),
+        ]
+        for figures in (row.lead for row in rows)
     ]
-    least = [min(one.mean for one in column) for column in zip(*errors, strict=True)]
+    least = [min(figure.mean for figure in column) for column in zip(*errors, strict=True)]
     header = ["method", "worst", *(["worst, as published"] if paper else []), "uniform", "average"]
     header += ["certificate", "models"]
     columns = range(len(header), len(header) + len(names))
     places = [*map(header.index, ("worst", "uniform", "average")), *columns]
     lines = []
-    for row, own in zip(rows, errors, strict=True):
-        worst, uniform, average, *each = (plus_minus(one.mean, one.std) for one in own)
+    for row, figures in zip(rows, errors, strict=True):
+        worst, uniform, average, *each = (plus_minus(figure.mean, figure.std) for figure in figures)
         cells = [row.method, worst, *([paper.get(row.method, NONE)] if paper else [])]
         cells += [uniform, average, upper_limit(row.certificate), str(row.networks), *each]
-        best = (places[k] for k, one in enumerate(own) if len(rows) > 1 and one.mean == least[k])
+        best = (
+            places[k]
+            for k, figure in enumerate(figures)
+            if len(rows) > 1 and figure.mean == least[k]
+        )
         lines.append(Line(cells, frozenset(best), row.id))
     heading = f"{title(rows[0].measure)} on {split}"
     return Block(
@@ -148,7 +157,7 @@ def _measures(table: Table, split: str) -> Block:
     lines = []
     for row in rows:
         worst = (row.metrics[name].worst for name in names)
-        lines.append(Line([row.method, *(plus_minus(one.mean, one.std) for one in worst)]))
+        lines.append(Line([row.method, *(plus_minus(spread.mean, spread.std) for spread in worst)]))
     titles = {name: title(name, table.positive) for name in names}
     gains = [titles[name] for name in names if name.startswith(GAINS)]
     notes = [f"Higher is better for {', '.join(gains)}."] if gains else []
@@ -157,20 +166,20 @@ def _measures(table: Table, split: str) -> Block:
 
 
 def _intervals(row: Row) -> Block:
-    def cell(one: Ranged | None) -> str:
-        if one is None or one.low is None or one.high is None:
-            return plus_minus(one.mean) if one else NONE
-        return f"{plus_minus(one.mean)} [{plus_minus(one.low)}, {plus_minus(one.high)}]"
+    def cell(figure: Ranged | None) -> str:
+        if figure is None or figure.low is None or figure.high is None:
+            return plus_minus(figure.mean) if figure else NONE
+        return f"{plus_minus(figure.mean)} [{plus_minus(figure.low)}, {plus_minus(figure.high)}]"
 
     names = list(row.domains) if len(row.domains) <= MOST_COLUMNS else []
     lines = [
         Line(
             [
                 title(name, row.positive),
-                *map(cell, (own.worst, own.uniform, *map(own.domains.get, names))),
+                *map(cell, (metric.worst, metric.uniform, *map(metric.domains.get, names))),
             ]
         )
-        for name, own in row.metrics.items()
+        for name, metric in row.metrics.items()
     ]
     heading = f"Each measure of {row.method} on {row.split}, with 95% intervals"
     note = "table.json has these for every method and domain."
@@ -186,7 +195,7 @@ def _notes(table: Table, row: Row) -> list[str]:
         notes = [f"{counts}: {', '.join(each)}."]
     else:
         notes = [f"{counts} in {len(sizes):,} domains; table.md and table.json list each."]
-    if rebuilt := [one.method for one in table.on(row.split) if one.method in _RECONSTRUCTED]:
+    if rebuilt := [other.method for other in table.on(row.split) if other.method in _RECONSTRUCTED]:
         notes.append(f"Our reconstruction of the published method: {', '.join(rebuilt)}.")
     minor = [name for name in table.minor_domains if name in sizes]
     if minor and len(minor) < len(sizes):
@@ -210,7 +219,10 @@ def _official(table: Table) -> list[Block]:
         lines = []
         for method in dict.fromkeys(row.method for row in table.rows):
             spreads = (by_id[method, split].official.get(metric) for split in table.splits)
-            cells = [plus_minus(one.mean, one.std, 100, 2) if one else NONE for one in spreads]
+            cells = [
+                plus_minus(spread.mean, spread.std, 100, 2) if spread else NONE
+                for spread in spreads
+            ]
             lines.append(Line([method, *cells]))
         for name in dict.fromkeys(row.name for row in paper):
             printed = {row.split: row.figures[metric].text for row in paper if row.name == name}
@@ -244,7 +256,7 @@ def _differences(table: Table, split: str) -> list[Block]:
     for row in table.on(split):
         if row.adame_less_this:
             each = list(row.adame_less_this.values())
-            clear = (k + 1 for k, one in enumerate(each) if one.low > 0 or one.high < 0)
+            clear = (k + 1 for k, gap in enumerate(each) if gap.low > 0 or gap.high < 0)
             lines.append(Line([row.method, *map(interval, each)], frozenset(clear)))
     note = (
         "Below zero, adame is better. The 95% intervals are from a paired bootstrap over groups of "
@@ -275,7 +287,7 @@ def _domains(table: Table, split: str) -> Block:
     lines = []
     for name, first in rows[0].domains.items():
         each = (row.lead.domains[name] for row in rows)
-        cells = (plus_minus(one.mean, one.std) for one in each)
+        cells = (plus_minus(spread.mean, spread.std) for spread in each)
         lines.append(Line([name, f"{first.n:,}", *cells]))
     header = ["domain", "rows", *(row.method for row in rows)]
     heading = f"{title(rows[0].measure)} by domain on {split}"

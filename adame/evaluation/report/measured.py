@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from adame.data.names import listing
 from adame.errors import InputError
@@ -11,13 +11,29 @@ from adame.evaluation.predictions import Predictions
 from adame.evaluation.recommendation import Recommendation, recommend
 from adame.evaluation.summary import ADAME, Evaluation
 
-if TYPE_CHECKING:
-    from adame.experiment.project.records import Record
+
+class Provenance(Protocol):
+    """What a table says of where its figures came from. A project's record of a stage has it."""
+
+    @property
+    def replicate(self) -> int | None: ...
+
+    @property
+    def params(self) -> dict[str, Any]: ...
+
+    @property
+    def data_hash(self) -> str: ...
+
+    @property
+    def params_hash(self) -> str: ...
+
+    @property
+    def code_hash(self) -> str: ...
 
 
 @dataclass(frozen=True)
-class Origin:
-    """What stands for a project's record, where a fit was made in memory."""
+class InMemory:
+    """The provenance of an estimator's fit, which has no project and so no hashes."""
 
     replicate: int
     params: dict[str, Any]
@@ -28,7 +44,7 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    record: "Origin | Record"
+    record: Provenance
     evaluation: Evaluation
     predictions: Predictions
     held_out: Predictions | None = None
@@ -39,11 +55,13 @@ class Measured:
         return self.record.replicate or 0
 
     def outcomes(self, method: str) -> Outcomes:
-        own = self.evaluation
-        if method not in own.methods:
-            known = listing(own.methods, 20)
+        evaluation = self.evaluation
+        if method not in evaluation.methods:
+            known = listing(evaluation.methods, 20)
             raise InputError(f"{method} was not evaluated. Choose one of: {known}.")
-        return self.predictions.outcomes(method, own.class_names, own.domain_names, own.positive)
+        return self.predictions.outcomes(
+            method, evaluation.class_names, evaluation.domain_names, evaluation.positive
+        )
 
     def run_id(self, method: str) -> str:
         return ""
@@ -69,7 +87,10 @@ def check_alike(replicates: Sequence[Measured]) -> None:
 
 def advice(replicates: Sequence[Measured]) -> tuple[Recommendation | None, dict[str, str]]:
     """The row to ship, and a sentence for each method that clearly lost."""
-    return recommend([one.evaluation for one in replicates], [one.held_out for one in replicates])
+    return recommend(
+        [measured.evaluation for measured in replicates],
+        [measured.held_out for measured in replicates],
+    )
 
 
 def short_splits(evaluated: Measured) -> dict[str, tuple[int, int]]:

@@ -34,14 +34,18 @@ class Mistake:
     cells: dict[str, str] | None = None
 
 
-def confident_mistakes(own: Outcomes, rows: Ints, inputs: Inputs) -> list[Mistake]:
-    """Among `own`, which are the outcomes of `rows` of the `inputs`."""
-    errors = own.task.errors(own.predicted, own.labels)
-    wrong, gravity, found = np.flatnonzero(errors), own.task.gravity(errors, own.confidence), []
+def confident_mistakes(outcomes: Outcomes, rows: Ints, inputs: Inputs) -> list[Mistake]:
+    """Among the `outcomes`, which are those of `rows` of the `inputs`."""
+    errors = outcomes.task.errors(outcomes.predicted, outcomes.labels)
+    wrong, gravity, found = (
+        np.flatnonzero(errors),
+        outcomes.task.gravity(errors, outcomes.confidence),
+        [],
+    )
     for place in wrong[np.argsort(-gravity[wrong], kind="stable")[:MOST]]:
-        pair, row = (own.labels[place], own.predicted[place]), int(rows[place])
-        label, predicted = map(own.task.spelt, pair)
-        confidence = float(own.confidence[place])
+        pair, row = (outcomes.labels[place], outcomes.predicted[place]), int(rows[place])
+        label, predicted = map(outcomes.task.spelt, pair)
+        confidence = float(outcomes.confidence[place])
         found.append(Mistake(row + 1, label, predicted, confidence, **_shown(inputs, row)))
     return found
 
@@ -57,7 +61,9 @@ def _shown(inputs: Inputs, row: int) -> dict[str, Any]:
     # The frame also holds what was derived from the user's columns, and lacks their texts.
     plain = [Feature(str(name), "number") for name in inputs.frame]
     features = inputs.schema.features if inputs.schema else plain
-    return {"cells": {one.name: _cell(inputs, one, row) for one in features[:MOST_COLUMNS]}}
+    return {
+        "cells": {feature.name: _cell(inputs, feature, row) for feature in features[:MOST_COLUMNS]}
+    }
 
 
 def _thumbnail(item: bytes | Path) -> str:

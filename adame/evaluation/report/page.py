@@ -21,7 +21,7 @@ from adame.data.inputs import Inputs
 from adame.evaluation import display as text
 from adame.evaluation.predictions import HELD_OUT
 from adame.evaluation.report.blocks import blocks, caption
-from adame.evaluation.report.measured import Measured, Origin
+from adame.evaluation.report.measured import InMemory, Measured
 from adame.evaluation.report.mistakes import MOST_COLUMNS, confident_mistakes
 from adame.evaluation.report.panels import Confusion, Residuals, leading_columns
 from adame.evaluation.report.plots import power
@@ -47,15 +47,16 @@ def render_page(
     `data` is what `adame inspect --json` gives, and a `name`. The page is committed and logged, so
     it is never given the inputs. A table of held-out rows alone gives a notebook's short form.
     """
-    first, in_project = replicates[0], not isinstance(replicates[0].record, Origin)
+    first, in_project = replicates[0], not isinstance(replicates[0].record, InMemory)
     row = _subject(table, first)
     major, classes = table.major_domains(row), first.evaluation.class_names
-    said, on_split = first.outcomes(row.method), first.predictions.splits == row.split
+    outcomes, on_split = first.outcomes(row.method), first.predictions.splits == row.split
     rows = {
-        d: on_split & (said.domains == said.domain_names.index(d)) for d in major[:_MOST_PANELS]
+        d: on_split & (outcomes.domains == outcomes.domain_names.index(d))
+        for d in major[:_MOST_PANELS]
     }
-    script, costs = (_TEMPLATES / "report.js").read_text(encoding="utf-8"), said.costs
-    panel = Residuals if said.task.is_regression else Confusion
+    script, costs = (_TEMPLATES / "report.js").read_text(encoding="utf-8"), outcomes.costs
+    panel = Residuals if outcomes.task.is_regression else Confusion
     page = _environment().get_template("notebook.html" if row.split == HELD_OUT else "report.html")
     return page.render(
         data=data,
@@ -71,8 +72,8 @@ def render_page(
         first=first,
         plots={Path(name).stem: base64.b64encode(png).decode() for name, png in plots.items()},
         major=major,
-        panels={d: panel.of(said.take(rows[d])) for d in rows},
-        importance=leading_columns((one.evaluation for one in replicates), row.method),
+        panels={d: panel.of(outcomes.take(rows[d])) for d in rows},
+        importance=leading_columns((measured.evaluation for measured in replicates), row.method),
         covered=text.covered(row.measure),
         measure=text.title(row.measure),
         power=power(row.measure),
@@ -110,7 +111,7 @@ def render_mistakes(
 
 def _subject(table: Table, first: Measured) -> Row:
     """The row that the pages look into: a project's recommended one, or an estimator's own."""
-    return table.featured(table.splits[-1]) if isinstance(first.record, Origin) else table.shipped
+    return table.featured(table.splits[-1]) if isinstance(first.record, InMemory) else table.shipped
 
 
 def _public_params(params: Mapping[str, Any]) -> dict[str, str]:
@@ -148,7 +149,7 @@ def _environment() -> Environment:
         limit=text.upper_limit,
         quote=shlex.quote,
         short=lambda name, most: text.shortened(text.visible(name), most),
-        spread=lambda one: text.plus_minus(one.mean, one.std),
+        spread=lambda spread: text.plus_minus(spread.mean, spread.std),
     )
     style = Markup((_TEMPLATES / "report.css").read_text(encoding="utf-8"))
     environment.globals.update(SMOKE=text.SMOKE, style=style)

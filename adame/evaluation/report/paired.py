@@ -44,10 +44,10 @@ def differences(
             f"The two sides share no row of {split}, so their errors cannot be paired. "
             "Evaluate both on the same data and split."
         )
-    left = [one.outcomes(methods[0]).take(in_a) for one in a]
+    left = [measured.outcomes(methods[0]).take(in_a) for measured in a]
     names, domains, groups = left[0].domain_names, left[0].domains, left[0].groups
-    right = [one.outcomes(methods[1]).take(in_b) for one in b]
-    right = [replace(one, domain_names=names, domains=domains, groups=groups) for one in right]
+    right = [measured.outcomes(methods[1]).take(in_b) for measured in b]
+    right = [replace(side, domain_names=names, domains=domains, groups=groups) for side in right]
     major = counted_domains(domains, names, a[0].evaluation.minor_domains)
     found = {}
     for name in measures:
@@ -76,8 +76,8 @@ def difference(
 def _drawn(replicates: Sequence[Outcomes], name: str, counted: Ints) -> Floats:
     """(draws, p + 3) each domain's loss, then the worst, uniform and average, over `replicates`."""
     total = np.zeros(())
-    for one in replicates:
-        each, average = (own.estimate(name).resampled() for own in (one, one.pooled()))
+    for outcomes in replicates:
+        each, average = (part.estimate(name).resampled() for part in (outcomes, outcomes.pooled()))
         total = total + np.c_[each, each[:, counted].max(1), each[:, counted].mean(1), average]
     return total / len(replicates)
 
@@ -97,9 +97,9 @@ def _shared(a: Measured, rows_a: Ints, b: Measured, rows_b: Ints) -> tuple[Ints,
 
 def _by_content(evaluated: Measured, rows: Ints) -> dict[tuple[object, int], int]:
     """Each row by its input, domain and label, and by which copy of those it is."""
-    own, evaluation = evaluated.predictions, evaluated.evaluation
-    labels = task_of(evaluation.class_names).decoded(own.labels)
-    domains = np.take(evaluation.domain_names, own.domains)
-    contents = list(zip(own.digests, domains, labels, strict=True))
+    predictions, evaluation = evaluated.predictions, evaluated.evaluation
+    labels = task_of(evaluation.class_names).decoded(predictions.labels)
+    domains = np.take(evaluation.domain_names, predictions.domains)
+    contents = list(zip(predictions.digests, domains, labels, strict=True))
     copies: defaultdict[object, Iterator[int]] = defaultdict(count)
     return {(contents[row], next(copies[contents[row]])): row for row in rows.tolist()}

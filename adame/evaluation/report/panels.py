@@ -23,19 +23,22 @@ class Confusion:
     """For each bin: its mean probability, how often that came true, and a 95% interval."""
 
     @classmethod
-    def of(cls, own: Outcomes) -> "Confusion":
+    def of(cls, outcomes: Outcomes) -> "Confusion":
         """Of two classes, the probability is the positive one's. Of more, the predicted one's."""
-        said, true = own.confidence.astype(float), own.predicted == own.labels
-        if len(own.class_names) == 2:
-            positive = own.class_names.index(own.positive)
-            said, true = np.where(own.predicted == positive, said, 1 - said), own.labels == positive
-        count = min(max(len(said) // _ROWS_PER_BIN, 3), _BINS)
-        bins = np.unique((said * count).astype(int).clip(0, count - 1), return_inverse=True)[1]
+        chance, true = outcomes.confidence.astype(float), outcomes.predicted == outcomes.labels
+        if len(outcomes.class_names) == 2:
+            positive = outcomes.class_names.index(outcomes.positive)
+            chance, true = (
+                np.where(outcomes.predicted == positive, chance, 1 - chance),
+                outcomes.labels == positive,
+            )
+        count = min(max(len(chance) // _ROWS_PER_BIN, 3), _BINS)
+        bins = np.unique((chance * count).astype(int).clip(0, count - 1), return_inverse=True)[1]
         n, hits = np.bincount(bins), np.bincount(bins, true)
         low, high = (betaincinv(hits + 0.5, n - hits + 0.5, level) for level in (0.025, 0.975))
-        points = np.c_[np.bincount(bins, said) / n, hits / n, low, high].tolist()
-        labels = own.labels.tolist()
-        pairs = zip(labels, own.predicted.tolist(), strict=True)
+        points = np.c_[np.bincount(bins, chance) / n, hits / n, low, high].tolist()
+        labels = outcomes.labels.tolist()
+        pairs = zip(labels, outcomes.predicted.tolist(), strict=True)
         return cls(Counter(pairs), Counter(labels), points)
 
 
@@ -48,15 +51,17 @@ class Residuals:
     bias: float
 
     @classmethod
-    def of(cls, own: Outcomes) -> "Residuals":
-        misses = own.labels - own.predicted
+    def of(cls, outcomes: Outcomes) -> "Residuals":
+        misses = outcomes.labels - outcomes.predicted
         shown = np.random.default_rng(0).permutation(len(misses))[:_POINTS]
-        return cls(own.predicted[shown].tolist(), misses[shown].tolist(), -float(misses.mean()))
+        return cls(
+            outcomes.predicted[shown].tolist(), misses[shown].tolist(), -float(misses.mean())
+        )
 
 
 def leading_columns(evaluations: Iterable[Evaluation], method: str) -> dict[str, dict[str, float]]:
     """Those that matter most to some domain, by their mean over the replicates."""
-    each = (pd.DataFrame(one.importance.get(method)) for one in evaluations)
+    each = (pd.DataFrame(evaluation.importance.get(method)) for evaluation in evaluations)
     rises = pd.concat(each).groupby(level=0).mean()
     return {
         column: rises[column].to_dict()

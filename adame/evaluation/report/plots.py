@@ -132,8 +132,10 @@ def _mixtures(table: Table, say: Lettering) -> Figure:
     figure = Figure((9, 3.8))
     panels = figure.subplots(1, min(len(names), _MOST_PANELS), sharey=True)
     for k, axes in enumerate(panels):
-        for label, own in curves.items():
-            mixed = ((1 - shares) * np.delete(own**p, k).mean() + shares * own[k] ** p) ** (1 / p)
+        for label, figures in curves.items():
+            mixed = ((1 - shares) * np.delete(figures**p, k).mean() + shares * figures[k] ** p) ** (
+                1 / p
+            )
             axes.plot(shares, mixed, "--" if label == "certificate" else "-")
         axes.set(title=say(names[k]), xlabel="its share λ")
     figure.legend(panels[0].lines, list(curves), loc="outside lower center", ncols=3)
@@ -145,8 +147,10 @@ def _rounds(replicates: Sequence[Measured], say: Lettering) -> Figure:
         return _empty("Only adame records its rounds, and it is not among the methods.")
     panels = {
         "The objective F": {
-            f"replicate {one.replicate}": [each["objective"] for each in one.evaluation.rounds]
-            for one in replicates
+            f"replicate {measured.replicate}": [
+                each["objective"] for each in measured.evaluation.rounds
+            ]
+            for measured in replicates
         },
         f"Each domain's loss, replicate {replicates[0].replicate}": {
             name: [each["losses"][name] for each in rounds] for name in rounds[0]["losses"]

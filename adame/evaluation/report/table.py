@@ -80,7 +80,7 @@ class Row:
 
     @property
     def lead(self) -> "Metric | Row":
-        """The figures by `measure`. A row of release 0.1 has only its own."""
+        """The figures by `measure`. A row that stores no `metrics` has its plain figures."""
         return self.metrics.get(self.measure, self)
 
 
@@ -152,12 +152,14 @@ def build_table(
     """`run_id` gives the id that the store uses for a recorded run."""
     check_alike(replicates)
     first, (recommended, lost) = replicates[0], advice(replicates)
-    said = first.held_out
-    missed = missed_class(recommended, first.evaluation, said) if recommended and said else None
+    held_out = first.held_out
+    missed = (
+        missed_class(recommended, first.evaluation, held_out) if recommended and held_out else None
+    )
     return Table(
         recipe=recipe,
         smoke=bool(first.record.params.get("smoke")),
-        replicates=[one.replicate for one in replicates],
+        replicates=[measured.replicate for measured in replicates],
         delta=first.evaluation.delta,
         minor_domains=first.evaluation.minor_domains,
         rows=[
@@ -194,37 +196,39 @@ def _row(
     run_id: Callable[[str], str],
     lost: str | None,
 ) -> Row:
-    own = [one.evaluation.methods[method] for one in replicates]
-    figures = [one.splits[split] for one in own]
-    held_out = [one.held_out.lead for one in own if one.held_out]
+    results = [measured.evaluation.methods[method] for measured in replicates]
+    figures = [result.splits[split] for result in results]
+    held_out = [result.held_out.lead for result in results if result.held_out]
     record = replicates[0].record
-    code = list(dict.fromkeys(one.record.code_hash for one in replicates))
+    code = list(dict.fromkeys(measured.record.code_hash for measured in replicates))
     return Row(
         id=f"{method}/{split}",
         method=method,
         split=split,
-        worst=_spread([one.worst for one in figures]),
-        uniform=_spread([one.uniform for one in figures]),
-        average=_spread([one.average for one in figures]),
+        worst=_spread([replicate.worst for replicate in figures]),
+        uniform=_spread([replicate.uniform for replicate in figures]),
+        average=_spread([replicate.average for replicate in figures]),
         domains={
-            name: _domain([one.domains[name] for one in figures]) for name in figures[0].domains
+            name: _domain([replicate.domains[name] for replicate in figures])
+            for name in figures[0].domains
         },
-        certificate=_largest([one.certificate for one in figures]),
+        certificate=_largest([replicate.certificate for replicate in figures]),
         certificate_note=figures[0].certificate_note,
-        networks=max(one.networks for one in own),
-        flops=mean(one.flops for one in own),
-        held_out=_spread(held_out) if len(held_out) == len(own) else None,
-        held_out_note=lost if len(held_out) == len(own) else _UNJUDGED,
+        networks=max(result.networks for result in results),
+        flops=mean(result.flops for result in results),
+        held_out=_spread(held_out) if len(held_out) == len(results) else None,
+        held_out_note=lost if len(held_out) == len(results) else _UNJUDGED,
         adame_less_this=_against_adame(replicates, method, split),
         official=_official(replicates, method, split),
-        runs=[run_id(one.run_id(method)) for one in replicates],
+        runs=[run_id(measured.run_id(method)) for measured in replicates],
         data_hash=record.data_hash,
         params_hash=record.params_hash,
         code_hash=code[0] if len(code) == 1 else digest(code),
         measure=figures[0].measure,
         positive=figures[0].positive,
         metrics={
-            name: _metric([one.metrics[name] for one in figures]) for name in figures[0].metrics
+            name: _metric([replicate.metrics[name] for replicate in figures])
+            for name in figures[0].metrics
         },
     )
 
@@ -234,19 +238,19 @@ def _spread(values: Sequence[float]) -> Spread:
 
 
 def _metric(each: Sequence[Metric]) -> Metric:
-    def joined(own: Sequence[Ranged]) -> Ranged:
-        limits = ([one.low for one in own], [one.high for one in own])
+    def joined(figures: Sequence[Ranged]) -> Ranged:
+        limits = ([figure.low for figure in figures], [figure.high for figure in figures])
         low, high = (None if None in ends else fmean(end or 0 for end in ends) for ends in limits)
-        return Ranged(**vars(_spread([one.mean for one in own])), low=low, high=high)
+        return Ranged(**vars(_spread([figure.mean for figure in figures])), low=low, high=high)
 
-    parts = zip(*((one.worst, one.uniform, one.average) for one in each), strict=True)
+    parts = zip(*((metric.worst, metric.uniform, metric.average) for metric in each), strict=True)
     worst, uniform, average = map(joined, parts)
-    domains = {name: joined([one.domains[name] for one in each]) for name in each[0].domains}
+    domains = {name: joined([metric.domains[name] for metric in each]) for name in each[0].domains}
     return Metric(worst, uniform, average, domains)
 
 
 def _domain(errors: Sequence[DomainError]) -> DomainSpread:
-    spread = _spread([one.error for one in errors])
+    spread = _spread([domain.error for domain in errors])
     return DomainSpread(errors[0].n, spread.mean, spread.std, _largest([e.limit for e in errors]))
 
 
@@ -266,8 +270,8 @@ def _against_adame(
 
 def _official(replicates: Sequence[Measured], method: str, split: str) -> dict[str, Spread]:
     each = [
-        official.metrics[method][split] if (official := one.evaluation.official) else {}
-        for one in replicates
+        official.metrics[method][split] if (official := measured.evaluation.official) else {}
+        for measured in replicates
     ]
-    names = [name for name in each[0] if all(name in one for one in each)]
-    return {name: _spread([one[name] for one in each]) for name in names}
+    names = [name for name in each[0] if all(name in figures for figures in each)]
+    return {name: _spread([figures[name] for figures in each]) for name in names}
