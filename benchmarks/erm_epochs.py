@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from developing import CACHE, trainer_of
 
-from adame.core.answers.calibration import fit_temperature
+from adame.core.decision import fit_temperature
 from adame.methods.pool import fit_errors, fit_losses, generalist_plan
 
 if __name__ == "__main__":

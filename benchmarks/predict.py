@@ -26,7 +26,7 @@ import numpy as np
 from adame_stages.cli import invoke
 
 from adame import load
-from adame.core.answers.metrics import domain_errors
+from adame.core.intervals import domain_errors
 from adame.data.inputs import Features, Inputs
 from adame.data.streams import stream_inputs
 from adame.evaluation.figures import counted_domains

@@ -21,7 +21,7 @@ from pathlib import Path
 from adame_stages.cli import invoke
 from tables_page import RESULTS, write_page
 
-from adame.evaluation.report.paired import difference
+from adame.evaluation.report.measured import difference
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.layout import STAGES, Project
 from adame.experiment.reporting.replicates import Evaluated, load_replicates

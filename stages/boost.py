@@ -9,9 +9,9 @@ from adame.core.boosting import Round
 from adame.core.mixtures import Mixtures
 from adame.data.splits.partition import Partition
 from adame.data.splits.splitting import UNSEEN
-from adame.evaluation.anatomy import bound_of
 from adame.evaluation.curve import learning_curve
 from adame.evaluation.judging import judged
+from adame.evaluation.summary import bound_of
 from adame.experiment.project.records import Run
 from adame.experiment.tracking.training_log import log_by_domain, member_key
 from adame.methods.baselines.majority import beside_majority

@@ -6,7 +6,7 @@ from adame.evaluation import predictions as said
 from adame.evaluation import summary
 from adame.evaluation.figures import Curve
 from adame.evaluation.importance import with_importance
-from adame.evaluation.official import official
+from adame.evaluation.summary import official
 from adame.experiment.params.validation import load_typed
 from adame.experiment.tracking import evaluation_log
 from adame.methods.weighting import mixtures

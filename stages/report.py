@@ -6,10 +6,10 @@ from .running.stage import Stage, stage_command
 from .running.terminal import out, printable, say, under_adame_run, warn
 
 if TYPE_CHECKING:
-    from rich.table import Table as Grid
+    from rich.table import ResultsTable as Grid
 
     from adame.evaluation.report.blocks import Block
-    from adame.evaluation.report.table import Table
+    from adame.evaluation.report.table import ResultsTable
 
 
 @stage_command
@@ -67,7 +67,7 @@ def report(stage: Stage) -> None:
         warn(reason)
 
 
-def show(table: "Table") -> None:
+def show(table: "ResultsTable") -> None:
     """Print one table and the advice on stdout. The report holds the rest."""
     from adame.evaluation.display import visible
     from adame.evaluation.report.blocks import caption, overview
@@ -90,7 +90,7 @@ def show(table: "Table") -> None:
 
 def _grid(block: "Block", width: int) -> "Grid":
     from rich.box import SIMPLE_HEAD
-    from rich.table import Table as Grid
+    from rich.table import ResultsTable as Grid
     from rich.text import Text
 
     from adame.evaluation.report.narrow import fitted

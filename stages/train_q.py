@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import log_softmax
 
-from adame.core.answers.metrics import domain_errors
+from adame.core.intervals import domain_errors
 from adame.experiment.tracking.training_log import log_by_domain
 from adame.methods import gating
 from adame.methods.saving import save_gate, save_members

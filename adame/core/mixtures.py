@@ -1,15 +1,17 @@
-"""Λ of Eq. 4: the mixtures of domains that the adversary may choose from."""
+"""Mixtures of domains: Λ of Eq. 4, and the one that some unlabelled examples come from."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from adame.core.arrays import Floats
+from adame.core.checks import checked_floats
 from adame.errors import InputError
 
 SLACK = 1e-9
 """Shares that differ by less than this are equal: 0.1 + 0.2 + 0.7 must count as 1."""
 _SOFTNESS = 0.015
+ITERATIONS = 5000
 
 
 @dataclass(frozen=True)
@@ -81,3 +83,25 @@ class Mixtures:
         mixture = low.copy()
         mixture[order] += np.clip(1 - low.sum() - (np.cumsum(room) - room), 0, room)
         return mixture
+
+
+def estimate_mixture(q: Floats, prior: Floats) -> Floats:
+    """The most likely λ (p,), by expectation-maximisation.
+
+    `q` (n, p) is the calibrated Q(k | x), and `prior` (p,) the domains' shares in the rows that Q
+    was calibrated on. Their ratio is proportional to each domain's density at x.
+    """
+    q = checked_floats(q, "q", ("rows", "domains"))
+    prior = checked_floats(prior, "prior", ("domains",)).astype(np.float64)
+    if len(prior) != q.shape[1] or prior.min() <= 0:
+        raise InputError(f"prior must hold a share above 0 for each of {q.shape[1]} domains.")
+    if q.min() < 0:
+        raise InputError("q holds negative numbers; give probabilities, not logits.")
+    density = np.maximum(q, 1e-30) / prior
+    mixture: Floats = prior / prior.sum()
+    for _ in range(ITERATIONS):
+        previous = mixture
+        mixture = mixture * ((1 / (density @ mixture)) @ density) / len(q)
+        if np.abs(mixture - previous).max() < 1e-8:
+            break
+    return mixture

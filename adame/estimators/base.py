@@ -22,8 +22,6 @@ from adame.data.splits.clustering import SMALL
 from adame.data.splits.grouping import group_copies, mark_group_column
 from adame.errors import InputError
 from adame.estimators import fitting, reading, reporting, saving, seen
-from adame.estimators.made_up_rows import typical_values
-from adame.estimators.members import for_sparse, named
 from adame.learners.base import Workspace
 from adame.learners.plugins.scikit_model import AsGiven
 from adame.learners.sharing import for_one_batch
@@ -69,7 +67,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         X = reading.checked(self, X, reset=True)
         check_consistent_length(X, labels)
         members = self._given_members() or (
-            for_sparse(is_classifier(self)) if issparse(X) else None
+            fitting.for_sparse(is_classifier(self)) if issparse(X) else None
         )
         table = reading.read_training(X, as_given=members is not None)
         table = mark_group_column(table) if table and groups is None else table
@@ -95,7 +93,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
 
         trainer = fitting.trainer_of(self, examples, self._objective_params())
         self.schema_ = reading.schema_to_keep(table, trainer.partition)
-        self._typical = typical_values(table, table.schema) if table and table.schema else {}
+        self._typical = saving.typical_values(table, table.schema) if table and table.schema else {}
         gates = trainer.partition.domain_names
         self.domains_ = names[np.isin(examples.domain_names, gates)]
         if len(gates) > len(self.domains_):
@@ -205,7 +203,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
 
     def _given_members(self) -> dict[str, Any]:
         kind = "classifier" if hasattr(self, "predict_proba") else "regressor"
-        return {} if self.members is None else named(self.members, kind)
+        return {} if self.members is None else fitting.named(self.members, kind)
 
     def _objective_params(self) -> ObjectiveParams:
         raise NotImplementedError

@@ -11,9 +11,8 @@ from sklearn.metrics import accuracy_score
 from adame.core.arrays import Bools, Floats
 from adame.data.positive import named_class
 from adame.errors import InputError
-from adame.estimators.arguments import SPLIT, TABULAR
+from adame.estimators.arguments import SPLIT, TABULAR, Bounds
 from adame.estimators.base import AdaME
-from adame.estimators.metadata import Bounds
 from adame.methods.params import ObjectiveParams
 
 

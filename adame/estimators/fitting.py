@@ -1,22 +1,24 @@
 """An estimator's arguments as the pipeline's params, and the pipeline's fit run in memory."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.utils import check_random_state
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+from sklearn.utils import check_random_state, get_tags
 
 from adame.core.boosting import Round
 from adame.data.examples import Examples
 from adame.data.splits.splitting import fold_rows, small_domains
 from adame.errors import InputError
-from adame.estimators.arguments import SPLIT, TABULAR, check_arguments
-from adame.estimators.metadata import named_mixtures
+from adame.estimators.arguments import SPLIT, TABULAR, check_arguments, named_mixtures
 from adame.jobs.queue import MemoryQueue
 from adame.learners.plugins.scikit import Instance
 from adame.methods.boosting import adame
@@ -121,3 +123,29 @@ def _as_classifier(regressor: Any) -> Any:
     """A forest in the regressor's place, behind any steps that prepare `X` for it."""
     steps = regressor.steps[:-1] if isinstance(regressor, Pipeline) else []
     return Pipeline([*steps, ("(forest)", RandomForestClassifier(50, min_samples_leaf=5))])
+
+
+def named(members: Sequence[Any], kind: str) -> dict[str, Any]:
+    """Each estimator by name: the one given, or that of its class, numbered if it recurs."""
+    if not (isinstance(members, Sequence) and members):
+        raise InputError(f"members must be a list of one {kind} or more, or None.")
+    estimators: dict[str, Any] = {}
+    for place, member in enumerate(members):
+        name, estimator = member if isinstance(member, tuple) else (None, member)
+        is_estimator = hasattr(estimator, "get_params") and not isinstance(estimator, type)
+        if not (is_estimator and get_tags(estimator).estimator_type == kind):
+            raise InputError(
+                f"members[{place}] is {estimator!r}; give a scikit-learn {kind}, "
+                f"or a (name, {kind}) pair."
+            )
+        last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+        name = name or type(last).__name__.lower()
+        estimators[f"{name}-{place}" if name in estimators else name] = estimator
+    return estimators
+
+
+def for_sparse(classes: bool) -> dict[str, Any]:
+    """The default pool reads a table's columns, and a sparse matrix has too many to be one."""
+    linear = LogisticRegression(max_iter=1000) if classes else Ridge()
+    forest = (RandomForestClassifier if classes else RandomForestRegressor)(50, min_samples_leaf=2)
+    return {"linear": make_pipeline(MaxAbsScaler(), linear), "forest": forest}

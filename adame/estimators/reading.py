@@ -30,7 +30,7 @@ from adame.data.tables.frames import as_frame, frame_table, is_arrow
 from adame.data.tables.inference import infer_inputs
 from adame.data.tables.schema import Schema, schema_of
 from adame.errors import InputError, TableError
-from adame.estimators.metadata import encode, encode_groups
+from adame.estimators.arguments import encode, encode_groups
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 

@@ -9,9 +9,8 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from adame.core.arrays import Floats
-from adame.estimators.arguments import SPLIT, TABULAR
+from adame.estimators.arguments import SPLIT, TABULAR, Bounds
 from adame.estimators.base import AdaME
-from adame.estimators.metadata import Bounds
 from adame.methods.params import ObjectiveParams
 
 

@@ -16,7 +16,6 @@ from adame.data.examples import Examples
 from adame.data.inputs import Inputs
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
-from adame.evaluation.anatomy import Weights, weights_of
 from adame.evaluation.curve import learning_curve
 from adame.evaluation.figures import Curve, figures_of
 from adame.evaluation.importance import with_importance
@@ -28,8 +27,15 @@ from adame.evaluation.predictions import (
     predict,
 )
 from adame.evaluation.report.measured import InMemory, Measured
-from adame.evaluation.report.table import Table, build_table
-from adame.evaluation.summary import ADAME, Evaluation, MethodEvaluation, evaluate
+from adame.evaluation.report.table import ResultsTable, build_table
+from adame.evaluation.summary import (
+    ADAME,
+    Evaluation,
+    MethodEvaluation,
+    Weights,
+    evaluate,
+    weights_of,
+)
 from adame.methods.baselines.majority import beside_majority
 from adame.methods.baselines.single import pool_best
 from adame.methods.boosting import adame
@@ -68,7 +74,7 @@ class Page:
 class Report(Page):
     """The page of figures, which shows no example."""
 
-    table: Table = field(repr=False)
+    table: ResultsTable = field(repr=False)
     """What `table.json` holds."""
     mistakes: Page | None = field(default=None, repr=False)
     """The examples that the model got most wrong. Only a report on given examples has it."""

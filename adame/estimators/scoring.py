@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.pipeline import Pipeline
 
 from adame.errors import InputError
-from adame.estimators.metadata import encode
+from adame.estimators.arguments import encode
 
 
 def worst_domain_score(

@@ -9,15 +9,15 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from adame.core import checks
-from adame.core.answers.metrics import domain_errors
 from adame.core.arrays import Bools, Floats, Ints
 from adame.core.certificate import certify, check_delta
 from adame.core.ensemble import combine, probability_scores
+from adame.core.intervals import domain_errors
 from adame.core.losses import softmax
 from adame.core.solver import solve_weights
 from adame.data.splits.strata import Strata, draw_share
 from adame.errors import InputError
-from adame.estimators.metadata import Bounds, encode, encode_groups, named_mixtures
+from adame.estimators.arguments import Bounds, encode, encode_groups, named_mixtures
 
 ENSEMBLE = "adame"
 

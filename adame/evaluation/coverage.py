@@ -1,22 +1,61 @@
-"""What an ensemble needs to give sets or intervals: its misfits on held-out training rows."""
+"""Sets and intervals by split conformal prediction, from misfits on held-out training examples.
 
+Each domain, and each class that the objective protects, has a threshold of its own.
+"""
+
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.core.answers.conformal import Misfits
 from adame.core.arrays import Bools, Floats, Ints
+from adame.core.certificate import effective_rows
 from adame.core.tasks import Answers
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
 from adame.methods.ensemble import Ensemble
 
+_KEPT = 500
+_CAUTION = 1.0  # standard errors: one sample of rows calibrates all later predictions
 _SMALL_CELL = 10
 """With fewer rows of a class in a domain, the objective does not weigh them on their own either."""
+
+
+@dataclass(frozen=True)
+class Misfits:
+    """How far from the truth the answers were, on rows that fitted nothing behind them."""
+
+    ranked: list[list[float]]
+    """By part of the rows, in rising order. Of a large part, the last of `_KEPT` equal runs."""
+    worth: list[float]
+    """The independent rows behind each."""
+
+    @classmethod
+    def of(cls, misfits: Floats, parts: Sequence[Bools], groups: Ints) -> Self:
+        """Each of `parts` (n,) marks the rows that get a threshold of their own."""
+        ranked, worth = [], []
+        for part in parts:
+            size = int(part.sum())
+            count = min(size, _KEPT)
+            ends = -(-np.arange(1, count + 1) * size // max(count, 1))
+            ranked.append(np.sort(misfits[part])[ends - 1].tolist())
+            worth.append(float(effective_rows(np.zeros(size, int), groups[part], 1)[0]))
+        return cls(ranked, worth)
+
+    def thresholds(self, coverage: float) -> Floats:
+        """(parts,) infinite for a part with too few rows to promise so much."""
+        if not 0 < coverage < 1:
+            raise InputError(f"coverage is {coverage}; give a share between 0 and 1, such as 0.9.")
+        found = []
+        for ranked, worth in zip(self.ranked, self.worth, strict=True):
+            cautious = coverage + _CAUTION * math.sqrt(coverage * (1 - coverage) / max(worth, 1))
+            rank = max((len(ranked) + 1) * coverage, min(cautious, 1) * len(ranked))
+            found.append([*ranked, math.inf][math.ceil(rank - 1e-9) - 1])
+        return np.array(found)
 
 
 def calibrate(ensemble: Ensemble, partition: Partition) -> dict[str, Any]:

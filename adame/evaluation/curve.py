@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from adame.core.answers.metrics import Interval
 from adame.core.arrays import Floats
+from adame.core.intervals import Interval
 from adame.data.splits.partition import TRAIN, UNUSED
 from adame.data.splits.strata import codes
 from adame.errors import AdameError

@@ -1,15 +1,20 @@
-"""Numbers and users' names as they are shown, the same in every format."""
+"""Numbers and users' names as they are shown: the same in every format, and safe in Markdown."""
 
 import math
+import re
 import unicodedata
+from collections.abc import Iterable, Sequence
 
-from adame.core.answers.metrics import RANKING, Interval
+from adame.core.intervals import RANKING, Interval
 
 NONE = "–"
 SMOKE = "SMOKE RUN, not a result"
 
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufffe\uffff")
 _SPELT = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "auroc": "AUROC"}
+# An underscore inside a word means nothing in Markdown, so art_painting stays as it is.
+_SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def title(measure: str, positive: str | None = None) -> str:
@@ -67,3 +72,13 @@ def interval(found: Interval) -> str:
 
 def _signed(value: float) -> str:
     return "0.000" if abs(value) < 1e-12 else f"{value:+.{3 if abs(value) < 1000 else 0}f}"
+
+
+def escaped(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", visible(text)).translate(_ENTITIES)
+
+
+def grid(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Of cells that are Markdown already. All but the first column are set right."""
+    first, *lines = (f"| {' | '.join(row)} |" for row in (header, *rows))
+    return "\n".join([first, "|:--|" + "--:|" * (len(header) - 1), *lines])

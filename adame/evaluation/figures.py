@@ -6,9 +6,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from adame.core.answers.metrics import Estimate, Interval
 from adame.core.arrays import Floats, Ints
 from adame.core.certificate import effective_rows
+from adame.core.intervals import Estimate, Interval
 from adame.data.examples import Examples
 from adame.data.names import listing
 from adame.data.splits.partition import Partition

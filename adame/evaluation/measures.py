@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.core.answers.metrics import RANKING, Estimate, ranking_loss
 from adame.core.arrays import Bools, Floats, Ints
 from adame.core.certificate import certify
+from adame.core.intervals import RANKING, Estimate, ranking_loss
 from adame.core.tasks import PredictionTask, task_of
 from adame.methods.params import ObjectiveParams
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adame.core.answers.metrics import Interval
 from adame.core.arrays import Floats, Ints
+from adame.core.intervals import Interval
 from adame.evaluation.display import plus_minus, shortened, title
 from adame.evaluation.figures import Curve
 from adame.evaluation.predictions import Predictions

@@ -1,18 +1,24 @@
-"""`evaluation.json`: every figure of one replicate. It holds no run id and no time."""
+"""`evaluation.json`: every figure of one replicate. It holds no run id and no time.
 
+Beside each method's figures stand its weights, the terms of Theorem 1, and WILDS' own figures.
+"""
+
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from adame.core.bounds import Terms, theorem1
 from adame.core.mixtures import Mixtures
 from adame.data.examples import Examples
+from adame.data.sources.registry import DataParams
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
-from adame.evaluation.anatomy import Bound, Weights, bound_of, weights_of
 from adame.evaluation.figures import Curve, Figures, figures_of, measure
-from adame.evaluation.official import Official
 from adame.evaluation.predictions import Predictions, held_out_predictions, positive_of
 from adame.methods.params import ObjectiveParams
 from adame.provenance.storage import read_json, write_json
@@ -22,6 +28,125 @@ if TYPE_CHECKING:
 
 FILE = "evaluation.json"
 ADAME = "adame"
+
+
+@dataclass(frozen=True)
+class Weights:
+    gates: list[str]
+    """The domain that each gate stands for. Empty when there is no gate."""
+    members: list[str]
+    """Those with weight."""
+    alpha: list[list[float]]
+    """(gates, members), with one row when there is no gate."""
+    pool: int
+    """How many members they were chosen from."""
+    gate_by_domain: dict[str, dict[str, list[float]]]
+    """The mean weight (gates,) of each gate, by split and by the data's own domain."""
+
+
+@dataclass(frozen=True)
+class Bound:
+    """An estimate of Theorem 1, on the rows that fitted the weights."""
+
+    rho: float
+    vacuous: bool
+    worst: Terms
+    """At `mixture`, the λ in Λ where the total is largest."""
+    mixture: dict[str, float]
+    domains: dict[str, Terms]
+
+
+def weights_of(ensemble: "Ensemble", examples: Examples, partition: Partition) -> Weights:
+    by_domain: dict[str, dict[str, list[float]]] = {}
+    if gate := ensemble.gate:
+        rows = partition.eval_rows
+        weights = gate.weights(gate.member.eval_scores)
+        for split in np.unique(partition.splits[rows]).tolist():
+            in_split = partition.splits[rows] == split
+            present, index = np.unique(examples.domains[rows[in_split]], return_inverse=True)
+            totals = np.zeros((len(present), weights.shape[1]))
+            np.add.at(totals, index, weights[in_split])
+            means = (totals / np.bincount(index)[:, None]).round(6).tolist()
+            names = (examples.domain_names[domain] for domain in present)
+            by_domain[split] = dict(zip(names, means, strict=True))
+    return Weights(
+        gates=list(partition.domain_names) if gate else [],
+        members=[ensemble.members[index].name for index in ensemble.active],
+        alpha=ensemble.alpha[:, ensemble.active].tolist(),
+        pool=len(ensemble.members),
+        gate_by_domain=by_domain,
+    )
+
+
+def bound_of(
+    ensemble: "Ensemble", partition: Partition, mixtures: Mixtures, delta: float
+) -> Bound | None:
+    """None for values, which have no margin, and with no rows that fitted the weights."""
+    if partition.task.is_regression or not len(partition.fit_rows):
+        return None
+    rows, gate = partition.fit_rows, ensemble.gate
+    bound = theorem1(
+        [member.held_out for member in ensemble.members],
+        gate.weights(gate.member.held_out) if gate else np.ones((len(rows), 1)),
+        ensemble.alpha,
+        partition.labels[rows],
+        partition.domains[rows],
+        [member.capacity for member in ensemble.members],
+        gate.member.capacity if gate else 0.0,
+        max(member.clip for member in ensemble.members),
+        delta,
+        mixtures,
+    )
+    names = partition.domain_names
+    return Bound(
+        rho=bound.rho,
+        vacuous=bound.vacuous,
+        worst=bound.worst,
+        mixture=dict(zip(names, bound.mixture.tolist(), strict=True)),
+        domains=dict(zip(names, bound.domains, strict=True)),
+    )
+
+
+@dataclass(frozen=True)
+class Official:
+    dataset: str
+    classes: list[int]
+    """WILDS' index of each of our classes: `data.classes` renumbers them."""
+    rows: dict[str, int]
+    """How many rows each of WILDS' splits has. A sample or a filter leaves us fewer."""
+    metrics: dict[str, dict[str, dict[str, float]]]
+    """By method, split and WILDS' own name."""
+
+
+def official(
+    params: DataParams, root: Path, examples: Examples, predictions: Predictions
+) -> Official | None:
+    """None unless the examples are from WILDS."""
+    if params.source != "wilds":
+        return None
+    from adame.data.sources.wilds.catalog import find_benchmark, find_folder
+    from adame.data.sources.wilds.dataset import read_dataset
+    from adame.data.sources.wilds.metrics import official_metrics
+
+    benchmark = find_benchmark(params.dataset)
+    dataset = read_dataset(benchmark, find_folder(params, root))
+    sizes = {split: int((dataset.splits == split).sum()) for split in predictions.split_names}
+
+    def figures(method: str, split: str) -> dict[str, float]:
+        in_split = predictions.splits == split
+        predicted = predictions.predicted[predictions.index(method), in_split]
+        found = official_metrics(params, root, examples, predictions.rows[in_split], predicted)
+        return {name: value for name, value in found.items() if math.isfinite(value)}
+
+    return Official(
+        dataset=benchmark.name,
+        classes=[dataset.class_names.index(name) for name in examples.class_names],
+        rows={split: size for split, size in sizes.items() if size},
+        metrics={
+            method: {split: figures(method, split) for split in predictions.split_names}
+            for method in predictions.methods.tolist()
+        },
+    )
 
 
 @dataclass(frozen=True)

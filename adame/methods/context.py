@@ -13,9 +13,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from adame.core.answers.decision import fit_offsets
 from adame.core.arrays import Floats
 from adame.core.boosting import Round
+from adame.core.decision import fit_offsets
 from adame.core.mixtures import Mixtures
 from adame.learners.base import Learner
 from adame.methods.clock import Clock

@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import softmax
 
-from adame.core.answers.decision import Rule
 from adame.core.arrays import Floats, Ints
+from adame.core.decision import Rule
 from adame.core.ensemble import combine
 from adame.core.gate import GateHead
 from adame.core.tasks import Answers

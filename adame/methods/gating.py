@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
-from adame.core.answers.calibration import fit_temperature
 from adame.core.arrays import Floats, Ints
+from adame.core.decision import fit_temperature
 from adame.core.gate import GateHead
 from adame.core.losses import cross_entropy
 from adame.learners.base import GateLoss, Labels, Learner, Task

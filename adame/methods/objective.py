@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.core.answers.decision import Rule
 from adame.core.arrays import Floats, Ints
+from adame.core.decision import Rule
 from adame.core.ensemble import LEAST_PROBABILITY
 from adame.core.losses import Loss
 from adame.core.mixtures import Mixtures

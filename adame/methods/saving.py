@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from adame.core.answers.decision import Rule
+from adame.core.decision import Rule
 from adame.core.gate import GateHead
 from adame.jobs.job import Trained
 from adame.methods.ensemble import Ensemble, Fallback, Gate, StandIns

@@ -5,10 +5,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from adame.core.answers.metrics import RANKING
+from adame.core.intervals import RANKING
 from adame.data.splits.splitting import UNSEEN
-from adame.evaluation.display import NONE, SMOKE, covered, plus_minus, title, upper_limit
-from adame.evaluation.markdown import escaped, grid
+from adame.evaluation.display import (
+    NONE,
+    SMOKE,
+    covered,
+    escaped,
+    grid,
+    plus_minus,
+    title,
+    upper_limit,
+)
 from adame.model.folder import MLMODEL, model_files
 from adame.provenance.storage import read_json
 

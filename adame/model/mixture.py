@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from adame.core.answers.mixture_estimate import estimate_mixture
 from adame.core.arrays import Floats
+from adame.core.mixtures import estimate_mixture
 from adame.errors import InputError
 from adame.learners.model_files import read_arrays
 from adame.methods.scoring import BatchScores

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from adame.core.answers.calibration import fit_temperature
+from adame.core.decision import fit_temperature
 from adame.core.losses import softmax
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from adame.core.answers.metrics import domain_errors
+from adame.core.intervals import domain_errors
 
 
 def test_an_absent_domain_has_no_error():

@@ -4,9 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from adame.core.answers.mixture_estimate import estimate_mixture
 from adame.core.losses import softmax
-from adame.core.mixtures import Mixtures
+from adame.core.mixtures import Mixtures, estimate_mixture
 from adame.errors import InputError
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from adame.core.answers.decision import Rule
+from adame.core.decision import Rule
 from adame.core.gate import GateHead
 from adame.core.mixtures import Mixtures
 from adame.data.examples import Examples

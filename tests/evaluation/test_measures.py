@@ -6,7 +6,7 @@ from scipy.special import expit
 from scipy.stats import beta, binomtest
 from sklearn import metrics as reference
 
-from adame.core.answers.metrics import Interval
+from adame.core.intervals import Interval
 from adame.evaluation.figures import figures_of
 from adame.evaluation.measures import GAINS, Outcomes
 

@@ -17,11 +17,9 @@ from sklearn.metrics import confusion_matrix
 from adame.data.inspection import inspect
 from adame.data.sources.registry import load_source
 from adame.data.splits.splitting import SplitParams, make_partition
-from adame.evaluation.report.lettering import Lettering
-from adame.evaluation.report.mistakes import confident_mistakes
 from adame.evaluation.report.page import render_mistakes, render_page
-from adame.evaluation.report.panels import Confusion
-from adame.evaluation.report.plots import _mixtures, gate_by_domain, plot_files
+from adame.evaluation.report.panels import Confusion, confident_mistakes
+from adame.evaluation.report.plots import Lettering, _mixtures, gate_by_domain, plot_files
 from adame.evaluation.report.table import build_table
 from adame.experiment.params.sections import data_params
 from adame.experiment.reporting.replicates import load_evaluation, remeasured

@@ -6,7 +6,7 @@ import pytest
 from adame.data.selection import take
 from adame.data.splits.splitting import SplitParams, make_partition
 from adame.errors import InputError
-from adame.evaluation.report.paired import difference
+from adame.evaluation.report.measured import difference
 from adame.evaluation.report.published import published_for
 from adame.evaluation.report.table import build_table
 from adame.experiment.reporting.replicates import remeasured

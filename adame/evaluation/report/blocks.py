@@ -18,7 +18,7 @@ from adame.evaluation.display import (
 from adame.evaluation.figures import Ranged, Spread
 from adame.evaluation.measures import GAINS, RECALL
 from adame.evaluation.report.published import Published
-from adame.evaluation.report.table import DomainSpread, Row, Table
+from adame.evaluation.report.table import DomainSpread, ResultsTable, Row
 from adame.evaluation.summary import ADAME
 
 MOST_COLUMNS = 8
@@ -57,7 +57,7 @@ class Block:
     domain_columns: range = range(0)
 
 
-def blocks(table: Table) -> list[Block]:
+def blocks(table: ResultsTable) -> list[Block]:
     """In reading order, with test splits first. The text holds no control character."""
     splits = table.splits[::-1]
     found = [
@@ -73,7 +73,7 @@ def blocks(table: Table) -> list[Block]:
     return [_shown(block, table.smoke) for block in found]
 
 
-def overview(table: Table) -> Block:
+def overview(table: ResultsTable) -> Block:
     """The one block that a terminal shows: the last split's errors beside the held-out figure."""
     split = table.splits[-1]
     block, rows = _errors(table, split), table.on(split)
@@ -100,7 +100,7 @@ def overview(table: Table) -> Block:
     return _shown(replace(block, header=header, lines=lines, notes=notes), table.smoke)
 
 
-def caption(table: Table) -> str:
+def caption(table: ResultsTable) -> str:
     seeds = ", ".join(map(str, table.replicates))
     text = f"One replicate (seed {seeds})."
     if len(table.replicates) > 1:
@@ -110,7 +110,7 @@ def caption(table: Table) -> str:
     return text
 
 
-def _errors(table: Table, split: str) -> Block:
+def _errors(table: ResultsTable, split: str) -> Block:
     rows = table.on(split)
     sizes = {name: domain.n for name, domain in rows[0].domains.items()}
     names = list(sizes) if len(sizes) <= MOST_COLUMNS else []
@@ -150,7 +150,7 @@ def _errors(table: Table, split: str) -> Block:
     )
 
 
-def _measures(table: Table, split: str) -> Block:
+def _measures(table: ResultsTable, split: str) -> Block:
     rows = table.on(split)
     few = sum(name.startswith(RECALL) for name in rows[0].metrics) <= _MOST_RECALLS
     names = [name for name in list(rows[0].metrics)[1:] if few or not name.startswith(RECALL)]
@@ -187,7 +187,7 @@ def _intervals(row: Row) -> Block:
     return Block("domains", heading, header, lines, [note], row.split)
 
 
-def _notes(table: Table, row: Row) -> list[str]:
+def _notes(table: ResultsTable, row: Row) -> list[str]:
     sizes = {name: domain.n for name, domain in row.domains.items()}
     counts = f"{sum(sizes.values()):,} rows"
     if len(sizes) <= MOST_COLUMNS:
@@ -209,7 +209,7 @@ def _notes(table: Table, row: Row) -> list[str]:
     return [*notes, row.certificate_note] if row.certificate_note else notes
 
 
-def _official(table: Table) -> list[Block]:
+def _official(table: ResultsTable) -> list[Block]:
     found = []
     by_id = {(row.method, row.split): row for row in table.rows}
     metrics = dict.fromkeys(name for row in table.rows for name in row.official)
@@ -251,7 +251,7 @@ def _published(published: Published | None) -> list[Block]:
     ]
 
 
-def _differences(table: Table, split: str) -> list[Block]:
+def _differences(table: ResultsTable, split: str) -> list[Block]:
     lines = []
     for row in table.on(split):
         if row.adame_less_this:
@@ -267,7 +267,7 @@ def _differences(table: Table, split: str) -> list[Block]:
     return [Block("details", heading, header, lines, [note], split)] if lines else []
 
 
-def _cost(table: Table) -> Block:
+def _cost(table: ResultsTable) -> Block:
     lines, measure = [], title(table.rows[0].measure)
     for row in table.on(table.splits[0]):
         held_out = plus_minus(row.held_out.mean, row.held_out.std) if row.held_out else NONE
@@ -282,7 +282,7 @@ def _cost(table: Table) -> Block:
     return Block("details", f"Held-out {measure} and training cost", header, lines, notes)
 
 
-def _domains(table: Table, split: str) -> Block:
+def _domains(table: ResultsTable, split: str) -> Block:
     rows = table.on(split)
     lines = []
     for name, first in rows[0].domains.items():

@@ -1,12 +1,23 @@
-"""One replicate's evaluation and predictions. Every table is a function of these alone."""
+"""Each replicate's evaluation and predictions, and the paired difference between two methods.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+Every table is a function of these alone.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any, Protocol
 
+import numpy as np
+
+from adame.core.arrays import Floats, Ints
+from adame.core.intervals import Interval
+from adame.core.tasks import task_of
 from adame.data.names import listing
 from adame.errors import InputError
-from adame.evaluation.measures import Outcomes
+from adame.evaluation.figures import counted_domains
+from adame.evaluation.measures import GAINS, Outcomes
 from adame.evaluation.predictions import Predictions
 from adame.evaluation.recommendation import Recommendation, recommend
 from adame.evaluation.summary import ADAME, Evaluation
@@ -104,3 +115,91 @@ def short_splits(evaluated: Measured) -> dict[str, tuple[int, int]]:
 def featured_method(evaluation: Evaluation) -> str:
     """The method that plots and the page look into: AdaME, or else the last one listed."""
     return ADAME if ADAME in evaluation.methods else list(evaluation.methods)[-1]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The figure of a minus that of b, each a mean over its replicates."""
+
+    worst: Interval
+    uniform: Interval
+    average: Interval
+    domains: dict[str, Interval]
+    rows: int
+    """How many rows both sides have. The others count for nothing here."""
+
+
+def differences(
+    a: Sequence[Measured],
+    b: Sequence[Measured],
+    methods: tuple[str, str],
+    split: str,
+    measures: Sequence[str],
+) -> dict[str, Difference]:
+    """A method of the replicates `a` against one of `b`, by each measure that their rows allow."""
+    in_a, in_b = _rows(a[0], split), _rows(b[0], split)
+    in_a, in_b = (in_a, in_b) if a[0] is b[0] else _shared(a[0], in_a, b[0], in_b)
+    if not len(in_a):
+        raise InputError(
+            f"The two sides share no row of {split}, so their errors cannot be paired. "
+            "Evaluate both on the same data and split."
+        )
+    left = [measured.outcomes(methods[0]).take(in_a) for measured in a]
+    names, domains, groups = left[0].domain_names, left[0].domains, left[0].groups
+    right = [measured.outcomes(methods[1]).take(in_b) for measured in b]
+    right = [replace(side, domain_names=names, domains=domains, groups=groups) for side in right]
+    major = counted_domains(domains, names, a[0].evaluation.minor_domains)
+    found = {}
+    for name in measures:
+        defined = np.flatnonzero(np.isfinite(left[0].estimate(name).by_domain))
+        if len(counted := np.intersect1d(defined, major)):
+            gaps = _drawn(left, name, counted) - _drawn(right, name, counted)
+            gaps = (-gaps if name.startswith(GAINS) else gaps).T
+            worst, uniform, average = map(Interval.of, gaps[-3:])
+            each = {names[k]: Interval.of(gaps[k]) for k in defined.tolist()}
+            found[name] = Difference(worst, uniform, average, each, len(in_a))
+    return found
+
+
+def difference(
+    a: Sequence[Measured],
+    b: Sequence[Measured],
+    method: str,
+    split: str,
+    method_b: str | None = None,
+) -> Difference:
+    """By the objective's own measure. Below zero, a is better."""
+    measure = a[0].predictions.measure
+    return differences(a, b, (method, method_b or method), split, [measure])[measure]
+
+
+def _drawn(replicates: Sequence[Outcomes], name: str, counted: Ints) -> Floats:
+    """(draws, p + 3) each domain's loss, then the worst, uniform and average, over `replicates`."""
+    total = np.zeros(())
+    for outcomes in replicates:
+        each, average = (part.estimate(name).resampled() for part in (outcomes, outcomes.pooled()))
+        total = total + np.c_[each, each[:, counted].max(1), each[:, counted].mean(1), average]
+    return total / len(replicates)
+
+
+def _rows(evaluated: Measured, split: str) -> Ints:
+    splits = evaluated.predictions.split_names
+    if split not in splits:
+        raise InputError(f"The split {split} was not evaluated. Choose one of: {listing(splits)}.")
+    return np.flatnonzero(evaluated.predictions.splits == split)
+
+
+def _shared(a: Measured, rows_a: Ints, b: Measured, rows_b: Ints) -> tuple[Ints, Ints]:
+    of_a, of_b = _by_content(a, rows_a), _by_content(b, rows_b)
+    shared = [key for key in of_a if key in of_b]
+    return np.array([of_a[key] for key in shared]), np.array([of_b[key] for key in shared])
+
+
+def _by_content(evaluated: Measured, rows: Ints) -> dict[tuple[object, int], int]:
+    """Each row by its input, domain and label, and by which copy of those it is."""
+    predictions, evaluation = evaluated.predictions, evaluated.evaluation
+    labels = task_of(evaluation.class_names).decoded(predictions.labels)
+    domains = np.take(evaluation.domain_names, predictions.domains)
+    contents = list(zip(predictions.digests, domains, labels, strict=True))
+    copies: defaultdict[object, Iterator[int]] = defaultdict(count)
+    return {(contents[row], next(copies[contents[row]])): row for row in rows.tolist()}

@@ -22,10 +22,15 @@ from adame.evaluation import display as text
 from adame.evaluation.predictions import HELD_OUT
 from adame.evaluation.report.blocks import blocks, caption
 from adame.evaluation.report.measured import InMemory, Measured
-from adame.evaluation.report.mistakes import MOST_COLUMNS, confident_mistakes
-from adame.evaluation.report.panels import Confusion, Residuals, leading_columns
+from adame.evaluation.report.panels import (
+    MOST_COLUMNS,
+    Confusion,
+    Residuals,
+    confident_mistakes,
+    leading_columns,
+)
 from adame.evaluation.report.plots import power
-from adame.evaluation.report.table import Row, Table
+from adame.evaluation.report.table import ResultsTable, Row
 
 FILE = "report.html"
 
@@ -36,7 +41,7 @@ _ADDRESSES = ("data.mirror",)  # one may hold a token, and none decides a figure
 
 
 def render_page(
-    table: Table,
+    table: ResultsTable,
     replicates: Sequence[Measured],
     data: Mapping[str, Any],
     plots: Mapping[str, bytes],
@@ -86,7 +91,7 @@ def render_page(
 
 
 def render_mistakes(
-    table: Table, replicates: Sequence[Measured], title: str, inputs: Inputs
+    table: ResultsTable, replicates: Sequence[Measured], title: str, inputs: Inputs
 ) -> str:
     """The examples that the first replicate got most wrong in its worst domain."""
     first = replicates[0]
@@ -109,7 +114,7 @@ def render_mistakes(
     )
 
 
-def _subject(table: Table, first: Measured) -> Row:
+def _subject(table: ResultsTable, first: Measured) -> Row:
     """The row that the pages look into: a project's recommended one, or an estimator's own."""
     return table.featured(table.splits[-1]) if isinstance(first.record, InMemory) else table.shipped
 

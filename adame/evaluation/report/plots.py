@@ -2,20 +2,22 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import matplotlib.style
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
-from adame.evaluation.display import SMOKE, capital, plus_minus, title
-from adame.evaluation.report.lettering import Lettering
+from adame.evaluation.display import SMOKE, capital, plus_minus, shortened, title, visible
 from adame.evaluation.report.measured import Measured
-from adame.evaluation.report.table import Row, Table
+from adame.evaluation.report.table import ResultsTable, Row
 from adame.evaluation.summary import Evaluation
 
+_OWN_FONT = "DejaVu Sans"  # it ships with matplotlib
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5195", "#8c8c2b"]
 """Told apart by most colour-blind readers."""
 _INK, _GREY = "#1b2430", "#8a94a3"
@@ -38,8 +40,48 @@ _STYLE = {
 }
 
 
+@dataclass(frozen=True)
+class Lettering:
+    """Users' names in a picture, which has no browser to find a font or to wrap a line."""
+
+    families: list[str]
+    missing: frozenset[str]
+    """Characters that no installed font has."""
+
+    @classmethod
+    def covering(cls, names: Iterable[str]) -> "Lettering":
+        families = [_OWN_FONT]
+        missing = _lacks(_OWN_FONT, frozenset("".join(map(visible, names))))
+        upright = {
+            font.name
+            for font in font_manager.fontManager.ttflist
+            if font.style == "normal"
+            and font.weight == 400
+            and "last resort" not in font.name.lower()
+        }
+        for family in sorted(upright, key=lambda name: ("Sans" not in name, name)):
+            if missing and (left := _lacks(family, missing)) != missing:
+                families.append(family)
+                missing = left
+        return cls(families, missing)
+
+    def __call__(self, name: str, most: int = 28) -> str:
+        """A code point in place of a missing letter keeps two such names apart."""
+        spelt = (f"[{ord(c):X}]" if c in self.missing else c for c in visible(name))
+        return shortened("".join(spelt), most)
+
+
+def _lacks(family: str, characters: frozenset[str]) -> frozenset[str]:
+    try:
+        properties = font_manager.FontProperties(family=[family])
+        font = font_manager.get_font(font_manager.findfont(properties, fallback_to_default=False))
+    except (OSError, RuntimeError, ValueError):  # removed since it was listed, or only bitmaps
+        return characters
+    return frozenset(c for c in characters if not font.get_char_index(ord(c)))
+
+
 def plot_files(
-    table: Table, replicates: Sequence[Measured], most: int | None = None
+    table: ResultsTable, replicates: Sequence[Measured], most: int | None = None
 ) -> dict[str, bytes]:
     """The first `most` PNGs, by path from `results/`. They show the last split, the test."""
     evaluation, row = replicates[0].evaluation, table.featured(table.splits[-1])
@@ -90,7 +132,7 @@ def gate_by_domain(evaluation: Evaluation, row: Row) -> dict[str, list[float]]:
     }
 
 
-def _dots(table: Table, featured: Row, say: Lettering) -> Figure:
+def _dots(table: ResultsTable, featured: Row, say: Lettering) -> Figure:
     rows, names = table.on(featured.split), list(featured.domains)
     values = np.array([[row.lead.domains[name].mean for name in names] for row in rows])
     worst, places = [row.lead.worst.mean for row in rows], np.arange(len(rows))
@@ -117,7 +159,7 @@ def _dots(table: Table, featured: Row, say: Lettering) -> Figure:
     return figure
 
 
-def _mixtures(table: Table, say: Lettering) -> Figure:
+def _mixtures(table: ResultsTable, say: Lettering) -> Figure:
     """For each of the hardest domains, the figure as its share λ grows and the rest stay equal."""
     if len(names := table.major_domains(shipped := table.shipped)) < 2:
         return _empty("There is one domain.")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, mean, stdev
 
-from adame.core.answers.metrics import Interval
+from adame.core.intervals import Interval
 from adame.data.selection import unknown_name
 from adame.errors import InputError
 from adame.evaluation.display import interval, title
@@ -21,10 +21,10 @@ from adame.evaluation.report.measured import (
     Measured,
     advice,
     check_alike,
+    difference,
     featured_method,
     short_splits,
 )
-from adame.evaluation.report.paired import difference
 from adame.evaluation.report.published import Published, published_for
 from adame.evaluation.summary import ADAME
 from adame.provenance.hashing import digest
@@ -85,7 +85,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultsTable:
     recipe: str
     smoke: bool
     replicates: list[int]
@@ -148,7 +148,7 @@ def build_table(
     recipe: str,
     replicates: Sequence[Measured],
     run_id: Callable[[str], str] = lambda recorded: recorded,
-) -> Table:
+) -> ResultsTable:
     """`run_id` gives the id that the store uses for a recorded run."""
     check_alike(replicates)
     first, (recommended, lost) = replicates[0], advice(replicates)
@@ -156,7 +156,7 @@ def build_table(
     missed = (
         missed_class(recommended, first.evaluation, held_out) if recommended and held_out else None
     )
-    return Table(
+    return ResultsTable(
         recipe=recipe,
         smoke=bool(first.record.params.get("smoke")),
         replicates=[measured.replicate for measured in replicates],

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from adame.core.answers.metrics import LEVEL, RANKING, Interval
+from adame.core.intervals import LEVEL, RANKING, Interval
 from adame.errors import InputError
 from adame.evaluation import predictions, summary
-from adame.evaluation.report.measured import featured_method
-from adame.evaluation.report.paired import differences
+from adame.evaluation.report.measured import differences, featured_method
 from adame.evaluation.report.table import Row, build_table
 from adame.experiment.audit.links import SOURCE, differing, read_source
 from adame.experiment.audit.origins import Archive, Subject

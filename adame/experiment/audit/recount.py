@@ -17,7 +17,7 @@ from adame.evaluation.display import shortened
 from adame.evaluation.figures import figures_of
 from adame.evaluation.measures import Outcomes
 from adame.evaluation.predictions import eval_answers
-from adame.evaluation.report.table import FILE, Table, build_table
+from adame.evaluation.report.table import FILE, ResultsTable, build_table
 from adame.experiment.audit.links import (
     BrokenLinkError,
     Caveat,
@@ -179,7 +179,7 @@ def _check_run_ids(project: Project, row: str, claimed: list[str], recorded: lis
             raise BrokenLinkError("table", problem, _FIX)
 
 
-def _format_mismatches(project: Project, table: Table) -> Iterator[str]:
+def _format_mismatches(project: Project, table: ResultsTable) -> Iterator[str]:
     for name, text in table_files(table).items():
         path = project.results / name
         if name == FILE or not path.is_file():  # the check of hashes reports a missing one

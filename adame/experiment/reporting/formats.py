@@ -1,6 +1,6 @@
 """The table's files, and those that the WILDS leaderboard takes.
 
-Each file of the table is a function of the `Table` alone, so an edit to one can be found.
+Each file of the table is a function of the `ResultsTable` alone, so an edit to one can be found.
 """
 
 import csv
@@ -18,11 +18,10 @@ from adame.data.sources.wilds.catalog import find_benchmark
 from adame.data.sources.wilds.metrics import submission_name
 from adame.data.tables.formula_guard import safe_cell
 from adame.errors import InputError
-from adame.evaluation.display import NONE
-from adame.evaluation.markdown import escaped, grid
+from adame.evaluation.display import NONE, escaped, grid
 from adame.evaluation.report.blocks import Block, Line, blocks, caption
 from adame.evaluation.report.measured import short_splits
-from adame.evaluation.report.table import FILE, Row, Table
+from adame.evaluation.report.table import FILE, ResultsTable, Row
 from adame.evaluation.summary import ADAME
 from adame.experiment.params.validation import load_typed
 from adame.experiment.reporting.replicates import Evaluated
@@ -49,7 +48,7 @@ _LATEX = str.maketrans(
 FOLDER = "submission"
 
 
-def table_files(table: Table) -> dict[str, str]:
+def table_files(table: ResultsTable) -> dict[str, str]:
     """The text of each file, by its name."""
     shown = blocks(table)
     return {
@@ -61,14 +60,14 @@ def table_files(table: Table) -> dict[str, str]:
     }
 
 
-def load_table(folder: Path) -> Table:
+def load_table(folder: Path) -> ResultsTable:
     path = folder / FILE
     if not path.exists():
         raise InputError(f"{path} is missing. Run `adame run` first.")
-    return load_typed(Table, path, "report")
+    return load_typed(ResultsTable, path, "report")
 
 
-def description(table: Table) -> str:
+def description(table: ResultsTable) -> str:
     """The errors on the last split, in Markdown, for the page of the report's run."""
     errors = next(block for block in blocks(table) if block.kind == "errors")
     words = f"{errors.title}. {caption(table)} All else is in report.html, under Artifacts."
@@ -80,7 +79,7 @@ def _json(content: Mapping[str, Any]) -> str:
     return json.dumps({"format": FORMAT, **content}, indent=2, ensure_ascii=False) + "\n"
 
 
-def _metrics(table: Table) -> dict[str, Any]:
+def _metrics(table: ResultsTable) -> dict[str, Any]:
     """Few figures, because `dvc metrics show` and `dvc exp show` give each a column."""
     metrics: dict[str, dict[str, float]] = {}
     for row in sorted(table.rows, key=lambda row: row.method != ADAME):
@@ -94,7 +93,7 @@ def _metrics(table: Table) -> dict[str, Any]:
     return {"smoke": True, **metrics} if table.smoke else metrics
 
 
-def _markdown(table: Table, shown: list[Block]) -> str:
+def _markdown(table: ResultsTable, shown: list[Block]) -> str:
     parts = [f"# {escaped(table.recipe)}", escaped(caption(table))]
     notes = *table.advice, table.warning
     parts += [escaped(text or "") for text in notes]
@@ -111,7 +110,7 @@ def _grid(block: Block) -> str:
     return grid(cells(Line(block.header)), map(cells, block.lines))
 
 
-def _latex(table: Table, shown: list[Block]) -> str:
+def _latex(table: ResultsTable, shown: list[Block]) -> str:
     def cells(line: Line) -> str:
         marked = []
         for column, cell in enumerate(line.cells):
@@ -145,7 +144,7 @@ def _latex(table: Table, shown: list[Block]) -> str:
     return "\n".join(parts) + "\n"
 
 
-def _csv(table: Table) -> str:
+def _csv(table: ResultsTable) -> str:
     rows = [_flat(table, row) for row in table.rows]
     text = io.StringIO()
     header = list(dict.fromkeys(key for row in rows for key in row))
@@ -155,7 +154,7 @@ def _csv(table: Table) -> str:
     return text.getvalue()
 
 
-def _flat(table: Table, row: Row) -> dict[str, object]:
+def _flat(table: ResultsTable, row: Row) -> dict[str, object]:
     """Users' names come last in a column's name, so that none can start a formula."""
     flat: dict[str, object] = {"id": row.id, "method": row.method, "split": row.split}
     overall = {"worst": row.worst, "uniform": row.uniform, "average": row.average}

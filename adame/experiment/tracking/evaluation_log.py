@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from statistics import mean
 
-from adame.evaluation.anatomy import Bound
 from adame.evaluation.figures import Figures
 from adame.evaluation.measures import RECALL
 from adame.evaluation.predictions import HELD_OUT as HELD_OUT
-from adame.evaluation.summary import Evaluation
+from adame.evaluation.summary import Bound, Evaluation
 from adame.experiment.tracking.keys import slug
 
 _MOST_DOMAINS = 50  # with more, only the error and the objective's measure are logged by domain

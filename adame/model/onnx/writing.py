@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from adame.core.answers.decision import Rule
 from adame.core.arrays import Floats, Ints
+from adame.core.decision import Rule
 from adame.data.inputs import Inputs
 from adame.data.names import listing
 from adame.data.selection import take_inputs

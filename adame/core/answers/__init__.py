@@ -1,1 +1,0 @@
-"""From scores to answers, and what can be said of them."""
