@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from adame.estimators.regressor import AdaMERegressor
     from adame.estimators.scoring import worst_domain_score, worst_domain_scorer
     from adame.estimators.weighing import weigh_scores
-    from adame.model.model import load
+    from adame.model.loading import load
 
 # ONNX Runtime reads this as it is imported, which PyTorch or a plugin may do before we would.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -27,7 +27,7 @@ __all__ = [
 _MODULES = {
     "AdaMEClassifier": "estimators.classifier",
     "AdaMERegressor": "estimators.regressor",
-    "load": "model.model",
+    "load": "model.loading",
     "weigh_scores": "estimators.weighing",
     "worst_domain_score": "estimators.scoring",
     "worst_domain_scorer": "estimators.scoring",

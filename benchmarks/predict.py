@@ -40,7 +40,7 @@ from adame.learners.sharing import for_one_batch
 from adame.methods.members import Member
 from adame.methods.scoring import BatchScores
 from adame.model.cascade import fit_exits
-from adame.model.model import BATCH, Model
+from adame.model.loading import BATCH, LoadedModel
 from adame.model.writing import write_folder
 
 TURNS = 3
@@ -52,14 +52,14 @@ def raw(inputs: Inputs, rows: np.ndarray) -> Any:
     return [inputs.items[row] for row in rows.tolist()]
 
 
-def exported(chosen: Chosen, scratch: Path) -> Model:
+def exported(chosen: Chosen, scratch: Path) -> LoadedModel:
     folder = scratch / chosen.method
     folder.mkdir()
     write_folder(folder, *model_of(chosen, partial(print, file=sys.stderr)))
     return load(folder)
 
 
-def each_model(members: list[Member], model: Model, halves: list[Any]) -> Callable[[], None]:
+def each_model(members: list[Member], model: LoadedModel, halves: list[Any]) -> Callable[[], None]:
     models = [load_model(one.folder) for member in members for one in member.models]
     kept = Workspace()
 
@@ -74,7 +74,7 @@ def each_model(members: list[Member], model: Model, halves: list[Any]) -> Callab
     return run
 
 
-def with_exits_from(model: Model, chosen: Chosen, rows: np.ndarray) -> Model:
+def with_exits_from(model: LoadedModel, chosen: Chosen, rows: np.ndarray) -> LoadedModel:
     workspace = for_one_batch(Workspace(cache=chosen.outputs.project.cache / "inputs"))
     fast = load(model.folder)
     exits = fit_exits(fast.ensemble, BatchScores(chosen.outputs.inputs, workspace), rows)
@@ -95,7 +95,7 @@ def measure(
     sides = [np.tile(side, most // 2 // len(side)) for side in sides]
     halves = [raw(examples.inputs, side) for side in sides]
 
-    def predicting(*models: Model) -> Callable[[], np.ndarray]:
+    def predicting(*models: LoadedModel) -> Callable[[], np.ndarray]:
         return lambda: np.hstack([one.predict(x) for one, x in zip(models, halves, strict=True)])
 
     ways = {

@@ -14,7 +14,7 @@ from adame.evaluation.judging import judged
 from adame.evaluation.summary import bound_of
 from adame.experiment.project.records import Run
 from adame.experiment.tracking.training_log import log_by_domain, member_key
-from adame.methods.baselines.majority import beside_majority
+from adame.methods.baselines.single import beside_majority
 from adame.methods.context import Context, prepare_context
 from adame.methods.ensemble import Ensemble
 from adame.methods.registry import FOR_CLASSES, resolve

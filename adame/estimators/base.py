@@ -28,7 +28,7 @@ from adame.learners.sharing import for_one_batch
 from adame.methods.members import Member
 from adame.methods.params import ObjectiveParams
 from adame.methods.scoring import BatchScores
-from adame.model.domains import domain_names
+from adame.model.names import domain_names
 from adame.model.predictor import Predicted, Predictor
 
 _BY_DOMAIN = {"sample_domain": True}

@@ -36,8 +36,7 @@ from adame.evaluation.summary import (
     evaluate,
     weights_of,
 )
-from adame.methods.baselines.majority import beside_majority
-from adame.methods.baselines.single import pool_best
+from adame.methods.baselines.single import beside_majority, pool_best
 from adame.methods.boosting import adame
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, Score

@@ -24,11 +24,10 @@ from adame.evaluation.coverage import calibrate
 from adame.evaluation.summary import held_out_figures
 from adame.learners.base import Workspace
 from adame.model.destination import reserved
-from adame.model.domains import Domains, domain_names
-from adame.model.labels import labels_of
 from adame.model.manifest import Summary
+from adame.model.mixture import profile_of
+from adame.model.names import Domains, domain_names, labels_of
 from adame.model.predictor import Predictor
-from adame.model.profile import profile_of
 from adame.model.writing import export_model
 
 HELD_OUT = "held-out training rows"

@@ -38,11 +38,10 @@ from adame.learners.sharing import for_one_batch
 from adame.methods.ensemble import Ensemble
 from adame.methods.scoring import BatchScores
 from adame.model.cascade import Exit, fit_exits
-from adame.model.domains import Domains
-from adame.model.labels import spelt_labels
 from adame.model.manifest import Summary
+from adame.model.mixture import profile_of
+from adame.model.names import Domains, spelt_labels
 from adame.model.predictor import Predictor
-from adame.model.profile import profile_of
 from adame.provenance.imports import OUTSIDE
 
 EXIT_ROWS = 2000

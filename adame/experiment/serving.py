@@ -15,8 +15,7 @@ from mlflow.pyfunc import scoring_server
 
 from adame.data.names import column_key
 from adame.errors import InputError
-from adame.model.model import Model, load
-from adame.model.records import check_records
+from adame.model.loading import LoadedModel, check_records, load
 
 _SERVED: set[tuple[str, ...]] = set()
 """The features of each model that this process has loaded."""
@@ -32,7 +31,7 @@ class BadRequestError(MlflowException, InputError):  # type: ignore[misc]
 
 @dataclass(frozen=True)
 class Served:
-    model: Model
+    model: LoadedModel
     turn: threading.Lock = field(default_factory=threading.Lock)
     """The server has a thread per request, and a network is moved to its device and back."""
 
@@ -42,7 +41,7 @@ class Served:
         features = frame.iloc[:, : len(columns)]
         if len(columns) > 1 and (empty := features.isna().all(axis=1).to_numpy()).any():
             raise BadRequestError(f"Record {empty.argmax() + 1} has no value. Leave it out.")
-        # `Model` reads a text as the path of an image, and a request must not open our files.
+        # `LoadedModel` reads a text as the path of an image, and a request must not open our files.
         images = {column_key(column.name) for column in columns if column.type == "image"}
         images |= {"image"} if self.model.schema.kind == "image" else set()
         sent = frame.loc[:, [column_key(str(name)) in images for name in frame]]

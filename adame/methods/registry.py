@@ -14,21 +14,21 @@ if TYPE_CHECKING:
     from adame.methods.ensemble import Ensemble
 
 METHODS = {
-    "majority": "baselines.majority:majority",
+    "majority": "baselines.single:majority",
     "erm": "baselines.single:erm",
     "erm-ensemble": "baselines.single:erm_ensemble",
     "group-dro": "baselines.single:group_dro",
     "dfr": "baselines.single:dfr",
-    "adaboost-all": "baselines.stumps:adaboost",
-    "multiboost": "baselines.stumps:multiboost",
+    "adaboost-all": "baselines.published:adaboost",
+    "multiboost": "baselines.published:multiboost",
     "adanet": "boosting:adanet",
-    "q-ensemble": "baselines.q_weighted:q_ensemble",
-    "dmsa": "baselines.q_weighted:dmsa",
+    "q-ensemble": "baselines.published:q_ensemble",
+    "dmsa": "baselines.published:dmsa",
     "adame-figure2": "boosting:adame_figure2",
     "adame-student": "baselines.student:student",
     "adame": "boosting:adame",
 }
-PER_DOMAIN = {"expert-": "baselines.single:expert", "adaboost-": "baselines.stumps:adaboost"}
+PER_DOMAIN = {"expert-": "baselines.single:expert", "adaboost-": "baselines.published:adaboost"}
 """A prefix takes a domain's name after it, or `*` for every domain."""
 
 FOR_CLASSES = ("group-dro", "adaboost-", "multiboost", "dmsa", "adame-figure2", "adame-student")

@@ -68,7 +68,7 @@ def model_card(folder: Path, manifest: Mapping[str, Any]) -> str:
     kinds = [_kind(folder, member) for member in manifest["ensemble"]["members"]]
     source, evaluation = manifest["provenance"], manifest["evaluation"]
     origin = f"the recipe {escaped(source['recipe'])}" if "recipe" in source else "an estimator"
-    classes, told = _names(manifest["class_names"]), _names(manifest["schema"]["domain"])
+    classes, domain_columns = _names(manifest["class_names"]), _names(manifest["schema"]["domain"])
     needs_domain = _REQUIRED if manifest["sources"]["required"] else _TOLD
     weighs = bool(manifest["ensemble"]["rule"])
     lines = [
@@ -81,7 +81,11 @@ def model_card(folder: Path, manifest: Mapping[str, Any]) -> str:
         _inputs(manifest["schema"], titles),
         f"Classes: {classes}.{_DECIDED * weighs}" if classes else "It predicts a number.",
         f"Sources: {_names(manifest['sources']['names'])}. "
-        + (needs_domain.format(told) if told else "An input needs no source or label."),
+        + (
+            needs_domain.format(domain_columns)
+            if domain_columns
+            else "An input needs no source or label."
+        ),
     ]
     if names := manifest["code"]["names"]:
         lines.append(f"It runs outside code, and so needs `--trust-code`: {_names(names)}.")
@@ -119,7 +123,8 @@ def _inputs(schema: Mapping[str, Any], titles: Sequence[str]) -> str:
     if schema["kind"] in _INPUTS:
         return f"{_INPUTS[schema['kind']]} {escaped(schema['column'])}."
     columns = (
-        f"{name} ({one['type']})" for name, one in zip(titles, schema["features"], strict=False)
+        f"{name} ({feature['type']})"
+        for name, feature in zip(titles, schema["features"], strict=False)
     )
     return f"A table with these columns, in any order: {_names(columns)}."
 
@@ -131,10 +136,10 @@ def _errors(split: str, figures: Mapping[str, Any], delta: float) -> list[str]:
         [
             domain,
             f"{figures['domains'][domain]['n']:,}",
-            plus_minus(own["mean"]),
+            plus_minus(figure["mean"]),
             _limit(figures["domains"][domain]["limit"]),
         ]
-        for domain, own in metric["domains"].items()
+        for domain, figure in metric["domains"].items()
     ]
     worst, uniform, average = (
         plus_minus(metric[k]["mean"]) for k in ("worst", "uniform", "average")

@@ -71,8 +71,8 @@ def _in_part(
     kept = weights * (weights >= effort.share * weights.max(axis=1, keepdims=True))
     kept *= (weights.sum(axis=1) / np.maximum(kept.sum(axis=1), 1e-300))[:, None]
     ran = np.zeros((len(ensemble.members), len(rows), ensemble.members[0].outputs))
-    for member, own, weight in zip(ensemble.members, ran, kept.T, strict=True):
-        own[weight > 0] = scores.of(member, rows[weight > 0], effort.folds)
+    for member, member_scores, weight in zip(ensemble.members, ran, kept.T, strict=True):
+        member_scores[weight > 0] = scores.of(member, rows[weight > 0], effort.folds)
     return combine(ran, kept, np.eye(len(ran))), gate
 
 

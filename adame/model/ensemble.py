@@ -83,13 +83,13 @@ class Reader:
     def probe(self, sources: Mapping[str, Any]) -> Model:
         """The model whose features profile the sources: Q's first, or else a member's."""
         number = sources["q"]["member"]["models"][0] if sources["q"] else 0
-        with model_files(self._folder, number) as own:
-            return load_model(own, self._folder / ASSETS)
+        with model_files(self._folder, number) as path:
+            return load_model(path, self._folder / ASSETS)
 
     def _sharing(self, number: int) -> Any:
-        with model_files(self._folder, number) as own:
-            model = load_model(own, self._folder / ASSETS)
-            files = read_json(own / "model.json")["files"]
+        with model_files(self._folder, number) as path:
+            model = load_model(path, self._folder / ASSETS)
+            files = read_json(path / "model.json")["files"]
         if not isinstance(model, LinearModel):
             return model
         key = digest(model.format, {**files, "head.safetensors": None})

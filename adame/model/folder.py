@@ -40,8 +40,8 @@ _FIX = "Copy the model again, or export it again to a new folder."
 def is_model_folder(path: Path) -> bool:
     """Whether `path` was written by `adame export`, be it whole or not."""
     # `Path.exists` raises on a name that is too long, and `path` may be any argument.
-    own = (path / name for name in (MANIFEST, MODELS, PACKED, PROFILE))
-    return sum(map(os.path.exists, own)) > 1
+    ours = (path / name for name in (MANIFEST, MODELS, PACKED, PROFILE))
+    return sum(map(os.path.exists, ours)) > 1
 
 
 def stored_kinds(folder: Path) -> list[str]:
@@ -61,13 +61,15 @@ def pack_models(folder: Path) -> None:
 @contextmanager
 def model_files(folder: Path, number: int) -> Iterator[Path]:
     """One trained model's folder. If it is packed, it lasts as long as the block."""
-    own = f"{MODELS}/{int(number)}/"
+    prefix = f"{MODELS}/{int(number)}/"
     if not (folder / PACKED).exists():
-        yield folder / own
+        yield folder / prefix
         return
     with TemporaryDirectory() as scratch, zipfile.ZipFile(folder / PACKED) as archive:
-        archive.extractall(scratch, [name for name in archive.namelist() if name.startswith(own)])
-        yield Path(scratch, own)
+        archive.extractall(
+            scratch, [name for name in archive.namelist() if name.startswith(prefix)]
+        )
+        yield Path(scratch, prefix)
 
 
 def write_manifest(folder: Path, content: Mapping[str, Any]) -> None:

@@ -10,10 +10,10 @@ from adame.evaluation.figures import Figures
 from adame.methods.ensemble import Gate
 from adame.model.anonymous import anonymous
 from adame.model.cascade import Effort, Exit
-from adame.model.domains import Domains
 from adame.model.ensemble import Reader, Writer
+from adame.model.mixture import Profile
+from adame.model.names import Domains
 from adame.model.predictor import Predictor
-from adame.model.profile import Profile
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,8 +21,7 @@ from adame.evaluation.coverage import cover
 from adame.methods.ensemble import Ensemble
 from adame.methods.scoring import BatchScores
 from adame.model.cascade import Exit, cascade
-from adame.model.domains import NO_GATE, Domains
-from adame.model.labels import Labels
+from adame.model.names import NO_GATE, Domains, Labels
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ import typer
 
 from adame.evaluation.display import upper_limit
 from adame.experiment.project.ignoring import ignore_in_project
+from adame.model.loading import load
 from adame.model.mixture import Mixture
-from adame.model.model import load
 
 from ..running.terminal import err, say, show_table, warn
 from .predict import BatchOption, DeviceOption, InputArgument, ModelArgument, TrustOption

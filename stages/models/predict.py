@@ -68,7 +68,7 @@ def predict(
     ignore_in_project(filter(None, [inputs, out]), warn)
 
     from adame.data.tables.formula_guard import safe_cell
-    from adame.model.model import load
+    from adame.model.loading import load
 
     loaded = load(
         model,

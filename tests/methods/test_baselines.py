@@ -3,9 +3,8 @@ import pytest
 
 from adame.learners.neural.networks import Cnn
 from adame.learners.tabular.linear import Linear
-from adame.methods.baselines.q_weighted import dmsa, q_ensemble
+from adame.methods.baselines.published import adaboost, dmsa, multiboost, q_ensemble
 from adame.methods.baselines.single import dfr, erm, erm_ensemble, expert, group_dro
-from adame.methods.baselines.stumps import adaboost, multiboost
 from adame.methods.boosting import adame
 from adame.methods.params import BaselineParams
 from tests.learners.toy_tasks import as_table, toy

@@ -5,7 +5,7 @@ import pytest
 
 from adame.errors import InputError
 from adame.learners.tabular.linear import Linear
-from adame.methods.baselines.q_weighted import q_ensemble
+from adame.methods.baselines.published import q_ensemble
 from adame.methods.baselines.single import erm
 from adame.methods.boosting import adame, adame_figure2, adanet
 from adame.methods.params import BoostParams, WeakLearnerParams

@@ -15,8 +15,7 @@ from adame.experiment.params.recipes import find_recipe
 from adame.experiment.params.sections import parse_params
 from adame.jobs.queue import MemoryQueue
 from adame.learners.tabular.linear import Linear
-from adame.methods.baselines.majority import beside_majority
-from adame.methods.baselines.single import erm, erm_ensemble, group_dro
+from adame.methods.baselines.single import beside_majority, erm, erm_ensemble, group_dro
 from adame.methods.boosting import adame
 from adame.methods.context import prepare_context
 from adame.methods.ensemble import Ensemble

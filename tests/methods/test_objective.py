@@ -16,8 +16,7 @@ from adame.jobs.queue import MemoryQueue
 from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.forest import ExtraTrees
 from adame.learners.tabular.linear import Linear
-from adame.methods.baselines.majority import majority
-from adame.methods.baselines.single import erm
+from adame.methods.baselines.single import erm, majority
 from adame.methods.boosting import adame, adanet
 from adame.methods.clock import Clock
 from adame.methods.context import prepare_context

@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from adame import AdaMERegressor, load
-from adame.model.domains import NO_GATE, Domains
+from adame.model.names import NO_GATE, Domains
 
 DAYS = np.array(["2024-01-01", "2024-01-02"], "datetime64[ns]")
 

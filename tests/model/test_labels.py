@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from adame import AdaMEClassifier, load
 from adame.data.sources.files import read_examples
 from adame.data.tables.columns import Columns
-from adame.model.labels import spelt_labels
+from adame.model.names import spelt_labels
 from tests.model.exported import evaluated
 from tests.projects import adame, make_project, set_params
 

@@ -63,7 +63,7 @@ def test_predicting_imports_no_pipeline_library_and_unpickles_nothing(folder, sh
 import sys
 sys.modules.update(dict.fromkeys(["mlflow", "dvc", "torch"]))
 from adame_stages.cli import invoke
-import adame.model.model
+import adame.model.loading
 found = []
 sys.addaudithook(lambda event, details: event == "pickle.find_class" and found.append(details))
 for command in ("predict", "mixture"):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from adame import load
-from adame.model.profile import Profile, Resemblance
+from adame.model.mixture import Profile, Resemblance
 from tests.projects import DOMAINS, adame, write_table
 
 

@@ -81,7 +81,7 @@ def kernel_times(kernel: Kernel, features: Value, weight: Floats) -> Value:
 def described(featuriser: Any, source: Source, weight: Floats) -> Value:
     describe, how = _hog if featuriser.format == "hog" else _patches, featuriser.descriptor
     features = unit(describe(how, pixels(source, how.size)) - featuriser.centre)
-    return source.told(kernel_times(featuriser.kernel, features, weight))
+    return source.per_question(kernel_times(featuriser.kernel, features, weight))
 
 
 def _both_ways(matrix: Floats, maps: Value) -> Value:

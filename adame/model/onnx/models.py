@@ -75,7 +75,7 @@ def scores(model: Any, source: Source) -> Value:
     if model.format == "told":
         return scores(model.model, source)
     if model.format == "constant":
-        return source.told(source.zeros(1) + model.answer)
+        return source.per_question(source.zeros(1) + model.answer)
     if model.format == "mlp":
         return times(model, source, model.weights[-2]).Add(model.weights[-1])
     if model.format == "network":

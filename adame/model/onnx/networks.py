@@ -75,10 +75,10 @@ def network(model: Any, source: Source, weight: Floats) -> Value:
         read = body.reader(source.sample, source.workspace, training=False)
         example = as_input(read(np.zeros(2, int)), torch.device("cpu")).contiguous()
         if example.is_floating_point():
-            batch = source.told(pixels(source, example.shape[-1]) / 255.0)
+            batch = source.per_question(pixels(source, example.shape[-1]) / 255.0)
         else:
             most, example = settings["max_tokens"], torch.tensor([[0, 0, -1]] * 2)
-            batch = source.told(texts.ends(_ids(settings, source), most, most // 2))
+            batch = source.per_question(texts.ends(_ids(settings, source), most, most // 2))
     return (
         _traced(source, digest(body.kind, settings), _Through(body, body), batch, example) @ weight
     )
@@ -111,7 +111,7 @@ def frozen(featuriser: Any, source: Source, weight: Floats) -> Value:
     total = features @ weight[:count]
     if featuriser.kernel:
         total += kernel_times(featuriser.kernel, features, weight[count:])
-    return source.told(total)
+    return source.per_question(total)
 
 
 def _prefixed(stored: str, prefix: str, source: Source) -> Value:

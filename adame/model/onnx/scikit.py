@@ -29,7 +29,7 @@ def estimator(model: Any, source: Source) -> Value:
     elif isinstance(first, ColumnTransformer) and _is_ours(first) and not model.columns:
         fitted, features = fitted[1], _encoded(first, source)
     elif isinstance(sample, Features) and all(dtype.kind == "f" for dtype in sample.frame.dtypes):
-        features = source.told(source.numbers(list(sample.frame)).floats())
+        features = source.per_question(source.numbers(list(sample.frame)).floats())
     else:
         raise NoConverterError("it reads categories or texts in its own way")
     try:
@@ -63,14 +63,16 @@ def _encoded(encoder: ColumnTransformer, source: Source) -> Value:
     if numeric:
         numbers = source.numbers(imputer.feature_names_in_).floats()
         gaps = numbers.IsNaN().floats().Gather(imputer.indicator_.features_, axis=1)
-        parts += map(source.told, [numbers.IsNaN().Where(imputer.statistics_, numbers), gaps])
+        parts += map(
+            source.per_question, [numbers.IsNaN().Where(imputer.statistics_, numbers), gaps]
+        )
     names = one_hot.feature_names_in_ if others else ()
     for index, name in enumerate(names):
         values = [value for value in one_hot.categories_[index] if isinstance(value, str)]
         cells = pd.DataFrame(dict.fromkeys(names, (*values, np.nan, "\0")), dtype=object)
         matrix = np.split(one_hot.transform(cells), np.cumsum(one_hot._n_features_outs), 1)[index]
         table = TableFeatures([], [Category(name, values)], [])
-        codes = source.told(source.codes(table).Squeeze([1]))
+        codes = source.per_question(source.codes(table).Squeeze([1]))
         parts.append(
             source.graph.constant(matrix)[source.domains(table) if name == DOMAIN_COLUMN else codes]
         )

@@ -98,7 +98,7 @@ class Source:
         codes = {0: empty} | {int(name) + 1: code for name, code in domain.places.items()}
         return Value.look_up(self.asked[1], codes, empty + 1)
 
-    def told(self, shared: Value) -> Value:
+    def per_question(self, shared: Value) -> Value:
         """(m, d) from (n, d), so that all before it is computed once for a row."""
         return shared[self.asked[0]] if self.asked else shared
 

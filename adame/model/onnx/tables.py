@@ -63,7 +63,7 @@ def product(table: TableFeatures, source: Source, numbers: Value, weight: Floats
     if not source.asked:
         return total
     by_code = source.graph.constant(rows[_places(table)[-1]])
-    return source.told(total) + by_code[source.domains(table)]
+    return source.per_question(total) + by_code[source.domains(table)]
 
 
 def linear(table: TableFeatures, source: Source, weight: Floats) -> Value:
@@ -93,6 +93,6 @@ def with_nan(table: TableFeatures, source: Source) -> Value:
     if not source.asked:
         return features
     hot_domain = source.graph.constant(_places(table)[-1][:, None])[source.domains(table)]
-    return source.told(features).ScatterElements(
+    return source.per_question(features).ScatterElements(
         hot_domain, hot_domain.floats() * 0.0 + 1.0, axis=1
     )

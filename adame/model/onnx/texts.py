@@ -42,7 +42,9 @@ def tfidf(vocabulary: ngrams.Vocabulary, source: Source, weight: Floats) -> Valu
     values = (counts.Log() + 1.0) * source.graph.constant(np.append(vocabulary.idf, 0))[places]
     lengths = (values * values / counts).ReduceSum([1]).Sqrt().Max(1e-12)
     rows = source.graph.constant(np.pad(weight * vocabulary.emphasis[:, None], [(0, 1), (0, 0)]))
-    return source.told(((values / counts / lengths).Unsqueeze([1]) @ rows[places]).Squeeze([1]))
+    return source.per_question(
+        ((values / counts / lengths).Unsqueeze([1]) @ rows[places]).Squeeze([1])
+    )
 
 
 def tokens(source: Source, tokenizer: Any) -> Value:

@@ -40,12 +40,14 @@ def boosted(model: Any, source: Source) -> Value:
     last, outputs = len(table.numbers) + len(table.categories) - 1, len(bias) - (len(bias) == 2)
     cells = source.graph.join([tables.standardised(table, source), source.codes(table).floats()])
     codes = set(range(len(table.categories[-1].values) + 2 if source.asked else 1))
-    total: Value = source.told(source.zeros(len(bias))) + bias
+    total: Value = source.per_question(source.zeros(len(bias))) + bias
     for part in filter(lambda part: part.text, model.parts):
         dumped = enumerate(part.booster.dump_model()["tree_info"])
         trees = [_from_lightgbm(tree["tree_structure"], at % outputs) for at, tree in dumped]
         if source.asked:
-            trees = [piece for tree in trees for piece in _untold(tree, last, codes, outputs)]
+            trees = [
+                piece for tree in trees for piece in _without_domain(tree, last, codes, outputs)
+            ]
         raw = _total(trees, cells, last + 1, len(codes) * outputs)
         if source.asked:
             raw = raw.Reshape([-1, outputs])[source.asked[0] * len(codes) + source.domains(table)]
@@ -73,16 +75,19 @@ def _from_lightgbm(node: Mapping[str, Any], output: int) -> Any:
     return Split(node["split_feature"], cut, empty_left, *sides)
 
 
-def _untold(node: Any, domain: int, codes: set[int], outputs: int) -> list[Any]:
+def _without_domain(node: Any, domain: int, codes: set[int], outputs: int) -> list[Any]:
     """Trees that do not read the feature `domain`, and add up to `node` in each code's outputs."""
     if not isinstance(node, Split):
         return [[(code * outputs + at, value) for code in sorted(codes) for at, value in node]]
     if node.feature == domain:
         parts = (node.left, codes & node.cut), (node.right, codes - node.cut)
         return [
-            tree for side, some in parts if some for tree in _untold(side, domain, some, outputs)
+            tree
+            for side, some in parts
+            if some
+            for tree in _without_domain(side, domain, some, outputs)
         ]
-    sides = (_untold(side, domain, codes, outputs) for side in (node.left, node.right))
+    sides = (_without_domain(side, domain, codes, outputs) for side in (node.left, node.right))
     return [Split(*node[:3], *pair) for pair in zip_longest(*sides, fillvalue=[])]
 
 

@@ -18,7 +18,7 @@ from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
 from adame.methods.scoring import BatchScores
 from adame.model.folder import ONNX, TOKENIZERS
-from adame.model.model import Model
+from adame.model.loading import LoadedModel
 from adame.model.onnx.ensemble import answers
 from adame.model.onnx.graph import NoConverterError, Type, Value
 from adame.model.onnx.source import IMAGE, Source, number_of
@@ -31,7 +31,7 @@ _TOLERANCE = 1e-4
 
 def write_onnx(folder: Path, inputs: Inputs) -> float:
     """Returns the most that an answer differs on some of the `inputs`."""
-    model = Model(folder, fast=False, device="cpu", batch=None, trust_code=True)
+    model = LoadedModel(folder, fast=False, device="cpu", batch=None, trust_code=True)
     heavy = any(column.type in ("image", "text") for column in model.schema.columns)
     rows = np.random.default_rng(0).permutation(len(inputs))[: _HEAVY_ROWS if heavy else _ROWS]
     source = Source(take_inputs(inputs, np.sort(rows)), for_one_batch(Workspace(device="cpu")))
@@ -52,7 +52,7 @@ def write_onnx(folder: Path, inputs: Inputs) -> float:
     return difference
 
 
-def _converted(model: Model, source: Source) -> bytes:
+def _converted(model: LoadedModel, source: Source) -> bytes:
     known = model.ensemble.domain_known
     domains = _domains(source, model.manifest["sources"]["gates"]) if known else None
     made = answers(model.ensemble, source, domains, model.class_names)
@@ -75,7 +75,7 @@ def _domains(source: Source, gates: dict[str, int]) -> Value:
     return exact.Less(0).Where(number_of(names, gates, -1), exact)
 
 
-def _compared(made: bytes, model: Model, source: Source) -> float:
+def _compared(made: bytes, model: LoadedModel, source: Source) -> float:
     """Raise NoConverterError unless the file answers and decides as the folder does in float32."""
     try:
         session = onnxruntime.InferenceSession(made, providers=["CPUExecutionProvider"])
@@ -108,7 +108,7 @@ def _runs(session: Any, source: Source) -> Iterator[tuple[Inputs, list[Any]]]:
         yield inputs, session.run(None, feeds)
 
 
-def _scored(model: Model, inputs: Inputs, workspace: Workspace) -> tuple[Floats, Floats]:
+def _scored(model: LoadedModel, inputs: Inputs, workspace: Workspace) -> tuple[Floats, Floats]:
     """The folder's logits and gate, for the domains that the file's input `domain` is fed."""
     domains = np.resize([*model.manifest["sources"]["gates"].values(), -1], len(inputs))
     return model.ensemble.run(BatchScores(inputs, for_one_batch(workspace)).of, domains)

@@ -2,12 +2,12 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from adame.core.arrays import Floats
 from adame.data.images.decoding import UnreadableImageError
 from adame.data.inputs import Images, part_of
-from adame.data.names import column_key
+from adame.data.names import column_key, listing
 from adame.data.streams import Batch, Warn, log_warning, refuse_unreadable, stream_inputs
 from adame.data.tables.columns import Columns
 from adame.data.tables.schema import Schema
@@ -25,15 +25,11 @@ from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
 from adame.methods.scoring import BatchScores
 from adame.model.code import reading
-from adame.model.domains import JOINER, domain_names
 from adame.model.folder import check_files, read_manifest
-from adame.model.labels import Labels, spelt_labels
 from adame.model.manifest import output_columns, read_predictor
+from adame.model.mixture import Mixture, MixtureEstimator
+from adame.model.names import JOINER, Labels, domain_names, spelt_labels
 from adame.model.predictor import Predicted, wrong_count
-from adame.model.records import check_records
-
-if TYPE_CHECKING:
-    from adame.model.mixture import Mixture
 
 T = TypeVar("T")
 
@@ -41,7 +37,7 @@ BATCH = {"image": 512, "text": 1024, "table": 8192}
 """How many inputs are in memory at once, unless `load` is told otherwise."""
 
 
-class Model:
+class LoadedModel:
     """A folder's predictor, on inputs in any form that `adame.data.streams.stream_inputs` reads.
 
     A model that was fitted with `domain_known` takes the domain from `sample_domain`, which is
@@ -146,10 +142,8 @@ class Model:
         if given is not None and len(given) not in (1, done):
             raise wrong_count(len(given), done)
 
-    def mixture(self, inputs: object) -> "Mixture":
+    def mixture(self, inputs: object) -> Mixture:
         """Which mixture of the sources the inputs are, and the error to expect on them."""
-        from adame.model.mixture import MixtureEstimator
-
         with self._reading():
             estimator = MixtureEstimator(self.folder, self.manifest)
         return estimator.estimate(self._each(inputs, lambda scores, _: estimator.read(scores)))
@@ -206,22 +200,51 @@ def load(
     decimal: str | None = None,
     coverage: float | None = None,
     trust_code: bool = False,
-) -> Model:
+) -> LoadedModel:
     """Open a folder that `adame export` wrote. No file is fetched.
 
     No code in it is run without `trust_code`, and a model that needs some is refused.
     With `fast`, an input whose class is clear skips the rest of the ensemble, and its
     probabilities are those of the part that ran. `device` is `auto`, `cpu`, `cuda` or `cuda:N`.
-    `typed` is as for `Model.predict`. `decimal` is the inputs' decimal mark, if not training's.
+    `typed` is as for its `predict`. `decimal` is the inputs' decimal mark, if not training's.
     `coverage` adds sets or intervals that hold the truth at that rate in every source domain.
     Raises `InputError` if the folder is damaged or comes from a newer release.
     """
     if fast and coverage is not None:
         raise InputError("A coverage is promised for the whole ensemble only. Leave out fast.")
-    model = Model(Path(folder).expanduser(), fast, device, batch, trust_code)
+    model = LoadedModel(Path(folder).expanduser(), fast, device, batch, trust_code)
     model.coverage = coverage
     if typed:
         model.labels = spelt_labels(model.class_names)
     if mark := Columns(decimal=decimal).decimal:
         model.schema = replace(model.schema, decimal=mark, thousands=True)
     return model
+
+
+def check_records(
+    records: object, is_read: Callable[[Any], bool], required: Collection[str] = ()
+) -> None:
+    """Refuse a record that is empty, has a misspelt key, or lacks a `required` key.
+
+    This must come before the records become a data frame, where a key that one of them lacks
+    cannot be told from a missing value. `is_read` says whether the model reads a key.
+    """
+    if not (isinstance(records, list | tuple) and all(isinstance(r, Mapping) for r in records)):
+        return
+    first_with: dict[frozenset[Any], int] = {}
+    for number, record in enumerate(records, 1):
+        first_with.setdefault(frozenset(record), number)
+    read = {key for keys in first_with for key in keys if is_read(key)}
+    usual = read.union(*(keys for keys in first_with if keys >= read))
+    for keys, number in first_with.items():
+        lacking, unknown = read - keys, keys - usual
+        if lacking and (unknown or lacking == read or not lacking.isdisjoint(required)):
+            has = f", and has {_shown(unknown)}, which the model does not read" * bool(unknown)
+            raise InputError(
+                f"Record {number} lacks {_shown(lacking)}{has}. Spell each key as the model card "
+                "does, and give null (in Python, None) for a missing value."
+            )
+
+
+def _shown(keys: Collection[Any]) -> str:
+    return listing(sorted(map(repr, keys)))
