@@ -1,9 +1,14 @@
-"""The names that the params key `methods` takes. A new method is one file and one line here."""
+"""The names that the params key `methods` takes. A new method is one file and one line here.
 
+A method is called as `method(context, **params)`. Its keyword defaults are its params, and its
+attribute `search` is its default search space.
+"""
+
+import inspect
 from collections.abc import Sequence
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from adame.data.selection import unknown_name
 from adame.errors import InputError
@@ -47,6 +52,22 @@ def target(name: str) -> str:
     raise unknown_name("methods", name, known)
 
 
+def load_method(name: str) -> Any:
+    """What is called as `method(context, **params)`."""
+    return plugins.load(target(name))
+
+
+def default_params(method: Any) -> dict[str, Any]:
+    """The params that a method takes, each with its default."""
+    arguments = list(inspect.signature(method).parameters.values())[1:]
+    return {found.name: found.default for found in arguments if found.default is not found.empty}
+
+
+def default_search(method: Any) -> dict[str, Any]:
+    """For each key, a list of values or `{low, high, log}`."""
+    return dict(getattr(method, "search", {}))
+
+
 def resolve(
     names: Sequence[str], domain_names: Sequence[str], regression: bool = False
 ) -> dict[str, "Method"]:
@@ -55,7 +76,7 @@ def resolve(
     for name in names:
         if regression and name.startswith(FOR_CLASSES):
             continue
-        method = plugins.load(target(name))
+        method = load_method(name)
         prefix = next((prefix for prefix in PER_DOMAIN if name.startswith(prefix)), None)
         if name in METHODS or prefix is None:
             methods[name] = method if name in METHODS else partial(checked_fit, name, method)
