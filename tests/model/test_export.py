@@ -13,9 +13,9 @@ from adame.experiment.project.layout import Project
 from adame.experiment.project.records import as_record, read_record, stored_records, write_record
 from adame.model.folder import is_model_folder, read_manifest
 from adame.provenance.hashing import digest_files
-from tests.audit.forgery import forge
 from tests.learners.toy_tasks import toy
 from tests.model.exported import assert_as_evaluated, evaluated
+from tests.pipeline.forgery import forge
 from tests.projects import SMALL, adame, make_project, set_params, table
 
 MIXED = (

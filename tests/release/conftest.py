@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.audit.terminal import open_terminal
-
 STORED = Path(__file__).with_name("stored")
 KINDS = {
     "0.1.0": ("table", "text", "image"),
@@ -40,12 +38,6 @@ def projects(release, tmp_path_factory):
     with tarfile.open(release / "projects.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder
-
-
-@pytest.fixture(scope="session")
-def terminal(tmp_path_factory):
-    with open_terminal(tmp_path_factory.mktemp("bin")) as opened:
-        yield opened
 
 
 @pytest.fixture

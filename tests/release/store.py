@@ -21,7 +21,7 @@ from tempfile import TemporaryDirectory, gettempdir
 
 import pandas as pd
 
-from tests.audit.terminal import open_terminal
+from tests.pipeline.terminal import open_terminal
 from tests.release import program
 
 CHECKOUT = Path(__file__).parents[2]

@@ -1,4 +1,4 @@
-"""The only code that knows MLflow's tables. tests/audit/test_sqlite_store.py fails if they change.
+"""The only code that knows MLflow's tables. Its tests fail if they change.
 
 MLflow's client can neither choose a run's id nor change where its artifacts lie. A rebuilt store
 needs the first to keep the table's links, and a moved project the second to keep its artifacts.

@@ -14,7 +14,7 @@ from adame.experiment.audit.rebuilding import judge, tolerance
 from adame.experiment.params.sections import read_params
 from adame.experiment.reporting.formats import load_table
 from adame.experiment.reporting.replicates import load_replicate
-from tests.audit.forgery import forge
+from tests.pipeline.forgery import forge
 from tests.projects import copy_project, table
 
 _STAGES = "from adame_stages.cli import invoke as i; exit(i(['boost']) or i(['evaluate']))"

@@ -1,6 +1,6 @@
 """Projects and models that earlier releases wrote must still open. Never replace an archive.
 
-Add one for a new release with `python -m tests.audit.test_releases`.
+Add one for a new release with `python -m tests.release.test_archives`.
 """
 
 import shutil
@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 import pytest
 
-from tests.audit.terminal import open_terminal
+from tests.pipeline.terminal import open_terminal
 from tests.projects import table
 
-RELEASES = Path(__file__).with_name("releases")
+RELEASES = Path(__file__).with_name("archives")
 _FAMILIES = "finetune.families={linear: {kind: linear}, trees: {kind: trees}}"
 _LEFT_OUT = {".git", ".adame", "mlartifacts", "cache", "tmp", ".partial"}
 

@@ -8,7 +8,7 @@ import pytest
 from adame.evaluation.predictions import HELD_OUT_FILE, load_predictions, save_predictions
 from adame.experiment.project.records import read_record, write_record
 from adame.provenance.hashing import digest_files
-from tests.audit.forgery import forge
+from tests.pipeline.forgery import forge
 from tests.projects import record, set_params, store, table
 
 

@@ -15,7 +15,7 @@ from adame.experiment.exporting import _registered
 from adame.experiment.project.layout import Project
 from adame.experiment.tracking.failures import redact
 from adame.experiment.tracking.store import RECORD_TAG, Store, StoreError
-from tests.audit.servers import server_with_login
+from tests.pipeline.servers import server_with_login
 from tests.projects import adame, all_runs, record, set_params, shell
 
 

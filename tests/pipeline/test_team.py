@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from tests.audit.servers import AWS, DATABASE_PASSWORD, HOST, Relay, team_servers
+from tests.pipeline.servers import AWS, DATABASE_PASSWORD, HOST, Relay, team_servers
 from tests.projects import figures, record, table
 
 SERVER_PASSWORD = "web-pass-9d3a"
