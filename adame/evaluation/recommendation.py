@@ -36,13 +36,22 @@ def recommend(
     Methods that are clearly behind the best on the worst domain drop out. With few rows that tells
     little, so those clearly behind on all domains together follow. The cheapest of the rest wins.
     """
-    said, first = [one for one in held_out if one], evaluations[0]
-    left = [name for name in first.methods if all(name in one.methods for one in said)]
-    if len(said) < len(held_out) or not left:
+    answered, first = [predictions for predictions in held_out if predictions], evaluations[0]
+    left = [
+        name
+        for name in first.methods
+        if all(name in predictions.methods for predictions in answered)
+    ]
+    if len(answered) < len(held_out) or not left:
         return None, {}
-    drawn = {name: np.mean([_drawn(one, first, name) for one in said], axis=0) for name in left}
-    models = {name: max(one.methods[name].networks for one in evaluations) for name in left}
-    figures = [step.format(title(said[0].measure)) for step in _STEPS]
+    drawn = {
+        name: np.mean([_drawn(predictions, first, name) for predictions in answered], axis=0)
+        for name in left
+    }
+    models = {
+        name: max(evaluation.methods[name].networks for evaluation in evaluations) for name in left
+    }
+    figures = [step.format(title(answered[0].measure)) for step in _STEPS]
     lost: dict[str, str] = {}
     for step, figure in enumerate(figures):
         best = min(left, key=lambda name: drawn[name][step, 0])
@@ -51,7 +60,7 @@ def recommend(
                 lost[name] = f"{name} is clearly behind {best} in {figure}, by {_ranged(gap)}"
         left = [name for name in left if name not in lost]
     chosen = min(left, key=lambda name: (_narrow(name), models[name], drawn[name][0, 0]))
-    why = _why(chosen, {name: own[0] for name, own in drawn.items()}, models, lost, figures[0])
+    why = _why(chosen, {name: draws[0] for name, draws in drawn.items()}, models, lost, figures[0])
     row = Recommendation(f"{chosen}/{first.split_names[-1]}", why)
     return row, {name: f"On held-out training rows, {text}." for name, text in lost.items()}
 
@@ -67,8 +76,8 @@ def missed_class(row: Recommendation, evaluation: Evaluation, held_out: Predicti
     if held_out.measure != "error" or (rare := rare_class(held_out.labels)) is None:
         return None
     method = row.row.removesuffix(f"/{evaluation.split_names[-1]}")
-    own = held_out.labels == rare
-    if not own.any() or (missed := held_out.wrong(method)[own].mean()) <= 0.5:
+    of_class = held_out.labels == rare
+    if not of_class.any() or (missed := held_out.wrong(method)[of_class].mean()) <= 0.5:
         return None
     return (
         f"On held-out training rows, {method} misses {missed:.0%} of the rare class "
@@ -89,10 +98,14 @@ def curve_note(curve: Curve) -> str:
     )
 
 
-def _drawn(said: Predictions, evaluation: Evaluation, method: str) -> Floats:
+def _drawn(held_out: Predictions, evaluation: Evaluation, method: str) -> Floats:
     """(2, draws) the worst and the mean of the domains' figures, paired between methods."""
-    domains = [str(domain) for domain in range(said.domains.max() + 1)]
-    each = said.outcomes(method, evaluation.class_names, domains).estimate(said.measure).resampled()
+    domains = [str(domain) for domain in range(held_out.domains.max() + 1)]
+    each = (
+        held_out.outcomes(method, evaluation.class_names, domains)
+        .estimate(held_out.measure)
+        .resampled()
+    )
     return np.stack([np.nanmax(each, axis=1), np.nanmean(each, axis=1)])
 
 

@@ -32,10 +32,10 @@ def table(seed, rows=80):
     frame = pd.DataFrame(
         {
             "Plain": amounts.round(2),
-            "written": [f"{one:g}".replace(".", mark) for one in rng.permutation(amounts)],
-            "measure": [unit.format(f"{one:.1f}".replace(".", mark)) for one in amounts],
+            "written": [f"{amount:g}".replace(".", mark) for amount in rng.permutation(amounts)],
+            "measure": [unit.format(f"{amount:.1f}".replace(".", mark)) for amount in amounts],
             "day": (pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")).strftime(str(form)),
-            "took": [f"{one // 60}h {one % 60}m" for one in rng.permutation(days)],
+            "took": [f"{amount // 60}h {amount % 60}m" for amount in rng.permutation(days)],
             "code": rng.choice(["007", "120", "Zürich"], rows),
             "ward": pd.Categorical(rng.choice([11, 12, 13], rows)),
             "account": pd.Categorical(rng.integers(10**17, 10**18) + rng.integers(3, size=rows)),
@@ -81,7 +81,7 @@ def test_a_table_gives_the_same_predictions_in_every_form(seed, tmp_path):
     frame.to_excel(tmp_path / "a.xlsx", index=False)
     frames = [pl.from_pandas(frame), pa.Table.from_pandas(frame), frame.to_numpy()]
     frames += [frame.convert_dtypes(dtype_backend="pyarrow"), frame.to_numpy().tolist()]
-    answers = [model.predict_proba(one) for one in (*frames, *tmp_path.glob("a.*"))]
+    answers = [model.predict_proba(given) for given in (*frames, *tmp_path.glob("a.*"))]
     for answer in (*answers, *map(estimator.predict_proba, frames)):
         np.testing.assert_allclose(answer, whole, atol=1e-5)
     alone = [model.predict_proba(row) for row in frame[:12].to_dict("records")]
@@ -177,9 +177,9 @@ def test_labels_and_columns_that_would_mislead_are_refused():
 
 def test_the_estimator_warns_as_inspect_does():
     X, y = np.random.default_rng(0).normal(size=(40, 2)).repeat(2, axis=0), np.arange(80) // 2 % 2
-    with pytest.warns(UserWarning) as said:
+    with pytest.warns(UserWarning) as warned:
         quick([LogisticRegression()]).fit(X, y * (np.arange(80) < 40), np.arange(80) // 40)
-    texts = " ".join(str(one.message) for one in said)
+    texts = " ".join(str(warning.message) for warning in warned)
     assert "missing from domain '1'" in texts
 
 

@@ -70,7 +70,7 @@ def make_ensembles(examples, partition, seed=0):
 
     classes, names = len(examples.class_names) or 1, partition.domain_names
     general = member("net", examples.labels, classes, 0.8)
-    own = [
+    adapted = [
         member(f"net/{name}", examples.labels, classes, np.where(experts == k, 2.2, 0.5))
         for k, name in enumerate(names)
     ]
@@ -81,8 +81,11 @@ def make_ensembles(examples, partition, seed=0):
     return {
         "erm": Ensemble.of(member("(erm)", examples.labels, classes, 0.8, held_out=False)),
         "erm-ensemble": Ensemble.of(general),
-        **{f"expert-{name}": Ensemble.of(one) for name, one in zip(names, own, strict=True)},
-        "adame": Ensemble((general, *own), alpha, gate, 8e9),
+        **{
+            f"expert-{name}": Ensemble.of(expert)
+            for name, expert in zip(names, adapted, strict=True)
+        },
+        "adame": Ensemble((general, *adapted), alpha, gate, 8e9),
     }
 
 

@@ -38,8 +38,8 @@ def classified(rows, seed=0):
     logits = (rng.normal(size=rows) * (1 + domains) - 1.5).round(1)
     labels, predicted = (rng.random(rows) < expit(logits)).astype(int), (logits > 0).astype(int)
     truth = labels, domains, np.arange(rows), rng.uniform(0.5, 2, rows), COSTS
-    said = predicted, expit(abs(logits)), np.where(labels, logits, -logits)
-    return Outcomes(("no", "yes"), ("a", "b"), *truth, *said, positive="yes")
+    answers = predicted, expit(abs(logits)), np.where(labels, logits, -logits)
+    return Outcomes(("no", "yes"), ("a", "b"), *truth, *answers, positive="yes")
 
 
 def regressed(rows, seed=0):
@@ -51,15 +51,15 @@ def regressed(rows, seed=0):
 
 @pytest.mark.parametrize("name", [*OF_CLASSES, *OF_VALUES])
 def test_each_measure_is_scikit_learn_s(name):
-    def expected(own):
+    def expected(part):
         if name in OF_VALUES:
-            return OF_VALUES[name](own.labels, own.predicted)
-        return OF_CLASSES[name](own, expit(np.where(own.labels, own.log_odds, -own.log_odds)))
+            return OF_VALUES[name](part.labels, part.predicted)
+        return OF_CLASSES[name](part, expit(np.where(part.labels, part.log_odds, -part.log_odds)))
 
     outcomes = regressed(400) if name in OF_VALUES else classified(400)
     found = figures_of(outcomes, name).metrics[name]
     each = [expected(outcomes.take(outcomes.domains == k)) for k in (0, 1)]
-    assert [one.mean for one in found.domains.values()] == pytest.approx(each)
+    assert [figure.mean for figure in found.domains.values()] == pytest.approx(each)
     assert found.worst.mean == pytest.approx((min if name.startswith(GAINS) else max)(each))
     assert found.uniform.mean == pytest.approx(np.mean(each))
     assert found.average.mean == pytest.approx(expected(outcomes))
@@ -70,8 +70,10 @@ def test_intervals_cover_the_truth_and_are_no_wider_than_they_need_be(name):
     make, counted = regressed if name in OF_VALUES else classified, np.ones(2, bool)
 
     def intervals(outcomes):
-        own = outcomes.estimate(name)
-        return np.vstack([e.intervals() for e in (own, own.uniform(counted), own.worst(counted))])
+        estimate = outcomes.estimate(name)
+        return np.vstack(
+            [e.intervals() for e in (estimate, estimate.uniform(counted), estimate.worst(counted))]
+        )
 
     truth = intervals(make(200_000, 999))[:, 0]
     found, low, high = np.array([intervals(make(1000, seed)) for seed in range(100)]).T
@@ -88,8 +90,8 @@ def test_calibration_error_is_the_gap_between_confidence_and_accuracy():
 
 def test_an_error_s_interval_is_wilson_s_even_with_no_mistake():
     outcomes = classified(60)
-    for own in (outcomes, replace(outcomes, predicted=outcomes.labels)):
-        found, low, high = own.estimate("error").intervals()[0]
+    for case in (outcomes, replace(outcomes, predicted=outcomes.labels)):
+        found, low, high = case.estimate("error").intervals()[0]
         assert (low, high) == pytest.approx(
             binomtest(round(30 * found), 30).proportion_ci(method="wilson"), abs=1e-9
         )

@@ -14,9 +14,9 @@ from adame.learners.tabular.linear import Linear
 from adame.methods.boosting import adanet
 from adame.methods.params import FinetuneParams
 from tests.evaluation.made_evaluations import make_evaluated, make_examples, make_replicates
+from tests.evaluation.test_judging import in_memory
 from tests.learners.toy_tasks import as_table
 from tests.methods.contexts import examples_of
-from tests.methods.test_judging import in_memory
 
 MADE = make_evaluated(make_examples())
 
@@ -24,25 +24,25 @@ MADE = make_evaluated(make_examples())
 def advised(methods, rows=300, domains=3, group=1, replicates=1):
     """`methods` gives each its models, and its error in each domain."""
     random, count = np.random.default_rng(0), rows * domains
-    own, labels = np.arange(count) // rows, np.zeros(count, int)
+    of_row, labels = np.arange(count) // rows, np.zeros(count, int)
     wrong = [
         random.permuted(np.arange(rows // group) / (rows // group) < np.c_[errors], axis=1)
         for errors in (np.broadcast_to(errors, domains) for _, errors in methods.values())
     ]
-    said = replace(
+    held_out = replace(
         MADE.held_out,
         labels=labels,
-        domains=own,
+        domains=of_row,
         groups=np.arange(count) // group,
         methods=np.array(list(methods)),
-        predicted=np.stack([one.ravel().repeat(group) for one in wrong]).astype(int),
+        predicted=np.stack([mistakes.ravel().repeat(group) for mistakes in wrong]).astype(int),
         confidence=np.ones((len(methods), count)),
         log_odds=None,
     )
     any_one = MADE.evaluation.methods["adame"]
     each = {name: replace(any_one, networks=models) for name, (models, _) in methods.items()}
     evaluation = replace(MADE.evaluation, methods=each)
-    return recommend([evaluation] * replicates, [said] * replicates)
+    return recommend([evaluation] * replicates, [held_out] * replicates)
 
 
 def test_the_cheapest_that_is_not_clearly_worse_wins():
@@ -112,8 +112,8 @@ def test_without_held_out_rows_nothing_is_recommended_and_each_row_says_why():
 def test_missing_most_of_a_rare_class_draws_a_warning(size, found, measure, warned):
     labels, predicted = (1 * (np.arange(len(MADE.held_out.labels)) < n) for n in (size, found))
     answers = np.tile(predicted, (len(MADE.held_out.methods), 1))
-    said = replace(MADE.held_out, labels=labels, predicted=answers, measure=measure)
-    warning = missed_class(Recommendation("adame/test", ""), MADE.evaluation, said)
+    held_out = replace(MADE.held_out, labels=labels, predicted=answers, measure=measure)
+    warning = missed_class(Recommendation("adame/test", ""), MADE.evaluation, held_out)
     assert "adame misses 80% of the rare class yes" in warning if warned else warning is None
 
 
@@ -121,10 +121,10 @@ def curve_of(rows, columns, noise, **options):
     """`east` is easy. `north` needs all `columns`, and has the share `noise` of wrong labels."""
     random, domains = np.random.default_rng(0), np.repeat([0, 1], [200, rows])
     x = random.normal(size=(len(domains), columns))
-    own = (x.sum(axis=1) > 0) ^ (random.random(len(x)) < noise)
+    noisy = (x.sum(axis=1) > 0) ^ (random.random(len(x)) < noise)
     x[domains == 0, 1:] = 0
     inputs = as_table({f"x{k}": x[:, k] for k in range(columns)} | {"place": 5.0 * domains})
-    context = in_memory(examples_of(inputs, np.where(domains, own, x[:, 0] > 0) * 1, domains))
+    context = in_memory(examples_of(inputs, np.where(domains, noisy, x[:, 0] > 0) * 1, domains))
     ensemble = context.fit(adanet)
     context = replace(context, params=replace(context.params, **options))
     return learning_curve(context, ensemble), context

@@ -50,9 +50,9 @@ def test_the_held_out_error_and_the_bound_read_no_test_label():
     made = make_evaluated(examples)
     flipped = np.where(examples.splits == "test", 1 - examples.labels, examples.labels)
     other = make_evaluated(replace(examples, labels=flipped))
-    own, others = made.evaluation.methods["adame"], other.evaluation.methods["adame"]
-    assert (own.held_out, own.bound) == (others.held_out, others.bound)
-    assert sum(domain.n for domain in own.held_out.domains.values()) == 90
+    first, others = made.evaluation.methods["adame"], other.evaluation.methods["adame"]
+    assert (first.held_out, first.bound) == (others.held_out, others.bound)
+    assert sum(domain.n for domain in first.held_out.domains.values()) == 90
 
 
 def test_a_model_that_saw_its_fit_rows_has_no_held_out_error():

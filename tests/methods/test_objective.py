@@ -83,7 +83,7 @@ def test_an_objective_moves_every_methods_decision_and_keeps_it_calibrated(objec
     assert cell_errors(plain, labels, domains).max() > 0.8
     assert cell_errors(found, labels, domains).max() < (0.37 if method is adame else 0.5)
     truth = chance[context.trainer.partition.eval_rows]
-    gaps = [np.abs(one.probabilities[:, 1] - truth).mean() for one in (plain, found)]
+    gaps = [np.abs(answers.probabilities[:, 1] - truth).mean() for answers in (plain, found)]
     assert gaps[1] < gaps[0] + 0.005
 
 
@@ -122,7 +122,7 @@ def test_worst_class_evens_out_the_costs_of_the_classes():
     found, labels, domains = answers(context, examples)
     chance = chance[context.trainer.partition.eval_rows]
     rules = (replace(found, predicted=chance > cut) for cut in np.geomspace(0.005, 0.9, 60))
-    best = np.min([(cell_errors(one, labels, domains) * [1, 4]).max(1) for one in rules], axis=0)
+    best = np.min([(cell_errors(rule, labels, domains) * [1, 4]).max(1) for rule in rules], axis=0)
     assert (cell_errors(found, labels, domains) * [1, 4]).max() < best.max() + 0.08
 
 
@@ -158,16 +158,16 @@ def test_a_noisy_domain_is_named_and_own_best_keeps_it_from_taking_over():
     examples = examples_of(as_table({"x": x, "place": place + 1.5 * domains}), labels, domains)
     shares, losses = {}, {}
     for baseline in ("none", "own-best"):
-        context, said = fitting(examples, TREES, {"baseline": baseline}), []
+        context, warned = fitting(examples, TREES, {"baseline": baseline}), []
         context = replace(
             context,
-            warn=said.append,
+            warn=warned.append,
             on_round=lambda round_, _, key=baseline: shares.update({key: round_.mixture[2]}),
         )
         losses[baseline] = fit_losses(
             context.trainer, context.fit(adame).logits(lambda m: m.held_out)
         )
-        assert ["'west'" in one for one in said] == [True] * (baseline == "none")
+        assert ["'west'" in warning for warning in warned] == [True] * (baseline == "none")
     assert shares["none"] > 0.8 and shares["own-best"] < 0.6
     assert losses["own-best"][1] < losses["none"][1] - 0.05
 
@@ -265,7 +265,7 @@ def test_views_rules_and_halves_are_stored(tmp_path):
     save_ensembles({"adame": fitted}, tmp_path)
     loaded = load_ensembles(tmp_path, load_members(tmp_path))["adame"]
     assert [view.name for view in loaded.members[0].views] == ["linear/east", "linear/north"]
-    before, after = (one.held_out(trainer.partition) for one in (fitted, loaded))
+    before, after = (ensemble.held_out(trainer.partition) for ensemble in (fitted, loaded))
     np.testing.assert_equal(vars(after), vars(before))
 
 
@@ -277,7 +277,9 @@ def test_no_held_out_answer_comes_from_weights_that_saw_its_row():
     flipped = np.where(partition.folds == 0, 1 - partition.labels, partition.labels)
     trainer = replace(context.trainer, partition=replace(partition, labels=flipped))
     other = replace(context, trainer=trainer, warn=lambda _: None)
-    before, after = (one.fit(adame).held_out(partition).probabilities for one in (context, other))
+    before, after = (
+        given.fit(adame).held_out(partition).probabilities for given in (context, other)
+    )
     np.testing.assert_allclose(after[even], before[even], atol=1e-4)
     assert np.abs(after[~even] - before[~even]).max() > 0.05
 

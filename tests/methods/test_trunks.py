@@ -43,7 +43,8 @@ def noise(count=600):
     random, domains = np.random.default_rng(0), np.arange(count) % 2
     words = random.integers(300, size=(count, 5))
     texts = [
-        " ".join([f"d{k}", *(f"w{w}" for w in own)]) for k, own in zip(domains, words, strict=True)
+        " ".join([f"d{k}", *(f"w{w}" for w in numbers)])
+        for k, numbers in zip(domains, words, strict=True)
     ]
     return examples_of(as_texts(texts), random.integers(2, size=count), domains)
 

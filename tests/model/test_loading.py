@@ -16,6 +16,8 @@ from adame.model.cascade import cascade
 from adame.model.folder import read_manifest
 from tests.projects import adame, shell, write_table
 
+WHOLE = {"a": 1, "b": 2, "place": 3, "remark": "seen"}
+
 
 @pytest.fixture(scope="module")
 def data(shipped):
@@ -120,3 +122,18 @@ def test_fast_keeps_the_classes_and_runs_fewer_models(folder, data, tmp_path):
     assert runs[0] == 3000 * whole.manifest["evaluation"]["networks"] and runs[1] < 0.7 * runs[0]
     alone = load(folder, fast=True, batch=1).predict_proba(data[:30])
     np.testing.assert_allclose(alone, fast.predict_proba(data)[:30], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [({}, "lacks 'a', 'b', 'place'"), ({"a": 1, "b": 2, "plaec": 3}, "'place', and has 'plaec'")],
+)
+def test_an_empty_or_misspelt_record_is_refused_beside_a_whole_one(folder, record, message):
+    with pytest.raises(InputError, match=f"Record 2 .*{message}"):
+        load(folder).predict([WHOLE, record])
+
+
+def test_other_keys_and_missing_values_are_no_fault(folder):
+    records = [WHOLE, {**WHOLE, "a": None, "why": "no scale"}, {"b": 2, "place": 3, "remark": ""}]
+    _, null, left_out = load(folder).predict_proba(records)
+    assert null == pytest.approx(left_out)

@@ -42,8 +42,8 @@ def test_a_stranger_beyond_an_odd_domain_gets_the_common_rule_also_once_stored(f
     stored = json.loads(json.dumps(describe(ensemble.unscored(), lambda member: member.name)))
     score = BatchScores(strangers.inputs, Workspace()).of
     wrong = [
-        (one.answer(score).predicted != strangers.labels).mean()
-        for one in (without, ensemble.unscored(), restore(stored, named.__getitem__))
+        (variant.answer(score).predicted != strangers.labels).mean()
+        for variant in (without, ensemble.unscored(), restore(stored, named.__getitem__))
     ]
     assert wrong[0] > 0.8 and wrong[1] == wrong[2] < 0.2
 
@@ -55,6 +55,7 @@ def test_fast_prediction_and_a_known_domain_treat_strangers_as_they_should(fitte
     fast, _ = cascade(ensemble.pruned(), [Exit(STEPS[0], 0.0)], scores, rows)
     assert (fast.argmax(axis=1) != strangers.labels).mean() < 0.2
     known = [
-        replace(one, domain_known=True).run(scores.of, rows % 3)[0] for one in (ensemble, without)
+        replace(variant, domain_known=True).run(scores.of, rows % 3)[0]
+        for variant in (ensemble, without)
     ]
     np.testing.assert_array_equal(*known)

@@ -65,7 +65,7 @@ def fitted(learner, kind):
         pytest.param(Frozen(model="facebook/dinov2-small", layers=2).smoke(), "image", marks=slow),
         pytest.param(Frozen(model="test_resnet", head="rbf").smoke(), "image", marks=slow),
     ],
-    ids=lambda one: one if isinstance(one, str) else type(one).__name__,
+    ids=lambda case: case if isinstance(case, str) else type(case).__name__,
 )
 def test_it_scores_alike(learner, kind):
     assert_converts(*fitted(learner, kind), 1e-4)
@@ -126,8 +126,8 @@ def test_a_text_project_with_a_trunk_runs_from_its_tokenizers_files(tmp_path):
             Tokenizer.from_file(str(file)).encode_batch(new),
             file.stem[len("tokenizer") :],
         )
-        feeds[f"input_ids{end}"] = np.array([one.ids for one in tokens])
-        feeds[f"attention_mask{end}"] = np.array([one.attention_mask for one in tokens])
+        feeds[f"input_ids{end}"] = np.array([encoding.ids for encoding in tokens])
+        feeds[f"attention_mask{end}"] = np.array([encoding.attention_mask for encoding in tokens])
     found = run(folder, **feeds)
     np.testing.assert_allclose(found["probabilities"], load(folder).predict_proba(new), atol=1e-4)
     adame(tmp_path / "project", "export", folder, "--no-log").ok()

@@ -203,9 +203,9 @@ def test_the_scorer_gives_the_domain_to_a_model_that_takes_it():
         scorer = worst_domain_scorer()
         search = GridSearchCV(model, {}, scoring=scorer, cv=2).fit(X, y, sample_domain=sites)
         ranking = worst_domain_scorer(roc_auc_score, response_method=("predict_proba", "predict"))
-        for one in (model, model[-1], search):
-            assert scorer(one, X, y, sample_domain=sites) > 0.9
-            assert ranking(one, X, y, sample_domain=sites) > 0.9
+        for estimator in (model, model[-1], search):
+            assert scorer(estimator, X, y, sample_domain=sites) > 0.9
+            assert ranking(estimator, X, y, sample_domain=sites) > 0.9
         assert GridSearchCV(model[-1], {}, cv=2).fit(X, y, sample_domain=sites).best_score_ > 0.9
         with pytest.raises(InputError, match="no domain was given"):  # it passes none on
             CalibratedClassifierCV(model[-1], cv=2).fit(X, y, sample_domain=sites)

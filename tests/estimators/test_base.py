@@ -55,18 +55,18 @@ def test_weights_pass_scikit_learns_checks_of_their_form(estimator, check):
 def test_sets_and_intervals_cover_every_domain_in_simulation(known):
     rates = []
     X_new, new, sites_new = clinics(100, 8000)
-    told = {"sample_domain": sites_new} if known else {}
+    domain_given = {"sample_domain": sites_new} if known else {}
     for seed in range(4):
         X, values, sites = clinics(seed)
         sets = (
             classifier(domain_known=known)
             .fit(X, grades(values), sites)
-            .predict_set(X_new, 0.9, **told)
+            .predict_set(X_new, 0.9, **domain_given)
         )
         low, high = (
             regressor(domain_known=known)
             .fit(X, values, sites)
-            .predict_interval(X_new, 0.9, **told)
+            .predict_interval(X_new, 0.9, **domain_given)
             .T
         )
         hits = pd.DataFrame(
@@ -110,10 +110,10 @@ def test_a_known_domain_with_no_expert_is_warned_of(tmp_path):
     with pytest.warns(UserWarning, match="no expert: 'tiny'"):
         model.predict(X[:2], "tiny")
     model.save(tmp_path / "model")
-    loaded, said = load(tmp_path / "model"), []
-    loaded.warn = said.append
+    loaded, warned = load(tmp_path / "model"), []
+    loaded.warn = warned.append
     loaded.predict(X[:2], sample_domain="tiny")
-    assert "no expert: 'tiny'" in said[0]
+    assert "no expert: 'tiny'" in warned[0]
 
 
 @pytest.mark.filterwarnings("ignore:The gate stands in")
@@ -125,8 +125,8 @@ def test_a_known_domain_reaches_the_estimator_the_folder_the_command_and_mlflow(
     X = X[:4]
     given = ["small", "large", None, "new"]
     with pytest.warns(UserWarning, match="none given, 'new'"):
-        said = model.predict(X, sample_domain=given)
-    np.testing.assert_array_equal(said[2:], model.predict(X, "")[2:])
+        predicted = model.predict(X, sample_domain=given)
+    np.testing.assert_array_equal(predicted[2:], model.predict(X, "")[2:])
     assert model.predict_gate(X, given)[:2].tolist() == [[0, 1], [1, 0]]
     assert np.mean(model.predict(X, "small") - model.predict(X, "large")) == pytest.approx(
         2, abs=0.6
@@ -148,7 +148,7 @@ def test_a_known_domain_reaches_the_estimator_the_folder_the_command_and_mlflow(
         load(tmp_path / "model", batch=3).predict(X, sample_domain=given),
         served.predict(table)["prediction"],
     ):
-        np.testing.assert_allclose(found, said, atol=1e-4)
+        np.testing.assert_allclose(found, predicted, atol=1e-4)
     for refusing in (model.predict, load(tmp_path / "model").predict, served.predict):
         with pytest.raises(InputError, match="no domain was given"):
             refusing(X)

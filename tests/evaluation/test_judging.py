@@ -89,12 +89,12 @@ def test_no_answer_changes_with_the_label_of_its_own_row():
     trainer = replace(context.trainer, partition=replace(partition, labels=flipped))
     other = replace(context, trainer=trainer)
     methods = resolve(NAMES, partition.domain_names) | {"outside": luckiest}
-    own = partition.folds[partition.fit_rows] == 1
-    before, after = (judged(one, methods) for one in (context, other))
+    in_fold = partition.folds[partition.fit_rows] == 1
+    before, after = (judged(given, methods) for given in (context, other))
     for name in methods:
-        a, b = (one[name].held_out(partition).probabilities for one in (before, after))
-        np.testing.assert_allclose(b[own], a[own], atol=1e-3, err_msg=name)
-    assert np.abs(b[~own] - a[~own]).max() > 0.05
+        a, b = (fits[name].held_out(partition).probabilities for fits in (before, after))
+        np.testing.assert_allclose(b[in_fold], a[in_fold], atol=1e-3, err_msg=name)
+    assert np.abs(b[~in_fold] - a[~in_fold]).max() > 0.05
 
 
 @pytest.fixture(scope="module")
@@ -141,10 +141,10 @@ def test_without_cross_fit_a_baseline_trains_once_and_has_no_figure(context):
 def test_figures_come_back_from_disk_and_a_method_that_cannot_be_refitted_has_none(
     context, tmp_path
 ):
-    def fussy(own):
-        if own.trainer.prefix:
+    def fussy(given):
+        if given.trainer.prefix:
             raise InputError("It needs every row.")
-        return own.fit(adame)
+        return given.fit(adame)
 
     warnings, partition = [], context.trainer.partition
     context = replace(context, warn=warnings.append)

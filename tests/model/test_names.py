@@ -1,16 +1,19 @@
+import datetime
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
-from adame import AdaMEClassifier, load
+from adame import AdaMEClassifier, AdaMERegressor, load
 from adame.data.sources.files import read_examples
 from adame.data.tables.columns import Columns
-from adame.model.names import spelt_labels
+from adame.model.names import NO_GATE, Domains, spelt_labels
 from tests.model.exported import evaluated
 from tests.projects import adame, make_project, set_params
+
+DAYS = np.array(["2024-01-01", "2024-01-02"], "datetime64[ns]")
 
 
 def typed(values):
@@ -84,3 +87,26 @@ def test_a_projects_model_gives_the_integers_of_its_file(tmp_path):
     set_params(project, "data.path=data.parquet")
     adame(evaluated(project), "export", "model", "--row", "erm", "--no-log").ok()
     assert load(project / "model").labels == ("0", "1")
+
+
+def test_a_loose_spelling_counts_only_if_it_means_one_gate():
+    domains = Domains(("North", "north", "South"), {"North": 0, "north": 1, "South": 2}, True)
+    assert domains.match(["north", "North", " SOUTH ", "NORTH"]).tolist() == [1, 0, 2, NO_GATE]
+
+
+@pytest.mark.parametrize(
+    ("fitted", "spellings"),
+    [
+        (["North", "South"], [[" north", "SOUTH"]]),
+        ([1, 2], [["1", "2"], [1.0, 2.0], np.array([1, 2], "float32")]),
+        (["1", "2"], [[1, 2]]),
+        (DAYS, [DAYS, pd.Series(DAYS), ["2024-01-01", datetime.date(2024, 1, 2)]]),
+    ],
+)
+def test_the_estimator_and_its_folder_match_names_alike(fitted, spellings, tmp_path):
+    X, sites = np.random.default_rng(0).normal(size=(80, 1)), np.arange(80) % 2
+    estimator = AdaMERegressor([Ridge()], folds=2, rounds=0, domain_known=True, random_state=0)
+    estimator.fit(X, X[:, 0] + 30 * sites, np.array(fitted)[sites]).save(tmp_path)
+    for given in spellings:
+        for model in (estimator, load(tmp_path)):
+            assert model.predict_gate(X[:2], given).tolist() == [[1, 0], [0, 1]]

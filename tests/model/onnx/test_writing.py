@@ -62,7 +62,7 @@ def clinic(count, seed):
 @pytest.fixture(autouse=True)
 def small_pool(monkeypatch):
     usual = fitting.TABULAR
-    families = {name: one.smoke() for name, one in usual.finetune.families.items()}
+    families = {name: learner.smoke() for name, learner in usual.finetune.families.items()}
     finetune = replace(usual.finetune, families=families)
     q = replace(usual.train_q, learner=Mlp(steps=100))
     monkeypatch.setattr(fitting, "TABULAR", replace(usual, finetune=finetune, train_q=q))
@@ -107,7 +107,7 @@ def test_a_classifier_answers_alike_on_new_and_odd_rows(cuts, options, tmp_path,
     assert found["gate_names"] == list(saved.gate_names)
     alone = run(tmp_path, **typed(X[:1]), **extra)
     np.testing.assert_allclose(alone["probabilities"], found["probabilities"][:1], atol=1e-6)
-    listed = {one.name for one in InferenceSession(tmp_path / "model.onnx").get_inputs()}
+    listed = {feed.name for feed in InferenceSession(tmp_path / "model.onnx").get_inputs()}
     assert ("domain" in listed) == model.domain_known
     assert "onnxruntime" not in capfd.readouterr().err
 

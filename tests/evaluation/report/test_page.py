@@ -70,8 +70,10 @@ def mistakes_page(examples, **options):
 
 
 def mistakes_of(made, inputs, domain):
-    own = made.predictions.domains == domain
-    return confident_mistakes(made.outcomes("erm").take(own), made.predictions.rows[own], inputs)
+    in_domain = made.predictions.domains == domain
+    return confident_mistakes(
+        made.outcomes("erm").take(in_domain), made.predictions.rows[in_domain], inputs
+    )
 
 
 def words(page):
@@ -144,15 +146,15 @@ def test_test_labels_do_not_change_which_row_the_page_ships_or_the_order_of_the_
 @pytest.mark.parametrize("classes", [2, 5])
 def test_confusion_and_calibration_agree_with_scikit_learn(classes):
     made = make_evaluated(make_examples(classes=tuple("abcde"[:classes]), size=200))
-    own = made.outcomes("erm")
-    found = Confusion.of(own)
-    counts = [[found.counts[true, said] for said in range(classes)] for true in range(classes)]
-    assert counts == confusion_matrix(own.labels, own.predicted).tolist()
-    event, chance = own.predicted == own.labels, own.confidence
+    outcomes = made.outcomes("erm")
+    found = Confusion.of(outcomes)
+    counts = [[found.counts[true, guess] for guess in range(classes)] for true in range(classes)]
+    assert counts == confusion_matrix(outcomes.labels, outcomes.predicted).tolist()
+    event, chance = outcomes.predicted == outcomes.labels, outcomes.confidence
     if classes == 2:
-        event, chance = own.labels, expit(np.where(own.labels, 1, -1) * own.log_odds)
-    said, seen, low, high = np.transpose(found.calibration)
-    assert np.allclose([seen, said], calibration_curve(event, chance, n_bins=10), atol=1e-5)
+        event, chance = outcomes.labels, expit(np.where(outcomes.labels, 1, -1) * outcomes.log_odds)
+    stated, seen, low, high = np.transpose(found.calibration)
+    assert np.allclose([seen, stated], calibration_curve(event, chance, n_bins=10), atol=1e-5)
     assert (low < high).all()
 
 
@@ -188,7 +190,7 @@ def test_each_row_opens_to_its_runs_and_to_a_command_that_a_shell_reads_as_meant
     commands = [shlex.split(text) for text in Parsed(page).texts if text.startswith("adame trace ")]
     assert commands == [["adame", "trace", row.id] for row in table.rows]
     assert all(run in page for row in table.rows for run in row.runs)
-    assert all(run in page for one in replicates for run in one.record.upstream.values())
+    assert all(run in page for measured in replicates for run in measured.record.upstream.values())
 
 
 def test_the_page_is_the_same_each_time_and_holds_no_path_or_address():
@@ -226,7 +228,9 @@ def test_a_mistake_shows_dates_and_texts_as_the_user_wrote_them(tmp_path):
         make_evaluated(examples), load_source(params, tmp_path, False, lambda *_: None).inputs, 0
     )
     assert (
-        [one.cells for one in found] == [dict(frame.iloc[one.example - 1]) for one in found] != []
+        [mistake.cells for mistake in found]
+        == [dict(frame.iloc[mistake.example - 1]) for mistake in found]
+        != []
     )
 
 
@@ -287,7 +291,7 @@ def test_every_plot_is_drawn_without_a_warning(domains, methods):
     files = plot_files(build_table("made", replicates), replicates)
     assert list(files) == list(PLOTS)
     assert all(
-        Image.open(io.BytesIO(one)).convert("L").getextrema()[0] < 60 for one in files.values()
+        Image.open(io.BytesIO(png)).convert("L").getextrema()[0] < 60 for png in files.values()
     )
     assert "SMOKE RUN" in rendered(examples, replicates)
 

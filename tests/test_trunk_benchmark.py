@@ -12,7 +12,7 @@ from tests.methods.contexts import examples_of
 
 
 def test_the_page_shows_the_committed_results():
-    page = (Path(__file__).parents[2] / "docs" / "benchmarks.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[1] / "docs" / "benchmarks.md").read_text(encoding="utf-8")
     assert trunk.stored() and all(table in page for table in trunk.tables())
 
 

@@ -25,7 +25,7 @@ def row_of(table, name):
 
 def test_the_worst_domain_is_taken_within_each_replicate(replicates):
     row = row_of(build_table("made", replicates), "erm/test")
-    wrong = np.array([one.outcomes("erm").losses("error") for one in replicates])
+    wrong = np.array([measured.outcomes("erm").losses("error") for measured in replicates])
     errors = wrong.reshape(3, 3, -1).mean(axis=2)
     assert row.worst.mean == pytest.approx(errors.max(axis=1).mean())
     assert row.worst.mean > errors.mean(axis=0).max()
@@ -41,9 +41,11 @@ def test_one_replicate_has_no_deviation(replicates):
 
 def test_a_row_has_the_certificate_that_holds_for_each_replicate_and_the_store_s_ids(replicates):
     row = row_of(build_table("made", replicates, str.upper), "adame/test")
-    each = [one.evaluation.methods["adame"].splits["test"].certificate for one in replicates]
+    each = [
+        measured.evaluation.methods["adame"].splits["test"].certificate for measured in replicates
+    ]
     assert row.certificate == max(each) > min(each)
-    assert row.runs == [one.run_id("adame").upper() for one in replicates]
+    assert row.runs == [measured.run_id("adame").upper() for measured in replicates]
 
 
 def test_each_interval_surrounds_the_difference_of_two_rows(replicates):

@@ -54,7 +54,9 @@ def test_a_notebook_shows_the_held_out_figures_and_keeps_its_own_styles(model):
     assert not re.search("<i>west|<u>|<script| id=", ours)
     style = re.sub(r"/\*.*?\*/|@media.*?{|:is\(.*?\) ?(?=[^,]*{)", "", ours.split("</style>")[0])
     selectors = ",".join(re.findall(r"([^{}]+){", style.partition("<style>")[2])).split(",")
-    assert len(selectors) > 50 and all(one.strip().startswith(".adame") for one in selectors)
+    assert len(selectors) > 50 and all(
+        selector.strip().startswith(".adame") for selector in selectors
+    )
 
 
 def test_an_unfitted_estimator_shows_scikit_learn_s_diagram(model):
@@ -72,7 +74,7 @@ def test_the_report_measures_what_predict_says_and_finds_each_domain_s_column(mo
     assert [row.method for row in report.table.rows] == ["majority", "erm-ensemble", "adame"]
     row = report.table.rows[-1]
     errors = (model.predict(X) != (value > 0)).groupby(ward).mean().to_dict()
-    assert {name: one.mean for name, one in row.domains.items()} == pytest.approx(errors)
+    assert {name: figure.mean for name, figure in row.domains.items()} == pytest.approx(errors)
     assert row.held_out.mean == pytest.approx(model.domain_errors_.max())
     assert row.certificate > row.worst.mean and report.table.recommended.row == "adame/test"
     rises = column_figures(report.html)

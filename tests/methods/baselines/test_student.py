@@ -81,8 +81,8 @@ def test_copies_follow_the_seed_and_no_row_that_was_not_given():
     swapped = np.arange(40)
     swapped[1::2] = swapped[:0:-2]
     first, same, other = (
-        with_copies(own, ROWS, ROWS % 4, seed)
-        for own, seed in ((inputs, 0), (take_inputs(inputs, swapped), 0), (inputs, 1))
+        with_copies(table, ROWS, ROWS % 4, seed)
+        for table, seed in ((inputs, 0), (take_inputs(inputs, swapped), 0), (inputs, 1))
     )
     assert len(first) == 100
     np.testing.assert_array_equal(first.digests[40:], same.digests[40:])
@@ -113,6 +113,6 @@ def test_the_plan_counts_the_rows_of_the_copies(monkeypatch):
     params = parse_params(with_values(find_recipe("tabular").text, parse_settings(settings)))
     played = rehearsal.Rehearsal(EXAMPLES, params)
     played.play(params)
-    rows = {one.job.name: one.rows for one in played.jobs.values()}
+    rows = {entry.job.name: entry.rows for entry in played.jobs.values()}
     training = rows["trees, fold 0"] + rows["trees, fold 1"]
     assert {rows[f"adame-student, {name}"] for name in params.finetune.families} == {3 * training}

@@ -11,7 +11,7 @@ from adame.experiment.params.sections import parse_params, read_params
 from adame.experiment.params.yaml_file import parse_settings, with_values
 from tests.projects import SMALL, write_table
 
-BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 
 
 @pytest.fixture
