@@ -49,14 +49,27 @@ class ConditionedModel:
         With `wanted` (len(rows), 1 + p), the other scores are 0.
         """
         wanted = np.ones((len(rows), 1 + self.count), bool) if wanted is None else wanted
-        pairs, parts = np.argwhere(wanted), []
-        for places, views in (part.T for part in np.array_split(pairs, 1 + len(pairs) // _AT_ONCE)):
-            workspace.progress(int(places[:1].sum()), len(rows))
-            asked = self._asked(inputs, rows[places], views, workspace)
-            parts.append(self.model.scores(asked, np.arange(len(places)), for_one_batch(workspace)))
+        parts, step = [], max(1, _AT_ONCE * len(rows) // max(int(wanted.sum()), 1))
+        for first in range(0, max(len(rows), 1), step):
+            workspace.progress(first, len(rows))
+            block = slice(first, first + step)
+            parts.append(self._as_views(inputs, rows[block], *np.nonzero(wanted[block]), workspace))
         scores = np.zeros((*wanted.shape, parts[0].shape[1]), np.float32)
         scores[wanted] = np.concatenate(parts)
         return scores.reshape(len(rows), wanted.shape[1] * scores.shape[2])
+
+    def _as_views(
+        self, inputs: Inputs, rows: Ints, places: Ints, views: Ints, workspace: Workspace
+    ) -> Floats:
+        """The scores of each of `rows[places]` as its view.
+
+        A model that has `scores_as` reads a row once for all of its views.
+        """
+        if scores_as := getattr(self.model, "scores_as", None):
+            scores: Floats = scores_as(inputs, rows, places, views - 1)
+            return scores
+        asked = self._asked(inputs, rows[places], views, workspace)
+        return self.model.scores(asked, np.arange(len(places)), for_one_batch(workspace))
 
     def features(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
         asked = self._asked(inputs, rows, np.zeros_like(rows), workspace)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -19,7 +20,8 @@ from adame.learners.tabular.numbers import bounded
 from adame.learners.tabular.table_features import TableFeatures
 from adame.recipes.settings import setting
 
-_CHUNK_ROWS = 8192
+_CHUNK_ROWS = 2048
+_CACHED_ROWS = 256  # whose units stay in the CPU's cache
 _BASE_ROWS = 5000
 _MOST_CELLS = 60_000_000  # of the encoded rows
 _RAMPS = 256  # in all, so that a wide table gets fewer for each column
@@ -84,20 +86,60 @@ class MlpModel(Model):
         straight = bounded(numbers, self.table.numbers)
         features[:, :count] = np.where(followed, straight, _smooth(numbers))
         columns, middles, halves = self.ramps
-        ramps = ((numbers[:, columns.astype(int)] - middles) / halves).clip(-1, 1)
-        return np.hstack([features, ramps / 2])
+        ramps = numbers.take(columns.astype(int), axis=1)
+        ramps -= middles
+        ramps /= 2 * halves
+        return np.hstack([features, ramps.clip(-0.5, 0.5, out=ramps)])
 
     def scores(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
-        return self._layer(inputs, rows, -1)
+        return self._layer(inputs, rows, len(self.weights) // 2)
+
+    def scores_as(self, inputs: Inputs, rows: Ints, places: Ints, domains: Ints) -> Floats:
+        """Of each of `rows[places]` with its one of `domains`, for a domain-conditioned model.
+
+        `places` ascend. A domain only adds its weights to the first layer, which all share.
+        """
+        matrix, bias = self._precise[:2]
+        padded = np.vstack([matrix[: self.table.width], np.zeros(len(bias))])
+        biases, codes = padded[self.table.domain_features] + bias, self.table.domain_codes(domains)
+        scores = np.empty((len(places), len(self.weights[-1])), np.float32)
+        for first, products in self._first_products(inputs, rows):
+            asked = slice(*np.searchsorted(places, [first, first + len(products)]))
+            units = products[places[asked] - first]
+            units += biases[codes[asked]]
+            scores[asked] = self._onwards(units, len(self.weights) // 2)
+        return scores
 
     def features(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
-        return self._layer(inputs, rows, -2)
+        return np.maximum(self._layer(inputs, rows, len(self.weights) // 2 - 1), 0)
 
-    def _layer(self, inputs: Inputs, rows: Ints, index: int) -> Floats:
+    @cached_property
+    def _precise(self) -> list[Floats]:
         """BLAS sums in an order that depends on rows and threads. From float64 that rounds away."""
-        chunks = np.array_split(rows, len(rows) // _CHUNK_ROWS + 1)
-        encoded = (self.encode(inputs, chunk).astype(np.float64) for chunk in chunks)
-        return np.vstack([forward(self.weights, x)[index].astype(np.float32) for x in encoded])
+        return [array.astype(np.float64) for array in self.weights]
+
+    def _layer(self, inputs: Inputs, rows: Ints, layers: int) -> Floats:
+        """The units after so many layers, before their ReLU."""
+        units = np.empty((len(rows), len(self.weights[2 * layers - 1])), np.float32)
+        for first, products in self._first_products(inputs, rows):
+            products += self._precise[1]
+            units[first : first + len(products)] = self._onwards(products, layers)
+        return units
+
+    def _first_products(self, inputs: Inputs, rows: Ints) -> Iterator[tuple[int, Floats]]:
+        """Block by block, its place in `rows` and its features times the first matrix."""
+        for chunk in range(0, len(rows), _CHUNK_ROWS):
+            encoded = self.encode(inputs, rows[chunk : chunk + _CHUNK_ROWS])
+            for first in range(0, len(encoded), _CACHED_ROWS):
+                block = encoded[first : first + _CACHED_ROWS].astype(np.float64)
+                yield chunk + first, block @ self._precise[0]
+
+    def _onwards(self, units: Floats, layers: int) -> Floats:
+        """From the first layer's `units`, which it overwrites, to those after so many layers."""
+        for layer in range(1, layers):
+            units = np.maximum(units, 0, out=units) @ self._precise[2 * layer]
+            units += self._precise[2 * layer + 1]
+        return units
 
     def save(self, folder: Path) -> None:
         self.table.save(folder)

@@ -1,7 +1,7 @@
 """A table's columns as numbers: standardised values, empty-cell indicators, one-hot categories."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 from weakref import WeakKeyDictionary
@@ -15,13 +15,15 @@ from adame.errors import InputError
 from adame.learners.base import Task, Values, Workspace
 from adame.learners.heads.model import Featuriser
 from adame.learners.objectives import sampled
-from adame.learners.rare_values import common_values, groups_of
+from adame.learners.rare_values import DOMAIN_COLUMN, common_values, groups_of
+from adame.learners.sharing import shared
 from adame.learners.tabular.integer_codes import find_codes, may_be_code
 from adame.learners.tabular.numbers import Number, bounded, fit_number
 from adame.provenance.hashing import digest
 from adame.provenance.storage import read_json, write_json
 
 _DENSE_WIDTH = 256
+_AT_ONCE = 16  # columns in double precision
 _SEARCHED_CELLS, _SEARCHED_ROWS = 5_000_000, 2000  # the most and the fewest, to look for codes
 _READ: WeakKeyDictionary[Features, dict[Any, Any]] = WeakKeyDictionary()
 
@@ -69,6 +71,9 @@ class TableFeatures(Featuriser):
 
     def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
         """(len(rows), d) for a linear head: an empty number is the mean. Sparse when wide."""
+        return shared(workspace, self.digest, rows, partial(self._for_a_head, inputs, rows))
+
+    def _for_a_head(self, inputs: Inputs, rows: Ints) -> Any:
         from scipy import sparse  # not above, because reading params imports this module
 
         count = len(self.numbers)
@@ -93,19 +98,38 @@ class TableFeatures(Featuriser):
         After a column's known values comes the empty cell, and after that any other value.
         """
         table = require_inputs(inputs, Features, "A table model")
-        codes = np.empty((len(rows), len(self.numbers) + len(self.categories)), np.float32)
-        for index, number in enumerate(self.numbers):
-            standard = (_column(table, number.name, float)[rows] - number.centre) / number.scale
-            codes[:, index] = standard.clip(-1e30, 1e30)
-        for index, category in enumerate(self.categories, len(self.numbers)):
+        count = len(self.numbers)
+        codes = np.empty((len(rows), count + len(self.categories)), np.float32)
+        for first in range(0, count, _AT_ONCE):
+            numbers = self.numbers[first : first + _AT_ONCE]
+            cells = np.array([_column(table, number.name, float)[rows] for number in numbers])
+            centres, scales = np.array([(number.centre, number.scale) for number in numbers]).T
+            standard = ((cells.T - centres) / scales).clip(-1e30, 1e30)
+            codes[:, first : first + len(numbers)] = standard
+        for index, category in enumerate(self.categories, count):
             codes[:, index] = _category_codes(table, category, rows)
         return codes
+
+    def domain_codes(self, domains: Ints) -> Ints:
+        """The last column of `codes` for `domains` (n,), if it is the domain's. -1 is no domain."""
+        column = self.categories[-1]
+        names = map(str, range(domains.max(initial=0) + 1))
+        known = [column.places.get(name, len(column.values) + 1) for name in names]
+        return np.array([*known, len(column.values)])[domains]
+
+    @cached_property
+    def domain_features(self) -> Ints:
+        """The feature that each of the `domain_codes` sets. `width` stands for none."""
+        gaps, count = self.width - len(self.with_gaps), len(self.categories[-1].values)
+        marked = DOMAIN_COLUMN in self.with_gaps
+        missing = gaps + self.with_gaps.index(DOMAIN_COLUMN) if marked else self.width
+        return np.array([*range(gaps - count, gaps), missing, self.width])
 
     @cached_property
     def digest(self) -> str:
         return digest(self)
 
-    @property
+    @cached_property
     def width(self) -> int:
         values = sum(len(category.values) for category in self.categories)
         return len(self.numbers) + values + len(self.with_gaps)
@@ -151,14 +175,15 @@ def _spelling(code: float) -> str:
 
 def _category_codes(table: Features, category: Category, rows: Ints) -> Ints:
     """(len(rows),) as `TableFeatures.codes` has them."""
+    missing = len(category.values)
+    if category.name == DOMAIN_COLUMN and DOMAIN_COLUMN not in table.frame:
+        return np.full(len(rows), missing + 1)  # which sets no feature, so that any can be added
     if category.integers:
         met, which = np.unique(_column(table, category.name, float)[rows], return_inverse=True)
         cells = [None if np.isnan(code) else _spelling(code) for code in met.tolist()]
     else:
         found, values = _column(table, category.name, str)
-        met, which = np.unique(found[rows], return_inverse=True)
-        cells = [None if place < 0 else values[place] for place in met]
-    missing = len(category.values)
+        which, cells = found[rows], [*values, None]
     known = [missing if cell is None else category.places.get(cell, missing + 1) for cell in cells]
     return np.array(known, int)[which]
 
