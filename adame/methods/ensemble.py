@@ -23,7 +23,8 @@ Score: TypeAlias = Callable[[Member], Floats]
 """Gives any member's scores on the same n rows."""
 
 _READING = 1e5  # an input, in the units of `adame.learners.costs`
-_USUAL_ASKS = 3  # of a domain-conditioned model that has a stand-in
+_USUAL_ASKS = 2  # of a domain-conditioned model that has a stand-in
+TINY = 1e-30  # so that no weight at all is no division by zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +78,19 @@ class Fallback:
 class StandIns:
     """Spares asking a domain-conditioned model as the domains that the gate finds unlikely.
 
-    Their weight goes to the same model asked with no domain, which has learnt their average. So a
-    model is asked a few times at most, however many domains there are.
+    Their weight goes to the same model asked with no domain, which has learnt their average. If
+    they are unlikely even together, it goes to the likely domains instead. So a model is asked
+    once where the gate is sure, and a few times at most, however many domains there are.
     """
 
     names: dict[str, str]
     """For each member that may be spared, the member that answers in its place."""
     unlikely: float
     likely: float
-    """A member keeps none of its weight on a row up to the share `unlikely` of the most that any
-    gate gives it, and all from `likely` on. The ramp between keeps the answers continuous."""
+
+    def ramp(self, shares: Floats) -> Floats:
+        """0 for an unlikely share of the gate and 1 for a likely one, with no jump between."""
+        return ((shares - self.unlikely) / (self.likely - self.unlikely)).clip(0, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,15 +127,18 @@ class Ensemble:
     def active(self) -> list[int]:
         """The members that have weight, and those that stand in for them."""
         weighted = np.flatnonzero(self.weights.any(axis=0)).tolist()
-        return sorted({*weighted, *self.spared.values()})
+        return sorted({*weighted, *self.spared})
 
     @cached_property
-    def spared(self) -> dict[int, int]:
-        """For each member that has weight and a stand-in, the stand-in's place."""
+    def spared(self) -> dict[int, list[int]]:
+        """For each stand-in that is needed, the members with weight that it may answer for."""
         names = self.stand_ins.names if self.stand_ins else {}
         places = {member.name: index for index, member in enumerate(self.members)}
-        weighted = (self.members[index].name for index in np.flatnonzero(self.alpha.any(axis=0)))
-        return {places[name]: places[names[name]] for name in weighted if name in names}
+        spared: dict[int, list[int]] = {}
+        for index in np.flatnonzero(self.alpha.any(axis=0)).tolist():
+            if stand_in := names.get(self.members[index].name):
+                spared.setdefault(places[stand_in], []).append(index)
+        return spared
 
     @property
     def used(self) -> list[Member]:
@@ -208,14 +215,14 @@ class Ensemble:
     def member_weights(self, mixing: Floats) -> Floats:
         """(n, members) each member's weight on each row, given `mixing` from `gated`."""
         weights: Floats = (self.weights.T @ mixing.T).T  # so that each member's lie side by side
-        if self.stand_ins:
-            low, high = self.stand_ins.unlikely, self.stand_ins.likely
-            spared, places = list(self.spared), list(self.spared.values())
+        for stand_in, spared in self.spared.items():
+            assert self.stand_ins
             whole = weights[:, spared]
-            kept = whole * ((whole / self.alpha[:, spared].max(0) - low) / (high - low)).clip(0, 1)
-            weights[:, spared] = kept
-            for place in set(places):
-                weights[:, place] += (whole - kept) @ np.equal(places, place)
+            kept = whole * self.stand_ins.ramp(whole / self.alpha[:, spared].max(axis=0))
+            total, staying = whole.sum(axis=1), kept.sum(axis=1)
+            moved = (total - staying) * self.stand_ins.ramp(1 - staying / (total + TINY))
+            weights[:, spared] = kept * ((total - moved) / (staying + TINY))[:, None]
+            weights[:, stand_in] += moved
         return weights
 
     def gated(self, score: Score, domains: Ints | None = None) -> tuple[Floats, Floats]:

@@ -20,7 +20,7 @@ from adame.methods.members import AsDomain, Member
 from adame.methods.pool import generalists, is_trunk
 from adame.methods.weighting import Role, problem_of, roles_of
 
-_UNLIKELY, _LIKELY = 0.2, 0.3  # a domain's share of the gate
+_UNLIKELY, _LIKELY = 0.2, 0.35  # a domain's share of the gate
 
 
 def paying_members(context: Context) -> list[Member]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from adame.core.arrays import Bools, Floats, Ints
 from adame.core.losses import softmax
-from adame.data.inputs import Inputs, Kind
+from adame.data.inputs import Kind
 from adame.learners.base import Fit, GateLoss, Task, TaskLoss, Values, Workspace, WorstDomain
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import (
@@ -135,13 +135,8 @@ class BoostedModel(TreeModel):
     part_type = BoostedPart
     encode = staticmethod(TableFeatures.codes)
 
-    def scores_as(self, inputs: Inputs, rows: Ints, places: Ints, domains: Ints) -> Floats:
-        """Of each of `rows[places]` with its one of `domains`, for a domain-conditioned model."""
-        codes = self.table.codes(inputs, rows)[places]
-        codes[:, -1] = self.table.domain_codes(domains)
-        parts = zip(self.shares, self.parts, strict=True)
-        total: Floats = np.sum([share * part.total(codes) for share, part in parts], axis=0)
-        return total.astype(np.float32)
+    def set_domains(self, features: Floats, codes: Ints) -> None:
+        features[:, -1] = codes
 
 
 def grow_boosted(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -15,9 +15,18 @@ from adame.learners.sharing import shared
 from adame.learners.tabular.table_features import TableFeatures
 from adame.provenance.hashing import digest
 
-_WALKERS = 1 << 16  # (row, tree) pairs that descend together: their arrays fit the CPU's cache
+_WALKING_ROWS, _STEPS = 2048, 4
+_WALKERS = 1 << 14  # (row, tree) pairs that descend together: their arrays fit the CPU's cache
 _CHUNK_ROWS = 16_384
 SMOOTHING = 0.01
+
+
+class _Walked(NamedTuple):
+    """The arrays of `Trees` in the types that NumPy indexes and adds without a conversion."""
+
+    children: Ints
+    places: Ints
+    value: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,33 +72,46 @@ class Trees:
 
     def total(self, features: Floats) -> Floats:
         """(n, outputs) the sum of the leaves that each row of `features` (n, d) reaches."""
-        total = np.empty((len(features), self.value.shape[1]))
-        step = max(1, _WALKERS // len(self.roots))
-        for first in range(0, len(features), step):
-            leaves = self._descend(features[first : first + step])
-            total[first : first + step] = self.value.take(leaves, axis=0).sum(0, dtype=np.float64)
+        total = np.zeros((len(features), self.value.shape[1]))
+        for first in range(0, len(features), _WALKING_ROWS):
+            block = features[first : first + _WALKING_ROWS]
+            # Each feature stands twice, with a missing value below and above every threshold.
+            cells = np.stack([np.fmax(block, -np.inf), np.fmin(block, np.inf)], axis=2)
+            trees = _WALKERS // len(block)
+            for start in range(0, len(self.roots), trees):
+                leaves = self._descend(cells, self.roots[start : start + trees])
+                values = self._walked.value.take(leaves, axis=0)
+                total[first : first + len(block)] += values.sum(axis=0, dtype=np.float64)
         return total
 
-    def _descend(self, features: Floats) -> Ints:
-        """(trees, n) the leaf of each row in each tree."""
-        count, width = features.shape
-        cells, children, is_leaf = features.ravel(), self.children.ravel(), self.is_leaf
-        has_gaps = np.isnan(cells).any()
-        leaves = np.repeat(self.roots, count)
-        walkers = np.flatnonzero(~is_leaf[leaves])
-        nodes, starts = leaves[walkers], walkers % count * width
+    def _descend(self, cells: Floats, roots: Ints) -> Ints:
+        """(trees, n) the leaf of each row of `cells` (n, d, 2) in each tree."""
+        children, places, _ = self._walked
+        count, flat = len(cells), cells.ravel()
+        nodes = leaves = np.repeat(roots.astype(np.intp), count)
+        walkers, starts = (
+            np.arange(len(nodes)),
+            np.tile(np.arange(count) * cells[0].size, len(roots)),
+        )
+        # Setting aside the walkers that have arrived costs more than a step, so take a few.
+        steps = 2 * _STEPS if len(self.feature) > len(self.roots) else 0
         while len(walkers):
-            # Setting aside the walkers that have arrived costs more than a step, so take a few.
-            for _ in range(3):
-                cell = cells.take(starts + self.feature.take(nodes))
-                right = cell > self.threshold.take(nodes)
-                if has_gaps:
-                    right |= np.isnan(cell) & self.empty_right.take(nodes)
-                nodes = children.take(2 * nodes + right)
+            for _ in range(steps):
+                place = places.take(nodes, mode="clip")  # which is quicker than checking
+                place += starts
+                right = flat.take(place, mode="clip") > self.threshold.take(nodes, mode="clip")
+                nodes = nodes + nodes
+                nodes += right
+                nodes = children.take(nodes, mode="clip")
             leaves[walkers] = nodes
-            going = np.flatnonzero(~is_leaf.take(nodes))
-            walkers, nodes, starts = walkers[going], nodes[going], starts[going]
-        return leaves.reshape(len(self.roots), count)
+            going, steps = np.flatnonzero(~self.is_leaf.take(nodes)), _STEPS
+            walkers, nodes, starts = walkers.take(going), nodes.take(going), starts.take(going)
+        return leaves.reshape(len(roots), count)
+
+    @cached_property
+    def _walked(self) -> _Walked:
+        places = 2 * self.feature.astype(np.intp) + self.empty_right
+        return _Walked(self.children.ravel().astype(np.intp), places, self.value.astype(np.float32))
 
     @cached_property
     def is_leaf(self) -> Bools:
@@ -151,6 +173,19 @@ class TreeModel(Model):
         chunks = np.array_split(rows, len(rows) // _CHUNK_ROWS + 1)
         totals = np.concatenate([self._total(inputs, chunk, workspace) for chunk in chunks])
         return self.link(totals).astype(np.float32)
+
+    def scores_as(self, inputs: Inputs, rows: Ints, places: Ints, domains: Ints) -> Floats:
+        """Of each of `rows[places]` with its one of `domains`, for a domain-conditioned model."""
+        features = self.encode(self.table, inputs, rows)[places]
+        self.set_domains(features, self.table.domain_codes(domains))
+        parts = zip(self.shares, self.parts, strict=True)
+        total = np.sum([share * part.total(features) for share, part in parts], axis=0)
+        return self.link(total).astype(np.float32)
+
+    def set_domains(self, features: Floats, codes: Ints) -> None:
+        marked = self.table.domain_features[codes]
+        rows = np.flatnonzero(marked < self.table.width)
+        features[rows, marked[rows]] = 1
 
     def _total(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
         key = self.encode.__name__ + self.table.digest

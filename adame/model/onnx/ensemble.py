@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from adame.methods.ensemble import Ensemble
+from adame.methods.ensemble import TINY, Ensemble
 from adame.model.onnx.graph import Type, Value
 from adame.model.onnx.models import mean_scores
 from adame.model.onnx.source import Source
@@ -50,14 +50,23 @@ def _gated(ensemble: Ensemble, source: Source, domains: Value | None) -> tuple[V
 
 
 def _member_weights(ensemble: Ensemble, mixing: Value) -> Value:
-    weights = mixing @ ensemble.weights
-    if not (ensemble.stand_ins and ensemble.spared):
+    weights, identity = mixing @ ensemble.weights, np.eye(len(ensemble.members))
+    if not (stand_ins := ensemble.stand_ins):
         return weights
-    low, high = ensemble.stand_ins.unlikely, ensemble.stand_ins.likely
-    spared, places = list(ensemble.spared), list(ensemble.spared.values())
-    whole, identity = weights.Gather(spared, axis=1), np.eye(len(ensemble.members))
-    kept = ((whole / ensemble.alpha[:, spared].max(axis=0) - low) / (high - low)).Clip(0.0, 1.0)
-    return weights + (whole - whole * kept) @ (identity[places] - identity[spared])
+
+    def ramp(shares: Value) -> Value:
+        width = stand_ins.likely - stand_ins.unlikely
+        return ((shares - stand_ins.unlikely) / width).Clip(0.0, 1.0)
+
+    for stand_in, spared in ensemble.spared.items():
+        whole = weights.Gather(spared, axis=1)
+        kept = whole * ramp(whole / ensemble.alpha[:, spared].max(axis=0))
+        total, staying = whole.ReduceSum([1]), kept.ReduceSum([1])
+        moved = (total - staying) * ramp((total - staying) / (total + TINY))
+        kept = kept * ((total - moved) / (staying + TINY))
+        others = weights * (1 - identity[spared].sum(axis=0))
+        weights = others + kept @ identity[spared] + moved @ identity[[stand_in]]
+    return weights
 
 
 def _logits(ensemble: Ensemble, source: Source, mixing: Value) -> Value:
