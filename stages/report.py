@@ -6,7 +6,7 @@ from .running.stage import Stage, stage_command
 from .running.terminal import out, printable, say, under_adame_run, warn
 
 if TYPE_CHECKING:
-    from rich.table import ResultsTable as Grid
+    from rich.table import Table as Grid
 
     from adame.evaluation.report.blocks import Block
     from adame.evaluation.report.table import ResultsTable
@@ -90,7 +90,7 @@ def show(table: "ResultsTable") -> None:
 
 def _grid(block: "Block", width: int) -> "Grid":
     from rich.box import SIMPLE_HEAD
-    from rich.table import ResultsTable as Grid
+    from rich.table import Table as Grid
     from rich.text import Text
 
     from adame.evaluation.report.narrow import fitted

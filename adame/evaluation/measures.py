@@ -113,7 +113,7 @@ class Outcomes:
         """(n,) what the measure takes a mean of."""
         errors = self.task.errors(self.predicted, self.labels)
         if name.endswith(("rmse", "r2")):
-            return errors**2
+            return np.square(errors)
         if name.endswith("cost") and self.costs is not None:
             return np.asarray(self.costs[self.labels, self.predicted])
         if name == "log_loss" and self.log_odds is not None:
