@@ -14,7 +14,7 @@ _ALWAYS = (
     *("filelock", "joblib", "numpy", "pandas", "safetensors", "scipy", "threadpoolctl"),
     *(
         "chardet",
-        "duckdb",
+        "clevercsv",
         "openpyxl",
         "pillow",
         "pyarrow",

@@ -91,7 +91,7 @@ def read_as_stored(path: Path, fix: str = _RESTORE) -> tuple[dict[str, Any], int
         version = int(content.pop("format"))
     except FileNotFoundError:
         raise InputError(f"{path} is missing. {fix}") from None
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise InputError(f"{path} is damaged. {fix}") from None
     if version > newest_version(path.name):
         raise newer_format(path, version, newest_version(path.name))

@@ -1,17 +1,19 @@
-"""CSV files as people save them: in any encoding, with any of four separators, or gzipped."""
+"""CSV files as people save them: in any encoding, with any of four separators, or gzipped.
+
+CleverCSV finds the dialect, and the standard library's `csv` decides what each row holds. Arrow
+splits the well-formed lines in its place, since `csv` alone is too slow for large tables.
+"""
 
 import codecs
 import csv
-import glob
-import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+import clevercsv
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,70 +21,47 @@ import pyarrow.csv
 
 from adame.data.examples import Note
 from adame.data.limits import MAX_TEXT_CHARS
-from adame.data.readers.layout import HEADER_ROWS, Row, Rows, below_header, find_header
+from adame.data.readers.layout import Row, below_header
 from adame.data.readers.text_files import detect_encoding, is_unicode, lines_of, read_blocks
 from adame.data.tables.cells import TEXT
 from adame.data.tables.table import Table
 from adame.errors import InputError
 
-_QUOTED = re.compile(r'(?<![^,;|\s])"((?:[^"]+|"")*+)"')
+_SAMPLE_CHARS = 1 << 14
 _NO_SEPARATOR = "\x1f"  # for a table of one column
-# In a tie DuckDB takes the comma, the mark most often found inside cells, so we show it as a tab.
-_SWAPPED = str.maketrans(",\t", "\t,")
 
 
 def csv_table(path: Path, wanted: Collection[str], encoding: str | None) -> Table:
     """The header is the row that names most of `wanted`. `encoding` is for files not in Unicode."""
     found = detect_encoding(path)
     legacy = None if is_unicode(found) else encoding or codecs.lookup(found).name
-    sample = _sample(path, legacy or found, wanted)
-    separator = _separator(sample) if re.search("[,;|\t]", sample[0]) else _NO_SEPARATOR
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_CHARS))
-    rows = partial(_rows, path, legacy or found, separator)
-    if separator == "\t" and not _parses(rows):  # Many programs write TSV with no quoting at all.
-        table = below_header(path, partial(rows, quoted=False), wanted, _text_columns)
-    else:
-        blocks = partial(_strict_blocks, path, legacy or found, separator)
-        table = below_header(path, rows, wanted, _text_columns, blocks)
+    start = next(read_blocks(path, legacy or found), "")[:_SAMPLE_CHARS]
+    start = start.replace("\0", "")  # on which CleverCSV raises, though `csv` reads it
+    dialect = clevercsv.Detector().detect(start, delimiters=list(",;\t|"))
+    separator = (dialect and dialect.delimiter) or _NO_SEPARATOR
+    # Many programs write TSV with no quoting. A start that holds no quote cannot show that.
+    unquoted = dialect and separator == "\t" and '"' in start and dialect.quotechar != '"'
+    read = partial(_split, path, legacy or found, wanted, quoted=not unquoted)
+    if len((table := read(separator)).header) == 1:  # Commas below a lone name are in its cells.
+        table = read(_NO_SEPARATOR)
     if legacy and not encoding:
         why = f"not UTF-8, so read as {found}; if names look wrong, set data.encoding"
         table.notes.append(Note(f"the encoding of {path.name}", why))
-    commas = separator == ";" or (separator == _NO_SEPARATOR and "," in "".join(sample))
+    commas = separator == ";" or (len(table.header) == 1 and "," in start)
     return replace(table, usual_decimal=None if commas else ".", encoding=legacy)
 
 
-def _sample(path: Path, encoding: str, wanted: Collection[str]) -> list[str]:
-    """Some lines from the header on, with no separator or line end left inside quotes."""
-    start = next(read_blocks(path, encoding), "")
-    plain = _QUOTED.sub(lambda cell: re.sub(r"[,;|\s]", " ", cell[1]), start)
-    lines = [line.rstrip("\r\n") for line in islice(lines_of([plain]), HEADER_ROWS)] or [""]
-    return lines[
-        find_header(path, (re.split("[,;|\t]", line) for line in lines), wanted).position :
-    ]
+def _split(
+    path: Path, encoding: str, wanted: Collection[str], separator: str, quoted: bool
+) -> Table:
+    rows = partial(_rows, path, encoding, separator, '"' if quoted else None)
+    blocks = partial(_strict_blocks, path, encoding, separator) if quoted else None
+    return below_header(path, rows, wanted, _text_columns, blocks)
 
 
-def _separator(sample: list[str]) -> str:
-    """DuckDB only finds the separator. Its reader drops blank rows, and with them row numbers."""
-    import duckdb
-
-    # One row that is longer than the header would make it take the file for a single column.
-    marks = {mark: count for mark in ",;|\t" if (count := sample[0].count(mark))}
-    even = [line for line in sample if any(line.count(mark) == marks[mark] for mark in marks)]
-    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    with TemporaryDirectory() as scratch, duckdb.connect(config={**offline, "threads": 1}) as db:
-        copy = Path(scratch, "sample.csv")
-        copy.write_text(re.sub("[^,;|\t\n]+", "x", "\n".join(even)).translate(_SWAPPED))
-        ((found,),) = db.execute(
-            "SELECT Delimiter FROM sniff_csv(?, quote = '', escape = '', comment = '', skip = 0,"
-            " all_varchar = true, null_padding = true, ignore_errors = true)",
-            [glob.escape(str(copy))],
-        ).fetchall()
-    return str(found).translate(_SWAPPED)
-
-
-def _rows(path: Path, encoding: str, separator: str, quoted: bool = True) -> Iterator[Row]:
+def _rows(path: Path, encoding: str, separator: str, quote: str | None) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_CHARS))
     lines, done = lines_of(read_blocks(path, encoding)), 0
-    quote = '"' if quoted else None
     reader = csv.reader(
         lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
     )
@@ -95,13 +74,6 @@ def _rows(path: Path, encoding: str, separator: str, quoted: bool = True) -> Ite
             f"{path}, row {done + 1}: a quote is not closed where its cell ends, or a cell is over "
             f'the limit of {MAX_TEXT_CHARS:,} characters. Write a quote inside a cell as "".'
         ) from error
-
-
-def _parses(rows: Rows) -> bool:
-    try:
-        return all(row is not None for row in rows())
-    except InputError:
-        return False
 
 
 def _strict_blocks(

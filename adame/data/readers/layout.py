@@ -18,7 +18,7 @@ from adame.errors import InputError
 Row: TypeAlias = Sequence[Any]
 Rows: TypeAlias = Callable[[], Iterator[Row]]
 
-HEADER_ROWS = 100  # how far down the header may be
+_HEADER_ROWS = 100  # how far down the header may be
 _FENCE = "```"  # around a table that was copied from a chat or a wiki
 
 
@@ -32,7 +32,7 @@ class Header(NamedTuple):
 def find_header(path: Path, rows: Iterable[Row], wanted: Collection[str]) -> Header:
     """The first of the top rows that names most of `wanted`."""
     keys, found = set(map(column_key, wanted)), []
-    for position, row in enumerate(islice(rows, HEADER_ROWS)):
+    for position, row in enumerate(islice(rows, _HEADER_ROWS)):
         if len(row) > MAX_COLUMNS:
             raise InputError(f"{path} has more columns than the limit of {MAX_COLUMNS:,}.")
         names = [name for cell in row if (name := column_key(cell_text(cell)[:1000]))]
@@ -53,7 +53,7 @@ def below_header(
     rows: Rows,
     wanted: Collection[str],
     frame: Callable[[Iterator[Row], int], pd.DataFrame],
-    blocks: Callable[[int, int, int], Iterable[pd.DataFrame | None]] = lambda *_: [None],
+    blocks: Callable[[int, int, int], Iterable[pd.DataFrame | None]] | None = None,
 ) -> Table:
     """`frame` makes a data frame from whole rows and their width.
 
@@ -111,7 +111,7 @@ def below_header(
 
     def chunks(positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
         done = start + 1
-        for block in blocks(done, width, size):
+        for block in blocks(done, width, size) if blocks else [None]:
             if block is None or not all_data(block):
                 break
             yield block[list(positions)].set_axis(np.arange(len(block)) + done + 1)

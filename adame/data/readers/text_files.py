@@ -5,7 +5,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterable, Iterator
-from itertools import chain, filterfalse, islice
+from itertools import chain, filterfalse
 from pathlib import Path
 
 import chardet
@@ -13,7 +13,7 @@ import chardet
 from adame.data.limits import MAX_LINE_CHARS, check_expansion
 from adame.errors import InputError
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # A table has too few words to tell apart the code pages of one script, so each has only one here.
 _LEGACY = ("cp1252", "cp1251", "cp1253", "cp932", "gb18030", "cp949")
 _BLOCK_CHARS = 1 << 18
@@ -52,17 +52,11 @@ def lines_of(blocks: Iterable[str]) -> Iterator[str]:
 
 
 def detect_encoding(path: Path) -> str:
-    """Judged by the start of the file and by lines that are not ASCII, however late they come."""
+    """What chardet makes of the first block that is not ASCII, however late that comes."""
     blocks = read_blocks(path, "latin-1")  # which gives one character for each byte
-    start = io.StringIO(next(blocks, ""), newline="")
-    sample = start.read(4096) + start.readline()
-    rest = filterfalse(str.isascii, chain([start.read()], blocks))
-    for line in islice(filterfalse(str.isascii, lines_of(rest)), 1000):
-        if len(sample := sample + line) > _BLOCK_CHARS:
-            break
-    if sample.isascii() and "\0" not in sample[:64]:
-        return "utf-8"
-    found = chardet.detect(sample.encode("latin-1"), include_encodings=_UNICODE + _LEGACY)
+    start = next(blocks, "")
+    sample = next(filterfalse(str.isascii, chain([start], blocks)), start).encode("latin-1")
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_UNICODE + _LEGACY)
     return found["encoding"] or "utf-8"
 
 

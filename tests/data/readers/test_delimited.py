@@ -1,7 +1,6 @@
 import csv
 import io
 import random
-import tempfile
 
 import pandas as pd
 import pytest
@@ -46,11 +45,14 @@ def test_marks_inside_names_and_cells_are_no_separators(tmp_path, text, row):
     assert read(tmp_path / "a.csv", text)[1].to_numpy().tolist() == [row]
 
 
-def test_no_path_or_cell_is_taken_for_a_pattern_or_for_sql(tmp_path, monkeypatch):
-    (folder := tmp_path / "it's [a] *").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    names, _ = read(folder / "x'); --.csv", "a;') drop table t --\n1;2\n")
-    assert names == ["a", "') drop table t --"]
+def test_a_quote_that_first_comes_after_the_sample_is_still_a_quote(tmp_path):
+    text = "a\tb\n" + "1\tplain\n" * 5000 + '2\t"say ""hi"""\n'
+    assert read(tmp_path / "a.tsv", text)[1].iloc[-1].tolist() == ["2", 'say "hi"']
+
+
+def test_a_quote_that_is_never_closed_is_refused_with_its_row(tmp_path):
+    with pytest.raises(InputError, match="row 3: a quote is not closed"):
+        read(tmp_path / "a.csv", 'a,b\n1,x\n2,"open\n3,y\n')
 
 
 USUAL = ["1", "x y", "é", "", '"q"', '"a,b;c|d\te"', '"say ""hi"""', 'in"ch', "NA", "a"]
