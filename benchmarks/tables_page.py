@@ -1,4 +1,4 @@
-"""Rewrite the tables of docs/benchmarks.md from benchmarks/results. It trains nothing.
+"""Rewrite the tables of docs/benchmarks.md and results/README.md. It trains nothing.
 
     python benchmarks/tables_page.py
 
@@ -13,7 +13,7 @@ from statistics import geometric_mean
 from typing import Any
 
 RESULTS = Path(__file__).with_name("results")
-PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+PAGES = Path(__file__).parents[1] / "docs" / "benchmarks.md", RESULTS / "README.md"
 
 TITLES = {
     "4v9": "4 vs 9",
@@ -182,7 +182,8 @@ def rewritten(page: str) -> str:
 
 
 def write_page() -> None:
-    PAGE.write_text(rewritten(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    for page in PAGES:
+        page.write_text(rewritten(page.read_text(encoding="utf-8")), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -22,13 +22,14 @@ def tables(monkeypatch):
 
 def test_the_page_shows_the_committed_results(tables):
     page = import_module("tables_page")
-    text = page.PAGE.read_text(encoding="utf-8")
-    assert page.rewritten(text) == text, "run benchmarks/tables_page.py"
-    assert page.figure(page.rows("4v9")["adame"]["worst"]["mean"]) in text
+    for path in page.PAGES:
+        text = path.read_text(encoding="utf-8")
+        assert page.rewritten(text) == text, "run benchmarks/tables_page.py"
+        assert page.figure(page.rows("4v9")["adame"]["worst"]["mean"]) in text
 
 
 def test_the_committed_results_are_those_of_the_recipes_as_they_stand(tables):
-    folders = sorted(tables.RESULTS.iterdir())
+    folders = sorted(tables.RESULTS.glob("*/"))
     assert folders
     for folder in folders:
         stored = read_params(folder / "params.yaml")
