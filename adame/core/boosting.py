@@ -21,7 +21,7 @@ LEAST_GAIN = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The rows that fit the weights."""
+    """The examples that fit the weights."""
 
     scores: Floats  # (members, n, C)
     gate_logits: Floats  # (n, gates)
@@ -74,9 +74,9 @@ class Boosted:
     accepted: tuple[str, ...]
     """The candidates that joined, in the order of their columns after the first pool's."""
     head: GateHead
-    """To apply to the gate's logits on new rows."""
+    """To apply to the gate's logits on new examples."""
     gate_logits: Floats
-    """(n, gates) after the refits, each row's from a head that did not see it."""
+    """(n, gates) after the refits, each example's from a head that did not see it."""
     objective: float
     losses: Floats  # (p,)
     mixture: Floats  # (p,)

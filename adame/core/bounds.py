@@ -25,7 +25,7 @@ class Terms:
     log_n: float
     c: float
     rho_union: float
-    """The price of choosing ρ after seeing the rows."""
+    """The price of choosing ρ after seeing the examples."""
     total: float
 
 
@@ -45,7 +45,7 @@ class Theorem1:
 
 
 def rademacher(capacity: float, rows: int, clip: float) -> float:
-    """The estimated Rademacher complexity, on `rows` rows, of a model's scores divided by `clip`.
+    """The estimated Rademacher complexity of a model's scores over `clip`, on `rows` examples.
 
     `capacity` is the model's norm-based estimate of √m times the complexity of its logits. No
     family of functions into [−1, 1] has a complexity above 1.

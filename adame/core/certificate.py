@@ -11,11 +11,11 @@ from adame.errors import InputError
 
 
 def certificate(errors: ArrayLike, counts: ArrayLike, delta: float) -> Floats:
-    """U (p,), from the `errors` (p,) made in the `counts` (p,) held-out rows of each domain.
+    """U (p,), from the `errors` (p,) made in the `counts` (p,) held-out examples of each domain.
 
     U_k = Beta⁻¹(1 − δ/p; e_k + 1, n_k − e_k). With probability 1 − δ every domain's true error is
-    at most its U_k, so that of any mixture λ is at most Σ λ_k U_k. The rows must be independent,
-    and must have fitted nothing. A domain with no rows gets 1.
+    at most its U_k, so that of any mixture λ is at most Σ λ_k U_k. The examples must be
+    independent, and must have fitted nothing. A domain with no examples gets 1.
     """
     check_delta(delta)
     wrong, rows = np.asarray(errors, np.float64), np.asarray(counts, np.float64)
@@ -39,9 +39,9 @@ def certify(
     classes: Ints | None = None,
     merge: Callable[..., Floats] = np.nanmean,
 ) -> Floats:
-    """U of each domain that has rows, in order. Arrays are (n,), and `losses` lie in [0, 1].
+    """U of each domain that has examples, in order. Arrays are (n,), and `losses` lie in [0, 1].
 
-    With `classes`, each (domain, class) cell gets a limit, and `merge` joins a domain's. A row
+    With `classes`, each (domain, class) cell gets a limit, and `merge` joins a domain's. An example
     counts as its weight's share of its cell's largest. Losses that are weighted, or not all or
     nothing, are no binomial count; by Bentkus' inequality, δ/e in place of δ covers them.
     """
@@ -62,10 +62,10 @@ def certify(
 
 
 def effective_rows(domains: Ints, groups: Ints, count: int) -> Floats:
-    """(count,) the independent rows that each domain is worth, if a group's rows err as one.
+    """(count,) the independent examples that each domain is worth, if a group errs as one.
 
     This is Kish's (Σ s)² / Σ s² over the sizes s of its groups, rounded down. It is the number
-    of rows when each is its own group, and the number of groups when they are of one size.
+    of examples when each is its own group, and the number of groups when they are of one size.
     """
     groups = np.unique(groups, return_inverse=True)[1]
     pairs, sizes = np.unique(groups * count + domains, return_counts=True)

@@ -13,8 +13,8 @@ from adame.core.losses import softmax
 from adame.core.objective import GroupRisk
 from adame.core.tasks import Answers, ClassAnswers, ValueAnswers
 
-_SOFTNESS = 0.2  # in logits: a row this near the boundary counts as partly wrong
-_DOUBT = 20  # a group of this many rows is believed by half
+_SOFTNESS = 0.2  # in logits: an example this near the boundary counts as partly wrong
+_DOUBT = 20  # a group of this many examples is believed by half
 COLDEST, HOTTEST = 0.01, 100.0
 
 
@@ -27,7 +27,7 @@ class Rule:
     scaling: Floats | None = None
     """(2,) the centre and the spread that turn a score into a value."""
     lowest: float | None = None
-    """No value is below this. It is 0 for counts and amounts, which no training row has below 0."""
+    """No value is below this. It is 0 where no training label is negative, as for counts."""
 
     def answer(self, scores: Floats, gate: Floats) -> Answers:
         if self.scaling is not None:
@@ -51,7 +51,7 @@ def fit_offsets(
 
     Cross-entropy will not do here: where two groups with different classes look alike, it is
     least at even odds, and then the slightest lean gets one of them all wrong. `stiffness`, in
-    rows, holds the offsets near `start`.
+    examples, holds the offsets near `start`.
     """
     base, shares, count = logits + gate @ start, risk.shares, logits.shape[1]
     prices = 1 - np.eye(count) if costs is None else costs * count * (count - 1) / costs.sum()
@@ -87,9 +87,9 @@ def fit_offsets(
 def fit_temperature(logits: Floats, labels: Ints) -> float:
     """The T that makes softmax(`logits` / T) fit `labels` best; `logits` is (n, C), `labels` (n,).
 
-    The targets are smoothed by one imagined mistake in n + 2 rows, as in Platt scaling. Rows with
-    no mistake then give a confidence of (n + 1) / (n + 2), where the plain likelihood would send
-    T to zero.
+    The targets are smoothed by one imagined mistake in n + 2 examples, as in Platt scaling.
+    Examples with no mistake then give a confidence of (n + 1) / (n + 2), where the plain likelihood
+    would send T to zero.
     """
     rows, classes = logits.shape
     if rows == 0 or classes < 2:

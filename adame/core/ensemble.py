@@ -18,7 +18,7 @@ LEAST_PROBABILITY = 1e-3
 
 
 def blocks(rows: int, classes: int) -> Iterator[slice]:
-    """Slices that cover `rows` rows, each of about `BLOCK` scores."""
+    """Slices that cover `rows` examples, each of about `BLOCK` scores."""
     step = max(1, BLOCK // classes)
     return (slice(first, first + step) for first in range(0, rows, step))
 

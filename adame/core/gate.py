@@ -9,8 +9,8 @@ from adame.core.losses import cross_entropy, log_softmax, softmax
 from adame.core.objective import GroupRisk
 
 HEAD_ROWS = 20_000
-"""A head has only p² + p numbers, and more rows than this would just slow its fit."""
-_TILT_STIFFNESS = 2.0  # in rows
+"""A head has only p² + p numbers, and more examples than this would just slow its fit."""
+_TILT_STIFFNESS = 2.0  # in examples
 
 
 def gate_loss(
@@ -30,7 +30,7 @@ def gate_loss(
 def gate_row_losses(
     gate_logits: Floats, log_q: Floats, experts: Floats, labels: Ints, gamma: float, tau: float
 ) -> tuple[Floats, Floats]:
-    """Eq. 5 for each row (n,), with its gradient (n, p); `log_q` is log Q_τ."""
+    """Eq. 5 for each example (n,), with its gradient (n, p); `log_q` is log Q_τ."""
     log_gate, q = log_softmax(gate_logits / tau), np.exp(log_q)
     divergence = (q * (np.where(q > 0, log_q, 0.0) - log_gate)).sum(axis=1)
     losses = (1 - gamma) * tau**2 * divergence
@@ -75,10 +75,10 @@ class GateRefit:
 def refit_gate(
     gate_logits: Floats, experts: Floats, labels: Ints, refit: GateRefit
 ) -> tuple[GateHead, Floats]:
-    """The head fitted to all rows, and logits (n, p) to judge it by.
+    """The head fitted to all examples, and logits (n, p) to judge it by.
 
-    Each row's logits come from a head fitted without that row's fold. `gate_logits` is (n, p),
-    `experts` (n, p, C) and `labels` (n,).
+    Each example's logits come from a head fitted without that example's fold. `gate_logits` is (n,
+    p), `experts` (n, p, C) and `labels` (n,).
     """
 
     def fit(rows: Ints) -> GateHead:
@@ -100,7 +100,7 @@ def fit_tilt(gate_logits: Floats, experts: Floats, risk: GroupRisk) -> Floats:
     """The bias (p,) on the gate's logits that lowers F most. `experts` is (n, p, C).
 
     Where domains overlap, the best guess for a mixture λ weighs each expert by λ_k·Q(k | x) over
-    the domain's share of the rows. Eq. 5 cannot learn this: its loss is the average one.
+    the domain's share of the examples. Eq. 5 cannot learn this: its loss is the average one.
     """
     from scipy.optimize import minimize  # not above: the learners need only this module's loss
 
@@ -138,7 +138,7 @@ def fit_head(
     def loss(move: Floats) -> tuple[float, Floats]:
         moved = logits + features @ move.reshape(gates + 1, gates)
         losses, gradient = gate_row_losses(moved, log_q, experts, labels, gamma, tau)
-        # A unit Gaussian prior on the move keeps a handful of rows from rewriting the gate.
+        # A unit Gaussian prior on the move keeps a handful of examples from rewriting the gate.
         total = float(losses.sum() + move @ move / 2)
         return total / rows, ((features.T @ gradient).ravel() + move) / rows
 

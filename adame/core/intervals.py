@@ -1,6 +1,7 @@
 """A loss by domain, with intervals for one method and for the difference between two.
 
-Each figure comes with every row's influence on it, so one pass over the rows gives its variance.
+Each figure comes with every example's influence on it, so one pass over the examples gives its
+variance.
 """
 
 from dataclasses import dataclass, replace
@@ -41,11 +42,11 @@ class Estimate:
     cells: Ints
     """(n,) indices into the flattened `values`."""
     groups: Ints
-    """(n,) integers from 0. Rows of different groups are independent."""
+    """(n,) integers from 0. Examples of different groups are independent."""
     shares: Floats
-    """(n,) each row's part in its cell, summing to 1 there."""
+    """(n,) each example's part in its cell, summing to 1 there."""
     influence: Floats
-    """(n,) how far each row moves its cell's value, to first order."""
+    """(n,) how far each example moves its cell's value, to first order."""
     fraction: bool
     """The values lie between 0 and 1."""
 
@@ -71,8 +72,9 @@ class Estimate:
     def intervals(self) -> Floats:
         """(p, 3) each domain's value and its limits, which are NaN where one group is all it has.
 
-        A fraction gets Wilson's interval on the rows that it is worth, and any other a normal one.
-        The largest of several cells is flattered by luck, so their lower limits share the risk.
+        A fraction gets Wilson's interval on the examples that it is worth, and any other a normal
+        one. The largest of several cells is flattered by luck, so their lower limits share the
+        risk.
         """
         values, variance = self.values, self._squares(self.influence, self.groups)
         groups = 1 / self._squares(self.shares, self.groups)
@@ -112,14 +114,14 @@ class Estimate:
 
 
 def domain_errors(wrong: Bools | Floats, domains: Ints, count: int) -> Floats:
-    """The mean (count,) of `wrong` (n,) in each domain; NaN where it has no row."""
+    """The mean (count,) of `wrong` (n,) in each domain; NaN where it has no example."""
     sizes = np.bincount(domains, minlength=count)
     errors = np.bincount(domains, weights=wrong, minlength=count)
     return np.where(sizes > 0, errors / np.maximum(sizes, 1), np.nan)
 
 
 def ranking_loss(scores: Floats, positive: Bools, precision: bool) -> tuple[float, Floats]:
-    """1 − average precision, or else 1 − AUROC, and each row's influence (n,) on it."""
+    """1 − average precision, or else 1 − AUROC, and each example's influence (n,) on it."""
     level = np.unique(-scores, return_inverse=True)[1]
     hits, misses = np.bincount(level, positive), np.bincount(level, ~positive)
     found, false = hits.cumsum(), misses.cumsum()

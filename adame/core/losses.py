@@ -26,7 +26,7 @@ def softmax(logits: Floats) -> Floats:
 
 
 def cross_entropy(logits: Floats, labels: Ints) -> tuple[Floats, Floats]:
-    """Each row's loss (n,) and its gradient (n, C) in `logits` (n, C), for `labels` (n,)."""
+    """Each example's loss (n,) and its gradient (n, C) in `logits` (n, C), for `labels` (n,)."""
     at_label = np.arange(len(labels)), labels
     odds = logits - logits.max(axis=1, keepdims=True)
     margin = odds[at_label]

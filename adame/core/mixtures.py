@@ -88,8 +88,8 @@ class Mixtures:
 def estimate_mixture(q: Floats, prior: Floats) -> Floats:
     """The most likely λ (p,), by expectation-maximisation.
 
-    `q` (n, p) is the calibrated Q(k | x), and `prior` (p,) the domains' shares in the rows that Q
-    was calibrated on. Their ratio is proportional to each domain's density at x.
+    `q` (n, p) is the calibrated Q(k | x), and `prior` (p,) the domains' shares in the examples that
+    Q was calibrated on. Their ratio is proportional to each domain's density at x.
     """
     q = checked_floats(q, "q", ("rows", "domains"))
     prior = checked_floats(prior, "prior", ("domains",)).astype(np.float64)

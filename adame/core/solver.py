@@ -26,7 +26,7 @@ ITERATIONS = 200
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """Weights, and how they do on the rows that fitted them."""
+    """Weights, and how they do on the examples that fitted them."""
 
     alpha: Floats
     """(gates, members), exactly zero for an unused pair."""
@@ -64,7 +64,7 @@ def solve_weights(
         penalty: the cost of one unit of weight; a number, or one per member.
         bounds: a (low, high) share of the mixture for each domain, in place of the floor.
 
-    Where the rows are separable and there is no penalty, F has no minimum; the result is then a
+    Where the examples are separable and there is no penalty, F has no minimum; the result is then a
     finite α at which F is within about 1e-9 of its infimum.
     """
     pool = checks.checked_scores(scores)

@@ -92,7 +92,7 @@ def _wanted(value: Any, section: Any, name: str) -> str | None:
 
 
 def encode(values: ArrayLike, name: str, rows: int) -> tuple[NDArray[Any], Ints]:
-    """The distinct `values` in sorted order, and each row's index (n,) into them."""
+    """The distinct `values` in sorted order, and each example's index (n,) into them."""
     # NumPy would turn a list's NaN into the text "nan", and hide it among the names.
     column = np.asarray(values, dtype=object if isinstance(values, Sequence) else None)
     if column.shape not in ((rows,), (rows, 1)):
@@ -106,7 +106,7 @@ def encode(values: ArrayLike, name: str, rows: int) -> tuple[NDArray[Any], Ints]
 
 
 def encode_groups(groups: ArrayLike | None, rows: int) -> Ints:
-    """Each row's group (n,). With no `groups`, every row is its own."""
+    """Each example's group (n,). With no `groups`, every example is its own."""
     return np.arange(rows) if groups is None else encode(groups, "groups", rows)[1]
 
 

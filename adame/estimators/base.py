@@ -54,11 +54,11 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         groups: ArrayLike | None = None,
         **fit_params: Any,
     ) -> Self:
-        """Fit to `X` and `y`. Rows with the same value of `groups` stay in one fold.
+        """Fit to `X` and `y`. Examples with the same value of `groups` stay in one fold.
 
-        Without `sample_domain` all rows are one domain, and the ensemble has no gate to learn.
+        Without `sample_domain` all examples are one domain, and the ensemble has no gate to learn.
         As with scikit-learn's stacks, `fit_params` takes `sample_weight`. A weight of 2 doubles a
-        row's loss, which is not the same as repeating it: its copies could lie in two folds.
+        example's loss, which is not the same as repeating it: its copies could lie in two folds.
         """
         clock, weights = fitting.started(self), fit_params.pop("sample_weight", None)
         for name in fit_params:
@@ -132,7 +132,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         name: str | None = None,
     ) -> reporting.Report:
-        """The page of a project's report, titled `name`, from rows that `fit` has not seen."""
+        """The page of a project's report, titled `name`, from examples that `fit` has not seen."""
         check_is_fitted(self, "alpha_")
         if sample_domain is None and len(self.predictor_.domains.gates) > 1:
             raise InputError("The report is by domain. Give sample_domain, as in fit.")

@@ -23,7 +23,7 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
     ----------
     members : list of classifiers or of (name, classifier), default=None
         Each gets `X` as given. The default is LightGBM, a linear model, a network and extra
-        trees, which accept gaps, categories, dates and texts.
+        trees, which accept missing values, categories, dates and texts.
     domain_classifier : classifier, default=None
         The estimator behind Q. With `members`, the default is the best of their estimators.
     objective : {"error", "balanced", "worst-class"}, default="error"
@@ -53,7 +53,7 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
     gamma, tau : float, default=0.5 and 1.0
         The gate's loss is gamma * task loss + (1 - gamma) * KL from Q at temperature tau.
     min_domain_rows : int, default=30
-        Smaller domains are pooled into one. If that is still too small, its rows only train the
+        Smaller domains are pooled into one. If that is still too small, its examples only train the
         all-domain members.
     learning_curve : bool, default=False
         Refit one member on less of the worst domain, so that reports say if it is short of data.
@@ -69,7 +69,7 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
     members_ : the pool. One with no weight keeps its name and none of its models.
     alpha_ : (p, members) each member's weight under each gate.
     objective_, losses_, mixture_ : F, each domain's loss (p,) and the adversary's mixture (p,).
-    domain_errors_ : (p,) the error on training rows, from models and weights that left each out.
+    domain_errors_ : (p,) the out-of-fold error on the training examples.
     """
 
     def __init__(
@@ -120,7 +120,7 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         sample_domain: ArrayLike | None = None,
     ) -> float:
-        """The accuracy over all rows. Only a model with `domain_known` uses `sample_domain`."""
+        """The accuracy over all examples. Only a model with `domain_known` uses `sample_domain`."""
         predicted = self._predict_to_score(X, sample_domain)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 

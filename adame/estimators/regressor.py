@@ -58,7 +58,7 @@ class AdaMERegressor(RegressorMixin, AdaME):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         sample_domain: ArrayLike | None = None,
     ) -> float:
-        """R² over all rows. Only a model with `domain_known` uses `sample_domain`."""
+        """R² over all examples. Only a model with `domain_known` uses `sample_domain`."""
         predicted = self._predict_to_score(X, sample_domain)
         return float(r2_score(y, predicted, sample_weight=sample_weight))
 

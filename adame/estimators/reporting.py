@@ -124,7 +124,7 @@ class Reporter:
         )
 
     def in_brief(self) -> Report:
-        """On held-out training rows, for a notebook's cell."""
+        """On held-out training examples, for a notebook's cell."""
         return self._report(self._evaluation(), self.held_out, None, self.data)
 
     def report(
@@ -138,7 +138,7 @@ class Reporter:
     ) -> Report:
         """On `examples`, whose domains have the gates `clusters`, and which `score` scores.
 
-        If they are `copied`, they may be training rows or near copies of them.
+        If they are `copied`, they may be training examples or near copies of them.
         """
         none, splits = np.full(len(examples), -1), np.full(len(examples), "test")
         names = examples.class_names, self.gates

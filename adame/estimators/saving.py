@@ -54,7 +54,7 @@ def predictor_of(
 
 
 def summary_of(fitted: Fitted, as_q_reads: Inputs, titles: Sequence[str]) -> Summary:
-    """What a folder says of the training rows, which the estimator does not keep."""
+    """What a folder says of the training examples, which the estimator does not keep."""
     trainer, q = fitted.context.trainer, fitted.context.q
     partition, ensemble = trainer.partition, fitted.ensemble
     figures = held_out_figures(ensemble, partition, trainer.objective_params)
@@ -98,7 +98,8 @@ def save(
 def typical_values(table: Inputs, schema: Schema) -> dict[str, list[float]]:
     """Quantiles of each ordered column, and NaN if it has missing values.
 
-    A quantile is rounded to three digits unless several rows share it, so none is one row's value.
+    A quantile is rounded to three digits unless several examples share it, so none is one example's
+    value.
     """
     if not isinstance(table, Features):
         return {}

@@ -24,7 +24,7 @@ def worst_domain_score(
     metric: Callable[..., float] = accuracy_score,
     worst: Callable[[list[float]], float] = np.min,
 ) -> float:
-    """`metric` on each domain's rows, and the `worst` of those: pass `max` for a loss."""
+    """`metric` on each domain's examples, and the `worst` of those: pass `max` for a loss."""
     if sample_domain is None:
         raise InputError(
             "The worst-domain score needs sample_domain. In a search, call "

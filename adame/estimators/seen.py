@@ -1,4 +1,4 @@
-"""What a fitted estimator remembers of its rows, so that a report does not certify them again."""
+"""What a fitted estimator remembers of its examples, so that no report certifies them again."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -21,11 +21,11 @@ _PROJECTIONS = 12
 
 @dataclass(frozen=True, eq=False)
 class SeenRows:
-    """Hashes alone: no value of a row can be read from them."""
+    """Hashes alone: no value of an example can be read from them."""
 
     rows: NDArray[np.uint64]
     equal_share: float
-    """The share of rows that equal a row of another group, and so of new rows that will."""
+    """The share of examples that equal one of another group, and so of new ones that will."""
     groups: NDArray[np.uint64] | None
     """Of the groups' names, if they have names."""
     has_copies: bool
@@ -44,7 +44,7 @@ class SeenRows:
         )
 
     def may_be_in(self, table: Inputs, names: Any) -> bool:
-        """Whether `table` has more of these rows than chance gives, or may have copies of them."""
+        """Whether `table` has more of these examples than chance gives, or may have copies."""
         share = self.equal_share
         noise = np.sqrt(2 * share * (1 - share) * (1 / len(table) + 1 / len(self.rows)))
         found = _hashes(table.digests)
@@ -56,7 +56,7 @@ class SeenRows:
 
 
 def comparable(X: Any, table: Inputs | None) -> Inputs:
-    """`table`, or for an `X` that is no table, a stand-in in which equal rows are equal."""
+    """`table`, or for an `X` that is no table, a stand-in in which equal examples are equal."""
     if table is not None:
         return table
     if issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
@@ -75,7 +75,7 @@ def group_position(table: Inputs | None) -> int | None:
 
 
 def group_names(X: Any, groups: Any, position: int | None) -> Any:
-    """Each row's group as the caller names it, or None."""
+    """Each example's group as the caller names it, or None."""
     return groups if position is None else pd.DataFrame(X).iloc[:, position]
 
 

@@ -24,7 +24,7 @@ ENSEMBLE = "adame"
 
 @dataclass(frozen=True, eq=False)
 class Weighing:
-    """An ensemble of given models, and how it does on rows that did not fit it."""
+    """An ensemble of given models, and how it does on examples that did not fit it."""
 
     weights: pd.DataFrame
     """α, with a row per gate and a column per member."""
@@ -34,7 +34,7 @@ class Weighing:
     """By domain, limits on the ensemble's true error that all hold with probability 1 − δ."""
     classes: NDArray[Any]
     held_out: Bools
-    """(n,) the rows behind `table` and `limits`. The others fitted `weights`."""
+    """(n,) the examples behind `table` and `limits`. The others fitted `weights`."""
     as_probabilities: tuple[bool, ...]
     """For each member, whether its scores were read as probabilities, not as logits."""
 
@@ -46,7 +46,7 @@ class Weighing:
     def predict_proba(
         self, scores: Mapping[str, ArrayLike], gate: ArrayLike | None = None
     ) -> Floats:
-        """Probabilities (n, C) on new rows. A member with no weight may be left out of `scores`."""
+        """Probabilities (n, C) on new examples. `scores` may lack a member with no weight."""
         alpha = self.weights.to_numpy()
         used = np.flatnonzero(alpha.any(axis=0)) if alpha.any() else np.arange(alpha.shape[1])
         names = self.weights.columns[used]
@@ -68,7 +68,7 @@ class Weighing:
     def predict(
         self, scores: Mapping[str, ArrayLike], gate: ArrayLike | None = None
     ) -> NDArray[Any]:
-        """The most likely class (n,) of each new row."""
+        """The most likely class (n,) of each new example."""
         predictions: NDArray[Any] = self.classes[self.predict_proba(scores, gate).argmax(axis=1)]
         return predictions
 
@@ -88,25 +88,25 @@ def weigh_scores(
     delta: float = 0.05,
     seed: int = 0,
 ) -> Weighing:
-    """Fit the weights on some of the rows, and measure and certify the ensemble on the rest.
+    """Fit the weights on some of the examples, and measure and certify the ensemble on the rest.
 
-    No model, and no gate, may have been trained on any of these rows.
+    No model, and no gate, may have been trained on any of these examples.
 
     Args:
         scores: by name, each model's logits or probabilities (n, C).
         labels: (n,) the true classes.
-        domains: (n,) each row's domain, by name or number.
+        domains: (n,) each example's domain, by name or number.
         gate: (n, gates) a domain classifier's probabilities. Without it there is a single gate.
         classes: (C,) the label of each column of the scores. By default the distinct labels in
             sorted order or, if there are not C of them, the integers from 0.
-        groups: (n,) rows that depend on one another. A group is never divided, and the
-            certificate allows for its rows erring together.
+        groups: (n,) examples that depend on one another. A group is never divided, and the
+            certificate allows for its examples erring together.
         floor: the share of the loss that is averaged over the domains.
         bounds: by domain, limits (low, high) on its share of the loss, in place of `floor`.
         penalty: the cost of one unit of weight; a number, or one per model.
         holdout: the share of each domain's groups that is kept for the table and the certificate.
         delta: the chance that the certificate fails.
-        seed: draws the held-out rows.
+        seed: draws the held-out examples.
     """
     check_delta(delta)
     given = _stacked(scores)
@@ -169,7 +169,7 @@ def _gate(gate: ArrayLike | None, rows: int) -> Floats:
 def _targets(
     labels: ArrayLike, classes: ArrayLike | None, rows: int, count: int
 ) -> tuple[NDArray[Any], Ints]:
-    """The class (C,) of each column of the scores, and each row's column (n,)."""
+    """The class (C,) of each column of the scores, and each example's column (n,)."""
     found, indices = encode(labels, "labels", rows)
     if classes is None:
         classes = found if len(found) == count else np.arange(count)
@@ -188,7 +188,7 @@ def _hold_out(
 ) -> Bools:
     if not 0 < share < 1:
         raise InputError(f"holdout is {share}; give a share between 0 and 1.")
-    # Not stratified by class: the held-out rows must be a plain sample of their domain.
+    # Not stratified by class: the held-out examples must be a plain sample of their domain.
     held_out = draw_share(Strata(domains, np.zeros_like(domains), groups), share, rng)
     for side in (held_out, ~held_out):
         sizes = np.bincount(domains[side], minlength=len(names))

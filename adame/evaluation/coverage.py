@@ -20,23 +20,23 @@ from adame.errors import InputError
 from adame.methods.ensemble import Ensemble
 
 _KEPT = 500
-_CAUTION = 1.0  # standard errors: one sample of rows calibrates all later predictions
+_CAUTION = 1.0  # standard errors: one sample of examples calibrates all later predictions
 _SMALL_CELL = 10
-"""With fewer rows of a class in a domain, the objective does not weigh them on their own either."""
+"""With fewer examples of a class in a domain, the objective does not weigh them apart either."""
 
 
 @dataclass(frozen=True)
 class Misfits:
-    """How far from the truth the answers were, on rows that fitted nothing behind them."""
+    """How far from the truth the answers were, on examples that fitted nothing behind them."""
 
     ranked: list[list[float]]
-    """By part of the rows, in rising order. Of a large part, the last of `_KEPT` equal runs."""
+    """By part of the examples, in rising order. Of a large part, the last of `_KEPT` equal runs."""
     worth: list[float]
-    """The independent rows behind each."""
+    """The independent examples behind each."""
 
     @classmethod
     def of(cls, misfits: Floats, parts: Sequence[Bools], groups: Ints) -> Self:
-        """Each of `parts` (n,) marks the rows that get a threshold of their own."""
+        """Each of `parts` (n,) marks the examples that get a threshold of their own."""
         ranked, worth = [], []
         for part in parts:
             size = int(part.sum())
@@ -47,7 +47,7 @@ class Misfits:
         return cls(ranked, worth)
 
     def thresholds(self, coverage: float) -> Floats:
-        """(parts,) infinite for a part with too few rows to promise so much."""
+        """(parts,) infinite for a part with too few examples to promise so much."""
         if not 0 < coverage < 1:
             raise InputError(f"coverage is {coverage}; give a share between 0 and 1, such as 0.9.")
         found = []
@@ -62,7 +62,7 @@ def calibrate(ensemble: Ensemble, partition: Partition) -> dict[str, Any]:
     """The misfits as JSON: with the gate, and with the domain given if the ensemble takes it.
 
     They are kept by domain. Where the objective or its costs protect classes, they are also kept
-    by class within each domain. With no held-out rows, the result is empty.
+    by class within each domain. With no held-out examples, the result is empty.
     """
     halves = tuple(replace(half, domain_known=False) for half in ensemble.halves)
     ways = {"gate": replace(ensemble, domain_known=False, halves=halves)}
@@ -95,7 +95,7 @@ def cover(
     domains: Ints | None,
     warn: Callable[[str], None] = warnings.warn,
 ) -> NDArray[Any]:
-    """Sets or intervals. A row whose domain is unknown gets the widest thresholds of any."""
+    """Sets or intervals. An example whose domain is unknown gets the widest thresholds of any."""
     if not calibration:
         raise InputError(
             "This model has no held-out rows to calibrate a coverage on. Export a row that has a "
@@ -114,7 +114,7 @@ def cover(
 
 
 def _cells(of_class: Bools, domains: Sequence[Bools]) -> list[Bools]:
-    """A class's rows in each domain, with none where they are few, and last all of its rows."""
+    """A class's examples in each domain, with none where they are few, and last all of them."""
     cells = (of_class & domain for domain in domains)
     return [*(cell & (cell.sum() >= _SMALL_CELL) for cell in cells), of_class]
 

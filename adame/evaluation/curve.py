@@ -1,4 +1,4 @@
-"""Is the worst domain short of data, or just hard? Its learning curve, on training rows only."""
+"""Is the worst domain short of data, or just hard? Its learning curve, on training data only."""
 
 from dataclasses import replace
 
@@ -56,7 +56,7 @@ def learning_curve(context: Context, ensemble: Ensemble) -> Curve | None:
         thinned = replace(trainer, partition=thin, prefix=f"curve-{share}/")
         try:
             member = _again(context, thinned, expert)
-        except AdameError as error:  # a user's learner may need more rows, and no model needs this
+        except AdameError as error:  # a user's learner may need more data, and no model needs this
             context.warn(f"There is no learning curve. With {share:.0%} of a domain: {error}")
             return None
         rule = objective.rule(trainer.domain_count)
@@ -79,7 +79,7 @@ def learning_curve(context: Context, ensemble: Ensemble) -> Curve | None:
 
 
 def _again(context: Context, trainer: Trainer, expert: Member) -> Member:
-    """`expert`, trained as the pool's was, on the rows of `trainer`."""
+    """`expert`, trained as the pool's was, on the examples of `trainer`."""
     params, family = context.params.finetune, str(expert.family)
     [parent] = trainer.train([generalist_plan(trainer, family, params)])
     if expert.domain is None or parent.views:
@@ -92,6 +92,6 @@ def _next_gain(quarter: Floats, half: Floats, whole: Floats) -> Interval:
     """From paired draws. The last doubling says most, and the two together are less noisy."""
     least, likely, most = _DECAY
     last = Interval.of((half - whole + (quarter - whole) * likely / (1 + likely)) / 2)
-    high = last.high - min(last.mean, 0)  # more rows do no harm, so a loss is as much bad luck
+    high = last.high - min(last.mean, 0)  # more examples do no harm, so a loss is as much bad luck
     ends = np.clip([last.mean * likely, last.low * least, high * most], 0, whole[0])
     return Interval(*ends.tolist())

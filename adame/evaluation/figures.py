@@ -28,7 +28,7 @@ class Spread:
 class Ranged(Spread):
     low: float | None = None
     high: float | None = None
-    """The 95% interval over the choice of rows. Of several replicates, the mean of their limits."""
+    """The 95% interval over the choice of examples. Of replicates, the mean of their limits."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Metric:
 class DomainError:
     n: int
     errors: int | None
-    """The wrong rows. None for values."""
+    """The wrong examples. None for values."""
     error: float
     limit: float | None = None
     """U_k, where the certificate covers the domain."""
@@ -52,7 +52,7 @@ class DomainError:
 
 @dataclass(frozen=True)
 class Figures:
-    """One method on one set of rows: its plain error or RMSE, and then every other measure.
+    """One method on one set of examples: its plain error or RMSE, and then every other measure.
 
     `worst` and `uniform` leave out minor domains.
     """
@@ -62,7 +62,7 @@ class Figures:
     average: float
     worst_domain: str
     domains: dict[str, DomainError]
-    """Each domain that has rows here."""
+    """Each domain that has examples here."""
     certificate: float | None = None
     certificate_note: str | None = None
     """Why the certificate is withheld, or what limits it here."""
@@ -89,10 +89,10 @@ class Curve:
     family: str
     measure: str
     rows: list[int]
-    """The domain's training rows at each point, of which a fold's model sees its share."""
+    """The domain's training examples at each point, of which a fold's model sees its share."""
     points: list[Interval]
     gain: Interval
-    """How far twice the rows would lower the last point."""
+    """How far twice the examples would lower the last point."""
     verdict: Verdict
 
 

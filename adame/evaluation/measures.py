@@ -29,7 +29,7 @@ def measure_of(objective: ObjectiveParams, task: PredictionTask, weighted: bool)
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """What one method said of some rows, beside the truth. See `Predictions` for the arrays."""
+    """What one method said of some examples, beside the truth. See `Predictions` for the arrays."""
 
     class_names: Sequence[str]
     domain_names: Sequence[str]
@@ -99,7 +99,7 @@ class Outcomes:
         return replace(found, values=values, influence=np.nan_to_num(influence))
 
     def limits(self, name: str, delta: float) -> Floats:
-        """The certificate of a measure of errors or costs, for each domain that has rows."""
+        """The certificate of a measure of errors or costs, for each domain that has examples."""
         most = self.costs.max() or 1 if self.costs is not None and name.endswith("cost") else None
         losses = self.losses(name) / most if most else self.losses(name)
         classes = self.labels if "balanced" in name or "worst_class" in name else None
@@ -125,7 +125,7 @@ class Outcomes:
         return errors
 
     def _weights(self, name: str) -> Floats | None:
-        """A row of weight 0 keeps a trace, as it does in the fit."""
+        """An example of weight 0 keeps a trace, as it does in the fit."""
         return self.weights + 1e-12 if self.weights is not None and "weighted" in name else None
 
     def _mean(

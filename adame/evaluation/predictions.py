@@ -1,4 +1,4 @@
-"""`predictions.npz`: what each method said of each evaluated row, and the truth beside it."""
+"""`predictions.npz`: what each method said of each evaluated example, and the truth beside it."""
 
 import zipfile
 import zlib
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 FILE = "predictions.npz"
 HELD_OUT, HELD_OUT_FILE = "held_out", "held_out.npz"
-"""The same of the fit rows, each answered by a fit that did not see it."""
+"""The same of the fit examples, each answered by a fit that did not see it."""
 SPLIT_ORDER = ("dev", "id_val", "val", "id_test", "test")
 
 
@@ -39,7 +39,7 @@ class Predictions:
     rows: Ints
     """(n,) indices into the examples."""
     digests: NDArray[np.bytes_]
-    """(n,) the content hash of each row's input."""
+    """(n,) the content hash of each example's input."""
     splits: NDArray[np.str_]
     labels: NDArray[Any]
     domains: Ints
@@ -92,13 +92,13 @@ class Predictions:
 
 
 def positive_of(partition: Partition, objective: ObjectiveParams) -> str | None:
-    """The positive class. Only training rows have a say in its default."""
+    """The positive class. Only training examples have a say in its default."""
     labels = partition.labels[partition.train_rows]
     return positive_class(partition.class_names, labels, objective.positive)
 
 
 def eval_answers(ensemble: "Ensemble", examples: Examples, partition: Partition) -> Answers:
-    """On the evaluated rows. An ensemble that is told the domain gets each row's."""
+    """On the evaluated examples. An ensemble that takes the domain gets each example's."""
     given = np.array(partition.clusters)[examples.domains[partition.eval_rows]]
     return ensemble.answer(lambda member: member.eval_scores, given)
 

@@ -1,4 +1,4 @@
-"""The row to ship, from held-out training rows alone."""
+"""The row to ship, from held-out training examples alone."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -33,8 +33,9 @@ def recommend(
 ) -> tuple[Recommendation | None, dict[str, str]]:
     """From each replicate's. Beside it, a sentence for each method that clearly lost.
 
-    Methods that are clearly behind the best on the worst domain drop out. With few rows that tells
-    little, so those clearly behind on all domains together follow. The cheapest of the rest wins.
+    Methods that are clearly behind the best on the worst domain drop out. With few examples that
+    tells little, so those clearly behind on all domains together follow. The cheapest of the rest
+    wins.
     """
     answered, first = [predictions for predictions in held_out if predictions], evaluations[0]
     left = [

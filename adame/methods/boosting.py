@@ -113,7 +113,7 @@ class WeakLearner:
             efforts = dict.fromkeys(params.efforts)
             plans = [plan(params.focus, effort, f" #{attempt}x{effort:g}") for effort in efforts]
             if params.fresh:
-                # A model that can memorise its rows ignores their weights, and keeps its start.
+                # A model that can memorise its examples ignores their weights, and keeps its start.
                 plans.append(without_start(plan(1.0, 1.0, f" #{attempt} fresh")))
             return timed.train(plans)
 
@@ -153,7 +153,7 @@ def adanet(context: Context) -> Ensemble:
 
 
 def _as_shipped(context: Context, ensemble: Ensemble) -> Ensemble:
-    """Refitted on all rows, if the params ask for that and there is time."""
+    """Refitted on all examples, if the params ask for that and there is time."""
     params, trainer = context.params, context.trainer
     if not params.boost.refit or trainer.partition.scheme != "crossfit":
         return ensemble
@@ -195,7 +195,7 @@ def _by_domain(round_: Round, objective: Objective) -> Round:
 
 
 def _as_in(round_: Round, gate: Gate | None) -> Gate | None:
-    """A gate that gives the round's logits on the fit rows."""
+    """A gate that gives the round's logits on the fit examples."""
     if gate is None:
         return None
     logits: Floats = round_.gate_logits

@@ -110,7 +110,7 @@ def decided(context: Context, ensemble: Ensemble, objective: Objective) -> Ensem
     best = context.best
 
     def score(member: Member) -> Floats:
-        """A model of all rows has no held-out scores, so the best family's folds stand in."""
+        """A model of all examples has no held-out scores, so the best family's folds stand in."""
         if member.fit_scores is None:
             view = member.view
             member = best.views[view.domain] if isinstance(view, AsDomain) and best.views else best

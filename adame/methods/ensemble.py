@@ -20,7 +20,7 @@ from adame.learners.costs import FEATURES, PASS
 from adame.methods.members import Member
 
 Score: TypeAlias = Callable[[Member], Floats]
-"""Gives any member's scores on the same n rows."""
+"""Gives any member's scores on the same n examples."""
 
 _READING = 1e5  # an input, in the units of `adame.learners.costs`
 _USUAL_ASKS = 2  # of a domain-conditioned model that has a stand-in
@@ -63,7 +63,7 @@ class Fallback:
     centres: Floats
     """(p, p) the mean of the gate's scores on each domain."""
     radii: Floats
-    """(p,) the squared distance from its centre within which a domain's rows lie."""
+    """(p,) the squared distance from its centre within which a domain's examples lie."""
     weights: dict[str, float]
     """Of the all-domain members that answer for a stranger, by name."""
 
@@ -104,7 +104,7 @@ class Ensemble:
     """The cost of all training that the method needed, for members that it dropped too."""
     rule: Rule = field(default_factory=Rule)
     domain_known: bool = False
-    """A row's domain, where it is given, takes the gate's place."""
+    """An example's domain, where it is given, takes the gate's place."""
     halves: tuple["Ensemble", ...] = ()
     """The same method fitted again, the i-th without the folds that leave the remainder i."""
     fallback: Fallback | None = None
@@ -168,7 +168,7 @@ class Ensemble:
 
     @property
     def negligible(self) -> float:
-        """Members with at most this weight on a row move no probability by more than 1e-6."""
+        """Members with at most this weight on an example move no probability by more than 1e-6."""
         reach = sum(member.clip for member in self.members)
         return 2e-6 / reach if self.rule.scaling is None else 0.0
 
@@ -213,7 +213,7 @@ class Ensemble:
         return combine(scores, weights, np.eye(len(needed))), gate
 
     def member_weights(self, mixing: Floats) -> Floats:
-        """(n, members) each member's weight on each row, given `mixing` from `gated`."""
+        """(n, members) each member's weight on each example, given `mixing` from `gated`."""
         weights: Floats = (self.weights.T @ mixing.T).T  # so that each member's lie side by side
         for stand_in, spared in self.spared.items():
             assert self.stand_ins
@@ -226,7 +226,7 @@ class Ensemble:
         return weights
 
     def gated(self, score: Score, domains: Ints | None = None) -> tuple[Floats, Floats]:
-        """The gate, and each row's shares of `weights`. With no gate, one row stands for all."""
+        """The gate, and each example's shares of `weights`. With no gate, all share one row."""
         if self.gate is None:
             return np.ones((1, 1)), np.eye(1, 2)
         gate = self.gate.weights(scores := score(self.gate.member))
@@ -240,7 +240,7 @@ class Ensemble:
         return self.rule.answer(*self.run(score, domains))
 
     def held_out(self, partition: Partition) -> Answers | None:
-        """On the fit rows, each from models and weights that did not see it, if there are such."""
+        """The out-of-fold answers on the examples that fit the weights, if there are any."""
         fits, rows = self.halves or (self,), partition.fit_rows
         if partition.scheme == "train" or any(m.fit_scores is None for m in fits[0].used):
             return None

@@ -52,7 +52,7 @@ def _calibrated_q(trainer: Trainer, learner: Learner) -> Gate:
     count = trainer.domain_count
     [member] = trainer.train([q_plan(trainer, learner)])
     temperature = 1.0
-    if trainer.partition.scheme != "train":  # it has no held-out rows to calibrate on
+    if trainer.partition.scheme != "train":  # it has no held-out examples to calibrate on
         temperature = fit_temperature(member.held_out, trainer.fit_domains)
     return Gate(member, GateHead(np.eye(count) / temperature, np.zeros(count)))
 
@@ -62,7 +62,7 @@ class Distilled:
     gate: Gate
     """The gate, or Q if that was kept."""
     q_losses: Floats
-    """(p,) the task loss on held-out rows, with Q as the gate."""
+    """(p,) the task loss on held-out examples, with Q as the gate."""
     gate_losses: Floats
 
 
@@ -74,7 +74,7 @@ def distill(
     params: DistillParams,
     clock: Clock | None = None,
 ) -> Distilled:
-    """Train a gate per fold from that fold's Q, and judge it on the rows that it did not see."""
+    """Train a gate per fold from that fold's Q, and judge it out of fold."""
     under_gates = _q_ensemble(trainer, pool, q)
 
     def losses(gate: Gate) -> Floats:
@@ -117,7 +117,7 @@ def _gate_plan(
     partition = trainer.partition
     rows, q_logits = partition.fit_rows, q.fit_logits
     folds = partition.folds[rows]
-    if partition.scheme == "train":  # as published: one gate, on all rows
+    if partition.scheme == "train":  # as published: one gate, on all examples
         sides = [(folds >= 0, folds >= 0)]
     else:
         sides = [(folds != fold, folds == fold) for fold in np.unique(folds)]

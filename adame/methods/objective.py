@@ -1,4 +1,4 @@
-"""What a fit minimises over the worst domain, as groups of rows and weights for the solver."""
+"""What a fit minimises over the worst domain, as groups of examples and weights for the solver."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ def cost_matrix(costs: dict[str, dict[str, float]] | None, names: Sequence[str])
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """The objective on some of the rows that fit the weights."""
+    """The objective on some of the examples that fit the weights."""
 
     params: ObjectiveParams
     partition: Partition
@@ -66,7 +66,7 @@ class Objective:
 
     @cached_property
     def places(self) -> Ints:
-        """Where the rows are in a member's held-out scores."""
+        """Where the examples are in a member's held-out scores."""
         return np.searchsorted(self.partition.fit_rows, self.rows)
 
     @cached_property
@@ -75,7 +75,7 @@ class Objective:
 
     @property
     def by_class(self) -> bool:
-        """Whether classes count otherwise than by their rows."""
+        """Whether classes count otherwise than by their examples."""
         return self.params.kind != "error"
 
     @property
@@ -89,7 +89,7 @@ class Objective:
             return np.unique(self.domains, return_inverse=True)[1]
         labels, counts = self.partition.labels[self.rows], self._counts
         cells = self.domains * counts.shape[1] + labels
-        small = np.bincount(cells)[cells] < _SMALL_CELL  # in rows, however little they weigh
+        small = np.bincount(cells)[cells] < _SMALL_CELL  # in examples, however little they weigh
         domains = np.where(small, counts.argmax(axis=0)[labels], self.domains)
         return np.unique(domains * counts.shape[1] + labels, return_inverse=True)[1]
 
@@ -116,7 +116,7 @@ class Objective:
         return Rule(-np.log(shares) if self.by_class else None, self.costs)
 
     def errors(self, predicted: NDArray[Any]) -> Floats:
-        """(p,) the objective's own measure in each domain, of answers on these rows."""
+        """(p,) the objective's own measure in each domain, of answers on these examples."""
         labels = self.partition.labels[self.rows]
         if self.costs is not None:
             return self.by_domain(self.means(self.costs[labels, predicted]))
@@ -137,7 +137,7 @@ class Objective:
 
     @cached_property
     def group_domains(self) -> Ints:
-        """(groups,) the domain that most of a group's rows are from."""
+        """(groups,) the domain that most of a group's examples are from."""
         count = len(self.partition.domain_names)
         pairs = np.bincount(
             self.groups * count + self.domains, minlength=(self.groups.max() + 1) * count
@@ -164,9 +164,9 @@ class Objective:
 
     @cached_property
     def _shares(self) -> Floats:
-        """(p, C) each class's share of each domain, or of all rows where its cell is small.
+        """(p, C) each class's share of each domain, or of all examples where its cell is small.
 
-        A share that rests on a few rows would give those few the say over a whole domain.
+        A share that rests on a few examples would give those few the say over a whole domain.
         """
         counts = self._counts + 1e-9
         within, overall = counts / counts.sum(1, keepdims=True), (counts.sum(0) + 1) / counts.sum()

@@ -1,6 +1,6 @@
 """The pool: for each family, a member trained on all domains and an expert adapted to each.
 
-Most families train one model for each fold. A trunk is fine-tuned once, on the rows in no fold.
+Most families train one model for each fold. A trunk is fine-tuned once, on the examples in no fold.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -37,7 +37,7 @@ FOR_PARTS: dict[str, dict[str, Any]] = {
 def with_usable_families(trainer: Trainer, params: FitParams) -> FitParams:
     """The params that every step of a fit takes, with the families that suit these examples.
 
-    A trunk that has no rows to train on is left out, unless the pool would then be empty.
+    A trunk that has no examples to train on is left out, unless the pool would then be empty.
     """
     finetune = params.finetune
     if not has_trunk_rows(trainer.partition) and without_trunks(finetune).families:
@@ -113,7 +113,7 @@ def _folded_pool(trainer: Trainer, params: FinetuneParams, clock: Clock) -> list
     pool = clock.insist("pool", first[0], trainer, generalist(first))
     for turn in later:
         pool += clock.attempt("pool", turn[0], trainer, generalist(turn)) or []
-    if trainer.domain_count == 1:  # an expert would see the very same rows
+    if trainer.domain_count == 1:  # an expert would see the very same examples
         return pool
     adaptable = [
         member for member in _contenders(trainer, pool, params.contend) if not member.views
@@ -154,7 +154,7 @@ def adapted_plan(
     effort: float = 1.0,
     suffix: str = "",
 ) -> MemberPlan:
-    """Adapt each fold's all-domain model to `domain`, on the rows that the fold may see."""
+    """Adapt each fold's all-domain model to `domain`, on the examples that the fold may see."""
     name = f"{parent.name}/{trainer.partition.domain_names[domain]}{suffix}"
 
     def task(rows: Ints, fold: int) -> Task:
@@ -201,7 +201,7 @@ def each_domain(trainer: Trainer, pool: Sequence[Member], family: str | None) ->
 
 
 def scores_in_use(trainer: Trainer, member: Member) -> Floats:
-    """Its held-out scores, with each row's own domain given if that will be known."""
+    """Its held-out scores, with each example's own domain given if that will be known."""
     if not (member.views and trainer.objective_params.domain_known):
         return member.held_out
     views: Floats = np.stack([view.held_out for view in member.views])
@@ -209,14 +209,14 @@ def scores_in_use(trainer: Trainer, member: Member) -> Floats:
 
 
 def fit_losses(trainer: Trainer, logits: Floats) -> Floats:
-    """(p,) each domain's loss under the objective, given logits on the fit rows."""
+    """(p,) each domain's loss under the objective, given logits on the fit examples."""
     objective, offsets = trainer.objective, trainer.objective.offsets(1)
     moved = logits if offsets is None else logits + offsets
     return objective.by_domain(objective.risk(Mixtures()).losses(moved)[0])
 
 
 def fit_errors(trainer: Trainer, logits: Floats) -> Floats:
-    """(p,) each domain's error as the objective counts it, given logits on the fit rows."""
+    """(p,) each domain's error as the objective counts it, given logits on the fit examples."""
     objective = trainer.objective
     return objective.errors(objective.rule(1).answer(logits, np.ones((len(logits), 1))).predicted)
 
@@ -241,7 +241,7 @@ def without_trunks(params: FinetuneParams) -> FinetuneParams:
 
 
 def trunk_plan(trainer: Trainer, learner: "Trunk", plan: MemberPlan) -> MemberPlan:
-    """`plan` with the job that scores all fit rows. The trunk that it branches is trained here.
+    """`plan` with the job that scores all fit examples. The trunk that it branches is trained here.
 
     No name decides these jobs, so a family and a Q with equal params are one model.
     """

@@ -1,8 +1,8 @@
-"""One model of all training rows in place of each member's folds.
+"""One model of all training examples in place of each member's folds.
 
 A refitted member keeps its out-of-fold scores, so weights, held-out figures, sets and intervals
-still rest on rows that the scoring model did not see. Its scores on the evaluated rows are the new
-model's, so test figures are those of what is shipped.
+still rest on examples that the scoring model did not see. Its scores on the evaluated examples are
+the new model's, so test figures are those of what is shipped.
 """
 
 from collections.abc import Iterable
@@ -22,10 +22,11 @@ from adame.methods.trainer import Trainer
 def refit(
     ensemble: Ensemble, trainer: Trainer, params: FinetuneParams, q_learner: Learner | None
 ) -> Ensemble:
-    """`ensemble` with the same weights, on members that learnt all of `trainer`'s training rows.
+    """`ensemble` with the same weights, on members that learnt all of `trainer`'s examples.
 
-    Those may be more rows than the fit had, under the same classes and domains. Q is refitted too,
-    given its learner. A trunk, a distilled gate and a weak learner's candidate stay as they are.
+    Those may be more examples than the fit had, under the same classes and domains. Q is refitted
+    too, given its learner. A trunk, a distilled gate and a weak learner's candidate stay as they
+    are.
     """
     whole = _on_all_rows(trainer, ensemble)
     new = {member.name: member for member in _pool_members(ensemble.used, whole, params)}
@@ -46,7 +47,7 @@ def refit(
 
 
 def _on_all_rows(trainer: Trainer, ensemble: Ensemble) -> Trainer:
-    """A trainer with one fold, which leaves out no row. Values keep the ensemble's scale."""
+    """A trainer with one fold, which leaves out no example. Values keep the ensemble's scale."""
     given = trainer.partition
     partition = replace(given, seeds=1, folds=np.full(len(given.folds), -1))
     scaling = ensemble.rule.scaling

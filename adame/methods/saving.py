@@ -107,7 +107,7 @@ def members_of(ensembles: Mapping[str, Ensemble]) -> list[Member]:
 
 
 def save_scored(ensembles: Mapping[str, Ensemble], folder: Path) -> None:
-    """Only what their answers on the evaluated rows follow from: weights and scores."""
+    """Only what their answers on the evaluated examples follow from: weights and scores."""
     save_members([replace(m, models=(), fit_scores=None) for m in members_of(ensembles)], folder)
     save_ensembles(ensembles, folder)
 

@@ -1,4 +1,4 @@
-"""Members' scores on new rows, with each model run at most once on each row."""
+"""Members' scores on new examples, with each model run at most once on each example."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from adame.methods.members import Member
 
 
 class BatchScores:
-    """Runs models on rows of one `Inputs`, and remembers their logits."""
+    """Runs models on examples of one `Inputs`, and remembers their logits."""
 
     def __init__(self, inputs: Inputs, workspace: Workspace) -> None:
         self.inputs, self.workspace = inputs, workspace

@@ -1,4 +1,4 @@
-"""Turns plans into trained members, on the rows that one replicate may see."""
+"""Turns plans into trained members, on the examples that one replicate may see."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -32,12 +32,12 @@ from adame.methods.scoring import BatchScores
 from adame.provenance.hashing import digest
 
 _HIDDEN, _HIDDEN_IF_KNOWN = 0.25, 0.05
-"""The share of a domain-conditioned model's training rows whose domain is hidden."""
+"""The share of a domain-conditioned model's training examples whose domain is hidden."""
 
 
 @dataclass(frozen=True, eq=False)
 class Trainer:
-    """Trains members on the rows that one replicate may see."""
+    """Trains members on the examples that one replicate may see."""
 
     number: int
     inputs: Inputs
@@ -46,7 +46,7 @@ class Trainer:
     objective_params: ObjectiveParams = field(default_factory=ObjectiveParams)
     deadline: float | None = None
     most: int | None = None
-    """The most rows that a model of a fold learns from."""
+    """The most examples that a model of a fold learns from."""
     prefix: str = ""
     """Tells its jobs' names from those of another fit in the same stage."""
 
@@ -55,7 +55,7 @@ class Trainer:
         return Objective(self.objective_params, self.partition, self.partition.fit_rows)
 
     def groups_of(self, rows: Ints) -> GroupRisk:
-        """The objective's groups and row weights on `rows`. Costs are left to the decision."""
+        """The objective's groups and example weights on `rows`. Costs are left to the decision."""
         params = replace(self.objective_params, costs=None)
         return Objective(params, self.partition, rows).risk(Mixtures())
 
@@ -94,7 +94,7 @@ class Trainer:
         return task if groups is None else replace(task, groups=codes(groups[rows]))
 
     def conditioned(self, job: Job) -> Job:
-        """`job` with the domain as an input, but for some rows, which teach it to do without."""
+        """`job` with the domain as an input, but for some examples, so that it can do without."""
         domains = self.partition.domains[job.task.rows]
         share = _HIDDEN_IF_KNOWN if self.objective_params.domain_known else _HIDDEN
         hidden = np.random.default_rng(job.task.seed).random(len(domains)) < share
@@ -109,7 +109,7 @@ class Trainer:
         start: Trained | None = None,
         scored: Ints | None = None,
     ) -> Job:
-        """A job that scores the fit rows `scored`, and all evaluated rows."""
+        """A job that scores the fit examples `scored`, and all evaluated examples."""
         rows = self.partition.eval_rows
         rows = rows if scored is None else np.concatenate([scored, rows])
         return Job(self.prefix + name, learner, task, rows, start, deadline=self.deadline)
@@ -121,7 +121,7 @@ class Trainer:
         task: Callable[[Ints, int], Task],
         starts: Sequence[Trained] = (),
     ) -> tuple[Job, ...]:
-        """One for each fold, which learns `task(its rows, fold)` and scores those it left out."""
+        """One for each fold, which learns `task(rows, fold)` and scores what it left out."""
         return tuple(
             self.job(
                 f"{name}, fold {fold}",
@@ -162,7 +162,7 @@ class Trainer:
         return replace(member(plan.name, None, WithoutDomain()), views=views)
 
     def _out_of_fold(self, plan: MemberPlan, logits: Sequence[Floats]) -> Floats | None:
-        """Each fit row's mean score over the jobs that scored it. None if any row has none."""
+        """Each fit example's mean score over the jobs that scored it. None if any has none."""
         fit_rows = self.partition.fit_rows
         total = np.zeros((len(fit_rows), logits[0].shape[1]), np.float32)
         votes = np.zeros((len(fit_rows), 1), np.float32)

@@ -73,7 +73,7 @@ def problem_of(
 
 
 def penalty(context: Context, member: Member) -> float:
-    """β1·R + β2, with R at the size of the rows that the member was last trained for."""
+    """β1·R + β2, with R at the size of the examples that the member was last trained for."""
     domains = context.trainer.fit_domains
     rows = len(domains) if member.domain is None else int((domains == member.domain).sum())
     complexity = rademacher(member.capacity, rows, member.clip)
@@ -81,7 +81,7 @@ def penalty(context: Context, member: Member) -> float:
 
 
 def stacked(scores: Floats, penalties: Floats, objective: Objective) -> Problem:
-    """A plain stack: one gate, and the average loss of all rows at the real class shares."""
+    """A plain stack: one gate, and the average loss of all examples at the real class shares."""
     rows, partition = objective.rows, objective.partition
     weights, one_group = partition.weights_of(rows), np.zeros(len(rows), int)
     risk = GroupRisk(partition.targets[rows], one_group, Mixtures(), weights, objective.loss)
@@ -107,7 +107,8 @@ def roles_of(pool: Sequence[Member], gates: int) -> dict[Role, Floats]:
 def shared_weights(problem: Problem, pool: Sequence[Member], objective: Objective) -> Floats:
     """α with one weight for each all-domain member, and one for all the experts of a family.
 
-    So few weights can be fitted to the average loss of all rows, where small domains add no noise.
+    So few weights can be fitted to the average loss of all examples, where small domains add no
+    noise.
     """
     gate = softmax(problem.gate_logits)
     masks = np.array(list(roles_of(pool, gate.shape[1]).values()))

@@ -1,4 +1,4 @@
-"""Fast prediction: a row leaves at the first step at which its class has a safe margin."""
+"""Fast prediction: an example leaves at the first step at which its class has a safe margin."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,19 +14,19 @@ from adame.methods.scoring import BatchScores
 
 @dataclass(frozen=True)
 class Effort:
-    """How much of the ensemble is run on a row."""
+    """How much of the ensemble is run on an example."""
 
     folds: int | None
     """How many of each member's models run. None is all."""
     gate_folds: int | None
     share: float
-    """A member runs if its weight on the row is at least this share of the largest."""
+    """A member runs if its weight on the example is at least this share of the largest."""
 
 
 STEPS = (Effort(1, 1, 1.0), Effort(2, 1, 0.5), Effort(None, 1, 0.1))
-"""Each runs all that the one before it ran, so a row that never leaves costs nothing extra."""
+"""Each runs all that the one before it ran, so an example that never leaves costs nothing extra."""
 
-# New rows beat the widest margin in a sample now and then, and mostly in the hardest domain.
+# New examples beat the widest margin in a sample now and then, and mostly in the hardest domain.
 _SAFETY, _LEAST_MARGIN = 1.25, 0.1
 
 
@@ -34,13 +34,13 @@ _SAFETY, _LEAST_MARGIN = 1.25, 0.1
 class Exit:
     effort: Effort
     margin: float
-    """A row leaves if its two highest logits differ by more than this."""
+    """An example leaves if its two highest logits differ by more than this."""
 
 
 def cascade(
     ensemble: Ensemble, exits: Sequence[Exit], scores: BatchScores, rows: Ints
 ) -> tuple[Floats, Floats]:
-    """What `ensemble.run` gives, but each row's from the step at which it left."""
+    """What `ensemble.run` gives, but each example's from the step at which it left."""
     logits = np.empty((len(rows), ensemble.members[0].outputs))
     gate = np.empty((len(rows), len(ensemble.alpha)))
     left = np.arange(len(rows))
@@ -65,7 +65,7 @@ def fit_exits(ensemble: Ensemble, scores: BatchScores, rows: Ints) -> list[Exit]
 def _in_part(
     ensemble: Ensemble, scores: BatchScores, rows: Ints, effort: Effort
 ) -> tuple[Floats, Floats]:
-    """The members that run on a row take over the weight of those that do not."""
+    """The members that run on an example take over the weight of those that do not."""
     gate, mixing = ensemble.gated(partial(scores.of, rows=rows, folds=effort.gate_folds))
     weights = np.broadcast_to(ensemble.member_weights(mixing), (len(rows), len(ensemble.members)))
     kept = weights * (weights >= effort.share * weights.max(axis=1, keepdims=True))

@@ -81,7 +81,7 @@ class Reader:
         return replace(member, view=view_of_block(entry["view"]))
 
     def probe(self, sources: Mapping[str, Any]) -> Model:
-        """The model whose features profile the sources: Q's first, or else a member's."""
+        """The model whose features profile the domains: Q's first, or else a member's."""
         number = sources["q"]["member"]["models"][0] if sources["q"] else 0
         with model_files(self._folder, number) as path:
             return load_model(path, self._folder / ASSETS)

@@ -63,7 +63,7 @@ class LoadedModel:
         self.gate_names = self.domain_names if self.ensemble.gate else ()
         self.columns = output_columns(self.manifest)
         self.warn: Warn = log_warning
-        """Is told of rows that were passed over, and of categories that training did not see."""
+        """Hears of inputs that were passed over, and of categories that training did not see."""
         self.coverage: float | None = None
         """If set, `predict_frame` and `stream` add sets or intervals."""
         usual = min(BATCH.get(column.type, BATCH["table"]) for column in self.schema.columns)
@@ -143,7 +143,7 @@ class LoadedModel:
             raise wrong_count(len(given), done)
 
     def mixture(self, inputs: object) -> Mixture:
-        """Which mixture of the sources the inputs are, and the error to expect on them."""
+        """Which mixture of the domains the inputs are, and the error to expect on them."""
         with self._reading():
             estimator = MixtureEstimator(self.folder, self.manifest)
         return estimator.estimate(self._each(inputs, lambda scores, _: estimator.read(scores)))

@@ -23,7 +23,7 @@ class Summary:
     q: Gate | None
     profile: Profile | None
     prior: Sequence[float]
-    """Each domain's share of the training rows."""
+    """Each domain's share of the training examples."""
     errors: Sequence[float | None]
     limits: Sequence[float | None]
     """The certificate's upper limit on each of `errors`."""

@@ -55,17 +55,17 @@ def embed(model: Model, inputs: Inputs, rows: Ints, workspace: Workspace) -> Flo
 @dataclass(frozen=True, eq=False)
 class Profile:
     whitening: Floats
-    """(d, d) maps an embedding to units of the spread within a source."""
+    """(d, d) maps an embedding to units of the spread within a domain."""
     means: Floats
-    """(p, d) each source's, whitened."""
+    """(p, d) each domain's, whitened."""
     counts: Ints
-    """(p,) the rows behind each mean."""
+    """(p,) the examples behind each mean."""
     distances: Floats
-    """(m,) from sources' rows that fitted nothing here to the nearest mean, squared."""
+    """(m,) from training examples that fitted nothing here to the nearest mean, squared."""
 
     @classmethod
     def fit(cls, features: Floats, domains: Ints) -> Self:
-        """From `features` (n, d) and `domains` (n,). Every second row of a domain gauges it."""
+        """From `features` (n, d) and `domains` (n,). Every second example of a domain gauges it."""
         by_domain = [features[domains == domain] for domain in np.unique(domains)]
         centres = np.stack([rows[::2].mean(axis=0) for rows in by_domain])
         spread = np.vstack(
@@ -73,7 +73,7 @@ class Profile:
         )
         count, width = spread.shape
         variances, axes = np.linalg.eigh(spread.T @ spread / count)
-        # Few rows underrate the small variances, and any new row would then look far away.
+        # Few examples underrate the small variances, and any new example would then look far away.
         ridge = (0.05 + width / count) * variances.sum() / max(width, 1) + 1e-12
         whitening = axes / np.sqrt(variances + ridge)
         others = np.vstack([rows[1::2] for rows in by_domain])
@@ -85,9 +85,9 @@ class Profile:
 def profile_of(
     ensemble: Ensemble, q: Gate | None, inputs: Inputs, partition: Partition, workspace: Workspace
 ) -> Profile:
-    """Of some training rows of each domain, as Q's first model, or else a member's, sees them."""
+    """Of a sample of each domain, as Q's first model, or else a member's, sees it."""
     model = (q.member if q else ensemble.pruned().members[0]).models[0].load()
-    # A network's features differ on the rows that it learnt from. A table's columns do not.
+    # A network's features differ on the examples that it learnt from. A table's columns do not.
     rows = partition.fit_rows if inputs.kind == "table" else partition.rows_scored(0)
     rows = np.random.default_rng(0).permutation(rows)
     domains = partition.domains[rows]
@@ -158,7 +158,7 @@ class DomainShare:
     share: float
     """Its estimated share of the inputs."""
     error: float | None
-    """The model's error on its evaluated rows, if it had any."""
+    """The model's error on its evaluated examples, if it had any."""
     limit: float | None
     """The certificate's upper limit on that error, where there is one."""
 
@@ -172,7 +172,7 @@ class Mixture:
     limit: float | None
     """The certificate at these shares. It does not allow for their being estimates."""
     unfamiliar: bool
-    """The inputs look like no mixture of the sources, so neither figure applies."""
+    """The inputs look like no mixture of the domains, so neither figure applies."""
     warnings: list[str]
 
 
@@ -188,7 +188,7 @@ class MixtureEstimator:
             self._resemblance = Resemblance(Profile(**read_arrays(folder / PROFILE)))
 
     def read(self, scores: BatchScores) -> Floats:
-        """(n, p) Q on one batch, which is compared with the sources too."""
+        """(n, p) Q on one batch, which is compared with the profile too."""
         rows = np.arange(len(scores.inputs))
         if self._resemblance:
             self._resemblance.add(embed(self._probe, scores.inputs, rows, scores.workspace))
@@ -217,7 +217,7 @@ class MixtureEstimator:
 
 
 def _sample(batches: Iterable[Floats], width: int) -> tuple[int, Floats]:
-    """The number of rows, and a uniform sample of them that fits in memory."""
+    """The number of examples, and a uniform sample of them that fits in memory."""
     random, count = np.random.default_rng(0), 0
     held, lots = np.empty((0, width)), np.empty(0)
     for batch in batches:
@@ -230,7 +230,7 @@ def _sample(batches: Iterable[Floats], width: int) -> tuple[int, Floats]:
 
 
 def _weighted(shares: list[float], figures: list[float | None], power: int) -> float | None:
-    """None if a source with a share of note has no figure."""
+    """None if a domain with a share of note has no figure."""
     known = [
         (share, figure) for share, figure in zip(shares, figures, strict=True) if figure is not None
     ]

@@ -59,7 +59,7 @@ class Measured:
     evaluation: Evaluation
     predictions: Predictions
     held_out: Predictions | None = None
-    """On training rows. The recommendation is made from these alone."""
+    """On training examples. The recommendation is made from these alone."""
 
     @property
     def replicate(self) -> int:
@@ -105,7 +105,7 @@ def advice(replicates: Sequence[Measured]) -> tuple[Recommendation | None, dict[
 
 
 def short_splits(evaluated: Measured) -> dict[str, tuple[int, int]]:
-    """Our rows and WILDS' own, in each official split of which we lack some."""
+    """Our examples and WILDS' own, in each official split of which we lack some."""
     official, splits = evaluated.evaluation.official, evaluated.predictions.splits
     sizes = official.rows.items() if official else ()
     counts = {split: (int((splits == split).sum()), size) for split, size in sizes}
@@ -126,7 +126,7 @@ class Difference:
     average: Interval
     domains: dict[str, Interval]
     rows: int
-    """How many rows both sides have. The others count for nothing here."""
+    """How many examples both sides have. The others count for nothing here."""
 
 
 def differences(
@@ -136,7 +136,7 @@ def differences(
     split: str,
     measures: Sequence[str],
 ) -> dict[str, Difference]:
-    """A method of the replicates `a` against one of `b`, by each measure that their rows allow."""
+    """A method of the replicates `a` against one of `b`, by each measure that is defined."""
     in_a, in_b = _rows(a[0], split), _rows(b[0], split)
     in_a, in_b = (in_a, in_b) if a[0] is b[0] else _shared(a[0], in_a, b[0], in_b)
     if not len(in_a):
@@ -196,7 +196,7 @@ def _shared(a: Measured, rows_a: Ints, b: Measured, rows_b: Ints) -> tuple[Ints,
 
 
 def _by_content(evaluated: Measured, rows: Ints) -> dict[tuple[object, int], int]:
-    """Each row by its input, domain and label, and by which copy of those it is."""
+    """Each example by its input, domain and label, and by which copy of those it is."""
     predictions, evaluation = evaluated.predictions, evaluated.evaluation
     labels = task_of(evaluation.class_names).decoded(predictions.labels)
     domains = np.take(evaluation.domain_names, predictions.domains)

@@ -50,7 +50,7 @@ def render_page(
     """Tables cover all replicates. What looks into one model uses the first.
 
     `data` is what `adame inspect --json` gives, and a `name`. The page is committed and logged, so
-    it is never given the inputs. A table of held-out rows alone gives a notebook's short form.
+    it is never given the inputs. A table of held-out examples alone gives a notebook's short form.
     """
     first, in_project = replicates[0], not isinstance(replicates[0].record, InMemory)
     row = _subject(table, first)

@@ -58,7 +58,7 @@ class Confusion:
 @dataclass(frozen=True)
 class Residuals:
     predicted: list[float]
-    """Of a sample of the rows, like `misses`."""
+    """Of a sample of the examples, like `misses`."""
     misses: list[float]
     """The truth less the prediction."""
     bias: float

@@ -20,7 +20,7 @@ from adame.provenance.hashing import digest
 
 
 def q_ensemble(context: Context) -> Ensemble:
-    """Σ_k Q(k | x) · h_k(x), with the family whose experts do best on held-out rows."""
+    """Σ_k Q(k | x) · h_k(x), with the family whose experts do best on held-out examples."""
     q = context.q
     options = []
     for parent in parents(context.pool):
@@ -44,7 +44,7 @@ def dmsa(context: Context) -> Ensemble:
 
 
 def adaboost(context: Context, domain: int | None = None) -> Ensemble:
-    """AdaBoost on one domain's rows, or on all."""
+    """AdaBoost on one domain's examples, or on all."""
     trainer, partition = context.trainer, context.trainer.partition
     rows, name = partition.train_rows, "adaboost"
     if domain is not None:
@@ -60,7 +60,7 @@ def multiboost(context: Context) -> Ensemble:
     trainer, q = context.trainer, context.q
     task = worst_group_task(context, trainer.seed("(multiboost)"))
     gate: Floats = np.ones((len(task.rows), 1))
-    if q:  # under `holdout` or `split.fit_rows`, only some rows have held-out scores
+    if q:  # under `holdout` or `split.fit_rows`, only some examples have held-out scores
         fitting = np.isin(task.rows, trainer.partition.fit_rows)
         scores = q.member.held_out.copy() if fitting.all() else trainer.score(q.member, task.rows)
         scores[fitting] = q.member.held_out

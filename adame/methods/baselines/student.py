@@ -1,6 +1,6 @@
 """`adame-student`: the ensemble distilled into one model.
 
-On a table, the ensemble also labels altered copies of the rows. A copy need not keep its class.
+On a table, the ensemble also labels altered copies of the examples. A copy need not keep its class.
 """
 
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ from adame.methods.pool import family_learner, generalists
 from adame.methods.scoring import BatchScores
 
 _SWAPPED = 0.3  # of a copy's cells
-_JUDGING_STEP = 4  # every fourth row gets a further copy, which only chooses the family
+_JUDGING_STEP = 4  # every fourth example gets a further copy, which only chooses the family
 
 
 def student(context: Context) -> Ensemble:
@@ -59,7 +59,7 @@ def student(context: Context) -> Ensemble:
     def plan(family: str) -> MemberPlan:
         learner = family_learner(trainer, context.params.finetune, context.pool, family)
         found = one_model(context, "adame-student", learner, task)
-        [job] = found.jobs  # a copy has its source's weight, group and domain
+        [job] = found.jobs  # a copy has its original's weight, group and domain
         name = f"{job.name}, {family}" if copies else job.name
         job = replace(job, name=name, task=replace(task, inputs=inputs, rows=rows[:taught]))
         return replace(found, jobs=(job,), family=family)
@@ -74,7 +74,7 @@ def student(context: Context) -> Ensemble:
 
 
 def rare_cells(task: Task) -> dict[str, Bools]:
-    """For each category, which of all the table's rows hold a value that no model may keep."""
+    """For each category, which of all the table's examples hold a value that no model may keep."""
     table = TableFeatures.fit(task, len(task.rows))
     codes = table.codes(task.inputs, np.arange(len(task.inputs)))[:, len(table.numbers) :]
     pairs = zip(table.categories, codes.T, strict=True)
@@ -86,7 +86,7 @@ def with_copies(
 ) -> Features:
     """All of `table`, and then each of `rows` with some cells of another of its domain.
 
-    No row takes another's `rare` cell, since more groups would then seem to have that value.
+    No example takes another's `rare` cell, since more groups would then seem to have that value.
     """
     random, partners = np.random.default_rng(seed), np.empty_like(rows)
     shuffled = np.lexsort((random.random(len(rows)), domains))

@@ -56,7 +56,8 @@ def _member_weights(ensemble: Ensemble, mixing: Value) -> Value:
 
     def ramp(shares: Value) -> Value:
         width = stand_ins.likely - stand_ins.unlikely
-        return ((shares - stand_ins.unlikely) / width).Clip(0.0, 1.0)
+        clipped: Value = ((shares - stand_ins.unlikely) / width).Clip(0.0, 1.0)
+        return clipped
 
     for stand_in, spared in ensemble.spared.items():
         whole = weights.Gather(spared, axis=1)

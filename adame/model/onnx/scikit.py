@@ -57,7 +57,7 @@ def _is_ours(encoder: ColumnTransformer) -> bool:
 
 
 def _encoded(encoder: ColumnTransformer, source: Source) -> Value:
-    """What `with_encoder` puts first. skl2onnx knows neither its indicators nor its gaps."""
+    """What `with_encoder` puts first. skl2onnx knows neither its indicators nor missing values."""
     (_, imputer, numeric), (_, one_hot, others) = encoder.transformers_[:2]
     parts: list[Value] = []
     if numeric:

@@ -34,7 +34,7 @@ class Source:
     tokenizers: dict[str, Value] = field(default_factory=dict)
     """The text of each tokenizer's file, and its ids (n, length), padded with -1."""
     asked: Any = None
-    """For a domain-conditioned model: the row (m,) and the view (m,) of each question."""
+    """For a domain-conditioned model: the example (m,) and the view (m,) of each question."""
     failed: dict[str, set[str]] = field(default_factory=dict)
     """The members that cannot be converted, by the cause."""
     widened: set[str] = field(default_factory=set)
@@ -99,7 +99,7 @@ class Source:
         return Value.look_up(self.asked[1], codes, empty + 1)
 
     def per_question(self, shared: Value) -> Value:
-        """(m, d) from (n, d), so that all before it is computed once for a row."""
+        """(m, d) from (n, d), so that all before it is computed once for an example."""
         return shared[self.asked[0]] if self.asked else shared
 
 

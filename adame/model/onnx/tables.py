@@ -71,7 +71,7 @@ def linear(table: TableFeatures, source: Source, weight: Floats) -> Value:
 
 
 def mlp(model: Any, source: Source, weight: Floats) -> Value:
-    """The last hidden layer times `weight`. All views of a row share the first layer."""
+    """The last hidden layer times `weight`. All views of an example share the first layer."""
     numbers = filled(standardised(model.table, source), 1e4)
     columns, middles, halves = model.ramps
     smooth = numbers / (numbers * numbers / 9.0 + 1.0).Sqrt()
