@@ -20,9 +20,9 @@ INTRO = """\
 
 <!-- Written by `make generate`, from the dataclasses. -->
 
-Every key of `params.yaml`. Edit the file, or set keys with `adame run --set KEY=VALUE`, where VALUE
-is YAML. A key that is left out has its default. An unknown key, or a value out of range, stops the
-pipeline before any stage runs. Names such as `007` and `no` stay text, with or without quotes.
+This page lists every key of `params.yaml`. Edit that file, or set keys on the command line,
+where each value is YAML. A key that the file leaves out has the default below. An unknown key, or a
+value out of range, stops the pipeline before any stage runs.
 
 ```sh
 adame run --set boost.floor=0.1 --set 'replicates=[0, 1, 2]'
@@ -34,8 +34,9 @@ adame run --set finetune.families.big=null                                      
 LEARNERS = """\
 ## Learners
 
-`train_q.learner` and each entry of `finetune.families` is a learner: a `kind`, and its keys.
-The `kind` may also be [your own](extending.md), as `module:Name`.
+`train_q.learner` and the entries of `finetune.families` are learners. Each has a `kind`, which may
+be [a plugin](extending.md), and that kind's keys. A network's `train` and `adapt` take
+[further keys](#within-train-adapt), where null stands for the learner's own default.
 """
 
 
@@ -52,7 +53,8 @@ def _params_page() -> str:
     parts.append(LEARNERS)
     shared: dict[Any, list[str]] = {}
     for kind, learner in choices(AnyLearner).items():
-        about = f"{_summary(learner)} It reads: {', '.join(learner.reads)}.\n"
+        reads = " or ".join(f"{kind}s" for kind in learner.reads)
+        about = f"{_summary(learner)} It reads {reads}.\n"
         parts += [f"### `kind: {kind}`\n", about, _table(_rows(learner, None, "", nested=False))]
         for field in dataclasses.fields(learner):
             if dataclasses.is_dataclass(field.type):

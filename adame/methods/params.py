@@ -29,8 +29,8 @@ class FinetuneParams:
     )
     told: tuple[str, ...] = setting(
         (),
-        "For tables: the families, by name or kind, that train one model with the domain as an "
-        "input and ask it as each domain, in place of adapting an expert to each.",
+        "The families, by name or kind, that are domain-conditioned: one model takes the domain "
+        "as an input, and acts as every expert. It applies only to tables.",
     )
     focus: float = setting(
         1.0, "The share of an expert's loss that comes from its own domain.", gt=0, le=1
@@ -52,14 +52,19 @@ class QParams:
 @dataclass(frozen=True)
 class DistillParams:
     gamma: float = setting(
-        0.5, "The weight of the task loss in Eq. 5. With 0, the gate is Q.", ge=0, le=1
+        0.5,
+        "The weight of the label's loss in [the gate's loss](method.md#q-and-the-gate). With 0, "
+        "the gate is Q.",
+        ge=0,
+        le=1,
     )
-    tau: float = setting(1.0, "The temperature of the KL term.", gt=0)
+    tau: float = setting(1.0, "The temperature at which the gate is distilled from Q.", gt=0)
     train: bool = setting(
-        True, "Train a model as the gate. With false, the gate is Q with its head refitted."
+        True,
+        "Train a separate model as the gate. With false, the gate is Q with a refitted last layer.",
     )
     keep: Literal["better", "gate"] = setting(
-        "better", "`better` falls back on Q when the gate has a higher loss on held-out rows."
+        "better", "With `better`, Q is used if the gate has a higher out-of-fold loss."
     )
 
 
@@ -68,12 +73,10 @@ class WeakLearnerParams:
     calls: int = setting(2, "How often boosting may ask for candidates. 0 turns it off.", ge=0)
     efforts: tuple[float, ...] = setting(
         (1.0, 3.0),
-        "One candidate per entry, trained this many times as hard as an expert.",
+        "Each entry gives one candidate, which is trained that many times as hard as an expert.",
         min_length=1,
     )
-    fresh: bool = setting(
-        True, "One more candidate, trained from the start on the worst domain alone."
-    )
+    fresh: bool = setting(True, "Also train a candidate from scratch, on the worst domain alone.")
     focus: float = setting(
         0.75, "The share of a candidate's loss that comes from the worst domain.", gt=0, le=1
     )
@@ -91,31 +94,37 @@ class BoostParams:
         ge=0,
     )
     refit: bool = setting(
-        False, "Ship one model of all training rows for each member, in place of its folds' models."
+        False,
+        "Ship one model of all training examples for each member, in place of its folds' models.",
     )
     floor: float = setting(
-        0.2, "Each domain weighs at least floor / p. 0 gives the paper's simplex.", ge=0, le=1
+        0.2,
+        "The share of the loss that is averaged over the domains. The rest is the worst domain's.",
+        ge=0,
+        le=1,
     )
     bounds: dict[str, tuple[float, float]] | None = setting(
-        None, "`[low, high]` for a domain's weight, by name. Replaces `floor`."
+        None,
+        "Limits on each domain's share of the loss, as `{DOMAIN: [low, high]}`. They replace "
+        "`floor`.",
     )
     baseline: Literal["none", "own-best"] = setting(
         "none",
-        "`own-best` measures each domain against the best held-out loss of any member there, so "
-        "that one that is merely noisy does not take all the weight.",
+        "`own-best` measures each domain's loss against its best member's, so that a noisy domain "
+        "does not take all the weight.",
     )
     shrink: float | None = setting(
         None,
-        "Pull each gate's weights towards those that all gates share, as hard as this many rows "
-        "would. null leaves them free.",
+        "Pull the weights towards those of a plain stack, with the strength of this many "
+        "examples. null leaves them free.",
         gt=0,
     )
     tilt_gate: bool = setting(False, "Let the gate lean towards the domains that do worst.")
-    refit_gate: bool = setting(True, "Refit the gate's head after each round.")
+    refit_gate: bool = setting(True, "Refit the gate's last layer after each round.")
     learning_curve: bool = setting(
         False,
-        "Refit one family that is no network on less of the worst domain, to tell whether that "
-        "is short of data. Off under `time_limit`.",
+        "Find out whether the worst domain is [short of "
+        "data](results.md#short-of-data-or-just-hard).",
     )
     weak_learner: WeakLearnerParams = setting(WeakLearnerParams(), "Fresh candidates.")
 
@@ -139,8 +148,8 @@ class BaselineParams:
     )
     student_copies: int = setting(
         0,
-        "For a table with no text or image: altered copies of each training row, which `adame` "
-        "labels for `adame-student`. With any, every family is tried as the student.",
+        "How many altered copies of each example [the student](models.md#the-student) also learns "
+        "from. It applies only to tables with no text or image.",
         ge=0,
         le=100,
     )

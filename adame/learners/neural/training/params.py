@@ -13,27 +13,21 @@ _LEARNERS_OWN = ("epochs", "head_epochs", "min_steps", "batch_size", "learning_r
 class Training:
     """Training has two phases, each with its own schedule: the last layer, then all weights."""
 
-    epochs: float | None = setting(
-        None, "Passes over the rows with all weights free; null takes the learner's own.", ge=0
-    )
-    steps: int | None = setting(None, "Steps with all weights free, in place of epochs.", ge=0)
+    epochs: float | None = setting(None, "Epochs of training the whole network.", ge=0)
+    steps: int | None = setting(None, "The number of steps, in place of `epochs`.", ge=0)
     min_steps: int | None = setting(
-        None, "The fewest steps that epochs may come to; null takes the learner's own.", ge=0
+        None, "The least number of steps, however small the data is.", ge=0
     )
-    head_epochs: float | None = setting(
-        None, "Passes that first train the last layer alone; null takes the learner's own.", ge=0
-    )
+    head_epochs: float | None = setting(None, "Epochs that first train the last layer alone.", ge=0)
     head_steps: int | None = setting(
-        None, "Steps that first train the last layer alone, in place of head_epochs.", ge=0
+        None, "The same as a number of steps, in place of `head_epochs`.", ge=0
     )
-    batch_size: int | None = setting(None, "Rows per step; null takes the learner's own.", ge=2)
+    batch_size: int | None = setting(None, "Examples in each step.", ge=2)
     micro_batch_size: int | None = setting(
-        None, "Rows in memory at once. Gradients add up to a whole batch's.", ge=2
+        None, "Examples in memory at once. Gradients are accumulated over the whole batch.", ge=2
     )
     optimiser: Literal["adamw", "sgd"] = setting("adamw", "AdamW, or SGD with Nesterov momentum.")
-    learning_rate: float | None = setting(
-        None, "The rate after the warm-up; null takes the learner's own.", gt=0
-    )
+    learning_rate: float | None = setting(None, "The learning rate after the warm-up.", gt=0)
     head_learning_rate: float = setting(3e-3, "The rate while only the last layer trains.", gt=0)
     momentum: float = setting(0.9, "SGD's momentum, or AdamW's first beta.", ge=0, lt=1)
     weight_decay: float = setting(0.01, "Decay of weight matrices; biases have none.", ge=0)
@@ -46,9 +40,9 @@ class Training:
     decay_factor: float = setting(0.96, "What each cut multiplies the rate by.", gt=0, le=1)
     decay_steps: int = setting(600, "Steps between cuts of the step schedule.", ge=1)
     stochastic_depth: float = setting(
-        0.0, "The chance that a row skips the deepest residual block.", ge=0, lt=1
+        0.0, "The chance that an example skips the deepest residual block.", ge=0, lt=1
     )
-    label_smoothing: float = setting(0.0, "The share of a label spread evenly.", ge=0, lt=1)
+    label_smoothing: float = setting(0.0, "The amount of label smoothing.", ge=0, lt=1)
     last_blocks: int | None = setting(
         None, "Train only this many final blocks and the last layer; null trains all.", ge=0
     )
@@ -124,7 +118,9 @@ class Augment:
     """Random changes to training images. Which ones keep the label depends on the data."""
 
     cutmix: float = setting(0.0, "CutMix's Beta parameter; 0 is off.", ge=0)
-    mixup: float = setting(0.0, "MixUp's Beta parameter; 0 is off. With both, one a batch.", ge=0)
+    mixup: float = setting(
+        0.0, "MixUp's Beta parameter; 0 is off. If both are on, each batch gets one of them.", ge=0
+    )
     brightness: float = setting(0.0, "The largest relative change of brightness.", ge=0, le=1)
     contrast: float = setting(0.0, "The largest relative change of contrast.", ge=0, le=1)
     flip_horizontal: bool = setting(False, "Mirror half of the images, left to right.")
