@@ -3,7 +3,7 @@
     python benchmarks/gpu_check.py [--out gpu_check.json] [--only PART ...] [--device cpu]
 
 It needs torch, timm and the library, and no network. The cases that need transformers are skipped
-without it. The exit status is 1 if a check fails. docs/speed.md describes the parts.
+without it. The exit status is 1 if a check fails. gpu/parts.py describes the parts.
 
 `--device cpu` runs them shrunk, with `placement`, on a fake GPU, in place of `compiled`.
 """

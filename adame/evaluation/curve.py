@@ -1,4 +1,10 @@
-"""Is the worst domain short of data, or just hard? Its learning curve, on training data only."""
+"""Is the worst domain short of data, or just hard? Its learning curve, on training data only.
+
+One expert that is no network is trained again on a quarter, a half and all of the domain's groups.
+If its error falls as a power of their number, each doubling gains a fixed share of what the last
+one did. The forecast averages what the last doubling and the last two then imply. Its range is the
+paired 95% interval, widened by the range of that share in `_DECAY`.
+"""
 
 from dataclasses import replace
 

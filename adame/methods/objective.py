@@ -1,4 +1,10 @@
-"""What a fit minimises over the worst domain, as groups of examples and weights for the solver."""
+"""What a fit minimises over the worst domain, as groups of examples and weights for the solver.
+
+Members learn from the classes as they come. α is fitted with the log of the class weights added to
+the scores, and is then scaled to fit the unweighted examples, so that probabilities stay
+calibrated. Only the decision rule leans towards a class. Its offsets start at minus the log of each
+class's share, and then move to lower the worst group's smoothed errors or costs.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

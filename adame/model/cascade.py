@@ -1,4 +1,8 @@
-"""Fast prediction: an example leaves at the first step at which its class has a safe margin."""
+"""Fast prediction: an example leaves at the first step at which its class has a safe margin.
+
+An input first meets one fold of the gate and of its heaviest member, then two folds of the members
+with half that weight, then all folds of those with a tenth, and last the whole ensemble.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -3,6 +3,10 @@
 Q cannot tell when inputs are no such mixture: its probabilities add up to 1 on any input. So they
 are also compared with a profile of the features that a model sees in each domain. A profile holds
 means and a covariance, and no training example.
+
+Inputs are unfamiliar if a fifth of them lie further from every domain, or nearer to one's centre,
+than 99% of the domains' own examples. So they are if their mean is more than one standard
+deviation, beyond chance, from the mean of every mixture.
 """
 
 from collections.abc import Iterable, Mapping

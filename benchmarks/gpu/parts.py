@@ -1,6 +1,11 @@
 """Each part gives its checks by name. A check returns figures, and `ok` if it judges them.
 
 On the device `cpu` they are shrunk, so that a machine with no GPU can test the check itself.
+
+`machine` checks the driver, augmentation and that jobs reach the GPUs. `learners` checks that each
+network scores and learns alike on the GPU and the CPU, and `resuming` that a stopped run ends like
+a whole one. `nfnet` times a step of `paper-fmow`, and finds the `micro_batch_size` that fits.
+`throughput` and `compiled` run throughput.py without and with `ADAME_COMPILE=1`.
 """
 
 import gc

@@ -1,4 +1,10 @@
-"""The plan of a whole run: its jobs, and the time, memory and disk that they need here."""
+"""The plan of a whole run: its jobs, and the time, memory and disk that they need here.
+
+Time and memory come from a few steps of each network on growing batches, or from whole fits of any
+other learner on growing samples, extended by a straight line. The disk holds each model three
+times: in the job cache, the stage's output and DVC's cache. A WILDS data set that is not downloaded
+yet is replaced by made-up examples of about its size.
+"""
 
 import io
 import os

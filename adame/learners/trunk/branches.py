@@ -1,4 +1,8 @@
-"""From a trained trunk to one network that also holds each domain's expert, and Q."""
+"""From a trained trunk to one network that also holds each domain's expert, and Q.
+
+The block that each expert copies is a ResNet's last residual block, a vision transformer's last
+layer, or the output projection of BERT's. ALBERT repeats one layer, so its experts share little.
+"""
 
 from contextlib import suppress
 from copy import deepcopy

@@ -1,4 +1,9 @@
-"""The state of one training run, saved whole or not at all."""
+"""The state of one training run, saved whole or not at all.
+
+A checkpoint is replaced whole or not at all. Training pauses only to copy it to the host's memory.
+The wait until the next is at least 20 times as long as this one took. A write that fails stops the
+job.
+"""
 
 import glob
 import logging
