@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 
 from adame.core.arrays import Bools, Floats, Ints
 from adame.data.examples import Examples, Note
-from adame.data.identifiers import without_useless
-from adame.data.inputs import Features, Kind, Texts
+from adame.data.inputs import Features, Texts, schema_of
 from adame.data.limits import MANY_NUMBERS
 from adame.data.names import fold, listing
-from adame.data.tables.columns import ONE_DOMAIN, Columns
-from adame.data.tables.schema import CATEGORIES, ORDERED, Feature, schema_of
+from adame.data.schema import CATEGORIES, ONE_DOMAIN, ORDERED, Columns, Feature, Kind
+from adame.data.tables.identifiers import without_useless
 
 TINY_DOMAIN = 30
 """With fewer rows, a domain's test error moves in steps of ten points or more."""

@@ -1,15 +1,17 @@
 """When two spellings are one name: of a column, a class, a domain, a category or a split."""
 
+import difflib
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from adame.core.arrays import Ints
 from adame.data.examples import Note
+from adame.errors import InputError
 
 UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """For a character class: Thai, Lao, kana and Han, which put no spaces between words."""
@@ -93,3 +95,12 @@ def is_genotype(spellings: Collection[str]) -> bool:
 def _is_alphabet(names: set[str]) -> bool:
     """In character recognition `A` and `a` are two classes; `Y`, `y`, `N` and `n` are not four."""
     return sum(len(name) == 1 and name.isupper() and name.lower() in names for name in names) > 2
+
+
+def unknown_name(key: str, name: str, valid: Sequence[str]) -> InputError:
+    folded = {choice.casefold(): choice for choice in valid}
+    nearest = folded[difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0)[0]]
+    listed = ", ".join(valid[:12]) + (f" and {len(valid) - 12:,} more" if len(valid) > 12 else "")
+    return InputError(
+        f"{key}: there is no {name!r}. Did you mean {nearest!r}? There are: {listed}."
+    )

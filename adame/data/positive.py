@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from adame.core.arrays import Ints
-from adame.data.selection import unknown_name
+from adame.data.names import unknown_name
 from adame.errors import InputError
 
 _AFFIRMATIVE = ("yes", "true", "1")

@@ -1,6 +1,5 @@
 """Keeps some rows of a data set: named classes and domains, or a seeded sample."""
 
-import difflib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,6 +10,7 @@ from adame.core.arrays import Bools, Ints
 from adame.data.examples import Examples
 from adame.data.images.sequences import LinkedImages, Selected
 from adame.data.inputs import Features, Images, Inputs, Texts
+from adame.data.names import unknown_name
 from adame.data.splits.partition import TRAIN
 from adame.data.splits.strata import codes, ranks
 from adame.errors import InputError
@@ -18,15 +18,6 @@ from adame.errors import InputError
 _SMOKE_DOMAINS = 10  # in each split; above the default `split.max_domains`, so clustering runs
 _SMOKE_TRAINING_ROWS, _SMOKE_LEAST_TRAINING_ROWS = 300, 40  # in all, and in each domain
 _SMOKE_EVALUATED_ROWS, _SMOKE_LEAST_EVALUATED_ROWS = 150, 4
-
-
-def unknown_name(key: str, name: str, valid: Sequence[str]) -> InputError:
-    folded = {choice.casefold(): choice for choice in valid}
-    nearest = folded[difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0)[0]]
-    listed = ", ".join(valid[:12]) + (f" and {len(valid) - 12:,} more" if len(valid) > 12 else "")
-    return InputError(
-        f"{key}: there is no {name!r}. Did you mean {nearest!r}? There are: {listed}."
-    )
 
 
 def take(examples: Examples, rows: Ints) -> Examples:

@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from adame.data.examples import Examples, Note
 from adame.data.images.sequences import PACKED_BYTES, PACKED_OFFSETS, LinkedImages, PackedImages
 from adame.data.inputs import Features, Images, Inputs, Texts
+from adame.data.schema import Schema
 from adame.data.sources.locations import locate
 from adame.data.splits.partition import Partition
-from adame.data.tables.schema import Schema
 from adame.errors import InputError
 from adame.provenance.storage import atomic, read_json, write_json
 

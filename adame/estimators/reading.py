@@ -17,18 +17,17 @@ from sklearn.utils.validation import validate_data
 
 from adame.core.arrays import Ints
 from adame.data.examples import Examples
-from adame.data.identifiers import without_useless
 from adame.data.images.decoding import IMAGE_SUFFIXES
-from adame.data.inputs import Features, Inputs
+from adame.data.inputs import Features, Inputs, schema_of
 from adame.data.inspection import inspect, wild_labels
 from adame.data.limits import MANY_NUMBERS
 from adame.data.names import column_key, fold, listing
+from adame.data.schema import ONE_DOMAIN, Columns, Schema
 from adame.data.splits.partition import TRAIN, Partition
 from adame.data.streams import stream_inputs
-from adame.data.tables.columns import ONE_DOMAIN, Columns
 from adame.data.tables.frames import as_frame, frame_table, is_arrow
+from adame.data.tables.identifiers import without_useless
 from adame.data.tables.inference import infer_inputs
-from adame.data.tables.schema import Schema, schema_of
 from adame.errors import InputError, TableError
 from adame.estimators.arguments import encode, encode_groups
 

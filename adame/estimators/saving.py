@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from adame.data.inputs import Features, Inputs
-from adame.data.tables.schema import CATEGORIES, ORDERED, Feature, Schema
+from adame.data.schema import CATEGORIES, ORDERED, Feature, Schema
 from adame.estimators.fitting import Fitted
 from adame.estimators.reading import read_inputs
 from adame.evaluation.coverage import calibrate

@@ -11,10 +11,10 @@ from scipy.sparse import issparse
 
 from adame.data.examples import Examples
 from adame.data.inputs import Inputs, make_texts
+from adame.data.schema import Schema
 from adame.data.splits.grouping import count_grouped, marked_column
 from adame.data.splits.splitting import MOST_COPIED
 from adame.data.tables.features import make_features
-from adame.data.tables.schema import Schema
 
 _PROJECTIONS = 12
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from adame.data.images.decoding import UnreadableImageError
-from adame.data.selection import unknown_name
+from adame.data.inputs import schema_of
+from adame.data.names import unknown_name
 from adame.data.sources.joining import open_tables
 from adame.data.sources.locations import locate
 from adame.data.sources.table_files import find_tables
 from adame.data.splits.splitting import UNSEEN
-from adame.data.tables.schema import schema_of
 from adame.errors import InputError
 from adame.evaluation.coverage import calibrate
 from adame.evaluation.figures import Figures

@@ -20,7 +20,7 @@ from adame.core.ensemble import LEAST_PROBABILITY
 from adame.core.losses import Loss
 from adame.core.mixtures import Mixtures
 from adame.core.objective import GroupRisk
-from adame.data.selection import unknown_name
+from adame.data.names import unknown_name
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
 from adame.methods.params import ObjectiveParams

@@ -14,7 +14,7 @@ from adame.core.losses import softmax
 from adame.core.mixtures import Mixtures
 from adame.core.objective import Anchor, GroupRisk
 from adame.core.solver import minimise
-from adame.data.selection import unknown_name
+from adame.data.names import unknown_name
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member

@@ -17,9 +17,8 @@ from adame.core.arrays import Floats
 from adame.data.images.decoding import UnreadableImageError
 from adame.data.inputs import Images, part_of
 from adame.data.names import column_key, listing
+from adame.data.schema import Columns, Schema
 from adame.data.streams import Batch, Warn, log_warning, refuse_unreadable, stream_inputs
-from adame.data.tables.columns import Columns
-from adame.data.tables.schema import Schema
 from adame.errors import InputError
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from adame.data.tables.schema import Schema
+from adame.data.schema import Schema
 from adame.evaluation.figures import Figures
 from adame.methods.ensemble import Gate
 from adame.model.anonymous import anonymous

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from adame.core.arrays import Floats, Ints
 from adame.data.names import listing
+from adame.data.schema import Schema
 from adame.data.streams import Warn
-from adame.data.tables.schema import Schema
 from adame.errors import InputError
 from adame.evaluation.coverage import cover
 from adame.methods.ensemble import Ensemble

@@ -10,9 +10,8 @@ from adame.core.arrays import Ints
 from adame.data.inspection import Inspection
 from adame.data.inspection import inspect as inspect_examples
 from adame.data.names import listing
+from adame.data.schema import CATEGORIES, ORDERED, Columns
 from adame.data.sources.files import read_examples
-from adame.data.tables.columns import Columns
-from adame.data.tables.schema import CATEGORIES, ORDERED
 
 from ..running.terminal import SetOption, err, say, show_table
 

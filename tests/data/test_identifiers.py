@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adame.data.identifiers import without_useless
 from adame.data.inspection import inspect
+from adame.data.schema import Columns
 from adame.data.sources.files import detect_kind
-from adame.data.tables.columns import Columns
+from adame.data.tables.identifiers import without_useless
 from adame.errors import InputError
 from tests.data.tables.made_tables import later, read
 

@@ -8,8 +8,8 @@ from adame_stages.projects.inspect import inspect as inspect_command
 from typer.testing import CliRunner
 
 from adame.data.inspection import inspect
+from adame.data.schema import Columns
 from adame.data.sources.files import read_examples
-from adame.data.tables.columns import Columns
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 
 from adame.data.images.decoding import open_image
+from adame.data.inputs import schema_of
+from adame.data.schema import Columns, Schema
 from adame.data.selection import take_inputs
 from adame.data.sources.files import read_examples
 from adame.data.streams import refuse_unreadable, stream_inputs
-from adame.data.tables.columns import Columns
-from adame.data.tables.schema import Schema, schema_of
 from adame.errors import InputError
 from tests.data.images.test_files_images import png, write
 

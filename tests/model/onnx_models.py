@@ -7,8 +7,8 @@ import onnx
 import onnxruntime
 import pandas as pd
 
-from adame.data.tables.columns import Columns
-from adame.data.tables.schema import schema_of
+from adame.data.inputs import schema_of
+from adame.data.schema import Columns
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
 from adame.model.onnx.graph import Type

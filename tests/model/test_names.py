@@ -7,8 +7,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from adame import AdaMEClassifier, AdaMERegressor, load
+from adame.data.schema import Columns
 from adame.data.sources.files import read_examples
-from adame.data.tables.columns import Columns
 from adame.model.names import NO_GATE, Domains, spelt_labels
 from tests.model.exported import evaluated
 from tests.projects import adame, make_project, set_params

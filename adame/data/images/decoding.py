@@ -1,7 +1,8 @@
-"""Decodes any image that a user may have into the one form that models see."""
+"""Decodes any image that a user may have into the one form that models see, or says why not."""
 
 import io
 import struct
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from adame.data.examples import Note
 from adame.data.limits import MAX_PIXELS
 from adame.errors import InputError
+from adame.provenance.hashing import digest_bytes, digest_file
 
 # Naming the formats keeps Pillow from handing a file to Ghostscript, whatever its suffix says.
 _FORMATS: tuple[str, ...] = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "JPEG2000")
@@ -111,3 +114,40 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     elif image.mode == "F" and levels.max() <= 1:
         levels *= 255
     return Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
+
+
+def check_images(
+    items: Iterable[bytes | Path], names: Sequence[str]
+) -> tuple[list[str], dict[int, Note]]:
+    """Decode every image. Gives the digest of each good one, and each other's fault by index."""
+    from joblib import Parallel, cpu_count, delayed  # which a GPU worker may lack
+
+    digests: list[str] = []
+    faults: dict[int, Note] = {}
+    # Pillow decodes outside the interpreter's lock.
+    threads = Parallel(min(8, cpu_count()), backend="threading", batch_size=16)
+    for index, outcome in enumerate(threads(map(delayed(_outcome), items))):
+        if isinstance(outcome, str):
+            digests.append(outcome)
+        else:
+            # A table's row number alone would not say which file is meant.
+            name = names[index]
+            if outcome.name and not outcome.name.endswith(name):
+                name = f"{name} ({outcome.name})"
+            faults[index] = Note(name, outcome.reason)
+    return digests, faults
+
+
+def unreadable_error(source: object, faults: Sequence[Note], advice: str, most: int) -> InputError:
+    lines = [f"  {fault.what}: {fault.why}" for fault in faults[:most]]
+    return InputError(
+        "\n".join([f"{source}: {len(faults):,} of the images cannot be read.", *lines, advice])
+    )
+
+
+def _outcome(item: bytes | Path) -> str | UnreadableImageError:
+    try:
+        open_image(item)
+    except UnreadableImageError as error:
+        return UnreadableImageError(item.as_posix() if isinstance(item, Path) else "", error.reason)
+    return digest_bytes(item) if isinstance(item, bytes) else digest_file(item)

@@ -1,15 +1,21 @@
 """Sequences of images that read nothing until they are indexed, and are cheap to pickle."""
 
+import os
+import zipfile
+import zlib
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar, overload
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
 from adame.core.arrays import Ints
+from adame.errors import InputError
+
+IMAGES_AT_ONCE = 64
 
 T = TypeVar("T")
 
@@ -103,3 +109,38 @@ class PackedImages(Lazy[bytes]):
 
     def __reduce__(self) -> tuple[type["PackedImages"], tuple[Path]]:
         return PackedImages, (self.folder,)
+
+
+def cell_image(cell: object, folder: Path) -> bytes | Path:
+    """A table's cell as bytes or a file. An empty cell gives no bytes, which do not decode."""
+    if isinstance(cell, dict):  # as Hugging Face stores images
+        cell = cell.get("bytes") or cell.get("path")
+    if isinstance(cell, bytes | bytearray | memoryview):
+        return bytes(cell)
+    if not isinstance(cell, str | os.PathLike) or not (text := os.fspath(cell).strip()):
+        return b""
+    path = folder / text
+    if "\\" in text and not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on long names
+        return folder / text.replace("\\", "/")
+    return path
+
+
+class ZipImages(Lazy[bytes]):
+    def __init__(self, path: Path) -> None:
+        self.path, self._archive = path.absolute(), zipfile.ZipFile(path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path,)
+
+    def __len__(self) -> int:
+        return len(self._archive.filelist)
+
+    def _item(self, row: int) -> bytes:
+        entry = self._archive.filelist[row]
+        try:
+            return self._archive.read(entry)
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+            raise InputError(
+                f"{self.path}: cannot unpack {entry.filename} ({error}). Unpack the archive "
+                "yourself, and give the folder."
+            ) from error

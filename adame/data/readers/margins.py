@@ -11,8 +11,8 @@ from adame.core.arrays import Bools
 from adame.data.examples import Note
 from adame.data.names import fold, listing
 from adame.data.readers.formats import is_parquet
+from adame.data.schema import Feature
 from adame.data.tables.cells import NO_NUMBER, as_text, cell_text
-from adame.data.tables.schema import Feature
 from adame.data.tables.table import Table
 
 _MOST_HEADERS = 3  # below the first. Qualtrics writes two.

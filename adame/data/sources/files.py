@@ -10,25 +10,24 @@ import pandas as pd
 
 from adame.core.arrays import Bools, Floats, Ints
 from adame.data.examples import Examples, Note
-from adame.data.images.checking import ParquetImages, cell_image, check_images, unreadable_error
-from adame.data.images.folders import list_images, place_images
-from adame.data.images.sequences import Chained, Selected
-from adame.data.inputs import Images, Inputs, Kind
+from adame.data.images.decoding import check_images, unreadable_error
+from adame.data.images.sequences import Chained, Selected, cell_image
+from adame.data.inputs import Images, Inputs
 from adame.data.inspection import wild_labels
 from adame.data.limits import MANY_NUMBERS, MAX_CLASSES, MAX_DOMAINS
 from adame.data.names import encode_names, fold, listing, split_name, tidy
-from adame.data.readers.formats import is_parquet
+from adame.data.readers.formats import ParquetImages, is_parquet
 from adame.data.readers.margins import is_total
+from adame.data.schema import ONE_DOMAIN, Columns, Feature, Kind
+from adame.data.sources.image_folders import list_images, place_images
 from adame.data.sources.joining import join_tables, open_tables
 from adame.data.sources.locations import is_folder
 from adame.data.sources.table_files import find_tables
 from adame.data.splits.grouping import mark_group_column
 from adame.data.tables.cells import NO_CATEGORY, as_text, read_cells
-from adame.data.tables.columns import ONE_DOMAIN, Columns
 from adame.data.tables.inference import infer_feature, infer_features, infer_inputs
 from adame.data.tables.numbers import NumberReader, split_units
 from adame.data.tables.roles import Roles, assign_roles
-from adame.data.tables.schema import Feature
 from adame.data.tables.table import ROWS_PER_PART, Table
 from adame.errors import InputError
 

@@ -4,12 +4,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from adame.data.schema import Columns
 from adame.data.sources.file_hashes import digest_listing, hash_files, list_files
 from adame.data.sources.locations import locate_existing
 from adame.data.sources.registry import SOURCES, DataParams
 from adame.data.sources.table_files import find_tables
 from adame.data.sources.wilds.catalog import RECEIPT, find_folder
-from adame.data.tables.columns import Columns
 from adame.errors import InputError
 from adame.provenance.hashing import digest
 from adame.provenance.storage import read_json, write_json
@@ -63,7 +63,7 @@ def _images_named(path: Path, columns: Columns, folder: Path, memo: Path) -> lis
 
 
 def _parse_image_names(path: Path, columns: Columns, folder: Path) -> list[str]:
-    from adame.data.images.checking import IMAGES_AT_ONCE, cell_image
+    from adame.data.images.sequences import IMAGES_AT_ONCE, cell_image
     from adame.data.sources.files import open_labelled
 
     if (opened := open_labelled(path, columns)) is None:  # an archive holds its images itself

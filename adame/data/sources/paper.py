@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adame.data.examples import Examples
-from adame.data.sources.builtin import Part, assemble
-from adame.data.sources.digits import CLASSES
+from adame.data.sources.digits import CLASSES, Part, assemble
 from adame.data.sources.fetch import Remote, fetch_all
 from adame.data.sources.locations import locate_existing
 from adame.data.sources.registry import Request, load_files

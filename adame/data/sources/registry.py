@@ -11,9 +11,10 @@ import numpy as np
 
 from adame.data.examples import Examples
 from adame.data.inputs import Features
-from adame.data.selection import cap_domains, keep_named, smoke_sample, unknown_name
+from adame.data.names import unknown_name
+from adame.data.schema import Columns
+from adame.data.selection import cap_domains, keep_named, smoke_sample
 from adame.data.sources.locations import data_home, locate_existing
-from adame.data.tables.columns import Columns
 from adame.errors import InputError
 from adame.provenance import plugins
 from adame.recipes.settings import setting
@@ -33,7 +34,7 @@ SOURCES = {
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Source:
     source: str = setting(
         "digits", f"Where the examples come from: {', '.join(SOURCES)}, or `module:function`."
     )
@@ -46,7 +47,7 @@ class _Place:
 
 
 @dataclass(frozen=True)
-class DataParams(Columns, _Place):
+class DataParams(Columns, _Source):
     whole_row: bool = setting(
         False, "Read the other columns beside a `text` or `image` column, and not that one alone."
     )

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from adame.core.arrays import Bools, Ints
 from adame.data.examples import Examples
-from adame.data.names import listing
-from adame.data.selection import unknown_name
+from adame.data.names import listing, unknown_name
 from adame.data.splits.clustering import SMALL, choose_experts
 from adame.data.splits.partition import TRAIN, UNUSED, Partition
 from adame.data.splits.strata import Strata, codes, deal_folds, draw_share

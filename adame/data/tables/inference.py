@@ -12,13 +12,13 @@ import pandas as pd
 
 from adame.core.arrays import Floats
 from adame.data.examples import Note
-from adame.data.identifiers import names_quantity, numbers_identify, words_identify
 from adame.data.images.decoding import IMAGE_SUFFIXES
 from adame.data.inputs import Images, Inputs
 from adame.data.names import UNSPACED, fold, is_genotype, listing
+from adame.data.schema import CODE, OR_EMPTY, ORDERED, Columns, Feature, Schema
 from adame.data.tables.cells import TEXT, Cells, as_text, plain_numbers, read_cells
-from adame.data.tables.columns import OR_EMPTY, Columns
 from adame.data.tables.features import parse_columns
+from adame.data.tables.identifiers import names_quantity, numbers_identify, words_identify
 from adame.data.tables.numbers import (
     ABBREVIATIONS,
     KNOWN_UNIT,
@@ -27,7 +27,6 @@ from adame.data.tables.numbers import (
     shown_mark,
     split_units,
 )
-from adame.data.tables.schema import CODE, ORDERED, Feature, Schema
 from adame.data.tables.table import Table
 from adame.data.tables.times import ORDERS, USUAL_DATE, dates_of, read_days, read_seconds
 from adame.errors import InputError

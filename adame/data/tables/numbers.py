@@ -12,9 +12,8 @@ import pyarrow.compute as pc
 from adame.core.arrays import Bools, Floats
 from adame.data.examples import Note
 from adame.data.names import listing
+from adame.data.schema import OR_EMPTY, Feature
 from adame.data.tables.cells import Cells, plain_numbers, read_cells
-from adame.data.tables.columns import OR_EMPTY
-from adame.data.tables.schema import Feature
 from adame.data.tables.table import Table
 
 _SEPARATORS = {".": "[, '’]", ",": "[. '’]"}

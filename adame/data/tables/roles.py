@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from adame.data.examples import Note
 from adame.data.names import listing
-from adame.data.tables.columns import NO_DOMAIN, Columns
+from adame.data.schema import NO_DOMAIN, Columns
 from adame.data.tables.table import Table
 from adame.errors import InputError
 

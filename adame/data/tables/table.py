@@ -13,8 +13,8 @@ import pandas as pd
 from adame.core.arrays import Bools
 from adame.data.examples import Note
 from adame.data.names import column_key, listing, tidy
+from adame.data.schema import NO_DOMAIN
 from adame.data.tables.cells import as_text
-from adame.data.tables.columns import NO_DOMAIN
 from adame.errors import InputError, TableError
 
 _NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # as pandas writes its index

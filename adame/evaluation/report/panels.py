@@ -15,7 +15,7 @@ from scipy.special import betaincinv
 from adame.core.arrays import Ints
 from adame.data.images.decoding import UnreadableImageError, open_image
 from adame.data.inputs import Features, Images, Inputs, Texts
-from adame.data.tables.schema import Feature
+from adame.data.schema import Feature
 from adame.evaluation.display import shortened
 from adame.evaluation.measures import Outcomes
 from adame.evaluation.summary import Evaluation

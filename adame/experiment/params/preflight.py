@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from adame.data.inputs import Inputs, Kind, part_of
+from adame.data.inputs import Inputs, part_of
 from adame.data.positive import named_class
+from adame.data.schema import Kind
 from adame.errors import InputError
 from adame.experiment.params.sections import Params
 from adame.learners.registry import AnyLearner

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from itertools import takewhile
 
-from adame.data.selection import unknown_name
+from adame.data.names import unknown_name
 
 DEFAULT = "digits"
 

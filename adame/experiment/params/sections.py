@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from adame.data.selection import unknown_name
+from adame.data.names import unknown_name
 from adame.data.sources.locations import locate
 from adame.data.sources.registry import DataParams
 from adame.data.splits.splitting import SplitParams

@@ -29,7 +29,7 @@ class Outputs:
         inputs = load_inputs(self.folder("download"), self.project.home)
         if self.replicate is None or inputs.kind != "table":
             return inputs
-        from adame.data.identifiers import without_useless  # which needs pandas
+        from adame.data.tables.identifiers import without_useless  # which needs pandas
 
         partition = self.partition
         return without_useless(inputs, partition.train_rows, partition.labels, partition.domains)

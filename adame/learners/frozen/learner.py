@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, Self
 
-from adame.data.inputs import Kind
+from adame.data.schema import Kind
 from adame.learners.base import Task, Workspace
 from adame.learners.frozen.spec import EncoderSpec
 from adame.learners.heads.model import Featuriser, HeadLearner

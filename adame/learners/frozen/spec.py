@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from adame.data.inputs import Kind
+from adame.data.schema import Kind
 
 Pooling: TypeAlias = Literal["first", "mean", "both"]
 

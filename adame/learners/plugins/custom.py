@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from adame.core.arrays import Floats, Ints
-from adame.data.inputs import Inputs, Kind
+from adame.data.inputs import Inputs
+from adame.data.schema import Kind
 from adame.errors import InputError
 from adame.learners.base import Fit, Model, Task, Workspace
 from adame.provenance import plugins

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Self
 
-from adame.data.inputs import Kind
+from adame.data.schema import Kind
 from adame.learners.base import Fit, Model, Task, Workspace
 from adame.learners.neural.networks import Augment, NetworkLearner, Training
 from adame.provenance import plugins

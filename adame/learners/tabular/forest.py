@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from adame.data.inputs import Kind
+from adame.data.schema import Kind
 from adame.errors import InputError
 from adame.learners.base import Fit, GateLoss, Task, Workspace, WorstDomain
 from adame.learners.objectives import Adversary, losses_and_slopes, row_weights, sampled, targets

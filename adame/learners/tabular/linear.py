@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
-from adame.data.inputs import Kind
+from adame.data.schema import Kind
 from adame.learners.base import Fit, Task, Workspace
 from adame.learners.heads.model import fit_head
 from adame.learners.tabular.table_features import TableFeatures

@@ -11,7 +11,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from adame.core.arrays import Floats, Ints
-from adame.data.inputs import Inputs, Kind
+from adame.data.inputs import Inputs
+from adame.data.schema import Kind
 from adame.learners import objectives
 from adame.learners.base import Fit, Model, Task, Values, Workspace, WorstDomain
 from adame.learners.model_files import read_arrays, write_arrays

@@ -10,7 +10,7 @@ import numpy as np
 
 from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Features, Inputs, require_inputs
-from adame.data.tables.schema import DATE_SUFFIX
+from adame.data.schema import DATE_SUFFIX
 from adame.errors import InputError
 from adame.learners.base import Task, Values, Workspace
 from adame.learners.heads.model import Featuriser

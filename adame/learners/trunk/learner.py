@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from adame.core.arrays import Ints
-from adame.data.inputs import Kind
+from adame.data.schema import Kind
 from adame.learners.base import Task
 from adame.learners.frozen.learner import Frozen
 from adame.learners.neural.networks import Augment, Encoder, NetworkLearner, Timm, Training

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
-from adame.data.inputs import Kind
+from adame.data.schema import Kind
 from adame.learners.base import Fit, Task, Values, Workspace
 from adame.learners.heads.model import Featuriser, HeadLearner
 from adame.recipes.settings import setting

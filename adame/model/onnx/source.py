@@ -9,7 +9,7 @@ import numpy as np
 
 from adame.data.images.decoding import open_image
 from adame.data.inputs import Features, Inputs
-from adame.data.tables.schema import CATEGORIES, Feature
+from adame.data.schema import CATEGORIES, Feature
 from adame.data.tables.times import HAIR, calendar_of
 from adame.learners.base import Workspace
 from adame.learners.rare_values import DOMAIN_COLUMN

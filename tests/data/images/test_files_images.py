@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
+from adame.data.schema import Columns
 from adame.data.sources.files import read_examples
-from adame.data.tables.columns import Columns
 from adame.errors import InputError
 
 FILES = ["art/cat/1.png", "art/dog/2.png", "photo/cat/3.png", "photo/dog/4.png"]

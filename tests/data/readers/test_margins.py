@@ -4,9 +4,9 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+from adame.data.schema import Columns
 from adame.data.sources.files import read_examples
 from adame.data.streams import stream_inputs
-from adame.data.tables.columns import Columns
 from adame.errors import InputError
 
 HEADER = "key,age,dose,cover,label,domain\n"

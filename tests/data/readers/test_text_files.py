@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from adame.data import limits
+from adame.data.schema import Columns
 from adame.data.sources.files import read_examples
-from adame.data.tables.columns import Columns
 from adame.errors import InputError
 
 HEADER = b"x,label,domain\n"

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from adame.data.schema import Columns
 from adame.data.sources.files import detect_kind, read_examples
 from adame.data.sources.fingerprint import fingerprint
 from adame.data.sources.registry import DataParams
 from adame.data.streams import stream_inputs
-from adame.data.tables.columns import Columns
 from adame.errors import InputError
 from tests.data.images.test_files_images import png
 from tests.projects import adame

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from adame.data.schema import Columns
 from adame.data.sources.files import read_examples
 from adame.data.splits.grouping import group_copies
 from adame.data.splits.splitting import SplitParams, make_partition
-from adame.data.tables.columns import Columns
 from tests.data.repeated_visits import visits
 from tests.projects import SMALL, adame, run_stages, table
 

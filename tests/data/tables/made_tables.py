@@ -4,10 +4,10 @@ import json
 
 import pandas as pd
 
+from adame.data.inputs import schema_of
+from adame.data.schema import Columns, Schema
 from adame.data.sources.files import read_examples
 from adame.data.streams import stream_inputs
-from adame.data.tables.columns import Columns
-from adame.data.tables.schema import Schema, schema_of
 
 
 def read(folder, columns, **keys):

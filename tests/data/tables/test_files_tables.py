@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from adame.data.limits import MAX_CLASSES, MAX_DOMAINS, MAX_TEXT_CHARS
+from adame.data.schema import Columns
 from adame.data.sources.files import detect_kind, read_examples
-from adame.data.tables.columns import Columns
 from adame.errors import InputError
 
 CLEAN = """\
@@ -254,7 +254,7 @@ def test_the_heart_data(shared_data):
 
 def test_the_modules_that_params_need_are_light():
     code = (
-        "import sys, adame.data.tables.columns, adame.data.tables.schema\n"
+        "import sys, adame.data.schema, adame.data.schema\n"
         "import adame.data.tables.formula_guard\n"
         "assert not {'pandas', 'pyarrow', 'PIL'} & set(sys.modules)"
     )

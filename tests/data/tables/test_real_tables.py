@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 import xlwt
 
+from adame.data.inputs import schema_of
 from adame.data.inspection import inspect
+from adame.data.schema import Columns, Schema
 from adame.data.selection import keep_named, smoke_sample
 from adame.data.sources.files import read_examples
 from adame.data.store import load_examples, save_examples
 from adame.data.streams import stream_inputs
-from adame.data.tables.columns import Columns
-from adame.data.tables.schema import Schema, schema_of
 from adame.errors import InputError, NewerFormatError
 from tests.data.images.test_files_images import png
 from tests.projects import adame

@@ -1,7 +1,7 @@
 import numpy as np
 
-from adame.data.tables.columns import Columns
-from adame.data.tables.schema import schema_of
+from adame.data.inputs import schema_of
+from adame.data.schema import Columns
 from tests.data.tables.made_tables import read
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from adame.data.tables.schema import DATE_SUFFIX
+from adame.data.schema import DATE_SUFFIX
 from adame.learners.base import Labels, Task, Values, Workspace
 from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.conditioned import DomainColumn

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from adame.data.selection import unknown_name
+from adame.data.names import unknown_name
 from adame.data.sources.locations import data_home, locate, locate_existing
 from adame.data.sources.registry import DataParams
 from adame.errors import InputError
