@@ -1,5 +1,7 @@
 """The state of one training run, saved whole or not at all.
 
+Training pauses only to copy the state to the host's memory. A write that fails stops the job.
+
 A checkpoint is replaced whole or not at all. Training pauses only to copy it to the host's memory.
 The wait until the next is at least 20 times as long as this one took. A write that fails stops the
 job.
