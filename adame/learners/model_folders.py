@@ -16,8 +16,8 @@ from adame.provenance.storage import read_json, write_json
 FORMATS = {
     "network": "neural.network_model:NetworkModel",
     "frozen": "frozen.model:FrozenFeatures",
-    "hog": "kernels.hog_model:HogFeatures",
-    "patches": "kernels.patches_model:PatchFeatures",
+    "hog": "kernels.descriptors:HogFeatures",
+    "patches": "kernels.descriptors:PatchFeatures",
     "tfidf": "words.ngrams:Vocabulary",
     "whole-row": "words.ngrams:WholeRow",
     "linear": "tabular.table_features:TableFeatures",

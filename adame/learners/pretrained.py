@@ -1,13 +1,18 @@
-"""Pretrained models: finding them, and their revision, since weights can change under a name."""
+"""Pretrained models: finding them, their revision, and how one is run as a frozen encoder.
+
+The revision matters because weights can change under a name.
+"""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
+from adame.data.schema import Kind
 from adame.errors import InputError
 from adame.provenance.hashing import digest, digest_file, digest_files
 
@@ -16,6 +21,8 @@ _HUB_SECONDS = 600
 _WAIT_SECONDS = 5
 _FILES = ["config.json", "*processor_config.json", "model*.safetensors*", "*token*.json"]
 _VOCABULARIES = ["vocab.*", "merges.txt", "*.model"]
+
+Pooling: TypeAlias = Literal["first", "mean", "both"]
 
 
 def timm_config(model: str) -> Any:
@@ -150,3 +157,23 @@ def _download(repository: str, revision: str | None) -> Path:
         with disable_progress_bars() if isinstance(cached, str) else nullcontext():
             wanted = _FILES + _VOCABULARIES
             return Path(snapshot_download(repository, revision=revision, allow_patterns=wanted))
+
+
+@dataclass(frozen=True)
+class EncoderSpec:
+    """All that decides an example's features. Heads with equal specs share them."""
+
+    kind: Kind
+    model: str
+    pretrained: bool
+    length: int
+    """An image's side in pixels, or the most tokens of a text."""
+    prefix: str
+    pooling: Pooling
+    layers: int
+    revision: str | None = None
+    """The hub's commit, or the hash of a local folder. None until the weights are first read."""
+    precision: str = "fp32"
+    as_published: bool = True
+    """Follow all the settings that were saved with the weights. Otherwise a timm model gets its
+    architecture's, and any other only the mean and spread in its `preprocessor_config.json`."""

@@ -40,7 +40,7 @@ def hide_encoder_paths(folder: Path) -> None:
 def _hide_encoder_path(model: Path, assets: Path) -> bool:
     """Returns whether the model's files have changed."""
     from adame.learners.frozen.model import encoder_folder
-    from adame.learners.frozen.spec import EncoderSpec
+    from adame.learners.pretrained import EncoderSpec
 
     stored = read_json(model / "encoder.json")
     spec = stored["encoder"]

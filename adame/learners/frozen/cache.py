@@ -15,8 +15,7 @@ from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs, part_of
 from adame.errors import InputError
 from adame.learners.base import Workspace
-from adame.learners.frozen.spec import EncoderSpec
-from adame.learners.pretrained import revision, weights_name
+from adame.learners.pretrained import EncoderSpec, revision, weights_name
 from adame.provenance.hashing import digest
 from adame.provenance.storage import atomic, read_json, write_json
 

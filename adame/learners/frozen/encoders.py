@@ -23,10 +23,9 @@ from adame.data.inputs import Inputs, Texts, require_inputs
 from adame.errors import InputError
 from adame.learners.base import Workspace
 from adame.learners.frozen import hugging_face, timm_models
-from adame.learners.frozen.spec import EncoderSpec, Pooling
 from adame.learners.neural.device import explain_memory, full_precision, has_fast_bf16, seeded
 from adame.learners.neural.pixels import pixel_reader
-from adame.learners.pretrained import locate, revision
+from adame.learners.pretrained import EncoderSpec, Pooling, locate, revision
 
 _BATCH_PIXELS = {"cpu": 1 << 18, "cuda": 1 << 22}
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 8192}

@@ -5,9 +5,8 @@ from typing import ClassVar, Literal, Self
 
 from adame.data.schema import Kind
 from adame.learners.base import Task, Workspace
-from adame.learners.frozen.spec import EncoderSpec
 from adame.learners.heads.model import Featuriser, HeadLearner
-from adame.learners.pretrained import locate, weights_name
+from adame.learners.pretrained import EncoderSpec, locate, weights_name
 from adame.recipes.settings import setting
 
 _USUAL_MODELS = {"image": "facebook/dinov2-small", "text": "intfloat/e5-small-v2"}

@@ -13,10 +13,10 @@ from adame.data.inputs import Inputs
 from adame.errors import InputError
 from adame.learners.base import Task, Workspace
 from adame.learners.frozen.cache import encoder, pinned, raw_features
-from adame.learners.frozen.spec import EncoderSpec
 from adame.learners.heads.model import Featuriser
 from adame.learners.kernels.kernel import Kernel, blended, drawn_rows
 from adame.learners.model_files import read_arrays, write_arrays
+from adame.learners.pretrained import EncoderSpec
 from adame.learners.sharing import remembered
 from adame.provenance.hashing import digest
 from adame.provenance.storage import atomic, read_json, write_json

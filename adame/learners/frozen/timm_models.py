@@ -7,9 +7,8 @@ from typing import Any
 from safetensors.torch import load_file, save_file
 
 from adame.errors import InputError
-from adame.learners.frozen.spec import EncoderSpec
 from adame.learners.neural.architecture import Undrawn
-from adame.learners.pretrained import timm_config, timm_name
+from adame.learners.pretrained import EncoderSpec, timm_config, timm_name
 
 _CONFIG, _WEIGHTS, _HEADLESS = "config.json", "model.safetensors", "headless.safetensors"
 _KEPT = ("input_size", "fixed_input_size", "mean", "std")

@@ -48,7 +48,7 @@ class Hog(_KernelMachine):
             raise InputError(f"cells is {self.cells}. Make it at most size, {self.size}.")
 
     def featuriser(self, task: Task, workspace: Workspace) -> Featuriser:
-        from adame.learners.kernels.hog_model import Histograms, HogFeatures
+        from adame.learners.kernels.descriptors import Histograms, HogFeatures
 
         histograms = Histograms(self.size, self.cells, signed=not self.ignore_polarity)
         return HogFeatures.fit(histograms, task, workspace, self.landmarks, self.gamma)
@@ -89,9 +89,17 @@ class Patches(_KernelMachine):
             )
 
     def featuriser(self, task: Task, workspace: Workspace) -> Featuriser:
-        from adame.learners.kernels.patches_model import FilterBank, PatchFeatures
+        from adame.learners.kernels.descriptors import FilterBank, PatchFeatures
 
-        bank = FilterBank.learn(self, task, workspace)
+        bank = FilterBank.learn(
+            task,
+            workspace,
+            size=self.size,
+            side=self.side,
+            count=self.filters,
+            cells=self.cells,
+            signed=not self.ignore_polarity,
+        )
         return PatchFeatures.fit(bank, task, workspace, self.landmarks, self.gamma)
 
     def smoke(self) -> Self:

@@ -9,11 +9,11 @@ from adame.data.inputs import Inputs
 from adame.learners.base import Workspace
 from adame.learners.frozen.encoders import HubImages, load_encoder
 from adame.learners.frozen.hugging_face import unmasked
-from adame.learners.frozen.spec import EncoderSpec
 from adame.learners.neural.architecture import Body, Reader
 from adame.learners.neural.image_networks import TimmBody
 from adame.learners.neural.pixels import pixel_reader
 from adame.learners.neural.text_networks import EncoderBody
+from adame.learners.pretrained import EncoderSpec
 
 
 class HubImageBody(EncoderBody):

@@ -8,9 +8,8 @@ from scipy.linalg import solve_triangular
 from scipy.ndimage import gaussian_filter1d
 
 from adame.core.arrays import Floats
-from adame.learners.kernels import hog_model, patches_model
-from adame.learners.kernels.descriptor_kernel import cell_shares
-from adame.learners.kernels.kernel import GAIN, Kernel
+from adame.learners.kernels import descriptors
+from adame.learners.kernels.kernel import GAIN, Kernel, cell_shares
 from adame.model.onnx.graph import Type, Value
 from adame.model.onnx.source import IMAGE, Source
 
@@ -88,10 +87,10 @@ def _both_ways(matrix: Floats, maps: Value) -> Value:
     return maps.graph.constant(matrix) @ (maps @ matrix.T)
 
 
-def _hog(how: hog_model.Histograms, levels: Value) -> Value:
+def _hog(how: descriptors.Histograms, levels: Value) -> Value:
     slopes = np.asarray(np.gradient(np.eye(how.size), axis=0))
     down, across = levels.graph.constant(slopes) @ levels / 255.0, levels @ slopes.T / 255.0
-    blur = gaussian_filter1d(np.eye(how.cells), hog_model.NEIGHBOURHOOD, axis=0)
+    blur = gaussian_filter1d(np.eye(how.cells), descriptors.NEIGHBOURHOOD, axis=0)
 
     def pooled(power: float, sine: Value, cosine: Value, bins: int) -> Value:
         sine, cosine = sine.ReduceMean([1]), cosine.ReduceMean([1])
@@ -105,21 +104,21 @@ def _hog(how: hog_model.Histograms, levels: Value) -> Value:
         return (counts / energy.Sqrt()).Sqrt().Flatten()
 
     doubled = across * down * 2.0, across * across - down * down
-    features = pooled(0.25, *doubled, hog_model.ORIENTATIONS)
+    features = pooled(0.25, *doubled, descriptors.ORIENTATIONS)
     if not how.signed:
         return features
-    signed = pooled(0.5, down, across, hog_model.DIRECTIONS) * hog_model.DIRECTION_WEIGHT
+    signed = pooled(0.5, down, across, descriptors.DIRECTIONS) * descriptors.DIRECTION_WEIGHT
     return features.Concat(signed, axis=1)
 
 
-def _patches(bank: patches_model.FilterBank, levels: Value) -> Value:
+def _patches(bank: descriptors.FilterBank, levels: Value) -> Value:
     filters, levels = np.moveaxis(bank.filters, 3, 0), levels - 128.0
     mean, square = (
         x.AveragePool(kernel_shape=filters.shape[2:]) for x in (levels, levels * levels)
     )
-    contrast = ((square - mean * mean).ReduceMean([1]) + patches_model.NOISE).Sqrt()
+    contrast = ((square - mean * mean).ReduceMean([1]) + descriptors.NOISE).Sqrt()
     responses = levels.Conv(filters - filters.mean(axis=(2, 3), keepdims=True)) / contrast
     strengths = responses.Concat(responses.Neg(), axis=1) if bank.signed else responses.Abs()
-    active = (strengths - patches_model.THRESHOLD).Relu()
+    active = (strengths - descriptors.THRESHOLD).Relu()
     pooled = _both_ways(cell_shares(bank.places, bank.cells), active)
     return pooled.Transpose(perm=[0, 2, 3, 1]).Flatten().Sqrt()

@@ -4,7 +4,7 @@ import pytest
 from adame.errors import InputError
 from adame.learners import sharing
 from adame.learners.base import Workspace
-from adame.learners.kernels.hog_model import Histograms
+from adame.learners.kernels.descriptors import Histograms
 from adame.learners.kernels.learners import Hog
 from tests.learners.toy_tasks import as_texts
 

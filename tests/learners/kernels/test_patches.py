@@ -6,9 +6,9 @@ import pytest
 
 from adame.errors import InputError
 from adame.learners.base import Labels, Task, Workspace
-from adame.learners.kernels import descriptor_kernel
+from adame.learners.kernels import kernel
+from adame.learners.kernels.descriptors import FilterBank
 from adame.learners.kernels.learners import Patches
-from adame.learners.kernels.patches_model import FilterBank
 from tests.learners.toy_tasks import as_images
 
 NOISE = np.random.default_rng(0).integers(0, 256, (8, 16, 16, 3), np.uint8)
@@ -23,15 +23,21 @@ def task_of(pixels):
 @pytest.mark.parametrize("ignore_polarity", [False, True])
 def test_an_image_equals_its_negative_only_when_polarity_is_ignored(ignore_polarity):
     params = replace(SMALL, ignore_polarity=ignore_polarity)
-    bank = FilterBank.learn(params, task_of(NOISE), Workspace())
+    bank = learnt(params, task_of(NOISE))
     plain, negative = bank.describe(NOISE), bank.describe(255 - NOISE)
     assert np.allclose(plain, negative, atol=0.01) == ignore_polarity
+
+
+def learnt(params, task):
+    shape = {"size": params.size, "side": params.side, "cells": params.cells}
+    signed = not params.ignore_polarity
+    return FilterBank.learn(task, Workspace(), count=params.filters, signed=signed, **shape)
 
 
 def test_filters_answer_to_the_texture_that_they_were_learnt_from():
     stripes = np.zeros_like(NOISE)
     stripes[:, :, ::2] = 255
-    bank = FilterBank.learn(SMALL, task_of(stripes), Workspace())
+    bank = learnt(SMALL, task_of(stripes))
     assert bank.describe(stripes).max() > 0.3
     assert not bank.describe(stripes.swapaxes(1, 2)).any()
 
@@ -56,14 +62,14 @@ def test_learning_filters_holds_the_sampled_patches_alone():
     task = task_of(np.tile(NOISE, (8, 1, 1, 1)))
     every_patch = 64 * 61**2 * 48 * 4
     params = replace(SMALL, size=64)
-    assert peak_bytes(lambda: FilterBank.learn(params, task, Workspace())) < every_patch / 4
+    assert peak_bytes(lambda: learnt(params, task)) < every_patch / 4
 
 
 def test_rows_are_described_a_block_at_a_time(monkeypatch):
     task = task_of(np.tile(NOISE, (50, 1, 1, 1)))
     model = replace(SMALL, filters=64, cells=8).fit(task_of(NOISE), Workspace()).model
     whole = model.scores(task.inputs, task.rows, Workspace())
-    monkeypatch.setattr(descriptor_kernel, "_BLOCK_ROWS", 7)
+    monkeypatch.setattr(kernel, "_BLOCK_ROWS", 7)
     every_description = 400 * 2 * 64 * 8**2 * 4
     assert np.array_equal(model.scores(task.inputs, task.rows, Workspace()), whole)
     assert peak_bytes(lambda: model.scores(task.inputs, task.rows, Workspace())) < every_description

@@ -12,7 +12,7 @@ from adame.experiment.planning import forecast, rehearsal
 from adame.experiment.planning.forecast import Forecast
 from adame.experiment.planning.probes import Cost, Probe
 from adame.jobs.queue import JobQueue
-from adame.learners.kernels.patches_model import FilterBank
+from adame.learners.kernels.descriptors import FilterBank
 from adame.learners.tabular.linear import Linear
 from tests.data.wilds_layouts import write_waterbirds
 from tests.pipeline.wilds_projects import init
