@@ -10,9 +10,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_consistent_length, get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -66,17 +66,14 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         labels = reading.checked_labels(self, y)
         X = reading.checked(self, X, reset=True)
         check_consistent_length(X, labels)
-        members = self._given_members() or (
-            fitting.for_sparse(is_classifier(self)) if issparse(X) else None
-        )
+        members = self._given_members() or (self._sparse_members() if issparse(X) else None)
         table = reading.read_training(X, as_given=members is not None)
         table = mark_group_column(table) if table and groups is None else table
         self._typed, self._group_position = members is None, seen.group_position(table)
         self._altered = reading.altered(X, table) if members else []
         as_given: Any = AsGiven(X)
         inputs: Any = table if self._typed else as_given
-        if is_classifier(self):
-            self.classes_, labels = reading.classes_of(labels)
+        labels = self._fit_labels(labels)
         classes = getattr(self, "classes_", np.empty(0))
         examples, names = reading.read_examples(
             inputs, labels, classes, sample_domain, groups, weights
@@ -99,7 +96,9 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         if len(gates) > len(self.domains_):
             self.domains_ = np.array([*self.domains_, SMALL], object)
         params = fitting.params_of(self, members, self.domains_.tolist())
-        for_q = fitting.for_q(self, members)
+        for_q = [self.domain_classifier]
+        if self.domain_classifier is None:
+            for_q = self._for_q(list((members or {}).values()))
         fitted = fitting.fit(trainer, params, clock, for_q, as_given)
 
         self._typed_gate = not for_q
@@ -139,7 +138,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         X, labels = reading.checked(self, X, reset=False), reading.checked_labels(copy(self), y)
         check_consistent_length(X, labels)
         classes = getattr(self, "classes_", np.empty(0))
-        labels = reading.known_classes(labels, classes) if len(classes) else labels
+        labels = self._encoded(labels)
         typed = self._typed and self.schema_
         table = reading.read_inputs(X, typed) if typed else reading.read_training(X, as_given=True)
         group_names = seen.group_names(X, groups, self._group_position)
@@ -206,6 +205,22 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         return {} if self.members is None else fitting.named(self.members, kind)
 
     def _objective_params(self) -> ObjectiveParams:
+        raise NotImplementedError
+
+    def _fit_labels(self, y: NDArray[Any]) -> NDArray[Any]:
+        """Learn what the labels may be, and encode them."""
+        return self._encoded(y)
+
+    def _encoded(self, y: NDArray[Any]) -> NDArray[Any]:
+        """(n,) the labels as `Examples` holds them."""
+        raise NotImplementedError
+
+    def _sparse_members(self) -> dict[str, Any]:
+        """The default pool reads a table's columns, and a sparse matrix has too many to be one."""
+        raise NotImplementedError
+
+    def _for_q(self, members: list[Any]) -> list[Any]:
+        """The estimators of which the best is Q. With none, Q reads the typed columns."""
         raise NotImplementedError
 
     def _predict(

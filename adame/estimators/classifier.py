@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
 
 from adame.core.arrays import Bools, Floats
 from adame.data.positive import named_class
 from adame.errors import InputError
 from adame.estimators.arguments import SPLIT, TABULAR, Bounds
 from adame.estimators.base import AdaME
+from adame.estimators.reading import classes_of, known_classes
 from adame.methods.params import ObjectiveParams
 
 
@@ -123,6 +128,20 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
         """The accuracy over all examples. Only a model with `domain_known` uses `sample_domain`."""
         predicted = self._predict_to_score(X, sample_domain)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
+    def _fit_labels(self, y: NDArray[Any]) -> NDArray[Any]:
+        self.classes_, labels = classes_of(y)
+        return labels
+
+    def _encoded(self, y: NDArray[Any]) -> NDArray[Any]:
+        return known_classes(y, self.classes_)
+
+    def _sparse_members(self) -> dict[str, Any]:
+        linear = make_pipeline(MaxAbsScaler(), LogisticRegression(max_iter=1000))
+        return {"linear": linear, "forest": RandomForestClassifier(50, min_samples_leaf=2)}
+
+    def _for_q(self, members: list[Any]) -> list[Any]:
+        return members
 
     def _objective_params(self) -> ObjectiveParams:
         names = {label: str(label) for label in self.classes_.tolist()}

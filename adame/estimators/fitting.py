@@ -7,11 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, get_tags
 
 from adame.core.boosting import Round
@@ -88,14 +84,6 @@ def params_of(estimator: Any, members: dict[str, Any] | None, domains: list[Any]
     )
 
 
-def for_q(estimator: Any, members: dict[str, Any] | None) -> list[Any]:
-    """The estimators of which the best is Q. With none, Q reads the typed columns."""
-    if estimator.domain_classifier is not None:
-        return [estimator.domain_classifier]
-    given = list((members or {}).values())
-    return given if is_classifier(estimator) else [_as_classifier(member) for member in given[:1]]
-
-
 def fit(
     trainer: Trainer, params: FitParams, clock: Clock, q_estimators: list[Any], as_given: Any
 ) -> Fitted:
@@ -119,12 +107,6 @@ def fit(
     return Fitted(context, context.fit(adame), rounds[-1])
 
 
-def _as_classifier(regressor: Any) -> Any:
-    """A forest in the regressor's place, behind any steps that prepare `X` for it."""
-    steps = regressor.steps[:-1] if isinstance(regressor, Pipeline) else []
-    return Pipeline([*steps, ("(forest)", RandomForestClassifier(50, min_samples_leaf=5))])
-
-
 def named(members: Sequence[Any], kind: str) -> dict[str, Any]:
     """Each estimator by name: the one given, or that of its class, numbered if it recurs."""
     if not (isinstance(members, Sequence) and members):
@@ -142,10 +124,3 @@ def named(members: Sequence[Any], kind: str) -> dict[str, Any]:
         name = name or type(last).__name__.lower()
         estimators[f"{name}-{place}" if name in estimators else name] = estimator
     return estimators
-
-
-def for_sparse(classes: bool) -> dict[str, Any]:
-    """The default pool reads a table's columns, and a sparse matrix has too many to be one."""
-    linear = LogisticRegression(max_iter=1000) if classes else Ridge()
-    forest = (RandomForestClassifier if classes else RandomForestRegressor)(50, min_samples_leaf=2)
-    return {"linear": make_pipeline(MaxAbsScaler(), linear), "forest": forest}

@@ -4,9 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+from sklearn.utils import check_array
 
 from adame.core.arrays import Floats
 from adame.estimators.arguments import SPLIT, TABULAR, Bounds
@@ -61,6 +66,22 @@ class AdaMERegressor(RegressorMixin, AdaME):  # type: ignore[misc]
         """R² over all examples. Only a model with `domain_known` uses `sample_domain`."""
         predicted = self._predict_to_score(X, sample_domain)
         return float(r2_score(y, predicted, sample_weight=sample_weight))
+
+    def _encoded(self, y: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(
+            check_array(y, dtype=np.float64, ensure_2d=False, ensure_min_samples=2, input_name="y")
+        )
+
+    def _sparse_members(self) -> dict[str, Any]:
+        linear = make_pipeline(MaxAbsScaler(), Ridge())
+        return {"linear": linear, "forest": RandomForestRegressor(50, min_samples_leaf=2)}
+
+    def _for_q(self, members: list[Any]) -> list[Any]:
+        """A forest in the first member's place, behind any steps that prepare `X` for it."""
+        if not members:
+            return []
+        steps = members[0].steps[:-1] if isinstance(members[0], Pipeline) else []
+        return [Pipeline([*steps, ("(forest)", RandomForestClassifier(50, min_samples_leaf=5))])]
 
     def _objective_params(self) -> ObjectiveParams:
         return ObjectiveParams(loss=self.loss, domain_known=bool(self.domain_known))
