@@ -46,7 +46,7 @@ def invoke(arguments: Sequence[str]) -> int:
     """Run a command, and return its exit code."""
     wanted = next((word for word in arguments if word and word != "--"), "--help")
     try:
-        _app(wanted)(list(arguments), prog_name="adame")
+        app_for(wanted)(list(arguments), prog_name="adame")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except KeyboardInterrupt:  # while the command is imported; Typer answers it later
@@ -66,7 +66,7 @@ def invoke(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _app(wanted: str) -> typer.Typer:
+def app_for(wanted: str) -> typer.Typer:
     """With the command `wanted`, or all if it is empty. For any other word, only their list."""
     app = typer.Typer(
         add_completion=False,

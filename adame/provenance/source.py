@@ -31,6 +31,18 @@ def source_contents() -> dict[str, bytes]:
 
     Line endings do not count.
     """
+    return _read_files()
+
+
+def source_was_edited() -> bool:
+    """Whether any file has changed since this process read it."""
+    try:
+        return source_contents() != _read_files()
+    except FileNotFoundError:
+        return True
+
+
+def _read_files() -> dict[str, bytes]:
     files = source_files().items()
     return {name: path.read_bytes().replace(b"\r\n", b"\n") for name, path in files}
 

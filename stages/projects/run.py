@@ -28,6 +28,7 @@ from adame.provenance.storage import atomic
 from ..report import show
 from ..running.children import end, guarded
 from ..running.progress import Display
+from ..running.server import repro_command
 from ..running.terminal import RUN_VARIABLE, SetOption, note
 
 _INTERRUPTED = 130
@@ -95,7 +96,7 @@ def _repro(project: Project, display: Display) -> int:
     changes = {"ADAME_PYTHON": sys.executable, RUN_VARIABLE: "1", "PYTHONUNBUFFERED": "1"}
     reader, writer = os.pipe()
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "dvc", "repro"],
+        repro_command(),
         cwd=project.root,
         env=os.environ | changes,
         stdout=writer if display.verbose else subprocess.DEVNULL,

@@ -41,15 +41,15 @@ def guarded(child: subprocess.Popen[bytes]) -> Iterator[None]:
 def end(child: subprocess.Popen[bytes]) -> None:
     """Kill `child` and all beneath it. A stage's outputs and checkpoints are whole or absent."""
     if child.poll() is None:
-        _kill_family(psutil.Process(child.pid))
+        kill_family(psutil.Process(child.pid))
         child.wait()
 
 
-def _kill_family(process: psutil.Process) -> None:
+def kill_family(process: psutil.Process) -> None:
     with suppress(psutil.Error):
         process.suspend()  # It could otherwise start another child after they have been listed.
         for child in process.children():
-            _kill_family(child)
+            kill_family(child)
         process.kill()
 
 
@@ -60,4 +60,4 @@ def _leave(number: int, frame: FrameType | None) -> None:
 if __name__ == "__main__":
     watched = psutil.Process(int(sys.argv[1]))  # psutil notices if the id is used again.
     sys.stdin.buffer.read()
-    _kill_family(watched)
+    kill_family(watched)

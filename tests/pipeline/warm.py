@@ -13,9 +13,9 @@ import os
 import socket
 import sys
 
-MODULES = ("adame_stages", "dvc")
+MODULES = ("adame_stages", "adame_stages.running.server", "dvc")
 PACKAGES = ("adame.core", "adame.data", "adame.experiment", "adame.methods", "adame_stages")
-UNUSED = ("__main__", "cluster", "planning", "wilds")  # some import torch, which slows each fork
+UNUSED = ("__main__", "server", "cluster", "planning", "wilds")  # some import torch, which slows each fork
 LIBRARIES = (
     "adame.learners.heads.solver",
     "adame.learners.tabular.table_features",
@@ -94,6 +94,7 @@ def _answer(link):
     sys.argv, sys.executable = request["argv"], os.environ["ADAME_PYTHON"]
     stage, _, moment = os.environ.get("KILL_AT", "").partition(" ")
     if sys.argv[:2] == ["adame_stages", stage]:
+        os.environ.pop("ADAME_STAGE_SERVER", None)  # so that the stage runs in this process
         _die_at(*moment.split(" "))
     try:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

@@ -60,7 +60,7 @@ def build(cls: Any, tree: Any, key: str = "") -> Any:
     tree = {} if tree is None else copy.deepcopy(tree)
     while True:
         try:
-            return _adapter(cls).validate_python(tree)
+            return adapter(cls).validate_python(tree)
         except ValidationError as failure:
             # A misspelt key explains the missing one that comes with it.
             error = min(failure.errors(), key=lambda error: error["type"] == "missing")
@@ -136,7 +136,7 @@ def _checked_type(hint: Any) -> Any:
 
 
 @cache
-def _adapter(cls: Any) -> TypeAdapter[Any]:
+def adapter(cls: Any) -> TypeAdapter[Any]:
     # pydantic takes no config for a bare dataclass.
     return TypeAdapter(_checked_type(cls) | None, config=_CONFIG)
 

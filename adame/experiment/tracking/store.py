@@ -81,8 +81,7 @@ class Store:
     @cached_property
     def client(self) -> "MlflowClient":
         """Its registry is the one that MLFLOW_REGISTRY_URI names, or else the store's own."""
-        for key, value in MLFLOW_DEFAULTS.items():
-            os.environ.setdefault(key, value)
+        set_mlflow_defaults()
         with self.requesting():
             self._check_connection()
             from mlflow import MlflowClient
@@ -220,6 +219,12 @@ class Store:
             from sqlalchemy import NullPool, create_engine
 
             create_engine(self.uri, poolclass=NullPool).connect().close()
+
+
+def set_mlflow_defaults() -> None:
+    """Call it before MLflow is imported."""
+    for key, value in MLFLOW_DEFAULTS.items():
+        os.environ.setdefault(key, value)
 
 
 def experiment_name(recipe: str) -> str:
