@@ -2,7 +2,7 @@
 
 import sys
 
-from .running.server import hand_over
+from .server import hand_over
 
 if __name__ == "__main__":
     if (code := hand_over()) is not None:

@@ -16,6 +16,7 @@ import typer
 
 from adame.errors import AdameError, InputError, TableError
 
+from .running import uncollected
 from .running.terminal import note, tell, under_adame_run
 
 COMMANDS = {
@@ -32,6 +33,11 @@ _SHORT_SPINS = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "0", "OPENBLAS_THREAD
 
 
 def main() -> None:
+    sys.exit(run_command())
+
+
+def run_command() -> int:
+    """Run this process's command, as the last thing that it does. Returns its exit code."""
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.update({**_SHORT_SPINS, **os.environ})
     if under_adame_run():
@@ -39,14 +45,16 @@ def main() -> None:
     if code := invoke(sys.argv[1:]):
         tell(code=code)  # DVC would hide it
     gc.freeze()  # collecting MLflow's and torch's objects on the way out takes a second
-    sys.exit(code)
+    return code
 
 
 def invoke(arguments: Sequence[str]) -> int:
     """Run a command, and return its exit code."""
     wanted = next((word for word in arguments if word and word != "--"), "--help")
     try:
-        app_for(wanted)(list(arguments), prog_name="adame")
+        with uncollected():
+            app = app_for(wanted)
+        app(list(arguments), prog_name="adame")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except KeyboardInterrupt:  # while the command is imported; Typer answers it later

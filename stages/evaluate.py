@@ -30,7 +30,8 @@ def evaluate(stage: Stage) -> None:
         ensembles, predictions, examples, partition, allowed, params.evaluate.delta, objective
     )
     as_trained = replace(examples, inputs=outputs.inputs)
-    evaluation = with_importance(evaluation, ensembles, as_trained, partition, stage.replicate or 0)
+    seed, cache = stage.replicate or 0, stage.project.cache / "importance"
+    evaluation = with_importance(evaluation, ensembles, as_trained, partition, seed, cache=cache)
     path = outputs.folder("boost") / "curve.json"
     evaluation = replace(
         summary.with_rounds(evaluation, outputs.folder("boost") / "rounds.json"),

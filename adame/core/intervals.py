@@ -141,4 +141,6 @@ def ranking_loss(scores: Floats, positive: Bools, precision: bool) -> tuple[floa
 
 @cache
 def _multipliers() -> Floats:
-    return np.pad(np.random.default_rng(0).normal(size=(_DRAWS, _BLOCKS)), ((1, 0), (0, 0)))
+    """Stored by column, or SciPy would copy them for each product with a sparse array."""
+    draws = np.random.default_rng(0).normal(size=(_DRAWS, _BLOCKS))
+    return np.asfortranarray(np.pad(draws, ((1, 0), (0, 0))))

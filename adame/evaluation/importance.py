@@ -1,22 +1,29 @@
 """Which columns matter: the loss of each whole model when one is shuffled within a domain."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
-from adame.core.arrays import Ints
+from adame.core.arrays import Floats, Ints
 from adame.data.examples import Examples
 from adame.data.inputs import Features
 from adame.data.splits.partition import Partition
 from adame.data.tables.features import make_features
 from adame.data.tables.schema import DATE_SUFFIX
 from adame.evaluation.summary import Evaluation
+from adame.jobs.job import Trained
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
 from adame.methods.ensemble import Ensemble, Score
-from adame.methods.scoring import BatchScores
+from adame.methods.members import Member
+from adame.provenance.hashing import digest
+from adame.provenance.storage import atomic
 
 _DOMAINS, _COLUMNS = 8, 150
 _SCORES, _FEWEST, _REPEATS = 120_000, 40, 3
@@ -31,12 +38,16 @@ def with_importance(
     partition: Partition,
     replicate: int,
     given: tuple[pd.DataFrame, Callable[[pd.DataFrame], Score]] | None = None,
+    cache: Path | None = None,
 ) -> Evaluation:
-    """On the last split. `given` is a caller's own form of the table, and what scores it."""
+    """On the last split. `given` is a caller's own form of the table, and what scores it.
+
+    Each model's scores are kept in the folder `cache`, so that new weights need no model to run.
+    """
     table, split = examples.inputs, evaluation.split_names[-1]
     if not isinstance(table, Features) or table.parts or split not in partition.splits:
         return evaluation
-    frame, scorer = given or (table.frame, _typed_scorer)
+    frame, scorer = given or (table.frame, partial(_typed_scorer, cache=cache))
     figures = (evaluated.splits[split] for evaluated in evaluation.methods.values())
     losses = [{d: x.mean for d, x in f.metrics[f.measure].domains.items()} for f in figures]
     columns, random = _columns(list(map(str, frame))), np.random.default_rng(replicate)
@@ -69,8 +80,34 @@ def with_importance(
     return replace(evaluation, importance=importance)
 
 
-def _typed_scorer(frame: pd.DataFrame) -> Score:
-    return BatchScores(make_features(frame), for_one_batch(Workspace())).of
+def _typed_scorer(frame: pd.DataFrame, cache: Path | None) -> Score:
+    """A shuffle often gives a row the value that it had, so each distinct row is scored once."""
+    inputs, workspace = make_features(frame), for_one_batch(Workspace())
+    distinct, rows, places = np.unique(inputs.digests, return_index=True, return_inverse=True)
+    name, known = digest(distinct), dict[str, Floats]()
+
+    def logits(trained: Trained) -> Floats:
+        file = cache and cache / f"{digest(trained.key, name)}.npz"
+        if file:
+            # An archive has a checksum, so a damaged file is made again.
+            with (
+                suppress(OSError, ValueError, EOFError, KeyError, BadZipFile),
+                np.load(file) as stored,
+            ):
+                return np.asarray(stored["logits"])
+        found = np.asarray(trained.load().scores(inputs, rows, workspace), np.float32)
+        if file:
+            with atomic(file) as scratch:
+                np.savez(scratch, logits=found)
+        return found
+
+    def score(member: Member) -> Floats:
+        for trained in member.models:
+            if trained.key not in known:
+                known[trained.key] = logits(trained)
+        return member.scores([known[trained.key] for trained in member.models])[places]
+
+    return score
 
 
 def _columns(names: list[str]) -> dict[str, list[int]]:

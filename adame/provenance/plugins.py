@@ -66,6 +66,11 @@ def read(file: Path) -> bytes:
     return _read.get(file) or _read.setdefault(file, _content(file))
 
 
+def in_use() -> bool:
+    """Whether this process has read any file of outside code."""
+    return bool(_read)
+
+
 def load(target: str) -> Any:
     """The object that `module:name` names."""
     _watcher.get()(target)

@@ -28,8 +28,8 @@ from adame.provenance.storage import atomic
 from ..report import show
 from ..running.children import end, guarded
 from ..running.progress import Display
-from ..running.server import repro_command
 from ..running.terminal import RUN_VARIABLE, SetOption, note
+from ..server import repro_command
 
 _INTERRUPTED = 130
 _GRACE_SECONDS = 20

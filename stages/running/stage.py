@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Annotated, TypeAlias
 
 import typer
@@ -12,6 +13,7 @@ from adame.experiment.params.yaml_file import read_text
 from adame.experiment.project.layout import STAGES, Project, steps
 from adame.experiment.stage_run import StageRun, open_stage
 
+from . import uncollected
 from .terminal import detail, tell, warn
 
 Stage: TypeAlias = StageRun
@@ -48,6 +50,8 @@ def _run(work: Callable[[Stage], None], replicate: int | None) -> None:
         if step.stage == work.__name__:
             began = time.monotonic()
             tell(step=step.name)
-            with open_stage(project, text, step, warn) as stage:
+            with ExitStack() as stack:
+                with uncollected():  # It imports MLflow.
+                    stage = stack.enter_context(open_stage(project, text, step, warn))
                 work(stage)
             detail(f"{step.name} took {time.monotonic() - began:.1f} s")

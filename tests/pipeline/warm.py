@@ -13,9 +13,15 @@ import os
 import socket
 import sys
 
-MODULES = ("adame_stages", "adame_stages.running.server", "dvc")
+MODULES = ("adame_stages", "adame_stages.server", "dvc")
 PACKAGES = ("adame.core", "adame.data", "adame.experiment", "adame.methods", "adame_stages")
-UNUSED = ("__main__", "server", "cluster", "planning", "wilds")  # some import torch, which slows each fork
+UNUSED = (
+    "__main__",
+    "server",
+    "cluster",
+    "planning",
+    "wilds",
+)  # some import torch, which slows each fork
 LIBRARIES = (
     "adame.learners.heads.solver",
     "adame.learners.tabular.table_features",

@@ -66,7 +66,8 @@ class Publisher:
                 for key, points in run.metrics.items()
                 for step, value in points[self._points[run.id, key] :]
             ]
-            self.store.client.log_batch(run_id, fresh)
+            if fresh:
+                self.store.client.log_batch(run_id, fresh)
             for key, points in run.metrics.items():
                 self._points[run.id, key] = len(points)
 

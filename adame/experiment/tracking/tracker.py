@@ -63,9 +63,11 @@ class Tracker:
         def create() -> None:
             run.id = self._publisher.create(run)
 
+        recorded = run.id
         write_record(self._record, self._journal)
         self._attempt(create)
-        write_record(self._record, self._journal)
+        if run.id != recorded:
+            write_record(self._record, self._journal)
 
     def flush(self) -> None:
         """Send new metrics, at most every few seconds."""
@@ -156,12 +158,15 @@ def has_logged(store: Store) -> bool:
 def _complete(store: Store, record: Record, folder: Path) -> bool:
     """Whether anything had to be logged. A colleague may have done it already."""
     runs = list(record.run.family())
-    whole = [
-        (run, stored)
-        for run in runs
-        if (stored := store.find(run.id))
-        and (stored.info.status, stored.info.lifecycle_stage) == ("FINISHED", "active")
-    ]
+    whole = []
+    for run in runs:
+        stored = store.find(run.id)
+        if not stored or (stored.info.status, stored.info.lifecycle_stage) != (
+            "FINISHED",
+            "active",
+        ):
+            break
+        whole.append((run, stored))
     if len(whole) == len(runs):
         ids = {run.id: stored.info.run_id for run, stored in whole}
         logged = sum(restate_metrics(store, record, run, stored) for run, stored in whole) > 0

@@ -11,6 +11,7 @@ The command then runs the stage itself, as it does under a plain `dvc repro`.
 Every stage imports this file first, so all but the standard library is imported where it is used.
 """
 
+import atexit
 import gc
 import json
 import os
@@ -165,12 +166,13 @@ def _prepared(arguments: list[str]) -> bool:
 def _prepare(stage: str) -> None:
     from adame.experiment.params.sections import Params
     from adame.experiment.params.validation import adapter
-    from adame.experiment.project.layout import STAGES
+    from adame.experiment.project.layout import STAGES, Project
     from adame.experiment.tracking.store import set_mlflow_defaults
     from adame.provenance.imports import follow
 
-    from ..cli import app_for
+    from .cli import app_for
 
+    Project.here()
     app_for(stage.replace("_", "-"))
     adapter(Params)
     follow(f"adame_stages.{name}" for name in STAGES)  # Each source file is parsed once.
@@ -185,7 +187,7 @@ def _wait(fork: int, link: socket.socket) -> int:
     """The fork's exit code. It is killed if the command that stands for it is."""
     import psutil
 
-    from .children import kill_family
+    from .running.children import kill_family
 
     while not (ended := os.waitpid(fork, os.WNOHANG))[0]:
         if select.select([link], [], [], _POLL_SECONDS)[0]:
@@ -203,10 +205,27 @@ def _is_same_user(link: socket.socket) -> bool:
     return bool(struct.unpack("iII", credentials)[1] == os.geteuid())
 
 
-if __name__ == "__main__":
+def _main() -> None:
+    codes: list[int] = []
+    atexit.register(_leave_quickly, codes)  # The first to be registered is the last to run.
     gc.disable()  # All that the imports make is kept.
     _Server().serve()
 
-    from ..cli import main
+    from .cli import run_command
 
-    main()
+    codes.append(run_command())
+    sys.exit(codes[0])
+
+
+def _leave_quickly(codes: list[int]) -> None:
+    """Spare a fork the unloading of every module, unless a plugin may have left a file open."""
+    from adame.provenance import plugins
+
+    if codes and not plugins.in_use():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(codes[0])
+
+
+if __name__ == "__main__":
+    _main()
