@@ -1,5 +1,6 @@
 """Eq. 3 and Eq. 4: each group's penalised loss, their worst mixture, and the derivatives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -26,6 +27,8 @@ class GroupRisk:
     weights: Floats | None = None  # (n,) how much each row counts within its group
     loss: Loss = field(default_factory=CrossEntropy)
     baselines: Floats | float = 0.0  # (p,) taken off each group's loss
+    watch: Callable[[], None] = lambda: None
+    """Called at each pass over the rows. It may raise an error, to stop a solver."""
 
     @cached_property
     def group_rows(self) -> list[Ints]:
@@ -40,6 +43,7 @@ class GroupRisk:
 
     def losses(self, scores: Floats) -> tuple[Floats, Floats]:
         """Each group's loss (p,), and the gradient (n, C) of each row's in `scores`."""
+        self.watch()
         each, residual = self.loss.each(scores, self.labels)
         return np.bincount(self.groups, self.shares * each) - self.baselines, residual
 
@@ -110,6 +114,7 @@ class PenalisedRisk:
         used, place = np.unique(members, return_inverse=True)
         for hessian, in_group in zip(hessians, risk.group_rows, strict=True):
             for block in blocks(len(in_group), point.residual.shape[1]):
+                risk.watch()
                 rows = in_group[block]
                 spread = np.stack([self.scores[member][rows] for member in used])
                 bend = risk.loss.curvature(point.residual[rows], risk.labels[rows])

@@ -34,6 +34,7 @@ _FIRST_ROWS = 20_000  # enough to judge a column by
 _PROBES = 300
 _MOST_COPIES = 200  # of one example
 _MOST_DIMENSIONS = 24  # in which neighbours are looked for
+_ROWS_IN_A_SECOND, _ROUGH = 8000, 12  # of a thorough search; and the slack of a rough one
 _MOST_THUMBNAILS = 30_000
 _FEWEST_WORDS = 8  # many people write "great product"
 _NO_PAIRS = np.empty((2, 0), np.int64)
@@ -123,7 +124,9 @@ def _spread(frame: pd.DataFrame, name: str) -> float:
     return float(within / between) if between else np.inf
 
 
-def near_copies(inputs: Inputs, domains: Ints) -> NearCopies:
+def near_copies(inputs: Inputs, domains: Ints, seconds: float = np.inf) -> NearCopies:
+    """If a thorough search would take over about `seconds`, a rougher one is made."""
+    slack = 1 if len(inputs) <= _ROWS_IN_A_SECOND * seconds**0.6 else _ROUGH
     clear, likely = [_NO_PAIRS], [_NO_PAIRS]
     for part in [inputs, *inputs.parts.values()] if isinstance(inputs, Features) else [inputs]:
         if isinstance(part, Texts):
@@ -132,7 +135,7 @@ def near_copies(inputs: Inputs, domains: Ints) -> NearCopies:
         if isinstance(part, Images):
             clear.append(_equal_pairs(part.digests))
         frame = _thumbnails(part) if isinstance(part, Images) else part.frame
-        pairs = _close_pairs(_without_places(frame, domains))
+        pairs = _close_pairs(_without_places(frame, domains), slack)
         clear.append(pairs[0])
         likely.append(pairs[1])
     return NearCopies(*(_connected(np.hstack(p), len(inputs)) for p in (clear, clear + likely)))
@@ -167,12 +170,12 @@ def _without_places(frame: pd.DataFrame, domains: Ints) -> pd.DataFrame:
     return frame[sample.columns]
 
 
-def _close_pairs(frame: pd.DataFrame) -> tuple[Ints, Ints]:
+def _close_pairs(frame: pd.DataFrame, slack: float) -> tuple[Ints, Ints]:
     """(2, m) the clear and the likely pairs. Where a sample has few, only equal rows are tried."""
     count = len(frame)
     if frame.shape[1] < 2 or count < 2 * _FEWEST_GROUPS:
         return _NO_PAIRS, _NO_PAIRS
-    search = _Search(_Ranks.of(frame))
+    search = _Search(_Ranks.of(frame), slack)
     probes = np.random.default_rng(0).permutation(count)[:_PROBES]
     _, surprise, copied = search.neighbours(probes, _MOST_COPIES)
     copies = copied.sum(axis=1)
@@ -190,11 +193,12 @@ def _close_pairs(frame: pd.DataFrame) -> tuple[Ints, Ints]:
 class _Search:
     """Proposes neighbours with a k-d tree, and judges them by their surprise."""
 
-    def __init__(self, ranks: _Ranks) -> None:
+    def __init__(self, ranks: _Ranks, slack: float) -> None:
+        """A proposed neighbour may be 1 + `slack` times as far as the true one."""
         from scipy.spatial import KDTree
 
         rng, (count, width) = np.random.default_rng(0), ranks.places.shape
-        self.ranks, self.points = ranks, ranks.places
+        self.ranks, self.points, self.slack = ranks, ranks.places, slack
         if width > _MOST_DIMENSIONS:
             self.points = self.points @ rng.normal(size=(width, _MOST_DIMENSIONS))
         self.tree = KDTree(self.points, leafsize=32, balanced_tree=False)
@@ -208,7 +212,8 @@ class _Search:
     def neighbours(self, rows: Ints, most: int) -> tuple[Ints, Floats, Bools]:
         """The neighbours of `rows`, closest first; their surprise; and which lie before a cliff."""
         most, rows = min(most, len(self.points) // _FEWEST_GROUPS * 2), rows[:, None]
-        near = self.tree.query(self.points[rows[:, 0]], min(most + 24, self.tree.n), eps=1)[1]
+        proposed = min(most + 24, self.tree.n)
+        near = self.tree.query(self.points[rows[:, 0]], proposed, eps=self.slack)[1]
         surprise = np.where(near == rows, 0, self.ranks.surprise(rows, near) / self.step)
         order = np.argsort(-surprise, axis=1, kind="stable")[:, : most + 1]
         near, surprise = (np.take_along_axis(array, order, 1) for array in (near, surprise))

@@ -37,6 +37,27 @@ from adame.methods.weighting import (
 
 
 def adame(context: Context) -> Ensemble:
+    if not context.clock.is_watched:
+        return _as_shipped(context, _boosted(context))
+    rounds: list[tuple[Round, Ensemble]] = []
+
+    def boosted(timed: Trainer) -> Ensemble:
+        """Rounds are shown at the end, since those of an attempt that fails count for nothing."""
+        rounds.clear()
+        return _boosted(replace(context, trainer=timed, on_round=lambda *end: rounds.append(end)))
+
+    ensemble = context.clock.attempt("weights", "boosting", context.trainer, boosted)
+    if ensemble is None:  # the weights that boosting starts from
+        start = replace(context.params.boost, rounds=0, cost_penalty=0.0)
+        context = replace(context, params=replace(context.params, boost=start))
+        ensemble = boosted(context.trainer)
+    if context.on_round:
+        for round_, so_far in rounds:
+            context.on_round(round_, so_far)
+    return _as_shipped(context, ensemble)
+
+
+def _boosted(context: Context) -> Ensemble:
     trainer, gate, params = context.trainer, context.gate, context.params
     members, objective = paying_members(context), trainer.objective
     weak_learner = WeakLearner(replace(context, pool=tuple(members)))
@@ -81,7 +102,7 @@ def adame(context: Context) -> Ensemble:
         fitted = Ensemble(tuple(members), found.alpha, gate and gate.then(found.head))
         return within_pool(context, fitted)
 
-    return _as_shipped(context, _with_halves(context, within_pool(context, ensemble), again))
+    return _with_halves(context, within_pool(context, ensemble), again)
 
 
 @dataclass
@@ -158,7 +179,9 @@ def _as_shipped(context: Context, ensemble: Ensemble) -> Ensemble:
     if not params.boost.refit or trainer.partition.scheme != "crossfit":
         return ensemble
     q_learner = None if context.q_is_given else params.train_q.learner
-    train = partial(refit, ensemble, params=params.finetune, q_learner=q_learner)
+    # Under a time limit a family may have learnt without the domain, and its refit must too.
+    finetune = replace(params.finetune, told=tuple(m.name for m in context.pool if m.views))
+    train = partial(refit, ensemble, params=finetune, q_learner=q_learner)
     return context.clock.attempt("refit", "the refit on all rows", trainer, train) or ensemble
 
 

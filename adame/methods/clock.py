@@ -1,9 +1,10 @@
-"""`time_limit`: each part of the fit gets a share, and drops what does not end within it."""
+"""`time_limit`: each part of the fit gets a share, and is made smaller or dropped to keep to it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from itertools import accumulate
+from typing import Generic, TypeVar
 
 from adame.errors import TimeUpError
 from adame.methods.trainer import Trainer
@@ -11,42 +12,97 @@ from adame.recipes.settings import setting
 
 T = TypeVar("T")
 
-SHARES = {"pool": 0.55, "q": 0.13, "refit": 0.14, "gate": 0.05, "candidates": 0.05}
-"""The rest is for the weights. Shares are fixed, since each part is a stage of its own."""
-_FEW_ROWS = 5000
+SHARES = {"pool": 0.56, "q": 0.12, "gate": 0.04, "candidates": 0.04, "weights": 0.1, "refit": 0.11}
+"""In the order of the fit. The rest is for calibration and summaries."""
+_ENDS = dict(zip(SHARES, accumulate(SHARES.values()), strict=True))
+_FEW_ROWS, _FEW_SCORES = 2000, 60_000
+
+
+@dataclass(frozen=True)
+class Size(Generic[T]):
+    """One way to train something, from a quick one to the one that the params ask for."""
+
+    name: str
+    """What `Clock.cut` says if the fit keeps this size and it is not the full one."""
+    work: float
+    """In any unit that the time is about proportional to."""
+    train: Callable[[Trainer], T]
+    seconds: float = 0.0
+    """The time that went into it before `train` is called."""
 
 
 @dataclass
 class Clock:
     limit: float | None = setting(None, "Seconds for the whole fit.", gt=0)
     cut: list[str] = field(default_factory=list)
-    """What time ran out on. With no limit just these are dropped, which repeats an earlier fit."""
+    """What time ran out on. With no limit just these are cut, which repeats an earlier fit."""
+    began: float | None = None
+    """When a fit that runs in one process began. Each part then gets what the earlier ones left.
+    Otherwise each part is a stage of its own, and its share counts from its start."""
     _deadlines: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def is_watched(self) -> bool:
+        return bool(self.limit or self.cut)
 
     def attempt(
         self, part: str, name: str, trainer: Trainer, train: Callable[[Trainer], T]
     ) -> T | None:
         """`train`'s result, or None if the share of `part` runs out first."""
+        return self.largest(part, name, trainer, [Size(name, 1, train)])
+
+    def largest(
+        self, part: str, name: str, trainer: Trainer, sizes: Sequence[Size[T]], needed: bool = False
+    ) -> T | None:
+        """The result of the last of `sizes` that there is time for, or None if there is none.
+
+        The first is timed, which tells which one to try next. If the result is `needed`, the first
+        has no deadline.
+        """
         if name in self.cut:
             return None
         if self.limit is None:
-            return train(trainer)
-        try:
-            return train(replace(trainer, deadline=self._deadline(part)))
-        except TimeUpError:
+            return next((size for size in sizes if size.name in self.cut), sizes[-1]).train(trainer)
+        kept, deadline, began = sizes[0], self._deadline(part), time.time()
+        result = kept.train(trainer) if needed else _before(deadline, kept, trainer)
+        if result is None:
             self.cut.append(name)
             return None
+        now = time.time()
+        pace = (kept.seconds + now - began) / kept.work
+        affordable = [size for size in sizes[1:] if now + pace * size.work < deadline]
+        if affordable and (larger := _before(deadline, affordable[-1], trainer)) is not None:
+            kept, result = affordable[-1], larger
+        if kept is not sizes[-1]:
+            self.cut.append(kept.name)
+        return result
 
-    def insist(self, part: str, name: str, trainer: Trainer, train: Callable[[Trainer], T]) -> T:
-        """For what no ensemble can do without. A few rows train first, in case time runs out."""
-        if self.limit is None and name not in self.cut:
-            return train(trainer)
+    def in_advance(self, part: str, trainer: Trainer, size: Size[T]) -> Size[T]:
+        """`size` with its result at hand. It is trained now, with no deadline."""
         self._deadline(part)
-        quick = train(replace(trainer, most=_FEW_ROWS))
-        folds = range(trainer.partition.seeds)
-        if max(len(trainer.rows_trained(fold)) for fold in folds) <= _FEW_ROWS:
-            return quick
-        return self.attempt(part, name, trainer, train) or quick
+        began = time.time()
+        result = size.train(trainer)
+        return replace(size, train=lambda _: result, seconds=time.time() - began)
 
     def _deadline(self, part: str) -> float:
-        return self._deadlines.setdefault(part, time.time() + SHARES[part] * (self.limit or 0))
+        limit = self.limit or 0.0
+        if self.began is not None:
+            return self.began + _ENDS[part] * limit
+        return self._deadlines.setdefault(part, time.time() + SHARES[part] * limit)
+
+
+def row_counts(trainer: Trainer, outputs: int) -> list[int]:
+    """Numbers of rows that a fold's model may learn from: a few, doubled until all are reached."""
+    partition = trainer.partition
+    every = max(len(partition.rows_trained(fold)) for fold in range(partition.seeds))
+    counts = [min(_FEW_ROWS, _FEW_SCORES // outputs + 1)]
+    while 1.5 * counts[-1] < every:
+        counts.append(2 * counts[-1])
+    return [*counts[:-1], every]
+
+
+def _before(deadline: float, size: Size[T], trainer: Trainer) -> T | None:
+    try:
+        return size.train(replace(trainer, deadline=deadline))
+    except TimeUpError:
+        return None

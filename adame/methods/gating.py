@@ -12,12 +12,15 @@ from adame.core.decision import fit_temperature
 from adame.core.gate import GateHead
 from adame.core.losses import cross_entropy
 from adame.learners.base import GateLoss, Labels, Learner, Task
-from adame.methods.clock import Clock
+from adame.learners.tabular.mlp import Mlp
+from adame.methods.clock import Clock, Size, row_counts
 from adame.methods.ensemble import Gate
 from adame.methods.members import DomainScores, Member, MemberPlan
 from adame.methods.params import DistillParams
 from adame.methods.pool import each_domain, fit_losses, is_trunk, parents, trunk_plan
 from adame.methods.trainer import Trainer
+
+_NETWORK_ROWS = 5000  # up to these, the number of rows hardly changes the time of `Mlp`
 
 
 def q_plan(trainer: Trainer, learner: Learner) -> MemberPlan:
@@ -42,14 +45,35 @@ def train_best_q(trainer: Trainer, learners: Sequence[Learner], clock: Clock) ->
     """The Q with the least out-of-fold loss, among the learners that there is time for."""
     if trainer.domain_count == 1:
         return None
-    first, *others = (partial(_calibrated_q, learner=learner) for learner in learners)
-    options = [clock.insist("q", "Q", trainer, first)]
-    options += filter(None, (clock.attempt("q", "another Q", trainer, train) for train in others))
+    options: list[Gate] = []
+    for number, learner in enumerate(learners, 1):
+        name = f"Q number {number}" if options else "Q"
+        sizes = _sizes(trainer, learner, name)
+        options += filter(None, [clock.largest("q", name, trainer, sizes, needed=not options)])
     return min(options, key=lambda q: cross_entropy(q.fit_logits, trainer.fit_domains)[0].mean())
 
 
-def _calibrated_q(trainer: Trainer, learner: Learner) -> Gate:
-    count = trainer.domain_count
+def _sizes(trainer: Trainer, learner: Learner, name: str) -> list[Size[Gate]]:
+    """Q on more and more rows. A table's network starts with fewer steps too."""
+    counts = row_counts(trainer, trainer.domain_count)
+    train = partial(_calibrated_q, learner=learner)
+    if not isinstance(learner, Mlp):
+        return [Size(f"{name}, to {n:,} rows", n, partial(train, most=n)) for n in counts]
+
+    def size(count: int, steps: int) -> Size[Gate]:
+        work = steps * max(1.0, count / _NETWORK_ROWS) ** 0.5
+        smaller = partial(train, learner=replace(learner, steps=steps), most=count)
+        return Size(f"{name}, to {count:,} rows and {steps:,} steps", work, smaller)
+
+    short = [size(min(counts[-1], _NETWORK_ROWS), 1 + learner.steps // part) for part in (16, 6, 2)]
+    return [
+        *short,
+        *(size(n, learner.steps) for n in counts if n >= min(counts[-1], _NETWORK_ROWS)),
+    ]
+
+
+def _calibrated_q(trainer: Trainer, learner: Learner, most: int) -> Gate:
+    trainer, count = replace(trainer, most=most), trainer.domain_count
     [member] = trainer.train([q_plan(trainer, learner)])
     temperature = 1.0
     if trainer.partition.scheme != "train":  # it has no held-out examples to calibrate on

@@ -6,7 +6,7 @@ calibrated. Only the decision rule leans towards a class. Its offsets start at m
 class's share, and then move to lower the worst group's smoothed errors or costs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -65,6 +65,8 @@ class Objective:
     params: ObjectiveParams
     partition: Partition
     rows: Ints
+    watch: Callable[[], None] = lambda: None
+    """Raises `TimeUpError` once the solver has no time left."""
 
     @cached_property
     def domains(self) -> Ints:
@@ -104,7 +106,7 @@ class Objective:
         if self.costs is not None:
             weights = weights * self._class_costs[self.partition.labels[self.rows]]
         targets = self.partition.targets[self.rows]
-        return GroupRisk(targets, self.groups, mixtures, weights, self.loss)
+        return GroupRisk(targets, self.groups, mixtures, weights, self.loss, watch=self.watch)
 
     def offsets(self, gates: int) -> Floats | None:
         """(gates, C) what turns real odds into those under the objective's weights."""

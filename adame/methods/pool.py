@@ -3,7 +3,7 @@
 Most families train one model for each fold. A trunk is fine-tuned once, on the examples in no fold.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeGuard
@@ -18,8 +18,9 @@ from adame.errors import InputError
 from adame.learners.base import Learner, Task
 from adame.learners.kernels.learners import Patches
 from adame.learners.registry import AnyLearner
+from adame.learners.tabular.linear import Linear
 from adame.learners.words.tfidf import Tfidf
-from adame.methods.clock import Clock
+from adame.methods.clock import Clock, Size, row_counts
 from adame.methods.members import Member, MemberPlan
 from adame.methods.params import FinetuneParams, FitParams
 from adame.methods.trainer import Trainer
@@ -32,6 +33,8 @@ FOR_PARTS: dict[str, dict[str, Any]] = {
     "image": {"pixels": Patches(filters=32, landmarks=1024)},
 }
 """The families that texts and images get by default. The first reads them alone."""
+_SCORING = 0.1  # the time to score a row, beside that to learn from it
+_FEW_DOMAINS = 10
 
 
 def with_usable_families(trainer: Trainer, params: FitParams) -> FitParams:
@@ -69,8 +72,8 @@ def train_pool(
         return [member, *member.views]
 
     for name in (name for name in params.families if name not in others.families):
-        in_time = clock.attempt if pool else clock.insist
-        pool += in_time("pool", name, trainer, partial(train, name)) or []
+        sizes = [Size(name, 1, partial(train, name))]
+        pool += clock.largest("pool", name, trainer, sizes, needed=not pool) or []
     return tuple(pool)
 
 
@@ -94,34 +97,80 @@ def family_learner(
 def _folded_pool(trainer: Trainer, params: FinetuneParams, clock: Clock) -> list[Member]:
     """The families in order, and then their experts."""
 
-    def generalist(families: Sequence[str]) -> Callable[[Trainer], list[Member]]:
-        return lambda timed: timed.train(
-            [generalist_plan(timed, name, params) for name in families]
-        )
-
-    def adapted(parents: Sequence[Member]) -> Callable[[Trainer], list[Member]]:
+    def adapted(parents: Sequence[Member], timed: Trainer) -> list[Member]:
         pairs = [(parent, domain) for parent in parents for domain in range(trainer.domain_count)]
-        return lambda timed: timed.train(
+        return timed.train(
             [adapted_plan(timed, params.families[m.name], m, k, params.focus) for m, k in pairs]
         )
 
-    def in_turns(items: Sequence[Any]) -> list[Sequence[Any]]:
-        """With no clock to watch, one list of jobs keeps a cluster busier."""
-        return [[item] for item in items] if clock.limit or clock.cut else [items]
-
-    first, *later = in_turns(list(params.families))
-    pool = clock.insist("pool", first[0], trainer, generalist(first))
-    for turn in later:
-        pool += clock.attempt("pool", turn[0], trainer, generalist(turn)) or []
-    if trainer.domain_count == 1:  # an expert would see the very same examples
+    # With no clock to watch, one list of jobs keeps a cluster busier.
+    if clock.is_watched:
+        pool = _generalists_in_time(trainer, params, clock)
+    else:
+        pool = trainer.train([generalist_plan(trainer, name, params) for name in params.families])
+    if trainer.domain_count == 1:  # an expert would see the very same rows
         return pool
     adaptable = [
         member for member in _contenders(trainer, pool, params.contend) if not member.views
     ]
     pool += [view for member in pool for view in member.views]
-    for turn in filter(None, in_turns(adaptable)):
-        pool += clock.attempt("pool", f"{turn[0].name}'s experts", trainer, adapted(turn)) or []
+    turns = [[member] for member in adaptable] if clock.is_watched else [adaptable]
+    for turn in filter(None, turns):
+        name = f"{turn[0].name}'s experts"
+        pool += clock.attempt("pool", name, trainer, partial(adapted, turn)) or []
     return pool
+
+
+def _generalists_in_time(trainer: Trainer, params: FinetuneParams, clock: Clock) -> list[Member]:
+    """A linear family, or else the first, has no deadline at its smallest size.
+
+    That size is trained first, so that there is a model. Families that read a table's texts or
+    images follow, since no other can stand in for them, and then the rest in their order.
+    """
+    families = params.families
+    sizes = {name: _sizes(trainer, name, params) for name in families}
+    sure = min(families, key=lambda name: not isinstance(families[name], Linear))
+    order = sorted(families, key=lambda name: "table" in families[name].reads)
+    if isinstance(families[sure], Linear):
+        sizes[sure][0] = clock.in_advance("pool", trainer, sizes[sure][0])
+    else:
+        order.sort(key=lambda name: name != sure)
+    found = {
+        name: clock.largest("pool", name, trainer, sizes[name], needed=name == sure)
+        for name in order
+    }
+    return [member for name in families if (member := found[name])]
+
+
+def _sizes(trainer: Trainer, family: str, params: FinetuneParams) -> list[Size[Member]]:
+    """The family on more and more rows, each time without the domain as an input and then with."""
+    learner, counts = params.families[family], row_counts(trainer, trainer.partition.task.outputs)
+    scored = len(trainer.partition.rows_scored(0)) + len(trainer.partition.eval_rows)
+
+    def size(count: int, chosen: FinetuneParams, remark: str = "") -> Size[Member]:
+        def train(timed: Trainer) -> Member:
+            timed = replace(timed, most=count)
+            return timed.train([generalist_plan(timed, family, chosen)])[0]
+
+        views = 1 + trainer.domain_count * _is_conditioned(trainer, family, chosen)
+        name = f"{family}, to {count:,} rows{remark}"
+        return Size(name, count + _SCORING * scored * views, train)
+
+    sizes, plain = [], replace(params, told=())
+    if isinstance(learner, Linear) and learner.loosen:
+        quick = replace(plain, families={family: replace(learner, loosen=False)})
+        sizes.append(size(counts[0], quick, " and one penalty"))
+    is_small = len(counts) == 1 and trainer.domain_count <= _FEW_DOMAINS
+    for count in counts:
+        if _is_conditioned(trainer, family, params) and not is_small:
+            sizes.append(size(count, plain, " without their domains"))
+        sizes.append(size(count, params))
+    return sizes
+
+
+def _is_conditioned(trainer: Trainer, family: str, params: FinetuneParams) -> bool:
+    names = {family, getattr(params.families[family], "kind", None)}
+    return bool(names & set(params.told)) and trainer.domain_count > 1
 
 
 def _contenders(trainer: Trainer, members: list[Member], factor: float | None) -> list[Member]:
@@ -139,8 +188,7 @@ def generalist_plan(trainer: Trainer, family: str, params: FinetuneParams) -> Me
     jobs = trainer.fold_jobs(
         family, learner, lambda rows, fold: trainer.task(rows, trainer.seed(family, fold))
     )
-    names = {family, getattr(learner, "kind", None)}
-    if names & set(params.told) and trainer.domain_count > 1:
+    if _is_conditioned(trainer, family, params):
         jobs = tuple(map(trainer.conditioned, jobs))
     return MemberPlan(family, jobs, params.clip, family)
 

@@ -1,5 +1,6 @@
 """Turns plans into trained members, on the examples that one replicate may see."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from adame.core.objective import GroupRisk
 from adame.data.inputs import Inputs
 from adame.data.splits.partition import Partition
 from adame.data.splits.strata import codes
+from adame.errors import TimeUpError
 from adame.jobs.job import Job, Result, Trained
 from adame.jobs.queue import JobQueue, MemoryQueue, Scored
 from adame.learners.base import Labels, Learner, Task, Values
@@ -33,6 +35,7 @@ from adame.provenance.hashing import digest
 
 _HIDDEN, _HIDDEN_IF_KNOWN = 0.25, 0.05
 """The share of a domain-conditioned model's training examples whose domain is hidden."""
+_LENIENCE = 0.3  # of a job: the first also pays for imports
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,12 @@ class Trainer:
 
     @cached_property
     def objective(self) -> Objective:
-        return Objective(self.objective_params, self.partition, self.partition.fit_rows)
+        rows = self.partition.fit_rows
+        return Objective(self.objective_params, self.partition, rows, watch=self.check_time)
+
+    def check_time(self) -> None:
+        if self.deadline is not None and time.time() > self.deadline:
+            raise TimeUpError("Time ran out.")
 
     def groups_of(self, rows: Ints) -> GroupRisk:
         """The objective's groups and example weights on `rows`. Costs are left to the decision."""
@@ -61,7 +69,7 @@ class Trainer:
 
     def rows_trained(self, fold: int) -> Ints:
         rows = self.partition.rows_trained(fold)
-        if self.most is None:
+        if self.most is None or len(rows) <= self.most:
             return rows
         return np.sort(np.random.default_rng(fold).permutation(rows)[: self.most])
 
@@ -110,6 +118,7 @@ class Trainer:
         scored: Ints | None = None,
     ) -> Job:
         """A job that scores the fit examples `scored`, and all evaluated examples."""
+        self.check_time()
         rows = self.partition.eval_rows
         rows = rows if scored is None else np.concatenate([scored, rows])
         return Job(self.prefix + name, learner, task, rows, start, deadline=self.deadline)
@@ -136,12 +145,24 @@ class Trainer:
     def train(self, plans: Sequence[MemberPlan]) -> list[Member]:
         """Run the jobs of all plans as one list, so that a runner can spread them out."""
         jobs = [job for plan in plans for job in plan.jobs]
-        results: Iterator[Result | Scored] = iter(self.queue.run(jobs))
+        results: Iterator[Result | Scored] = iter(self.queue.run(self._paced(jobs)))
         return [self._member(plan, [next(results) for _ in plan.jobs]) for plan in plans]
 
     def score(self, member: Member, rows: Ints) -> Floats:
         """(len(rows), outputs) from all of the member's models, as at prediction time."""
         return BatchScores(self.inputs, self.queue.workspace).of(member, rows)
+
+    def _paced(self, jobs: list[Job]) -> list[Job]:
+        """Jobs that run in turn each get a deadline, so that too slow a list fails early."""
+        if self.deadline is None or not isinstance(self.queue, MemoryQueue):
+            return jobs
+        from joblib import effective_n_jobs
+
+        turns = np.arange(len(jobs)) // effective_n_jobs(self.queue.n_jobs)
+        shares = (turns + 1 + _LENIENCE) / (turns.max(initial=0) + 1 + _LENIENCE)
+        now = time.time()
+        deadlines = now + shares * (self.deadline - now)
+        return [replace(job, deadline=end) for job, end in zip(jobs, deadlines, strict=True)]
 
     def _member(self, plan: MemberPlan, results: Sequence[Result | Scored]) -> Member:
         models, eval_count = tuple(r.trained for r in results), len(self.partition.eval_rows)

@@ -84,7 +84,8 @@ def stacked(scores: Floats, penalties: Floats, objective: Objective) -> Problem:
     """A plain stack: one gate, and the average loss of all examples at the real class shares."""
     rows, partition = objective.rows, objective.partition
     weights, one_group = partition.weights_of(rows), np.zeros(len(rows), int)
-    risk = GroupRisk(partition.targets[rows], one_group, Mixtures(), weights, objective.loss)
+    targets, loss = partition.targets[rows], objective.loss
+    risk = GroupRisk(targets, one_group, Mixtures(), weights, loss, watch=objective.watch)
     return Problem(scores, np.zeros((len(rows), 1)), risk, penalties)
 
 

@@ -50,7 +50,7 @@ def test_only_lost_shards_are_computed_again(tmp_path):
     shards[2].write_bytes(shards[2].read_bytes()[:200])
     seen = []
     second = TINY.fit(task, Workspace(tmp_path, progress=lambda *step: seen.append(step))).model
-    assert seen == [(2, 3), (3, 3), (1, 1)]
+    assert [step for step in seen if step != (0, 0)] == [(2, 3), (3, 3), (1, 1)]
     np.testing.assert_array_equal(first.head.weight, second.head.weight)
 
 

@@ -1,7 +1,6 @@
-"""Objectives, costs, row weights, a domain column, a known domain, regression and the clock."""
+"""Objectives, costs, row weights, a domain column, a known domain and regression."""
 
-import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,7 +17,6 @@ from adame.learners.tabular.forest import ExtraTrees
 from adame.learners.tabular.linear import Linear
 from adame.methods.baselines.single import erm, majority
 from adame.methods.boosting import adame, adanet
-from adame.methods.clock import Clock
 from adame.methods.context import prepare_context
 from adame.methods.objective import check_objective
 from adame.methods.params import (
@@ -45,10 +43,10 @@ def trainer_for(examples, objective="error", **options):
     return Trainer(0, examples.inputs, partition, MemoryQueue(), params)
 
 
-def fitting(examples, finetune=LINEAR, boost=None, clock=None, **options):
+def fitting(examples, finetune=LINEAR, boost=None, **options):
     boost = replace(TABULAR.boost, **boost or {})
     params = replace(TABULAR, finetune=finetune, train_q=QParams(Linear()), boost=boost)
-    return prepare_context(trainer_for(examples, **options), params, clock)
+    return prepare_context(trainer_for(examples, **options), params)
 
 
 def answers(context, examples, method=adame):
@@ -282,31 +280,6 @@ def test_no_held_out_answer_comes_from_weights_that_saw_its_row():
     )
     np.testing.assert_allclose(after[even], before[even], atol=1e-4)
     assert np.abs(after[~even] - before[~even]).max() > 0.05
-
-
-@dataclass(frozen=True)
-class Endless(Linear):
-    def fit(self, task, workspace, start=None):
-        while True:
-            workspace.progress(1, 2)
-            time.sleep(0.01)
-
-
-def test_time_runs_out_on_a_family_and_the_record_repeats_the_fit():
-    examples = disagreeing()
-    finetune = FinetuneParams({"linear": Linear(), "endless": Endless()}, told=("linear",))
-    timed = fitting(examples, finetune, clock=Clock(limit=1.0))
-    first = timed.fit(adame)
-    assert "endless" in timed.clock.cut and {m.family for m in first.members} == {"linear"}
-    repeated = fitting(examples, finetune, clock=Clock(cut=timed.clock.cut))
-    np.testing.assert_array_equal(repeated.fit(adame).eval_logits(), first.eval_logits())
-
-
-def test_with_no_time_at_all_the_first_family_and_q_still_learn():
-    examples = disagreeing((12_000, 6000, 4000))
-    context = fitting(examples, TREES, clock=Clock(limit=1e-9))
-    assert cell_errors(*answers(context, examples)).mean() < 0.3
-    assert {"trees", "Q"} <= set(context.clock.cut)
 
 
 @pytest.mark.parametrize(("loss", "middle"), [("squared", np.mean), ("absolute", np.median)])

@@ -18,9 +18,9 @@ def test_a_cut_fit_is_rebuilt_as_it_was_and_more_time_trains_only_the_rest(proje
     set_params(project, "time_limit=0.000001", f"finetune.families={families}")
     ran = adame(project, "finetune")
     assert not trained(ran) and "time_limit cut short: stiff" in ran.err
-    assert json.loads(record(project, "finetune").run.tags["adame.cut_short"]) == ["stiff"]
+    cut = json.loads(record(project, "finetune").run.tags["adame.cut_short"])
+    assert cut == ["stiff", "linear's experts"]
 
-    # The cache held the experts of `linear`. With no cache, the limit alone would cut them too.
     ran = adame(run_stages(project, "train-q"), "verify", "--retrain").ok()
     assert "7 stages wrote the same bytes again" in ran.out
 

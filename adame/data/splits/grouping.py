@@ -29,11 +29,14 @@ def marked_column(inputs: Inputs) -> str | None:
     return next((feature.name for feature in features if feature.identifies == "groups"), None)
 
 
-def group_copies(examples: Examples, inputs: Inputs | None = None) -> Examples:
+def group_copies(
+    examples: Examples, inputs: Inputs | None = None, seconds: float = np.inf
+) -> Examples:
     """The examples with their `copies`, which become the groups unless the data has its own.
 
     A benchmark's splits are fixed, so its examples are left alone. `inputs` are compared in place
-    of the examples' own, if those are in a form that only the user's members read.
+    of the examples' own, if those are in a form that only the user's members read. The search takes
+    about `seconds` at most.
     """
     if examples.official_splits:
         return examples
@@ -43,7 +46,7 @@ def group_copies(examples: Examples, inputs: Inputs | None = None) -> Examples:
         values = pd.factorize(inputs.frame[column])[0]
         copies = groups = pd.factorize(np.where(values < 0, -1 - rows, values))[0]
     else:
-        found = near_copies(inputs, examples.domains)
+        found = near_copies(inputs, examples.domains, seconds)
         chained = _largest(found.likely) > 3 * _largest(found.clear)  # strangers were linked
         copies = groups = found.clear if chained or has_groups else found.likely
         missed = count_grouped(found.likely) - count_grouped(found.clear)

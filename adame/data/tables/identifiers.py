@@ -97,14 +97,24 @@ def without_useless(inputs: Inputs, rows: Ints, labels: NDArray[Any], domains: I
     doubtful = [feature.name for feature in schema.features if feature.identifies == "maybe"]
     if doubtful and len(rows) >= _FEWEST_ROWS:
         useless += _unhelpful(inputs.frame, doubtful, rows, labels, domains)
-    kept = [feature for feature in schema.features if feature.name not in useless]
+    return without_columns(inputs, useless)
+
+
+def without_columns(inputs: Features, names: list[str]) -> Features:
+    """Also in the schema, which keeps them in its header."""
+    schema = inputs.schema
+    assert schema
+    unwanted = set(names)
+    kept = [feature for feature in schema.features if feature.name not in unwanted]
     columns = [feature.frame_name for feature in kept if feature.name not in inputs.parts]
-    if not (useless and columns):  # a table keeps a column, or it would be another kind of input
+    if not (unwanted and columns):  # a table keeps a column, or it would be another kind of input
         return inputs
     header = schema.header or tuple(feature.name for feature in schema.features)
     return replace(
         make_features(inputs.frame[columns], inputs.parts),
-        frame=inputs.frame.drop(columns=useless),
+        frame=inputs.frame.drop(
+            columns=[f.frame_name for f in schema.features if f.name in unwanted]
+        ),
         schema=replace(schema, features=tuple(kept), header=header),
     )
 

@@ -115,8 +115,8 @@ def fit_head(
 
     features = featuriser.transform(task.inputs, task.rows, workspace)
     if loosen:
-        penalty = loosened_penalty(features, task, start, penalty)
-    solution = solve_linear(features, task, penalty, start)
+        penalty = loosened_penalty(features, task, start, penalty, workspace)
+    solution = solve_linear(features, task, penalty, start, workspace)
     workspace.progress(1, 1)
     flops = solution.flops + (0 if start else featuriser.flops(len(task.rows)))
     model = LinearModel(featuriser, solution.head)

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 
 from adame.core.arrays import Floats
-from adame.learners.base import Labels, Task, Values, WorstDomain
+from adame.learners.base import Labels, Task, Values, Workspace, WorstDomain
 from adame.learners.heads.conditioning import Coordinates, Matrix
 from adame.learners.heads.model import Head
 from adame.learners.objectives import (
@@ -42,7 +42,11 @@ class Solution:
 
 
 def solve_linear(
-    features: Matrix, task: Task, penalty: float, start: Head | None = None
+    features: Matrix,
+    task: Task,
+    penalty: float,
+    start: Head | None = None,
+    workspace: Workspace | None = None,
 ) -> Solution:
     """Minimise  sum_i w_i * loss_i + penalty / (2 * effort) * |weight - start.weight|^2.
 
@@ -50,7 +54,7 @@ def solve_linear(
     few rows stays close to `start`, which is zero by default.
     """
     weights = row_weights(task)
-    problem = _Problem(features, task, penalty / task.effort, start)
+    problem = _Problem(features, task, penalty / task.effort, start, workspace or Workspace())
     move = np.zeros(problem.size)
     if isinstance(task.objective, WorstDomain):
         adversary = Adversary(task.objective, weights, _DRO_ROUNDS)
@@ -67,7 +71,9 @@ def solve_linear(
     return Solution(head, norm * problem.radius, flops, thinned(problem.losses))
 
 
-def loosened_penalty(features: Any, task: Task, start: Head | None, penalty: float) -> float:
+def loosened_penalty(
+    features: Any, task: Task, start: Head | None, penalty: float, workspace: Workspace
+) -> float:
     """`penalty`, divided by ten for as long as that clearly lowers the cross-validated loss.
 
     One penalty cannot suit both a domain that differs by noise and one with a rule of its own.
@@ -87,7 +93,8 @@ def loosened_penalty(features: Any, task: Task, start: Head | None, penalty: flo
             seen, left = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
             objective, rows = objective_at(whole, seen), task.rows[seen]
             part = replace(task, rows=rows, objective=objective, weights=weights[seen], effort=1.0)
-            scores = solve_linear(features[seen], part, strength, start).head.apply(features[left])
+            head = solve_linear(features[seen], part, strength, start, workspace).head
+            scores = head.apply(features[left])
             losses[left] = losses_and_slopes(objective_at(whole, left), scores)[0]
         return weights * losses
 
@@ -104,10 +111,12 @@ def loosened_penalty(features: Any, task: Task, start: Head | None, penalty: flo
 class _Problem:
     """The objective as a function of one flat vector: the move from the start's parameters."""
 
-    def __init__(self, features: Matrix, task: Task, penalty: float, start: Head | None) -> None:
+    def __init__(
+        self, features: Matrix, task: Task, penalty: float, start: Head | None, workspace: Workspace
+    ) -> None:
         count, width = features.shape
         self.features = features.astype(np.float32, copy=False)
-        self.objective = task.objective
+        self.objective, self.progress = task.objective, workspace.progress
         self.start = start or Head(
             np.zeros((width, task.outputs), np.float32), np.zeros(task.outputs, np.float32)
         )
@@ -136,6 +145,7 @@ class _Problem:
         shares = weights / len(weights)
 
         def value_and_gradient(point: Floats) -> tuple[float, Floats]:
+            self.progress(0, 0)
             self.evaluations += 1
             change = self.coordinates.change(point)
             losses, slopes = losses_and_slopes(self.objective, self.logits(change))

@@ -162,6 +162,7 @@ def grow_boosted(
         trial = _Run(params, task, data, before, first, held, speed, round(limit / speed))
         best = 0
         while tried < trial.rounds and tried <= 1.2 * best + _PATIENCE:
+            workspace.progress(0, 0)
             trial.step()
             if trial.held_losses[tried] < trial.held_losses[best] - _LEAST_GAIN:
                 best = tried
