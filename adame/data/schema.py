@@ -18,7 +18,7 @@ TYPES = (
 OR_EMPTY = "-or-empty"
 """After a type, as in `number-or-empty`: a cell that does not fit it is empty, and no error."""
 NO_DOMAIN, ONE_DOMAIN = "none", "all"
-"""The value of `data.domain` for data with no sources, and the domain that all rows then have."""
+"""The value of `data.domain` for data with no domains, and the domain that all rows then have."""
 
 Kind: TypeAlias = Literal["image", "text", "table"]
 

@@ -51,8 +51,8 @@ def sampled(task: Task, most: int) -> Task:
 
 def held_out(task: Task) -> Bools:
     """(m,) whole groups to decide on when to stop: about a fifth, or none if that is too few."""
-    own = np.arange(len(task.rows)) if task.groups is None else task.groups
-    _, groups, sizes = np.unique(own, return_inverse=True, return_counts=True)
+    given = np.arange(len(task.rows)) if task.groups is None else task.groups
+    _, groups, sizes = np.unique(given, return_inverse=True, return_counts=True)
     wanted = min(_HELD_SHARE * len(groups), _MOST_HELD)
     order = np.random.default_rng(task.seed).permutation(len(sizes))
     order = order[sizes[order] <= 2 * wanted]

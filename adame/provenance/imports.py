@@ -16,7 +16,7 @@ from adame.provenance.hashing import digest
 from adame.provenance.source import PACKAGES, source_contents
 
 OUTSIDE = "outside/"
-"""Starts the name of a file of outside code, in a record and in `source.zip`."""
+"""Starts the name of a plugin's file, in a record and in `source.zip`."""
 
 # These decide no result. The registry imports every learner, so it would tie each to all.
 _PLUMBING = (
@@ -78,7 +78,9 @@ def follow(targets: Iterable[str]) -> Code:
         if found := (top in _FOLDERS or not for_us) and _source(module):
             name, files[name] = found[0], found[1]
             inside = module if name.endswith("/__init__.py") else package
-            pending += ((one, top in _FOLDERS) for one in _imports(name, files[name], inside))
+            pending += (
+                (imported, top in _FOLDERS) for imported in _imports(name, files[name], inside)
+            )
         elif module == top and (for_us or plugins.locate(top)):
             libraries.add(top)
         pending += [(package, for_us)] if package else []
@@ -120,11 +122,11 @@ def _roots(top: str) -> list[Path]:
 @cache
 def _imports(name: str, content: bytes, package: str) -> list[str]:
     try:
-        found = [resolve_name(one, package) for one in _imported(ast.parse(content).body)]
+        found = [resolve_name(imported, package) for imported in _imported(ast.parse(content).body)]
     except (SyntaxError, ValueError, ImportError) as error:
         raise InputError(f"{name.removeprefix(OUTSIDE)} is not valid Python: {error}") from None
     plumbing = tuple(f"{module}." for module in _PLUMBING)
-    return [one for one in found if not f"{one}.".startswith(plumbing)]
+    return [imported for imported in found if not f"{imported}.".startswith(plumbing)]
 
 
 def _imported(statements: Iterable[ast.AST]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Code from outside the package: `module:name` in a project's folder, or an entry point."""
+"""Plugins, which are users' code: `module:name` in a project's folder, or an entry point."""
 
 import re
 import sys
@@ -28,11 +28,11 @@ _watcher: ContextVar[Callable[[str], None]] = ContextVar("watcher", default=lamb
 @cache
 def registered(group: str) -> dict[str, str]:
     """The `module:name` of each entry point in `adame.learners`, `.methods` or `.sources`."""
-    return {one.name: one.value for one in metadata.entry_points(group=f"adame.{group}")}
+    return {point.name: point.value for point in metadata.entry_points(group=f"adame.{group}")}
 
 
 def find(group: str, name: str) -> str | None:
-    """The `module:name` that a name in `params.yaml` stands for, if it is one of outside code."""
+    """The `module:name` that a name in `params.yaml` stands for, if it is a plugin's."""
     return name if TARGET.fullmatch(name) else registered(group).get(name)
 
 
@@ -117,7 +117,7 @@ def not_found(target: str, module: str) -> InputError:
 
 @contextmanager
 def blamed(target: str) -> Iterator[None]:
-    """Turn a failure of outside code into one message, which says where it was raised."""
+    """Turn a failure of a plugin into one message, which says where it was raised."""
     try:
         yield
     except (AdameError, MemoryError, OSError):

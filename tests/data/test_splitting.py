@@ -80,9 +80,9 @@ def test_given_splits_make_the_partition_blind_to_test_labels(scheme, develop):
 
 def test_holdout_takes_the_users_val_but_never_a_benchmarks():
     params = SplitParams(scheme="holdout", folds=1)
-    own = make_partition(with_splits(), params, 0)
-    assert own.fit_rows.tolist() == ROWS[4::6].tolist()
-    assert set(own.splits[own.eval_rows]) == {"test"} and set(own.folds) == {-1, 0, 1}
+    held = make_partition(with_splits(), params, 0)
+    assert held.fit_rows.tolist() == ROWS[4::6].tolist()
+    assert set(held.splits[held.eval_rows]) == {"test"} and set(held.folds) == {-1, 0, 1}
     official = make_partition(with_splits(official_splits=True), params, 0)
     assert np.array_equal(official.splits, with_splits().splits)
     assert (len(official.fit_rows), len(official.rows_trained(0))) == (80, 320)
@@ -186,11 +186,11 @@ def test_each_domain_is_left_out_in_turn_less_the_groups_that_train(develop):
         left_out_partitions(examples, params, 0),
     )
     assert len(whole.domain_names) == len(partitions) == 3
-    for domain, own in enumerate(partitions):
-        assert set(examples.domains[own.eval_rows]) == {domain}
-        assert own.train_rows.tolist() == [r for r in whole.train_rows if r // 200 != domain]
-        assert not set(examples.groups[own.eval_rows]) & set(examples.groups[own.train_rows])
-        assert UNUSED not in whole.splits[own.eval_rows]
+    for domain, held in enumerate(partitions):
+        assert set(examples.domains[held.eval_rows]) == {domain}
+        assert held.train_rows.tolist() == [r for r in whole.train_rows if r // 200 != domain]
+        assert not set(examples.groups[held.eval_rows]) & set(examples.groups[held.train_rows])
+        assert UNUSED not in whole.splits[held.eval_rows]
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_the_key_follows_what_is_learnt_and_nothing_else(tmp_path):
         replace(job, task=replace(task, effort=2.0)),
         replace(job, task=replace(task, weights=np.linspace(0, 2, 80))),
     ]
-    assert len({one.key for one in [job, *others]}) == 1 + len(others)
+    assert len({each.key for each in [job, *others]}) == 1 + len(others)
     fewer_rows = replace(task, inputs=take(task.inputs, np.arange(90)))
     assert replace(job, name="other", task=fewer_rows, score_rows=np.arange(5)).key == job.key
 

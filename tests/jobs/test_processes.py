@@ -30,9 +30,9 @@ def test_processes_give_the_models_of_one_process(tmp_path):
     jobs = [table_job(f"from {first}", first) for first in range(4)]
     with Processes(["", ""]) as runner:
         spread = JobQueue(tmp_path / "spread", runner).run(jobs)
-    for one, other in zip(JobQueue(tmp_path / "alone").run(jobs), spread, strict=True):
-        assert model_bytes(one) == model_bytes(other)
-        np.testing.assert_array_equal(one.scores, other.scores)
+    for alone, other in zip(JobQueue(tmp_path / "alone").run(jobs), spread, strict=True):
+        assert model_bytes(alone) == model_bytes(other)
+        np.testing.assert_array_equal(alone.scores, other.scores)
 
 
 def test_a_killed_process_is_replaced_and_its_job_resumes(tmp_path, monkeypatch):
@@ -53,14 +53,14 @@ def test_a_job_that_kills_every_process_says_what_to_change(tmp_path, monkeypatc
         JobQueue(tmp_path, runner).run([table_job()])
 
 
-@pytest.mark.parametrize("own", ["", "5"])
-def test_each_process_has_its_gpu_and_a_share_of_the_cores(monkeypatch, own):
-    monkeypatch.setenv("OMP_NUM_THREADS", own)
+@pytest.mark.parametrize("given", ["", "5"])
+def test_each_process_has_its_gpu_and_a_share_of_the_cores(monkeypatch, given):
+    monkeypatch.setenv("OMP_NUM_THREADS", given)
     monkeypatch.setattr(processes, "cpu_count", lambda: 7)
     with Processes(["3", "GPU-ab"]) as pool:
-        found = [one.submit(lambda: dict(os.environ)) for one in pool._executors]
+        found = [executor.submit(lambda: dict(os.environ)) for executor in pool._executors]
         seen = [(f.result()["CUDA_VISIBLE_DEVICES"], f.result()["OMP_NUM_THREADS"]) for f in found]
-    assert seen == [("3", own or "3"), ("GPU-ab", own or "3")]
+    assert seen == [("3", given or "3"), ("GPU-ab", given or "3")]
 
 
 @pytest.mark.parametrize("stop", ["kill", "ctrl-c"])
@@ -91,15 +91,17 @@ with contextlib.suppress(KeyboardInterrupt), processes.Processes([""]) as pool:
         assert b"Traceback" not in parent.stderr.read()
 
 
-@pytest.mark.parametrize(("own", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "ACTIVE"}, "None")])
-def test_a_command_shortens_spinning_before_any_pool_loads_unless_told_otherwise(own, spins):
+@pytest.mark.parametrize(
+    ("given", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "ACTIVE"}, "None")]
+)
+def test_a_command_shortens_spinning_before_any_pool_loads_unless_told_otherwise(given, spins):
     code = """
 import os, sys
 from adame_stages import cli
 cli.invoke = lambda _: print(os.environ.get("GOMP_SPINCOUNT"), "numpy" in sys.modules)
 cli.main()
 """
-    done = subprocess.run([sys.executable, "-c", code], env=own, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", code], env=given, capture_output=True, text=True)
     assert done.stdout.split() == [spins, "False"]
 
 

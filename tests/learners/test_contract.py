@@ -22,7 +22,7 @@ from adame.testing import check_learner
 from tests.learners.toy_tasks import CLASSES, toy
 from tests.methods.contexts import examples_of
 
-LEARNERS = [one for one in get_args(AnyLearner) if ".plugins." not in one.__module__]
+LEARNERS = [learner for learner in get_args(AnyLearner) if ".plugins." not in learner.__module__]
 CASES = [(learner, kind) for learner in LEARNERS for kind in learner.reads]
 ALL, TRAIN, FEW = np.arange(120), np.arange(90), np.arange(0, 90, 3)
 
@@ -68,7 +68,7 @@ def case(request):
 
 def test_kinds_are_distinct_and_every_setting_is_documented():
     assert len({learner.kind for learner in LEARNERS}) == len(LEARNERS)
-    assert all(field.metadata["description"] for one in LEARNERS for field in fields(one))
+    assert all(field.metadata["description"] for learner in LEARNERS for field in fields(learner))
 
 
 def test_the_registry_imports_nothing_heavy():

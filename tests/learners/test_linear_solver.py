@@ -60,7 +60,9 @@ def test_features_that_never_vary_give_the_share_of_each_class(shape, value):
 
 def test_only_one_blas_has_several_threads_during_a_fit(data, monkeypatch):
     def threads():
-        return sorted(one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas")
+        return sorted(
+            pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
+        )
 
     def watched(*args):
         seen.append(threads())

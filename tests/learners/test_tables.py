@@ -31,7 +31,7 @@ each_learner = pytest.mark.parametrize(
         ExtraTrees(trees=20),
         Mlp(width=32, steps=300),
     ],
-    ids=lambda one: one.kind,
+    ids=lambda learner: learner.kind,
 )
 each_stopper = pytest.mark.parametrize(
     "learner",
@@ -128,15 +128,17 @@ def adapted_to_minority(learner, flipped):
     """The parent's and the expert's scores on new rows of a domain that is a fifth of the data."""
     random = np.random.default_rng(0)
     values = random.normal(size=(1500, 3))
-    own = np.arange(1500) >= 400
-    labels = (values[:, 0] + 0.3 * random.normal(size=1500) > 0) ^ (own & flipped)
+    later = np.arange(1500) >= 400
+    labels = (values[:, 0] + 0.3 * random.normal(size=1500) > 0) ^ (later & flipped)
     inputs, labels = as_table(dict(zip("abc", values.T, strict=True))), labels.astype(int)
     parent, rows = train(learner, inputs, labels[:500]), np.arange(400, 500)
     expert = learner.fit(Task(inputs, rows, Labels(labels[rows]), 2, 1), Workspace(), parent).model
     return score(parent, inputs)[500:], score(expert, inputs)[500:], labels[500:]
 
 
-@pytest.mark.parametrize("learner", [Linear(), BoostedTrees(), Mlp()], ids=lambda one: one.kind)
+@pytest.mark.parametrize(
+    "learner", [Linear(), BoostedTrees(), Mlp()], ids=lambda learner: learner.kind
+)
 def test_an_expert_leaves_its_parent_only_when_its_rows_call_for_it(learner):
     parent, expert, labels = adapted_to_minority(learner, flipped=True)
     assert (parent.argmax(axis=1) != labels).mean() > 0.7
@@ -164,7 +166,7 @@ def test_values_are_learnt_and_an_expert_follows_a_shift(learner, absolute):
 
 
 @pytest.mark.parametrize(
-    "learner", [Linear(), BoostedTrees(), Mlp(width=32)], ids=lambda one: one.kind
+    "learner", [Linear(), BoostedTrees(), Mlp(width=32)], ids=lambda learner: learner.kind
 )
 def test_the_absolute_loss_finds_the_median_and_the_squared_loss_the_mean(learner):
     _, inputs = numbers(600, 1)
@@ -183,7 +185,9 @@ def test_a_table_that_never_varies_gives_the_weighted_class_shares(learner):
 
 
 @pytest.mark.parametrize("outputs", [1, 2, 3])
-@pytest.mark.parametrize("learner", [BoostedTrees(), Mlp(width=8)], ids=lambda one: one.kind)
+@pytest.mark.parametrize(
+    "learner", [BoostedTrees(), Mlp(width=8)], ids=lambda learner: learner.kind
+)
 def test_every_objective_trains_with_any_number_of_outputs(learner, outputs):
     (values, inputs), rows = numbers(200, 3), np.arange(200)
     labels, logits = values[:, :outputs].argmax(axis=1), values[:, :outputs].astype(np.float32)
@@ -229,7 +233,9 @@ def test_a_category_can_reverse_the_rule(learner):
     assert (guesses == labels)[1000:].mean() > 0.9
 
 
-@pytest.mark.parametrize("learner", [BoostedTrees(), Mlp(width=32)], ids=lambda one: one.kind)
+@pytest.mark.parametrize(
+    "learner", [BoostedTrees(), Mlp(width=32)], ids=lambda learner: learner.kind
+)
 def test_group_dro_moves_weight_to_the_harder_domain(learner):
     """With equal weights the best share of class 1 is 0.35, and the minimax one is 0.5."""
     inputs, domains = as_table({"constant": np.ones(400)}), np.arange(400) // 200
@@ -239,7 +245,7 @@ def test_group_dro_moves_weight_to_the_harder_domain(learner):
 
 
 @pytest.mark.parametrize(
-    "learner", [BoostedTrees(extra_rounds=6), Mlp(steps=20)], ids=lambda one: one.kind
+    "learner", [BoostedTrees(extra_rounds=6), Mlp(steps=20)], ids=lambda learner: learner.kind
 )
 def test_the_number_of_threads_changes_no_byte(learner, tmp_path):
     values, inputs = numbers(4000, 8)

@@ -49,11 +49,11 @@ def test_one_pass_gives_the_trunk_each_expert_and_q(kind, model, fork, tmp_path)
     save_model(branches.fit(learner, task, CPU, trunk).model, tmp_path)
     loaded = load_model(tmp_path)
     body, passes = loaded.network.body, []
-    assert [name for name, one in body.named_modules() if isinstance(one, Copies)] == [fork]
+    assert [name for name, module in body.named_modules() if isinstance(module, Copies)] == [fork]
     body.get_submodule(fork).register_forward_pre_hook(lambda _, x: passes.append(len(x[0])))
-    own, first, second, q = np.split(loaded.scores(task.inputs, ROWS, CPU), [3, 6, 9], axis=1)
+    shared, first, second, q = np.split(loaded.scores(task.inputs, ROWS, CPU), [3, 6, 9], axis=1)
     assert sum(passes) == len(ROWS)
-    np.testing.assert_allclose(own, before, atol=1e-4)
+    np.testing.assert_allclose(shared, before, atol=1e-4)
     np.testing.assert_array_equal(trunk.scores(task.inputs, ROWS, CPU), before)
     assert (q.argmax(axis=1) == branches.domains).mean() > 0.9
 
@@ -105,6 +105,8 @@ def test_stopped_experts_resume_to_the_same_model(tmp_path, monkeypatch):
     workspace = replace(CPU, checkpoint=tmp_path / "checkpoint", progress=stop_once)
     with pytest.raises(TimeUpError):
         branches.fit(learner, task, workspace, trunk)
-    resumed, whole = (branches.fit(learner, task, one, trunk).model for one in (workspace, CPU))
+    resumed, whole = (
+        branches.fit(learner, task, shared, trunk).model for shared in (workspace, CPU)
+    )
     assert seen[:10] == [0, 1, 2, 3, 0, 1, 2, 3, 2, 3]
     np.testing.assert_array_equal(*(m.scores(task.inputs, ROWS, CPU) for m in (resumed, whole)))

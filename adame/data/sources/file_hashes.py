@@ -30,7 +30,7 @@ def list_files(folder: Path) -> list[str]:
     names: list[str] = []
     for parent, folders, files in os.walk(folder, followlinks=True):
         inside = Path(parent).relative_to(folder)
-        above = {os.path.realpath(folder / one) for one in (inside, *inside.parents)}
+        above = {os.path.realpath(folder / step) for step in (inside, *inside.parents)}
         shown = (name for name in folders if not is_clutter(name))
         folders[:] = [name for name in shown if os.path.realpath(Path(parent, name)) not in above]
         prefix = "".join(f"{part}/" for part in inside.parts)

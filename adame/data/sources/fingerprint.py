@@ -31,8 +31,8 @@ def fingerprint(params: DataParams, root: Path, cache: Path) -> str:
     if params.path is None:
         return as_published
     path = locate_existing(params.path, root)
-    is_outside = params.source not in SOURCES  # Only such a source knows how to read its data.
-    if files := None if is_outside and path.is_dir() else find_tables(path):
+    is_plugin = params.source not in SOURCES  # Only such a source knows how to read its data.
+    if files := None if is_plugin and path.is_dir() else find_tables(path):
         folder = files.folder
         tables = digest_listing(files.names, hash_files(folder, files.names, cache / "tables"))
     elif path.is_dir():
@@ -40,7 +40,7 @@ def fingerprint(params: DataParams, root: Path, cache: Path) -> str:
     else:
         folder = path.parent
         tables = hash_files(folder, [path.name], cache / "tables")[0].decode()
-    if is_outside:
+    if is_plugin:
         return tables
     memo = cache / f"images-{digest(tables, params.columns)}.json"
     images = _images_named(path, params.columns, folder, memo)

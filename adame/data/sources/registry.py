@@ -118,7 +118,7 @@ def load_source(
 
     Pass the `cache` that `fingerprint` was given, so that no WILDS image is hashed twice.
     """
-    source = plugins.load(params.code) if params.source in SOURCES else _load_outside
+    source = plugins.load(params.code) if params.source in SOURCES else _load_plugin
     examples: Examples = source(Request(params, root, progress, cache or data_home() / "hashes"))
     examples = keep_named(examples, params.classes, params.domains)
     if params.max_per_domain is not None:
@@ -137,8 +137,8 @@ def load_source(
     return examples
 
 
-def _load_outside(request: Request) -> Examples:
-    """An outside source may give a data frame, which is then read as a user's table is."""
+def _load_plugin(request: Request) -> Examples:
+    """A plugin's source may give a data frame, which is then read as a user's table is."""
     params = request.params
     with plugins.blamed(params.source):
         found = plugins.load(params.code)(request)
@@ -155,7 +155,9 @@ def _load_outside(request: Request) -> Examples:
 def _in_memory(inputs: Any) -> Any:
     """Images would otherwise be read when their file is gone."""
     if isinstance(inputs, Features):
-        return replace(inputs, parts={name: _in_memory(one) for name, one in inputs.parts.items()})
+        return replace(
+            inputs, parts={name: _in_memory(part) for name, part in inputs.parts.items()}
+        )
     return replace(inputs, items=list(inputs.items))
 
 

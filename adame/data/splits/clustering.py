@@ -25,7 +25,7 @@ def choose_experts(
     sizes = np.bincount(examples.domains[rows], minlength=len(minor))
     large = sizes >= (least_rows if np.count_nonzero(sizes) > 1 else 1)
     clusters = np.where(large, np.cumsum(large) - 1, -1)
-    names = [name for name, own in zip(examples.domain_names, large, strict=True) if own]
+    names = [name for name, is_large in zip(examples.domain_names, large, strict=True) if is_large]
     if sizes[~large].sum() >= least_rows or not names:
         clusters[~large & (sizes > 0)] = len(names)
         names.append(SMALL)

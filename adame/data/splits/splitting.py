@@ -92,9 +92,9 @@ def left_out_partitions(examples: Examples, params: SplitParams, replicate: int)
     partitions = []
     for domain in np.unique(examples.domains[splits == TRAIN]):
         if (name := examples.domain_names[domain]) not in examples.minor_domains:
-            own = _without([name], examples, splits)
-            own[(own != TRAIN) & (own != UNSEEN)] = UNUSED
-            partitions.append(_checked(examples, params, replicate, own, own_holdout))
+            marks = _without([name], examples, splits)
+            marks[(marks != TRAIN) & (marks != UNSEEN)] = UNUSED
+            partitions.append(_checked(examples, params, replicate, marks, own_holdout))
     return partitions
 
 
@@ -193,7 +193,7 @@ def small_domains(examples: Examples, partition: Partition, least: int) -> str |
         return None
     fate = "only train the all-domain members"
     fate = fate if partition.clusters[small[0]] < 0 else f"count as one domain, {SMALL!r}"
-    names = listing(repr(examples.domain_names[one]) for one in small)
+    names = listing(repr(examples.domain_names[domain]) for domain in small)
     return f"These domains have under {least} rows (min_domain_rows), and {fate}: {names}."
 
 
@@ -262,13 +262,13 @@ def _check_folds(partition: Partition, groups: Ints) -> None:
     if not short.any():
         return
     domain = int(np.argmax(short))
-    own = partition.domains == domain
+    in_domain = partition.domains == domain
     need = "a group in each"
     if partition.scheme == "holdout":
         need = "a held-out (`val`) group in each, and one to train on"
     raise InputError(
         f"Domain {partition.domain_names[domain]!r} is too small for {count} folds: it needs "
-        f"{need}, and has {own.sum()} training rows in {len(np.unique(groups[own]))} groups. "
+        f"{need}, and has {in_domain.sum()} training rows in {len(np.unique(groups[in_domain]))} groups. "
         "Add rows, lower split.folds, or leave the domain out with data.domains."
     )
 

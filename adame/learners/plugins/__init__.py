@@ -1,1 +1,1 @@
-"""Learners that wrap code from outside: a scikit-learn estimator, or a learner of any kind."""
+"""Learners that wrap a plugin: a scikit-learn estimator, or a learner of any kind."""

@@ -60,7 +60,7 @@ class Custom:
 
 @dataclass(frozen=True, eq=False)
 class CustomModel:
-    """An outside model, which needs only `scores`, `save` and `load`."""
+    """A plugin's model, which needs only `scores`, `save` and `load`."""
 
     format: ClassVar[str] = "custom"
     model: Any

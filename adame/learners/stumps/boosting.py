@@ -78,7 +78,7 @@ def multiboost(task: Task, gate: Floats, rounds: int, workspace: Workspace) -> l
     stumps: list[list[_Stump]] = [[] for _ in gate.T]
     history = []
     for done in range(1, rounds + 1):
-        for own, strength in zip(stumps, gate.T.astype(np.float64), strict=True):
+        for chosen, strength in zip(stumps, gate.T.astype(np.float64), strict=True):
             row_losses = terms.sum(axis=1)
             losses = np.bincount(domains, row_losses).astype(np.float64)
             if losses.max() < 1e-12:
@@ -95,13 +95,13 @@ def multiboost(task: Task, gate: Floats, rounds: int, workspace: Workspace) -> l
             rates = np.where(right, -strength, strength) / 2
             vote = _line_search(losses, domains, moving, rates)
             if vote > 0:
-                own.append((question, classes, vote))
+                chosen.append((question, classes, vote))
                 factors = np.exp(vote * rates)
                 terms[right] *= factors[right, None]
                 terms[~right, guesses[~right]] *= factors[~right]
         history.append(float(np.bincount(domains, terms.sum(axis=1)).max()))
         workspace.progress(done, rounds)
-    return [_as_fit(own, raw, splits, task.outputs, history) for own in stumps]
+    return [_as_fit(chosen, raw, splits, task.outputs, history) for chosen in stumps]
 
 
 def _line_search(losses: Floats, domains: Ints, moving: Floats, rates: Floats) -> float:

@@ -37,7 +37,7 @@ class RawFeatures:
         return cls()
 
     def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
-        """(len(rows), d) float32. An empty cell is the column's mean, beside its indicator."""
+        """(len(rows), d) float32. A missing value is the column's mean, and is marked."""
         if self.table is not None:
             return np.nan_to_num(self.table.with_nan(inputs, rows))
         if self.terms is not None:

@@ -48,7 +48,7 @@ class TableFeatures(Featuriser):
     numbers: list[Number]
     categories: list[Category]
     with_gaps: list[str]
-    """The columns that had an empty cell in training. Each has a feature that marks one."""
+    """The columns that had a missing value in training. Each has a feature that marks one."""
 
     @classmethod
     def fit(cls, task: Task, max_categories: int) -> Self:
@@ -95,7 +95,7 @@ class TableFeatures(Featuriser):
     def codes(self, inputs: Inputs, rows: Ints) -> Floats:
         """(len(rows), columns) the numbers as in `with_nan`, then each category's position.
 
-        After a column's known values comes the empty cell, and after that any other value.
+        After a column's known values comes the missing value, and after that any other value.
         """
         table = require_inputs(inputs, Features, "A table model")
         count = len(self.numbers)

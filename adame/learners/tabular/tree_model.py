@@ -148,7 +148,7 @@ class Trees:
 
 @dataclass(frozen=True, eq=False)
 class TreeModel(Model):
-    """Sets of trees whose leaves add up to scores. Release 0.1 saved its boosted trees so."""
+    """Sets of trees whose leaves add up to scores."""
 
     format = "trees"
     part_type: ClassVar[type[Any]] = Trees

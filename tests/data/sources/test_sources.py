@@ -43,11 +43,11 @@ def test_the_default_digits_are_three_domains_with_mnist_divided_between_two():
     assert pixels.shape[1:] == (32, 32, 3)
     assert np.bincount(examples.labels[examples.domains < 2]).tolist() == [500] * 10
     for domain in (0, 2):
-        own, labels = (
+        images, labels = (
             pixels[examples.domains == domain],
             examples.labels[examples.domains == domain],
         )
-        ink = [own[labels == label].mean() for label in range(10)]
+        ink = [images[labels == label].mean() for label in range(10)]
         assert ink[1] < ink[8]
 
 

@@ -133,7 +133,7 @@ def test_dates_are_read_as_logs_and_other_languages_spell_them(spelling, tmp_pat
     days, months = pd.date_range("2023-01-01", periods=60, freq="11D"), MONTHS.get(spelling, "")
     names = months.split() or [""] * 12
     cells = [
-        one.strftime(spelling).format(d=one.day, m=names[one.month - 1], y=one.year) for one in days
+        day.strftime(spelling).format(d=day.day, m=names[day.month - 1], y=day.year) for day in days
     ]
     read = beside_others(cells, tmp_path).frame["seen" + DAYS]
     assert pd.to_datetime(read, unit="D").tolist() == days.tolist()

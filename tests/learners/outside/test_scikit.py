@@ -100,14 +100,14 @@ def test_a_regressor_learns_values_and_refuses_classes(estimator):
 @pytest.mark.parametrize("kind", ["table", "text", "image"])
 def test_a_named_estimator_is_saved_as_equal_bytes_and_scores_the_same(kind, tmp_path):
     learner = Sklearn(estimator="sklearn.ensemble:ExtraTreesClassifier", params={"n_estimators": 3})
-    own = task(toy(kind)[0])
+    problem = task(toy(kind)[0])
     for name in "ab":
-        save_model(learner.fit(own, Workspace()).model, tmp_path / name)
+        save_model(learner.fit(problem, Workspace()).model, tmp_path / name)
     assert digest_files(tmp_path / "a") == digest_files(tmp_path / "b")
     with plugins.watched(pytest.fail):
         loaded = load_model(tmp_path / "a")
     np.testing.assert_array_equal(
-        loaded.scores(own.inputs, ROWS, Workspace()), scores(learner, own)
+        loaded.scores(problem.inputs, ROWS, Workspace()), scores(learner, problem)
     )
 
 
@@ -118,8 +118,8 @@ def test_a_lambda_cannot_be_saved(tmp_path):
 
 
 def test_params_keep_their_yaml_types():
-    own = "{kind: sklearn, params: {C: 1e-2, n: 3, on: true, s: '3', w: {0: 2.5}, l: [1, null]}}"
-    params = parse_params(f"finetune: {{families: {{a: {own}}}}}\ntrain_q: {{learner: {own}}}")
+    entry = "{kind: sklearn, params: {C: 1e-2, n: 3, on: true, s: '3', w: {0: 2.5}, l: [1, null]}}"
+    params = parse_params(f"finetune: {{families: {{a: {entry}}}}}\ntrain_q: {{learner: {entry}}}")
     wanted = {"C": 0.01, "n": 3, "on": True, "s": "3", "w": {0: 2.5}, "l": [1, None]}
     assert repr(params.train_q.learner.params) == repr(wanted)
     assert flatten(params, ["train_q"])["train_q.learner.params"]["C"] == 0.01
