@@ -13,7 +13,7 @@ from adame.data.selection import take_inputs
 from adame.data.sources.files import read_examples
 from adame.data.streams import refuse_unreadable, stream_inputs
 from adame.errors import InputError
-from tests.data.images.test_files_images import png, write
+from tests.data.sources.test_image_folders import png, write
 
 TRAINING = """\
 weight,zip,smokes,kind,seen,label,domain

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 from adame import AdaMEClassifier, load
 from adame.errors import InputError
-from tests.data.images.test_files_images import png
+from tests.data.sources.test_image_folders import png
 from tests.projects import STAGES, adame
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

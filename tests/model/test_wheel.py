@@ -18,7 +18,7 @@ from adame.learners.neural.networks import Attention, Encoder, Timm
 from adame.learners.trunk.learner import Trunk
 from adame.model import wheel
 from adame.provenance.source import source_files
-from tests.learners import test_stored
+from tests.learners import test_model_folders
 from tests.learners.toy_tasks import toy
 from tests.projects import shell
 
@@ -91,12 +91,12 @@ def test_each_body_of_a_network_is_tried_below():
 @pytest.mark.parametrize("name", [*sorted(set(FORMATS) - {"custom"}), *OTHERS])
 def test_each_kind_of_model_scores_with_its_listed_libraries(name, tmp_path, monkeypatch):
     if name in OTHERS:
-        monkeypatch.setattr(test_stored, "STORED", tmp_path)
-        test_stored.store(name, *OTHERS[name][:2])
-    shutil.unpack_archive(test_stored.STORED / f"{name}.zip", tmp_path)
+        monkeypatch.setattr(test_model_folders, "STORED", tmp_path)
+        test_model_folders.store(name, *OTHERS[name][:2])
+    shutil.unpack_archive(test_model_folders.STORED / f"{name}.zip", tmp_path)
     (tmp_path / "model").rename(tmp_path / "models")
     libraries = wheel.libraries(tmp_path)
-    kind = {**test_stored.LEARNERS, **OTHERS}[name][0]
+    kind = {**test_model_folders.LEARNERS, **OTHERS}[name][0]
     if name in OTHERS:
         assert libraries & TRAINING == {"torch", *OTHERS[name][2]}
     elif kind != "image":

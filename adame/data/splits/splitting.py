@@ -45,7 +45,7 @@ class SplitParams:
     max_domains: int = setting(
         8, "With more training domains than this, cluster them into this many experts.", ge=1
     )
-    min_domain_rows: int = setting(
+    minside_rows: int = setting(
         1,
         "Domains with fewer training rows count as one. If that is still too small, its rows "
         "only train the all-domain members.",
@@ -137,7 +137,7 @@ def fold_rows(
     own_holdout = np.zeros(len(splits), bool) if own_holdout is None else own_holdout
     rows = np.flatnonzero(splits == TRAIN)
     clusters, names = choose_experts(
-        examples, rows[~own_holdout[rows]], params.min_domain_rows, params.max_domains
+        examples, rows[~own_holdout[rows]], params.minside_rows, params.max_domains
     )
     experts = clusters[examples.domains[rows]]
     strata = Strata(
@@ -194,7 +194,7 @@ def small_domains(examples: Examples, partition: Partition, least: int) -> str |
     fate = "only train the all-domain members"
     fate = fate if partition.clusters[small[0]] < 0 else f"count as one domain, {SMALL!r}"
     names = listing(repr(examples.domain_names[domain]) for domain in small)
-    return f"These domains have under {least} rows (min_domain_rows), and {fate}: {names}."
+    return f"These domains have under {least} rows (minside_rows), and {fate}: {names}."
 
 
 def _splits(examples: Examples, params: SplitParams) -> tuple[NDArray[np.str_], Bools]:
@@ -262,13 +262,13 @@ def _check_folds(partition: Partition, groups: Ints) -> None:
     if not short.any():
         return
     domain = int(np.argmax(short))
-    in_domain = partition.domains == domain
+    inside = partition.domains == domain
     need = "a group in each"
     if partition.scheme == "holdout":
         need = "a held-out (`val`) group in each, and one to train on"
     raise InputError(
         f"Domain {partition.domain_names[domain]!r} is too small for {count} folds: it needs "
-        f"{need}, and has {in_domain.sum()} training rows in {len(np.unique(groups[in_domain]))} groups. "
+        f"{need}, and has {inside.sum()} training rows in {len(np.unique(groups[inside]))} groups. "
         "Add rows, lower split.folds, or leave the domain out with data.domains."
     )
 

@@ -14,7 +14,7 @@ from adame.data.sources.fingerprint import fingerprint
 from adame.data.sources.registry import DataParams
 from adame.data.streams import stream_inputs
 from adame.errors import InputError
-from tests.data.images.test_files_images import png
+from tests.data.sources.test_image_folders import png
 from tests.projects import adame
 
 BY_FILE = Columns(domain="file")

@@ -74,7 +74,7 @@ def test_a_run_stopped_at_any_step_resumes_to_the_same_bits(learner, task, works
 def test_a_killed_process_is_resumed_by_another(workspace):
     script = f"""
 import os, pathlib
-from tests.learners.neural.test_checkpoint import *
+from tests.learners.neural.training.test_checkpoint import *
 def progress(done, total):
     if done == 5:
         os.kill(os.getpid(), signal.SIGKILL)
@@ -83,7 +83,7 @@ path = pathlib.Path(sys.argv[1])
 CNN.fit(TASK, Workspace(checkpoint=path, device="cpu", progress=progress))
 """
     command = [sys.executable, "-c", script, workspace.checkpoint]
-    assert subprocess.run(command, cwd=Path(__file__).parents[3]).returncode == -signal.SIGKILL
+    assert subprocess.run(command, cwd=Path(__file__).parents[4]).returncode == -signal.SIGKILL
     half_written = workspace.checkpoint.with_name(".partial-0123abcd-job.pt")
     half_written.write_bytes(b"half")
     fit, first = resume(CNN, TASK, workspace)

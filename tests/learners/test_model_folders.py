@@ -1,6 +1,6 @@
 """A stored model of every format. Fix the reader if these fail, never the archives.
 
-Add one for a new format to `LEARNERS`, and run `python -m tests.learners.test_stored`.
+Add one for a new format to `LEARNERS`, and run `python -m tests.learners.test_model_folders`.
 """
 
 import shutil

@@ -17,7 +17,7 @@ from adame.data.sources.files import read_examples
 from adame.data.store import load_examples, save_examples
 from adame.data.streams import stream_inputs
 from adame.errors import InputError, NewerFormatError
-from tests.data.images.test_files_images import png
+from tests.data.sources.test_image_folders import png
 from tests.projects import adame
 
 DAYS = " (days since 1970)"
