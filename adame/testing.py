@@ -1,37 +1,43 @@
-"""What a source, a learner and a method must do, as checks for their authors' tests.
+"""What a source, a learner, a loss and a method must do, as checks for their authors' tests.
 
 Outside code is named as in `params.yaml`. A check that fails raises `AssertionError`.
 """
 
+import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from adame.core.losses import cross_entropy
+from adame.core.tasks import task_of
 from adame.data.examples import Examples
 from adame.data.selection import take
 from adame.data.sources.registry import DataParams, load_source
 from adame.data.splits.splitting import SplitParams, make_partition
+from adame.errors import TimeUpError
 from adame.jobs.queue import JobQueue
-from adame.learners.base import Labels, Learner, Model, Task, Workspace
+from adame.learners.base import BatchLoss, Labels, Learner, Model, Task, Workspace
 from adame.learners.kernels.learners import Hog
 from adame.learners.model_folders import load_model, save_model
 from adame.learners.plugins.custom import Custom
 from adame.learners.tabular.linear import Linear
 from adame.learners.words.tfidf import Tfidf
+from adame.methods.baselines.hooked import BUILT_IN
 from adame.methods.context import prepare_context
 from adame.methods.ensemble import Ensemble
 from adame.methods.params import FinetuneParams, FitParams, QParams
-from adame.methods.registry import resolve
+from adame.methods.registry import is_loss, resolve, target
 from adame.methods.trainer import Trainer
 from adame.provenance import plugins
 from adame.provenance.hashing import digest_files
 
-__all__ = ["check_ensemble", "check_learner", "check_method", "check_source"]
+__all__ = ["check_ensemble", "check_learner", "check_loss", "check_method", "check_source"]
 
 
 def check_source(source: str, **data: Any) -> Examples:
@@ -86,6 +92,38 @@ def check_learner(learner: str | Learner, examples: Examples, **params: Any) -> 
     for rows in (every[labels == labels[0]], every[:1]):
         said = scores(fit(rows=rows, objective=Labels(labels[rows])))[rows].argmax(axis=1)
         assert (said == labels[0]).all(), "Trained on one class, it names another."
+
+
+def check_loss(loss: str, examples: Examples, **params: Any) -> None:
+    """Trains a built-in network with it for a few steps: twice whole, and once with a break."""
+    plugins.use_folder(Path.cwd())
+    function = plugins.load(code := target(loss))
+    assert is_loss(function), "A loss must call its first argument batch."
+    learner, rows = BUILT_IN[examples.inputs.kind], np.arange(len(examples))
+    learner = replace(learner, train=replace(learner.train, steps=12, batch_size=32))
+    kind, balanced = task_of(examples.class_names), getattr(function, "balanced", False)
+    labels = kind.targets(examples.labels, kind.scaling(examples.labels, by_median=False))
+    domains, held = examples.domains, np.zeros(len(rows))
+    objective = BatchLoss(labels, domains, domains, held, code, params, balanced)
+    objective = replace(objective, regression="squared" if kind.is_regression else None)
+    task, cpu = Task(examples.inputs, rows, objective, kind.outputs, 0), Workspace(device="cpu")
+
+    def scores(workspace: Workspace) -> Any:
+        return learner.fit(task, workspace).model.scores(task.inputs, rows, cpu)
+
+    def stop(done: int, total: int) -> None:
+        if done == total // 2:
+            raise TimeUpError("Stopped, to be resumed.")
+
+    whole = scores(cpu)
+    assert whole.any(), "The network learnt nothing. The loss must depend on the logits."
+    with TemporaryDirectory() as scratch, patch.dict(os.environ, ADAME_CHECKPOINT_SECONDS="0"):
+        resumable = replace(cpu, checkpoint=Path(scratch, "checkpoint"))
+        with suppress(TimeUpError):
+            scores(replace(resumable, progress=stop))
+        advice = "Keep what it remembers in batch.state, and draw random numbers from torch."
+        assert_array_equal(scores(cpu), whole, f"Two runs differ. {advice}")
+        assert_array_equal(scores(resumable), whole, f"A resumed run differs. {advice}")
 
 
 def check_method(method: str, examples: Examples) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from adame.core.arrays import Bools, Ints
 from adame.data.splits.partition import TRAIN, UNUSED, Partition
 from adame.errors import AdameError
-from adame.methods.baselines.single import erm, erm_ensemble, erm_of_pool, group_dro, pool_best
+from adame.methods.baselines.single import erm, erm_ensemble, erm_of_pool, pool_best
 from adame.methods.boosting import adame, adanet
 from adame.methods.context import Context, Method
 from adame.methods.ensemble import Ensemble, Gate
@@ -49,7 +49,8 @@ def _parts(partition: Partition, method: Method) -> int:
     Where the folds hold only a share of the rows, a model is costly, and half of the folds can be
     left out at once. That is safe only for a method that starts from no fold's model.
     """
-    return 2 if method is group_dro and has_trunk_rows(partition) else max(partition.seeds, 2)
+    afresh = getattr(method, "trains_afresh", False)
+    return 2 if afresh and has_trunk_rows(partition) else max(partition.seeds, 2)
 
 
 def _refit(

@@ -20,6 +20,7 @@ from adame.data.splits.partition import Partition
 from adame.errors import InputError
 from adame.evaluation.figures import Curve, Figures, figures_of, measure
 from adame.evaluation.predictions import Predictions, held_out_predictions, positive_of
+from adame.methods.members import BUILT_IN_NETWORK
 from adame.methods.params import ObjectiveParams
 from adame.provenance.storage import read_json, write_json
 
@@ -159,6 +160,8 @@ class MethodEvaluation:
     """On training rows, each answered by a fit that did not see it. Choose among runs by this."""
     weights: Weights
     bound: Bound | None = None
+    built_in_network: bool = False
+    """It needed a network, and no family was one."""
 
 
 @dataclass(frozen=True)
@@ -206,6 +209,7 @@ def evaluate(
             held_out=held_out_figures(ensemble, partition, objective),
             weights=weights_of(ensemble, examples, partition),
             bound=bound_of(ensemble, partition, mixtures, delta) if method == ADAME else None,
+            built_in_network=any(member.family == BUILT_IN_NETWORK for member in ensemble.members),
         )
         for method, ensemble in ensembles.items()
     }

@@ -19,7 +19,7 @@ from filelock import FileLock
 from adame.core.arrays import Floats, Ints
 from adame.errors import AdameError, InputError, TimeUpError, TrainingError
 from adame.jobs.origin import gpu_in_use, learner_targets, learner_weights
-from adame.learners.base import Fit, Learner, Model, Task, Workspace
+from adame.learners.base import BatchLoss, Curves, Fit, Learner, Model, Task, Workspace
 from adame.learners.costs import Costs, prediction_costs
 from adame.learners.model_folders import load_model, save_model
 from adame.provenance.hashing import digest, digest_bytes, digest_file, digest_files
@@ -40,6 +40,7 @@ class Trained:
     notes: dict[str, str]
     costs: Costs = field(default_factory=dict, kw_only=True)
     """Of one prediction."""
+    curves: Curves = field(default_factory=dict, kw_only=True)
 
     def load(self) -> Model:
         return load_model(self.folder)
@@ -101,6 +102,15 @@ class Job:
             return self.conditioning.fit(self.learner, self.task, watched, start)
         return self.learner.fit(self.task, watched, start)
 
+    @property
+    def code(self) -> list[str]:
+        """For `imports.follow`: its learner's code, and that of its loss."""
+        loss = self.task.objective
+        return [
+            *learner_targets(self.learner),
+            *([loss.code] if isinstance(loss, BatchLoss) else []),
+        ]
+
     @cached_property
     def key(self) -> str:
         """Covers the rows that are learnt from, and no others."""
@@ -109,7 +119,7 @@ class Job:
             # So that a change to the experts or the gate costs no all-domain network and no Q.
             learner = dataclasses.replace(learner, adapt=type(learner).adapt)  # type: ignore
         return digest(
-            follow(learner_targets(learner)).meaning,
+            follow(self.code).meaning,
             learner_weights(learner, task.inputs.kind),
             type(learner).__name__,
             learner,
@@ -211,6 +221,7 @@ def _cached(entry: Path) -> Trained | None:
     if facts.pop("files") != digest_files(entry / "model"):
         return None
     facts["losses"] = tuple(map(tuple, facts["losses"]))
+    facts["curves"] = {name: tuple(map(tuple, points)) for name, points in facts["curves"].items()}
     return Trained(folder=entry / "model", **facts)
 
 
@@ -224,7 +235,7 @@ def _train(job: Job, entry: Path, workspace: Workspace) -> Trained:
         save_model(fit.model, scratch)
     notes = fit.notes | ({"gpu": gpu} if (gpu := gpu_in_use()) else {})
     facts = fit.capacity, fit.flops, seconds, fit.losses, notes
-    trained = Trained(job.key, folder, *facts, costs=prediction_costs(fit.model))
+    trained = Trained(job.key, folder, *facts, costs=prediction_costs(fit.model), curves=fit.curves)
     _remember(trained, entry)
     for leftover in entry.glob("*checkpoint*"):
         leftover.unlink()

@@ -13,7 +13,6 @@ from typing import Any
 
 from adame.errors import AdameError
 from adame.jobs.job import Job, Result, explain_full_disk
-from adame.jobs.origin import learner_targets
 from adame.jobs.queue import Watcher
 from adame.jobs.worker import LIBRARY, Ticket, progress_file
 from adame.provenance import plugins
@@ -76,7 +75,7 @@ class RemoteRunner(ExitStack):
         start = job.start and replace(job.start, folder=job.start.folder.absolute())
         bare = replace(job, task=replace(job.task, inputs=nothing), start=start)
         path = folder / f"{uuid.uuid4().hex}.job"
-        code = plugins.folder, follow(learner_targets(job.learner)).outside
+        code = plugins.folder, follow(job.code).outside
         return path, _pickle((bare, cache, inputs_file, self._inputs[inputs_file], code), path)
 
 

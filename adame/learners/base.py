@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs
@@ -62,7 +62,39 @@ class Values:
     """(2,) the centre and the spread that standardised them, for a model that is fitted already."""
 
 
-TaskLoss: TypeAlias = Labels | WorstDomain | Teacher | GateLoss | Values
+@dataclass(frozen=True, eq=False)
+class BatchLoss:
+    """For networks only: minimise what the function `code` makes of each batch."""
+
+    labels: Ints | Floats
+    """(m,) classes, or standardised values."""
+    groups: Ints
+    """(m,) integers from 0."""
+    domains: Ints
+    """(m,)"""
+    held: Floats
+    """(m,) 0 for a row to train on. Any other is held out, with this weight in the curve."""
+    code: str
+    """The `module:function` that is called as `function(batch, **params)`."""
+    params: dict[str, Any]
+    balanced: bool
+    """Whether a batch draws its groups equally, however many rows they have."""
+    keep_best: bool = False
+    """Whether the network ends with the weights of its best epoch on the held-out rows."""
+    regression: Literal["squared", "absolute"] | None = None
+    offsets: tuple[float, ...] = ()
+    """What the decision will add to the logits, and so the curve does too."""
+
+    @property
+    def plain(self) -> "Labels | Values":
+        """The ordinary loss of each row."""
+        labels: Any = self.labels
+        return Values(labels, self.regression == "absolute") if self.regression else Labels(labels)
+
+
+TaskLoss: TypeAlias = Labels | WorstDomain | Teacher | GateLoss | Values | BatchLoss
+Curves: TypeAlias = dict[str, tuple[tuple[int, float], ...]]
+"""By the name of a figure, its (epoch, value) pairs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +176,8 @@ class Fit:
     """(step, training loss) at up to 200 steps."""
     notes: dict[str, str] = field(default_factory=dict)
     """Choices made on this machine, such as the device and the precision."""
+    curves: Curves = field(default_factory=dict)
+    """On the rows that a `BatchLoss` holds out."""
 
 
 class Learner(Protocol):

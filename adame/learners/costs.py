@@ -38,7 +38,8 @@ def prediction_costs(model: Any) -> Costs:
             return {FEATURES: _CELL * len(model.weights[0]), PASS: products}
         case "network":
             weights = sum(weight.numel() for weight in model.network.parameters())
-            return {FEATURES: 2.0 * _USES_OF_A_WEIGHT * weights}
+            uses = 1 if model.network.body.kind == "table" else _USES_OF_A_WEIGHT
+            return {FEATURES: 2.0 * uses * weights}
         case "constant":
             return {PASS: 1.0}
         case "linear":

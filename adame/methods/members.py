@@ -11,6 +11,8 @@ from adame.core.ensemble import centre
 from adame.jobs.job import Job, Trained
 
 NO_CLIP = 1e4  # for models whose scores are not weighed against others'
+BUILT_IN_NETWORK = "built-in-network"
+"""The family of a network that a method trained because no family of the pool is one."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ METHODS = {
     "erm": "baselines.single:erm",
     "erm-ensemble": "baselines.single:erm_ensemble",
     "group-dro": "baselines.single:group_dro",
+    "reweight": "baselines.single:reweight",
     "dfr": "baselines.single:dfr",
     "adaboost-all": "baselines.published:adaboost",
     "multiboost": "baselines.published:multiboost",
@@ -33,28 +34,61 @@ METHODS = {
     "adame-student": "baselines.student:student",
     "adame": "boosting:adame",
 }
+ON_A_NETWORK = {
+    "erm-network": "baselines.losses:erm",
+    "group-dro-network": "baselines.losses:group_dro",
+    "reweight-network": "baselines.losses:reweight",
+    "coral": "baselines.losses:coral",
+    "irm": "baselines.losses:irm",
+    "vrex": "baselines.losses:vrex",
+    "jtt": "baselines.hooked:jtt",
+}
+"""These train a torch network, whatever the pool's best family is."""
 PER_DOMAIN = {"expert-": "baselines.single:expert", "adaboost-": "baselines.published:adaboost"}
 """A prefix takes a domain's name after it, or `*` for every domain."""
 
-FOR_CLASSES = ("group-dro", "adaboost-", "multiboost", "dmsa", "adame-figure2", "adame-student")
+FOR_CLASSES = (
+    "group-dro",
+    "jtt",
+    "adaboost-",
+    "multiboost",
+    "dmsa",
+    "adame-figure2",
+    "adame-student",
+)
 """A regression leaves these out."""
 EVERY_DOMAIN = ("*", "<domain>")
+_BUILT_IN = METHODS | ON_A_NETWORK
+_LOSS_METHOD = "adame.methods.baselines.hooked:LossMethod"
+"""By name, since importing it would tie every stage to the code of the networks."""
 
 
 def target(name: str) -> str:
     """The `module:function` of a method. Refuses what can be none, whatever the domains are."""
     prefixed = (built_in for prefix, built_in in PER_DOMAIN.items() if name.startswith(prefix))
-    if built_in := METHODS.get(name) or next(prefixed, None):
+    if built_in := _BUILT_IN.get(name) or next(prefixed, None):
         return f"adame.methods.{built_in}"
     if found := plugins.find("methods", name):
         return found
-    known = [*METHODS, *(prefix + "*" for prefix in PER_DOMAIN), *plugins.registered("methods")]
+    known = [*_BUILT_IN, *(prefix + "*" for prefix in PER_DOMAIN), *plugins.registered("methods")]
     raise unknown_name("methods", name, known)
+
+
+def method_code(name: str) -> list[str]:
+    """For `imports.follow`. Any outside function may be a loss, and only running it would tell."""
+    needs_no_loop = name in METHODS or name.startswith(tuple(PER_DOMAIN))
+    return [target(name)] if needs_no_loop else [target(name), _LOSS_METHOD]
 
 
 def load_method(name: str) -> Any:
     """What is called as `method(context, **params)`."""
-    return plugins.load(target(name))
+    function = plugins.load(code := target(name))
+    return plugins.load(_LOSS_METHOD)(name, code) if is_loss(function) else function
+
+
+def is_loss(function: Any) -> bool:
+    """A loss calls its first argument `batch`. Any other function is given a `Context`."""
+    return callable(function) and [*inspect.signature(function).parameters][:1] == ["batch"]
 
 
 def default_params(method: Any) -> dict[str, Any]:
@@ -79,7 +113,8 @@ def resolve(
         method = load_method(name)
         prefix = next((prefix for prefix in PER_DOMAIN if name.startswith(prefix)), None)
         if name in METHODS or prefix is None:
-            methods[name] = method if name in METHODS else partial(checked_fit, name, method)
+            ours = name in _BUILT_IN or is_loss(plugins.load(target(name)))
+            methods[name] = method if ours else partial(checked_fit, name, method)
             continue
         wanted = name.removeprefix(prefix)
         if wanted not in (*EVERY_DOMAIN, *domain_names):

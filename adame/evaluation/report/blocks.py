@@ -197,6 +197,8 @@ def _notes(table: ResultsTable, row: Row) -> list[str]:
         notes = [f"{counts} in {len(sizes):,} domains; table.md and table.json list each."]
     if rebuilt := [other.method for other in table.on(row.split) if other.method in _RECONSTRUCTED]:
         notes.append(f"Our reconstruction of the published method: {', '.join(rebuilt)}.")
+    if noted := [other for other in table.on(row.split) if other.learner_note]:
+        notes.append(f"{noted[0].learner_note}: {', '.join(other.method for other in noted)}.")
     minor = [name for name in table.minor_domains if name in sizes]
     if minor and len(minor) < len(sizes):
         notes.append(f"The worst and uniform figures leave out {', '.join(minor)}.")

@@ -30,6 +30,7 @@ from adame.evaluation.summary import ADAME
 from adame.provenance.hashing import digest
 
 FILE = "table.json"
+_BUILT_IN = "Trained on the built-in network, as erm-network is, since no family is a network"
 _UNJUDGED = (
     "It has no held-out figure, as under split.scheme: train, or for a model of all rows under "
     "time_limit or baselines.cross_fit: false."
@@ -77,6 +78,8 @@ class Row:
     """Why `held_out` is missing, or whom the method is clearly behind there."""
     positive: str | None = None
     """The class that AUROC and average precision are about."""
+    learner_note: str | None = None
+    """That the method trained another learner than the families of the pool."""
 
     @property
     def lead(self) -> "Metric | Row":
@@ -218,6 +221,7 @@ def _row(
         flops=mean(result.flops for result in results),
         held_out=_spread(held_out) if len(held_out) == len(results) else None,
         held_out_note=lost if len(held_out) == len(results) else _UNJUDGED,
+        learner_note=_BUILT_IN if any(result.built_in_network for result in results) else None,
         adame_less_this=_against_adame(replicates, method, split),
         official=_official(replicates, method, split),
         runs=[run_id(measured.run_id(method)) for measured in replicates],

@@ -16,7 +16,7 @@ from adame.experiment.project.layout import STAGES, Project, Step, sections
 from adame.experiment.project.records import PROVENANCE, RESTORE, Record, require_record
 from adame.jobs.origin import learner_targets, learner_weights
 from adame.learners.registry import AnyLearner
-from adame.methods.registry import target
+from adame.methods.registry import method_code
 from adame.provenance.hashing import digest, digest_file
 from adame.provenance.imports import Code, current, follow
 from adame.provenance.storage import write_json
@@ -138,7 +138,8 @@ def stage_weights(params: Params, stage: str, kind: Kind | None = None) -> dict[
 
 
 def _named(params: Params, stage: str) -> list[str]:
-    by_stage = {"download": [params.data.code], "boost": [target(name) for name in params.methods]}
+    methods = [code for name in params.methods for code in method_code(name)]
+    by_stage = {"download": [params.data.code], "boost": methods}
     learners = (name for learner in _learners(params, stage) for name in learner_targets(learner))
     return [*by_stage.get(stage, ()), *learners]
 

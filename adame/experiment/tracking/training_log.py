@@ -20,13 +20,16 @@ def member_key(name: str) -> str:
 
 
 def log_job(run: Run, name: str, result: Result) -> None:
-    """The loss curve of one model, and the choices that its machine made."""
+    """The curves of one model, and the choices that its machine made."""
     member, marker, fold = name.rpartition(", fold ")
     key = f"{member_key(member)}/fold{slug(fold)}" if marker else member_key(name)
     losses = result.trained.losses
     stride = -(-len(losses) // _CURVE_POINTS) or 1
     for step, loss in losses[::-stride][::-1]:  # the last point stays
         run.log({f"train_loss/{key}": loss}, step)
+    for figure, points in result.trained.curves.items():
+        for epoch, measured in points:
+            run.log({f"held_out_curve/{figure}/{key}": measured}, epoch)
     for note, value in result.trained.notes.items():
         tag = "hardware.gpu" if note == "gpu" else f"training.{slug(note)}"
         seen = run.tags[tag].split("; ") if run.tags.get(tag, "none") != "none" else []

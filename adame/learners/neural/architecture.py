@@ -41,6 +41,11 @@ class Body(nn.Module):
         """Every weight, in blocks from the input to the output."""
         raise NotImplementedError
 
+    def with_features(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        """Its features and its output, which differ only if it gives logits."""
+        output = self(batch)
+        return output, output
+
     def feature_extractor(self) -> "Body":
         """The body that gives features. It is this one, unless this one gives logits."""
         return self
@@ -85,9 +90,16 @@ class Network(nn.Module):
         nn.init.zeros_(self.head.bias)
 
     def forward(self, batch: Tensor) -> Tensor:
-        features = self.body(batch)
-        with torch.autocast(batch.device.type, enabled=False):  # bf16 logits have 3 digits
-            logits: Tensor = self.head(features.float())
+        return self._logits(self.body(batch))
+
+    def with_features(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        """The features and the logits, from one pass."""
+        features, output = self.body.with_features(batch)
+        return features.float(), self._logits(output)
+
+    def _logits(self, output: Tensor) -> Tensor:
+        with torch.autocast(output.device.type, enabled=False):  # bf16 logits have 3 digits
+            logits: Tensor = self.head(output.float())
         return logits
 
     def unfreeze(self, last_blocks: int | None) -> None:

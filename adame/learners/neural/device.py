@@ -100,7 +100,7 @@ class Compute:
         mixed = self.precision != "fp32"
         return torch.autocast(self.device.type, _DTYPES[self.precision] if mixed else None, mixed)
 
-    def compiled(self, network: nn.Module) -> Callable[[Tensor], Tensor]:
+    def compiled(self, network: Callable[[Tensor], Any]) -> Callable[[Tensor], Any]:
         """What training calls in place of `network`. The two share their weights."""
         if not self.compiles:
             return network

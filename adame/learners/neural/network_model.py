@@ -28,6 +28,7 @@ _BODIES = {
     "timm": "neural.image_networks:TimmBody",
     "attention": "neural.text_networks:AttentionBody",
     "encoder": "neural.text_networks:EncoderBody",
+    "table": "neural.table_network:TableBody",
     "hub-images": "trunk.hub_images:HubImageBody",
     "torch": "plugins.module_network:ModuleBody",
 }

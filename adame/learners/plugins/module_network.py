@@ -2,13 +2,11 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import ExitStack
 from contextvars import ContextVar
-from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
@@ -17,10 +15,9 @@ from adame.errors import InputError
 from adame.learners.base import Task, Workspace
 from adame.learners.neural.architecture import Body, Reader
 from adame.learners.neural.pixels import pixel_reader
-from adame.learners.tabular.table_features import TableFeatures
+from adame.learners.neural.table_network import fit_columns, table_reader
 from adame.provenance import plugins
 
-_MAX_CATEGORIES = 64
 _LAYER_INPUTS: ContextVar[list[Tensor]] = ContextVar("layer_inputs")
 """What the last layers read in the present forward pass. A server's threads share one module."""
 
@@ -29,8 +26,8 @@ def module_body(model: str, params: dict[str, Any], size: int, task: Task) -> Bo
     """`shape` is that of one row, and `columns` are the `TableFeatures` of a table."""
     shape, columns = [3, size, size], None
     if not isinstance(task.inputs, Images):
-        features = TableFeatures.fit(task, _MAX_CATEGORIES)
-        shape, columns = [features.width], asdict(features)
+        columns, width = fit_columns(task)
+        shape = [width]
     params = json.loads(json.dumps(params))  # as they will be once it is saved
     return ModuleBody(
         model=model, params=params, outputs=task.outputs, shape=shape, columns=columns
@@ -65,32 +62,43 @@ class ModuleBody(Body):
     def reader(self, inputs: Inputs, workspace: Workspace, training: bool) -> Reader:
         if (columns := self.settings["columns"]) is None:
             return pixel_reader(inputs, self.settings["shape"][-1], workspace)
-        table = TableFeatures.of(columns).transform(inputs, np.arange(len(inputs)), workspace)
-        return lambda rows: table[rows].toarray() if sparse.issparse(table) else table[rows]
+        return table_reader(columns, inputs, workspace)
 
     def forward(self, batch: Tensor) -> Any:
         if "last_layers" not in self.settings:
             return self.module(batch.contiguous())
-        features: list[Tensor] = []
-        token = _LAYER_INPUTS.set(features)
-        try:
-            logits = self.module(batch.contiguous())
-        finally:
-            _LAYER_INPUTS.reset(token)
-        return torch.cat(features, dim=1) if features else logits
+        return self._features_and_logits(batch)[0]
+
+    def with_features(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        with ExitStack() as hooks:
+            for name in self._last_layers():
+                layer = self.module.get_submodule(name)
+                hooks.enter_context(layer.register_forward_pre_hook(_keep_input))
+            return self._features_and_logits(batch)
 
     def feature_extractor(self) -> Body:
-        """The last layers are the linear and convolutional ones with one unit for each output."""
-        layers = [
+        body = ModuleBody(**{**self.settings, "last_layers": self._last_layers()})
+        body.load_state_dict(self.state_dict())
+        return body
+
+    def _last_layers(self) -> list[str]:
+        """The linear and convolutional layers with one unit for each output."""
+        return [
             name
             for name, layer in self.module.named_modules()
             if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d)
             and not is_lazy(layer.weight)
             and len(layer.weight) == self.settings["outputs"]
         ]
-        body = ModuleBody(**{**self.settings, "last_layers": layers})
-        body.load_state_dict(self.state_dict())
-        return body
+
+    def _features_and_logits(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        features: list[Tensor] = []
+        token = _LAYER_INPUTS.set(features)
+        try:
+            logits = self.module(batch.contiguous())
+        finally:
+            _LAYER_INPUTS.reset(token)
+        return torch.cat(features, dim=1) if features else logits, logits
 
     def blocks(self) -> Sequence[Sequence[nn.Parameter]]:
         owned = (list(part.parameters(recurse=False)) for part in self.module.modules())

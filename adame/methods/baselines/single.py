@@ -1,4 +1,4 @@
-"""The simple baselines: majority, ERM, its ensemble, group DRO, DFR and the experts."""
+"""The simple baselines: majority, ERM, its ensemble, group DRO, reweighting, DFR and experts."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -105,11 +105,27 @@ def erm_ensemble(context: Context) -> Ensemble:
     return Ensemble(members, sizes / sizes.sum(), None, training_flops(members))
 
 
-def group_dro(context: Context) -> Ensemble:
+def group_dro(context: Context, step: float | None = None) -> Ensemble:
+    """`step` is that of the groups' weights. None takes `baselines.dro_step`."""
     trainer = context.trainer
-    task = worst_group_task(context, trainer.seed(context.best.name, 0))
+    task = worst_group_task(context, trainer.seed(context.best.name, 0), step)
     [member] = trainer.train([one_model(context, "group-dro", context.best_learner, task)])
     return replace(Ensemble.of(member), reweighted=True)
+
+
+def reweight(context: Context, power: float = 1.0) -> Ensemble:
+    """Each row counts by its share of its group, to this `power`. At 1 all groups count alike."""
+    trainer = context.trainer
+    rows = np.flatnonzero(trainer.partition.domains >= 0)
+    evening = trainer.groups_of(rows).shares / trainer.partition.weights_of(rows).clip(1e-12)
+    weights = evening**power
+    task = trainer.task(rows, trainer.seed(context.best.name, 0), weights / weights.mean())
+    [member] = trainer.train([one_model(context, "reweight", context.best_learner, task)])
+    return replace(Ensemble.of(member), reweighted=True)
+
+
+vars(group_dro).update(search={"step": {"low": 1e-3, "high": 0.1, "log": True}}, trains_afresh=True)
+vars(reweight).update(search={"power": {"low": 0.25, "high": 1.25}}, trains_afresh=True)
 
 
 def dfr(context: Context) -> Ensemble:
@@ -129,12 +145,13 @@ def expert(context: Context, domain: int) -> Ensemble:
     )
 
 
-def worst_group_task(context: Context, seed: int) -> Task:
+def worst_group_task(context: Context, seed: int, step: float | None = None) -> Task:
     """Minimise the loss of the objective's worst group, on every row that has a domain."""
     trainer = context.trainer
     rows = np.flatnonzero(trainer.partition.domains >= 0)
     groups = trainer.groups_of(rows)
-    loss = WorstDomain(groups.labels, groups.groups, context.params.baselines.dro_step)
+    step = context.params.baselines.dro_step if step is None else step
+    loss = WorstDomain(groups.labels, groups.groups, step)
     task = replace(trainer.task(rows, seed), objective=loss)
     balanced = trainer.objective_params.kind == "balanced"  # its classes count alike in each domain
     return replace(task, weights=groups.shares / groups.shares.mean()) if balanced else task

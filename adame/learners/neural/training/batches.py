@@ -6,11 +6,13 @@ import numpy as np
 
 from adame.core.arrays import Floats, Ints
 from adame.errors import InputError
-from adame.learners.base import Task, WorstDomain
+from adame.learners.base import BatchLoss, Task, WorstDomain
+
+_ROWS_OF_A_GROUP = 4  # at least, in a balanced batch, so that a loss can compare groups
 
 
 class Batches:
-    """Full batches from an endless run of shuffled passes. Domains take turns for group DRO."""
+    """Full batches from an endless run of shuffled passes. In balanced ones, groups take turns."""
 
     def __init__(self, task: Task, batch_size: int) -> None:
         count = len(task.rows)
@@ -18,22 +20,31 @@ class Batches:
         used = weights > 0
         if not used.any():
             raise InputError("There are no rows to train on. Add rows, or use fewer folds.")
-        balanced = isinstance(task.objective, WorstDomain)
+        objective, balanced = task.objective, isinstance(task.objective, WorstDomain)
         self.groups: Ints = np.zeros(count, np.int64)
-        """(m,) the rows of a group share a weight in the loss, and mix only with each other."""
-        if isinstance(task.objective, WorstDomain):
-            self.groups[used] = np.unique(task.objective.domains[used], return_inverse=True)[1]
+        """(m,) images mix only with those of their own group."""
+        if isinstance(objective, WorstDomain):
+            self.groups[used] = np.unique(objective.domains[used], return_inverse=True)[1]
+        if isinstance(objective, BatchLoss):
+            self.groups[used] = np.unique(objective.groups[used], return_inverse=True)[1]
+            balanced = objective.balanced
+        streams = self.groups if balanced else np.zeros(count, np.int64)
         self._streams = [
-            _Passes(np.flatnonzero(used & (self.groups == group)), weights, (task.seed, group))
-            for group in range(self.groups.max() + 1 if balanced else 1)
+            _Passes(np.flatnonzero(used & (streams == stream)), weights, (task.seed, stream))
+            for stream in range(streams.max() + 1)
         ]
         # Batch norm cannot train on one row, so a task of one row sees it twice.
         self.size = max(2, min(batch_size, int(used.sum())))
         self.steps_per_epoch = float(weights.sum() ** 2 / (weights**2).sum()) / self.size
+        self._seed, self._at_once = task.seed, len(self._streams)
+        if isinstance(objective, BatchLoss):
+            self._at_once = min(self._at_once, max(2, self.size // _ROWS_OF_A_GROUP))
 
     def at(self, step: int) -> Ints:
         """(size,) positions in the task's rows."""
         count = len(self._streams)
+        if self._at_once < count:
+            return self._of_some_groups(step)
         first = step * self.size
         batch = np.empty(self.size, np.int64)
         for offset in range(min(count, self.size)):
@@ -41,6 +52,13 @@ class Batches:
             slots = batch[offset::count]
             slots[:] = self._streams[stream].take(turn, len(slots))
         return batch
+
+    def _of_some_groups(self, step: int) -> Ints:
+        random = np.random.default_rng([self._seed, step, 0, 3])
+        chosen = random.choice(len(self._streams), self._at_once, replace=False)
+        most = -(-self.size // self._at_once)
+        parts = [self._streams[stream].take(step * most, most) for stream in chosen]
+        return np.stack(parts, axis=1).ravel()[: self.size]
 
 
 def micro_batches(size: int, limit: int | None) -> list[slice]:

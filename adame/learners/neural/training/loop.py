@@ -1,4 +1,4 @@
-"""The one training loop, for members, Q and the gate.
+"""The one training loop, for members, Q, the gate and any loss that is written on its hook.
 
 The rate, the batch and every random number of a step follow from the seed and the step's number.
 So the step that a checkpoint holds is also its schedule, its data order and its random state.
@@ -6,15 +6,18 @@ So the step that a checkpoint holds is also its schedule, its data order and its
 
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
+from adame.core.arrays import Ints
 from adame.errors import TrainingError
-from adame.learners.base import Fit, GateLoss, Task, Workspace, WorstDomain
+from adame.learners.base import BatchLoss, Fit, GateLoss, Task, Workspace
 from adame.learners.neural.architecture import Body, Network, Undrawn, as_input
 from adame.learners.neural.device import (
     check_gpu,
@@ -23,15 +26,16 @@ from adame.learners.neural.device import (
     pick_device,
     reseed,
     seeded,
-    to_device,
 )
 from adame.learners.neural.network_model import NetworkModel
 from adame.learners.neural.pixels import read_ahead
 from adame.learners.neural.training import cost
-from adame.learners.neural.training.augment import mix, vary
+from adame.learners.neural.training.augment import Mix, mix, vary
 from adame.learners.neural.training.batches import Batches, micro_batches
 from adame.learners.neural.training.checkpoint import Checkpoint
-from adame.learners.neural.training.losses import DomainWeights, row_loss
+from adame.learners.neural.training.held_out import HeldOutCurve, without_held_rows
+from adame.learners.neural.training.hook import Hook
+from adame.learners.neural.training.losses import as_batch_loss, row_loss
 from adame.learners.neural.training.params import (
     Augment,
     Phase,
@@ -71,13 +75,14 @@ def fit_network(
         if at_once > 2
         else "Lower the learner's size or max_tokens, or choose a smaller model."
     )
+    whole, task = task, without_held_rows(task)
     with seeded(device, task.seed), explain_memory(advice), torch.enable_grad():
         if start is None:
-            model = NetworkModel(Network(learner.build(task), task.outputs), drift=0.0)
+            model = NetworkModel(Network(_new_body(learner, task), task.outputs), drift=0.0)
         else:
             model = _copy(start, training, task.outputs)
         before = cost.matrices(model.network.body)
-        run = _TrainingRun(model, training, augment, task, workspace)
+        run = _TrainingRun(model, training, augment, whole, workspace)
         try:
             flops = run.train()
         except torch._dynamo.exc.ShortenTraceback as error:  # what every compiler raises
@@ -86,13 +91,21 @@ def fit_network(
         finally:
             if run.checkpoint:
                 run.checkpoint.close()
+    curves = run.held_out.choose() if run.held_out else {}
     model = replace(model, drift=model.drift + cost.drift(before, cost.matrices(run.network.body)))
     sample = task.rows[:: -(-len(task.rows) // _SAMPLE_ROWS)]
     features = model.features(task.inputs, sample, workspace)
     capacity = cost.capacity(model.network.head, features, model.drift)
     if not np.isfinite(capacity):
         raise _diverged(run.step)
-    return Fit(model, capacity, flops, run.curve(), run.compute.notes())
+    return Fit(model, capacity, flops, run.curve(), run.compute.notes(), curves)
+
+
+def _new_body(learner: Trainable, task: Task) -> Body:
+    """Learners know only the objectives of single rows."""
+    if isinstance(task.objective, BatchLoss):
+        task = replace(task, objective=task.objective.plain)
+    return learner.build(task)
 
 
 def _copy(start: NetworkModel, training: Training, outputs: int) -> NetworkModel:
@@ -113,9 +126,10 @@ class _TrainingRun:
         model: NetworkModel,
         training: Training,
         augment: Augment,
-        task: Task,
+        whole: Task,
         workspace: Workspace,
     ) -> None:
+        task = without_held_rows(whole)
         self.training, self.augment, self.task = training, augment, task
         self.progress = workspace.progress
         self.batches = Batches(task, training.batch_size or 2)
@@ -127,7 +141,7 @@ class _TrainingRun:
         self.compute = pick_compute(model.network, self.device)
         self.checkpoint = None
         if workspace.checkpoint is not None:
-            what = (task.inputs.digest, task.rows, task.objective, task.weights, task.seed)
+            what = (whole.inputs.digest, whole.rows, whole.objective, whole.weights, whole.seed)
             how = (model.drift, training, augment, self.phases, task.outputs)
             key = digest(what, how, model.network.body.settings)
             self.checkpoint = Checkpoint(workspace.checkpoint, key)
@@ -135,9 +149,13 @@ class _TrainingRun:
         self.network = model.network
         self.network.to(self.device, memory_format=self.compute.layout)  # type: ignore[call-overload]
         self.forward = self.compute.compiled(self.network)
-        self.adversary = None
-        if isinstance(task.objective, WorstDomain):
-            self.adversary = DomainWeights(self.batches.groups, task.objective.step).to(self.device)
+        self.hook = self.held_out = None
+        if objective := as_batch_loss(task.objective):
+            self.hook = Hook(objective)
+            self.with_features = self.compute.compiled(self.network.with_features)
+        if len(task.rows) < len(whole.rows):
+            length = self.batches.steps_per_epoch, self.total
+            self.held_out = HeldOutCurve(whole, self.network, workspace, *length)
         self.scaler = torch.GradScaler(self.device.type, enabled=self.compute.precision == "fp16")
         self.losses = torch.zeros(self.total, device=self.device)
         self.step = 0
@@ -187,6 +205,9 @@ class _TrainingRun:
                 self.step += 1
                 if self.step % every == 0:
                     self._check(self.step - every)
+                if self.held_out and self.held_out.due(self.step):
+                    self.held_out.measure(self.step, self.compute, self._parts()[0].stop)
+                    self.network.unfreeze(phase.last_blocks)
                 if self.checkpoint is not None and self.checkpoint.due():
                     self._check(0)
                     self.checkpoint.write(self._state(optimiser))
@@ -195,29 +216,66 @@ class _TrainingRun:
     def _backward(self, raw: NDArray[Any]) -> Tensor:
         """Add up the gradient of this step's batch, part by part. Returns its loss."""
         random = np.random.default_rng([self.task.seed, self.step, 0, 2])
-        reseed(self.device, int(random.integers(1 << 62)))
+        reseed(self.device, seed := int(random.integers(1 << 62)))
         batch = self.batches.at(self.step)
         inputs, mixed = as_input(raw, self.device), None
         if inputs.ndim == 4:
             inputs = vary(inputs, self.augment, random)
             inputs, mixed = mix(inputs, self.batches.groups[batch], self.augment, random)
             inputs = inputs.contiguous(memory_format=self.compute.layout)
-        shares = torch.full((len(batch),), 1 / len(batch), device=self.device)
-        if self.adversary is not None:
-            shares *= self.adversary(to_device(batch, self.device))
-        parts = []
+        if self.hook:
+            return self._backward_whole(self.hook, inputs, batch, mixed, seed)
+        losses = []
         for part in self._parts():
             with self.compute.forward():
                 logits = self.forward(inputs[part])
-            losses = self.row_loss(logits, batch[part])
-            if mixed is not None:
-                others = self.row_loss(logits, batch[mixed.partners[part]])
-                losses = others.lerp(losses, mixed.share)
-            self.scaler.scale(losses @ shares[part]).backward()
-            parts.append(losses.detach())
-        if self.adversary is not None:
-            self.adversary.update(to_device(batch, self.device), torch.cat(parts))
-        return torch.cat(parts) @ shares
+            loss = self._row_losses(batch, mixed, part, logits).sum() / len(batch)
+            self.scaler.scale(loss).backward()
+            losses.append(loss.detach())
+        return torch.stack(losses).sum()
+
+    def _backward_whole(
+        self, hook: Hook, inputs: Tensor, batch: Ints, mixed: Mix | None, seed: int
+    ) -> Tensor:
+        """The hook sees the whole batch, also when only a part of it fits in memory.
+
+        Then each part runs twice, with the same random numbers: once for the hook, and once to
+        take the hook's gradient back through the network (Gao et al. 2021).
+        """
+
+        def outputs(part: slice) -> tuple[Tensor, Tensor]:
+            with self.compute.forward():
+                features, logits = self.with_features(inputs[part])
+            return features, logits
+
+        def backward(features: Tensor, logits: Tensor) -> Tensor:
+            losses_of = partial(self._row_losses, batch, mixed, slice(None))
+            loss = hook(batch, features, logits, losses_of, self.step, self.total)
+            self.scaler.scale(loss).backward()
+            return loss.detach()
+
+        if len(parts := self._parts()) == 1:
+            return backward(*outputs(parts[0]))
+        statistics = [(buffer, buffer.clone()) for buffer in self.network.buffers()]
+        with torch.no_grad():
+            first = zip(*map(outputs, parts), strict=True)
+            leaves = [torch.cat(pieces).requires_grad_() for pieces in first]
+            for buffer, before in statistics:  # batch norm is to count each row once
+                buffer.copy_(before)
+        loss = backward(*leaves)
+        reseed(self.device, seed)
+        for part in parts:
+            pairs = zip(outputs(part), leaves, strict=True)
+            terms = [(new * old.grad[part]).sum() for new, old in pairs if old.grad is not None]
+            if (total := torch.stack(terms).sum()).requires_grad:  # frozen features have none
+                total.backward()
+        return loss
+
+    def _row_losses(self, batch: Ints, mixed: Mix | None, part: slice, logits: Tensor) -> Tensor:
+        losses = self.row_loss(logits, batch[part])
+        if mixed is None:
+            return losses
+        return self.row_loss(logits, batch[mixed.partners[part]]).lerp(losses, mixed.share)
 
     def _parts(self) -> list[slice]:
         return micro_batches(self.batches.size, self.training.micro_batch_size)
@@ -233,7 +291,8 @@ class _TrainingRun:
             "network": self.network.state_dict(),
             "optimiser": optimiser.state_dict(),
             "scaler": self.scaler.state_dict(),
-            "adversary": self.adversary and self.adversary.state_dict(),
+            "hook": self.hook and self.hook.state,
+            "held_out": self.held_out and self.held_out.state,
             "losses": self.losses,
         }
 
@@ -247,8 +306,10 @@ class _TrainingRun:
         self.losses.copy_(state["losses"])
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
-        if self.adversary is not None:
-            self.adversary.load_state_dict(state["adversary"])
+        if self.hook:
+            self.hook.state = tree_map_only(Tensor, lambda x: x.to(self.device), state["hook"])
+        if self.held_out:
+            self.held_out.state = state["held_out"]
         # Fused optimisers need moments laid out as their weights are, on whatever device resumes.
         for moments in state["optimiser"]["state"].values():
             for name, moment in moments.items():

@@ -1,16 +1,17 @@
-"""The objectives of `adame.learners.base`, as the loss of each row of a batch."""
+"""The objectives of `adame.learners.base`, as the loss of each row or of a whole batch."""
 
 from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from adame.core.arrays import Floats, Ints
-from adame.learners.base import GateLoss, TaskLoss, Teacher, Values
+from adame.learners.base import BatchLoss, GateLoss, TaskLoss, Teacher, Values, WorstDomain
 from adame.learners.neural.device import to_device
+from adame.learners.neural.training.hook import Batch
 
 RowLoss: TypeAlias = Callable[[Tensor, Ints], Tensor]
 """From (b, outputs) logits and (b,) positions in the task's rows, to (b,) losses."""
@@ -18,6 +19,8 @@ RowLoss: TypeAlias = Callable[[Tensor, Ints], Tensor]
 
 def row_loss(objective: TaskLoss, label_smoothing: float) -> RowLoss:
     """Only hard labels are smoothed: a teacher's and Q's probabilities are soft already."""
+    if isinstance(objective, BatchLoss):
+        return row_loss(objective.plain, label_smoothing)
 
     def loss(logits: Tensor, batch: Ints) -> Tensor:
         def floats(array: Floats) -> Tensor:
@@ -53,27 +56,24 @@ def _gate_loss(
     return gamma * task + (1 - gamma) * tau**2 * divergence.sum(1)
 
 
-class DomainWeights(nn.Module):
-    """Group DRO's adversary (Sagawa et al. 2020), for batches that are balanced over domains.
+def worst_group_loss(batch: Batch, step: float) -> Tensor:
+    """Group DRO (Sagawa et al. 2020), for batches that are balanced over the groups.
 
-    It moves after each step and not before, so that a batch can be taken in parts.
+    Each group's weight grows by the factor exp(step * its loss), and then weighs that loss.
     """
+    members = batch.groups == torch.arange(batch.group_count, device=batch.groups.device)[:, None]
+    sizes = members.sum(1)
+    risks = (members * batch.losses).sum(1) / sizes.clamp(min=1)
+    log_weights = batch.state.get("log_weights", 0.0) + step * risks.detach()
+    batch.state["log_weights"] = log_weights = log_weights.log_softmax(0)
+    return log_weights.masked_fill(sizes == 0, -torch.inf).softmax(0) @ risks
 
-    log_weights: Tensor
-    domains: Tensor
 
-    def __init__(self, domains: Ints, step: float) -> None:
-        super().__init__()
-        self.step = step
-        self.register_buffer("domains", torch.tensor(domains), persistent=False)
-        self.register_buffer("log_weights", torch.zeros(int(domains.max()) + 1))
-
-    def forward(self, batch: Tensor) -> Tensor:
-        """(b,) the weight of each row of the batch, with mean 1 over domains."""
-        return self.log_weights.softmax(0)[self.domains[batch]] * len(self.log_weights)
-
-    def update(self, batch: Tensor, losses: Tensor) -> None:
-        every = torch.arange(len(self.log_weights), device=batch.device)
-        member = self.domains[batch] == every[:, None]
-        means = (member * losses).sum(1) / member.sum(1).clamp(min=1)
-        self.log_weights.copy_((self.log_weights + self.step * means).log_softmax(0))
+def as_batch_loss(objective: TaskLoss) -> BatchLoss | None:
+    """What the hook minimises for `objective`, if it is no mean over rows."""
+    if not isinstance(objective, WorstDomain):
+        return objective if isinstance(objective, BatchLoss) else None
+    groups = np.unique(objective.domains, return_inverse=True)[1]
+    code, params = f"{__name__}:{worst_group_loss.__name__}", {"step": objective.step}
+    held = np.zeros(len(groups))
+    return BatchLoss(objective.labels, groups, groups, held, code, params, balanced=True)
