@@ -13,9 +13,9 @@ import pandas as pd
 from adame.core.arrays import Floats, Ints
 from adame.data.examples import Examples
 from adame.data.inputs import Features
+from adame.data.schema import DATE_SUFFIX
 from adame.data.splits.partition import Partition
 from adame.data.tables.features import make_features
-from adame.data.tables.schema import DATE_SUFFIX
 from adame.evaluation.summary import Evaluation
 from adame.jobs.job import Trained
 from adame.learners.base import Workspace

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from adame.data.inputs import Kind
+from adame.data.schema import Kind
 from adame.learners.base import Learner
 from adame.learners.pretrained import revision
 

@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 
 from adame.errors import InputError
 from adame.learners.base import Model
-from adame.learners.heads.model import Featuriser, Head, LinearModel
+from adame.learners.heads.model import Featuriser, LinearModel
+from adame.learners.heads.solver import Head
 from adame.learners.model_files import read_arrays
 from adame.provenance.hashing import digest_file, digest_files
 from adame.provenance.storage import read_json, write_json

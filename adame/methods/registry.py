@@ -10,7 +10,7 @@ from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, Any
 
-from adame.data.selection import unknown_name
+from adame.data.names import unknown_name
 from adame.errors import InputError
 from adame.provenance import plugins
 

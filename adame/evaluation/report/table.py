@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, mean, stdev
 
 from adame.core.intervals import Interval
-from adame.data.selection import unknown_name
+from adame.data.names import unknown_name
 from adame.errors import InputError
 from adame.evaluation.display import interval, title
 from adame.evaluation.figures import DomainError, Metric, Ranged, Spread

@@ -25,7 +25,7 @@ from pydantic import (
     ValidationError,
 )
 
-from adame.data.selection import unknown_name
+from adame.data.names import unknown_name
 from adame.errors import InputError
 from adame.experiment.params.yaml_file import typed
 from adame.learners.plugins.custom import Custom

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from adame.data.inputs import Kind
+from adame.data.schema import Kind
 from adame.data.sources.fingerprint import fingerprint
 from adame.errors import InputError
 from adame.experiment.params.sections import PLACES, Params, flatten, read_params

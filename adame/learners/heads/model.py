@@ -10,6 +10,7 @@ import numpy as np
 from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.learners.base import Fit, Task, Workspace
+from adame.learners.heads.solver import Head, loosened_penalty, solve_linear
 from adame.learners.model_files import write_arrays
 
 _CHUNK_ROWS = 8192
@@ -38,22 +39,6 @@ class Featuriser(ABC):
     def bundle(self, assets: Path) -> None:
         """As `Model.bundle`."""
         return
-
-
-@dataclass(frozen=True, eq=False)
-class Head:
-    weight: Floats
-    """(d, outputs) float32"""
-    bias: Floats
-    """(outputs,) float32"""
-
-    def apply(self, features: Any) -> Floats:
-        """Scores (n, outputs) of `features` (n, d).
-
-        BLAS sums in an order that depends on n. In float64 that is lost in the final rounding.
-        """
-        scores: Floats = features @ self.weight.astype(np.float64) + self.bias
-        return scores.astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +95,6 @@ def fit_head(
 
     With `loosen`, the penalty is lowered where cross-validation clearly calls for that.
     """
-    # Imported here, since predicting needs no optimiser.
-    from adame.learners.heads.solver import loosened_penalty, solve_linear
-
     features = featuriser.transform(task.inputs, task.rows, workspace)
     if loosen:
         penalty = loosened_penalty(features, task, start, penalty, workspace)

@@ -1,20 +1,17 @@
-"""Weighted multinomial regression by L-BFGS, on dense or sparse features, for any objective."""
+"""A linear head, and its fit by L-BFGS on dense or sparse features, for any objective.
+
+SciPy is imported where it is used, since reading params and predicting need no optimiser.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-import scipy
-from scipy import sparse
-from scipy.optimize import minimize
-from threadpoolctl import ThreadpoolController
 
 from adame.core.arrays import Floats
 from adame.learners.base import Labels, Task, Values, Workspace, WorstDomain
-from adame.learners.heads.conditioning import Coordinates, Matrix
-from adame.learners.heads.model import Head
 from adame.learners.objectives import (
     Adversary,
     losses_and_slopes,
@@ -31,9 +28,33 @@ _DRO_ITERATIONS = 15
 _FOLDS, _FEWEST_ROWS = 3, 15  # to cross-validate a penalty
 _STEP, _MOST_STEPS = 10, 4
 
+Matrix: TypeAlias = Any
+"""(m, d): a float32 array or a SciPy CSR matrix."""
+
+_LOSS_CURVATURE = 0.05  # of a typical row's loss in its logits, part of the way through a fit
+_FINAL_CURVATURE = 0.0005  # at the end of one that fits most rows well
+_DIRECTIONS = 16
+_PASSES = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    weight: Floats
+    """(d, outputs) float32"""
+    bias: Floats
+    """(outputs,) float32"""
+
+    def apply(self, features: Any) -> Floats:
+        """Scores (n, outputs) of `features` (n, d).
+
+        BLAS sums in an order that depends on n. In float64 that is lost in the final rounding.
+        """
+        scores: Floats = features @ self.weight.astype(np.float64) + self.bias
+        return scores.astype(np.float32)
+
 
 @dataclass(frozen=True)
-class Solution:
+class FittedHead:
     head: Head
     capacity: float
     """The norm bound of a linear class: (|start| + |weight - start|) * the RMS norm of a row."""
@@ -47,7 +68,7 @@ def solve_linear(
     penalty: float,
     start: Head | None = None,
     workspace: Workspace | None = None,
-) -> Solution:
+) -> FittedHead:
     """Minimise  sum_i w_i * loss_i + penalty / (2 * effort) * |weight - start.weight|^2.
 
     `features` (m, d) line up with `task.rows`. The loss is a sum and not a mean, so a task with
@@ -68,7 +89,7 @@ def solve_linear(
     norm = float(np.linalg.norm(origin) + np.linalg.norm(head.weight - origin))
     products = task.outputs * problem.evaluations + problem.coordinates.products
     flops = 4.0 * problem.features.size * products
-    return Solution(head, norm * problem.radius, flops, thinned(problem.losses))
+    return FittedHead(head, norm * problem.radius, flops, thinned(problem.losses))
 
 
 def loosened_penalty(
@@ -125,7 +146,7 @@ class _Problem:
         self.evaluations = 0
         self.losses: list[float] = []
 
-        if sparse.issparse(features):
+        if not isinstance(features, np.ndarray):
             squares = np.bincount(features.indices, features.data**2, minlength=width)
         else:
             squares = np.einsum("nd,nd->d", self.features, self.features).astype(np.float64)
@@ -161,6 +182,8 @@ class _Problem:
         def record(intermediate_result: Any) -> None:
             self.losses.append(float(intermediate_result.fun))
 
+        from scipy.optimize import minimize
+
         options = {"maxiter": iterations, "ftol": 1e-7, "gtol": 1e-6}
         with _scipy_threads().limit(limits=1):
             result = minimize(
@@ -178,6 +201,65 @@ class _Problem:
 @cache
 def _scipy_threads() -> Any:
     """SciPy's own BLAS, if it has one. Called in turn, it and NumPy's take each other's cores."""
+    import scipy
+    from threadpoolctl import ThreadpoolController
+
     pools, home = ThreadpoolController(), str(Path(scipy.__file__).resolve().parent)
     files = [pool["filepath"] for pool in pools.info()]  # Wheels put it in scipy.libs or below.
     return pools.select(filepath=[file for file in files if file.startswith(home)])
+
+
+class Coordinates:
+    """A linear map from a move to the change in (d + 1, outputs) parameters, the bias last.
+
+    Each parameter is measured in units of its rough curvature. Rare words and the bias then
+    converge together, and one tolerance suits features of any scale. Dense features, and a
+    kernel's most of all, also vary together along a few steep directions, which are flattened.
+    """
+
+    def __init__(self, features: Matrix, squares: Floats, penalty: Floats) -> None:
+        """`squares` (d,) are the features' mean squares, and `penalty` is (d + 1, 1)."""
+        flatten = isinstance(features, np.ndarray) and min(features.shape) > _DIRECTIONS
+        # Outside the steep directions the penalty soon outweighs the loss, and sets the units.
+        curvature = _FINAL_CURVATURE if flatten else _LOSS_CURVATURE
+        self.unit = 1 / np.sqrt(curvature * np.append(squares, 1.0)[:, None] + penalty)
+        self.steep, self.shrink = np.empty((len(self.unit), 0)), np.empty((0, 1))
+        self.products = 0
+        """How many vectors were multiplied by the features, and by their transpose."""
+        if flatten:
+            self._flatten(features, penalty)
+
+    def _flatten(self, features: Floats, penalty: Floats) -> None:
+        """Find the steepest directions by subspace iteration, and level them with the last."""
+
+        def curve(moves: Floats) -> Floats:
+            self.products += moves.shape[1]
+            change = moves * self.unit
+            logits = features @ change[:-1].astype(np.float32) + change[-1].astype(np.float32)
+            pulled = np.vstack([(logits.T @ features).T, logits.sum(axis=0)])
+            gradient = _LOSS_CURVATURE * pulled / len(features) + penalty * change
+            curved: Floats = gradient * self.unit
+            return curved
+
+        basis = np.random.default_rng(0).standard_normal((len(self.unit), _DIRECTIONS))
+        for _ in range(_PASSES):
+            basis = np.linalg.qr(curve(basis))[0]
+        curvatures, rotation = np.linalg.eigh(basis.T @ curve(basis))
+        curvatures = np.maximum(curvatures, 1.0)
+        self.steep = basis @ rotation
+        self.shrink = 1 - np.sqrt(curvatures[0] / curvatures)[:, None]
+
+    def _levelled(self, values: Floats) -> Floats:
+        if not len(self.shrink):
+            return values
+        levelled: Floats = values - self.steep @ (self.shrink * (self.steep.T @ values))
+        return levelled
+
+    def change(self, move: Floats) -> Floats:
+        """The change in the parameters for a flat `move`."""
+        change: Floats = self._levelled(move.reshape(len(self.unit), -1)) * self.unit
+        return change
+
+    def slope(self, gradient: Floats) -> Floats:
+        """The flat gradient in the move, from that in the parameters."""
+        return self._levelled(gradient * self.unit).ravel()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from adame.data.inputs import Kind
+from adame.data.schema import Kind
 from adame.errors import InputError
 from adame.learners.base import Fit, Task, Workspace
 from adame.learners.neural.training.params import Augment, Training

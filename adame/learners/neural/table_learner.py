@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
-from adame.data.inputs import Kind
+from adame.data.schema import Kind
 from adame.learners.base import Task
 from adame.learners.neural.networks import NetworkLearner, Training
 from adame.recipes.settings import setting

@@ -8,7 +8,8 @@ from scipy.optimize import minimize_scalar
 
 from adame.core.arrays import Floats, Ints
 from adame.learners.base import Fit, Labels, Model, Task, Workspace, WorstDomain
-from adame.learners.heads.model import Head, LinearModel
+from adame.learners.heads.model import LinearModel
+from adame.learners.heads.solver import Head
 from adame.learners.objectives import row_weights, targets, thinned
 from adame.learners.stumps.model import Questions, RawFeatures
 from adame.learners.stumps.search import Splits

@@ -14,7 +14,7 @@ import numpy as np
 
 from adame.core.arrays import Bools, Floats, Ints
 from adame.core.losses import softmax
-from adame.data.inputs import Kind
+from adame.data.schema import Kind
 from adame.learners.base import Fit, GateLoss, Task, TaskLoss, Values, Workspace, WorstDomain
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import (
