@@ -41,7 +41,8 @@ class Columns:
 
     label: str = setting("label", "The column that holds the class, or the number to predict.")
     domain: str | tuple[str, ...] = setting(
-        "domain", "The column of domains; a list, whose combinations are the domains; or `none`."
+        "domain",
+        "The column of domains. Give a list to combine columns, or `none` for a single domain.",
     )
     ignore: tuple[str, ...] = setting((), "Columns to leave out.")
     categorical: tuple[str, ...] = setting((), "Columns of numbers to read as categories.")
@@ -51,10 +52,13 @@ class Columns:
     split: str | None = setting(None, "The column of splits, if it is not called `split`.")
     decimal: str | None = setting(None, "The decimal mark, `.` or `,`. Unset, it is inferred.")
     encoding: str | None = setting(None, "The encoding of a CSV file. Unset, it is inferred.")
-    id: str | None = setting(None, "A column that is no feature, and is copied to predictions.")
-    weight: str | None = setting(None, "The column of each row's weight. It is no feature.")
+    id: str | None = setting(
+        None, "A column to copy to the predictions. It is not used as a feature."
+    )
+    weight: str | None = setting(None, "The column of each example's weight.")
     task: Literal["classification", "regression"] | None = setting(
-        None, "Unset, it is classification, and a label that looks like a quantity is refused."
+        None,
+        "`classification` or `regression`. You must set it if the label looks like a quantity.",
     )
     types: dict[str, str] | None = setting(
         None,

@@ -49,27 +49,27 @@ class _Source:
 @dataclass(frozen=True)
 class DataParams(Columns, _Source):
     whole_row: bool = setting(
-        False, "Read the other columns beside a `text` or `image` column, and not that one alone."
+        False, "Use the other columns of a table that has a `text` or `image` column."
     )
     domain_known: bool = setting(
-        False, "The domain is given at prediction, in place of the gate. Baselines get it too."
+        False,
+        "Whether each input's domain will be known when you predict. It then replaces the gate.",
     )
     positive: str | None = setting(
         None,
         "The class that AUROC and average precision are about. Of two classes, the default is the "
-        "one spelt yes, true or 1, and otherwise the rarer one among the training rows.",
+        "one spelt yes, true or 1, and otherwise the rarer one among the training examples.",
     )
     classes: tuple[str, ...] | None = setting(None, "Keep only these classes.")
     domains: tuple[str, ...] | None = setting(None, "Keep only these domains.")
     skip_unreadable: bool = setting(False, "Leave out damaged images instead of stopping.")
     max_per_domain: int | None = setting(
-        None, "Keep a random sample of this many rows per domain, in whole groups.", ge=1
+        None, "Keep a random sample of this many examples per domain, in whole groups.", ge=1
     )
     dataset: str | None = setting(None, "The WILDS data set, such as `fmow`.")
     mirror: str | None = setting(
         None,
-        "Where to download from instead of the publisher: the address or path of a WILDS archive, "
-        "or the address of a folder that holds the files of a `paper-*` source.",
+        "Where to [download](sources.md#downloads) from, instead of the publisher.",
     )
     checksum: str | None = setting(
         None, "The SHA-256 of the WILDS archive, in hex. WILDS publishes none."

@@ -28,12 +28,14 @@ _TEST_STREAM, _DEV_STREAM, _FOLD_STREAM = range(3)
 class SplitParams:
     scheme: Literal["crossfit", "mixed", "holdout", "train"] = setting(
         "crossfit",
-        "Which rows fit the weights: `crossfit` (each scored by the model that left it out), "
-        "`mixed` (likewise, but only the share `holdout`, and a `trunk` trains on the rest), "
-        "`holdout` (rows that no model trains on) or `train` (as published).",
+        "[Which examples fit the weights](method.md#which-examples-fit-the-weights).",
     )
     folds: int = setting(
-        3, "Models behind each member. Under `crossfit` they are folds, at least 2.", ge=1, le=100
+        3,
+        "The number of models behind each member. Under `crossfit` these are folds, so give at "
+        "least 2.",
+        ge=1,
+        le=100,
     )
     test: float = setting(
         0.3, "The share of groups to test on, where the data gives no split.", gt=0, lt=1
@@ -41,26 +43,32 @@ class SplitParams:
     holdout: float = setting(
         0.2, "The share of training groups that `holdout` and `mixed` set aside.", gt=0, lt=1
     )
-    seed: int = setting(0, "Draws the test split, which all replicates share.", ge=0)
+    seed: int = setting(0, "The seed of the test split, which all replicates share.", ge=0)
     max_domains: int = setting(
-        8, "With more training domains than this, cluster them into this many experts.", ge=1
+        8,
+        "If there are more training domains than this, they are merged into this many clusters.",
+        ge=1,
     )
     minside_rows: int = setting(
         1,
-        "Domains with fewer training rows count as one. If that is still too small, its rows "
-        "only train the all-domain members.",
+        "Domains with fewer training examples are pooled into one. If that is still too small, it "
+        "gets no expert.",
         ge=1,
     )
     fit_rows: int | None = setting(
-        None, "About the most rows that fit the weights and the gate. All rows still train.", ge=1
+        None,
+        "Fit the weights and the gate on about this many examples at most. The members still "
+        "train on all.",
+        ge=1,
     )
     develop: bool = setting(
-        False, "For tuning: leave the test rows unused, and evaluate on training rows, as `dev`."
+        False,
+        "For tuning: leave the test examples unused, and evaluate on training examples, as `dev`.",
     )
     leave_out: tuple[str, ...] | str = setting(
         (),
-        "Domains that train nothing, and are evaluated as the split `unseen`. `each` adds one "
-        "whole fit for each domain, which leaves that one out.",
+        "Domains to keep out of training, and evaluate as the split `unseen`. `each` leaves out "
+        "every domain in turn.",
     )
 
     def __post_init__(self) -> None:

@@ -51,20 +51,21 @@ class Params:
     )
     methods: tuple[str, ...] = setting(
         ("erm", "erm-ensemble", "expert-*", "adanet", "q-ensemble", "adame"),
-        "The rows of the table. `expert-*` and `adaboost-*` stand for one row per domain, "
-        "and `module:function` for [your own](extending.md).",
+        "The methods to compare. `expert-*` and `adaboost-*` stand for one method for each "
+        "domain, and `module:function` for [a plugin](extending.md#a-method).",
         min_length=1,
     )
     smoke: bool = setting(
-        False, "Try every stage in minutes: few rows and steps, small images, random weights."
+        False, "Try every stage in minutes, with little data, few steps and random weights."
     )
     objective: Literal["error", "balanced", "worst-class"] = setting(
         "error",
-        "What is minimised over the worst domain: its error, its error with all classes counting "
+        "What is minimised in the worst domain: its error, its error with all classes counting "
         "equally, or the error of its worst class.",
     )
     costs: dict[str, dict[str, float]] | None = setting(
-        None, "`{TRUE: {PREDICTED: cost}}`, by class name. A mistake that is not listed costs 1."
+        None,
+        "The cost of each mistake, as `{TRUE: {PREDICTED: cost}}`. One that is not listed costs 1.",
     )
     loss: Literal["squared", "absolute"] = setting("squared", "The loss of a regression.")
     time_limit: float | None = setting(

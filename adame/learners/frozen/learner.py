@@ -24,31 +24,33 @@ class Frozen(HeadLearner):
         "A name in timm, a Hugging Face OWNER/NAME, or a folder. null takes "
         "facebook/dinov2-small for images and intfloat/e5-small-v2 for text.",
     )
-    part: Literal["text", "image"] = setting("text", "What it reads of a table that has either.")
+    part: Literal["text", "image"] = setting(
+        "text", "Which part to read, in a table that has both."
+    )
     pretrained: bool = setting(
-        True, "false downloads nothing: timm models get random weights, others a tiny stand-in."
+        True, "With false, nothing is downloaded, and the weights are random."
     )
     size: int = setting(126, "The side that images are resized to, in pixels.", ge=16, le=4096)
-    max_tokens: int = setting(128, "Tokens read of each text, from its two ends.", ge=8)
+    max_tokens: int = setting(128, "How many tokens to read, from both ends of a text.", ge=8)
     prefix: str | None = setting(
-        None, "Put before each text. null gives E5 models 'query: ', and others nothing."
+        None, "Words to put before each text. With null, only E5 models get any ('query: ')."
     )
     pooling: Literal["first", "mean", "both"] = setting(
-        "both", "Of a transformer's tokens: the first (class) token, the mean of the rest, or both."
+        "both",
+        "Which of a transformer's tokens give the features: the first, the mean of the rest, or "
+        "both.",
     )
     layers: int = setting(4, "How many last layers give features, if the model shows them.", ge=1)
     head: Literal["linear", "rbf"] = setting(
         "linear", "rbf adds a Gaussian kernel to the linear head."
     )
-    landmarks: int = setting(
-        1024, "Points that span the kernel, each the mean of three similar rows.", ge=1, le=16_384
-    )
+    landmarks: int = setting(1024, "How many points approximate the kernel.", ge=1, le=16_384)
     gamma: float = setting(
         1.0, "The kernel is exp(-gamma * squared distance), on features of length 1.", gt=0
     )
-    penalty: float = setting(0.3, "L2 penalty on the weights, against the summed loss.", gt=0)
+    penalty: float = setting(0.3, "The L2 penalty, which is added to the sum of the losses.", gt=0)
     adapt_penalty: float = setting(
-        0.1, "L2 penalty on an adapted model's distance from the one that it starts at.", gt=0
+        0.1, "The L2 penalty on an expert's distance from the all-domain model.", gt=0
     )
 
     def starts_from(self, kind: Kind | None) -> list[str]:

@@ -18,29 +18,28 @@ class _KernelMachine(HeadLearner):
 
     kind: str
     ignore_polarity: bool = setting(
-        False, "See the same shapes in an image and in its negative, as suits digits."
+        False, "Treat an image and its negative alike, as suits digits."
     )
-    landmarks: int = setting(
-        2048, "Points that span the kernel, each the mean of three similar rows.", ge=1, le=16_384
-    )
+    landmarks: int = setting(2048, "How many points approximate the kernel.", ge=1, le=16_384)
     gamma: float = setting(
         1.0, "The kernel is exp(-gamma * squared distance), on features of length 1.", gt=0
     )
-    penalty: float = setting(0.03, "L2 penalty on the weights, against the summed loss.", gt=0)
+    penalty: float = setting(0.03, "The L2 penalty, which is added to the sum of the losses.", gt=0)
 
 
 @dataclass(frozen=True)
 class Hog(_KernelMachine):
-    """For small images with a centred subject (Dalal and Triggs, 2005).
+    """A kernel machine on histograms of oriented gradients (Dalal and Triggs, 2005). It suits
+    small images with a centred subject.
 
-    It errs on other rows than a network does.
+    It errs on other examples than a network does.
     """
 
     kind: Literal["hog"] = setting("hog", "A kernel machine on histograms of oriented gradients.")
     size: int = setting(32, "The side that images are resized to, in pixels.", ge=8, le=512)
     cells: int = setting(8, "Histograms along each side of the image.", ge=1, le=32)
     adapt_penalty: float = setting(
-        0.03, "L2 penalty on an adapted model's distance from the one that it starts at.", gt=0
+        0.03, "The L2 penalty on an expert's distance from the all-domain model.", gt=0
     )
 
     def __post_init__(self) -> None:
@@ -59,7 +58,8 @@ class Hog(_KernelMachine):
 
 @dataclass(frozen=True)
 class Patches(_KernelMachine):
-    """For small images and few rows: k-means finds the filters (Coates, Lee and Ng, 2011).
+    """A kernel machine on filters that k-means finds in patches (Coates, Lee and Ng, 2011). It
+    suits small images and little data.
 
     It adds variety to a pool, as it errs where CNNs do not.
     """
@@ -72,7 +72,7 @@ class Patches(_KernelMachine):
     filters: int = setting(64, "How many filters are learnt.", ge=1, le=1024)
     cells: int = setting(5, "Regions along each side in which responses are averaged.", ge=1, le=16)
     adapt_penalty: float = setting(
-        0.1, "L2 penalty on an adapted model's distance from the one that it starts at.", gt=0
+        0.1, "The L2 penalty on an expert's distance from the all-domain model.", gt=0
     )
 
     def __post_init__(self) -> None:

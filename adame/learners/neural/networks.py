@@ -60,7 +60,7 @@ class Cnn(NetworkLearner):
     width: int = setting(16, "Channels of the first stage; each later one doubles them.", ge=1)
     depth: int = setting(2, "Convolutions in each of the two later stages.", ge=1)
     ignore_polarity: bool = setting(
-        False, "See the same shapes in an image and in its negative, as suits digits."
+        False, "Treat an image and its negative alike, as suits digits."
     )
     augment: Augment = setting(Augment(), _AUGMENT)
     train: Training = setting(
@@ -82,7 +82,7 @@ class Cnn(NetworkLearner):
 
 @dataclass(frozen=True)
 class Timm(NetworkLearner):
-    """A model of timm's with a new, zeroed last layer. That layer trains first, then all."""
+    """A model from timm, fine-tuned under a new last layer, which trains alone at first."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("image",)
     kind: Literal["timm"] = setting("timm", "A fine-tuned image model from timm.")
@@ -134,7 +134,9 @@ class Attention(NetworkLearner):
     reads: ClassVar[tuple[Kind, ...]] = ("text",)
     kind: Literal["attention"] = setting("attention", "A small self-attention network for text.")
     vocabulary: int = setting(10_000, "How many of the commonest words are known.", ge=1)
-    max_tokens: int = setting(256, "Words read of each text, from its two ends.", ge=2, le=8192)
+    max_tokens: int = setting(
+        256, "How many words to read, from both ends of a text.", ge=2, le=8192
+    )
     width: int = setting(32, "The length of a word's vector.", ge=1)
     heads: int = setting(2, "Attention heads. They must divide the width.", ge=1)
     depth: int = setting(1, "Self-attention layers.", ge=1)
@@ -173,9 +175,9 @@ class Encoder(NetworkLearner):
         "distilbert/distilbert-base-uncased", "The model's name, or its folder.", min_length=1
     )
     pretrained: bool = setting(
-        True, "false puts a tiny random BERT in the model's place, which needs no download."
+        True, "With false, nothing is downloaded, and a tiny random BERT is used."
     )
-    max_tokens: int = setting(128, "Tokens read from the start of each text.", ge=4)
+    max_tokens: int = setting(128, "How many tokens to read from the start of a text.", ge=4)
     train: Training = setting(
         Training(epochs=2, head_epochs=0.1, min_steps=40, batch_size=16, learning_rate=5e-5), _TRAIN
     )

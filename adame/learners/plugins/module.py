@@ -17,7 +17,9 @@ class Torch(NetworkLearner):
     reads: ClassVar[tuple[Kind, ...]] = ("image", "table")
     kind: Literal["torch"] = setting("torch", "Your own PyTorch module.")
     model: str = setting(
-        "", "Required. `module:function`, from the number of outputs to an `nn.Module`."
+        "",
+        "Required. A `module:function` that takes the number of outputs and returns an "
+        "`nn.Module`.",
     )
     params: dict[str, Any] = field(
         default_factory=dict, metadata={"description": "Further arguments of that function."}
@@ -30,7 +32,7 @@ class Torch(NetworkLearner):
     )
     adapt: Training = setting(
         Training(epochs=4, head_epochs=0, min_steps=50, batch_size=32, learning_rate=1e-3),
-        "How a trained network is adapted: into an expert, a candidate or the gate.",
+        "How it is adapted into an expert, a candidate or the gate.",
     )
 
     def __post_init__(self) -> None:

@@ -27,11 +27,11 @@ class Sklearn:
     )
     inputs: Literal["auto", "numbers", "raw"] = setting(
         "auto",
-        "`numbers` fills a table's gaps, gives each category a column, and turns texts into "
+        "`numbers` imputes missing values, one-hot encodes categories and turns texts into "
         "TF-IDF. `raw` passes the data frame or the texts. `auto` is `raw` for texts in a "
-        "Pipeline and for a Pipeline that starts with a ColumnTransformer.",
+        "Pipeline, and for a Pipeline that starts with a ColumnTransformer.",
     )
-    size: int = setting(16, "Images come as rows of pixels, resized to this side.", ge=1, le=512)
+    size: int = setting(16, "Images are resized to this side, and flattened.", ge=1, le=512)
 
     def __post_init__(self) -> None:
         plugins.check_target("estimator", self.estimator)

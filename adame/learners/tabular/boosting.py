@@ -43,30 +43,33 @@ _LEAST_GAIN = 1e-4  # in the mean loss
 
 @dataclass(frozen=True)
 class BoostedTrees:
-    """LightGBM's gradient-boosted trees. Adapting adds rounds, and effort scales the fewest."""
+    """LightGBM's gradient-boosted trees. An expert adds rounds to the all-domain model.
+
+    A task's effort scales the least number of rounds.
+    """
 
     reads: ClassVar[tuple[Kind, ...]] = ("table",)
 
     kind: Literal["trees"] = setting("trees", "Gradient-boosted trees on a table's columns.")
-    rounds: int = setting(20, "The fewest rounds, each of a tree per class.", ge=1)
-    adapt_rounds: int = setting(10, "The fewest rounds that an adapted model adds.", ge=1)
-    extra_rounds: int = setting(
-        400, "The most rounds added to either, as far as they help rows left out of a trial.", ge=0
-    )
-    learning_rate: float = setting(0.06, "The share of each tree's step taken.", gt=0, le=1)
+    rounds: int = setting(20, "The least number of boosting rounds.", ge=1)
+    adapt_rounds: int = setting(10, "The least number of rounds that an expert adds.", ge=1)
+    extra_rounds: int = setting(400, "The most further rounds that early stopping may add.", ge=0)
+    learning_rate: float = setting(0.06, "The factor by which each tree is shrunk.", gt=0, le=1)
     leaves: int = setting(24, "The most leaves in a tree.", ge=2, le=131_072)
     depth: int = setting(12, "The most splits from a tree's root to a leaf.", ge=1)
-    leaf_rows: int = setting(10, "The fewest rows in a leaf.", ge=1)
+    leaf_rows: int = setting(10, "The fewest examples in a leaf.", ge=1)
     penalty: float = setting(1.0, "L2 penalty on a leaf's scores.", gt=0)
-    row_share: float = setting(0.8, "The share of rows that a tree is grown on.", gt=0, le=1)
+    row_share: float = setting(0.8, "The share of examples that a tree is grown on.", gt=0, le=1)
     column_share: float = setting(0.3, "The share of columns tried at a split.", gt=0, le=1)
     random_splits: bool = setting(False, "Try one random threshold per column, not all of them.")
     bins: int = setting(63, "The most ranges that a column of numbers is cut into.", ge=2)
     max_categories: int = setting(
-        250, "How many of a text column's most common values are told apart.", ge=1
+        250, "How many of a column's commonest categories are kept.", ge=1
     )
     max_cells: int = setting(
-        5_000_000, "Where rows times classes exceed this, a random part of the rows trains.", ge=1
+        5_000_000,
+        "If examples times classes exceed this, the model trains on a random sample.",
+        ge=1,
     )
 
     def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:

@@ -26,23 +26,23 @@ _FEWEST_DRAWS = 4  # of random splits: a node becomes a leaf if none leaves it e
 
 @dataclass(frozen=True)
 class Forest:
-    """A random forest. Effort makes leaves smaller, and gives an adapted model's own trees more
-    of the vote."""
+    """A random forest. An expert averages new trees with the all-domain model's.
+
+    A task's effort makes leaves smaller, and gives an expert's own trees more of the vote.
+    """
 
     reads: ClassVar[tuple[Kind, ...]] = ("table",)
     follows_gradients: ClassVar[bool] = False
 
     kind: Literal["forest"] = setting("forest", "A random forest on a table's columns.")
     trees: int = setting(100, "How many trees are grown.", ge=1)
-    leaf_rows: int = setting(5, "The fewest rows in a leaf.", ge=1)
+    leaf_rows: int = setting(5, "The fewest examples in a leaf.", ge=1)
     max_leaves: int = setting(512, "The most leaves in a tree.", ge=2)
     column_share: float = setting(0.2, "The share of features tried at a split.", gt=0, le=1)
     adapt_rows: float = setting(
-        150.0, "When adapting, the starting forest's vote counts as this many rows.", ge=0
+        150.0, "In an expert, the all-domain forest's vote counts as this many examples.", ge=0
     )
-    max_categories: int = setting(
-        64, "How many of a text column's most common values get a feature.", ge=1
-    )
+    max_categories: int = setting(64, "How many of a column's commonest categories are kept.", ge=1)
 
     def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
 
@@ -54,18 +54,16 @@ class Forest:
 
 @dataclass(frozen=True)
 class ExtraTrees(Forest):
-    """Extremely randomised trees (Geurts, Ernst and Wehenkel 2006): thresholds are drawn."""
+    """Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006)."""
 
     kind: Literal["extra-trees"] = setting(  # type: ignore[assignment]
         "extra-trees", "Extremely randomised trees on a table's columns."
     )
     trees: int = setting(50, "How many trees are grown.", ge=1)
-    leaf_rows: int = setting(3, "The fewest rows in a leaf.", ge=1)
+    leaf_rows: int = setting(3, "The fewest examples in a leaf.", ge=1)
     max_leaves: int = setting(2048, "The most leaves in a tree.", ge=2)
     column_share: float = setting(0.3, "The share of features tried at a split.", gt=0, le=1)
-    max_categories: int = setting(
-        16, "How many of a text column's most common values get a feature.", ge=1
-    )
+    max_categories: int = setting(16, "How many of a column's commonest categories are kept.", ge=1)
 
 
 def grow_forest(params: Forest, task: Task, workspace: Workspace, start: ForestModel | None) -> Fit:

@@ -17,16 +17,16 @@ class Linear:
     reads: ClassVar[tuple[Kind, ...]] = ("table",)
 
     kind: Literal["linear"] = setting("linear", "Logistic regression on a table's columns.")
-    penalty: float = setting(20.0, "L2 penalty on the weights, against the summed loss.", gt=0)
+    penalty: float = setting(20.0, "The L2 penalty, which is added to the sum of the losses.", gt=0)
     loosen: bool = setting(False, "Lower `penalty` where cross-validation clearly calls for that.")
     adapt_penalty: float = setting(
         100.0,
-        "L2 penalty on an adapted model's distance from the one that it starts at. "
-        "It is lowered where cross-validation on the model's rows clearly calls for that.",
+        "The L2 penalty on an expert's distance from the all-domain model. Cross-validation may "
+        "lower it.",
         gt=0,
     )
     max_categories: int = setting(
-        10_000, "How many of a text column's most common values get a feature.", ge=1
+        10_000, "How many of a column's commonest categories are kept.", ge=1
     )
 
     def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:

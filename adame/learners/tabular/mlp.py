@@ -35,7 +35,10 @@ _LASSO = 0.4  # on each input's weights together, so that a useless column fades
 @dataclass(frozen=True)
 class Mlp:
     """A multilayer perceptron with averaged weights, on piecewise-linear encodings of numbers
-    (Gorishniy, Rubachev and Babenko 2022). Effort scales the steps."""
+    (Gorishniy, Rubachev and Babenko, 2022).
+
+    A task's effort scales the steps.
+    """
 
     reads: ClassVar[tuple[Kind, ...]] = ("table",)
 
@@ -45,17 +48,17 @@ class Mlp:
     bins: int = setting(8, "The most quantile ranges that encode a column of numbers.", ge=1)
     steps: int = setting(
         2400,
-        "The most batches for up to 5,000 rows; more rows get more, by the square root. "
-        "Training ends sooner once it stops helping rows that are left out.",
+        "The most training steps for up to 5,000 examples. It grows with the square root of their "
+        "number, and early stopping may end sooner.",
         ge=1,
     )
-    adapt_steps: int = setting(200, "The same for an adapted model.", ge=1)
-    batch_size: int = setting(256, "The rows in a batch.", ge=1)
+    adapt_steps: int = setting(200, "The same for an expert.", ge=1)
+    batch_size: int = setting(256, "The examples in a batch.", ge=1)
     learning_rate: float = setting(0.005, "AdamW's step size.", gt=0)
     weight_decay: float = setting(0.2, "AdamW's weight decay.", ge=0)
     dropout: float = setting(0.25, "The share of hidden units dropped in training.", ge=0, lt=1)
     max_categories: int = setting(
-        100, "How many of a text column's most common values get a feature.", ge=1
+        100, "How many of a column's commonest categories are kept.", ge=1
     )
 
     def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:

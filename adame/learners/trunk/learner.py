@@ -26,15 +26,17 @@ class Trunk(NetworkLearner):
     kind: Literal["trunk"] = setting("trunk", "One fine-tuned network, shared by its experts.")
     model: str | None = setting(
         None,
-        "A name in timm, a Hugging Face OWNER/NAME, or a folder. null takes the model of the "
-        "`frozen` family with the least held-out loss, or with no such family, `frozen`'s default.",
+        "A name in timm, a Hugging Face OWNER/NAME, or a folder. null takes the model of the best "
+        "`frozen` family, or else that kind's default.",
     )
-    part: Literal["text", "image"] = setting("text", "What it reads of a table that has either.")
+    part: Literal["text", "image"] = setting(
+        "text", "Which part to read, in a table that has both."
+    )
     pretrained: bool = setting(
-        True, "false downloads nothing: timm models get random weights, others a tiny stand-in."
+        True, "With false, nothing is downloaded, and the weights are random."
     )
     size: int = setting(126, "The side that images are resized to, in pixels.", ge=16, le=4096)
-    max_tokens: int = setting(128, "Tokens read from the start of each text.", ge=8)
+    max_tokens: int = setting(128, "How many tokens to read from the start of a text.", ge=8)
     augment: Augment = setting(Augment(), "Random changes to training images.")
     train: Training = setting(
         Training(epochs=3, head_epochs=0.2, min_steps=40, batch_size=32, learning_rate=5e-5),

@@ -18,17 +18,17 @@ class Tfidf(HeadLearner):
     kind: Literal["tfidf"] = setting("tfidf", "Logistic regression on word n-grams.")
     ngrams: int = setting(2, "The longest run of words that counts as one term.", ge=1, le=4)
     min_rows: int = setting(
-        3, "A term needs this many training rows that hold it, and always three groups.", ge=1
+        3, "A term is kept if this many training examples have it, in at least three groups.", ge=1
     )
     max_terms: int = setting(200_000, "How many of the most common terms are kept.", ge=1)
     naive_bayes: float = setting(
         0.5, "Scale each term by this power of its naive-Bayes ratio. 0 is plain TF-IDF.", ge=0
     )
-    penalty: float = setting(0.03, "L2 penalty on the weights, against the summed loss.", gt=0)
+    penalty: float = setting(0.03, "The L2 penalty, which is added to the sum of the losses.", gt=0)
     adapt_penalty: float = setting(
-        0.05, "L2 penalty on an adapted model's distance from the one that it starts at.", gt=0
+        0.05, "The L2 penalty on an expert's distance from the all-domain model.", gt=0
     )
-    columns: bool = setting(False, "In a table, fit on its other columns too: the whole row.")
+    columns: bool = setting(False, "In a table, learn from the other columns too.")
 
     def featuriser(self, task: Task, workspace: Workspace) -> Featuriser:
         from adame.learners.tabular.table_features import TableFeatures
