@@ -1,4 +1,8 @@
-"""Which columns matter: the loss of each whole model when one is shuffled within a domain."""
+"""Which columns matter: the loss of each whole model when one is shuffled within a domain.
+
+To bound the cost, it takes only the domains that most methods find hardest, samples their examples,
+and shuffles neighbouring columns together in a very wide table.
+"""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress

@@ -1,4 +1,10 @@
-"""Held-out answers for any method: it is fitted again without each fold, and answers that fold."""
+"""Held-out answers for any method: it is fitted again without each fold, and answers that fold.
+
+That costs nothing where a method only weighs the pool. `adame` and `adanet` bring weights that were
+fitted to each half of the folds, and `erm` and `erm-ensemble` use the pool's model of each fold, so
+the figures cannot show what averaging the folds gains. The last layer of `dfr` is refitted on
+examples that its base model saw, since the others are being judged.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping

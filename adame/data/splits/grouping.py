@@ -1,4 +1,10 @@
-"""Keeps near copies together: a model that has learnt one of them knows the others."""
+"""Keeps near copies together: a model that has learnt one of them knows the others.
+
+A column becomes the group if examples that share its value are four times as close to each other as
+to those with the next value. One that is named for people needs much less, and one that is named
+for a place is never a group. Texts are compared by their runs of three words, and images as
+thumbnails or, if there are over 30,000, as files.
+"""
 
 from dataclasses import replace
 
