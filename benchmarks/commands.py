@@ -1,9 +1,13 @@
 """How quickly the commands start, and how each stage grows with ten times the rows.
 
     python benchmarks/commands.py [--rows 1000] [--cpu-time]
+    python benchmarks/commands.py --against PYTHON --data TABLE [--set KEY=VALUE ...]
 
 Every command is a process of its own, timed from outside. The data is one Parquet file of
 generated images that do not compress, so a stage that held their bytes would show it.
+
+The second form compares `adame run` on a table with that of the release that PYTHON has installed:
+from scratch, and again after a change to `boost.floor`. It counts the CPU time of all processes.
 """
 
 import argparse
@@ -17,6 +21,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,7 +79,7 @@ def side_by_side(
 ) -> dict[str, float]:
     """Medians over turns that alternate, after one that warms the caches."""
     times = [
-        [run(one, folder, cpu_time).seconds for one in (ours, theirs)] for _ in range(turns + 1)
+        [run(side, folder, cpu_time).seconds for side in (ours, theirs)] for _ in range(turns + 1)
     ]
     return {
         "seconds": statistics.median(mine for mine, _ in times[1:]),
@@ -130,13 +135,46 @@ def measure(rows: int, cpu_time: bool) -> dict[str, Any]:
     return {"help": shown, "idle_repro": idle, "data_megabytes": megabytes, "stages": stages}
 
 
+def whole_runs(python: str, data: Path, settings: Sequence[str]) -> dict[str, float]:
+    """The CPU seconds of `adame run` in a new project, and of a second run that changes `boost`."""
+    adame = [python, *ADAME[1:]]
+    options = [word for setting in settings for word in ("--set", setting)]
+    with tempfile.TemporaryDirectory() as scratch:
+        project = Path(scratch)
+        run([*adame, "init", ".", "--data", data.resolve(), *options], project, cpu_time=True)
+        first = run([*adame, "run"], project, cpu_time=True)
+        again = run([*adame, "run", "--set", "boost.floor=0.1"], project, cpu_time=True)
+    return {"first": first.seconds, "again": again.seconds}
+
+
+def against_release(python: str, data: Path, settings: Sequence[str]) -> dict[str, Any]:
+    """Both sides run at once, so that they meet the same load."""
+    with ThreadPoolExecutor(2) as threads:
+        sides = [threads.submit(whole_runs, side, data, settings) for side in (ADAME[0], python)]
+    ours, theirs = (side.result() for side in sides)
+    return {
+        name: {"seconds": ours[name], "against": theirs[name], "ratio": ours[name] / theirs[name]}
+        for name in ours
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--cpu-time", action="store_true", help="for a machine that is shared")
-    print(json.dumps(measure(**vars(parser.parse_args())), indent=2))
+    parser.add_argument("--against", metavar="PYTHON", help="a Python with another release")
+    parser.add_argument("--data", type=Path, metavar="TABLE")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    options = parser.parse_args()
+    if bool(options.against) != bool(options.data):
+        parser.error("--against and --data go together")
+    if options.against:
+        found = against_release(options.against, options.data, options.set)
+    else:
+        found = measure(options.rows, options.cpu_time)
+    print(json.dumps(found, indent=2))
 
 
 if __name__ == "__main__":
