@@ -65,6 +65,17 @@ def test_evaluate_shuffles_columns_for_every_method_and_the_page_ranks_them(fini
     assert "<title>data.csv" in page and "Which columns matter most" in page
 
 
+def test_a_second_evaluation_reads_the_shuffled_scores_and_replaces_damaged_ones(finished, project):
+    damaged, *others = sorted((project / ".adame/cache/importance").iterdir())
+    whole, written = damaged.read_bytes(), [file.stat().st_mtime_ns for file in others]
+    damaged.write_bytes(whole[:500] + bytes(100) + whole[600:])
+    adame(project, "evaluate").ok()
+    before, after = (load_replicate(at / "outputs/evaluate/0") for at in (finished, project))
+    assert after.evaluation.importance == before.evaluation.importance
+    assert damaged.read_bytes() == whole
+    assert others and written == [file.stat().st_mtime_ns for file in others]
+
+
 def test_report_prints_the_table_and_writes_the_same_bytes_again(finished, project):
     printed = adame(project, "report").ok().out
     lines = [line.split()[:3] for line in printed.splitlines()]

@@ -34,6 +34,8 @@ from adame.learners.base import Workspace
 from adame.learners.neural.pixels import cache_room
 from adame.methods.clock import SHARES
 
+_FORKED_START = 0.25
+"""What a stage that `adame run` forks spends on its checks and its run, against the imports."""
 _START = "import adame.experiment.stage_run, mlflow.store.tracking.sqlalchemy_store"
 
 
@@ -107,11 +109,12 @@ class Forecast:
 
     def needs(self, folder: Path, progress: Progress) -> dict[str, Any]:
         """For all replicates, on one device. Sizes are in bytes."""
-        # Each stage is a process of its own, and in a short run their imports are half the time.
+        # In a short run, starting and logging the stages is half the time.
         began, jobs, replicates = self.clock(), self.jobs.values(), len(self.params.replicates)
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
         subprocess.run([sys.executable, "-Pc", _START])
-        starts = len(steps(range(replicates))) + 2  # DVC, `fingerprint`, `sync` and the plots
+        each = _FORKED_START if sys.platform == "linux" else 1.0
+        starts = 3 + each * len(steps(range(replicates)))  # the imports, DVC and the plots
         seconds = (self.clock() - began) * starts + self.measure(progress)
         startup = max(probe.startup for probe in self.probes.values())
         seconds += replicates * startup * len({planned.stage for planned in jobs})
