@@ -25,7 +25,7 @@ split:
   holdout: 0.2
   seed: 0
   max_domains: 8
-  minside_rows: 1
+  min_domain_rows: 1
   fit_rows: null
   develop: false
   leave_out: []

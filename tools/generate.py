@@ -53,8 +53,8 @@ def _params_page() -> str:
     parts.append(LEARNERS)
     shared: dict[Any, list[str]] = {}
     for kind, learner in choices(AnyLearner).items():
-        reads = " or ".join(f"{kind}s" for kind in learner.reads)
-        about = f"{_summary(learner)} It reads {reads}.\n"
+        reads = ", ".join(f"{name}s" for name in learner.reads)
+        about = f"{_summary(learner)} It reads: {reads}.\n"
         parts += [f"### `kind: {kind}`\n", about, _table(_rows(learner, None, "", nested=False))]
         for field in dataclasses.fields(learner):
             if dataclasses.is_dataclass(field.type):

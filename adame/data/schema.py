@@ -63,7 +63,7 @@ class Columns:
     types: dict[str, str] | None = setting(
         None,
         f"Overrides the type of a column, by name: {', '.join(TYPES)}. With `{OR_EMPTY}` after it, "
-        "a cell that is no such number, time or date counts as empty.",
+        "a cell that is not a valid number, time or date is a missing value.",
     )
     whole_row: bool = True
 

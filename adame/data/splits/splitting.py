@@ -49,7 +49,7 @@ class SplitParams:
         "If there are more training domains than this, they are merged into this many clusters.",
         ge=1,
     )
-    minside_rows: int = setting(
+    min_domain_rows: int = setting(
         1,
         "Domains with fewer training examples are pooled into one. If that is still too small, it "
         "gets no expert.",
@@ -145,7 +145,7 @@ def fold_rows(
     own_holdout = np.zeros(len(splits), bool) if own_holdout is None else own_holdout
     rows = np.flatnonzero(splits == TRAIN)
     clusters, names = choose_experts(
-        examples, rows[~own_holdout[rows]], params.minside_rows, params.max_domains
+        examples, rows[~own_holdout[rows]], params.min_domain_rows, params.max_domains
     )
     experts = clusters[examples.domains[rows]]
     strata = Strata(
@@ -202,7 +202,7 @@ def small_domains(examples: Examples, partition: Partition, least: int) -> str |
     fate = "only train the all-domain members"
     fate = fate if partition.clusters[small[0]] < 0 else f"count as one domain, {SMALL!r}"
     names = listing(repr(examples.domain_names[domain]) for domain in small)
-    return f"These domains have under {least} rows (minside_rows), and {fate}: {names}."
+    return f"These domains have under {least} rows (min_domain_rows), and {fate}: {names}."
 
 
 def _splits(examples: Examples, params: SplitParams) -> tuple[NDArray[np.str_], Bools]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 __all__ = ["Attention", "Augment", "Cnn", "Encoder", "Timm", "Training"]
 
 _TRAIN = "How a new network is trained."
-_ADAPT = "How a trained network is adapted: into an expert, a candidate or the gate."
+_ADAPT = "How it is adapted into an expert, a candidate or the gate."
 _AUGMENT = "Random changes to training images."
 _SMOKE_SIZE = 32
 _SMOKE_TOKENS = 32
@@ -129,7 +129,7 @@ class Timm(NetworkLearner):
 
 @dataclass(frozen=True)
 class Attention(NetworkLearner):
-    """The paper's multi-head self-attention network, over words seen in the training rows."""
+    """The paper's multi-head self-attention network, over the words seen in training."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("text",)
     kind: Literal["attention"] = setting("attention", "A small self-attention network for text.")

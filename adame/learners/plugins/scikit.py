@@ -12,7 +12,7 @@ from adame.recipes.settings import setting
 
 @dataclass(frozen=True)
 class Sklearn:
-    """Any scikit-learn estimator. An expert is fitted anew, on its domain's rows."""
+    """Any scikit-learn estimator. An expert is fitted anew, on its domain alone."""
 
     reads: ClassVar[tuple[Kind, ...]] = ("image", "text", "table")
     follows_gradients: ClassVar[bool] = False
