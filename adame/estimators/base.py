@@ -21,7 +21,7 @@ from adame.data.inputs import Inputs, make_texts
 from adame.data.splits.clustering import SMALL
 from adame.data.splits.grouping import group_copies, mark_group_column
 from adame.errors import InputError
-from adame.estimators import fitting, reading, reporting, saving, seen
+from adame.estimators import fitting, reading, reporting, sampling, saving, seen
 from adame.learners.base import Workspace
 from adame.learners.plugins.scikit_model import AsGiven
 from adame.learners.sharing import for_one_batch
@@ -71,22 +71,24 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         table = mark_group_column(table) if table and groups is None else table
         self._typed, self._group_position = members is None, seen.group_position(table)
         self._altered = reading.altered(X, table) if members else []
-        as_given: Any = AsGiven(X)
-        inputs: Any = table if self._typed else as_given
+        read: Any = table if self._typed else AsGiven(X)
         labels = self._fit_labels(labels)
         classes = getattr(self, "classes_", np.empty(0))
         examples, names = reading.read_examples(
-            inputs, labels, classes, sample_domain, groups, weights
+            read, labels, classes, sample_domain, groups, weights
         )
-        examples = group_copies(examples, seen.comparable(X, table))
+        group_names = seen.group_names(X, groups, self._group_position)
+        if clock.limit:
+            sample = sampling.Sample(examples, X, table, group_names)
+            examples, X, table, group_names = sample.within(clock, self.min_domain_rows)
+        as_given: Any = AsGiven(X)
+        examples = group_copies(examples, seen.comparable(X, table), sampling.for_copies(clock))
         if self._typed:
-            examples = reading.with_useful_columns(examples)
-            table = inputs = examples.inputs
+            examples = reading.with_useful_columns(examples, read)
+            table = examples.inputs
         rows = seen.comparable(X, table)
         found = reading.inspected(examples, rows)
-        self._seen = seen.SeenRows.of(
-            examples, rows, seen.group_names(X, groups, self._group_position)
-        )
+        self._seen = seen.SeenRows.of(examples, rows, group_names)
 
         trainer = fitting.trainer_of(self, examples, self._objective_params())
         self.schema_ = reading.schema_to_keep(table, trainer.partition)
@@ -104,7 +106,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         self._typed_gate = not for_q
         titles = reading.titles_of(self.schema_, getattr(self, "feature_names_in_", ()))
         self.predictor_ = saving.predictor_of(fitted, self.schema_, classes, names)
-        self.summary_ = saving.summary_of(fitted, as_given if for_q else inputs, titles)
+        self.summary_ = saving.summary_of(fitted, as_given if for_q else examples.inputs, titles)
         self.ensemble_, last = self.predictor_.ensemble, fitted.last_round
         self.members_, self.alpha_ = list(self.ensemble_.members), self.ensemble_.alpha
         self.objective_, self.losses_, self.mixture_ = last.objective, last.losses, last.mixture

@@ -1,5 +1,6 @@
 """An estimator's arguments as the pipeline's params, and the pipeline's fit run in memory."""
 
+import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from adame.data.examples import Examples
 from adame.data.splits.splitting import fold_rows, small_domains
 from adame.errors import InputError
 from adame.estimators.arguments import SPLIT, TABULAR, check_arguments, named_mixtures
+from adame.estimators.sampling import most_fit_rows
 from adame.jobs.queue import MemoryQueue
 from adame.learners.plugins.scikit import Instance
 from adame.methods.boosting import adame
@@ -40,7 +42,7 @@ class Fitted:
 def started(estimator: Any) -> Clock:
     """Check the estimator's arguments, and start its clock."""
     check_arguments(estimator.get_params(deep=False))
-    return Clock(estimator.time_limit)
+    return Clock(estimator.time_limit, began=time.time())
 
 
 def trainer_of(estimator: Any, examples: Examples, objective: ObjectiveParams) -> Trainer:
@@ -56,6 +58,8 @@ def trainer_of(estimator: Any, examples: Examples, objective: ObjectiveParams) -
             f"Merge them into {MAX_GATES} or fewer, or raise min_domain_rows."
         )
     params = replace(SPLIT, folds=estimator.folds, min_domain_rows=least)
+    if (limit := estimator.time_limit) and params.fit_rows:
+        params = replace(params, fit_rows=min(params.fit_rows, most_fit_rows(limit)))
     partition = fold_rows(examples, params, seed, examples.splits)
     if text := small_domains(examples, partition, least):
         warnings.warn(text, stacklevel=3)

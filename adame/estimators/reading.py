@@ -119,12 +119,13 @@ def _type(column: pd.Series, as_given: bool) -> str | None:
     return "image" if isinstance(first, bytes) or is_file else None
 
 
-def with_useful_columns(examples: Examples) -> Examples:
-    """Also warns of each column that the default members do not get."""
+def with_useful_columns(examples: Examples, read: Inputs) -> Examples:
+    """Also warns of each useless column. `read` is the table before a time limit narrowed it."""
     rows = np.arange(len(examples))
     inputs = without_useless(examples.inputs, rows, examples.labels, examples.domains)
-    assert inputs.schema
-    kept = {fold(feature.name) for feature in inputs.schema.columns}
+    assert inputs.schema and read.schema and examples.inputs.schema
+    unaffordable = {*read.schema.columns} - {*examples.inputs.schema.columns}
+    kept = {fold(feature.name) for feature in (*inputs.schema.columns, *unaffordable)}
     if left_out := [repr(name) for name in inputs.schema.header if name not in kept]:
         warnings.warn(
             f"These columns identify rows or are empty, and are left out: {listing(left_out, 40)}. "
