@@ -15,9 +15,11 @@ from adame import AdaMEClassifier, AdaMERegressor, load
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.frozen import encoders
 from adame.learners.frozen.learner import Frozen
+from adame.learners.heads.last_layer import LastLayer
 from adame.learners.kernels.learners import Hog, Patches
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm, Training
 from adame.learners.neural.pixels import resized
+from adame.learners.plugins.module import Torch
 from adame.learners.plugins.scikit import Sklearn
 from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.words.tfidf import Tfidf
@@ -69,6 +71,13 @@ def fitted(learner, kind):
 )
 def test_it_scores_alike(learner, kind):
     assert_converts(*fitted(learner, kind), 1e-4)
+
+
+@slow
+def test_a_new_last_layer_on_a_users_module_scores_alike():
+    base, inputs = fitted(Torch(model="tests.learners.outside.own:dense").smoke(), "table")
+    task = Task(inputs, ROWS, Labels(toy("table", 48)[1][ROWS]), CLASSES, seed=0)
+    assert_converts(LastLayer().fit(task, Workspace(device="cpu"), base).model, inputs, 1e-4)
 
 
 @pytest.mark.parametrize("size", [16, 37, 126])

@@ -35,7 +35,8 @@ class Batches:
         ]
         # Batch norm cannot train on one row, so a task of one row sees it twice.
         self.size = max(2, min(batch_size, int(used.sum())))
-        self.steps_per_epoch = float(weights.sum() ** 2 / (weights**2).sum()) / self.size
+        # Rounded, or an error in the last digit of equal weights would add a step to each phase.
+        self.steps_per_epoch = round(float(weights.sum() ** 2 / (weights**2).sum()), 6) / self.size
         self._seed, self._at_once = task.seed, len(self._streams)
         if isinstance(objective, BatchLoss):
             self._at_once = min(self._at_once, max(2, self.size // _ROWS_OF_A_GROUP))
