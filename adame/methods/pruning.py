@@ -1,16 +1,16 @@
 """A member earns its time, as in Eq. 3 it earns its complexity.
 
-Any weight, however small, costs a member's whole time. So before boosting, the pool is cut to the
-part with the least log F + `boost.cost_penalty` · log2(cost of a prediction). A family's experts
-stay or go together, since they share most of their work.
+Any weight, however small, costs a member's whole time. So before boosting, members leave the pool
+for as long as that lowers log(loss) + `boost.cost_penalty` · log2(cost of a prediction), both for
+the average loss and for F. A family's experts stay or go together, since they share most work.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adame.core.boosting import Problem
+from adame.core.arrays import Floats
 from adame.core.ensemble import combine
 from adame.core.losses import softmax
 from adame.core.solver import minimise
@@ -18,9 +18,18 @@ from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, StandIns
 from adame.methods.members import AsDomain, Member
 from adame.methods.pool import generalists, is_trunk
-from adame.methods.weighting import Role, problem_of, roles_of
+from adame.methods.weighting import Role, problem_of, roles_of, stacked
 
 _UNLIKELY, _LIKELY = 0.2, 0.35  # a domain's share of the gate
+
+
+@dataclass(frozen=True)
+class _Stack:
+    """One weight for each role, fitted to the average loss, where small domains add no noise."""
+
+    weights: dict[Role, float]
+    charged_losses: Floats
+    """(2,) the logarithms of the average loss and of F, each with the charge for time."""
 
 
 def paying_members(context: Context) -> list[Member]:
@@ -35,28 +44,26 @@ def paying_members(context: Context) -> list[Member]:
     scores = {role: combine(problem.scores, gate, mask) for role, mask in masks.items()}
     stand_ins = stand_ins_of(context)
 
-    def charged_loss(roles: Sequence[Role]) -> float:
-        """Of a stack with one weight for each role."""
-        stack = Problem(
-            np.stack([scores[role] for role in roles]),
-            np.zeros((len(gate), 1)),
-            problem.risk,
-            np.array([masks[role].mean(axis=0) @ problem.penalties for role in roles]),
-            objective.offsets(1),
-        )
-        loss = minimise(stack.objective(), np.full((1, len(roles)), 1 / len(roles))).objective
-        alpha = np.sum([masks[role] for role in roles], axis=0)
+    def judged(start: dict[Role, float]) -> _Stack:
+        members = np.stack([scores[role] for role in start])
+        penalties = np.array([masks[role].mean(axis=0) @ problem.penalties for role in start])
+        stack = stacked(members, penalties, objective)
+        found = minimise(stack.objective(), np.array([[*start.values()]]))
+        worst = replace(stack, risk=problem.risk, offsets=objective.offsets(1))
+        losses = np.array([found.objective, worst.objective().at(found.alpha).value])
+        alpha = np.sum([masks[role] for role in start], axis=0)
         cost = Ensemble(pool, alpha, context.gate, stand_ins=stand_ins).prediction_cost
-        return float(np.log(max(loss, 1e-12)) + price * np.log2(cost))
+        weights = dict(zip(start, found.alpha[0].tolist(), strict=True))
+        return _Stack(weights, np.log(losses.clip(1e-12)) + price * np.log2(cost))
 
-    kept = list(masks)
-    least = charged_loss(kept)
-    while options := _with_one_less(kept):
-        losses = [charged_loss(roles) for roles in options]
-        if min(losses) >= least:
+    best = judged(dict.fromkeys(masks, 1 / len(masks)))
+    while options := _with_one_less(list(best.weights)):
+        stacks = [judged({role: best.weights[role] for role in roles}) for roles in options]
+        rises = [float((stack.charged_losses - best.charged_losses).max()) for stack in stacks]
+        if min(rises) >= 0:
             break
-        kept, least = options[int(np.argmin(losses))], min(losses)
-    return [member for member in pool if Role.of(member) in kept]
+        best = stacks[int(np.argmin(rises))]
+    return [member for member in pool if Role.of(member) in best.weights]
 
 
 def _with_one_less(roles: Sequence[Role]) -> list[list[Role]]:
