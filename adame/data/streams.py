@@ -139,9 +139,8 @@ def _table_batches(
                     warned.add(feature.name)
         for rows in np.split(np.arange(len(parsed)), range(batch, len(parsed), batch)):
             cells = {name: as_text(chunk[at].iloc[rows]).tolist() for name, at in carried.items()}
-            yield Batch(
-                list(map(str, (done + 1 + rows).tolist())), take_inputs(parsed, rows), cells
-            )
+            inputs = parsed if len(rows) == len(parsed) else take_inputs(parsed, rows)
+            yield Batch(list(map(str, (done + 1 + rows).tolist())), inputs, cells)
         done += len(parsed)
     _warn_of_notes(table, warn)
 
@@ -152,7 +151,7 @@ def _warn_of_notes(table: Table, warn: Warn) -> None:
 
 
 def _new_categories(cells: pd.Series, feature: Feature) -> str | None:
-    new = sorted(set(cells.dropna()).difference(feature.known))
+    new = sorted(cell for cell in set(cells.tolist()) - {*feature.known} if isinstance(cell, str))
     if not new:
         return None
     zeros = " A spreadsheet may have dropped leading zeros." if feature.type == "code" else ""

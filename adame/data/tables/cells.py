@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from adame.core.arrays import Bools, Floats, Ints
 
 TEXT = pd.StringDtype("pyarrow")
+_FEW_ROWS = 32
 
 _SHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 NO_CATEGORY = frozenset(("", "?", *_SHEET_ERRORS))
@@ -49,6 +50,15 @@ def as_text(column: pd.Series) -> pd.Series:
         codes, values = column.factorize()  # a gap has the code -1, and turns no value into a float
     cells = pd.array([*map(cell_text, values.to_numpy(dtype=object)), ""], dtype=TEXT)
     return pd.Series(cells[codes], index=column.index, name=column.name)
+
+
+def distinct_cells(column: pd.Series) -> tuple[Ints, list[str]]:
+    """Each row's index (n,) into the cells as `as_text` spells them, which may occur twice."""
+    if len(column) <= _FEW_ROWS:  # pandas takes longer to start than Python does to finish
+        cells = np.asarray(column.array, dtype=object)
+        return np.arange(len(cells)), list(map(cell_text, cells))
+    codes, spellings = as_text(column).factorize()
+    return codes, spellings.tolist()
 
 
 def plain_numbers(column: pd.Series) -> Floats | None:

@@ -6,16 +6,18 @@ from collections.abc import Mapping
 from hashlib import sha256
 from itertools import repeat
 from operator import methodcaller
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from adame.core.arrays import Floats
 from adame.data.images.checking import cell_image
 from adame.data.inputs import Features, Images, Inputs, Texts, make_images, make_texts
 from adame.data.limits import MAX_TEXT_CHARS
 from adame.data.names import fold, tidy, without_point_zero
-from adame.data.tables.cells import NO_CATEGORY, as_text, read_cells
+from adame.data.tables.cells import NO_CATEGORY, as_text, distinct_cells, read_cells
 from adame.data.tables.numbers import NumberReader, refuse_unfit
 from adame.data.tables.schema import CATEGORIES, DATE_SUFFIX, Feature
 from adame.data.tables.table import Table
@@ -24,6 +26,7 @@ from adame.provenance.hashing import digest
 
 _ROUNDED = re.compile(r"\d\.\d+(e\+(1[5-9]|[2-9]\d)|E\+[1-9]\d)|9\d{15}\.0").fullmatch
 """Long whole numbers, as pandas and spreadsheets write them once they are rounded."""
+_TOO_LONG = f"is over the limit of {MAX_TEXT_CHARS:,} characters. Shorten it."
 
 
 def make_features(
@@ -31,20 +34,29 @@ def make_features(
 ) -> Features:
     """Hash each row of a frame whose columns are float64 or text, and of the parts beside it."""
     parts = parts or {}
-    numeric = [name for name in frame if frame[name].dtype.kind == "f"]
-    values = np.ascontiguousarray(frame[numeric].to_numpy(dtype=np.float64)) + 0.0  # -0.0 is 0.0,
+    columns = {name: cells.to_numpy() for name, cells in frame.items()}
+    return Features(_digests(columns, len(frame), parts), frame, parts)
+
+
+def _digests(
+    columns: Mapping[str, NDArray[Any]], rows: int, parts: Mapping[str, Texts | Images]
+) -> NDArray[np.bytes_]:
+    numeric = [name for name, cells in columns.items() if cells.dtype.kind == "f"]
+    values = np.array([columns[name] for name in numeric], np.float64).T.copy()
+    values += 0.0  # -0.0 is 0.0,
     values[np.isnan(values)] = np.nan  # and all NaNs are one
     numbers = values.view(f"V{8 * len(numeric)}")[:, 0].tolist() if numeric else repeat(b"")
     words = [
-        frame[name].to_numpy(object, na_value="").tolist() for name in frame if name not in numeric
+        [cell if isinstance(cell, str) else "" for cell in cells.tolist()]
+        for cells in columns.values()
+        if cells.dtype.kind != "f"
     ]
     words += [part.digests.astype(str) for part in parts.values()]
     joined = map("\0".join, zip(*words, strict=True)) if words else repeat("")
-    names = digest([*frame.columns, *parts], numeric).encode()
+    names = digest([*columns, *parts], numeric).encode()
     # As `digest_bytes`, whose call would cost as much as the hash. `S32` cuts it to length.
     hashes = map(sha256, map(b"".join, zip(repeat(names), numbers, map(str.encode, joined))))
-    digests = np.fromiter(map(methodcaller("hexdigest"), hashes), "S32", len(frame))
-    return Features(digests, frame, parts)
+    return np.fromiter(map(methodcaller("hexdigest"), hashes), "S32", rows)
 
 
 def parse_columns(
@@ -73,7 +85,9 @@ def parse_columns(
             columns[feature.frame_name] = _times(table, chunk[position], feature)
     if len(parts) == len(features) == 1:
         return next(iter(parts.values()))
-    parsed = make_features(pd.DataFrame(columns, pd.RangeIndex(len(chunk)), copy=False), parts)
+    frame = pd.DataFrame(columns, pd.RangeIndex(len(chunk)), copy=False)
+    arrays = {name: np.asarray(cells) for name, cells in columns.items()}
+    parsed = Features(_digests(arrays, len(chunk), parts), frame, parts)
     # What follows from the cells adds nothing to their hash.
     for feature in features.values():
         if feature.type == "date":
@@ -112,14 +126,15 @@ def _categories(table: Table, column: pd.Series, feature: Feature) -> pd.Series:
             "zeros. Store it as text (in pandas, read it with dtype=str)."
         )
         table.refuse(column, column.notna().to_numpy(), problem)
-    codes, spellings = _within_limit(table, column).factorize()
+    codes, spellings = distinct_cells(column)
+    table.refuse(column, np.array([len(s) > MAX_TEXT_CHARS for s in spellings])[codes], _TOO_LONG)
     names = [_category(spelling, feature) for spelling in spellings]
     problem = (
         "is a long code that has lost its last digits, as whole numbers do beside a gap or in a "
         "spreadsheet. Give the column as text (in pandas, dtype=str; in JSON, in quotes)."
     )
     table.refuse(column, np.array([*map(bool, map(_ROUNDED, spellings))], bool)[codes], problem)
-    return pd.Series(np.array(names, dtype=object)[codes], dtype=object)
+    return pd.Series(np.array(names, dtype=object)[codes], dtype=object, copy=False)
 
 
 def _category(spelling: str, feature: Feature) -> str | float:
@@ -148,6 +163,5 @@ def _times(table: Table, column: pd.Series, feature: Feature) -> Floats:
 
 def _within_limit(table: Table, column: pd.Series) -> pd.Series:
     text = as_text(column)
-    problem = f"is over the limit of {MAX_TEXT_CHARS:,} characters. Shorten it."
-    table.refuse(text, (text.str.len() > MAX_TEXT_CHARS).to_numpy(dtype=bool), problem)
+    table.refuse(text, (text.str.len() > MAX_TEXT_CHARS).to_numpy(dtype=bool), _TOO_LONG)
     return text
