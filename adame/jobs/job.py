@@ -127,6 +127,7 @@ class Job:
             type(task.objective).__name__,
             task.objective,
             [task.outputs, task.seed, task.weights, task.effort, task.class_names, task.groups],
+            task.steps,
             self.start and self.start.key,
             conditioning and (conditioning, follow([type(conditioning).__module__]).meaning),
         )

@@ -92,5 +92,5 @@ def _run(job: Job, workspace: Workspace) -> Scored:
     began = time.perf_counter()
     fit = job.fit(workspace)
     kept = Kept.of(fit.model, fit.capacity, fit.flops, time.perf_counter() - began)
-    kept = replace(kept, costs=prediction_costs(fit.model), curves=fit.curves)
+    kept = replace(kept, notes=fit.notes, costs=prediction_costs(fit.model), curves=fit.curves)
     return Scored(kept, checked_scores(fit.model, job, workspace))

@@ -8,6 +8,9 @@ from typing import Any, Literal, Protocol, TypeAlias
 from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 
+STEPS = "steps"
+"""The note of a learner that found out how long to train: what it would take as `Task.steps`."""
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
@@ -117,6 +120,8 @@ class Task:
     """(m,) rows that a learner keeps together when it sets some aside to decide when to stop."""
     class_names: tuple[str, ...] = ()
     """What each output stands for. Empty when the outputs are domains."""
+    steps: int | None = None
+    """How long to train, for a learner that would otherwise set rows aside to find that out."""
 
 
 @dataclass(frozen=True)
@@ -175,7 +180,7 @@ class Fit:
     losses: tuple[tuple[int, float], ...] = ()
     """(step, training loss) at up to 200 steps."""
     notes: dict[str, str] = field(default_factory=dict)
-    """Choices made on this machine, such as the device and the precision."""
+    """Choices made in training, such as the device, the precision and `STEPS`."""
     curves: Curves = field(default_factory=dict)
     """On the rows that a `BatchLoss` holds out."""
 

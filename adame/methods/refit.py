@@ -5,15 +5,15 @@ still rest on examples that the scoring model did not see. Its scores on the eva
 the new model's, so test figures are those of what is shipped.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from adame.learners.base import Learner
+from adame.learners.base import STEPS, Learner
 from adame.methods.ensemble import Ensemble, training_flops
 from adame.methods.gating import q_plan
-from adame.methods.members import Member
+from adame.methods.members import Member, MemberPlan
 from adame.methods.params import FinetuneParams
 from adame.methods.pool import adapted_plan, generalist_plan, is_trunk
 from adame.methods.trainer import Trainer
@@ -33,7 +33,7 @@ def refit(
     if ensemble.gate and q_learner and not is_trunk(q_learner):
         plan = q_plan(whole, q_learner)
         if plan.name == ensemble.gate.member.name:
-            [new[plan.name]] = whole.train([plan])
+            [new[plan.name]] = whole.train([_as_long_as(ensemble.gate.member, plan)])
     used = set(ensemble.used)
 
     def refitted(member: Member) -> Member:
@@ -55,25 +55,37 @@ def _on_all_rows(trainer: Trainer, ensemble: Ensemble) -> Trainer:
     return replace(trainer, partition=partition, most=None, prefix=f"{trainer.prefix}all-rows/")
 
 
-def _pool_members(used: Iterable[Member], trainer: Trainer, params: FinetuneParams) -> list[Member]:
+def _as_long_as(member: Member, plan: MemberPlan) -> MemberPlan:
+    """`plan`, trained about as long as the member's folds found best.
+
+    Their mean is steadier than a trial of its own would be, and leaves no row out of training.
+    """
+    found = [int(model.notes[STEPS]) for model in member.models if STEPS in model.notes]
+    if not found:
+        return plan
+    [job], folds = plan.jobs, len(member.models)
+    steps = round(float(np.mean(found)) * (folds / max(folds - 1, 1)) ** 0.5)  # for more rows
+    return replace(plan, jobs=(replace(job, task=replace(job.task, steps=steps)),))
+
+
+def _pool_members(used: Sequence[Member], trainer: Trainer, params: FinetuneParams) -> list[Member]:
     """The all-domain member of each family in use, with its views, and the experts in use."""
     families, domains = params.families, trainer.partition.domain_names
-    wanted = [
-        (member.family, member.domain if member.view is None else None)
-        for member in used
-        if member.family in families and not is_trunk(families[member.family])
-        if member.name == member.family
-        or (
-            member.domain is not None and member.name == f"{member.family}/{domains[member.domain]}"
-        )
-    ]
-    names = dict.fromkeys(family for family, _ in wanted)
-    plans = [generalist_plan(trainer, name, params) for name in names]
-    parents = dict(zip(names, trainer.train(plans), strict=True))
-    plans = [
-        adapted_plan(trainer, families[family], parents[family], domain, params.focus)
-        for family, domain in wanted
-        if domain is not None
+    plans: dict[str, MemberPlan] = {}
+    experts: list[tuple[Member, str, int]] = []
+    for member in used:
+        family, domain = member.family, member.domain
+        if family not in families or is_trunk(families[family]):
+            continue
+        if member.view or member.name == family:
+            plans[family] = _as_long_as(member, generalist_plan(trainer, family, params))
+        elif domain is not None and member.name == f"{family}/{domains[domain]}":
+            plans.setdefault(family, generalist_plan(trainer, family, params))
+            experts.append((member, family, domain))
+    parents = dict(zip(plans, trainer.train(list(plans.values())), strict=True))
+    adapted = [
+        _as_long_as(member, adapted_plan(trainer, families[name], parents[name], k, params.focus))
+        for member, name, k in experts
     ]
     views = [view for parent in parents.values() for view in parent.views]
-    return [*parents.values(), *views, *trainer.train(plans)]
+    return [*parents.values(), *views, *trainer.train(adapted)]

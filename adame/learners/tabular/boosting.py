@@ -15,7 +15,7 @@ import numpy as np
 from adame.core.arrays import Bools, Floats, Ints
 from adame.core.losses import softmax
 from adame.data.schema import Kind
-from adame.learners.base import Fit, GateLoss, Task, TaskLoss, Values, Workspace, WorstDomain
+from adame.learners.base import STEPS, Fit, GateLoss, Task, TaskLoss, Values, Workspace, WorstDomain
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import (
     Adversary,
@@ -158,8 +158,10 @@ def grow_boosted(
     before = start.scores(task.inputs, task.rows, workspace) if start else np.zeros((1, 1))
     first = np.zeros(task.outputs) if start else constant_scores(task)
     rounds = max(1, round((params.adapt_rounds if start else params.rounds) * task.effort))
-    held, tried = held_out(task), 0
-    if params.extra_rounds and held.any():
+    held, tried, notes = held_out(task), 0, {}
+    if task.steps:
+        rounds = min(task.steps, rounds + params.extra_rounds)
+    elif params.extra_rounds and held.any():
         limit = rounds + params.extra_rounds
         speed = min(_TRIAL_SPEED, 1 / params.learning_rate)
         trial = _Run(params, task, data, before, first, held, speed, round(limit / speed))
@@ -172,6 +174,7 @@ def grow_boosted(
             tried += 1
         # All rows bear a few more rounds than the trial's did.
         rounds = min(max(rounds, round(1.1 * speed * best)), limit)
+        notes[STEPS] = str(rounds)
         del trial
     run = _Run(params, task, data, before, first, np.zeros_like(held), 1, rounds)
     for done in range(1, rounds + 1):
@@ -183,7 +186,7 @@ def grow_boosted(
     cells = codes.size * options["bagging_fraction"] * options["feature_fraction"]
     flops = 2 * cells * np.log2(params.leaves) * _trees_per_round(task) * (rounds + tried)
     model = BoostedModel(table, parts, (1.0,) * len(parts))
-    return Fit(model, model.capacity, flops, thinned(run.losses))
+    return Fit(model, model.capacity, flops, thinned(run.losses), notes)
 
 
 @dataclass(eq=False)

@@ -14,7 +14,7 @@ from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.data.schema import Kind
 from adame.learners import objectives
-from adame.learners.base import Fit, Model, Task, Values, Workspace, WorstDomain
+from adame.learners.base import STEPS, Fit, Model, Task, Values, Workspace, WorstDomain
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import losses_and_slopes, objective_at, row_weights, sampled
 from adame.learners.tabular.numbers import bounded
@@ -181,8 +181,15 @@ def train_mlp(params: Mlp, task: Task, workspace: Workspace, start: MlpModel | N
     steps = max(1, min(round(budget * max(1, len(inputs) / _BASE_ROWS) ** 0.5), 4 * len(inputs)))
     rate, held = params.learning_rate * (0.2 if start else 1), objectives.held_out(task)
     history: list[float] = []
+    every, notes = np.arange(len(inputs)), {}
     with threadpool_limits(1, "blas"):  # more threads would change the sums, and gain little
-        if held.any():
+        if task.steps:
+            rates = np.full(min(task.steps, steps), rate)
+            for step, average in _descend(params, task, inputs, every, weights, rates, history):
+                workspace.progress(step, 2 * steps)
+                weights = average
+            steps = 1 + round(_FINISH * len(rates))
+        elif held.any():
             objective, judged = objective_at(task.objective, np.flatnonzero(held)), inputs[held]
             lowest, best, rates = np.inf, steps, np.full(steps, rate)
             trial = _descend(params, task, inputs, np.flatnonzero(~held), weights, rates, history)
@@ -198,13 +205,13 @@ def train_mlp(params: Mlp, task: Task, workspace: Workspace, start: MlpModel | N
                     lowest, best, weights = loss, step, average
                 elif step >= 1.3 * best + 2 * steps / _CHECKS:
                     break
-            steps = 1 + round(_FINISH * best)
-        rates, every = np.linspace(rate, 0, steps, endpoint=False), np.arange(len(inputs))
+            steps, notes[STEPS] = 1 + round(_FINISH * best), str(best)
+        rates = np.linspace(rate, 0, steps, endpoint=False)
         *_, (_, weights) = _descend(params, task, inputs, every, weights, rates, history)
         capacity = _capacity(weights, first.weights, forward(weights, inputs[:256])[-2])
     workspace.progress(steps, steps)
     flops = 6.0 * len(history) * min(params.batch_size, len(inputs)) * sum(map(np.size, weights))
-    return Fit(replace(first, weights=weights), capacity, flops, objectives.thinned(history))
+    return Fit(replace(first, weights=weights), capacity, flops, objectives.thinned(history), notes)
 
 
 def _descend(
