@@ -16,19 +16,19 @@ from adame.core.mixtures import Mixtures
 
 @dataclass(frozen=True, eq=False)
 class GroupRisk:
-    """The mean loss of each group of rows, and the mixtures of groups that count.
+    """The mean loss of each group of examples, and the mixtures of groups that count.
 
-    In the paper the groups are the domains, and all rows count alike.
+    In the paper the groups are the domains, and all examples count alike.
     """
 
     labels: NDArray[Any]  # (n,) classes, or standardised values
     groups: Ints  # (n,) every group from 0 to p − 1 occurs
     mixtures: Mixtures
-    weights: Floats | None = None  # (n,) how much each row counts within its group
+    weights: Floats | None = None  # (n,) how much each example counts within its group
     loss: Loss = field(default_factory=CrossEntropy)
     baselines: Floats | float = 0.0  # (p,) taken off each group's loss
     watch: Callable[[], None] = lambda: None
-    """Called at each pass over the rows. It may raise an error, to stop a solver."""
+    """Called at each pass over the examples. It may raise an error, to stop a solver."""
 
     @cached_property
     def group_rows(self) -> list[Ints]:
@@ -36,13 +36,13 @@ class GroupRisk:
 
     @cached_property
     def shares(self) -> Floats:
-        """(n,) each row's share of its group's loss."""
+        """(n,) each example's share of its group's loss."""
         weights = np.ones(len(self.groups)) if self.weights is None else self.weights
         shares: Floats = weights / np.bincount(self.groups, weights)[self.groups]
         return shares
 
     def losses(self, scores: Floats) -> tuple[Floats, Floats]:
-        """Each group's loss (p,), and the gradient (n, C) of each row's in `scores`."""
+        """Each group's loss (p,), and the gradient (n, C) of each example's in `scores`."""
         self.watch()
         each, residual = self.loss.each(scores, self.labels)
         return np.bincount(self.groups, self.shares * each) - self.baselines, residual
@@ -66,7 +66,7 @@ class Point:
     alpha: Floats  # (gates, members)
     losses: Floats  # (p,) F_k, with the penalty
     value: float  # F
-    residual: Floats  # (n, C) the gradient of each row's loss in the ensemble's scores
+    residual: Floats  # (n, C) the gradient of each example's loss in the ensemble's scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +105,8 @@ class PenalisedRisk:
     def curvatures(self, point: Point, gates: Ints, members: Ints) -> Floats:
         """Each F_k's Hessian (p, pairs, pairs) in the pairs (`gates`[i], `members`[i]).
 
-        For one row it is the covariance of g_l·h_r under the predicted class probabilities. It only
-        steers the steps, so it is computed in the precision of the scores.
+        For one example it is the covariance of g_l·h_r under the predicted class probabilities. It
+        only steers the steps, so it is computed in the precision of the scores.
         """
         precision, risk = self.scores[0].dtype, self.risk
         stiffness = self.anchor.stiffness if self.anchor else 0.0

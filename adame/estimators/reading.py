@@ -194,8 +194,6 @@ def read_examples(
     weights: ArrayLike | None,
 ) -> tuple[Examples, NDArray[Any]]:
     """The examples, all for training, and the domains in the caller's own types."""
-    if not len(classes):
-        y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_min_samples=2, input_name="y")
     names, domains = np.array([ONE_DOMAIN]), np.zeros(len(y), int)
     if sample_domain is not None:
         names, domains = encode(sample_domain, "sample_domain", len(y))

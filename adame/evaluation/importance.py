@@ -31,7 +31,7 @@ from adame.provenance.storage import atomic
 
 _DOMAINS, _COLUMNS = 8, 150
 _SCORES, _FEWEST, _REPEATS = 120_000, 40, 3
-"""The scores of one model in all, the fewest rows for a domain, and the most uses of one row."""
+"""The scores of one model in all, the fewest examples for a domain, and the most uses of each."""
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -55,7 +55,7 @@ def with_importance(
     figures = (evaluated.splits[split] for evaluated in evaluation.methods.values())
     losses = [{d: x.mean for d, x in f.metrics[f.measure].domains.items()} for f in figures]
     columns, random = _columns(list(map(str, frame))), np.random.default_rng(replicate)
-    # A model that is told the domain scores each row as every domain, and as none.
+    # A domain-conditioned model scores each example as every domain, and as none.
     budget, drawn = _SCORES // (len(columns) * (len(partition.domain_names) + 1)), []
     count = min(max(budget // _FEWEST, 2), _DOMAINS)
     names = pd.DataFrame(losses).median().nlargest(count).index.tolist()
@@ -85,7 +85,7 @@ def with_importance(
 
 
 def _typed_scorer(frame: pd.DataFrame, cache: Path | None) -> Score:
-    """A shuffle often gives a row the value that it had, so each distinct row is scored once."""
+    """A shuffle often gives an example the value that it had, so equal ones are scored once."""
     inputs, workspace = make_features(frame), for_one_batch(Workspace())
     distinct, rows, places = np.unique(inputs.digests, return_index=True, return_inverse=True)
     name, known = digest(distinct), dict[str, Floats]()

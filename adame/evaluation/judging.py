@@ -52,8 +52,8 @@ def judged(context: Context, methods: Mapping[str, Method]) -> dict[str, Ensembl
 def _parts(partition: Partition, method: Method) -> int:
     """How often a method is fitted again: usually once for each fold.
 
-    Where the folds hold only a share of the rows, a model is costly, and half of the folds can be
-    left out at once. That is safe only for a method that starts from no fold's model.
+    Where the folds hold only a share of the examples, a model is costly, and half of the folds can
+    be left out at once. That is safe only for a method that starts from no fold's model.
     """
     afresh = getattr(method, "trains_afresh", False)
     return 2 if afresh and has_trunk_rows(partition) else max(partition.seeds, 2)
@@ -81,7 +81,7 @@ def _refit(
 
 
 def narrowed(partition: Partition, fit_rows: Ints, **changes: Any) -> Partition:
-    """With fewer rows. Values keep their scale, so that models of both can be compared."""
+    """With fewer examples. Values keep their scale, so that models of both can be compared."""
     other = replace(partition, **changes)
     vars(other).update(scaling=partition.scaling, fit_rows=fit_rows)
     return other

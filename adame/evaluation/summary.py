@@ -47,7 +47,7 @@ class Weights:
 
 @dataclass(frozen=True)
 class Bound:
-    """An estimate of Theorem 1, on the rows that fitted the weights."""
+    """An estimate of Theorem 1, on the examples that fitted the weights."""
 
     rho: float
     vacuous: bool
@@ -82,7 +82,7 @@ def weights_of(ensemble: "Ensemble", examples: Examples, partition: Partition) -
 def bound_of(
     ensemble: "Ensemble", partition: Partition, mixtures: Mixtures, delta: float
 ) -> Bound | None:
-    """None for values, which have no margin, and with no rows that fitted the weights."""
+    """None for values, which have no margin, and with no examples that fitted the weights."""
     if partition.task.is_regression or not len(partition.fit_rows):
         return None
     rows, gate = partition.fit_rows, ensemble.gate
@@ -114,7 +114,7 @@ class Official:
     classes: list[int]
     """WILDS' index of each of our classes: `data.classes` renumbers them."""
     rows: dict[str, int]
-    """How many rows each of WILDS' splits has. A sample or a filter leaves us fewer."""
+    """How many examples each of WILDS' splits has. A sample or a filter leaves us fewer."""
     metrics: dict[str, dict[str, dict[str, float]]]
     """By method, split and WILDS' own name."""
 
@@ -157,7 +157,7 @@ class MethodEvaluation:
     """The cost of all training that the method needed."""
     splits: dict[str, Figures]
     held_out: Figures | None
-    """On training rows, each answered by a fit that did not see it. Choose among runs by this."""
+    """Out of fold, on the training examples. Choose among runs by this."""
     weights: Weights
     bound: Bound | None = None
     built_in_network: bool = False

@@ -59,7 +59,7 @@ class Member:
     models: tuple[Trained, ...]
     clip: float
     fit_scores: Floats | None
-    """(fit rows, outputs) from the models that the scheme lets score each row, if it has any."""
+    """(fit rows, outputs) from the models that may score each example, if it has any."""
     eval_scores: Floats
     """(evaluated rows, outputs)"""
     family: str | None = None
@@ -70,7 +70,7 @@ class Member:
     views: tuple["Member", ...] = ()
     """If the view is `WithoutDomain`, the same models as each domain."""
     refitted: bool = False
-    """Its one model learnt all training rows, and its `fit_scores` are still those of the folds."""
+    """Its one model learnt all training examples, but its `fit_scores` are still out-of-fold."""
 
     def __repr__(self) -> str:
         return f"<Member {self.name} of {len(self.models)} models>"
@@ -84,7 +84,7 @@ class Member:
         return replace(self, fit_scores=None, eval_scores=self.eval_scores[:0].copy(), views=())
 
     def scores(self, logits: Sequence[Floats]) -> Floats:
-        """From the logits of each of its models on the same rows."""
+        """From the logits of each of its models on the same examples."""
         return mean_scores([viewed(each, self.view, self.outputs) for each in logits], self.clip)
 
     @property
@@ -130,7 +130,7 @@ def mean_scores(logits: Sequence[Floats], clip: float) -> Floats:
 
 @dataclass(frozen=True)
 class MemberPlan:
-    """A member still to be trained. Each job scores its share of fit rows, then evaluated rows."""
+    """A member still to be trained. Each job scores its fold, then the evaluated examples."""
 
     name: str
     jobs: tuple[Job, ...]

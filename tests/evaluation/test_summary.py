@@ -80,6 +80,7 @@ def test_any_domain_gets_its_own_key_that_mlflow_takes():
     for key in (*logged, *evaluation_log.overview_metrics(evaluation)):
         _validate_metric_name(key)
         assert len(key) <= 250
+    assert tags.pop("adame.positive") == evaluation.positive
     for key, name in tags.items():
         _validate_tag_name(key)
         error = evaluation.methods["adame"].splits["test"].domains[name].error

@@ -65,13 +65,13 @@ def test_names_stay_text_in_the_card_and_the_csv(mixed, tmp_path):
 def test_the_card_and_the_manifest_hold_the_rows_figures_and_origin(shipped, folder):
     [row] = [row for row in table(shipped)["rows"] if row["id"] == "adame/test"]
     card, source = (folder / "README.md").read_text(), read_manifest(folder)["provenance"]
-    for name, own in row["domains"].items():
+    for name, figure in row["domains"].items():
         escaped = name.replace("&", "&amp;")
-        assert f"| {escaped} | {own['n']} | {own['mean']:.3f} |" in card
+        assert f"| {escaped} | {figure['n']} | {figure['mean']:.3f} |" in card
     assert f"Certificate: {np.ceil(row['certificate'] * 1000) / 1000:.3f}" in card
     assert [source["run"]] == row["runs"] and row["runs"][0] in card
     assert source["data_hash"] == row["data_hash"] and source["code_hash"] == row["code_hash"]
-    assert [as_record(one).stage for one in source["records"]][::6] == ["download", "evaluate"]
+    assert [as_record(entry).stage for entry in source["records"]][::6] == ["download", "evaluate"]
 
 
 def test_the_card_vouches_only_for_what_the_installed_learners_keep(project, folder):

@@ -62,7 +62,7 @@ class Row:
     """The most of any replicate."""
     flops: float
     held_out: Spread | None
-    """The worst domain's `measure` on held-out training rows. It is the same for every split."""
+    """The worst domain's `measure` on held-out training examples, the same for every split."""
     adame_less_this: dict[str, Interval] | None
     """In `measure`, for `worst`, `uniform` and `average`. Below zero, AdaME is better."""
     official: dict[str, Spread]
