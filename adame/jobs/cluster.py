@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from adame.errors import AdameError, InputError
-from adame.jobs.remote import RemoteRunner, WorkersDiedError
+from adame.jobs.processes import RemoteRunner, WorkersDiedError
 from adame.jobs.worker import Ticket
 
 _CONNECT_SECONDS = 5

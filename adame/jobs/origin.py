@@ -17,7 +17,7 @@ def learner_targets(learner: Learner) -> list[str]:
 def learner_weights(learner: Learner, kind: Kind | None = None) -> dict[str, str | None]:
     """The revision of all that it starts from, for inputs of `kind` or of any kind.
 
-    A file that is named among the params of outside code counts too.
+    A file that is named among the params of a plugin counts too.
     """
     names = getattr(learner, "starts_from", lambda kind: ())(kind)
     texts = (value for value in getattr(learner, "params", {}).values() if isinstance(value, str))

@@ -27,7 +27,7 @@ FORMATS = {
     "lightgbm": "tabular.boosting:BoostedModel",
     "mlp": "tabular.mlp:MlpModel",
     "told": "tabular.conditioned:ConditionedModel",
-    "last-layer": "heads.last_layer:BaseFeatures",
+    "last-layer": "last_layer:BaseFeatures",
     "stumps": "stumps.model:Questions",
     "constant": "constant:ConstantModel",
     "sklearn": "plugins.scikit_model:ScikitModel",

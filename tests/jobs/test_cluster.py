@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from adame.errors import AdameError, InputError
-from adame.jobs import cluster, remote
+from adame.jobs import cluster, processes
 from adame.jobs.queue import JobQueue
 from adame.jobs.runners import open_runner
 from tests.jobs.loopback_cluster import loopback_cluster, steps_taken
@@ -82,7 +82,7 @@ def test_a_jobs_own_error_comes_back_as_it_is(running, tmp_path, monkeypatch):
 
 def test_a_worker_with_other_code_refuses_the_job(running, tmp_path, monkeypatch):
     monkeypatch.setenv("ADAME_CLUSTER", running.address)
-    monkeypatch.setattr(remote, "LIBRARY", "another release")
+    monkeypatch.setattr(processes, "LIBRARY", "another release")
     with pytest.raises(AdameError, match="Install the same adame-ml"):
         run(tmp_path, [table_job()])
 

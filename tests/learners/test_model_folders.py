@@ -13,8 +13,8 @@ import pytest
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.constant import Constant
 from adame.learners.frozen.learner import Frozen
-from adame.learners.heads.last_layer import LastLayer
 from adame.learners.kernels.learners import Hog, Patches
+from adame.learners.last_layer import LastLayer
 from adame.learners.model_folders import FORMATS, load_model, save_model
 from adame.learners.neural.networks import Cnn
 from adame.learners.plugins.custom import Custom

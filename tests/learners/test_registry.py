@@ -12,7 +12,7 @@ import pytest
 from adame.core.losses import cross_entropy, softmax
 from adame.errors import InputError
 from adame.learners.base import GateLoss, Labels, Task, Teacher, Values, Workspace, WorstDomain
-from adame.learners.heads.last_layer import LastLayer
+from adame.learners.last_layer import LastLayer
 from adame.learners.model_folders import load_model, save_model
 from adame.learners.neural.networks import Attention
 from adame.learners.registry import AnyLearner

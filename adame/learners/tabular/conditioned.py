@@ -10,7 +10,7 @@ from adame.core.arrays import Bools, Floats, Ints
 from adame.data.inputs import Features, Inputs, require_inputs
 from adame.data.selection import take_inputs
 from adame.learners.base import Fit, Learner, Model, Task, Workspace
-from adame.learners.heads.last_layer import feature_extractor
+from adame.learners.last_layer import feature_extractor
 from adame.learners.model_folders import load_model, save_model
 from adame.learners.rare_values import DOMAIN_COLUMN
 from adame.learners.sharing import for_one_batch

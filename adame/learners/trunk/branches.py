@@ -16,8 +16,8 @@ from torch import Tensor
 from adame.core.arrays import Ints
 from adame.errors import InputError
 from adame.learners.base import Fit, Labels, Task, Workspace
-from adame.learners.heads.last_layer import BaseFeatures
 from adame.learners.heads.model import fit_head
+from adame.learners.last_layer import BaseFeatures
 from adame.learners.neural.architecture import Body, Copies, Network, as_input
 from adame.learners.neural.network_model import NetworkModel
 from adame.learners.objectives import row_weights, sampled

@@ -11,7 +11,7 @@ from adame.data.inputs import Features
 from adame.jobs.job import Trained
 from adame.learners.base import Learner, Task, WorstDomain
 from adame.learners.constant import Constant
-from adame.learners.heads.last_layer import LastLayer
+from adame.learners.last_layer import LastLayer
 from adame.methods.boosting import adame
 from adame.methods.context import Context, Method
 from adame.methods.ensemble import Ensemble, training_flops

@@ -13,7 +13,7 @@ from onnx_ir.passes.common import ShapeInferencePass
 from tokenizers import Tokenizer, normalizers
 
 from adame.core.arrays import Floats
-from adame.learners.frozen.cache import encoder
+from adame.learners.frozen.model import encoder
 from adame.learners.neural import text_networks
 from adame.learners.neural.architecture import as_input
 from adame.learners.tabular.table_features import TableFeatures

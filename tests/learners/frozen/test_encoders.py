@@ -14,10 +14,9 @@ import transformers
 from adame.data.images.decoding import open_image
 from adame.errors import InputError
 from adame.learners.base import Labels, Task, Workspace
-from adame.learners.frozen.cache import pinned, raw_features
 from adame.learners.frozen.encoders import load_encoder
 from adame.learners.frozen.learner import Frozen
-from adame.learners.frozen.model import FrozenFeatures
+from adame.learners.frozen.model import FrozenFeatures, pinned, raw_features
 from adame.learners.model_folders import load_model, save_model
 from adame.learners.neural.pixels import resized
 from adame.learners.trunk.learner import Trunk

@@ -6,7 +6,7 @@ import pytest
 from adame.errors import AdameError, InputError
 from adame.jobs.job import run_job
 from adame.learners.base import Labels, Task, Values, Workspace
-from adame.learners.heads.last_layer import LastLayer
+from adame.learners.last_layer import LastLayer
 from adame.learners.model_folders import load_model, save_model
 from adame.learners.neural.networks import Training
 from adame.learners.plugins.custom import Custom

@@ -19,7 +19,7 @@ from adame.estimators import fitting
 from adame.estimators.reading import read_inputs
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.constant import Constant
-from adame.learners.heads.last_layer import LastLayer
+from adame.learners.last_layer import LastLayer
 from adame.learners.stumps.boosting import AdaBoost
 from adame.learners.tabular import conditioned
 from adame.learners.tabular.boosting import BoostedTrees

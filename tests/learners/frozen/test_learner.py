@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from adame.errors import InputError
 from adame.learners.base import Labels, Task, Workspace
-from adame.learners.frozen import cache as frozen_cache
+from adame.learners.frozen import model as frozen_model
 from adame.learners.frozen.learner import Frozen
 from adame.learners.kernels.kernel import Kernel
 from adame.learners.model_folders import load_model, save_model
@@ -34,7 +34,7 @@ def test_another_head_on_cached_features_needs_no_torch(tmp_path):
     TINY.fit(toy_task("image"), Workspace(tmp_path))
     code = f"""
 import sys, pathlib
-from tests.learners.test_frozen import *
+from tests.learners.frozen.test_learner import *
 task, workspace = toy_task("image"), Workspace(pathlib.Path({str(tmp_path)!r}))
 replace(TINY, head="rbf").fit(task, workspace).model.scores(task.inputs, task.rows, workspace)
 print("torch" in sys.modules)
@@ -43,7 +43,7 @@ print("torch" in sys.modules)
 
 
 def test_only_lost_shards_are_computed_again(tmp_path):
-    task = toy_task("text", 2 * frozen_cache.SHARD_ROWS + 5)
+    task = toy_task("text", 2 * frozen_model.SHARD_ROWS + 5)
     first = TINY.fit(task, Workspace(tmp_path)).model
     shards = sorted(tmp_path.rglob("*.npy"))
     shards[1].unlink()
@@ -55,7 +55,7 @@ def test_only_lost_shards_are_computed_again(tmp_path):
 
 
 def test_jobs_that_start_together_get_the_features_of_a_job_alone(tmp_path):
-    task = toy_task("text", frozen_cache.SHARD_ROWS + 5)
+    task = toy_task("text", frozen_model.SHARD_ROWS + 5)
     alone = TINY.fit(task, Workspace()).model
     with ThreadPoolExecutor(3) as pool:
         for fit in pool.map(lambda _: TINY.fit(task, Workspace(tmp_path)), range(3)):
@@ -93,12 +93,12 @@ def test_the_seed_draws_the_landmarks_and_they_are_saved(tmp_path):
 @pytest.mark.parametrize("model", ["test_resnet", "timm/test_vit"])
 def test_timm_models_give_more_features_with_more_layers_and_can_be_bundled(model, tmp_path):
     task, learner = toy_task("image"), replace(TINY, model=model)
-    one, two = (replace(learner, layers=n).fit(task, Workspace()).model for n in (1, 2))
-    assert len(two.head.weight) > len(one.head.weight)
-    save_model(two, tmp_path / "model")
-    two.bundle(tmp_path / "assets")
+    single, double = (replace(learner, layers=n).fit(task, Workspace()).model for n in (1, 2))
+    assert len(double.head.weight) > len(single.head.weight)
+    save_model(double, tmp_path / "model")
+    double.bundle(tmp_path / "assets")
     loaded = load_model(tmp_path / "model", tmp_path / "assets")
-    scores = [each.scores(task.inputs, task.rows, Workspace()) for each in (two, loaded)]
+    scores = [each.scores(task.inputs, task.rows, Workspace()) for each in (double, loaded)]
     np.testing.assert_array_equal(*scores)
 
 
