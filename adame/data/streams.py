@@ -13,13 +13,20 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from adame.data.images.checking import cell_image, check_images, unreadable_error
-from adame.data.images.decoding import IMAGE_SUFFIXES, array_image, as_rgb
-from adame.data.images.folders import list_images
+from adame.data.images.decoding import (
+    IMAGE_SUFFIXES,
+    array_image,
+    as_rgb,
+    check_images,
+    unreadable_error,
+)
+from adame.data.images.sequences import cell_image
 from adame.data.inputs import Features, Inputs, make_images
 from adame.data.names import listing
 from adame.data.readers.margins import only_inputs
+from adame.data.schema import Feature, Schema
 from adame.data.selection import take_inputs
+from adame.data.sources.image_folders import list_images
 from adame.data.sources.joining import open_tables
 from adame.data.sources.locations import exists, is_folder
 from adame.data.sources.table_files import find_tables
@@ -27,7 +34,6 @@ from adame.data.tables.cells import as_text
 from adame.data.tables.features import parse_columns
 from adame.data.tables.frames import as_frame, frame_table, is_arrow
 from adame.data.tables.numbers import NumberReader
-from adame.data.tables.schema import Feature, Schema
 from adame.data.tables.table import Table
 from adame.errors import InputError
 

@@ -18,8 +18,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs, make_texts
-from adame.data.splits.clustering import SMALL
 from adame.data.splits.grouping import group_copies, mark_group_column
+from adame.data.splits.partition import SMALL
 from adame.errors import InputError
 from adame.estimators import fitting, reading, reporting, sampling, saving, seen
 from adame.learners.base import Workspace

@@ -28,7 +28,7 @@ FORMATS = {
     "mlp": "tabular.mlp:MlpModel",
     "told": "tabular.conditioned:ConditionedModel",
     "last-layer": "last_layer:BaseFeatures",
-    "stumps": "stumps.model:Questions",
+    "stumps": "stumps:Questions",
     "constant": "constant:ConstantModel",
     "sklearn": "plugins.scikit_model:ScikitModel",
     "custom": "plugins.custom:CustomModel",

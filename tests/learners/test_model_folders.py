@@ -19,7 +19,7 @@ from adame.learners.model_folders import FORMATS, load_model, save_model
 from adame.learners.neural.networks import Cnn
 from adame.learners.plugins.custom import Custom
 from adame.learners.plugins.scikit import Sklearn
-from adame.learners.stumps.boosting import AdaBoost
+from adame.learners.stumps import AdaBoost
 from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.conditioned import DomainColumn
 from adame.learners.tabular.forest import Forest

@@ -13,7 +13,7 @@ from adame.learners.base import Labels, Task, Workspace
 from adame.learners.model_folders import save_model
 from adame.learners.neural.networks import Attention, Encoder
 from adame.learners.plugins.scikit import Sklearn
-from adame.learners.stumps.boosting import AdaBoost
+from adame.learners.stumps import AdaBoost
 from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.conditioned import DomainColumn
 from adame.learners.tabular.forest import ExtraTrees, Forest

@@ -4,7 +4,7 @@ from sklearn.ensemble import AdaBoostClassifier
 
 from adame.learners.base import Labels, Task, Workspace, WorstDomain
 from adame.learners.model_folders import load_model, save_model
-from adame.learners.stumps.boosting import AdaBoost, multiboost
+from adame.learners.stumps import AdaBoost, multiboost
 from tests.learners.toy_tasks import CLASSES, as_table, toy
 
 

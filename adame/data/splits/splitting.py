@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from adame.core.arrays import Bools, Ints
 from adame.data.examples import Examples
 from adame.data.names import listing, unknown_name
-from adame.data.splits.clustering import SMALL, choose_experts
-from adame.data.splits.partition import TRAIN, UNUSED, Partition
+from adame.data.splits.partition import SMALL, TRAIN, UNUSED, Partition, choose_experts
 from adame.data.splits.strata import Strata, codes, deal_folds, draw_share
 from adame.errors import InputError
 from adame.recipes.settings import setting

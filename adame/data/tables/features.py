@@ -13,13 +13,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from adame.core.arrays import Floats
-from adame.data.images.checking import cell_image
+from adame.data.images.sequences import cell_image
 from adame.data.inputs import Features, Images, Inputs, Texts, make_images, make_texts
 from adame.data.limits import MAX_TEXT_CHARS
 from adame.data.names import fold, tidy, without_point_zero
+from adame.data.schema import CATEGORIES, DATE_SUFFIX, Feature
 from adame.data.tables.cells import NO_CATEGORY, as_text, distinct_cells, read_cells
 from adame.data.tables.numbers import NumberReader, refuse_unfit
-from adame.data.tables.schema import CATEGORIES, DATE_SUFFIX, Feature
 from adame.data.tables.table import Table
 from adame.data.tables.times import calendar_of, clock_of, dates_of, read_days, read_seconds
 from adame.provenance.hashing import digest
@@ -138,7 +138,7 @@ def _categories(table: Table, column: pd.Series, feature: Feature) -> pd.Series:
 
 
 def _category(spelling: str, feature: Feature) -> str | float:
-    """One spelling for each category, and NaN for an empty cell."""
+    """One spelling for each category, and NaN for a missing value."""
     if (folded := fold(spelling)) in NO_CATEGORY:
         return np.nan
     if feature.type != "cased":

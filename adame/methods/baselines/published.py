@@ -9,8 +9,8 @@ from adame.core.dmsa import fit_dmsa
 from adame.core.gate import GateHead
 from adame.core.mixtures import Mixtures
 from adame.learners.base import Fit, Model, Task, Workspace
-from adame.learners.stumps.boosting import AdaBoost
-from adame.learners.stumps.boosting import multiboost as multiboost_rounds
+from adame.learners.stumps import AdaBoost
+from adame.learners.stumps import multiboost as multiboost_rounds
 from adame.methods.baselines.single import worst_group_task
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble, training_flops

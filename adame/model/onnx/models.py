@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from adame.core.arrays import Floats
+from adame.learners import stumps
 from adame.learners.heads.model import LinearModel
-from adame.learners.stumps import model as stumps
 from adame.learners.words.ngrams import COLUMN_SCALE
 from adame.methods.members import Member
 from adame.model.ensemble import SharedFeatures

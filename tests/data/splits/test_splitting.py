@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adame.data.splits.clustering import cluster_domains
-from adame.data.splits.partition import TRAIN, UNUSED
+from adame.data.splits.partition import TRAIN, UNUSED, cluster_domains
 from adame.data.splits.splitting import SplitParams, left_out_partitions, make_partition
 from adame.errors import InputError
 from tests.data.made_examples import make_examples

@@ -15,13 +15,13 @@ from adame import AdaMEClassifier, AdaMERegressor, load
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.frozen import encoders
 from adame.learners.frozen.learner import Frozen
-from adame.learners.heads.last_layer import LastLayer
 from adame.learners.kernels.learners import Hog, Patches
+from adame.learners.last_layer import LastLayer
 from adame.learners.neural.networks import Attention, Cnn, Encoder, Timm, Training
 from adame.learners.neural.pixels import resized
 from adame.learners.plugins.module import Torch
 from adame.learners.plugins.scikit import Sklearn
-from adame.learners.stumps.boosting import AdaBoost
+from adame.learners.stumps import AdaBoost
 from adame.learners.words.tfidf import Tfidf
 from adame.model.onnx.images import pixels
 from tests.learners.toy_tasks import CLASSES, as_texts, toy

@@ -20,7 +20,7 @@ from adame.estimators.reading import read_inputs
 from adame.learners.base import Labels, Task, Workspace
 from adame.learners.constant import Constant
 from adame.learners.last_layer import LastLayer
-from adame.learners.stumps.boosting import AdaBoost
+from adame.learners.stumps import AdaBoost
 from adame.learners.tabular import conditioned
 from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.forest import ExtraTrees, Forest

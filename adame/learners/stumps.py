@@ -1,18 +1,34 @@
-"""AdaBoost's and MultiBoost's rounds."""
+"""The paper's baselines on decision stumps: AdaBoost and MultiBoost.
+
+A vote of stumps is a linear head on the answers to their questions. Each round scores every stump
+at once, by one sparse product over binned features.
+"""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from pathlib import Path
+from typing import Self, TypeAlias
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import minimize_scalar
 
-from adame.core.arrays import Floats, Ints
+from adame.core.arrays import Bools, Floats, Ints
+from adame.data.inputs import Features, Inputs, Texts
 from adame.learners.base import Fit, Labels, Model, Task, Workspace, WorstDomain
-from adame.learners.heads.model import LinearModel
+from adame.learners.heads.model import Featuriser, LinearModel
 from adame.learners.heads.solver import Head
+from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import row_weights, targets, thinned
-from adame.learners.stumps.model import Questions, RawFeatures
-from adame.learners.stumps.search import Splits
+from adame.learners.tabular.table_features import TableFeatures
+from adame.learners.words.ngrams import count_ngrams
+
+SIDE = 16
+_TERMS = 2500
+NGRAMS = 2
+_CATEGORIES = 64
+
+_CELLS = 1 << 14  # thresholds in all: a narrow table gets exact ones, pixels get quantiles
+_MIN_BINS, _MAX_BINS = 8, 256
 
 _NORM = 32
 """MultiBoost minimises this norm of the domains' losses. Their maximum cannot fall when domains
@@ -21,6 +37,119 @@ _MAX_STEP = 8.0
 
 _Stump: TypeAlias = tuple[int, tuple[int, int], float]
 """A question, the classes that get the vote when the answer is no and yes, and the vote."""
+
+
+@dataclass(frozen=True, eq=False)
+class RawFeatures:
+    """A table's columns, counts of `terms` in a text, or with neither, an image's pixels."""
+
+    table: TableFeatures | None = None
+    terms: Ints | None = None
+
+    @classmethod
+    def fit(cls, task: Task, workspace: Workspace) -> Self:
+        if isinstance(task.inputs, Features):
+            return cls(table=TableFeatures.fit(task, _CATEGORIES))
+        if isinstance(task.inputs, Texts):
+            counts = count_ngrams(task.inputs, NGRAMS, workspace)
+            return cls(terms=counts.common(task, _TERMS)[0])
+        return cls()
+
+    def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
+        """(len(rows), d) float32. A missing value is the column's mean, and is marked."""
+        if self.table is not None:
+            return np.nan_to_num(self.table.with_nan(inputs, rows))
+        if self.terms is not None:
+            counts = count_ngrams(inputs, NGRAMS, workspace).of(self.terms, rows)
+            return np.asarray(counts.toarray())
+        from adame.learners.neural.pixels import pixel_reader
+
+        pixels = pixel_reader(inputs, SIDE, workspace)(rows)
+        return pixels.reshape(len(rows), SIDE * SIDE * 3).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Questions(Featuriser):
+    """For each stump, whether a raw feature exceeds a threshold."""
+
+    format = "stumps"
+
+    raw: RawFeatures
+    columns: Ints
+    """(stumps,)"""
+    thresholds: Floats
+    """(stumps,)"""
+
+    def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Floats:
+        values = self.raw.transform(inputs, rows, workspace)[:, self.columns]
+        return (values > self.thresholds).astype(np.float32)
+
+    def save(self, folder: Path) -> None:
+        if self.raw.table is not None:
+            self.raw.table.save(folder)
+        terms = {} if self.raw.terms is None else {"terms": self.raw.terms}
+        path = folder / "stumps.safetensors"
+        write_arrays(path, columns=self.columns, thresholds=self.thresholds, **terms)
+
+    @classmethod
+    def load(cls, folder: Path, assets: Path | None) -> Self:
+        stored = read_arrays(folder / "stumps.safetensors")
+        table = TableFeatures.load(folder, assets) if (folder / "columns.json").exists() else None
+        return cls(RawFeatures(table, stored.get("terms")), stored["columns"], stored["thresholds"])
+
+
+class Splits:
+    """The candidate questions "is feature j above t?" for `features` (m, d), by number.
+
+    Number 0 has no feature, and every row answers no.
+    """
+
+    def __init__(self, features: Floats) -> None:
+        count, width = features.shape
+        bins = int(np.clip(_CELLS // max(width, 1), _MIN_BINS, _MAX_BINS))
+        self._values = np.ascontiguousarray(features.T)
+        columns, thresholds, members = [0], [np.inf], [np.empty(0, np.int32)]
+        ends = [1]
+        for column, values in enumerate(self._values):
+            edges = _edges(values, bins)
+            codes = np.searchsorted(edges, values).astype(np.int16)
+            order = np.argsort(codes, kind="stable").astype(np.int32)
+            # The lowest bin is the total less the others, so a rare word costs only its own rows.
+            sizes = np.bincount(codes, minlength=len(edges) + 1)
+            members += np.split(order, np.cumsum(sizes))[1:-1]
+            columns += [column] * len(edges)
+            thresholds += edges.tolist()
+            ends += [len(columns)] * len(edges)
+        self.columns, self.thresholds = np.array(columns), np.array(thresholds)
+        self._ends = np.array(ends)
+        starts = np.cumsum([0] + [len(rows) for rows in members])
+        content = np.ones(starts[-1]), np.concatenate(members), starts
+        self._bins = sparse.csr_array(content, shape=(len(columns), count))
+        self.cells = int(starts[-1])
+
+    def sums(self, values: Floats) -> tuple[Floats, Floats]:
+        """Two (questions, k): the sums of `values` (m, k) over rows that answer no, and yes."""
+        running = np.zeros((len(self.columns) + 1, values.shape[1]))
+        np.cumsum(self._bins @ values, axis=0, out=running[1:])
+        yes = running[self._ends] - running[:-1]
+        return values.sum(axis=0) - yes, yes
+
+    def answers(self, question: int) -> Bools:
+        """(m,)"""
+        if question == 0:
+            return np.zeros(self._values.shape[1], bool)
+        answers: Bools = self._values[self.columns[question]] > self.thresholds[question]
+        return answers
+
+
+def _edges(values: Floats, bins: int) -> Floats:
+    """Midpoints between distinct values: all of them, or those at the quantiles."""
+    distinct, counts = np.unique(values, return_counts=True)
+    midpoints: Floats = (distinct[:-1].astype(np.float64) + distinct[1:]) / 2
+    if len(distinct) <= bins:
+        return midpoints
+    below = np.searchsorted(np.cumsum(counts), np.arange(1, bins) * len(values) / bins)
+    return np.unique(midpoints.take(below, mode="clip"))
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,0 @@
-"""The paper's baselines on decision stumps."""
