@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 SHARES = {"pool": 0.56, "q": 0.12, "gate": 0.04, "candidates": 0.04, "weights": 0.1, "refit": 0.11}
 """In the order of the fit. The rest is for calibration and summaries."""
-_ENDS = dict(zip(SHARES, accumulate(SHARES.values()), strict=True))
+_STARTS = dict(zip(SHARES, accumulate(SHARES.values(), initial=0.0), strict=False))
 _FEW_ROWS, _FEW_SCORES = 2000, 60_000
 
 
@@ -37,8 +37,8 @@ class Clock:
     cut: list[str] = field(default_factory=list)
     """What time ran out on. With no limit just these are cut, which repeats an earlier fit."""
     began: float | None = None
-    """When a fit that runs in one process began. Each part then gets what the earlier ones left.
-    Otherwise each part is a stage of its own, and its share counts from its start."""
+    """When a fit that runs in one process began. The parts then share the time that is left.
+    Otherwise each part is a stage of its own, and has its share of the whole limit."""
     _deadlines: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -85,10 +85,11 @@ class Clock:
         return replace(size, train=lambda _: result, seconds=time.time() - began)
 
     def _deadline(self, part: str) -> float:
-        limit = self.limit or 0.0
-        if self.began is not None:
-            return self.began + _ENDS[part] * limit
-        return self._deadlines.setdefault(part, time.time() + SHARES[part] * limit)
+        now, seconds = time.time(), SHARES[part] * (self.limit or 0)
+        if self.limit and self.began is not None:
+            left = self.began + self.limit - now
+            seconds = left * SHARES[part] / (1 - _STARTS[part])
+        return self._deadlines.setdefault(part, now + seconds)
 
 
 def row_counts(trainer: Trainer, outputs: int) -> list[int]:

@@ -65,7 +65,8 @@ def _sizes(trainer: Trainer, learner: Learner, name: str) -> list[Size[Gate]]:
         smaller = partial(train, learner=replace(learner, steps=steps), most=count)
         return Size(f"{name}, to {count:,} rows and {steps:,} steps", work, smaller)
 
-    short = [size(min(counts[-1], _NETWORK_ROWS), 1 + learner.steps // part) for part in (16, 6, 2)]
+    short = [size(counts[0], 1 + learner.steps // 16)]
+    short += [size(min(counts[-1], _NETWORK_ROWS), 1 + learner.steps // part) for part in (6, 2)]
     return [
         *short,
         *(size(n, learner.steps) for n in counts if n >= min(counts[-1], _NETWORK_ROWS)),

@@ -18,7 +18,9 @@ from adame.errors import InputError
 from adame.learners.base import Learner, Task
 from adame.learners.kernels.learners import Patches
 from adame.learners.registry import AnyLearner
+from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.linear import Linear
+from adame.learners.tabular.mlp import Mlp
 from adame.learners.words.tfidf import Tfidf
 from adame.methods.clock import Clock, Size, row_counts
 from adame.methods.members import Member, MemberPlan
@@ -34,6 +36,7 @@ FOR_PARTS: dict[str, dict[str, Any]] = {
 }
 """The families that texts and images get by default. The first reads them alone."""
 _SCORING = 0.1  # the time to score a row, beside that to learn from it
+_QUICK = 0.25  # the time of a learner's quick form, beside that of its full one
 _FEW_DOMAINS = 10
 
 
@@ -143,29 +146,35 @@ def _generalists_in_time(trainer: Trainer, params: FinetuneParams, clock: Clock)
 
 
 def _sizes(trainer: Trainer, family: str, params: FinetuneParams) -> list[Size[Member]]:
-    """The family on more and more rows, each time without the domain as an input and then with."""
-    learner, counts = params.families[family], row_counts(trainer, trainer.partition.task.outputs)
+    """The family on more and more rows, each time first in its quicker forms."""
+    forms = [("", params, 1.0)]
+    plain = replace(params, told=())
+    if _is_conditioned(trainer, family, params) and trainer.domain_count > _FEW_DOMAINS:
+        forms.insert(0, (" without their domains", plain, 1.0))
+    if (quick := _quick(params.families[family])) != params.families[family]:
+        forms.insert(0, (" in its quick form", replace(plain, families={family: quick}), _QUICK))
     scored = len(trainer.partition.rows_scored(0)) + len(trainer.partition.eval_rows)
 
-    def size(count: int, chosen: FinetuneParams, remark: str = "") -> Size[Member]:
+    def size(count: int, remark: str, form: FinetuneParams, share: float) -> Size[Member]:
         def train(timed: Trainer) -> Member:
             timed = replace(timed, most=count)
-            return timed.train([generalist_plan(timed, family, chosen)])[0]
+            return timed.train([generalist_plan(timed, family, form)])[0]
 
-        views = 1 + trainer.domain_count * _is_conditioned(trainer, family, chosen)
-        name = f"{family}, to {count:,} rows{remark}"
-        return Size(name, count + _SCORING * scored * views, train)
+        views = 1 + trainer.domain_count * _is_conditioned(trainer, family, form)
+        work = share * (count + _SCORING * scored * views)
+        return Size(f"{family}, to {count:,} rows{remark}", work, train)
 
-    sizes, plain = [], replace(params, told=())
-    if isinstance(learner, Linear) and learner.loosen:
-        quick = replace(plain, families={family: replace(learner, loosen=False)})
-        sizes.append(size(counts[0], quick, " and one penalty"))
-    is_small = len(counts) == 1 and trainer.domain_count <= _FEW_DOMAINS
-    for count in counts:
-        if _is_conditioned(trainer, family, params) and not is_small:
-            sizes.append(size(count, plain, " without their domains"))
-        sizes.append(size(count, params))
-    return sizes
+    counts = row_counts(trainer, trainer.partition.task.outputs)
+    return [size(count, *form) for count in counts for form in forms]
+
+
+def _quick(learner: AnyLearner) -> AnyLearner:
+    """It takes fewer steps, and does not search for their number or for its penalty."""
+    if isinstance(learner, Linear):
+        return replace(learner, loosen=False)
+    if isinstance(learner, BoostedTrees) and learner.extra_rounds:
+        return replace(learner, rounds=30, extra_rounds=0, learning_rate=0.2)
+    return replace(learner, steps=1 + learner.steps // 8) if isinstance(learner, Mlp) else learner
 
 
 def _is_conditioned(trainer: Trainer, family: str, params: FinetuneParams) -> bool:

@@ -65,7 +65,7 @@ def test_a_family_that_is_too_slow_fails_early_and_leaves_its_time_to_the_next()
 def test_a_family_learns_from_as_many_rows_as_there_is_time_for_and_the_record_repeats_it():
     examples, families = disagreeing((12_000, 12_000, 12_000)), {"slow": Slow(2400)}
     timed = fitted(examples, families, Clock(10, began=0))
-    assert timed.clock.cut[0] == "slow, to 4,000 rows without their domains"
+    assert timed.clock.cut[0] == "slow, to 4,000 rows"
     assert 5 < FAKE.now <= 10
 
     repeated = fitted(examples, families, Clock(cut=timed.clock.cut))
@@ -89,8 +89,8 @@ def test_with_no_time_left_the_linear_family_and_q_still_learn():
 
 def test_a_family_that_learnt_without_the_domain_is_refitted_without_it():
     examples, clock = disagreeing((4000, 4000, 6000)), Clock()
-    clock.cut = ["linear, to 2,000 rows without their domains"]
-    context = fitted(examples, {"linear": Linear()}, clock, refit=True)
+    clock.cut = ["linear, to 2,000 rows in its quick form"]
+    context = fitted(examples, {"linear": Linear(loosen=True)}, clock, refit=True)
     assert all(member.refitted and member.view is None for member in context.fit(adame).used[:1])
     assert cell_errors(*answers(context, examples)).mean() < 0.3
 
