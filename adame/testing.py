@@ -27,7 +27,7 @@ from adame.learners.kernels.learners import Hog
 from adame.learners.model_folders import load_model, save_model
 from adame.learners.plugins.custom import Custom
 from adame.learners.tabular.linear import Linear
-from adame.learners.words.tfidf import Tfidf
+from adame.learners.tfidf import Tfidf
 from adame.methods.baselines.hooked import BUILT_IN
 from adame.methods.context import prepare_context
 from adame.methods.ensemble import Ensemble

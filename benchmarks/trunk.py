@@ -33,8 +33,8 @@ from adame.learners.base import Workspace
 from adame.learners.frozen.learner import Frozen
 from adame.learners.neural.networks import Augment, Training
 from adame.learners.sharing import for_one_batch
+from adame.learners.tfidf import Tfidf
 from adame.learners.trunk.learner import Trunk
-from adame.learners.words.tfidf import Tfidf
 from adame.methods.boosting import adame
 from adame.methods.context import prepare_context
 from adame.methods.ensemble import Ensemble

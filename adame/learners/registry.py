@@ -12,8 +12,8 @@ from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.forest import ExtraTrees, Forest
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
+from adame.learners.tfidf import Tfidf
 from adame.learners.trunk.learner import Trunk
-from adame.learners.words.tfidf import Tfidf
 
 AnyLearner: TypeAlias = (
     Cnn

@@ -20,7 +20,7 @@ from adame.learners.heads.solver import Head
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import row_weights, targets, thinned
 from adame.learners.tabular.table_features import TableFeatures
-from adame.learners.words.ngrams import count_ngrams
+from adame.learners.tfidf import count_ngrams
 
 SIDE = 16
 _TERMS = 2500

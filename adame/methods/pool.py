@@ -21,7 +21,7 @@ from adame.learners.registry import AnyLearner
 from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
-from adame.learners.words.tfidf import Tfidf
+from adame.learners.tfidf import Tfidf
 from adame.methods.clock import Clock, Size, row_counts
 from adame.methods.members import Member, MemberPlan
 from adame.methods.params import FinetuneParams, FitParams

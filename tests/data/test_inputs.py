@@ -9,7 +9,7 @@ from adame.learners.base import Labels, Task, Workspace
 from adame.learners.frozen.learner import Frozen
 from adame.learners.kernels.learners import Hog
 from adame.learners.neural.networks import Attention, Cnn
-from adame.learners.words.tfidf import Tfidf
+from adame.learners.tfidf import Tfidf
 from adame.methods.params import FinetuneParams
 from adame.methods.pool import with_parts
 from tests.learners.toy_tasks import CLASSES, as_texts, toy

@@ -30,7 +30,7 @@ def key(learner, job=None):
 @pytest.mark.parametrize(
     ("file", "added", "changes"),
     [
-        ("learners/words/tfidf.py", b"EDITED = 1\n", False),
+        ("learners/tfidf.py", b"EDITED = 1\n", False),
         ("learners/tabular/linear.py", b'# A comment.\n"""A docstring."""\n', False),
         ("learners/tabular/linear.py", b"EDITED = 1\n", True),
         ("core/losses.py", b"EDITED = 1\n", True),

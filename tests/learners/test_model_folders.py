@@ -25,7 +25,7 @@ from adame.learners.tabular.conditioned import DomainColumn
 from adame.learners.tabular.forest import Forest
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
-from adame.learners.words.tfidf import Tfidf
+from adame.learners.tfidf import Tfidf
 from tests.learners.toy_tasks import CLASSES, toy
 
 STORED = Path(__file__).with_name("stored")

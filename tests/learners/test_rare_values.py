@@ -19,8 +19,7 @@ from adame.learners.tabular.conditioned import DomainColumn
 from adame.learners.tabular.forest import ExtraTrees, Forest
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
-from adame.learners.words.ngrams import count_ngrams
-from adame.learners.words.tfidf import Tfidf
+from adame.learners.tfidf import Tfidf, count_ngrams
 from adame.methods.baselines.student import rare_cells, with_copies
 from tests.learners.toy_tasks import as_table, as_texts
 

@@ -4,8 +4,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from adame.data.inputs import Texts
 from adame.learners.base import Labels, Task, Workspace
-from adame.learners.words.ngrams import count_ngrams
-from adame.learners.words.tfidf import Tfidf
+from adame.learners.tfidf import Tfidf, count_ngrams
 from tests.learners.toy_tasks import as_texts, toy
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from adame.errors import InputError
 from adame.learners.neural.networks import Attention, Cnn
-from adame.learners.words.tfidf import Tfidf
+from adame.learners.tfidf import Tfidf
 from adame.methods.params import BaselineParams
 from adame.methods.registry import METHODS, resolve
 from adame.methods.saving import load_ensembles, load_members, save_ensembles, save_members

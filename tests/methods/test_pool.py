@@ -5,7 +5,7 @@ import pytest
 
 from adame.learners.kernels.learners import Hog
 from adame.learners.tabular.linear import Linear
-from adame.learners.words.tfidf import Tfidf
+from adame.learners.tfidf import Tfidf
 from adame.methods.baselines.published import q_ensemble
 from adame.methods.boosting import WeakLearner, adame
 from adame.methods.gating import distill

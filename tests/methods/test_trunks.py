@@ -13,8 +13,8 @@ from adame.learners.base import Workspace
 from adame.learners.frozen.learner import Frozen
 from adame.learners.neural.networks import Training
 from adame.learners.tabular.linear import Linear
+from adame.learners.tfidf import Tfidf
 from adame.learners.trunk.learner import Trunk
-from adame.learners.words.tfidf import Tfidf
 from adame.methods.baselines.single import erm_of_pool
 from adame.methods.boosting import WeakLearner, adame
 from adame.methods.clock import Clock

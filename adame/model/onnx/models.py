@@ -11,7 +11,7 @@ import numpy as np
 from adame.core.arrays import Floats
 from adame.learners import stumps
 from adame.learners.heads.model import LinearModel
-from adame.learners.words.ngrams import COLUMN_SCALE
+from adame.learners.tfidf import COLUMN_SCALE
 from adame.methods.members import Member
 from adame.model.ensemble import SharedFeatures
 from adame.model.onnx import images, tables, texts

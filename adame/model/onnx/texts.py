@@ -7,7 +7,7 @@ import numpy as np
 
 from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Texts, require_inputs
-from adame.learners.words import ngrams
+from adame.learners.tfidf import HASHES, WORD, Vocabulary
 from adame.model.onnx.graph import Type, Value
 from adame.model.onnx.source import TEXT, Source, lower, split
 
@@ -22,11 +22,11 @@ def words(source: Source, pattern: str) -> Value:
 
 def terms(source: Source, longest: int, known: Ints) -> tuple[Value, Value]:
     """(n, m) each n-gram's place in `known`, or else the next, and how often its text holds it."""
-    grams = last = words(source, ngrams.WORD)
+    grams = last = words(source, WORD)
     parts, blank = [], last.Slice([-1], [2**62], [1])
     for _ in range(longest):
-        hashed = grams.MurmurHash3(positive=0).ints().Abs().Mod(ngrams.HASHES)
-        parts.append(last.Equal("").Where(ngrams.HASHES, hashed))
+        hashed = grams.MurmurHash3(positive=0).ints().Abs().Mod(HASHES)
+        parts.append(last.Equal("").Where(HASHES, hashed))
         last = last.Concat(blank, axis=1).Slice([1], [2**62], [1])
         grams = grams.StringConcat(" ").StringConcat(last)
     hashes = source.graph.join(parts)
@@ -36,7 +36,7 @@ def terms(source: Source, longest: int, known: Ints) -> tuple[Value, Value]:
     return hashes.look_up(places, len(known)), counts[which].Reshape(hashes.Shape()).floats()
 
 
-def tfidf(vocabulary: ngrams.Vocabulary, source: Source, weight: Floats) -> Value:
+def tfidf(vocabulary: Vocabulary, source: Source, weight: Floats) -> Value:
     """A term that stands k times in a text brings 1/k of its value each time."""
     places, counts = terms(source, vocabulary.longest, vocabulary.terms)
     values = (counts.Log() + 1.0) * source.graph.constant(np.append(vocabulary.idf, 0))[places]

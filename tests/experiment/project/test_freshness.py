@@ -34,7 +34,7 @@ def test_a_stage_rests_on_what_it_calls_and_on_no_other_learner_method_or_source
     assert not stages_with("data/sources/digits.py")
     assert "transformers" not in stage_code(TABLES, "finetune").versions
     # The data, which has not been read yet, decides whether its texts get this family.
-    assert "finetune" in stages_with("learners/words/tfidf.py")
+    assert "finetune" in stages_with("learners/tfidf.py")
 
 
 @pytest.mark.parametrize("module", ["adame.learners.neural.networks", "adame.core.boosting"])

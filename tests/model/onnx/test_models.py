@@ -22,7 +22,7 @@ from adame.learners.neural.pixels import resized
 from adame.learners.plugins.module import Torch
 from adame.learners.plugins.scikit import Sklearn
 from adame.learners.stumps import AdaBoost
-from adame.learners.words.tfidf import Tfidf
+from adame.learners.tfidf import Tfidf
 from adame.model.onnx.images import pixels
 from tests.learners.toy_tasks import CLASSES, as_texts, toy
 from tests.model.exported import evaluated

@@ -1,26 +1,29 @@
-"""Counts of word n-grams: made once for all rows, then weighed by each model's own vocabulary."""
+"""Logistic regression on the word n-grams of a text.
+
+SciPy and scikit-learn are imported where they are used, since every command reads the params here.
+"""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from scipy import sparse
 
 from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs, Texts, require_inputs
 from adame.data.names import UNSPACED
+from adame.data.schema import Kind
 from adame.errors import InputError
-from adame.learners.base import Task, Values, Workspace
-from adame.learners.heads.model import Featuriser
+from adame.learners.base import Fit, Task, Values, Workspace
+from adame.learners.heads.model import Featuriser, HeadLearner
 from adame.learners.model_files import read_arrays, write_arrays
 from adame.learners.objectives import row_weights, targets
 from adame.learners.rare_values import common_places, groups_of
 from adame.learners.tabular.table_features import TableFeatures
-from adame.learners.words.tfidf import Tfidf
 from adame.provenance.hashing import digest
 from adame.provenance.storage import atomic
+from adame.recipes.settings import setting
 
 # `\w` would cut words at the vowel signs of Indic scripts, so a letter is whatever is no space or
 # punctuation. Scripts that are written without spaces give one word per character.
@@ -29,6 +32,42 @@ WORD = rf"{_LETTER}+(?:['’]{_LETTER}+)*|[{UNSPACED}!?]"
 HASHES = 2**31 - 1
 # A head has one penalty. Scaled so, the columns get that of `linear` when n-grams get `tfidf`'s.
 COLUMN_SCALE = (0.03 / 20) ** 0.5
+
+
+@dataclass(frozen=True)
+class Tfidf(HeadLearner):
+    """Logistic regression on TF-IDF weights of word n-grams."""
+
+    reads: ClassVar[tuple[Kind, ...]] = ("text",)
+
+    kind: Literal["tfidf"] = setting("tfidf", "Logistic regression on word n-grams.")
+    ngrams: int = setting(2, "The longest run of words that counts as one term.", ge=1, le=4)
+    min_rows: int = setting(
+        3, "A term is kept if this many training examples have it, in at least three groups.", ge=1
+    )
+    max_terms: int = setting(200_000, "How many of the most common terms are kept.", ge=1)
+    naive_bayes: float = setting(
+        0.5, "Scale each term by this power of its naive-Bayes ratio. 0 is plain TF-IDF.", ge=0
+    )
+    penalty: float = setting(0.03, "The L2 penalty, which is added to the sum of the losses.", gt=0)
+    adapt_penalty: float = setting(
+        0.05, "The L2 penalty on an expert's distance from the all-domain model.", gt=0
+    )
+    columns: bool = setting(False, "In a table, learn from the other columns too.")
+
+    def featuriser(self, task: Task, workspace: Workspace) -> Featuriser:
+        words = Vocabulary.fit(self, task, workspace)
+        if self.columns:
+            return WholeRow(words, TableFeatures.fit(task, self.max_terms))
+        return words
+
+    def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:
+        # Squared error curves about ten times as much as cross-entropy, and would learn each word.
+        effort = task.effort / (10 if isinstance(task.objective, Values) else 1)
+        return super().fit(replace(task, effort=effort), workspace, start)
+
+    def smoke(self) -> Self:
+        return replace(self, max_terms=min(self.max_terms, 5000))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +81,8 @@ class Counts:
 
     def of(self, terms: Ints, rows: Ints) -> Any:
         """(len(rows), len(terms)) float32 CSR: how often each row holds each of `terms`."""
+        from scipy import sparse
+
         part = self.matrix[rows]
         _, here, there = np.intersect1d(self.terms, terms, assume_unique=True, return_indices=True)
         position = np.full(len(self.terms), -1, np.int32)
@@ -66,6 +107,8 @@ class Counts:
 
 def count_ngrams(inputs: Inputs, longest: int, workspace: Workspace) -> Counts:
     """The n-grams of 1 to `longest` words in every row, from the memo or the cache if there."""
+    from scipy import sparse
+
     texts = require_inputs(inputs, Texts, "A word-count model")
     name = digest(texts.digest, longest, WORD, HASHES)
     key = f"ngrams:{name}"
@@ -87,7 +130,8 @@ def count_ngrams(inputs: Inputs, longest: int, workspace: Workspace) -> Counts:
 
 
 def _count(texts: Texts, longest: int) -> dict[str, Any]:
-    from sklearn.feature_extraction.text import HashingVectorizer  # slow to import, seldom needed
+    from scipy import sparse
+    from sklearn.feature_extraction.text import HashingVectorizer
 
     hasher = HashingVectorizer(
         token_pattern=WORD,
@@ -172,6 +216,8 @@ class WholeRow(Featuriser):
     table: TableFeatures
 
     def transform(self, inputs: Inputs, rows: Ints, workspace: Workspace) -> Any:
+        from scipy import sparse
+
         columns = sparse.csr_array(self.table.transform(inputs, rows, workspace)) * COLUMN_SCALE
         return sparse.hstack([self.words.transform(inputs, rows, workspace), columns], "csr", "f4")
 
