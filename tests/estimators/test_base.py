@@ -1,5 +1,6 @@
 """Both estimators' objectives, known domains, coverage and time limit, and their saved folders."""
 
+import itertools
 import json
 
 import numpy as np
@@ -176,11 +177,12 @@ def test_a_saved_classifier_keeps_its_rule_and_its_sets(tmp_path):
             refusing(X, sample_domain=sites)
 
 
-def test_a_time_limit_leaves_members_out_and_says_which():
+def test_a_time_limit_leaves_members_out_and_says_which(monkeypatch):
+    monkeypatch.setattr("time.time", itertools.count().__next__)  # each look takes a second
     X, values, sites = clinics()
-    model = AdaMERegressor(time_limit=1e-3, folds=2).fit(X, values, sites)
-    assert {member.family for member in model.members_} == {"trees"}
-    assert {"mlp", "extra-trees"} <= set(model.cut_short_) and model.score(X, values) > 0.4
+    model = AdaMERegressor(time_limit=1, folds=2).fit(X, values, sites)
+    assert {member.family for member in model.members_} == {"linear"}
+    assert {"trees", "mlp"} <= set(model.cut_short_) and model.score(X, values) > 0.4
 
 
 @pytest.mark.parametrize(
