@@ -127,7 +127,8 @@ def _spread(frame: pd.DataFrame, name: str) -> float:
 def near_copies(inputs: Inputs, domains: Ints, seconds: float = np.inf) -> NearCopies:
     """If a thorough search would take over about `seconds`, a rougher one is made."""
     slack = 1 if len(inputs) <= _ROWS_IN_A_SECOND * seconds**0.6 else _ROUGH
-    clear, likely = [_NO_PAIRS], [_NO_PAIRS]
+    clear: list[Ints] = [_NO_PAIRS]
+    likely: list[Ints] = [_NO_PAIRS]
     for part in [inputs, *inputs.parts.values()] if isinstance(inputs, Features) else [inputs]:
         if isinstance(part, Texts):
             clear.append(_close_texts(part.items))
@@ -187,7 +188,7 @@ def _close_pairs(frame: pd.DataFrame, slack: float) -> tuple[Ints, Ints]:
     # Noise blurs some cliffs. The clear ones show how close a copy is, and how far a stranger.
     strangers = surprise[copies > 0, copies[copies > 0]]
     enough = max(np.quantile(surprise[copied], 0.1), np.quantile(strangers, 0.75) + 1.5)
-    return search.pairs(np.arange(count), int(copies.max()) + 8, enough)
+    return search.pairs(np.arange(count), int(copies.max()) + 8, float(enough))
 
 
 class _Search:

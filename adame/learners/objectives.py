@@ -1,7 +1,7 @@
 """The objectives as NumPy losses, and the parts of a task that a learner trains and stops on."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -76,7 +76,7 @@ def losses_and_slopes(objective: TaskLoss, logits: Floats) -> tuple[Floats, Floa
         log_p, wanted = log_softmax(logits), objective.probabilities
         slopes = np.exp(log_p) * wanted.sum(axis=1, keepdims=True) - wanted
         return -(wanted * log_p).sum(axis=1), slopes
-    return cross_entropy(logits, objective.labels)
+    return cross_entropy(logits, cast(Ints, objective.labels))
 
 
 def targets(task: Task) -> Floats:
@@ -89,7 +89,7 @@ def targets(task: Task) -> Floats:
     if isinstance(objective, Teacher):
         return objective.probabilities
     one_hot = np.zeros((len(task.rows), task.outputs), np.float32)
-    one_hot[np.arange(len(one_hot)), objective.labels] = 1
+    one_hot[np.arange(len(one_hot)), cast(Ints, objective.labels)] = 1
     return one_hot
 
 

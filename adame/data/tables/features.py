@@ -51,7 +51,7 @@ def _digests(
         for cells in columns.values()
         if cells.dtype.kind != "f"
     ]
-    words += [part.digests.astype(str) for part in parts.values()]
+    words += [part.digests.astype(str).tolist() for part in parts.values()]
     joined = map("\0".join, zip(*words, strict=True)) if words else repeat("")
     names = digest([*columns, *parts], numeric).encode()
     # As `digest_bytes`, whose call would cost as much as the hash. `S32` cuts it to length.

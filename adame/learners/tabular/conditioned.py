@@ -53,7 +53,8 @@ class ConditionedModel:
         for first in range(0, max(len(rows), 1), step):
             workspace.progress(first, len(rows))
             block = slice(first, first + step)
-            parts.append(self._as_views(inputs, rows[block], *np.nonzero(wanted[block]), workspace))
+            places, views = np.nonzero(wanted[block])
+            parts.append(self._as_views(inputs, rows[block], places, views, workspace))
         scores = np.zeros((*wanted.shape, parts[0].shape[1]), np.float32)
         scores[wanted] = np.concatenate(parts)
         return scores.reshape(len(rows), wanted.shape[1] * scores.shape[2])

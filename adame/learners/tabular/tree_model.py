@@ -88,7 +88,8 @@ class Trees:
         """(trees, n) the leaf of each row of `cells` (n, d, 2) in each tree."""
         children, places, _ = self._walked
         count, flat = len(cells), cells.ravel()
-        nodes = leaves = np.repeat(roots.astype(np.intp), count)
+        leaves: Ints = np.repeat(roots.astype(np.intp), count)
+        nodes = leaves
         walkers, starts = (
             np.arange(len(nodes)),
             np.tile(np.arange(count) * cells[0].size, len(roots)),
