@@ -26,6 +26,7 @@ class _Walked(NamedTuple):
 
     children: Ints
     places: Ints
+    threshold: Floats
     value: Floats
 
 
@@ -86,7 +87,7 @@ class Trees:
 
     def _descend(self, cells: Floats, roots: Ints) -> Ints:
         """(trees, n) the leaf of each row of `cells` (n, d, 2) in each tree."""
-        children, places, _ = self._walked
+        children, places, threshold, _ = self._walked
         count, flat = len(cells), cells.ravel()
         leaves: Ints = np.repeat(roots.astype(np.intp), count)
         nodes = leaves
@@ -100,7 +101,7 @@ class Trees:
             for _ in range(steps):
                 place = places.take(nodes, mode="clip")  # which is quicker than checking
                 place += starts
-                right = flat.take(place, mode="clip") > self.threshold.take(nodes, mode="clip")
+                right = flat.take(place, mode="clip") > threshold.take(nodes, mode="clip")
                 nodes = nodes + nodes
                 nodes += right
                 nodes = children.take(nodes, mode="clip")
@@ -112,7 +113,10 @@ class Trees:
     @cached_property
     def _walked(self) -> _Walked:
         places = 2 * self.feature.astype(np.intp) + self.empty_right
-        return _Walked(self.children.ravel().astype(np.intp), places, self.value.astype(np.float32))
+        # A split on missingness alone has an infinite threshold, which a missing value must pass.
+        threshold = np.minimum(self.threshold, np.finfo(self.threshold.dtype).max)
+        children = self.children.ravel().astype(np.intp)
+        return _Walked(children, places, threshold, self.value.astype(np.float32))
 
     @cached_property
     def is_leaf(self) -> Bools:
