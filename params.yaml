@@ -24,6 +24,7 @@ split:
   test: 0.3
   holdout: 0.2
   seed: 0
+  gap: 0.0
   max_domains: 8
   min_domain_rows: 1
   fit_rows: null

@@ -47,6 +47,10 @@ class Examples:
     """(n,) how much each row counts, from 0 up. None counts all alike."""
     copies: Ints | None = None
     """(n,) a number that near copies share. `group_copies` sets it, and it is not stored."""
+    times: Floats | None = None
+    """(n,) when each row happened. With these, splits and folds follow the order of time."""
+    times_are_dates: bool = False
+    """If so they are days since 1970, and otherwise the user's own numbers."""
 
     @property
     def task(self) -> PredictionTask:
@@ -66,4 +70,5 @@ class Examples:
             self.class_names,
             self.domain_names,
             *([] if self.weights is None else [self.weights.astype(np.float64)]),
+            *([] if self.times is None else [self.times_are_dates, self.times]),
         )

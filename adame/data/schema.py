@@ -19,6 +19,7 @@ OR_EMPTY = "-or-empty"
 """After a type, as in `number-or-empty`: a cell that does not fit it is empty, and no error."""
 NO_DOMAIN, ONE_DOMAIN = "none", "all"
 """The value of `data.domain` for data with no domains, and the domain that all rows then have."""
+NO_TIME = "none"
 
 Kind: TypeAlias = Literal["image", "text", "table"]
 
@@ -50,6 +51,11 @@ class Columns:
     image: str | None = setting(None, "The column of images, if it is not called `image`.")
     group: str | None = setting(None, "The column of groups, if it is not called `group`.")
     split: str | None = setting(None, "The column of splits, if it is not called `split`.")
+    time: str | None = setting(
+        None,
+        "The column that says when each row happened, to [test on the latest rows](time.md). "
+        "Unset or `none`, rows are split at random.",
+    )
     decimal: str | None = setting(None, "The decimal mark, `.` or `,`. Unset, it is inferred.")
     encoding: str | None = setting(None, "The encoding of a CSV file. Unset, it is inferred.")
     id: str | None = setting(
@@ -79,6 +85,10 @@ class Columns:
     @property
     def domain_columns(self) -> tuple[str, ...]:
         return (self.domain,) if isinstance(self.domain, str) else self.domain
+
+    @property
+    def time_column(self) -> str | None:
+        return None if (self.time or NO_TIME).lower() == NO_TIME else self.time
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ def take(examples: Examples, rows: Ints) -> Examples:
         groups=codes(examples.groups[rows]),
         splits=examples.splits[rows],
         weights=None if examples.weights is None else examples.weights[rows],
+        times=None if examples.times is None else examples.times[rows],
         domain_names=names,
         minor_domains=tuple(name for name in examples.minor_domains if name in names),
     )

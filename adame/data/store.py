@@ -27,7 +27,7 @@ from adame.provenance.storage import atomic, read_json, write_json
 _EXAMPLES_NAMES = ("class_names", "domain_names", "shifted_splits", "minor_domains")
 _PARTITION_TUPLES = ("class_names", "domain_names", "clusters", "copied_splits")
 _PARTITION_FACTS = ("scheme", "seeds", "most_fit_rows", *_PARTITION_TUPLES)
-_PARTITION_ARRAYS = ("splits", "labels", "domains", "folds", "groups", "weights")
+_PARTITION_ARRAYS = ("splits", "labels", "domains", "folds", "groups", "weights", "too_late")
 
 
 def save_examples(examples: Examples, folder: Path) -> None:
@@ -41,6 +41,8 @@ def save_examples(examples: Examples, folder: Path) -> None:
     }
     if examples.weights is not None:
         columns["weight"] = pa.array(examples.weights, "float64")
+    if examples.times is not None:
+        columns["date" if examples.times_are_dates else "time"] = pa.array(examples.times)
     _write_table(folder / "examples.parquet", columns)
     about = {
         "digest": examples.digest,
@@ -59,6 +61,7 @@ def load_examples(folder: Path, root: Path) -> Examples:
     inputs = load_inputs(folder, root)
     with _reading(folder / "examples.parquet") as path:
         table = _read_table(path)
+        time = next((name for name in ("date", "time") if name in table.schema.names), None)
         return Examples(
             inputs=inputs,
             labels=_array(table["label"], "int64" if about["class_names"] else "float64"),
@@ -69,6 +72,8 @@ def load_examples(folder: Path, root: Path) -> Examples:
             official_splits=about["official_splits"],
             text_labels=about["text_labels"],
             weights=_array(table["weight"], "float64") if "weight" in table.schema.names else None,
+            times=_array(table[time], "float64") if time else None,
+            times_are_dates=time == "date",
             **{name: tuple(about[name]) for name in _EXAMPLES_NAMES},
         )
 

@@ -37,7 +37,9 @@ _warn = partial(warnings.warn, stacklevel=5)
 
 class AdaME(BaseEstimator):  # type: ignore[misc]
     # Requested by default: a search that dropped them in silence would fit a different model.
-    __metadata_request__fit: ClassVar = {**_BY_DOMAIN, "groups": True, "sample_weight": True}
+    __metadata_request__fit: ClassVar = _BY_DOMAIN | dict.fromkeys(
+        ("groups", "sample_time", "sample_weight"), True
+    )
     __metadata_request__predict = __metadata_request__predict_proba = _BY_DOMAIN
     __metadata_request__score = _BY_DOMAIN
 
@@ -52,11 +54,15 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         y: ArrayLike,
         sample_domain: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        sample_time: ArrayLike | None = None,
         **fit_params: Any,
     ) -> Self:
         """Fit to `X` and `y`. Examples with the same value of `groups` stay in one fold.
 
         Without `sample_domain` all examples are one domain, and the ensemble has no gate to learn.
+        With `sample_time`, each example's date or a number such as its year, the folds are blocks
+        of time, and the held-out figures are those of the last block.
+
         As with scikit-learn's stacks, `fit_params` takes `sample_weight`. A weight of 2 doubles a
         example's loss, which is not the same as repeating it: its copies could lie in two folds.
         """
@@ -77,6 +83,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         examples, names = reading.read_examples(
             read, labels, classes, sample_domain, groups, weights
         )
+        examples = reading.with_times(examples, sample_time)
         group_names = seen.group_names(X, groups, self._group_position)
         if clock.limit:
             sample = sampling.Sample(examples, X, table, group_names)
@@ -110,7 +117,8 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         self.ensemble_, last = self.predictor_.ensemble, fitted.last_round
         self.members_, self.alpha_ = list(self.ensemble_.members), self.ensemble_.alpha
         self.objective_, self.losses_, self.mixture_ = last.objective, last.losses, last.mixture
-        self.domain_errors_, self.cut_short_ = np.array(self.summary_.errors), clock.cut
+        self.domain_errors_, self.cut_short_ = np.array(self.summary_.errors, float), clock.cut
+        self._by_time = trainer.partition.by_time
         self._reporter = reporting.Reporter.of(
             fitted.context, examples, found, self.get_params(deep=False), (y, sample_domain)
         )
@@ -132,8 +140,12 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         name: str | None = None,
+        sample_time: ArrayLike | None = None,
     ) -> reporting.Report:
-        """The page of a project's report, titled `name`, from examples that `fit` has not seen."""
+        """The page of a project's report, titled `name`, from examples that `fit` has not seen.
+
+        With `sample_time`, it shows each domain's error by period.
+        """
         check_is_fitted(self, "alpha_")
         if sample_domain is None and len(self.predictor_.domains.gates) > 1:
             raise InputError("The report is by domain. Give sample_domain, as in fit.")
@@ -154,6 +166,9 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         )
         rows = seen.comparable(X, table)
         examples, copied = group_copies(examples, rows), self._seen.may_be_in(rows, group_names)
+        examples = reading.with_times(examples, sample_time)
+        if self._by_time and sample_time is None:
+            examples = replace(examples, shifted_splits=("test",))
         clusters = tuple(self.predictor_.domains.match(domain_names(names)).tolist())
         is_frame = isinstance(X, pd.DataFrame)
         given = examples.inputs.kind == "table" and (

@@ -25,6 +25,7 @@ from adame.data.names import column_key, fold, listing
 from adame.data.schema import ONE_DOMAIN, Columns, Schema
 from adame.data.splits.partition import TRAIN, Partition
 from adame.data.streams import stream_inputs
+from adame.data.tables.chronology import read_times
 from adame.data.tables.frames import as_frame, frame_table, is_arrow
 from adame.data.tables.identifiers import without_useless
 from adame.data.tables.inference import infer_inputs
@@ -209,6 +210,21 @@ def read_examples(
     if counts.shape != y.shape or counts.min() < 0 or not counts.any():
         raise InputError(f"sample_weight needs {len(y)} weights of 0 or more, not all zero.")
     return replace(examples, weights=counts), names
+
+
+def with_times(examples: Examples, sample_time: Any) -> Examples:
+    """`sample_time` is read as a table's column would be."""
+    if sample_time is None:
+        return examples
+    given = sample_time.to_numpy() if hasattr(sample_time, "to_numpy") else sample_time
+    if np.shape(given) not in ((len(examples),), (len(examples), 1)):
+        raise InputError(
+            f"sample_time has the shape {np.shape(given)}. Give one time for each of the "
+            f"{len(examples)} rows."
+        )
+    table = frame_table(pd.DataFrame(given).set_axis(["sample_time"], axis=1), "sample_time")
+    times, are_dates = read_times(table, table.read([0])[0])
+    return replace(examples, times=times, times_are_dates=are_dates)
 
 
 def inspected(examples: Examples, table: Inputs) -> dict[str, Any]:

@@ -65,6 +65,7 @@ class Sample(NamedTuple):
             groups=codes(examples.groups[rows]),
             splits=examples.splits[rows],
             weights=None if examples.weights is None else examples.weights[rows],
+            times=None if examples.times is None else examples.times[rows],
         )
         names = None if self.group_names is None else np.asarray(self.group_names, object)[rows]
         return Sample(examples, X, table, names)

@@ -31,6 +31,7 @@ from adame.model.predictor import Predictor
 from adame.model.writing import export_model
 
 HELD_OUT = "held-out training rows"
+LATEST = "the latest training rows, by a fit of the earlier ones alone"
 _ROWS, _HEAVY_ROWS = 500, 32
 _LEVELS = np.linspace(0.02, 0.98, 25)
 _SHARED_BY = 3
@@ -60,13 +61,14 @@ def summary_of(fitted: Fitted, as_q_reads: Inputs, titles: Sequence[str]) -> Sum
     figures = held_out_figures(ensemble, partition, trainer.objective_params)
     assert figures is not None
     inputs = as_q_reads if q else trainer.inputs
+    errors = {name: domain.error for name, domain in figures.domains.items()}
     return Summary(
         q=q and q.unscored(),
         profile=profile_of(ensemble, q, inputs, partition, Workspace()),
         prior=partition.prior,
-        errors=[figures.domains[name].error for name in partition.domain_names],
+        errors=[errors.get(name) for name in partition.domain_names],
         limits=[None] * len(partition.domain_names),
-        splits={HELD_OUT: figures},
+        splits={LATEST if partition.by_time else HELD_OUT: figures},
         delta=None,
         provenance={"row": "adame", "method": "adame", "replicate": trainer.number},
         titles=titles,

@@ -70,7 +70,8 @@ def learning_curve(context: Context, ensemble: Ensemble) -> Curve | None:
         fits[str(share)] = replace(Ensemble.of(member), rule=rule)
         sizes.append(int((kept & in_domain).sum()))
 
-    held_out = held_out_predictions(fits, partition, objective.params)
+    every_fold = narrowed(partition, partition.fit_rows, too_late=None)  # the last may lack it
+    held_out = held_out_predictions(fits, every_fold, objective.params)
     assert held_out is not None
     outcomes = (held_out.outcomes(n, partition.class_names, partition.domain_names) for n in fits)
     estimates = [outcome.estimate(held_out.measure) for outcome in outcomes]

@@ -14,6 +14,7 @@ from adame.data.names import listing
 from adame.data.splits.partition import Partition
 from adame.data.splits.splitting import UNSEEN
 from adame.evaluation.measures import GAINS, Outcomes
+from adame.evaluation.periods import Period, by_period
 from adame.evaluation.predictions import Predictions
 
 
@@ -71,6 +72,8 @@ class Figures:
     metrics: dict[str, Metric] = field(default_factory=dict)
     positive: str | None = None
     """The class that AUROC and average precision are about."""
+    periods: list[Period] = field(default_factory=list)
+    """Of dated rows."""
 
     @property
     def lead(self) -> float:
@@ -118,6 +121,10 @@ def measure(
                 in_split
             )
             figures = figures_of(outcomes, predictions.measure, minor)
+            if examples.times is not None:
+                times = examples.times[predictions.rows[in_split]]
+                periods = by_period(outcomes, figures.measure, times, examples.times_are_dates)
+                figures = replace(figures, periods=periods)
             if not withheld:
                 limits = outcomes.take(np.isin(domains, counted)).limits(figures.measure, delta)
                 pairs = zip(counted, limits.tolist(), strict=True)
@@ -187,6 +194,11 @@ def _why_withheld(
         return (
             f"The certificate is withheld on {split}: "
             "its rows are not drawn from the domains as they were in training."
+        )
+    if partition.by_time or examples.times is not None:
+        return (
+            f"The certificate is withheld on {split}: the rows are divided by time, and the errors "
+            "of one period are evidence for the next, but set no limit on it."
         )
     if split in partition.copied_splits:
         return (

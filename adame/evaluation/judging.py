@@ -67,8 +67,8 @@ def _refit(
     halves: dict[str, tuple[Ensemble, ...]] = dict.fromkeys(methods, ())
     members: dict[str, Member] = {}
     for part in range(parts):
-        gone = (partition.folds >= 0) & (partition.folds % parts == part)
-        other, left_out = _without(context, part, gone), gone[partition.fit_rows]
+        left_out = partition.folds[partition.fit_rows] % parts == part
+        other = _without(context, part, partition.hidden_from(part, parts), left_out)
         for name, method in list(remaining.items()):
             try:
                 join = partial(_joined, context, members, name, left_out)
@@ -87,14 +87,17 @@ def narrowed(partition: Partition, fit_rows: Ints, **changes: Any) -> Partition:
     return other
 
 
-def _without(context: Context, fold: int, gone: Bools) -> Context:
-    """The fit had `gone` (n,), which holds `fold`, been the test split. Nothing is trained."""
+def _without(context: Context, fold: int, gone: Bools, left_out: Bools) -> Context:
+    """The fit without `gone` (n,), which holds `fold`. Nothing is trained.
+
+    Its test split is `left_out` (fit rows,), all of which are gone.
+    """
     trainer, whole = context.trainer, context.trainer.partition
-    left_out = gone[whole.fit_rows]
+    kept = ~gone[whole.fit_rows]
     splits = np.where(gone | (whole.splits != TRAIN), UNUSED, TRAIN)
     splits[whole.fit_rows[left_out]] = "test"
     hidden = {key: np.where(gone, -1, vars(whole)[key]) for key in ("labels", "domains", "folds")}
-    partition = narrowed(whole, whole.fit_rows[~left_out], splits=splits, **hidden)
+    partition = narrowed(whole, whole.fit_rows[kept], splits=splits, **hidden)
     trainer = replace(trainer, partition=partition, prefix=f"without-{fold}/")
     members: dict[Member, Member] = {}
 
@@ -104,7 +107,7 @@ def _without(context: Context, fold: int, gone: Bools) -> Context:
             members[full] = replace(
                 full,
                 models=(full.models[fold],) if folded else full.models,
-                fit_scores=full.held_out[~left_out],
+                fit_scores=full.held_out[kept],
                 eval_scores=full.held_out[left_out],
                 views=tuple(map(member, full.views)),
             )

@@ -119,15 +119,24 @@ def predict(
     return _gathered(answers, rows, *identity, examples, groups, objective, positive)
 
 
+def judged_answers(ensemble: "Ensemble", partition: Partition) -> Answers | None:
+    """The held-out answers that may choose among methods, if there are any."""
+    if (answers := ensemble.held_out(partition)) is None:
+        return None
+    kept = partition.judged
+    predicted, chances, gate = answers.predicted, answers.probabilities, answers.gate
+    return replace(answers, predicted=predicted[kept], probabilities=chances[kept], gate=gate[kept])
+
+
 def held_out_predictions(
     ensembles: Mapping[str, "Ensemble"], partition: Partition, objective: ObjectiveParams
 ) -> Predictions | None:
-    """Of the methods that have any. Domains are the partition's, and there are no digests."""
-    rows, groups = partition.fit_rows, partition.groups
+    """Of the methods that have any, on the judged rows, with the partition's domains."""
+    rows, groups = partition.judged_rows, partition.groups
     answers = [
         (name, found)
         for name, ensemble in ensembles.items()
-        if (found := ensemble.held_out(partition))
+        if (found := judged_answers(ensemble, partition))
     ]
     blank = np.zeros(len(rows), "S1"), np.full(len(rows), HELD_OUT)
     groups = np.arange(len(partition.splits)) if groups is None else codes(groups)

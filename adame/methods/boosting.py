@@ -174,9 +174,13 @@ def adanet(context: Context) -> Ensemble:
 
 
 def _as_shipped(context: Context, ensemble: Ensemble) -> Ensemble:
-    """Refitted on all examples, if the params ask for that and there is time."""
+    """Refitted on all examples, if the params ask for that and there is time.
+
+    Dated examples always call for it, or some of the models would lack the newest.
+    """
     params, trainer = context.params, context.trainer
-    if not params.boost.refit or trainer.partition.scheme != "crossfit":
+    scheme, by_time = trainer.partition.scheme, trainer.partition.by_time
+    if scheme == "train" or not (by_time or (params.boost.refit and scheme == "crossfit")):
         return ensemble
     q_learner = None if context.q_is_given else params.train_q.learner
     # Under a time limit a family may have learnt without the domain, and its refit must too.
@@ -189,10 +193,12 @@ def _with_halves(
     context: Context, ensemble: Ensemble, weigh: Callable[[Objective], Ensemble]
 ) -> Ensemble:
     """Weigh the members on each half of the folds too, so that the other half can judge them."""
-    objective = context.trainer.objective
-    sides = objective.partition.folds[objective.rows] % 2
-    on_halves = [replace(objective, rows=objective.rows[sides != side]) for side in (0, 1)]
-    if any(len(np.unique(half.domains)) < context.trainer.domain_count for half in on_halves):
+    objective, partition = context.trainer.objective, context.trainer.partition
+    kept = (~partition.hidden_from(side, 2)[objective.rows] for side in (0, 1))
+    on_halves = [replace(objective, rows=objective.rows[rows]) for rows in kept]
+    may_lack_domains = partition.by_time and not context.params.boost.bounds
+    needed = 1 if may_lack_domains else context.trainer.domain_count
+    if any(len(np.unique(half.domains)) < needed for half in on_halves):
         on_halves = []
     halves = (decided(context, calibrated(weigh(half), half), half) for half in on_halves)
     return replace(calibrated(ensemble, objective), halves=tuple(halves))

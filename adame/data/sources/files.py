@@ -25,6 +25,7 @@ from adame.data.sources.locations import is_folder
 from adame.data.sources.table_files import find_tables
 from adame.data.splits.grouping import mark_group_column
 from adame.data.tables.cells import NO_CATEGORY, as_text, read_cells
+from adame.data.tables.chronology import read_times
 from adame.data.tables.inference import infer_feature, infer_features, infer_inputs
 from adame.data.tables.numbers import NumberReader, split_units
 from adame.data.tables.roles import Roles, assign_roles
@@ -67,6 +68,7 @@ def read_examples(path: Path, columns: Columns, skip_unreadable: bool = False) -
     all_parquet = all(part.path and is_parquet(part.path) for part in table.parts or [table])
     stays_on_disk = image if all_parquet else None
     used = {*roles.named.values(), *roles.domains, *roles.inputs} - {stays_on_disk}
+    used |= {roles.time[0]} if roles.time else set()
     rows = _above_footers(table, table.read(sorted(used)), roles)
     images = None
     if image is not None:
@@ -82,10 +84,15 @@ def read_examples(path: Path, columns: Columns, skip_unreadable: bool = False) -
         images, kept = _checked(path, items, names, table.notes, skip_unreadable)
         rows = rows.iloc[kept]
     known = _annotations(table, rows, roles, columns)
+    times, are_dates = None, False
+    if roles.time:
+        times, are_dates = read_times(table, rows[roles.time[0]], roles.time[1])
     inputs = infer_inputs(table, rows, roles.inputs, columns, images)
     table.check()
     inputs = inputs if "group" in known else mark_group_column(inputs)
-    examples = _examples(inputs, known, table.notes)
+    examples = replace(
+        _examples(inputs, known, table.notes), times=times, times_are_dates=are_dates
+    )
     return replace(examples, text_labels=_stores_text(table, rows[roles.named["label"]]))
 
 

@@ -120,6 +120,11 @@ def load_source(
     """
     source = plugins.load(params.code) if params.source in SOURCES else _load_plugin
     examples: Examples = source(Request(params, root, progress, cache or data_home() / "hashes"))
+    if params.time_column and examples.times is None:
+        raise InputError(
+            f"data.time is {params.time}, but this data is no table of yours, and has no such "
+            "column. Give a table, or set data.time to none."
+        )
     examples = keep_named(examples, params.classes, params.domains)
     if params.max_per_domain is not None:
         examples = cap_domains(examples, params.max_per_domain)

@@ -15,8 +15,9 @@ from adame.core.arrays import Ints
 from adame.data.copies import group_column, near_copies
 from adame.data.examples import Examples
 from adame.data.inputs import Features, Inputs
-from adame.data.splits.splitting import MOST_COPIED
+from adame.data.splits.splitting import MOST_COPIED, SplitParams
 from adame.data.splits.strata import codes
+from adame.data.splits.timeline import Timeline
 
 
 def mark_group_column(inputs: Inputs) -> Inputs:
@@ -60,7 +61,12 @@ def group_copies(
             copies = np.zeros_like(rows)  # they shade into strangers, so any two may be copies
     if has_groups or not count_grouped(groups):
         return replace(examples, copies=copies)
-    return replace(examples, groups=_splittable(groups, examples), copies=copies)
+    groups = _splittable(groups, examples)
+    if examples.times is not None and Timeline(examples.times, groups).groups_outlast(
+        SplitParams.test
+    ):
+        groups = examples.groups  # they recur all along, as they will when the model is in use
+    return replace(examples, groups=groups, copies=copies)
 
 
 def count_grouped(groups: Ints) -> int:

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from adame.core.arrays import Floats, Ints
+from adame.core.arrays import Bools, Floats, Ints
 from adame.core.tasks import PredictionTask, task_of
 from adame.data.examples import Examples
 from adame.errors import InputError
@@ -59,6 +59,9 @@ class Partition:
     """Evaluated splits that may hold near copies of training rows, and so get no certificate."""
     by_median: bool = False
     """Whether values are scaled so that outliers have no say, as the absolute loss needs."""
+    too_late: Bools | None = None
+    """(n,) if the folds are blocks of time, the rows of other folds that the last one's model may
+    not learn: those in the gap before that block, and those that are no earlier than it."""
 
     @property
     def task(self) -> PredictionTask:
@@ -96,6 +99,33 @@ class Partition:
         return drawn
 
     @property
+    def by_time(self) -> bool:
+        return self.too_late is not None
+
+    @property
+    def last_fold(self) -> int:
+        return max(self.seeds, 2) - 1
+
+    @property
+    def judged(self) -> Bools:
+        """(fit rows,) those whose held-out answers may choose among settings and methods.
+
+        Of blocks of time, only the last is later than all that its model learnt.
+        """
+        return (self.folds[self.fit_rows] == self.last_fold) | (not self.by_time)
+
+    @property
+    def judged_rows(self) -> Ints:
+        return self.fit_rows[self.judged]
+
+    def hidden_from(self, part: int, parts: int) -> Bools:
+        """(n,) what a fit may not learn, to answer the folds that leave the remainder `part`."""
+        hidden: Bools = (self.folds >= 0) & (self.folds % parts == part)
+        if self.too_late is not None and self.last_fold % parts == part:
+            return hidden | self.too_late
+        return hidden
+
+    @property
     def prior(self) -> list[float]:
         """Each domain's share of the rows that Q learns from, which `fit_rows` may not keep."""
         domains = self.domains[self.domains >= 0]
@@ -109,7 +139,7 @@ class Partition:
         """The rows that model number `seed` of a member learns from."""
         rows = self.train_rows
         if self.scheme == "crossfit":
-            seen: Ints = rows[self.folds[rows] != seed]
+            seen: Ints = rows[~self.hidden_from(seed, self.last_fold + 1)[rows]]
             return seen
         return rows[self.folds[rows] < 0] if self.scheme == "holdout" else rows
 

@@ -1,7 +1,7 @@
 """Divides the examples into splits and folds. The `split` section of params.yaml."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from adame.data.examples import Examples
 from adame.data.names import listing, unknown_name
 from adame.data.splits.partition import SMALL, TRAIN, UNUSED, Partition, choose_experts
 from adame.data.splits.strata import Strata, codes, deal_folds, draw_share
+from adame.data.splits.timeline import Timeline
 from adame.errors import InputError
 from adame.recipes.settings import setting
 
@@ -43,6 +44,12 @@ class SplitParams:
         0.2, "The share of training groups that `holdout` and `mixed` set aside.", gt=0, lt=1
     )
     seed: int = setting(0, "The seed of the test split, which all replicates share.", ge=0)
+    gap: float = setting(
+        0.0,
+        "With `data.time`, how many days a label takes to arrive. A model is judged only on rows "
+        "that are at least so much later than those it learnt.",
+        ge=0,
+    )
     max_domains: int = setting(
         8,
         "If there are more training domains than this, they are merged into this many clusters.",
@@ -126,7 +133,8 @@ def _checked(
     examples: Examples, params: SplitParams, replicate: int, splits: Any, own_holdout: Bools
 ) -> Partition:
     partition = fold_rows(examples, params, replicate, splits, own_holdout & (splits == TRAIN))
-    _check_folds(partition, examples.groups)
+    if not partition.by_time:  # a domain may be absent from a period
+        _check_folds(partition, examples.groups)
     _check_classes(partition)
     return partition
 
@@ -142,6 +150,8 @@ def fold_rows(
     if examples.weights is not None:  # or a domain of such rows would still be a worst domain
         splits = np.where((splits == TRAIN) & (examples.weights == 0), UNUSED, splits)
     own_holdout = np.zeros(len(splits), bool) if own_holdout is None else own_holdout
+    if timeline := _timeline(examples, params):
+        return _fold_by_time(examples, params, timeline, splits, own_holdout)
     rows = np.flatnonzero(splits == TRAIN)
     clusters, names = choose_experts(
         examples, rows[~own_holdout[rows]], params.min_domain_rows, params.max_domains
@@ -162,10 +172,57 @@ def fold_rows(
     else:
         folded = draw_share(strata, params.holdout, rng, least=count)
 
-    domains, folds = np.full((2, len(examples)), -1, dtype=np.int64)
-    labels = np.full(len(examples), -1, examples.task.label_type)
-    labels[rows], domains[rows] = examples.labels[rows], experts
+    folds = np.full(len(examples), -1, dtype=np.int64)
     folds[rows[folded]] = deal_folds(strata[folded], count, rng)
+    return _partition(examples, params, splits, folds, clusters, names)
+
+
+def _timeline(examples: Examples, params: SplitParams) -> Timeline | None:
+    return None if examples.times is None else Timeline(examples.times, examples.groups, params.gap)
+
+
+def _fold_by_time(
+    examples: Examples, params: SplitParams, timeline: Timeline, splits: Any, own_holdout: Bools
+) -> Partition:
+    """Where only a share of the training rows is dealt into folds, it is the latest."""
+    earlier = folded = splits == TRAIN
+    if own_holdout.any():
+        earlier, folded = earlier & ~own_holdout, own_holdout
+    elif params.scheme in ("holdout", "mixed"):
+        rows = np.flatnonzero(earlier)
+        earlier, folded = np.zeros((2, len(splits)), bool)
+        earlier[rows], folded[rows] = timeline[rows].sides(params.holdout)
+        splits = np.where((splits == TRAIN) & ~earlier & ~folded, UNUSED, splits)
+    # An expert needs rows to learn from, and rows to be weighed on.
+    learnt = earlier if params.scheme == "holdout" else earlier | folded
+    learnt = learnt & np.isin(examples.domains, examples.domains[folded])
+    clusters, names = choose_experts(
+        examples, np.flatnonzero(learnt), params.min_domain_rows, params.max_domains
+    )
+    folds, too_late = np.full(len(splits), -1, dtype=np.int64), np.zeros(len(splits), bool)
+    experts = clusters[examples.domains[folded]]
+    folds[folded], too_late[folded] = timeline[folded].folds(max(params.folds, 2), experts)
+    partition = _partition(examples, params, splits, folds, clusters, names)
+    partition = replace(partition, too_late=too_late)
+    if not len(partition.judged_rows):
+        raise InputError(
+            "The latest training rows are all of domains too small for an expert, so nothing can "
+            "be judged on them. Add rows, or lower split.min_domain_rows."
+        )
+    return partition
+
+
+def _partition(
+    examples: Examples,
+    params: SplitParams,
+    splits: NDArray[np.str_],
+    folds: Ints,
+    clusters: Ints,
+    names: tuple[str, ...],
+) -> Partition:
+    trains = splits == TRAIN
+    labels = np.where(trains, examples.labels, -1).astype(examples.task.label_type)
+    domains = np.where(trains, clusters[examples.domains], -1).astype(np.int64)
     return Partition(
         scheme="crossfit" if params.scheme == "mixed" else params.scheme,
         seeds=params.folds,
@@ -212,6 +269,9 @@ def _splits(examples: Examples, params: SplitParams) -> tuple[NDArray[np.str_], 
 
     def draw(name: str, among: Bools, stream: int) -> None:
         rows = np.flatnonzero(among)
+        if (timeline := _timeline(examples, params)) and len(rows):
+            splits[rows] = np.select(timeline[rows].sides(params.test), [TRAIN, name], UNUSED)
+            return
         rng = np.random.default_rng([stream, params.seed])
         splits[rows] = np.where(draw_share(strata[rows], params.test, rng), name, TRAIN)
 

@@ -19,6 +19,8 @@ class Roles:
     domains: tuple[int, ...]
     inputs: dict[int, str | None]
     """With the type that the user gave, if any."""
+    time: tuple[int, str | None] | None = None
+    """With its type, likewise. The column may have another role too, and usually is an input."""
 
 
 def assign_roles(table: Table, columns: Columns) -> Roles:
@@ -77,4 +79,9 @@ def assign_roles(table: Table, columns: Columns) -> Roles:
         ],
     }
     table.notes.extend(Note(f"column {listing(v, 40)}", why) for why, v in left_out.items() if v)
-    return Roles(named, domains, dict(sorted(inputs.items())))
+    time = None
+    if name := columns.time_column:
+        time = next(
+            ((p, types.get(p)) for p in table.positions(name) or table.nearest(name, "time")), None
+        )
+    return Roles(named, domains, dict(sorted(inputs.items())), time)

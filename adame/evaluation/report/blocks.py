@@ -24,7 +24,9 @@ from adame.evaluation.summary import ADAME
 MOST_COLUMNS = 8
 """With more domains than this, they get a block of their own, one to a line."""
 
-Kind: TypeAlias = Literal["official", "errors", "measures", "published", "details", "domains"]
+Kind: TypeAlias = Literal[
+    "official", "errors", "periods", "measures", "published", "details", "domains"
+]
 
 _MOST_RECALLS = 3
 _RECONSTRUCTED = ("dmsa", "multiboost")
@@ -63,6 +65,7 @@ def blocks(table: ResultsTable) -> list[Block]:
     found = [
         *_official(table),
         *(_errors(table, split) for split in splits),
+        *(block for split in splits for block in _periods(table, split)),
         *(_measures(table, split) for split in splits if len(table.rows[0].metrics) > 1),
         *_published(table.published),
         *(_intervals(table.featured(split)) for split in splits),
@@ -89,9 +92,8 @@ def overview(table: ResultsTable) -> Block:
     header = [*block.header[:place], "held-out", *block.header[place + 1 :]]
     notes = []
     if least is not None:
-        notes.append(
-            f"Choose by held-out, the worst domain on training rows, and never by {split}."
-        )
+        where = "the latest training rows" if rows[0].periods else "training rows"
+        notes.append(f"Choose by held-out, the worst domain on {where}, and never by {split}.")
     if rows[0].certificate is not None:
         confidence = f"{100 * (1 - table.delta):.10g}%"
         notes.append(f"The certificate holds at {confidence} for {covered(rows[0].measure)}.")
@@ -148,6 +150,25 @@ def _errors(table: ResultsTable, split: str) -> Block:
     return Block(
         "errors", heading, [*header, *names], lines, _notes(table, rows[0]), split, columns
     )
+
+
+def _periods(table: ResultsTable, split: str) -> list[Block]:
+    """Of the recommended method and the featured one, if the rows are dated."""
+    found, methods = [], (table.shipped.method, table.featured(split).method)
+    for row in (row for row in table.on(split) if row.periods and row.method in methods):
+        lines = []
+        for name in row.domains:
+            errors = (period.domains.get(name) for period in row.periods)
+            cells = (f"{plus_minus(each.error)} ({each.n:,})" if each else NONE for each in errors)
+            lines.append(Line([name, *cells]))
+        note = (
+            f"The rows, counted in brackets, are from {row.periods[0].start} to "
+            f"{row.periods[-1].end}. table.json has these figures for every method."
+        )
+        heading = f"{title(row.measure)} of {row.method} by period, on {split}"
+        header = ["domain", *(period.name for period in row.periods)]
+        found.append(Block("periods", heading, header, lines, [note], split))
+    return found
 
 
 def _measures(table: ResultsTable, split: str) -> Block:
@@ -275,10 +296,10 @@ def _cost(table: ResultsTable) -> Block:
         held_out = plus_minus(row.held_out.mean, row.held_out.std) if row.held_out else NONE
         lines.append(Line([row.method, held_out, f"{row.flops:.2e}", str(row.networks)]))
     header = ["method", "held-out worst", "training FLOPs", "models"]
-    note = (
-        "Choose by the held-out figure: each training row is answered by a fit that did not see "
-        "it. FLOPs are estimates, per replicate."
-    )
+    how = "each training row is answered by a fit that did not see it"
+    if table.rows[0].periods:
+        how = "the latest training rows are answered by a fit of earlier ones"
+    note = f"Choose by the held-out figure: {how}. FLOPs are estimates, per replicate."
     unjudged = [row for row in table.on(table.splits[0]) if not row.held_out]
     notes = [note, *(f"{NONE}: {row.held_out_note}" for row in unjudged[:1] if row.held_out_note)]
     return Block("details", f"Held-out {measure} and training cost", header, lines, notes)

@@ -1,7 +1,7 @@
 """`table.json`: one row per method and split, with means and deviations over the replicates."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean, mean, stdev
 
 from adame.core.intervals import Interval
@@ -9,6 +9,7 @@ from adame.data.names import unknown_name
 from adame.errors import InputError
 from adame.evaluation.display import interval, title
 from adame.evaluation.figures import DomainError, Metric, Ranged, Spread
+from adame.evaluation.periods import Period, PeriodError
 from adame.evaluation.recommendation import (
     MAJORITY,
     NO_ADVICE,
@@ -80,6 +81,8 @@ class Row:
     """The class that AUROC and average precision are about."""
     learner_note: str | None = None
     """That the method trained another learner than the families of the pool."""
+    periods: list[Period] = field(default_factory=list)
+    """Of dated rows: each domain's figure by `measure`, in each period of the split."""
 
     @property
     def lead(self) -> "Metric | Row":
@@ -230,6 +233,7 @@ def _row(
         code_hash=code[0] if len(code) == 1 else digest(code),
         measure=figures[0].measure,
         positive=figures[0].positive,
+        periods=[*map(_period, zip(*(replicate.periods for replicate in figures), strict=True))],
         metrics={
             name: _metric([replicate.metrics[name] for replicate in figures])
             for name in figures[0].metrics
@@ -256,6 +260,14 @@ def _metric(each: Sequence[Metric]) -> Metric:
 def _domain(errors: Sequence[DomainError]) -> DomainSpread:
     spread = _spread([domain.error for domain in errors])
     return DomainSpread(errors[0].n, spread.mean, spread.std, _largest([e.limit for e in errors]))
+
+
+def _period(each: Sequence[Period]) -> Period:
+    domains = {
+        name: PeriodError(first.n, mean(period.domains[name].error for period in each))
+        for name, first in each[0].domains.items()
+    }
+    return replace(each[0], domains=domains)
 
 
 def _largest(limits: Sequence[float | None]) -> float | None:

@@ -16,7 +16,7 @@ from adame.errors import InputError, NewerFormatError
 from adame.evaluation.display import shortened
 from adame.evaluation.figures import figures_of
 from adame.evaluation.measures import Outcomes
-from adame.evaluation.predictions import eval_answers
+from adame.evaluation.predictions import eval_answers, judged_answers
 from adame.evaluation.report.table import FILE, ResultsTable, build_table
 from adame.experiment.audit.links import (
     BrokenLinkError,
@@ -84,12 +84,13 @@ def _held_out_problem(stored: Evaluated, outputs: Outputs) -> str | None:
     """The recommendation rests on these. An evaluation may have none."""
     if (said := stored.held_out) is None:
         return None
-    partition, rows = outputs.partition, outputs.partition.fit_rows
+    partition, rows = outputs.partition, outputs.partition.judged_rows
     truth = (said.labels, partition.labels[rows]), (said.domains, partition.domains[rows])
     if not all(np.array_equal(*pair) for pair in truth):
         return "the held-out predictions are not of the rows that fit the weights"
     for method, ensemble in outputs.ensembles.items():
-        answers, claimed = ensemble.held_out(partition), stored.evaluation.methods[method].held_out
+        answers = judged_answers(ensemble, partition)
+        claimed = stored.evaluation.methods[method].held_out
         if not (answers or claimed or method in said.methods):
             continue
         names = partition.class_names, partition.domain_names
