@@ -45,7 +45,7 @@ log_warning: Warn = logging.getLogger("adame").warning
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class InputBatch:
     names: list[str]
     """For each input, its file's path, or else its number among the inputs, from 1.
 
@@ -58,7 +58,7 @@ class Batch:
 
 def stream_inputs(
     source: object, schema: Schema, batch: int, warn: Warn = log_warning
-) -> Iterator[Batch]:
+) -> Iterator[InputBatch]:
     """Read `source` as the training data was read, at most `batch` inputs at a time.
 
     `source` is the path of a table, a folder or pattern of tables, an image, or a folder or archive
@@ -125,7 +125,7 @@ def _carried(table: Table, schema: Schema) -> dict[str, int]:
 
 def _table_batches(
     table: Table, schema: Schema, batch: int, warn: Warn, warned: set[str]
-) -> Iterator[Batch]:
+) -> Iterator[InputBatch]:
     features, done = _locate(table, schema), 0
     carried = _carried(table, schema)
     # Decimal commas are what semicolons are for, so such a file has to show its own mark.
@@ -146,7 +146,7 @@ def _table_batches(
         for rows in np.split(np.arange(len(parsed)), range(batch, len(parsed), batch)):
             cells = {name: as_text(chunk[at].iloc[rows]).tolist() for name, at in carried.items()}
             inputs = parsed if len(rows) == len(parsed) else take_inputs(parsed, rows)
-            yield Batch(list(map(str, (done + 1 + rows).tolist())), inputs, cells)
+            yield InputBatch(list(map(str, (done + 1 + rows).tolist())), inputs, cells)
         done += len(parsed)
     _warn_of_notes(table, warn)
 
@@ -167,7 +167,7 @@ def _new_categories(cells: pd.Series, feature: Feature) -> str | None:
     )
 
 
-def _image_batches(source: object, schema: Schema, batch: int, warn: Warn) -> Iterator[Batch]:
+def _image_batches(source: object, schema: Schema, batch: int, warn: Warn) -> Iterator[InputBatch]:
     for images, carried in _image_groups(source, schema, batch, warn):
         names, items = [name for name, _ in images], [item for _, item in images]
         try:
@@ -175,7 +175,7 @@ def _image_batches(source: object, schema: Schema, batch: int, warn: Warn) -> It
         except (OSError, ValueError):
             refuse_unreadable(names, items, source)
             raise
-        yield Batch(names, inputs, carried)
+        yield InputBatch(names, inputs, carried)
 
 
 def _image_groups(

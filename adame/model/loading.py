@@ -18,7 +18,7 @@ from adame.data.images.decoding import UnreadableImageError
 from adame.data.inputs import Images, part_of
 from adame.data.names import column_key, listing
 from adame.data.schema import Columns, Schema
-from adame.data.streams import Batch, Warn, log_warning, refuse_unreadable, stream_inputs
+from adame.data.streams import InputBatch, Warn, log_warning, refuse_unreadable, stream_inputs
 from adame.errors import InputError
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
@@ -123,7 +123,7 @@ class LoadedModel:
         given = None if sample_domain is None else domain_names(sample_domain)
         warn_once, done = cache(self.warn), 0
 
-        def answer(scores: BatchScores, batch: Batch) -> Predicted:
+        def answer(scores: BatchScores, batch: InputBatch) -> Predicted:
             end = done + len(batch.names)
             domains = self._domain_column(batch) if given is None else given
             if given is not None and len(given) != 1:
@@ -147,14 +147,14 @@ class LoadedModel:
             estimator = MixtureEstimator(self.folder, self.manifest)
         return estimator.estimate(self._each(inputs, lambda scores, _: estimator.read(scores)))
 
-    def _domain_column(self, batch: Batch) -> Sequence[str] | None:
+    def _domain_column(self, batch: InputBatch) -> Sequence[str] | None:
         """Each input's domain, if the model takes one and the inputs have its columns."""
         if not (self.schema.domain and batch.carried.keys() >= set(self.schema.domain)):
             return None
         columns = (batch.carried[name] for name in self.schema.domain)
         return [JOINER.join(parts) for parts in zip(*columns, strict=True)]
 
-    def _each(self, inputs: object, work: Callable[[BatchScores, Batch], T]) -> Iterator[T]:
+    def _each(self, inputs: object, work: Callable[[BatchScores, InputBatch], T]) -> Iterator[T]:
         """Parse the inputs, and do `work` on each batch."""
         names = (*(column.name for column in self.schema.columns), *self.schema.domain)
         check_records(inputs, lambda key: column_key(str(key)) in map(column_key, names))
