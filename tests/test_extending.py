@@ -29,7 +29,17 @@ from adame.provenance.hashing import digest_bytes
 from adame.testing import check_source
 from tests.learners.toy_tasks import toy
 from tests.methods.contexts import context_of, disagreeing
-from tests.projects import SMALL, adame, copy_project, record, run_stages, set_params, shell, table
+from tests.projects import (
+    SMALL,
+    adame,
+    all_runs,
+    copy_project,
+    record,
+    run_stages,
+    set_params,
+    shell,
+    table,
+)
 
 PAGE = (Path(__file__).parents[1] / "docs" / "extending.md").read_text()
 FILES = {name: text for text, name in re.findall(r"```python\n(# (\S+)\n.*?)```", PAGE, re.DOTALL)}
@@ -100,12 +110,24 @@ def test_the_examples_get_a_traced_row(extended):
     assert not (extended / "__pycache__").exists()
 
 
+def test_a_loss_gets_a_row_a_curve_and_an_export_without_its_file(copy):
+    rows = {row["method"]: row for row in table(copy)["rows"]}
+    for figure in ("worst", "held_out"):
+        assert rows["mine:loss"][figure]["mean"] < rows["majority"]["worst"]["mean"] - 0.1
+    assert "erm-network" in rows
+    logged = {key for run in all_runs(copy) for key in run.data.metrics}
+    assert any(key.startswith("held_out_curve/worst_error/mine") for key in logged)
+    adame(copy, "export", "trained", "--row", "mine:loss").ok()
+    assert read_manifest(copy / "trained")["code"]["names"] == ["nets:mlp"]
+
+
 @pytest.mark.parametrize(
     ("file", "stages"),
     [
         ("clinics.py", {"download"}),
         ("nets.py", {"finetune", "boost"}),
         ("average.py", {"boost"}),
+        ("mine.py", {"boost"}),
         ("test_mine.py", set()),
     ],
 )
@@ -210,7 +232,7 @@ def test_entry_points_give_short_names_and_their_package_is_stored(tmp_path, mon
     (site / "plugin-1.0.dist-info" / "METADATA").write_text("Name: plugin\nVersion: 1.0\n")
     (site / "plugin-1.0.dist-info" / "entry_points.txt").write_text(
         "[adame.learners]\ncentres = plugin.centres:Centres\n"
-        "[adame.methods]\naverage = plugin.average:average\n"
+        "[adame.methods]\naverage = plugin.average:average\nmine = plugin.mine:loss\n"
         "[adame.sources]\nclinics = plugin.clinics:load\n"
     )
     checks = re.sub(r'"(\w+):\w+"', r'"\1"', FILES["test_mine.py"])

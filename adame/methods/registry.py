@@ -77,7 +77,7 @@ def target(name: str) -> str:
 def method_code(name: str) -> list[str]:
     """For `imports.follow`. Any outside function may be a loss, and only running it would tell."""
     needs_no_loop = name in METHODS or name.startswith(tuple(PER_DOMAIN))
-    return [target(name)] if needs_no_loop else [target(name), _LOSS_METHOD]
+    return [target(name)] if needs_no_loop else [target(name), _LOSS_METHOD, target("erm-network")]
 
 
 def load_method(name: str) -> Any:
@@ -102,12 +102,21 @@ def default_search(method: Any) -> dict[str, Any]:
     return dict(getattr(method, "search", {}))
 
 
+def controls(names: Sequence[str]) -> list[str]:
+    """The methods to add, so that a loss meets the listed baselines on its own network."""
+    twins = {name: f"{name}-network" for name in METHODS if f"{name}-network" in ON_A_NETWORK}
+    others = (name for name in names if name not in twins.values())
+    if not any(name in ON_A_NETWORK or is_loss(plugins.load(target(name))) for name in others):
+        return []
+    return [twin for name, twin in twins.items() if name in names and twin not in names]
+
+
 def resolve(
     names: Sequence[str], domain_names: Sequence[str], regression: bool = False
 ) -> dict[str, "Method"]:
     """The methods that `names` ask for, by the name of their table row."""
     methods: dict[str, Method] = {}
-    for name in names:
+    for name in (*controls(names), *names):
         if regression and name.startswith(FOR_CLASSES):
             continue
         method = load_method(name)

@@ -49,6 +49,17 @@ def disagreeing(sizes=(360, 180, 120)):
     return examples_of(inputs, (rule > 0).astype(np.int64), domains)
 
 
+def with_shortcut(sizes, agreements, shifts=(0, 0, 0)):
+    """`shape` tells the class noisily. `colour` is clear, but right only by `agreements`."""
+    random = np.random.default_rng(0)
+    domains = np.repeat(np.arange(len(sizes)), sizes)
+    labels = random.integers(2, size=len(domains))
+    signs, (noise, jitter) = 2.0 * labels - 1, random.normal(size=(2, len(domains)))
+    agrees = random.random(len(domains)) < np.take(agreements, domains)
+    colour = np.where(agrees, signs, -signs) + 0.1 * jitter + np.take(shifts, domains)
+    return examples_of(as_table({"shape": signs + noise, "colour": colour}), labels, domains)
+
+
 def trainer_of(examples, cache, scheme="crossfit"):
     partition = make_partition(examples, SplitParams(scheme=scheme, folds=2), 0)
     return Trainer(0, examples.inputs, partition, JobQueue(cache, watcher=Log()))

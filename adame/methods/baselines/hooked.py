@@ -102,7 +102,7 @@ class LossMethod:
 def jtt(
     context: Context,
     weight: float = 5.0,
-    first_effort: float = 0.2,
+    first_effort: float = 0.05,
     checkpoint: str = "best",
     holdout: bool = True,
 ) -> Ensemble:
@@ -126,7 +126,7 @@ def jtt(
 
 
 vars(jtt).update(
-    search={"weight": {"low": 2, "high": 100, "log": True}, "first_effort": [0.05, 0.2, 0.5]},
+    search={"weight": {"low": 2, "high": 100, "log": True}, "first_effort": [0.02, 0.05, 0.2]},
     learner=network_of,
     trains_afresh=True,
 )

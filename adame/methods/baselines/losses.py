@@ -63,7 +63,7 @@ def coral(batch: "Batch", weight: float = 1.0) -> "Tensor":
 
 
 @_with(search={"weight": {"low": 0.1, "high": 1e4, "log": True}}, balanced=True, checkpoint="last")
-def irm(batch: "Batch", weight: float = 10.0, warmup: float = 0.1) -> "Tensor":
+def irm(batch: "Batch", weight: float = 10.0, warmup: float = 0.3) -> "Tensor":
     """IRMv1 (Arjovsky et al. 2019): no domain should gain from scaling the logits.
 
     The square of a domain's mean slope is estimated without bias, from pairs of different rows.
@@ -81,7 +81,7 @@ def irm(batch: "Batch", weight: float = 10.0, warmup: float = 0.1) -> "Tensor":
 
 
 @_with(search={"weight": {"low": 0.1, "high": 1e4, "log": True}}, balanced=True, checkpoint="last")
-def vrex(batch: "Batch", weight: float = 10.0, warmup: float = 0.1) -> "Tensor":
+def vrex(batch: "Batch", weight: float = 10.0, warmup: float = 0.3) -> "Tensor":
     """V-REx (Krueger et al. 2021): the groups' risks should be equal."""
     return _penalised(batch, batch.group_means(batch.losses).var(correction=0), weight, warmup)
 
