@@ -74,7 +74,6 @@ def test_a_table(samples):
 def test_texts(samples):
     assert "recipe text" in follow("Texts", samples)
     check_model(samples, "shops", "review-model", "reviews-predicted.csv", 100)
-    assert load(samples / "review-model").mixture(["Qué día más bonito"] * 50).unfamiliar
 
 
 def test_images(samples):

@@ -113,7 +113,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         self._typed_gate = not for_q
         titles = reading.titles_of(self.schema_, getattr(self, "feature_names_in_", ()))
         self.predictor_ = saving.predictor_of(fitted, self.schema_, classes, names)
-        self.summary_ = saving.summary_of(fitted, as_given if for_q else examples.inputs, titles)
+        self.summary_ = saving.summary_of(fitted, examples, table, titles)
         self.ensemble_, last = self.predictor_.ensemble, fitted.last_round
         self.members_, self.alpha_ = list(self.ensemble_.members), self.ensemble_.alpha
         self.objective_, self.losses_, self.mixture_ = last.objective, last.losses, last.mixture

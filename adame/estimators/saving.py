@@ -16,16 +16,16 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image
 
+from adame.data.examples import Examples
 from adame.data.inputs import Features, Inputs
 from adame.data.schema import CATEGORIES, ORDERED, Feature, Schema
 from adame.estimators.fitting import Fitted
 from adame.estimators.reading import read_inputs
 from adame.evaluation.coverage import calibrate
 from adame.evaluation.summary import held_out_figures
-from adame.learners.base import Workspace
 from adame.model.destination import reserved
 from adame.model.manifest import Summary
-from adame.model.mixture import profile_of
+from adame.model.monitoring import reference_of
 from adame.model.names import Domains, domain_names, labels_of
 from adame.model.predictor import Predictor
 from adame.model.writing import export_model
@@ -54,17 +54,18 @@ def predictor_of(
     )
 
 
-def summary_of(fitted: Fitted, as_q_reads: Inputs, titles: Sequence[str]) -> Summary:
+def summary_of(
+    fitted: Fitted, examples: Examples, table: Inputs | None, titles: Sequence[str]
+) -> Summary:
     """What a folder says of the training examples, which the estimator does not keep."""
     trainer, q = fitted.context.trainer, fitted.context.q
     partition, ensemble = trainer.partition, fitted.ensemble
     figures = held_out_figures(ensemble, partition, trainer.objective_params)
     assert figures is not None
-    inputs = as_q_reads if q else trainer.inputs
     errors = {name: domain.error for name, domain in figures.domains.items()}
     return Summary(
         q=q and q.unscored(),
-        profile=profile_of(ensemble, q, inputs, partition, Workspace()),
+        reference=reference_of(table, examples, partition),
         prior=partition.prior,
         errors=[errors.get(name) for name in partition.domain_names],
         limits=[None] * len(partition.domain_names),

@@ -39,7 +39,7 @@ from adame.methods.ensemble import Ensemble
 from adame.methods.scoring import BatchScores
 from adame.model.cascade import Exit, fit_exits
 from adame.model.manifest import Summary
-from adame.model.mixture import profile_of
+from adame.model.monitoring import reference_of
 from adame.model.names import Domains, spelt_labels
 from adame.model.predictor import Predictor
 from adame.provenance.imports import OUTSIDE
@@ -112,12 +112,11 @@ def model_of(chosen: Chosen, warn: Callable[[str], None]) -> tuple[Predictor, Su
     workspace = for_one_batch(Workspace(cache=outputs.project.cache / "inputs"))
     try:
         exits = _exits(ensemble.pruned(), outputs, workspace)
-        profile = profile_of(ensemble, outputs.q, outputs.inputs, partition, workspace)
     except UnreadableImageError as error:
-        exits, profile = (), None
+        exits = ()
         warn(
-            f"{error.name} cannot be read, so this model will not be faster with --fast, and "
-            "cannot tell unfamiliar inputs. Export where the images are to get both."
+            f"{error.name} cannot be read, so this model will not be faster with --fast. "
+            "Export it where the images are."
         )
     gates = dict(zip(evaluation.domain_names, partition.clusters, strict=True))
     predictor = Predictor(
@@ -133,7 +132,7 @@ def model_of(chosen: Chosen, warn: Callable[[str], None]) -> tuple[Predictor, Su
     errors, limits = _errors_and_limits(chosen)
     summary = Summary(
         q=outputs.q,
-        profile=profile,
+        reference=reference_of(outputs.inputs, outputs.examples, partition),
         prior=partition.prior,
         errors=errors,
         limits=limits,

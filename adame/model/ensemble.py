@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from adame.core.arrays import Floats, Ints
 from adame.data.inputs import Inputs
 from adame.jobs.job import Kept
-from adame.learners.base import Model, Workspace
+from adame.learners.base import Workspace
 from adame.learners.heads.model import LinearModel
 from adame.learners.model_folders import load_model, save_model
 from adame.learners.sharing import shared
@@ -79,12 +79,6 @@ class Reader:
         models = [self._models[number] for number in entry["models"]]
         member = Member.unscored(entry["name"], models, entry["clip"], entry["outputs"])
         return replace(member, view=view_of_block(entry["view"]))
-
-    def probe(self, sources: Mapping[str, Any]) -> Model:
-        """The model whose features profile the domains: Q's first, or else a member's."""
-        number = sources["q"]["member"]["models"][0] if sources["q"] else 0
-        with model_files(self._folder, number) as path:
-            return load_model(path, self._folder / ASSETS)
 
     def _sharing(self, number: int) -> Any:
         with model_files(self._folder, number) as path:

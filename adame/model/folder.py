@@ -23,7 +23,8 @@ ASSETS = "assets"
 """Holds what several models borrow, such as a frozen encoder."""
 CODE = "code"
 """Holds the source of the outside code that the models need, if any."""
-PROFILE = "sources.safetensors"
+REFERENCE = "reference.json"
+"""Counts of a table's training columns, against which new rows are compared."""
 CARD = "README.md"
 NEW_CARD = "README.new.md"
 """Holds the card if the user has edited `CARD`."""
@@ -40,7 +41,7 @@ _FIX = "Copy the model again, or export it again to a new folder."
 def is_model_folder(path: Path) -> bool:
     """Whether `path` was written by `adame export`, be it whole or not."""
     # `Path.exists` raises on a name that is too long, and `path` may be any argument.
-    ours = (path / name for name in (MANIFEST, MODELS, PACKED, PROFILE))
+    ours = (path / name for name in (MANIFEST, MODELS, PACKED, MLMODEL))
     return sum(map(os.path.exists, ours)) > 1
 
 

@@ -24,9 +24,11 @@ from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
 from adame.methods.scoring import BatchScores
 from adame.model.code import reading
+from adame.model.ensemble import Reader
 from adame.model.folder import check_files, read_manifest
 from adame.model.manifest import output_columns, read_predictor
-from adame.model.mixture import Mixture, MixtureEstimator
+from adame.model.mixture import Mixture, mixture_of, read_batch
+from adame.model.monitoring import changes_in
 from adame.model.names import JOINER, Labels, domain_names, spelt_labels
 from adame.model.predictor import Predicted, wrong_count
 
@@ -144,8 +146,9 @@ class LoadedModel:
     def mixture(self, inputs: object) -> Mixture:
         """Which mixture of the domains the inputs are, and the error to expect on them."""
         with self._reading():
-            estimator = MixtureEstimator(self.folder, self.manifest)
-        return estimator.estimate(self._each(inputs, lambda scores, _: estimator.read(scores)))
+            q = Reader(self.folder).gate(self.manifest["sources"]["q"])
+        batches = self._each(inputs, lambda scores, _: read_batch(q, scores))
+        return mixture_of(self.manifest, batches, partial(changes_in, self))
 
     def _domain_column(self, batch: InputBatch) -> Sequence[str] | None:
         """Each input's domain, if the model takes one and the inputs have its columns."""

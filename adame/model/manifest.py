@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from adame.data.schema import Schema
+from adame.evaluation.changes import Reference
 from adame.evaluation.figures import Figures
 from adame.methods.ensemble import Gate
 from adame.model.anonymous import anonymous
 from adame.model.cascade import Effort, Exit
 from adame.model.ensemble import Reader, Writer
-from adame.model.mixture import Profile
 from adame.model.names import Domains
 from adame.model.predictor import Predictor
 
@@ -21,7 +21,7 @@ class Summary:
     """What a folder holds beside its predictor, for the card, `adame mixture` and `adame trace`."""
 
     q: Gate | None
-    profile: Profile | None
+    reference: Reference | None
     prior: Sequence[float]
     """Each domain's share of the training examples."""
     errors: Sequence[float | None]

@@ -9,7 +9,6 @@ from typing import Any
 
 from adame.data.inputs import Inputs
 from adame.errors import InputError
-from adame.learners.model_files import write_arrays
 from adame.model import wheel
 from adame.model.anonymous import hide_encoder_paths
 from adame.model.card import model_card
@@ -19,7 +18,7 @@ from adame.model.ensemble import Writer
 from adame.model.folder import (
     CARD,
     MLMODEL,
-    PROFILE,
+    REFERENCE,
     WHEELS,
     pack_models,
     read_manifest,
@@ -28,6 +27,7 @@ from adame.model.folder import (
 )
 from adame.model.manifest import Summary, manifest_of, output_columns
 from adame.model.predictor import Predictor
+from adame.provenance.storage import write_json
 
 _MLFLOW_TYPES = {str: "string", bool: "boolean", int: "long", float: "double"}
 
@@ -65,8 +65,8 @@ def write_folder(folder: Path, predictor: Predictor, summary: Summary) -> dict[s
     """Fill the empty `folder` with the models, the manifest, the card and MLflow's files."""
     content = manifest_of(predictor, summary, Writer(folder))
     hide_encoder_paths(folder)
-    if summary.profile:
-        write_arrays(folder / PROFILE, **vars(summary.profile))
+    if summary.reference:
+        write_json(folder / REFERENCE, summary.reference.as_json())
     code, kinds = carry_code(folder), stored_kinds(folder)
     versions = wheel.installed([*wheel.libraries(folder), "mlflow-skinny"]) | code["libraries"]
     if not code["names"]:  # outside code may read its files long after it is loaded

@@ -25,7 +25,7 @@ def mixture(
 ) -> None:
     """Estimate which mixture of the domains some inputs are, and the error to expect on them.
 
-    It warns when they look like none of the domains.
+    It also names the columns that have changed since training.
 
     Example: adame mixture model patients.csv
     """

@@ -1,11 +1,12 @@
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from adame import load
-from adame.model.mixture import Profile, Resemblance
+from adame.model.folder import REFERENCE, read_manifest, write_manifest
 from tests.projects import DOMAINS, adame, write_table
 
 
@@ -24,30 +25,29 @@ def test_the_shares_and_the_error_of_a_new_mixture_are_found(folder, tmp_path, s
 
 
 @pytest.mark.parametrize(
-    "change",
+    ("column", "change", "said"),
     [
-        lambda rows: rows.assign(a=rows["a"] + 2),
-        lambda rows: rows.assign(b=rows["b"] * 10),
-        lambda rows: rows.assign(place=40),
-        lambda rows: rows.assign(a=np.nan, b=np.nan),
+        ("a", lambda cells: cells + 2, "a > "),
+        ("b", lambda cells: cells * 10, "b "),
+        ("a", lambda cells: np.nan, "a is empty in 100% of the rows, against 0%"),
     ],
-    ids=["shifted", "other unit", "far away", "empty"],
+    ids=["shifted", "other unit", "empty"],
 )
-def test_inputs_like_no_source_get_a_warning(folder, tmp_path, change):
+def test_a_changed_column_is_named(folder, tmp_path, column, change, said):
     path = write_table(tmp_path / "new.csv", seed=3)
-    change(pd.read_csv(path)).to_csv(path, index=False)
+    rows = pd.read_csv(path)
+    rows.assign(**{column: change(rows[column])}).to_csv(path, index=False)
     ran = adame(tmp_path, "mixture", folder, path).ok()
-    assert "none of the sources" in ran.err and "If they were a mixture" in ran.out
+    assert f"{column} has changed: {said}" in ran.err and "If they were a mixture" in ran.out
+    [found] = load(folder).mixture(path).changes
+    assert found.column == column and found.reliance > 0.1
 
 
-@pytest.mark.parametrize("count", [1, 10, 100, 3000])
-def test_the_sources_own_inputs_seldom_raise_an_alarm(count):
-    random, alarms = np.random.default_rng(0), 0
-    means, scales = random.normal(size=(3, 40)), np.geomspace(3, 0.1, 40)
-    for _ in range(30):
-        domains, new = np.arange(150) % 3, random.choice(3, count, p=random.dirichlet([1] * 3))
-        points = [means[d] + scales * random.standard_t(8, (len(d), 40)) for d in (domains, new)]
-        comparison = Resemblance(Profile.fit(points[0], domains))
-        comparison.add(points[1])
-        alarms += bool(comparison.warnings())
-    assert alarms <= 1
+def test_an_export_with_no_summary_says_so(folder, tmp_path):
+    older = shutil.copytree(folder, tmp_path / "older")
+    manifest = read_manifest(older)
+    for name in (REFERENCE, "manifest.json"):
+        (older / name).unlink()
+    write_manifest(older, {k: v for k, v in manifest.items() if k not in ("files", "digest")})
+    found = load(older).mixture(write_table(tmp_path / "new.csv", seed=3))
+    assert "Export it again" in found.warnings[0] and not found.unfamiliar

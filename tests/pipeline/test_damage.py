@@ -108,7 +108,7 @@ def test_a_damaged_copy_in_dvcs_cache_is_not_put_back(sh):
 
 
 @pytest.mark.parametrize("how", HARMS)
-@pytest.mark.parametrize("name", ["manifest.json", "models.zip", "sources.safetensors"])
+@pytest.mark.parametrize("name", ["manifest.json", "models.zip", "reference.json"])
 def test_a_damaged_export_is_named_and_replaced(finished, exported, tmp_path, name, how):
     model = shutil.copytree(exported, tmp_path / "model")
     harm(model, name, how)
