@@ -25,7 +25,7 @@ from adame.data.names import column_key, fold, listing
 from adame.data.schema import ONE_DOMAIN, Columns, Schema
 from adame.data.splits.partition import TRAIN, Partition
 from adame.data.streams import stream_inputs
-from adame.data.tables.chronology import read_times
+from adame.data.tables.chronology import times_of
 from adame.data.tables.frames import as_frame, frame_table, is_arrow
 from adame.data.tables.identifiers import without_useless
 from adame.data.tables.inference import infer_inputs
@@ -222,8 +222,7 @@ def with_times(examples: Examples, sample_time: Any) -> Examples:
             f"sample_time has the shape {np.shape(given)}. Give one time for each of the "
             f"{len(examples)} rows."
         )
-    table = frame_table(pd.DataFrame(given).set_axis(["sample_time"], axis=1), "sample_time")
-    times, are_dates = read_times(table, table.read([0])[0])
+    times, are_dates = times_of(given, "sample_time")
     return replace(examples, times=times, times_are_dates=are_dates)
 
 

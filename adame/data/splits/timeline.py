@@ -14,7 +14,7 @@ from adame.errors import InputError
 
 _CONFINED = 0.9  # of a domain's rows, in one block
 _LEAST_KEPT = 1 / 3  # of the rows after a cut, once those of earlier groups are left out
-_OR_AT_RANDOM = "To split at random, set data.time to none (in Python, give no sample_time)."
+OR_AT_RANDOM = "To split at random, set data.time to none (in Python, give no sample_time)."
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Timeline:
             raise InputError(
                 "Every group begins before the latest rows do, so no new group is left to judge a "
                 f"model on. If later rows of known groups are your aim, drop the groups. "
-                f"{_OR_AT_RANDOM}"
+                f"{OR_AT_RANDOM}"
             )
         return before, after
 
@@ -65,7 +65,7 @@ class Timeline:
         if (distinct := len(np.unique(starts))) < count:
             raise InputError(
                 f"The training rows, or their groups, begin at {distinct} different times, and "
-                f"{count} folds need one each. Lower the number of folds. {_OR_AT_RANDOM}"
+                f"{count} folds need one each. Lower the number of folds. {OR_AT_RANDOM}"
             )
         blocks = blocks_of_time(starts, count)
         horizon, folds = starts[blocks == last].min() - self.gap, blocks.copy()
@@ -85,7 +85,7 @@ class Timeline:
     def _cut(self, share: float) -> float:
         distinct, middles = _middles(self.times)
         if len(distinct) < 2:
-            raise InputError(f"All rows have the same time, so none is later. {_OR_AT_RANDOM}")
+            raise InputError(f"All rows have the same time, so none is later. {OR_AT_RANDOM}")
         return float(distinct[np.searchsorted(middles, 1 - share).clip(1, len(distinct) - 1)])
 
 
