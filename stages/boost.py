@@ -1,6 +1,6 @@
 """`adame boost`: the weights of AdaME, and every other method on the same pool."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,17 @@ from adame.data.splits.partition import Partition
 from adame.data.splits.splitting import UNSEEN
 from adame.evaluation.curve import learning_curve
 from adame.evaluation.judging import judged
-from adame.evaluation.summary import bound_of
+from adame.evaluation.recommendation import MAJORITY
+from adame.evaluation.summary import adame_row, bound_of
+from adame.experiment.project.outputs import ROWS_FILE
 from adame.experiment.project.records import Run
 from adame.experiment.tracking.training_log import log_by_domain, member_key
 from adame.methods.baselines.single import beside_majority
-from adame.methods.context import Context, prepare_context
+from adame.methods.context import Context, Method, prepare_context
 from adame.methods.ensemble import Ensemble
-from adame.methods.registry import FOR_CLASSES, resolve
+from adame.methods.registry import FOR_CLASSES
 from adame.methods.saving import members_of, save_ensembles, save_members, save_scored
+from adame.methods.variants import Variant, owned, variants_of
 from adame.methods.weighting import mixtures
 from adame.provenance.storage import write_json
 
@@ -39,28 +42,60 @@ def boost(stage: Stage) -> None:
         log = RoundLog(stage.run, outputs.partition, mixtures(params.boost, names), detail)
         pool, q, gate = tuple(outputs.pool), outputs.q, outputs.gate
         context = Context(trainer, fit_params, pool, q, gate, clock, warn, log.add)
-        regression = outputs.partition.task.is_regression
-        if regression and (unfit := [m for m in params.methods if m.startswith(FOR_CLASSES)]):
+        regression, entries = outputs.partition.task.is_regression, params.entries
+        if regression and (unfit := [e.name for e in entries if e.method.startswith(FOR_CLASSES)]):
             note(f"A regression leaves out the methods that need classes: {', '.join(unfit)}.")
-        methods = resolve(params.methods, names, regression)
-        ensembles = beside_majority(context, methods)
-        ensembles |= judged(context, {n: fit for n, fit in methods.items() if n != "majority"})
-        curve = learning_curve(context, ensembles.get("adame") or [*ensembles.values()][-1])
+        variants = variants_of(entries, names, regression)
+        adame = adame_row({name: variant.entry.method for name, variant in variants.items()})
+        ensembles = _fit_rows(context, variants, judged, adame)
+        curve = learning_curve(context, ensembles[adame or [*ensembles][-1]])
+        described = {name: _described(variant, context) for name, variant in variants.items()}
         for number, partition in enumerate(outputs.left_out):
             scaled = replace(partition, by_median=trainer.partition.by_median)
             without = replace(trainer, partition=scaled, prefix=f"{UNSEEN}-{number}/")
             left_out = replace(prepare_context(without, params.fit), warn=note)
-            fitted = beside_majority(left_out, methods)
-            save_scored(fitted, stage.folder / UNSEEN / str(number))
+            save_scored(
+                _fit_rows(left_out, variants, _unjudged), stage.folder / UNSEEN / str(number)
+            )
 
     earlier = {member.stored_name for member in outputs.earlier_members}
     save_members([m for m in members_of(ensembles) if m.stored_name not in earlier], stage.folder)
     save_ensembles(ensembles, stage.folder)
     stage.attach(stage.folder / "ensembles.json")
+    write_json(stage.folder / ROWS_FILE, {"rows": described})
+    stage.attach(stage.folder / ROWS_FILE)
     if curve:
         write_json(stage.folder / "curve.json", asdict(curve))
     if log.rounds:
         stage.attach(log.save(stage.folder))
+
+
+def _fit_rows(
+    context: Context,
+    variants: Mapping[str, Variant],
+    fit: Callable[[Context, Mapping[str, Method]], dict[str, Ensemble]],
+    watched: str | None = None,
+) -> dict[str, Ensemble]:
+    """Rows with no params share `context`. Its `on_round` sees only the row `watched`."""
+    apart = {n: v for n, v in variants.items() if v.entry.params and n != MAJORITY}
+    plain = {name: variant.method for name, variant in variants.items() if name not in apart}
+    shared = replace(context, on_round=None) if watched in apart else context
+    ensembles = beside_majority(shared, plain)
+    ensembles |= fit(shared, {name: method for name, method in plain.items() if name != MAJORITY})
+    for name, variant in apart.items():
+        varied, method = variant.prepared(context)
+        varied = replace(varied, on_round=context.on_round) if name == watched else varied
+        ensembles[name] = owned(fit(varied, {name: method})[name], name, context)
+    return {name: ensembles[name] for name in (MAJORITY, *variants)}
+
+
+def _unjudged(context: Context, methods: Mapping[str, Method]) -> dict[str, Ensemble]:
+    return {name: context.fit(method) for name, method in methods.items()}
+
+
+def _described(variant: Variant, context: Context) -> dict[str, Any]:
+    params = dict(variant.scope(context).dotted(variant.entry.params))
+    return {"algorithm": variant.entry.algorithm, "params": params}
 
 
 @dataclass

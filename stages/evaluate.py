@@ -26,8 +26,9 @@ def evaluate(stage: Stage) -> None:
         [said.predict(fitted, examples, part, objective) for fitted, part in outputs.fits]
     )
     allowed = mixtures(params.boost, partition.domain_names)
+    delta, described = params.evaluate.delta, outputs.described
     evaluation = summary.evaluate(
-        ensembles, predictions, examples, partition, allowed, params.evaluate.delta, objective
+        ensembles, predictions, examples, partition, allowed, delta, objective, described
     )
     as_trained = replace(examples, inputs=outputs.inputs)
     seed, cache = stage.replicate or 0, stage.project.cache / "importance"
@@ -47,8 +48,8 @@ def evaluate(stage: Stage) -> None:
 
     stage.run.log(evaluation_log.overview_metrics(evaluation))
     stage.run.tags.update(evaluation_log.name_tags(evaluation))
-    for method in evaluation.methods:
+    for method, measured in evaluation.methods.items():
         run = stage.child(method)
-        run.params["method"] = method
+        run.params |= evaluation_log.row_params(method, measured.algorithm, measured.params)
         run.tags.update(evaluation_log.method_tags(evaluation, method))
         run.log(evaluation_log.method_metrics(evaluation, method))

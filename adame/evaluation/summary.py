@@ -162,6 +162,17 @@ class MethodEvaluation:
     bound: Bound | None = None
     built_in_network: bool = False
     """It needed a network, and no family was one."""
+    algorithm: str = ""
+    """The method that ran, if the row has another name."""
+    params: dict[str, Any] = field(default_factory=dict)
+    """The row's own: those that its entry gives, and those that tuning chose."""
+    trials: int = 0
+
+
+def adame_row(algorithms: Mapping[str, str]) -> str | None:
+    """Of rows and what each ran, the one called `adame`, or else the first that ran AdaME."""
+    found = [name for name, algorithm in algorithms.items() if (algorithm or name) == ADAME]
+    return ADAME if ADAME in found else next(iter(found), None)
 
 
 @dataclass(frozen=True)
@@ -186,6 +197,10 @@ class Evaluation:
         return list(next(iter(self.methods.values())).splits)
 
     @property
+    def adame(self) -> str | None:
+        return adame_row({name: method.algorithm for name, method in self.methods.items()})
+
+    @property
     def positive(self) -> str | None:
         """The positive class, which all figures share."""
         return next(iter(self.methods.values())).splits[self.split_names[0]].positive
@@ -199,7 +214,11 @@ def evaluate(
     mixtures: Mixtures,
     delta: float,
     objective: ObjectiveParams = ObjectiveParams(),  # noqa: B008
+    described: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Evaluation:
+    """`described` has the `algorithm`, `params` and `trials` of each row that has any."""
+    about = {name: (described or {}).get(name, {}) for name in ensembles}
+    adame = adame_row({name: facts.get("algorithm", "") for name, facts in about.items()})
     measured = measure(predictions, examples, partition, delta, positive_of(partition, objective))
     methods = {
         method: MethodEvaluation(
@@ -208,8 +227,9 @@ def evaluate(
             splits=measured[method],
             held_out=held_out_figures(ensemble, partition, objective),
             weights=weights_of(ensemble, examples, partition),
-            bound=bound_of(ensemble, partition, mixtures, delta) if method == ADAME else None,
+            bound=bound_of(ensemble, partition, mixtures, delta) if method == adame else None,
             built_in_network=any(member.family == BUILT_IN_NETWORK for member in ensemble.members),
+            **about[method],
         )
         for method, ensemble in ensembles.items()
     }

@@ -71,6 +71,8 @@ class Member:
     """If the view is `WithoutDomain`, the same models as each domain."""
     refitted: bool = False
     """Its one model learnt all training examples, but its `fit_scores` are still out-of-fold."""
+    owner: str = ""
+    """The row that trained it, if that row has params of its own."""
 
     def __repr__(self) -> str:
         return f"<Member {self.name} of {len(self.models)} models>"
@@ -89,8 +91,9 @@ class Member:
 
     @property
     def stored_name(self) -> str:
-        """Tells a refitted member from the pool's member of the same name."""
-        return f"{self.name} (refitted)" if self.refitted else self.name
+        """Tells a refitted member, or one row's, from the pool's member of the same name."""
+        name = f"{self.name} (refitted)" if self.refitted else self.name
+        return f"{name} (of {self.owner})" if self.owner else name
 
     @property
     def block(self) -> int:

@@ -135,12 +135,12 @@ def resolve(
     return methods
 
 
-def checked_fit(name: str, method: "Method", context: "Context") -> "Ensemble":
+def checked_fit(name: str, method: "Method", context: "Context", /, **params: Any) -> "Ensemble":
     """Fit an outside method, and refuse an answer that could not be stored or evaluated."""
     from adame.methods.ensemble import Ensemble
 
     with plugins.blamed(name):
-        found = context.fit(method)
+        found = context.fit(partial(method, **params) if params else method)
         if not isinstance(found, Ensemble):
             raise InputError(f"{name} returned {found!r}. Return an Ensemble.")
         shape = len(found.gate.head.bias) if found.gate else 1, len(found.members)

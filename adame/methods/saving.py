@@ -40,6 +40,7 @@ def save_members(members: Sequence[Member], folder: Path, by_median: bool = Fals
                 "view": member.view and member.view.block,
                 "clip": member.clip,
                 "refitted": member.refitted,
+                **({"owner": member.owner} if member.owner else {}),
                 "held_out": member.fit_scores is not None,
                 # Time and loss curves go to the run, so that equal models give an equal file.
                 "models": [
@@ -74,6 +75,7 @@ def load_members(folder: Path) -> list[Member]:
                 entry["domain"],
                 view_of_block(entry["view"]),
                 refitted=entry["refitted"],
+                owner=entry.get("owner", ""),
             )
         )
     return [_with_views(member, members) for member in members]
@@ -82,7 +84,7 @@ def load_members(folder: Path) -> list[Member]:
 def _with_views(member: Member, members: Sequence[Member]) -> Member:
     if not isinstance(member.view, WithoutDomain):
         return member
-    alike = (other for other in members if other.models == member.models)
+    alike = (m for m in members if (m.models, m.owner) == (member.models, member.owner))
     return replace(member, views=tuple(m for m in alike if isinstance(m.view, AsDomain)))
 
 

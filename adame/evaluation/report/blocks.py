@@ -1,5 +1,6 @@
 """The table as titled blocks of text, which Markdown, LaTeX, the terminal and the page all show."""
 
+import json
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -71,6 +72,7 @@ def blocks(table: ResultsTable) -> list[Block]:
         *(_intervals(table.featured(split)) for split in splits),
         *(block for split in splits for block in _differences(table, split)),
         _cost(table),
+        *_params(table),
         *(_domains(table, s) for s in splits if len(table.on(s)[0].domains) > MOST_COLUMNS),
     ]
     return [_shown(block, table.smoke) for block in found]
@@ -282,12 +284,35 @@ def _differences(table: ResultsTable, split: str) -> list[Block]:
             clear = (k + 1 for k, gap in enumerate(each) if gap.low > 0 or gap.high < 0)
             lines.append(Line([row.method, *map(interval, each)], frozenset(clear)))
     note = (
-        "Below zero, adame is better. The 95% intervals are from a paired bootstrap over groups of "
-        "rows, and leave out the variation between seeds. Bold ones exclude zero."
+        f"Below zero, {table.adame} is better. The 95% intervals are from a paired bootstrap over "
+        "groups of rows, and leave out the variation between seeds. Bold ones exclude zero."
     )
-    heading = f"adame minus each method, in {title(table.rows[0].measure)} on {split}"
+    heading = f"{table.adame} minus each method, in {title(table.rows[0].measure)} on {split}"
     header = ["method", "worst", "uniform", "average"]
     return [Block("details", heading, header, lines, [note], split)] if lines else []
+
+
+def _params(table: ResultsTable) -> list[Block]:
+    """A line for each param that any row has, with its value in each replicate."""
+    lines = []
+    for row in table.on(table.splits[0]):
+        named = [row.method, row.algorithm, str(row.trials or NONE)]
+        for key in dict.fromkeys(key for params in row.params for key in params):
+            values = [_value(params[key]) if key in params else "default" for params in row.params]
+            lines.append(
+                Line([*named, key, ", ".join(values if len({*values}) > 1 else values[:1])])
+            )
+        if not any(row.params) and (row.trials or row.algorithm not in ("", row.method)):
+            lines.append(Line([*named, NONE, "default"]))
+    header = ["row", "method", "trials", "param", "value"]
+    notes = ["Each replicate is tuned on its own."] * (
+        len(table.replicates) > 1 and any(row.trials for row in table.rows)
+    )
+    return [Block("details", "Each row's own params", header, lines, notes)] if lines else []
+
+
+def _value(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _cost(table: ResultsTable) -> Block:

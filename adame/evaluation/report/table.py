@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean, mean, stdev
+from typing import Any
 
 from adame.core.intervals import Interval
 from adame.data.names import unknown_name
@@ -27,7 +28,7 @@ from adame.evaluation.report.measured import (
     short_splits,
 )
 from adame.evaluation.report.published import Published, published_for
-from adame.evaluation.summary import ADAME
+from adame.evaluation.summary import adame_row
 from adame.provenance.hashing import digest
 
 FILE = "table.json"
@@ -83,6 +84,11 @@ class Row:
     """That the method trained another learner than the families of the pool."""
     periods: list[Period] = field(default_factory=list)
     """Of dated rows: each domain's figure by `measure`, in each period of the split."""
+    algorithm: str = ""
+    """The method that ran. `method` is the row's name, which may be another."""
+    params: list[dict[str, Any]] = field(default_factory=list)
+    """For each replicate, the row's own: those of its entry, and those that tuning chose."""
+    trials: int = 0
 
     @property
     def lead(self) -> "Metric | Row":
@@ -124,9 +130,15 @@ class ResultsTable:
     def on(self, split: str) -> list[Row]:
         return [row for row in self.rows if row.split == split]
 
+    @property
+    def adame(self) -> str | None:
+        """The name of AdaME's row."""
+        return adame_row({row.method: row.algorithm for row in self.rows})
+
     def featured(self, split: str) -> Row:
         """AdaME's row, or else the last."""
-        return next((row for row in self.on(split) if row.method == ADAME), self.on(split)[-1])
+        rows, adame = self.on(split), self.adame
+        return next((row for row in rows if row.method == adame), rows[-1])
 
     @property
     def shipped(self) -> Row:
@@ -225,6 +237,9 @@ def _row(
         held_out=_spread(held_out) if len(held_out) == len(results) else None,
         held_out_note=lost if len(held_out) == len(results) else _UNJUDGED,
         learner_note=_BUILT_IN if any(result.built_in_network for result in results) else None,
+        algorithm=results[0].algorithm or method,
+        params=[result.params for result in results],
+        trials=max(result.trials for result in results),
         adame_less_this=_against_adame(replicates, method, split),
         official=_official(replicates, method, split),
         runs=[run_id(measured.run_id(method)) for measured in replicates],
@@ -278,9 +293,9 @@ def _largest(limits: Sequence[float | None]) -> float | None:
 def _against_adame(
     replicates: Sequence[Measured], method: str, split: str
 ) -> dict[str, Interval] | None:
-    if method == ADAME or ADAME not in replicates[0].evaluation.methods:
+    if (adame := replicates[0].evaluation.adame) is None or method == adame:
         return None
-    found = difference(replicates, replicates, ADAME, split, method)
+    found = difference(replicates, replicates, adame, split, method)
     return {"worst": found.worst, "uniform": found.uniform, "average": found.average}
 
 

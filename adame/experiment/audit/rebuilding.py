@@ -29,12 +29,14 @@ from adame.experiment.audit.links import (
 )
 from adame.experiment.audit.origins import Archive
 from adame.experiment.audit.verification import Verification, has_data
-from adame.experiment.params.sections import PLACES, relative
+from adame.experiment.params.sections import PLACES, Params, relative
 from adame.experiment.params.yaml_file import read_text, with_values
 from adame.experiment.project.creating import check_free, create_project
 from adame.experiment.project.layout import CUT_TAG, CUT_VARIABLE, Project
 from adame.experiment.project.records import Record, read_record
 from adame.experiment.reporting.replicates import Evaluated, load_replicate
+from adame.methods.entries import Listed, read_entry
+from adame.methods.registry import EVERY_DOMAIN
 from adame.provenance.imports import OUTSIDE
 from adame.provenance.source import PACKAGES
 
@@ -140,7 +142,7 @@ def _run_stages(verified: Verification, copy: Project) -> None:
     values = _places(project, {"data.path": data.path, "data.mirror": data.mirror}, copy.root)
     values["replicates"] = list(verified.params.replicates)
     if verified.row is not None:
-        values["methods"] = list(dict.fromkeys(row.method for row in verified.rows))
+        values["methods"] = [_listed(verified.params, verified.rows[0])]
     text = with_values(read_text(first.step.folder(project) / PARAMS), values.items())
     copy.params_file.write_bytes(text.encode())
     _link_weights(project, records.values(), copy.root)
@@ -155,6 +157,18 @@ def _run_stages(verified: Verification, copy: Project) -> None:
     for number, ((source, _), group) in enumerate(alike):
         _extract(source, copy.root / f"source-{number}")
         _run(copy, copy.root / f"source-{number}", list(group))
+
+
+def _listed(params: Params, row: Row) -> Listed:
+    """The entry of `methods` that gives `row` alone."""
+    algorithm = row.algorithm or row.method
+    for entry, listed in zip(map(read_entry, params.methods), params.methods, strict=True):
+        each = entry.method.endswith(EVERY_DOMAIN)
+        prefix = entry.method.partition("-")[0] if entry.name == entry.method else entry.name
+        if entry.name == row.method or (each and row.method.startswith(f"{prefix}-")):
+            named = {"name": row.method, "method": algorithm}
+            return row.method if isinstance(listed, str) else listed | named
+    return row.method
 
 
 def _places(project: Project, params: Mapping[str, Any], copy: Path) -> dict[str, Any]:

@@ -53,6 +53,7 @@ def _chain(archive: Archive, head: Record, method: str | None, notes: list[str])
     return {
         "replicate": head.replicate,
         "run": _run(method_run) if method_run else None,
+        "method_params": method_run.params if method_run else {},
         "errors": {
             key.removesuffix("/worst_error"): points[-1][1]
             for key, points in (method_run.metrics if method_run else {}).items()

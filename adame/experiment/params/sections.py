@@ -16,6 +16,7 @@ from adame.data.splits.splitting import SplitParams
 from adame.errors import InputError
 from adame.experiment.params.validation import build
 from adame.experiment.params.yaml_file import parse_settings, parse_yaml, read_text, with_values
+from adame.methods.entries import Entry, Listed, read_entries
 from adame.methods.params import (
     BaselineParams,
     BoostParams,
@@ -25,7 +26,7 @@ from adame.methods.params import (
     ObjectiveParams,
     QParams,
 )
-from adame.methods.registry import METHODS, PER_DOMAIN, target
+from adame.methods.registry import METHODS, PER_DOMAIN
 from adame.recipes.settings import setting
 
 TABLE_KINDS = ("trees", "linear", "mlp", "forest", "extra-trees", "sklearn")
@@ -49,10 +50,11 @@ class Params:
     replicates: tuple[int, ...] = setting(
         (0,), "One seed per replicate. Each draws its own folds and initial weights.", min_length=1
     )
-    methods: tuple[str, ...] = setting(
+    methods: tuple[Listed, ...] = setting(
         ("erm", "erm-ensemble", "expert-*", "adanet", "q-ensemble", "adame"),
         "The methods to compare. `expert-*` and `adaboost-*` stand for one method for each "
-        "domain, and `module:function` for [a plugin](extending.md#a-method).",
+        "domain, and `module:function` for [a plugin](extending.md#a-method). An entry may also "
+        "be [`{name, method, params, search}`](tuning.md).",
         min_length=1,
     )
     smoke: bool = setting(
@@ -97,9 +99,8 @@ class Params:
                 raise InputError(
                     f"replicates holds {seed} twice. Give each replicate its own seed."
                 )
-        for method in self.methods:
-            target(method)
-        tied = [m for m in self.methods if m.startswith(tuple(PER_DOMAIN)) and m not in METHODS]
+        methods = [entry.method for entry in self.entries]
+        tied = [m for m in methods if m.startswith(tuple(PER_DOMAIN)) and m not in METHODS]
         if self.split.leave_out == "each" and (tied or self.boost.bounds or self.time_limit):
             raise InputError(
                 "split.leave_out is each, and every fit must then be made alike without its "
@@ -110,6 +111,10 @@ class Params:
         known = [*self.finetune.families, *TABLE_KINDS]
         for name in set(self.finetune.told) - set(known):
             raise unknown_name("finetune.told", name, known)
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        return read_entries(self.methods)
 
     @property
     def objective_params(self) -> ObjectiveParams:

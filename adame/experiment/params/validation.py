@@ -30,6 +30,7 @@ from adame.errors import InputError
 from adame.experiment.params.yaml_file import typed
 from adame.learners.plugins.custom import Custom
 from adame.learners.registry import AnyLearner
+from adame.methods.entries import Listed
 from adame.provenance import plugins
 from adame.provenance.storage import read_json
 
@@ -99,6 +100,15 @@ def _listed_families(families: Any) -> Any:
     return {str(name): learner for name, learner in families.items() if learner is not None}
 
 
+def _typed_entries(methods: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The params of a method get YAML's own types. Its names stay text."""
+
+    def read(entry: dict[str, Any]) -> dict[str, Any]:
+        return entry | {key: typed(entry[key]) for key in ("params", "search") if key in entry}
+
+    return tuple(read(entry) if isinstance(entry, dict) else entry for entry in methods)
+
+
 def _tagged_learners() -> Any:
     """`AnyLearner`, as a union that pydantic tells apart by `kind`."""
     options: list[Any] = [
@@ -120,6 +130,8 @@ def _checked_type(hint: Any) -> Any:
     if hint == dict[str, AnyLearner]:
         families = types.GenericAlias(dict, (str, _checked_type(AnyLearner)))
         return Annotated[families, BeforeValidator(_listed_families)]
+    if hint == tuple[Listed, ...]:
+        return Annotated[tuple[Any, ...], AfterValidator(_typed_entries)]
     if not dataclasses.is_dataclass(hint):
         return hint
     fields: Any = dataclasses.fields(hint)

@@ -30,6 +30,7 @@ from adame.methods.gating import distill, train_q
 from adame.methods.pool import train_pool, with_usable_families
 from adame.methods.registry import resolve
 from adame.methods.trainer import Trainer
+from adame.methods.variants import variants_of
 from adame.provenance.hashing import digest
 
 _ROWS, _LEAST_ROWS = 4000, 20  # of the sample: in all, and in each split, domain and fold
@@ -96,11 +97,11 @@ class Rehearsal:
             planned.optional = (
                 contest and planned.stage == "finetune" and planned.job.start is not None
             )
-        for name, method in resolve(
-            params.methods, self.partition.domain_names, self.partition.task.is_regression
-        ).items():
-            self.stage, self.optional = "boost", name == "erm-ensemble"
-            judged(context, {name: method})
+        domains, regression = self.partition.domain_names, self.partition.task.is_regression
+        for name, variant in variants_of(params.entries, domains, regression).items():
+            self.stage, self.optional = "boost", variant.entry.method == "erm-ensemble"
+            varied, method = variant.prepared(context)
+            judged(varied if variant.entry.params else context, {name: method})
         self.optional = True  # the worst domain may be too small for a curve
         learning_curve(context, Ensemble.of(context.best))
         if resolve(["adame"], ())["adame"] in context.fitted and params.boost.rounds:

@@ -138,7 +138,7 @@ def stage_weights(params: Params, stage: str, kind: Kind | None = None) -> dict[
 
 
 def _named(params: Params, stage: str) -> list[str]:
-    methods = [code for name in params.methods for code in method_code(name)]
+    methods = [code for entry in params.entries for code in method_code(entry.method)]
     by_stage = {"download": [params.data.code], "boost": methods}
     learners = (name for learner in _learners(params, stage) for name in learner_targets(learner))
     return [*by_stage.get(stage, ()), *learners]

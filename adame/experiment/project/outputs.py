@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from adame.data.examples import Examples
 from adame.data.inputs import Inputs
@@ -13,6 +14,9 @@ from adame.experiment.project.layout import Project, Step
 from adame.methods.ensemble import Ensemble, Gate
 from adame.methods.members import Member
 from adame.methods.saving import load_ensembles, load_gate, load_members
+from adame.provenance.storage import read_json
+
+ROWS_FILE = "rows.json"
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,12 @@ class Outputs:
     def ensembles(self) -> dict[str, Ensemble]:
         trained = load_members(self.folder("boost"))
         return load_ensembles(self.folder("boost"), [*self.earlier_members, *trained])
+
+    @cached_property
+    def described(self) -> dict[str, Any]:
+        """What each row ran, and with which params."""
+        path = self.folder("boost") / ROWS_FILE
+        return read_json(path)["rows"] if path.exists() else {}
 
     @cached_property
     def fits(self) -> list[tuple[dict[str, Ensemble], Partition]]:

@@ -22,7 +22,6 @@ from adame.evaluation.display import NONE, escaped, grid
 from adame.evaluation.report.blocks import Block, Line, blocks, caption
 from adame.evaluation.report.measured import short_splits
 from adame.evaluation.report.table import FILE, ResultsTable, Row
-from adame.evaluation.summary import ADAME
 from adame.experiment.params.validation import load_typed
 from adame.experiment.reporting.replicates import Evaluated
 from adame.experiment.tracking.evaluation_log import HELD_OUT, worst_key
@@ -82,13 +81,13 @@ def _json(content: Mapping[str, Any]) -> str:
 def _metrics(table: ResultsTable) -> dict[str, Any]:
     """Few figures, because `dvc metrics show` and `dvc exp show` give each a column."""
     metrics: dict[str, dict[str, float]] = {}
-    for row in sorted(table.rows, key=lambda row: row.method != ADAME):
+    for row in sorted(table.rows, key=lambda row: row.method != table.adame):
         of_method = metrics.setdefault(slug(row.method), {})
         if row.held_out:
             of_method[worst_key(HELD_OUT, row.measure)] = row.held_out.mean
         of_method[worst_key(row.split)] = row.worst.mean
         of_method[worst_key(row.split, row.measure)] = row.lead.worst.mean
-        if row.method == ADAME:
+        if row.method == table.adame:
             of_method[f"{slug(row.split)}/average_error"] = row.average.mean
     return {"smoke": True, **metrics} if table.smoke else metrics
 

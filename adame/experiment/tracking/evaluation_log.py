@@ -1,14 +1,16 @@
 """An evaluation under the keys that MLflow holds it by."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from statistics import mean
+from typing import Any
 
 from adame.evaluation.figures import Figures
 from adame.evaluation.measures import RECALL
 from adame.evaluation.predictions import HELD_OUT as HELD_OUT
 from adame.evaluation.summary import Bound, Evaluation
 from adame.experiment.tracking.keys import slug
+from adame.experiment.tracking.publishing import as_text
 
 _MOST_DOMAINS = 50  # with more, only the error and the objective's measure are logged by domain
 
@@ -52,6 +54,13 @@ def setting_metrics(evaluations: Sequence[Evaluation], method: str) -> dict[str,
         each.append(dict(errors) | overview_metrics(evaluation))
     shared = [key for key in each[0] if all(key in metrics for metrics in each)]
     return {key: mean(metrics[key] for metrics in each) for key in shared}
+
+
+def row_params(name: str, algorithm: str, params: Mapping[str, Any]) -> dict[str, str]:
+    """The row's own params begin with `method.`, since its run also has the project's."""
+    named = {"method": name, **({"algorithm": algorithm} if algorithm else {})}
+    keys = (".".join(map(slug, key.split("."))) for key in params)
+    return named | {f"method.{k}": as_text(v) for k, v in zip(keys, params.values(), strict=True)}
 
 
 def method_tags(evaluation: Evaluation, method: str) -> dict[str, str]:

@@ -4,6 +4,7 @@ All of them take the same network, the same first weights and the same held-out 
 """
 
 import inspect
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,6 +25,14 @@ from adame.provenance import plugins
 
 BUILT_IN: dict[str, Any] = {"table": TableNetwork(), "image": Cnn(), "text": Attention()}
 _ERM = "adame.methods.baselines.losses:erm"
+
+
+def networks_among(families: Mapping[str, Learner], kind: str) -> dict[str, Learner]:
+    """Those that `network_of` may choose. A row's params reach these and no other learner."""
+    found = {name: net for name, net in families.items() if isinstance(net, NetworkLearner)}
+    if any(kind in network.reads for network in found.values()):
+        return {**found}
+    return {**found, BUILT_IN_NETWORK: BUILT_IN[kind]}
 
 
 def network_of(context: Context) -> tuple[str, Learner]:
@@ -54,7 +63,7 @@ class LossMethod:
     name: str
     code: str
 
-    learner = staticmethod(network_of)
+    learner, networks = staticmethod(network_of), staticmethod(networks_among)
     trains_afresh = True
 
     def __post_init__(self) -> None:
@@ -128,6 +137,7 @@ def jtt(
 vars(jtt).update(
     search={"weight": {"low": 2, "high": 100, "log": True}, "first_effort": [0.02, 0.05, 0.2]},
     learner=network_of,
+    networks=networks_among,
     trains_afresh=True,
 )
 
