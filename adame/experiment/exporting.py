@@ -16,6 +16,7 @@ from adame.data.names import unknown_name
 from adame.data.sources.joining import open_tables
 from adame.data.sources.locations import locate
 from adame.data.sources.table_files import find_tables
+from adame.data.splits.partition import Partition
 from adame.data.splits.splitting import UNSEEN
 from adame.errors import InputError
 from adame.evaluation.coverage import calibrate
@@ -27,6 +28,7 @@ from adame.experiment.project.freshness import changed_code, fresh_inputs
 from adame.experiment.project.layout import Project, Step
 from adame.experiment.project.outputs import Outputs
 from adame.experiment.project.records import Record, lineage
+from adame.experiment.refitting import as_evaluated, on_all_rows
 from adame.experiment.reporting.replicates import Evaluated, load_replicate, load_replicates
 from adame.experiment.tracking.evaluation_log import worst_key
 from adame.experiment.tracking.keys import slug
@@ -98,15 +100,21 @@ def choose(project: Project, params: Params, row: str | None, replicate: int | N
     return Chosen(params, outputs, evaluated, records, method, split, warning or None)
 
 
-def model_of(chosen: Chosen, warn: Callable[[str], None]) -> tuple[Predictor, Summary]:
-    """All that the row's folder is written from."""
+def model_of(
+    chosen: Chosen, warn: Callable[[str], None], refit: bool = True
+) -> tuple[Predictor, Summary]:
+    """All that the row's folder is written from. With `refit`, dated rows all train the model."""
     outputs, data = chosen.outputs, chosen.params.data
     for record in (record for record in chosen.records if record.stage != "download"):
         if edited := [name for name in changed_code(record) if name.startswith(OUTSIDE)]:
             file = edited[0].removeprefix(OUTSIDE)
             raise InputError(f"{file} has changed since {record.step.name} ran. Run `adame run`.")
-    partition, evaluation = outputs.partition, chosen.evaluated.evaluation
-    ensemble, names = outputs.ensembles[chosen.method], partition.class_names
+    if refit and outputs.partition.by_time:
+        shipped = on_all_rows(outputs, chosen.params, chosen.method, warn)
+    else:
+        shipped = as_evaluated(outputs, chosen.method)
+    partition, evaluation = shipped.partition, chosen.evaluated.evaluation
+    ensemble, names = shipped.ensemble, partition.class_names
     schema = schema_of(outputs.inputs, data.columns, partition.train_rows, partition.groups)
     schema = replace(schema, domain=data.domain_columns if ensemble.domain_known else ())
     workspace = for_one_batch(Workspace(cache=outputs.project.cache / "inputs"))
@@ -129,16 +137,16 @@ def model_of(chosen: Chosen, warn: Callable[[str], None]) -> tuple[Predictor, Su
         exits,
     )
     columns = (*(feature.name for feature in schema.features), schema.id, *schema.domain)
-    errors, limits = _errors_and_limits(chosen)
+    errors, limits = _errors_and_limits(chosen, partition)
     summary = Summary(
-        q=outputs.q,
+        q=shipped.q,
         reference=reference_of(outputs.inputs, outputs.examples, partition),
         prior=partition.prior,
         errors=errors,
         limits=limits,
         splits=evaluation.methods[chosen.method].splits,
         delta=evaluation.delta,
-        provenance=_provenance(chosen),
+        provenance=_provenance(chosen) | ({"refit": shipped.refit} if shipped.refit else {}),
         titles=_titles(chosen, [name for name in columns if name]),
     )
     return predictor, summary
@@ -156,16 +164,17 @@ def _titles(chosen: Chosen, names: list[str]) -> list[str]:
     return names
 
 
-def _errors_and_limits(chosen: Chosen) -> tuple[list[float | None], list[float | None]]:
+def _errors_and_limits(
+    chosen: Chosen, partition: Partition
+) -> tuple[list[float | None], list[float | None]]:
     """Of each domain that has a gate, which may stand for several of the data's."""
-    partition, evaluation = chosen.outputs.partition, chosen.evaluated.evaluation
+    evaluation = chosen.evaluated.evaluation
+    gates = dict(zip(evaluation.domain_names, partition.clusters, strict=True))
     errors, limits, power = [], [], partition.task.power
     if chosen.split == UNSEEN:  # its figures are not of this model's domains
         chosen = replace(chosen, split=evaluation.split_names[-1])
-    for name in partition.domain_names:
-        parts = [
-            part for d, part in chosen.figures.domains.items() if evaluation.experts[d] == name
-        ]
+    for gate in range(len(partition.domain_names)):
+        parts = [part for name, part in chosen.figures.domains.items() if gates[name] == gate]
         rows = sum(part.n for part in parts)
         total = sum(part.n * part.error**power for part in parts)
         errors.append((total / rows) ** (1 / power) if rows else None)

@@ -89,10 +89,23 @@ def model_card(folder: Path, manifest: Mapping[str, Any]) -> str:
     ]
     if names := manifest["code"]["names"]:
         lines.append(f"It runs outside code, and so needs `--trust-code`: {_names(names)}.")
+    if "refit" in source:
+        lines += ["## Which fit the figures are from", refit_note(source["refit"])]
     for split, figures in evaluation["splits"].items():
         lines += _errors(split, figures, evaluation["delta"])
     lines += [*_weights(manifest, kinds), *_kept(manifest), *_provenance(manifest)]
     return "\n\n".join(lines) + "\n"
+
+
+def refit_note(refit: Mapping[str, Any]) -> str:
+    exported, evaluated = (
+        "{rows:,} rows, from {start} to {end}".format_map(refit[fit])
+        for fit in ("exported", "evaluated")
+    )
+    return (
+        f"This model was refitted on all {exported}, so no row was left to test it. The figures "
+        f"are those of the same method when it was fitted on {evaluated}."
+    )
 
 
 def _kind(folder: Path, member: Mapping[str, Any]) -> str:

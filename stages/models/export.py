@@ -12,6 +12,7 @@ from adame.experiment.exporting import Chosen, choose, log_model, model_of
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.layout import Project, check_kept
 from adame.experiment.tracking.store import Store, StoreError
+from adame.model.card import refit_note
 from adame.model.destination import reserved
 from adame.model.folder import CARD, NEW_CARD, ONNX
 from adame.model.writing import Exported, export_model
@@ -37,6 +38,9 @@ def export(
         str | None, typer.Option(metavar="NAME", help="Add it to MLflow's registry as NAME.")
     ] = None,
     onnx: Annotated[bool, typer.Option("--onnx", help="Also write DIR/model.onnx.")] = False,
+    refit: Annotated[
+        bool, typer.Option(help="With data.time, fit again on all rows, the test rows included.")
+    ] = True,
 ) -> None:
     """Write a model with its preprocessing and card, for use without the project.
 
@@ -54,8 +58,9 @@ def export(
     chosen = choose(project, read_params(project.params_file), row, replicate)
     # The folder stays reserved until it is logged, or another export could take its place.
     with reserved(folder) as destination:
-        with err().status("Exporting"):
-            predictor, summary = model_of(chosen, warn)
+        refit &= chosen.outputs.partition.by_time
+        with err().status("Fitting on all rows, and exporting" if refit else "Exporting"):
+            predictor, summary = model_of(chosen, warn, refit)
             onnx_inputs = chosen.outputs.inputs if onnx else None
             exported = export_model(destination, predictor, summary, onnx_inputs, warn)
         _show(chosen, exported, folder)
@@ -70,6 +75,8 @@ def _show(chosen: Chosen, exported: Exported, folder: Path) -> None:
     say(f"Exported {chosen.row} to {folder}. Its card is {folder / card}.")
     lead = f"{title(figures.measure)} {plus_minus(figures.lead)}"
     say(f"Worst-domain {lead}; certificate {upper_limit(figures.certificate)}.")
+    if refit := exported.manifest["provenance"].get("refit"):
+        say(refit_note(refit))
     if chosen.warning:
         warn(visible(chosen.warning))
     if chosen.params.smoke:

@@ -1,23 +1,23 @@
 """Dated rows, from `init` to an exported model."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from adame import load
 from tests.projects import SMALL, adame, run_stages, table
 
+N = 900
 
-def write_dated(path, n=900):
+
+def write_dated(path):
     """The label turns against `a` in the last 100 days. One site closes, and two open late."""
-    rng, day = np.random.default_rng(0), np.arange(n) * 360 // n
-    a, b = rng.normal(size=(2, n)).round(3)
-    sites = np.where(rng.random(n) < 0.5, "steady", "closed")
-    for first, name in ((120, "steady"), (215, "late"), (330, "newest")):
-        sites = np.where(
-            (sites != "steady") & (day >= first) | (rng.random(n) < 0.4) & (day >= first),
-            name,
-            sites,
-        )
+    rng, day = np.random.default_rng(0), np.arange(N) * 360 // N
+    a, b = rng.normal(size=(2, N)).round(3)
+    other = np.select([day < 120, day < 215, day < 330], ["closed", "steady", "late"], "newest")
+    sites = np.where(rng.random(N) < 0.5, "steady", other)
     dates = (pd.Timestamp("2023-01-01") + pd.to_timedelta(day, "D")).strftime("%d/%m/%Y")
     labels = np.where((a > 0) == (day < 260), "yes", "no")
     frame = pd.DataFrame({"Seen on": dates, "a": a, "b": b, "domain": sites, "label": labels})
@@ -35,12 +35,8 @@ def started(folder, *settings):
 @pytest.fixture(scope="module")
 def dated(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dated") / "project"
-    started(
-        folder,
-        "data.time=seen on",
-        "split.folds=3",
-        "methods=[erm, group-dro, adanet, q-ensemble, adame]",
-    ).ok()
+    methods = "methods=[{name: firm, method: erm, params: {penalty: 1000000}}, adame]"
+    started(folder, "data.time=seen on", "split.folds=3", methods).ok()
     return run_stages(folder)
 
 
@@ -56,6 +52,27 @@ def test_the_table_gives_the_error_of_later_rows_by_period_and_no_certificate(da
         assert "by period" in (dated / "results" / page).read_text()
 
 
-def test_it_is_verified_and_traced(dated):
+def test_the_export_learns_the_newest_rows_and_says_whose_figures_it_has(dated, tmp_path):
+    adame(dated, "export", tmp_path / "all", "--no-log").ok()
+    adame(dated, "export", tmp_path / "tested", "--no-log", "--no-refit").ok()
+    card = (tmp_path / "all" / "README.md").read_text()
+    assert "refitted on all 900 rows, from 2023-01-01 to 2023-12-26" in card
+    assert "fitted on 630 rows, from 2023-01-01 to 2023-09-09" in card
+    assert "refitted" not in (tmp_path / "tested" / "README.md").read_text()
+
+    rows = pd.read_csv(dated / "data.csv")
+    rows = rows[pd.to_datetime(rows["Seen on"], dayfirst=True) > "2023-09-09"]
+    whole, tested = (load(tmp_path / name).predict_frame(rows) for name in ("all", "tested"))
+    assert "gate_newest" in whole and "gate_newest" not in tested
+    wrong = [(said.prediction.to_numpy() != rows.label).mean() for said in (whole, tested)]
+    assert wrong[0] < wrong[1] == pytest.approx(table(dated)["rows"][-1]["average"]["mean"])
+    adame(dated, "trace", tmp_path / "all").ok()
     adame(dated, "verify").ok()
-    adame(dated, "trace", "adame/test").ok()
+
+
+def test_another_row_is_refitted_with_its_own_params(dated, tmp_path):
+    adame(dated, "export", tmp_path / "firm", "--no-log", "--row", "firm").ok()
+    manifest = json.loads((tmp_path / "firm" / "manifest.json").read_text())
+    assert manifest["provenance"]["refit"]["exported"]["rows"] == N and manifest["calibration"]
+    said = load(tmp_path / "firm").predict_frame(dated / "data.csv")
+    assert said.probability_yes.std() < 0.01
