@@ -105,8 +105,9 @@ def measure(
     partition: Partition,
     delta: float,
     positive: str | None,
+    tuned_on: str | None = None,
 ) -> dict[str, dict[str, Figures]]:
-    """Figures by method, then by split."""
+    """Figures by method, then by split. The split `tuned_on` chose the methods' params."""
     names, minor = examples.domain_names, examples.minor_domains
     measured: dict[str, dict[str, Figures]] = {m: {} for m in predictions.methods.tolist()}
     for split in predictions.split_names:
@@ -114,6 +115,8 @@ def measure(
         domains = predictions.domains[in_split]
         counted = counted_domains(domains, names, minor)
         withheld = _why_withheld(split, counted, examples, partition)
+        if split == tuned_on:
+            withheld = f"The certificate is withheld on {split}: its rows chose the params."
         independent = effective_rows(domains, predictions.groups[in_split], len(names))
         note = withheld or _limits(domains, counted, independent, examples, partition)
         for method, by_split in measured.items():

@@ -49,6 +49,16 @@ def judged(context: Context, methods: Mapping[str, Method]) -> dict[str, Ensembl
     return fitted
 
 
+def only_judged(context: Context, name: str, method: Method) -> Ensemble:
+    """Good for its held-out answers alone, so a baseline's model of all rows is not trained."""
+    if method in _FROM_POOL or getattr(method, "trains_afresh", False):
+        parts = _parts(context.trainer.partition, method)
+        halves = _refit(context, {name: _FROM_POOL.get(method, method)}, parts)[name]
+        return replace(_UNJUDGED, halves=halves)
+    params = replace(context.params, baselines=replace(context.params.baselines, cross_fit=True))
+    return judged(replace(context, params=params), {name: method})[name]
+
+
 def _parts(partition: Partition, method: Method) -> int:
     """How often a method is fitted again: usually once for each fold.
 

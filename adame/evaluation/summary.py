@@ -190,6 +190,8 @@ class Evaluation:
     curve: Curve | None = None
     importance: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
     """By method, column and domain: how far the log loss or RMSE rises when it is shuffled."""
+    tuned_on: str | None = None
+    """The split that chose the methods' params, if one did."""
 
     @property
     def split_names(self) -> list[str]:
@@ -215,11 +217,13 @@ def evaluate(
     delta: float,
     objective: ObjectiveParams = ObjectiveParams(),  # noqa: B008
     described: Mapping[str, Mapping[str, Any]] | None = None,
+    tuned_on: str | None = None,
 ) -> Evaluation:
     """`described` has the `algorithm`, `params` and `trials` of each row that has any."""
     about = {name: (described or {}).get(name, {}) for name in ensembles}
     adame = adame_row({name: facts.get("algorithm", "") for name, facts in about.items()})
-    measured = measure(predictions, examples, partition, delta, positive_of(partition, objective))
+    positive = positive_of(partition, objective)
+    measured = measure(predictions, examples, partition, delta, positive, tuned_on)
     methods = {
         method: MethodEvaluation(
             networks=ensemble.networks,
@@ -239,7 +243,7 @@ def evaluate(
     }
     names = (examples.class_names, examples.domain_names, examples.minor_domains)
     classes, domains, minor = map(list, names)
-    return Evaluation(delta, classes, domains, minor, experts, methods)
+    return Evaluation(delta, classes, domains, minor, experts, methods, tuned_on=tuned_on)
 
 
 def with_rounds(evaluation: Evaluation, path: Path) -> Evaluation:

@@ -156,6 +156,18 @@ class BaselineParams:
 
 
 @dataclass(frozen=True)
+class TuneParams:
+    trials: int = setting(
+        0, "How many [trials](tuning.md) each method gets. 0 tunes nothing.", ge=0, le=10_000
+    )
+    by: Literal["held-out", "val", "domain"] = setting(
+        "held-out",
+        "What judges a trial: its held-out figure, the split `val`, or each training domain left "
+        "out in turn.",
+    )
+
+
+@dataclass(frozen=True)
 class FitParams:
     finetune: FinetuneParams
     train_q: QParams

@@ -112,6 +112,21 @@ def left_out_partitions(examples: Examples, params: SplitParams, replicate: int)
     return partitions
 
 
+def without_domains(
+    examples: Examples, params: SplitParams, replicate: int, whole: Partition, names: Sequence[str]
+) -> Partition:
+    """The training rows of `whole` folded anew, with those of these domains as `UNSEEN`.
+
+    Of dated rows, only the latest block is evaluated, and only earlier rows train.
+    """
+    examples = examples if whole.groups is None else replace(examples, groups=whole.groups)
+    splits = _without(names, examples, np.where(whole.splits == TRAIN, TRAIN, UNUSED))
+    if whole.by_time:
+        late = whole.hidden_from(whole.last_fold, whole.last_fold + 1)
+        splits[np.where(splits == TRAIN, late, whole.folds != whole.last_fold)] = UNUSED
+    return _checked(examples, params, replicate, splits, np.zeros(len(splits), bool))
+
+
 def _without(names: Sequence[str], examples: Examples, splits: NDArray[np.str_]) -> Any:
     """`splits` with these domains' rows `UNSEEN`, but for those whose group trains elsewhere."""
     for name in sorted(set(names) - set(examples.domain_names)):

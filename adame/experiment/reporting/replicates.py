@@ -64,7 +64,9 @@ def remeasured(evaluated: Evaluated, examples: Examples, partition: Partition) -
         groups=(examples.groups if partition.groups is None else partition.groups)[rows],
         weights=None if examples.weights is None else examples.weights[rows],
     )
-    measured = measure(predictions, examples, partition, evaluation.delta, evaluation.positive)
+    measured = measure(
+        predictions, examples, partition, evaluation.delta, evaluation.positive, evaluation.tuned_on
+    )
     methods = {
         name: replace(before, splits=measured[name]) for name, before in evaluation.methods.items()
     }

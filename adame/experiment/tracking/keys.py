@@ -9,6 +9,8 @@ import unicodedata
 from adame.provenance.hashing import digest
 
 MEASURE_TAG, RECOMMENDED_TAG = "adame.measure", "adame.recommended"
+TRIAL_TAG, CHOSEN_TAG = "adame.trial_of", "adame.chosen"
+"""On the run of a trial: the name of its row, and that the row takes its params."""
 
 _LONGEST = 60
 _PLAIN = re.compile(rf"[A-Za-z0-9_-]{{1,{_LONGEST}}}")

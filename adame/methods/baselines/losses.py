@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function")
 
-RATES = {"train.learning_rate": {"low": 3e-5, "high": 1e-2, "log": True}}
-
 
 def _with(**attributes: Any) -> Callable[[Function], Function]:
     def marked(function: Function) -> Function:
@@ -24,12 +22,11 @@ def _with(**attributes: Any) -> Callable[[Function], Function]:
     return marked
 
 
-@_with(search=RATES)
 def erm(batch: "Batch") -> "Tensor":
     return batch.losses.mean()
 
 
-@_with(search=RATES, balanced=True)
+@_with(balanced=True)
 def reweight(batch: "Batch") -> "Tensor":
     """Every group counts alike, since balanced batches draw them alike (Idrissi et al. 2022)."""
     return batch.group_means(batch.losses).mean()

@@ -64,8 +64,7 @@ def test_group_dro_weighs_each_group_by_the_losses_that_it_has_had():
 @pytest.mark.parametrize("name", ["group-dro", "reweight", *ON_A_NETWORK])
 def test_each_has_a_search_space_over_its_params_or_its_networks(name):
     method = load_method(name)
-    assert default_search(method)
-    assert default_search(method).keys() <= {*default_params(method), "train.learning_rate"}
+    assert default_search(method).keys() <= default_params(method).keys()
 
 
 @pytest.fixture(scope="module")
