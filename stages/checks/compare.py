@@ -29,6 +29,7 @@ from ..running.terminal import say, show_table
 
 _KINDS = "A git revision, DVC experiment, MLflow run id, project, exported model or `workspace`."
 _MOST_FILES = 10
+_ASSESS = "`adame assess` scores two exported models on the same new rows."
 
 _EVALUATED = (summary.FILE, predictions.FILE, SOURCE, PARAMS)
 
@@ -59,6 +60,8 @@ def compare(
         typer.echo(json.dumps({"format": 1, **asdict(found), "diff": lines}, indent=2))
         return
     _show_causes(found)
+    say("")
+    _show_held_out(found)
     _show_errors(found)
     for line in ["", *lines] if lines else []:
         say(line, {"+": "green", "-": "red"}.get(line[:1], ""))
@@ -86,42 +89,50 @@ def _show_causes(found: Contrast) -> None:
             say(f"{'' if index else cause:<8} {line}")
 
 
-def _show_errors(found: Contrast) -> None:
-    def figure(error: float | None) -> str:
-        return NONE if error is None else plus_minus(error)
+def _show_held_out(found: Contrast) -> None:
+    a, b = found.a, found.b
+    if not found.same_held_out_rows:
+        say("The held-out figures are of different training rows, so they cannot be compared.")
+        return
+    measures = list(dict.fromkeys(title(side.measure) for side in (a, b)))
+    say(
+        f"Worst domain on held-out training rows: {_figure(a.held_out)} in A, "
+        f"{_figure(b.held_out)} in B ({' and '.join(measures)}).",
+        "bold",
+    )
+    advice = "Choose by that." if len(measures) == 1 else "These two cannot be compared."
+    if a.refitted != b.refitted and a.held_out and b.held_out:
+        advice = "Only one of them is from a fit without each fold, so they cannot be compared."
+    say(f"{advice} Choosing by the errors on {found.split} would spoil them as estimates.")
 
+
+def _show_errors(found: Contrast) -> None:
     def cells(name: str, change: Change) -> list[str]:
         gap, verdict = change.b_less_a, ""
         if gap and not gap.low <= 0 <= gap.high:
             verdict = "B is lower" if gap.high < 0 else "B is higher"
-        shown = [figure(change.a), figure(change.b), interval(gap) if gap else NONE, verdict]
+        shown = [_figure(change.a), _figure(change.b), interval(gap) if gap else NONE, verdict]
         return [shortened(visible(name), 28), *shown]
 
-    measures = list(dict.fromkeys(title(side.measure) for side in (found.a, found.b)))
-    say("")
-    say(
-        f"Worst domain on held-out training rows: {figure(found.a.held_out)} in A, "
-        f"{figure(found.b.held_out)} in B ({' and '.join(measures)}).",
-        "bold",
-    )
-    advice = "Choose by that." if len(measures) == 1 else "These two cannot be compared."
-    if found.a.refitted != found.b.refitted and found.a.held_out and found.b.held_out:
-        advice = "Only one of them is from a fit without each fold, so they cannot be compared."
-    say(f"{advice} Choosing by the errors on {found.split} would spoil them as estimates.")
+    if not found.shared_rows:
+        say(f"The two share no row of {found.split}, so no figures are shown. {_ASSESS}", "yellow")
+        return
     others = {
         f"worst {title(name, found.b.positive)}": change for name, change in found.metrics.items()
     }
     gap = f"difference, B - A [{found.level:.0%}, paired]"
     parts = (starmap(cells, part.items()) for part in (found.overall, found.domains, others))
     show_table([f"{title(found.measure)} on {found.split}", "A", "B", gap, ""], *parts)
-    if not found.shared_rows:
-        say(f"The two share no row of {found.split}, so nothing can be paired.", "yellow")
-    elif found.only_a or found.only_b:
+    if found.only_a or found.only_b:
         say(
-            f"Differences are on the {found.shared_rows:,} rows that both have. "
-            f"A has {found.only_a:,} more, and B {found.only_b:,}.",
+            f"These figures are of the {found.shared_rows:,} rows that both have. "
+            f"A has {found.only_a:,} more, and B {found.only_b:,}. {_ASSESS}",
             "yellow",
         )
+
+
+def _figure(error: float | None) -> str:
+    return NONE if error is None else plus_minus(error)
 
 
 def fetch_revision(project: Project, revision: str, folder: Path) -> Project | None:

@@ -20,7 +20,7 @@ from adame.evaluation.figures import counted_domains
 from adame.evaluation.measures import GAINS, Outcomes
 from adame.evaluation.predictions import Predictions
 from adame.evaluation.recommendation import Recommendation, recommend
-from adame.evaluation.summary import ADAME, Evaluation
+from adame.evaluation.summary import Evaluation
 
 
 class Provenance(Protocol):
@@ -114,7 +114,7 @@ def short_splits(evaluated: Measured) -> dict[str, tuple[int, int]]:
 
 def featured_method(evaluation: Evaluation) -> str:
     """The method that plots and the page look into: AdaME, or else the last one listed."""
-    return ADAME if ADAME in evaluation.methods else list(evaluation.methods)[-1]
+    return evaluation.adame or list(evaluation.methods)[-1]
 
 
 @dataclass(frozen=True)
@@ -129,14 +129,10 @@ class Difference:
     """How many examples both sides have. The others count for nothing here."""
 
 
-def differences(
-    a: Sequence[Measured],
-    b: Sequence[Measured],
-    methods: tuple[str, str],
-    split: str,
-    measures: Sequence[str],
-) -> dict[str, Difference]:
-    """A method of the replicates `a` against one of `b`, by each measure that is defined."""
+def on_shared_rows(
+    a: Sequence[Measured], b: Sequence[Measured], methods: tuple[str, str], split: str
+) -> tuple[list[Outcomes], list[Outcomes]]:
+    """What a method of the replicates `a`, and one of `b`, said of the rows that both have."""
     in_a, in_b = _rows(a[0], split), _rows(b[0], split)
     in_a, in_b = (in_a, in_b) if a[0] is b[0] else _shared(a[0], in_a, b[0], in_b)
     if not len(in_a):
@@ -148,7 +144,18 @@ def differences(
     names, domains, groups = left[0].domain_names, left[0].domains, left[0].groups
     right = [measured.outcomes(methods[1]).take(in_b) for measured in b]
     right = [replace(side, domain_names=names, domains=domains, groups=groups) for side in right]
-    major = counted_domains(domains, names, a[0].evaluation.minor_domains)
+    return left, right
+
+
+def differences(
+    left: Sequence[Outcomes],
+    right: Sequence[Outcomes],
+    measures: Sequence[str],
+    minor: Sequence[str] = (),
+) -> dict[str, Difference]:
+    """Each side's replicates on the same rows, by each measure that is defined."""
+    names, domains = left[0].domain_names, left[0].domains
+    major = counted_domains(domains, names, minor)
     found = {}
     for name in measures:
         defined = np.flatnonzero(np.isfinite(left[0].estimate(name).by_domain))
@@ -157,7 +164,7 @@ def differences(
             gaps = (-gaps if name.startswith(GAINS) else gaps).T
             worst, uniform, average = map(Interval.of, gaps[-3:])
             each = {names[k]: Interval.of(gaps[k]) for k in defined.tolist()}
-            found[name] = Difference(worst, uniform, average, each, len(in_a))
+            found[name] = Difference(worst, uniform, average, each, len(domains))
     return found
 
 
@@ -170,7 +177,8 @@ def difference(
 ) -> Difference:
     """By the objective's own measure. Below zero, a is better."""
     measure = a[0].predictions.measure
-    return differences(a, b, (method, method_b or method), split, [measure])[measure]
+    sides = on_shared_rows(a, b, (method, method_b or method), split)
+    return differences(*sides, [measure], a[0].evaluation.minor_domains)[measure]
 
 
 def _drawn(replicates: Sequence[Outcomes], name: str, counted: Ints) -> Floats:

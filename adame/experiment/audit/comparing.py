@@ -1,20 +1,25 @@
 """What differs between two results: the data, the params, the code, and each domain's error."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
+from statistics import fmean
 from typing import Any
 
 from adame.core.intervals import LEVEL, RANKING, Interval
 from adame.errors import InputError
 from adame.evaluation import predictions, summary
-from adame.evaluation.report.measured import differences, featured_method
+from adame.evaluation.figures import figures_of
+from adame.evaluation.report.measured import differences, featured_method, on_shared_rows
 from adame.evaluation.report.table import Row, build_table
 from adame.experiment.audit.links import SOURCE, differing, read_source
 from adame.experiment.audit.origins import Archive, Subject
 from adame.experiment.params.sections import PLACES
 from adame.experiment.project.records import Record
 from adame.experiment.reporting.replicates import Evaluated, load_evaluation
+
+_SAME_ROWS = ("split.folds", "split.max_domains", "split.min_domain_rows")
 
 
 @dataclass(frozen=True)
@@ -38,11 +43,11 @@ class Side:
 
 @dataclass(frozen=True)
 class Change:
+    """On the rows that both sides have. Where there are none, there is no figure."""
+
     a: float | None
     b: float | None
-    """Like `a`, on all of that side's rows. None if it lacks the domain."""
     b_less_a: Interval | None
-    """On the rows that both sides have."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class Contrast:
     shared_rows: int
     only_a: int
     only_b: int
+    same_held_out_rows: bool
+    """Whether the two `held_out` figures are of the same rows, so that they can be compared."""
 
 
 def compare(archive: Archive, a: Subject, b: Subject, row: str | None) -> Contrast:
@@ -83,35 +90,42 @@ def compare(archive: Archive, a: Subject, b: Subject, row: str | None) -> Contra
     if row_a.positive != row_b.positive:
         others = [name for name in others if name not in RANKING]
     try:
-        methods = row_b.method, row_a.method
-        gaps = differences(right, left, methods, row_a.split, [measure, *others])
-    except InputError:  # no row is shared, which leaves all else to show
-        gaps = {}
+        of_b, of_a = on_shared_rows(right, left, (row_b.method, row_a.method), row_a.split)
+    except InputError:  # no row is shared, which leaves the causes to show
+        of_b, of_a = [], []
+    minor, shared = right[0].evaluation.minor_domains, len(of_a[0].labels) if of_a else 0
+    gaps = differences(of_b, of_a, [measure, *others], minor) if shared else {}
+    figures = [[figures_of(each, measure, minor) for each in side] for side in (of_a, of_b)]
 
-    def change(name: str, part: str) -> Change:
-        sides = (getattr(side_row.metrics[name], part).mean for side_row in (row_a, row_b))
-        return Change(next(sides), next(sides), getattr(gaps.get(name), part, None))
+    def change(name: str, part: Callable[[Any], Any]) -> Change:
+        """`part` picks the same figure from a `Metric` and from a `Difference`."""
+        if name not in gaps:
+            return Change(None, None, None)
+        first, second = (fmean(part(f.metrics[name]).mean for f in side) for side in figures)
+        return Change(first, second, part(gaps[name]))
 
-    of_a, of_b = (
-        {name: spread.mean for name, spread in side_row.metrics[measure].domains.items()}
-        for side_row in (row_a, row_b)
-    )
-    each, shared = (gaps[measure].domains, gaps[measure].rows) if gaps else ({}, 0)
+    def in_domain(domain: str) -> Change:
+        if not gaps or domain not in gaps[measure].domains:
+            return Change(None, None, None)
+        return change(measure, lambda found: found.domains[domain])
+
+    params = _changes(_params(left), _params(right))
     return Contrast(
         a=_side(a, left, row_a),
         b=_side(b, right, row_b),
-        params=_changes(_params(left), _params(right)),
+        params=params,
         code=sorted(differing(_code(archive, a), _code(archive, b))),
         environment=_changes(_environment(left[0].record), _environment(right[0].record)),
         split=row_a.split,
         level=LEVEL,
         measure=measure,
-        overall={part: change(measure, part) for part in ("worst", "uniform", "average")},
-        domains={d: Change(of_a.get(d), of_b.get(d), each.get(d)) for d in of_a | of_b},
-        metrics={name: change(name, "worst") for name in others},
+        overall={p: change(measure, attrgetter(p)) for p in ("worst", "uniform", "average")},
+        domains={domain: in_domain(domain) for domain in row_a.domains | row_b.domains},
+        metrics={name: change(name, attrgetter("worst")) for name in others},
         shared_rows=shared,
         only_a=sum(domain.n for domain in row_a.domains.values()) - shared,
         only_b=sum(domain.n for domain in row_b.domains.values()) - shared,
+        same_held_out_rows=row_a.data_hash == row_b.data_hash and not any(map(_moves_rows, params)),
     )
 
 
@@ -160,6 +174,11 @@ def _side(origin: Subject, replicates: Sequence[Evaluated], row: Row) -> Side:
 
 def _changes(a: dict[str, Any], b: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
     return {key: (a.get(key), b.get(key)) for key in differing(a, b)}
+
+
+def _moves_rows(key: str) -> bool:
+    """Whether a params key decides which examples of the same data are held out."""
+    return key == "data.time" or (key.startswith("split.") and key not in _SAME_ROWS)
 
 
 def _params(replicates: Sequence[Evaluated]) -> dict[str, Any]:
