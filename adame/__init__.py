@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from adame.estimators.regressor import AdaMERegressor
     from adame.estimators.scoring import worst_domain_score, worst_domain_scorer
     from adame.estimators.weighing import weigh_scores
+    from adame.experiment.assessment.assessing import assess
     from adame.model.loading import load
 
 # ONNX Runtime reads this as it is imported, which PyTorch or a plugin may do before we would.
@@ -17,6 +18,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 __all__ = [
     "AdaMEClassifier",
     "AdaMERegressor",
+    "assess",
     "load",
     "weigh_scores",
     "worst_domain_score",
@@ -27,6 +29,7 @@ __all__ = [
 _MODULES = {
     "AdaMEClassifier": "estimators.classifier",
     "AdaMERegressor": "estimators.regressor",
+    "assess": "experiment.assessment.assessing",
     "load": "model.loading",
     "weigh_scores": "estimators.weighing",
     "worst_domain_score": "estimators.scoring",

@@ -83,6 +83,8 @@ def stream_inputs(
 
 def _tables(source: object, schema: Schema) -> Iterator[tuple[str, Table]]:
     """Each table of `source`, with what the names of its inputs begin with."""
+    if isinstance(source, Table):
+        return iter([("", source)])
     wanted = [feature.name for feature in schema.columns]
     if not isinstance(source, str | os.PathLike):
         first = source[0] if isinstance(source, np.ndarray | list) and len(source) else ()
@@ -205,7 +207,7 @@ def refuse_unreadable(names: Sequence[str], items: Sequence[bytes | Path], sourc
 
 def _loose_images(source: object) -> Iterator[NamedImage] | None:
     """The images of a source that is no table."""
-    if isinstance(source, pd.DataFrame) or is_arrow(source):
+    if isinstance(source, pd.DataFrame | Table) or is_arrow(source):
         return None
     if not isinstance(source, str | os.PathLike):
         return _named_cells(_image_list(source), Path())

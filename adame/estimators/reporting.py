@@ -179,11 +179,11 @@ class Reporter:
         data: dict[str, Any],
     ) -> Report:
         from adame.evaluation.report.page import render_mistakes, render_page
-        from adame.evaluation.report.plots import plot_files  # matplotlib is slow to import
+        from adame.evaluation.report.plots import domain_plot, plot_files  # matplotlib is slow
 
         replicates = [Measured(self.record, found, predictions, self.held_out)]
         table = build_table("tabular", replicates)
-        plots = plot_files(table, replicates, None if inputs else 1)
+        plots = plot_files(table, replicates) if inputs else domain_plot(table)
         mistakes = (
             Page(render_mistakes(table, replicates, data["name"], inputs)) if inputs else None
         )

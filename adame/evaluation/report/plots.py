@@ -3,6 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import matplotlib.style
@@ -80,21 +81,25 @@ def _lacks(family: str, characters: frozenset[str]) -> frozenset[str]:
     return frozenset(c for c in characters if not font.get_char_index(ord(c)))
 
 
-def plot_files(
-    table: ResultsTable, replicates: Sequence[Measured], most: int | None = None
-) -> dict[str, bytes]:
-    """The first `most` PNGs, by path from `results/`. They show the last split, the test."""
+def domain_plot(table: ResultsTable) -> dict[str, bytes]:
+    """The PNG that needs only the table, by path from `results/`. It shows the last split."""
+    row = table.featured(table.splits[-1])
+    say = Lettering.covering([*row.domains, *(other.method for other in table.rows)])
+    heading = f"{capital(title(row.measure))} by domain on {say(row.split)}"
+    with _styled(say):
+        return _files(table, {"error_by_domain": (heading, _dots(table, row, say))})
+
+
+def plot_files(table: ResultsTable, replicates: Sequence[Measured]) -> dict[str, bytes]:
+    """All the PNGs, by path from `results/`. They show the last split, the test."""
     evaluation, row = replicates[0].evaluation, table.featured(table.splits[-1])
     weights = evaluation.methods[row.method].weights
     say = Lettering.covering([*evaluation.domain_names, *evaluation.methods, *weights.members])
     of = f"{say(row.method)}, replicate {replicates[0].replicate}"
     measure, split = capital(title(row.measure)), say(row.split)
     alpha = dict(zip(weights.members, np.transpose(weights.alpha).tolist(), strict=True))
-    files = {}
-    # "default" sets the user's own matplotlibrc aside.
-    with matplotlib.style.context(["default", {**_STYLE, "font.family": say.families}]):
+    with _styled(say):
         figures = {
-            "error_by_domain": (f"{measure} by domain on {split}", _dots(table, row, say)),
             "error_by_mixture": (f"{measure} against λ on {split}", _mixtures(table, say)),
             "objective_by_round": ("Boosting, on the fit rows", _rounds(replicates, say)),
             "alpha": (f"Weights α ({of})", _heatmap(alpha, weights.gates, "member", say)),
@@ -103,11 +108,21 @@ def plot_files(
                 _heatmap(gate_by_domain(evaluation, row), weights.gates, "domain", say),
             ),
         }
-        for name, (heading, figure) in list(figures.items())[:most]:
-            figure.suptitle(f"{heading}\n{SMOKE}" if table.smoke else heading)
-            content = io.BytesIO()
-            figure.savefig(content, format="png", metadata={"Software": None})
-            files[f"plots/{name}.png"] = content.getvalue()
+        return domain_plot(table) | _files(table, figures)
+
+
+def _styled(say: Lettering) -> AbstractContextManager[None]:
+    # "default" sets the user's own matplotlibrc aside.
+    return matplotlib.style.context(["default", {**_STYLE, "font.family": say.families}])
+
+
+def _files(table: ResultsTable, figures: Mapping[str, tuple[str, Figure]]) -> dict[str, bytes]:
+    files = {}
+    for name, (heading, figure) in figures.items():
+        figure.suptitle(f"{heading}\n{SMOKE}" if table.smoke else heading)
+        content = io.BytesIO()
+        figure.savefig(content, format="png", metadata={"Software": None})
+        files[f"plots/{name}.png"] = content.getvalue()
     return files
 
 

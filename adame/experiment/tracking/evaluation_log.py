@@ -25,7 +25,7 @@ def method_metrics(evaluation: Evaluation, method: str) -> dict[str, float]:
     measured = evaluation.methods[method]
     metrics = {"networks": float(measured.networks), "training_flops": measured.flops}
     for split, figures in _by_rows(evaluation, method):
-        metrics.update(_of_figures(split, figures))
+        metrics.update(figure_metrics(split, figures))
     if evaluation.official:
         for split, named in evaluation.official.metrics[method].items():
             metrics.update({f"{slug(split)}/wilds/{slug(k)}": value for k, value in named.items()})
@@ -50,7 +50,7 @@ def setting_metrics(evaluations: Sequence[Evaluation], method: str) -> dict[str,
     for evaluation in evaluations:
         # MLflow's Compare plots the first metric, which must be the one to choose by.
         by_split = reversed(list(_by_rows(evaluation, method)))
-        errors = (pair for split, figures in by_split for pair in _of_figures(split, figures))
+        errors = (pair for split, figures in by_split for pair in figure_metrics(split, figures))
         each.append(dict(errors) | overview_metrics(evaluation))
     shared = [key for key in each[0] if all(key in metrics for metrics in each)]
     return {key: mean(metrics[key] for metrics in each) for key in shared}
@@ -88,7 +88,7 @@ def _by_rows(evaluation: Evaluation, method: str) -> Iterator[tuple[str, Figures
         yield HELD_OUT, measured.held_out
 
 
-def _of_figures(split: str, figures: Figures) -> Iterator[tuple[str, float]]:
+def figure_metrics(split: str, figures: Figures) -> Iterator[tuple[str, float]]:
     prefix, metrics = slug(split), figures.metrics
     for name, metric in (metrics | {"error": metrics.get("error") or metrics["rmse"]}).items():
         key = RECALL + slug(name.removeprefix(RECALL)) if name.startswith(RECALL) else name
