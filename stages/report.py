@@ -72,11 +72,7 @@ def show(table: "ResultsTable") -> None:
     from adame.evaluation.display import visible
     from adame.evaluation.report.blocks import caption, overview
 
-    block = overview(table)
-    say(block.title, "bold")
-    out().print(_grid(block, out().width))
-    for text in [caption(table)] * (len(table.replicates) > 1) + block.notes:
-        say(text, "dim")
+    show_block(overview(table), *[caption(table)] * (len(table.replicates) > 1))
     say("")
     for number, text in enumerate(table.advice):
         say(visible(text), "" if number else "bold")
@@ -86,6 +82,13 @@ def show(table: "ResultsTable") -> None:
         say("Next: adame export DIR --row recommended")
     if table.warning:
         warn(visible(table.warning))
+
+
+def show_block(block: "Block", *notes: str) -> None:
+    say(block.title, "bold")
+    out().print(_grid(block, out().width))
+    for text in (*notes, *block.notes):
+        say(text, "dim")
 
 
 def _grid(block: "Block", width: int) -> "Grid":

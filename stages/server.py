@@ -46,7 +46,7 @@ _POLL_SECONDS = 0.02
 
 def repro_command() -> list[str]:
     """What runs `dvc repro`. Only on Linux is it safe to fork after these imports."""
-    return [sys.executable, "-P", "-m", __name__] if sys.platform == "linux" else _dvc_repro()
+    return [sys.executable, "-P", "-m", __name__] if sys.platform == "linux" else dvc_repro()
 
 
 def hand_over() -> int | None:
@@ -81,7 +81,7 @@ class _Server:
         # A name that starts with a null byte is no file, so a kill leaves nothing behind.
         name = f"adame-{os.urandom(16).hex()}"
         self.listener = socket.create_server(f"\0{name}", family=socket.AF_UNIX)
-        self.dvc = subprocess.Popen(_dvc_repro(), env={**os.environ, ADDRESS_VARIABLE: name})
+        self.dvc = subprocess.Popen(dvc_repro(), env={**os.environ, ADDRESS_VARIABLE: name})
         self.on_interrupt = signal.getsignal(signal.SIGINT)
         if self.on_interrupt != signal.SIG_IGN:
             signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))
@@ -126,7 +126,7 @@ class _Server:
         gc.enable()
 
 
-def _dvc_repro() -> list[str]:
+def dvc_repro() -> list[str]:
     return [sys.executable, "-P", "-m", "dvc", "repro"]
 
 

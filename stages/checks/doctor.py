@@ -103,7 +103,7 @@ def _store(project: Project) -> str:
 def _remote(project: Project) -> str:
     from dvc.repo import Repo
 
-    if not (project.root / ".dvc").is_dir():
+    if not (project.repository / ".dvc").is_dir():
         return "none, as this folder is no project"
     with Repo(str(project.root), uninitialized=True) as repo:
         if not (name := repo.config["core"].get("remote")):

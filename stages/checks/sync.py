@@ -6,6 +6,7 @@ import typer
 
 from adame.experiment.params.yaml_file import read_text
 from adame.experiment.project.layout import Project
+from adame.experiment.study.file import with_members
 from adame.experiment.tracking import tracker
 from adame.experiment.tracking.store import Store, StoreError
 
@@ -25,10 +26,11 @@ def sync(
     Use it after `dvc pull`, after losing mlflow.db, or when a server is back.
     """
     project = Project.here()
-    read_text(project.params_file)  # refuses a folder that is no project
+    if not project.is_study:
+        read_text(project.params_file)  # refuses a folder that is no project
     store = Store(project)
     if not stage:
-        count = tracker.sync(store, thorough=True)
+        count = sum(tracker.sync(Store(each), thorough=True) for each in with_members(project))
         say(f"{store.name} is up to date. Runs of stages logged now: {count}.")
         return
     try:

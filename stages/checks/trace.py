@@ -14,6 +14,7 @@ from adame.experiment.audit import origins, tracing
 from adame.experiment.audit.origins import Archive
 from adame.experiment.audit.rebuilding import unpack
 from adame.experiment.project.layout import Project, check_kept
+from adame.experiment.study import cells
 from adame.experiment.tracking.store import Store
 
 from ..running.terminal import say
@@ -38,11 +39,15 @@ def trace(
 ) -> None:
     """Show all that a row came from, with links to its runs and the commands that rebuild it.
 
-    Example: adame trace adame/test
+    Example: adame trace adame/test, or in a study: adame trace heart/adame/test
     """
     with TemporaryDirectory() as scratch:
-        archive = Archive(Store(Project.here()), Path(scratch))
-        origin = origins.traced(archive, target)
+        project = Project.here()
+        if project.is_study:
+            archive, origin = cells.traced(project, target, Path(scratch))
+        else:
+            archive = Archive(Store(project), Path(scratch))
+            origin = origins.traced(archive, target)
         if into is not None:
             check_kept(into)
             unpack(archive, origin.heads, into)
@@ -90,6 +95,9 @@ def _show_chain(chain: dict[str, Any], plain: str) -> None:
     if chain["run"]:
         errors = ", ".join(f"{error:.4f} on {split}" for split, error in chain["errors"].items())
         say(f"Replicate {chain['replicate']}: worst-domain {plain} {errors}", "bold")
+        given = {k: v for k, v in chain["method_params"].items() if k != "method"}
+        if given:
+            say("  " + ", ".join(f"{k.removeprefix('method.')}={v}" for k, v in given.items()))
         show_run(chain["run"])
     elif chain["replicate"] is not None:
         say(f"Replicate {chain['replicate']}", "bold")

@@ -1,4 +1,4 @@
-"""`adame init`: a new project, from a recipe."""
+"""`adame init`: a new project from a recipe, or a study from its file."""
 
 import shlex
 from pathlib import Path
@@ -8,13 +8,12 @@ import typer
 
 from adame.data.examples import Examples
 from adame.data.inspection import inspect
+from adame.data.names import listing
 from adame.data.sources.files import detect_kind
 from adame.data.sources.locations import exists, locate
-from adame.data.sources.registry import load_source
-from adame.data.sources.wilds.catalog import find_folder
 from adame.errors import AdameError, InputError
 from adame.evaluation.recommendation import rare_class
-from adame.experiment.params.preflight import RECIPE_FOR, check_kind, check_names
+from adame.experiment.params.preflight import RECIPE_FOR, check_examples, own_examples
 from adame.experiment.params.recipes import DEFAULT, find_recipe
 from adame.experiment.params.sections import (
     Params,
@@ -25,6 +24,7 @@ from adame.experiment.params.sections import (
 )
 from adame.experiment.params.yaml_file import parse_settings
 from adame.experiment.project.creating import check_free, create_project, params_text
+from adame.experiment.project.layout import Project
 from adame.methods.pool import without_trunks
 from adame.provenance import plugins
 
@@ -44,7 +44,16 @@ def init(
     data: Annotated[
         Path | None,
         typer.Option(
-            metavar="PATH", help="Your table, folder of tables or images, or a quoted pattern."
+            metavar="PATH",
+            help="Your table, folder of tables or images, or a quoted pattern. With --study, the "
+            "folder that its paths start from.",
+        ),
+    ] = None,
+    study: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write a project for each data set of this study file, or of a built-in study.",
         ),
     ] = None,
     settings: SetOption = None,
@@ -54,6 +63,11 @@ def init(
     Example: adame init heart --data heart.csv --set data.label=disease --set data.domain=hospital
     """
     root = folder.expanduser().resolve()
+    if study is not None:
+        if recipe:
+            raise InputError("A study names each data set's recipe itself. Leave --recipe out.")
+        _init_study(folder, study, data, settings or [])
+        return
     check_free(root)
     values = dict(parse_settings(settings or ()))
     if data is None and (named := values.get("data.path")):
@@ -79,6 +93,19 @@ def init(
     say(f"Next: cd {shlex.quote(str(folder))} && adame run")
 
 
+def _init_study(folder: Path, source: str, data: Path | None, settings: list[str]) -> None:
+    from adame.experiment.study.building import Builder
+
+    with Bars() as bars:
+        builder = Builder(Project.at(folder.expanduser()), bars.show, warn)
+        study = builder.create(source, parse_settings(settings), data and _found(data, True))
+    say(
+        f"Wrote a study in {folder}, with a project for each of: {listing(study.datasets)}.", "bold"
+    )
+    say("It has its own copy of the study file, study.yaml, and of your plugins. Edit those.")
+    say(f"Next: cd {shlex.quote(str(folder))} && adame run")
+
+
 def _found(data: Path, must_exist: bool) -> Path:
     found = locate(str(data), Path.cwd())
     if must_exist and not exists(found):
@@ -93,18 +120,13 @@ def _recipe_for(data: Path, settings: list[str]) -> str:
 def _check_data(params: Params, root: Path, recipe: str) -> Examples | None:
     """Read a user's own data now, so that a fault in it leaves no project behind."""
     plugins.use_folder(root)
-    data = params.data
-    if data.source == "wilds":
-        find_folder(data, root)
-    if data.source == "files" and data.path is None:
+    if params.data.source == "files" and params.data.path is None:
         raise InputError(f"The recipe {recipe} needs your data. Add --data PATH.")
-    if data.source == "wilds" or data.path is None:
-        return None
     with Bars() as bars:
-        examples = load_source(data, root, False, bars.show)
-    check_kind(params, examples.inputs)
-    if len(examples.domain_names) <= params.split.max_domains:  # more get clustered, and renamed
-        check_names(params, examples.domain_names, examples.class_names)
+        examples = own_examples(params, root, bars.show)
+    check_examples(params, examples)
+    if examples is None:
+        return None
     show(inspect(examples))
     plain = examples.class_names and params.objective == "error" and not params.costs
     if plain and (rare := rare_class(examples.labels)) is not None:

@@ -5,13 +5,15 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import typer
 from configobj import ConfigObj, ConfigObjError
 
 from adame.data.sources.locations import locate_existing
-from adame.errors import InputError
+from adame.errors import AdameError, InputError
 from adame.experiment.params.sections import Params, made_relative, parse_params
 from adame.experiment.params.yaml_file import (
     parse_settings,
@@ -27,11 +29,13 @@ from adame.provenance.storage import atomic
 
 from ..report import show
 from ..running.children import end, guarded
-from ..running.progress import Display
+from ..running.progress import Bars, Display
 from ..running.terminal import RUN_VARIABLE, SetOption, note
-from ..server import repro_command
+from ..server import dvc_repro, repro_command
 
-_INTERRUPTED = 130
+INTERRUPTED = 130
+VERBOSE_VARIABLE = "ADAME_VERBOSE"
+"""Tells the stage that runs a study's projects of --verbose."""
 _GRACE_SECONDS = 20
 
 
@@ -43,15 +47,51 @@ def run(
 ) -> None:
     """Update params.yaml, run every stage that is out of date, and print the table.
 
+    In a study, it updates study.yaml and runs every data set.
+
     Example: adame run --set boost.floor=0.1 --set 'replicates=[0, 1, 2]'
     """
     project = Project.here()
-    params = _update_params(project, settings or [])
-    _check_pipeline(project)
-    settle(project)
-    if code := _repro(project, Display(steps(params.replicates), verbose)):
+    if project.is_study:
+        raise typer.Exit(_run_study(project, settings or [], verbose))
+    if code := run_project(project, settings or [], verbose):
         raise typer.Exit(code)
     show(load_table(project.results))
+
+
+def run_project(project: Project, settings: list[str], verbose: bool) -> int:
+    params = _update_params(project, settings)
+    _check_pipeline(project, project_files(project.in_study))
+    settle(project)
+    return _repro(project, Display(steps(params.replicates), verbose))
+
+
+def _run_study(root: Project, settings: list[str], verbose: bool) -> int:
+    """Its first stage shows each project's progress, so it keeps the terminal."""
+    from adame.experiment.study.building import FILES, Builder
+    from adame.experiment.study.results import current_table
+
+    from .. import join
+
+    with Bars() as bars:  # The first stage repeats any warning.
+        Builder(root, bars.show, lambda _: None).update(parse_settings(settings))
+    _check_pipeline(root, FILES)
+    settle(root)
+    outcomes = root.output("datasets.json")
+    outcomes.unlink(missing_ok=True)
+    changes = {"ADAME_PYTHON": sys.executable, **({VERBOSE_VARIABLE: "1"} if verbose else {})}
+    process = subprocess.Popen(
+        dvc_repro(), env=os.environ | changes, stdout=None if verbose else subprocess.DEVNULL
+    )
+    interrupted = threading.Event()
+    with _outlasting_interrupt(process, interrupted.set), guarded(process):
+        process.wait()
+    if interrupted.is_set():
+        return INTERRUPTED
+    if outcomes.exists():
+        with suppress(AdameError):  # The last stage has reported it.
+            join.show(current_table(root))
+    return int(bool(process.returncode))
 
 
 def _update_params(project: Project, settings: list[str]) -> Params:
@@ -76,9 +116,9 @@ def _update_params(project: Project, settings: list[str]) -> Params:
     return params
 
 
-def _check_pipeline(project: Project) -> None:
+def _check_pipeline(project: Project, files: dict[str, str]) -> None:
     """Write the files that are missing. DVC would run what is left of one that is cut short."""
-    for name, text in project_files().items():
+    for name, text in files.items():
         if not (file := project.root / name).exists():
             with atomic(file) as scratch:
                 scratch.write_bytes(text.encode())
@@ -86,7 +126,7 @@ def _check_pipeline(project: Project) -> None:
         if name != ".dvc/config" and held != needed and needed.startswith(held):
             raise InputError(f"{name} is cut short. To write it again: `rm {name} && adame run`.")
     try:
-        ConfigObj(str(project.root / ".dvc" / "config"), encoding="utf-8")
+        ConfigObj(str(project.repository / ".dvc" / "config"), encoding="utf-8")
     except (ConfigObjError, UnicodeError):  # DVC would give a traceback
         fix = "Restore it from git, or for one with no remote: `rm .dvc/config && adame run`"
         raise InputError(f".dvc/config is damaged. {fix}.") from None
@@ -103,29 +143,18 @@ def _repro(project: Project, display: Display) -> int:
         stderr=writer,
     )
     os.close(writer)
-
-    def interrupted(*_: object) -> None:
-        """Ctrl-C reaches the stage too, which needs a moment to close its run. `kill` does not."""
-        display.code = _INTERRUPTED
-        deadline = threading.Timer(_GRACE_SECONDS, end, [process])
-        deadline.daemon = True
-        deadline.start()
-
-    handler = signal.signal(signal.SIGINT, interrupted)
-    try:
-        with (
-            guarded(process),
-            display.live,
-            os.fdopen(reader, errors="replace", newline="\n") as lines,
-        ):
-            for line in lines:
-                display.hear(line)
-            process.wait()
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    with (
+        _outlasting_interrupt(process, lambda: setattr(display, "code", INTERRUPTED)),
+        guarded(process),
+        display.live,
+        os.fdopen(reader, errors="replace", newline="\n") as lines,
+    ):
+        for line in lines:
+            display.hear(line)
+        process.wait()
     if not process.returncode:
         note(display.summary(), "dim")
-    elif display.code == _INTERRUPTED:
+    elif display.code == INTERRUPTED:
         note("Stopped. Finished work is kept, and `adame run` goes on from there.")
     elif display.code is None and not display.began:
         note(
@@ -133,3 +162,22 @@ def _repro(project: Project, display: Display) -> int:
             ".dvc/tmp/rwlock, restore it from git, or delete it and run this again."
         )
     return process.returncode and (display.code or 1)
+
+
+@contextmanager
+def _outlasting_interrupt(
+    process: subprocess.Popen[bytes], notice: Callable[[], None]
+) -> Iterator[None]:
+    """Ctrl-C reaches the stage too, which needs a moment to close its run. `kill` does not."""
+
+    def interrupted(*_: object) -> None:
+        notice()
+        deadline = threading.Timer(_GRACE_SECONDS, end, [process])
+        deadline.daemon = True
+        deadline.start()
+
+    handler = signal.signal(signal.SIGINT, interrupted)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)

@@ -10,6 +10,7 @@ import typer
 from adame.errors import InputError
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.layout import Project
+from adame.experiment.study.file import EXPERIMENT, with_members
 from adame.experiment.tracking.overview import save_view
 from adame.experiment.tracking.sqlite_store import ARTIFACTS
 from adame.experiment.tracking.store import Store, experiment_name
@@ -23,12 +24,14 @@ def ui(
 ) -> None:
     """Open the MLflow UI on one line per setting. Ctrl-C stops it."""
     project = Project.here()
-    params, store = read_params(project.params_file), Store(project)
+    recipe = EXPERIMENT if project.is_study else read_params(project.params_file).recipe
+    store = Store(project)
     if not store.is_server:
         _check_free(port)
-    sync(store, thorough=True)
+    for each in with_members(project):
+        sync(Store(each), thorough=True)
     with store.requesting():
-        page = save_view(store, store.experiment_id(experiment_name(params.recipe)))
+        page = save_view(store, store.experiment_id(experiment_name(recipe)))
     say(store.address(port) + page)
     if store.is_server:
         return
@@ -43,7 +46,7 @@ def ui(
         options["MLFLOW_REGISTRY_STORE_URI"] = registry
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", "127.0.0.1"]
     command += ["--port", str(port), "--workers", "1"]
-    command += ["--artifacts-destination", (project.home / ARTIFACTS).as_uri()]
+    command += ["--artifacts-destination", (project.repository / ARTIFACTS).as_uri()]
     sys.stdout.flush()
     os.execve(sys.executable, command, {**os.environ, **options})
 

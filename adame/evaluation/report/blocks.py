@@ -26,7 +26,7 @@ MOST_COLUMNS = 8
 """With more domains than this, they get a block of their own, one to a line."""
 
 Kind: TypeAlias = Literal[
-    "official", "errors", "periods", "measures", "published", "details", "domains"
+    "official", "errors", "periods", "measures", "published", "params", "details", "domains"
 ]
 
 _MOST_RECALLS = 3
@@ -75,7 +75,7 @@ def blocks(table: ResultsTable) -> list[Block]:
         *_params(table),
         *(_domains(table, s) for s in splits if len(table.on(s)[0].domains) > MOST_COLUMNS),
     ]
-    return [_shown(block, table.smoke) for block in found]
+    return [displayed(block, table.smoke) for block in found]
 
 
 def overview(table: ResultsTable) -> Block:
@@ -101,7 +101,7 @@ def overview(table: ResultsTable) -> Block:
         notes.append(f"The certificate holds at {confidence} for {covered(rows[0].measure)}.")
     elif rows[0].certificate_note:
         notes.append(rows[0].certificate_note)
-    return _shown(replace(block, header=header, lines=lines, notes=notes), table.smoke)
+    return displayed(replace(block, header=header, lines=lines, notes=notes), table.smoke)
 
 
 def caption(table: ResultsTable) -> str:
@@ -308,7 +308,7 @@ def _params(table: ResultsTable) -> list[Block]:
     notes = ["Each replicate is tuned on its own."] * (
         len(table.replicates) > 1 and any(row.trials for row in table.rows)
     )
-    return [Block("details", "Each row's own params", header, lines, notes)] if lines else []
+    return [Block("params", "Each row's own params", header, lines, notes)] if lines else []
 
 
 def _value(value: object) -> str:
@@ -342,7 +342,8 @@ def _domains(table: ResultsTable, split: str) -> Block:
     return Block("domains", heading, header, lines, [], split)
 
 
-def _shown(block: Block, smoke: bool) -> Block:
+def displayed(block: Block, smoke: bool) -> Block:
+    """With no control character, and marked if it is from a smoke run."""
     marked = smoke and block.kind != "published"
     heading = block.title if block.title.startswith(ADAME) else capital(block.title)
     return replace(

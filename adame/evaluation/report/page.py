@@ -1,4 +1,4 @@
-"""The two pages: the report, which is for sharing, and the mistakes, which show users' examples.
+"""The pages: a project's report and a study's, which are for sharing, and users' own mistakes.
 
 Each is one file that asks for nothing else, so it works offline and as an attachment.
 """
@@ -20,7 +20,7 @@ from markupsafe import Markup
 from adame.data.inputs import Inputs
 from adame.evaluation import display as text
 from adame.evaluation.predictions import HELD_OUT
-from adame.evaluation.report.blocks import blocks, caption
+from adame.evaluation.report.blocks import Block, blocks, caption
 from adame.evaluation.report.measured import InMemory, Measured
 from adame.evaluation.report.panels import (
     MOST_COLUMNS,
@@ -112,6 +112,18 @@ def render_mistakes(
         mistakes=confident_mistakes(outcomes.take(chosen), first.predictions.rows[chosen], inputs),
         most_columns=MOST_COLUMNS,
     )
+
+
+def render_study(
+    joined: Sequence[Block],
+    each: Sequence[Block],
+    links: Mapping[str, str],
+    failed: Sequence[str],
+    reference: str,
+) -> str:
+    """`joined` spans the data sets, `each` has their own blocks, and `links` their reports."""
+    page, subject = _environment().get_template("study.html"), {"id": reference}
+    return page.render(joined=joined, each=each, links=links, failed=failed, subject=subject)
 
 
 def _subject(table: ResultsTable, first: Measured) -> Row:

@@ -5,6 +5,7 @@ DVC's hash of a folder is worked out here, so that no cache is trusted.
 
 import hashlib
 import json
+import os
 import shlex
 import zipfile
 import zlib
@@ -119,11 +120,11 @@ class Lock:
             return command("dvc", "checkout", "--force", place(self.project, step))
         fix = "dvc pull --force" if self.out(step) and self._has_remote() else "adame run"
         # DVC trusts its cache, and would put a damaged copy back.
-        names = (file.relative_to(self.project.root) for file in lost)
+        names = (os.path.relpath(file, self.project.root) for file in lost)
         return f"{command('rm', '-f', *names)} && {fix}" if lost else fix
 
     def _copy(self, md5: str) -> Path:
-        return self.project.root / ".dvc/cache/files/md5" / md5[:2] / md5[2:]
+        return self.project.repository / ".dvc/cache/files/md5" / md5[:2] / md5[2:]
 
     def _lost_copies(self, step: Step) -> list[Path]:
         """The step's files in DVC's cache that are not what their names, which are hashes, say."""
@@ -137,7 +138,7 @@ class Lock:
         return list(filter(is_lost, files))
 
     def _has_remote(self) -> bool:
-        files = (self.project.root / ".dvc" / name for name in ("config", "config.local"))
+        files = (self.project.repository / ".dvc" / name for name in ("config", "config.local"))
         return any(file.is_file() and b'remote "' in file.read_bytes() for file in files)
 
 

@@ -120,7 +120,7 @@ def traced(archive: Archive, name: str) -> Subject:
     try:
         row = load_table(project.results).select(name)[-1]
     except InputError:
-        if found := _model(archive, name) or _run(archive, name):
+        if found := model_or_run(archive, name):
             return found
         if Path(name).is_dir():
             read_manifest(Path(name))  # says why it is no model
@@ -133,7 +133,7 @@ def compared(archive: Archive, name: str, fetch_revision: FetchRevision) -> Subj
     project = archive.store.project
     if name == WORKSPACE:
         return _of_project(archive, project, name, "project")
-    if found := _model(archive, name) or _run(archive, name):
+    if found := model_or_run(archive, name):
         return found
     if copy := fetch_revision(project, name, archive.scratch):
         return _of_project(archive, copy, name, "revision")
@@ -143,6 +143,10 @@ def compared(archive: Archive, name: str, fetch_revision: FetchRevision) -> Subj
         f"{name!r} is no git revision, DVC experiment, MLflow run id, project or exported model. "
         f"`dvc exp list` names the experiments, and `{WORKSPACE}` is what is here now."
     )
+
+
+def model_or_run(archive: Archive, name: str) -> Subject | None:
+    return _model(archive, name) or _run(archive, name)
 
 
 def _model(archive: Archive, name: str) -> Subject | None:

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import fields, is_dataclass, make_dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from adame.data.examples import Examples
 from adame.data.inputs import Inputs, part_of
 from adame.data.names import unknown_name
 from adame.data.positive import named_class
 from adame.data.schema import Kind
+from adame.data.sources.registry import Progress, load_source
+from adame.data.sources.wilds.catalog import find_folder
 from adame.errors import InputError
 from adame.experiment.params.sections import Params
 from adame.experiment.params.validation import build
@@ -25,6 +29,25 @@ from adame.methods.weighting import mixtures
 
 RECIPE_FOR: dict[Kind, str] = {"image": "images", "text": "text", "table": "tabular"}
 _NOUNS: dict[Kind, str] = {"image": "images", "text": "texts", "table": "feature columns"}
+
+
+def own_examples(params: Params, root: Path, progress: Progress) -> Examples | None:
+    """A user's own data, read before any project is written. None if it is to be downloaded."""
+    data = params.data
+    if data.source == "wilds":
+        find_folder(data, root)
+    if data.source == "wilds" or data.path is None:
+        return None
+    return load_source(data, root, False, progress)
+
+
+def check_examples(params: Params, examples: Examples | None) -> None:
+    if examples is None:
+        check_entries(params)
+        return
+    check_kind(params, examples.inputs)
+    if len(examples.domain_names) <= params.split.max_domains:  # more get clustered, and renamed
+        check_names(params, examples.domain_names, examples.class_names)
 
 
 def check_kind(params: Params, inputs: Inputs) -> None:

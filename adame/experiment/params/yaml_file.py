@@ -57,10 +57,10 @@ def read_text(path: Path) -> str:
     try:
         text = path.read_bytes().decode("utf-8-sig")
     except (FileNotFoundError, NotADirectoryError):
-        raise InputError(
-            f"There is no {path.name} in {path.parent}. Go to a project's folder, "
-            "or make one: adame init DIR"
-        ) from None
+        fix = "Go to a project's folder, or make one: adame init DIR"
+        if path.with_name("study.yaml").is_file():
+            fix = "In a study, go to the folder of one of its data sets."
+        raise InputError(f"There is no {path.name} in {path.parent}. {fix}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8, which DVC needs. Save it as UTF-8.") from None
     return text.replace("\r\n", "\n")
@@ -80,7 +80,7 @@ def parse_settings(settings: Iterable[str]) -> list[tuple[str, Any]]:
         key, equals, value = setting.partition("=")
         if not equals or not key.strip():
             raise InputError(f"--set {setting} is not KEY=VALUE. Example: --set boost.floor=0.1")
-        pairs.append((key.strip(), _editable(value, f"The value of --set {key}")))
+        pairs.append((key.strip(), editable(value, f"The value of --set {key}")))
     return pairs
 
 
@@ -90,7 +90,7 @@ def with_values(text: str, values: Iterable[tuple[str, Any]]) -> str:
     for key, value in values:
         section, name = _place(tree, key)
         section[name] = value
-    return _dump(tree)
+    return dumped(tree)
 
 
 def with_defaults(text: str, defaults: Mapping[str, Any]) -> str:
@@ -101,7 +101,7 @@ def with_defaults(text: str, defaults: Mapping[str, Any]) -> str:
         if section is tree and name not in tree:  # these go above the sections
             tree.insert(sum(not isinstance(item, dict) for item in tree.values()), name, value)
         section.setdefault(name, value)
-    return _dump(tree)
+    return dumped(tree)
 
 
 def quoted_for_dvc(text: str, what: str = "params.yaml") -> str:
@@ -163,13 +163,14 @@ def _key_in(node: Mapping[Any, Any], name: str) -> Any:
 
 
 def _tree(text: str) -> CommentedMap:
-    tree = _editable(text, "params.yaml")
+    tree = editable(text, "params.yaml")
     if not isinstance(tree, CommentedMap):
         raise InputError("params.yaml holds no keys. Take a fresh one from `adame init DIR`.")
     return tree
 
 
-def _editable(text: str, what: str) -> Any:
+def editable(text: str, what: str) -> Any:
+    """A tree that `dumped` turns back into the same text. `what` names it in an error."""
     return _load(_editor().load, quoted_for_dvc(text, what), what)
 
 
@@ -188,7 +189,7 @@ def _editor() -> YAML:
     return yaml
 
 
-def _dump(tree: Any) -> str:
+def dumped(tree: Any) -> str:
     text = io.StringIO()
     _editor().dump(tree, text)
     return quoted_for_dvc(text.getvalue())

@@ -68,9 +68,10 @@ _NO_GIT = (
 )
 
 
-def project_files() -> dict[str, str]:
-    """By path, all but `params.yaml` and the ignore files."""
-    return {"dvc.yaml": _pipeline(), "stage.sh": LAUNCHER, ".dvc/config": DVC_CONFIG}
+def project_files(in_study: bool = False) -> dict[str, str]:
+    """By path, all but `params.yaml` and the ignore files. A study has one `.dvc/` for all."""
+    files = {"dvc.yaml": _pipeline(), "stage.sh": LAUNCHER}
+    return files if in_study else {**files, ".dvc/config": DVC_CONFIG}
 
 
 def params_text(text: str, values: Iterable[tuple[str, Any]] = ()) -> str:
@@ -169,27 +170,36 @@ def create_project(
     `data` says where its data lies, which git is to ignore.
     """
     check_free(folder)
-    files = {**project_files(), "params.yaml": params_text}
-    if (folder / ".dvc" / "config").exists():
-        del files[".dvc/config"]
-    (folder / ".dvc").mkdir(parents=True, exist_ok=True)
-    for name, text in files.items():
-        (folder / name).write_bytes(text.encode())
-    for name, lines in IGNORE_FILES.items():
-        add_lines(folder / name, lines)
+    written = write_files(folder, {**project_files(), "params.yaml": params_text})
     ignore_data(folder, data, warn)
-    if shutil.which("git") and not (folder / ".git").exists():
-        _first_commit(folder, [*files, *IGNORE_FILES])
-    project = Project.at(folder)
-    settle(project)
+    start_repository(project := Project.at(folder), written)
     return project
+
+
+def write_files(folder: Path, files: dict[str, str]) -> list[str]:
+    """Write those that are missing, and add to the ignore files. Returns the names of both."""
+    ignoring = [name for name in IGNORE_FILES if "/" not in name or ".dvc/config" in files]
+    missing = [name for name in files if not (folder / name).exists()]
+    for name in missing:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(files[name].encode())
+    for name in ignoring:
+        add_lines(folder / name, IGNORE_FILES[name])
+    return [*missing, *ignoring]
+
+
+def start_repository(project: Project, names: list[str]) -> None:
+    """Commit these files, if the folder is no repository yet."""
+    if shutil.which("git") and not (project.root / ".git").exists():
+        _first_commit(project.root, names)
+    settle(project)
 
 
 def settle(project: Project) -> None:
     """Tell `stage.sh` which Python to use, and DVC whether there is git."""
     project.state.mkdir(exist_ok=True)
     (project.state / "python").write_bytes(Path(sys.executable).as_posix().encode())
-    local = project.root / ".dvc" / "config.local"
+    local = project.repository / ".dvc" / "config.local"
     text = local.read_text(encoding="utf-8") if local.exists() else ""
     if any((folder / ".git").exists() for folder in (project.root, *project.root.parents)):
         if _NO_GIT in text:

@@ -12,13 +12,17 @@ from adame.provenance import plugins
 CUT_TAG, CUT_VARIABLE = "adame.cut_short", "ADAME_CUT_SHORT"
 """What `time_limit` cut short: a run's tag lists it, and the variable repeats it, by step."""
 
+STUDY_FILE = "study.yaml"
+
 
 @dataclass(frozen=True)
 class Project:
+    """A project's folder. That of a study, which holds several projects, is laid out alike."""
+
     root: Path
     """Holds `params.yaml`, `outputs/` and `results/`."""
     home: Path
-    """Holds the store and the caches, and starts a relative `data.path`.
+    """Starts a relative `data.path`.
 
     It differs from `root` in the copy that `dvc exp run --temp` or `--queue` works in.
     """
@@ -32,12 +36,41 @@ class Project:
     def here(cls) -> Self:
         """The project that a command works on, whose folder may hold outside code."""
         root = Path.cwd().resolve()
-        plugins.use_folder(root)
+        plugins.use_folder(top := _repository(root))
         if named := os.environ.get("DVC_ROOT"):
             home = Path(named).resolve()
             if root.is_relative_to(home / ".dvc" / "tmp"):
-                return cls(root, home)
+                return cls(root, home / root.relative_to(top))
         return cls(root, root)
+
+    @property
+    def is_study(self) -> bool:
+        return _is_study(self.root)
+
+    @property
+    def in_study(self) -> bool:
+        return _repository(self.root) != self.root
+
+    def as_study(self) -> Self:
+        if not self.is_study:
+            raise InputError(
+                f"{self.root} is no study. Go to a study's folder, or make one: "
+                "adame init DIR --study FILE"
+            )
+        return self
+
+    def member(self, dataset: str) -> Self:
+        """The project of one of this study's data sets."""
+        return type(self)(self.root / dataset, self.home / dataset)
+
+    @property
+    def repository(self) -> Path:
+        """Holds `.dvc/`, the store and the caches, which the projects of a study share."""
+        return self.home.parent if self.in_study else self.home
+
+    @property
+    def study_file(self) -> Path:
+        return self.root / STUDY_FILE
 
     @property
     def params_file(self) -> Path:
@@ -50,7 +83,7 @@ class Project:
     @property
     def state(self) -> Path:
         """What belongs to this machine, and goes into neither git nor DVC."""
-        return self.home / ".adame"
+        return self.repository / ".adame"
 
     @property
     def mistakes_page(self) -> Path:
@@ -61,7 +94,7 @@ class Project:
     def cache(self) -> Path:
         """Trained models, checkpoints and decoded inputs. Deleting it costs only time."""
         named = os.environ.get("ADAME_CACHE")
-        return self.home / Path(named).expanduser() if named else self.state / "cache"
+        return self.repository / Path(named).expanduser() if named else self.state / "cache"
 
     @property
     def file_hashes(self) -> Path:
@@ -72,6 +105,16 @@ class Project:
             return self.results
         folder = self.root / "outputs" / stage
         return folder if replicate is None else folder / str(replicate)
+
+
+def _is_study(folder: Path) -> bool:
+    has = {name: (folder / name).is_file() for name in (STUDY_FILE, "stage.sh", "params.yaml")}
+    return has[STUDY_FILE] and has["stage.sh"] and not has["params.yaml"]
+
+
+def _repository(root: Path) -> Path:
+    """The study that the project at `root` belongs to, or else `root`."""
+    return root.parent if _is_study(root.parent) and not (root / ".dvc").is_dir() else root
 
 
 def check_kept(path: Path) -> None:

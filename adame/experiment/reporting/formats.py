@@ -7,8 +7,8 @@ import csv
 import io
 import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +29,20 @@ from adame.experiment.tracking.keys import slug
 
 FORMAT = 1
 
+_SMALL_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega"
+)
+_CAPITAL_GREEK = "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+_GREEK = {
+    **dict(zip("αβγδεζηθικλμνξπρστυφχψω", _SMALL_GREEK.split(), strict=True)),
+    **dict(zip("ΓΔΘΛΞΠΣΦΨΩ", _CAPITAL_GREEK.split(), strict=True)),
+}
 _LATEX = str.maketrans(
     {
         **{c: f"\\{c}" for c in "&%$#_{}"},
         **{c: f"{{{c}}}" for c in "[]*"},  # after \\ they would be its arguments
+        **{c: f"$\\{name}$" for c, name in _GREEK.items()},  # pdfLaTeX stops at them in text
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
         "^": r"\textasciicircum{}",
@@ -51,11 +61,11 @@ def table_files(table: ResultsTable) -> dict[str, str]:
     """The text of each file, by its name."""
     shown = blocks(table)
     return {
-        "table.json": _json(asdict(table)),
+        "table.json": json_text(asdict(table)),
         "table.md": _markdown(table, shown),
         "table.csv": _csv(table),
-        "table.tex": _latex(table, shown),
-        "metrics.json": _json(_metrics(table)),
+        "table.tex": latex(_captioned(table, block) for block in shown),
+        "metrics.json": json_text(_metrics(table)),
     }
 
 
@@ -74,7 +84,7 @@ def description(table: ResultsTable) -> str:
     return "\n\n".join([spaced, *(escaped(text) for text in (*table.advice, words))])
 
 
-def _json(content: Mapping[str, Any]) -> str:
+def json_text(content: Mapping[str, Any]) -> str:
     return json.dumps({"format": FORMAT, **content}, indent=2, ensure_ascii=False) + "\n"
 
 
@@ -96,9 +106,14 @@ def _markdown(table: ResultsTable, shown: list[Block]) -> str:
     parts = [f"# {escaped(table.recipe)}", escaped(caption(table))]
     notes = *table.advice, table.warning
     parts += [escaped(text or "") for text in notes]
+    return "\n\n".join([*filter(None, parts), *markdown(shown)]) + "\n"
+
+
+def markdown(shown: Iterable[Block]) -> Iterator[str]:
+    """The paragraphs."""
     for block in shown:
-        parts += [f"## {escaped(block.title)}", _grid(block), escaped(" ".join(block.notes))]
-    return "\n\n".join(filter(None, parts)) + "\n"
+        yield from (f"## {escaped(block.title)}", _grid(block))
+        yield from filter(None, [escaped(" ".join(block.notes))])
 
 
 def _grid(block: Block) -> str:
@@ -109,7 +124,12 @@ def _grid(block: Block) -> str:
     return grid(cells(Line(block.header)), map(cells, block.lines))
 
 
-def _latex(table: ResultsTable, shown: list[Block]) -> str:
+def _captioned(table: ResultsTable, block: Block) -> Block:
+    ours = [] if block.kind == "published" else [caption(table)]
+    return replace(block, title=f"{table.recipe}: {block.title}", notes=[*ours, *block.notes])
+
+
+def latex(shown: Iterable[Block]) -> str:
     def cells(line: Line) -> str:
         marked = []
         for column, cell in enumerate(line.cells):
@@ -123,8 +143,7 @@ def _latex(table: ResultsTable, shown: list[Block]) -> str:
     for block in shown:
         if block.kind == "domains":  # hundreds of lines fit on no page
             continue
-        ours = [] if block.kind == "published" else [caption(table)]
-        words = " ".join([f"{table.recipe}: {block.title}.", *ours, *block.notes])
+        words = " ".join([f"{block.title}.", *block.notes])
         parts += [
             "",
             r"\begin{table}[htbp]",

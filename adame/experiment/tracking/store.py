@@ -113,9 +113,10 @@ class Store:
 
     def relocate(self) -> None:
         """Fix the artifact paths of the project's own store, in case its folder has moved."""
-        if self.database and self.database.parent == self.project.home and self.database.exists():
+        database = self.database
+        if database and database.parent == self.project.repository and database.exists():
             with suppress(sqlite3.Error):  # `client` reports a damaged file
-                sqlite_store.relocate(self.database)
+                sqlite_store.relocate(database)
 
     def experiment_id(self, name: str) -> str:
         """Creates the experiment, or restores it if it was deleted."""
@@ -125,7 +126,7 @@ class Store:
         if (found := client.get_experiment_by_name(name)) is None:
             location = None
             if self.database or self._scheme in _DATABASE_PORTS:
-                folder = self.database.parent if self.database else self.project.home
+                folder = self.database.parent if self.database else self.project.repository
                 location = (folder / sqlite_store.ARTIFACTS / slug(name)).as_uri()
             kind = {"mlflow.experimentKind": "custom_model_development"}  # the UI's view of runs
             try:
@@ -193,10 +194,11 @@ class Store:
 
     def _database(self) -> Path | None:
         if not self._named:
-            return self.project.home / "mlflow.db"
+            return self.project.repository / "mlflow.db"
         if self._scheme == "sqlite" and ":///" in self._named:
             # A relative path would be lost with the copy that `dvc exp run --temp` works in.
-            return self.project.home / unquote(self._named.partition(":///")[2].partition("?")[0])
+            path = unquote(self._named.partition(":///")[2].partition("?")[0])
+            return self.project.repository / path
         is_folder = "://" not in self._named and not self._scheme.startswith("databricks")
         if is_folder or self._scheme in ("file", "sqlite"):
             raise InputError(

@@ -1,0 +1,1 @@
+"""A study: a project for each data set in one repository, and the table that joins them."""
