@@ -114,8 +114,8 @@ def test_a_damaged_export_is_named_and_replaced(finished, exported, tmp_path, na
     harm(model, name, how)
     for command in ("predict", "mixture"):
         ran = adame(finished, command, model, "data.csv")
-        assert ran.code == 2 and name in ran.err and "export the model again" in ran.err
-    if how == "deleted":
+        assert ran.code == 2 and name in ran.err and "export it again" in ran.err
+    if how == "deleted" and name != "manifest.json":  # which alone shows that the folder is ours
         adame(finished, "export", model, "--no-log").ok()
 
 
