@@ -21,8 +21,8 @@ from tests.methods.contexts import examples_of
 MADE = make_evaluated(make_examples())
 
 
-def advised(methods, rows=300, domains=3, group=1, replicates=1):
-    """`methods` gives each its models, and its error in each domain."""
+def advised(methods, rows=300, domains=3, group=1, replicates=1, only=None):
+    """`methods` gives each its cost of prediction, and its error in each domain."""
     random, count = np.random.default_rng(0), rows * domains
     of_row, labels = np.arange(count) // rows, np.zeros(count, int)
     wrong = [
@@ -40,28 +40,49 @@ def advised(methods, rows=300, domains=3, group=1, replicates=1):
         log_odds=None,
     )
     any_one = MADE.evaluation.methods["adame"]
-    each = {name: replace(any_one, networks=models) for name, (models, _) in methods.items()}
+    each = {name: replace(any_one, networks=cost) for name, (cost, _) in methods.items()}
     evaluation = replace(MADE.evaluation, methods=each)
-    return recommend([evaluation] * replicates, [held_out] * replicates)
+    return recommend([evaluation] * replicates, [held_out] * replicates, only)
 
 
-def test_the_cheapest_that_is_not_clearly_worse_wins():
-    methods = {"erm": (1, [0.1, 0.1, 0.4]), "adanet": (9, [0.1, 0.1, 0.21])}
+def test_adame_stays_until_another_method_is_clearly_better():
+    methods = {"erm": (1, [0.1, 0.1, 0.4]), "adanet": (9, [0.1, 0.1, 0.19])}
     methods["adame"] = 20, [0.1, 0.1, 0.2]
     chosen, lost = advised(methods)
-    assert (chosen.row, list(lost)) == ("adanet/test", ["erm"])
-    assert "0.200 for adame" in chosen.why and chosen.why.count(". ") == 1
-    assert "erm is clearly behind adame" in lost["erm"]
+    assert (chosen.row, list(lost)) == ("adame/test", ["erm"])
+    assert "of adame is 0.200, which is 0.010 (95%: -" in chosen.why
+    assert "erm is clearly behind adanet" in lost["erm"]
+    chosen, lost = advised(methods, rows=30_000)
+    assert (chosen.row, list(lost)) == ("adanet/test", ["erm", "adame"])
+
+
+@pytest.mark.parametrize(
+    ("cost", "rows", "row"), [(1, 100_000, "erm"), (1, 300, "adame"), (15, 100_000, "adame")]
+)
+def test_a_cheaper_method_wins_only_if_it_surely_loses_less_than_it_saves(cost, rows, row):
+    chosen, lost = advised({"erm": (cost, 0.208), "adame": (20, 0.2)}, rows, domains=1)
+    assert chosen.row == f"{row}/test" and row not in lost
+    assert f"predicts at {cost / 20} of" in chosen.why
+
+
+def test_without_adame_a_near_tie_goes_to_the_cheaper_method():
+    assert advised({"erm": (1, 0.21), "adanet": (9, 0.2)})[0].row == "erm/test"
+    assert advised({"erm": (1, 0.23), "adanet": (9, 0.2)})[0].row == "adanet/test"
 
 
 def test_one_model_that_is_best_is_not_compared_with_cheaper_ones():
-    assert advised({"erm": (1, 0.1), "adame": (20, 0.2)})[0].why.endswith("needs 1 model.")
+    assert advised({"erm": (1, 0.1), "adame": (20, 0.2)})[0].why.endswith("error, 0.100.")
+
+
+def test_the_only_method_at_hand_is_said_to_be_behind():
+    chosen, _ = advised({"erm": (1, 0.1), "adame": (20, 0.2)}, only="adame")
+    assert chosen.row == "adame/test" and "but adame is clearly behind erm" in chosen.why
 
 
 def test_neither_rows_of_one_group_nor_replicates_count_as_fresh_evidence():
-    methods = {"erm": (1, 0.3), "adame": (20, 0.2)}
-    assert advised(methods, domains=1)[0].row == "adame/test"
-    assert advised(methods, domains=1, group=10, replicates=9)[0].row == "erm/test"
+    methods = {"adanet": (20, 0.2), "adame": (20, 0.3)}
+    assert advised(methods, domains=1)[0].row == "adanet/test"
+    assert advised(methods, domains=1, group=10, replicates=9)[0].row == "adame/test"
 
 
 def test_too_few_rows_never_make_majority_or_one_expert_win():
@@ -69,14 +90,19 @@ def test_too_few_rows_never_make_majority_or_one_expert_win():
     chosen, lost = advised(methods, rows=20)
     assert (chosen.row, lost) == ("adame/test", {})
     tied = advised({"majority": (2, 0.3), "adame": (9, 0.3)}, rows=20)[0]
-    assert tied.why.endswith("though it is not clearly ahead of majority.")
+    assert tied.why.endswith("It is not clearly ahead of majority.")
     assert advised(methods, rows=3000)[0].row == "expert-east/test"
 
 
 def test_a_lucky_worst_domain_does_not_outweigh_a_clear_loss_on_the_rest():
-    chosen, lost = advised({"erm": (1, 0.25), "adame": (20, [0.3, *[0.1] * 9])}, 20, 10)
-    assert (chosen.row, list(lost)) == ("adame/test", ["erm"])
-    assert "but erm is clearly behind adame in mean error" in chosen.why
+    chosen, lost = advised({"adame": (1, 0.25), "adanet": (20, [0.3, *[0.1] * 9])}, 20, 10)
+    assert (chosen.row, list(lost)) == ("adanet/test", ["adame"])
+    assert "adame is clearly behind adanet in mean error" in chosen.why
+
+
+def test_a_method_may_give_up_as_much_of_the_mean_as_it_gains_in_the_worst_domain():
+    methods = {"erm": (20, [0.45, *[0.05] * 9]), "adame": (20, [0.4, *[0.1] * 9])}
+    assert advised(methods, 300, 10)[0].row == "adame/test"
 
 
 def test_test_labels_and_test_answers_do_not_move_the_advice():
