@@ -24,6 +24,7 @@ from adame.learners.tabular.mlp import Mlp
 from adame.learners.tfidf import Tfidf
 from adame.methods.clock import Clock, Size, row_counts
 from adame.methods.members import Member, MemberPlan
+from adame.methods.objective import Objective
 from adame.methods.params import FinetuneParams, FitParams
 from adame.methods.trainer import Trainer
 
@@ -267,20 +268,33 @@ def scores_in_use(trainer: Trainer, member: Member) -> Floats:
 
 def fit_losses(trainer: Trainer, logits: Floats) -> Floats:
     """(p,) each domain's loss under the objective, given logits on the fit examples."""
-    objective, offsets = trainer.objective, trainer.objective.offsets(1)
-    moved = logits if offsets is None else logits + offsets
-    return objective.by_domain(objective.risk(Mixtures()).losses(moved)[0])
+    return _losses(trainer.objective, logits)
 
 
 def fit_errors(trainer: Trainer, logits: Floats) -> Floats:
     """(p,) each domain's error as the objective counts it, given logits on the fit examples."""
-    objective = trainer.objective
-    return objective.errors(objective.rule(1).answer(logits, np.ones((len(logits), 1))).predicted)
+    return _errors(trainer.objective, logits)
 
 
 def merit(trainer: Trainer, logits: Floats) -> tuple[float, float]:
-    """The rule that every choice among families follows: worst error, then worst loss."""
-    return float(fit_errors(trainer, logits).max()), float(fit_losses(trainer, logits).max())
+    """The rule that every choice among families follows: worst error, then worst loss.
+
+    Dated examples are judged on their last block, unless this fit was made without it.
+    """
+    objective, judged = trainer.objective, trainer.partition.judged
+    if judged.any() and not judged.all():
+        objective, logits = replace(objective, rows=objective.rows[judged]), logits[judged]
+    return float(_errors(objective, logits).max()), float(_losses(objective, logits).max())
+
+
+def _losses(objective: Objective, logits: Floats) -> Floats:
+    offsets = objective.offsets(1)
+    moved = logits if offsets is None else logits + offsets
+    return objective.by_domain(objective.risk(Mixtures()).losses(moved)[0])
+
+
+def _errors(objective: Objective, logits: Floats) -> Floats:
+    return objective.errors(objective.rule(1).answer(logits, np.ones((len(logits), 1))).predicted)
 
 
 def is_trunk(learner: object) -> "TypeGuard[Trunk]":

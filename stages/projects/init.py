@@ -11,6 +11,8 @@ from adame.data.inspection import inspect
 from adame.data.names import listing
 from adame.data.sources.files import detect_kind
 from adame.data.sources.locations import exists, locate
+from adame.data.splits.splitting import make_partition
+from adame.data.splits.time_column import choose_time
 from adame.errors import AdameError, InputError
 from adame.evaluation.recommendation import rare_class
 from adame.experiment.params.preflight import RECIPE_FOR, check_examples, own_examples
@@ -79,6 +81,8 @@ def init(
     text = params_text(chosen.text, values.items())
     params = parse_params(text)
     examples = _check_data(params, root, chosen.name)
+    if examples is not None and params.data.time is None and "data.time" not in values:
+        examples, text = _decide_on_time(text, examples, params)
     undecided = params.split.scheme == "crossfit" and "split.scheme" not in values
     if examples is not None and undecided and without_trunks(params.finetune) != params.finetune:
         text = _decide_on_trunks(text, examples, params)
@@ -127,6 +131,8 @@ def _check_data(params: Params, root: Path, recipe: str) -> Examples | None:
     check_examples(params, examples)
     if examples is None:
         return None
+    if examples.times is not None:
+        make_partition(examples, params.split, params.replicates[0])
     show(inspect(examples))
     plain = examples.class_names and params.objective == "error" and not params.costs
     if plain and (rare := rare_class(examples.labels)) is not None:
@@ -137,6 +143,14 @@ def _check_data(params: Params, root: Path, recipe: str) -> Examples | None:
             "yellow",
         )
     return examples
+
+
+def _decide_on_time(text: str, examples: Examples, params: Params) -> tuple[Examples, str]:
+    choice = choose_time(examples, params.split)
+    if choice.note:
+        say(choice.note)
+    chosen = [("data.time", choice.column)] if choice.column else []
+    return choice.examples, params_text(text, chosen)
 
 
 def _decide_on_trunks(text: str, examples: Examples, params: Params) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from adame import load
+from adame.data.store import load_partition
 from tests.projects import SMALL, adame, run_stages, table
 
 N = 900
@@ -36,7 +37,7 @@ def started(folder, *settings):
 def dated(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dated") / "project"
     methods = "methods=[{name: firm, method: erm, params: {penalty: 1000000}}, adame]"
-    started(folder, "data.time=seen on", "split.folds=3", methods).ok()
+    assert "'seen on' dates the rows" in started(folder, "split.folds=3", methods).ok().out
     return run_stages(folder)
 
 
@@ -76,3 +77,20 @@ def test_another_row_is_refitted_with_its_own_params(dated, tmp_path):
     assert manifest["provenance"]["refit"]["exported"]["rows"] == N and manifest["calibration"]
     said = load(tmp_path / "firm").predict_frame(dated / "data.csv")
     assert said.probability_yes.std() < 0.01
+
+
+def test_none_keeps_the_random_split(tmp_path):
+    folder = tmp_path / "project"
+    assert "dates the rows" not in started(folder, "data.time=none").ok().out
+    for stage in ("download", "split"):
+        adame(folder, stage).ok()
+    assert not load_partition(folder / "outputs" / "split" / "0").by_time
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"), [("data.time=seen", "Did you mean"), ("data.time=domain", "is no time")]
+)
+def test_a_column_that_cannot_be_the_time_leaves_no_project(tmp_path, setting, named):
+    ran = started(tmp_path / "project", setting)
+    assert ran.code == 2 and named in " ".join(ran.err.split())
+    assert not (tmp_path / "project" / "params.yaml").exists()
