@@ -213,7 +213,8 @@ def _exits(ensemble: Ensemble, outputs: Outputs, workspace: Workspace) -> tuple[
     is_plain = not ensemble.domain_known and all(
         part is None for part in vars(ensemble.rule).values()
     )
-    if not is_plain or ensemble.networks == 1:
+    # The early steps skip folds, and refitted members have none to skip.
+    if not is_plain or ensemble.networks == 1 or any(m.refitted for m in ensemble.members):
         return ()
     # Models are surer of the rows that they learnt from, so these only make up a shortfall.
     partition, shuffled = outputs.partition, np.random.default_rng(0).permutation

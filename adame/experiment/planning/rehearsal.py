@@ -23,11 +23,12 @@ from adame.experiment.params import preflight
 from adame.experiment.params.sections import Params
 from adame.jobs.job import Job, Kept
 from adame.learners.neural.training.params import Phase, Training, plan_phases
-from adame.methods.boosting import WeakLearner
+from adame.methods.boosting import WeakLearner, adame, adanet
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
 from adame.methods.gating import distill, train_q
 from adame.methods.pool import train_pool, with_usable_families
+from adame.methods.refit import refit
 from adame.methods.registry import resolve
 from adame.methods.trainer import Trainer
 from adame.methods.variants import variants_of
@@ -83,6 +84,8 @@ class Rehearsal:
         # Made-up scores cannot tell how often boosting will call the weak learner, so it is called
         # afterwards, as often as it may be, and for the largest domain.
         boost = replace(params.fit.boost, weak_learner=replace(params.boost.weak_learner, calls=0))
+        # Nor can they tell which members will pay for their time, so all may be refitted.
+        boost = replace(boost, cost_penalty=0, refit=False)
         finetune = replace(params.finetune, contend=None)
         fit = with_usable_families(trainer, replace(params.fit, finetune=finetune, boost=boost))
         self.stage = "finetune"
@@ -104,7 +107,11 @@ class Rehearsal:
             judged(varied if variant.entry.params else context, {name: method})
         self.optional = True  # the worst domain may be too small for a curve
         learning_curve(context, Ensemble.of(context.best))
-        if resolve(["adame"], ())["adame"] in context.fitted and params.boost.rounds:
+        may_refit = params.boost.refit and self.partition.scheme == "crossfit"
+        if may_refit and {adame, adanet} & set(context.fitted):
+            everything = Ensemble(pool, np.ones((trainer.domain_count, len(pool))), gate)
+            refit(everything, trainer, fit.finetune, fit.train_q.learner)
+        if adame in context.fitted and params.boost.rounds:
             context = replace(context, params=replace(fit, boost=params.boost))
             sizes = np.bincount(trainer.fit_domains, self.stands_for[self.partition.fit_rows])
             for attempt in range(params.boost.weak_learner.calls):
