@@ -27,6 +27,8 @@ SMALL = (
     "split.folds=2",
     "methods=[erm, q-ensemble, adame]",
     "boost.rounds=2",
+    "boost.refit=false",
+    "boost.cost_penalty=0",
     "boost.weak_learner.calls=0",
 )
 

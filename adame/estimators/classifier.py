@@ -43,8 +43,8 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
         Predictions take `sample_domain` in place of the gate.
     time_limit : float, default=None
         Seconds for the fit. Members that do not end in time are left out.
-    folds : int, default=5
-        Models behind each member.
+    folds : int, default=3
+        Folds of the cross-validation that weighs the members, which are then refitted on all rows.
     floor : float, default=0.2
         The share of the loss that is averaged over the domains; the rest is the worst one's.
     bounds : dict of domain to (low, high), default=None

@@ -30,6 +30,8 @@ train_q:
   learner: {kind: frozen, model: facebook/dinov2-small, size: 182, layers: 2}
 boost:
   floor: 0.5
+  cost_penalty: 0.002
+  refit: true
   weak_learner: {calls: 1, efforts: [0.3], focus: 1}
   learning_curve: true
 baselines:

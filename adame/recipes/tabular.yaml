@@ -8,7 +8,7 @@ data:
   source: files
   whole_row: true  # texts and images beside the other columns get members of their own
 split:
-  folds: 5
+  folds: 3  # they only weigh the members, which are then refitted on all rows
   max_domains: 101  # a told family gives any number of experts for the price of one
   min_domain_rows: 30
   fit_rows: 30000  # each is scored once for each domain
@@ -17,15 +17,17 @@ finetune:
     trees: {kind: trees}
     linear: {kind: linear, loosen: true}
     mlp: {kind: mlp}
-    extra-trees: {kind: extra-trees}
+    extra-trees: {kind: extra-trees, trees: 32}
   told: [trees, mlp, extra-trees]  # the linear model adapts an expert to each domain's own rows
 train_q:
-  learner: {kind: mlp}
+  learner: {kind: mlp, width: 64, steps: 1200}
 distill:
   train: false
 boost:
   rounds: 3
   beta1: 0
+  cost_penalty: 0.002
+  refit: true
   shrink: 2000  # tables often have small domains, whose losses are too noisy to chase alone
   tilt_gate: true
   weak_learner: {calls: 0}

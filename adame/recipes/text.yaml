@@ -20,6 +20,8 @@ train_q:
   learner: {kind: frozen, model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2}
 boost:
   floor: 0.5
+  cost_penalty: 0.002
+  refit: true
   learning_curve: true
 baselines:
   cross_fit: true

@@ -19,7 +19,8 @@ def context(tmp_path_factory):
     """The experts of `linear` have each domain's very rule, and the forest comes near it."""
     families = {"linear": Linear(adapt_penalty=0.3), "forest": ExtraTrees(trees=30)}
     finetune = FinetuneParams(families, told=("forest",))
-    return context_of(disagreeing(), tmp_path_factory.mktemp("cache"), finetune=finetune)
+    cache = tmp_path_factory.mktemp("cache")
+    return context_of(disagreeing(), cache, q_learner=Linear(penalty=0.01), finetune=finetune)
 
 
 def test_a_costly_family_goes_and_the_experts_that_pay_stay(context):
