@@ -1,10 +1,11 @@
-"""How fast a table's model predicts: one row against LightGBM, and batches against AutoGluon.
+"""What a table's model costs: batches and the fit against AutoGluon, one row against LightGBM.
 
     OMP_NUM_THREADS=1 python -m benchmarks.suite.latency TABLE.parquet... --autogluon PYTHON
 
-Tables and their rows are as in `python -m benchmarks.suite`, and every model is fitted afresh with
-its defaults. Times are CPU time on one thread, from a data frame to the answers. One row is the
-median of 200, on which ONNX Runtime and LightGBM take turns. It prints a JSON line for each table.
+Tables and their rows are as in `python -m benchmarks.suite`, whose fits of AutoGluon it shares.
+Times are CPU time on one thread, from a data frame to the answers. One row is the median of 50, on
+which the estimator and LightGBM take turns. `--domains` fits again with each domain cut into ten,
+along its column of numbers with the most values. It prints a JSON line for each table.
 """
 
 import argparse
@@ -24,7 +25,7 @@ import adame
 from .rows import features
 from .runs import prepare, run
 
-ROWS, BATCH = 200, 8192
+ROWS, BATCH = 50, 8192
 Predict = Callable[[pd.DataFrame], Any]
 
 
@@ -50,50 +51,85 @@ def seconds(predict: Predict, frame: pd.DataFrame) -> float:
     return time.process_time() - start
 
 
-def measure(table: Path, work: Path, autogluon: Path | None) -> dict[str, Any]:
-    folder = prepare(table, work, seed=0, develop=None)
-    train, test = (pd.read_parquet(folder / f"{name}.parquet") for name in ("train", "test"))
-    X, new = features(train, "plain"), features(test, "plain")
-    model = adame.AdaMEClassifier(random_state=0)
-    model.fit(X, train["label"], sample_domain=train["domain"], groups=train["group"])
-    model.save(folder / "model", onnx=True)
-    native, onnx = adame.load(folder / "model").predict_proba, through_onnx(folder / "model")
-    words = dict.fromkeys(X.select_dtypes(exclude=["number", "bool"]), "category")
-    single = LGBMClassifier(n_jobs=1, verbose=-1).fit(X.astype(words), train["label"])
+def microseconds_per_row(predict: Predict, frame: pd.DataFrame) -> float:
+    predict(frame[:ROWS])  # what is prepared once is no part of a batch
+    return 1e6 * seconds(predict, frame[:BATCH]) / len(frame[:BATCH])
 
-    some, coded = new[:ROWS], new[:ROWS].astype(words)
-    turns = [
-        (seconds(onnx, some[at : at + 1]), seconds(single.predict_proba, coded[at : at + 1]))
-        for at in range(len(some))
-    ]
-    row = dict(zip(("onnx", "lightgbm"), 1e3 * np.median(turns, axis=0), strict=True))
-    row["native"] = 1e3 * np.median([seconds(native, new[at : at + 1]) for at in range(10)])
-    ways = {"onnx": onnx, "native": native}
-    batch = {name: 1e6 * seconds(way, new[:BATCH]) / len(new[:BATCH]) for name, way in ways.items()}
+
+def fitted(train: pd.DataFrame, domains: pd.Series) -> Any:
+    model, X = adame.AdaMEClassifier(random_state=0), features(train, "plain")
+    return model.fit(X, train["label"], sample_domain=domains, groups=train["group"])
+
+
+def ten_times_the_domains(train: pd.DataFrame) -> pd.Series:
+    column = features(train, "plain").select_dtypes("number").nunique().idxmax()
+    ranks = train.groupby("domain")[column].rank(method="first", na_option="top", pct=True)
+    return train["domain"].astype(str) + "/" + np.ceil(10 * ranks).astype(str)
+
+
+def one_row(model: Any, train: pd.DataFrame, new: pd.DataFrame) -> dict[str, float]:
+    """Milliseconds. LightGBM gets every column of words as categories, ready made."""
+    words = dict.fromkeys(new.select_dtypes(exclude=["number", "bool"]), "category")
+    single = LGBMClassifier(n_jobs=1, verbose=-1)
+    single.fit(features(train, "plain").astype(words), train["label"])
+    ways = (model.predict_proba, new), (single.predict_proba, new[:ROWS].astype(words))
+    turns = [[seconds(way, rows[at : at + 1]) for way, rows in ways] for at in range(ROWS)]
+    return dict(zip(("estimator", "lightgbm"), 1e3 * np.median(turns, axis=0), strict=True))
+
+
+def worst_domain(model: Any, test: pd.DataFrame) -> dict[str, float]:
+    probabilities = model.predict_proba(features(test, "plain"))
+    labels = pd.Index(model.classes_).get_indexer(test["label"])
+    true = np.where(labels < 0, 0, probabilities[np.arange(len(test)), labels])
+    losses = {"error": probabilities.argmax(axis=1) != labels, "log_loss": -np.log(true.clip(1e-7))}
+    return dict(pd.DataFrame(losses).groupby(test["domain"]).mean().max())
+
+
+def measure(table: Path, options: argparse.Namespace) -> dict[str, Any]:
+    folder = prepare(table, options.work.absolute() / "seed-0" / "test", seed=0, develop=None)
+    train, test = (pd.read_parquet(folder / f"{name}.parquet") for name in ("train", "test"))
+    new, start = features(test, "plain"), time.process_time()
+    model = fitted(train, train["domain"])
+    fit = time.process_time() - start
+    with tempfile.TemporaryDirectory() as scratch:
+        model.save(saved := Path(scratch) / "model", onnx=options.onnx)
+        ways = {"estimator": model.predict_proba, "load": adame.load(saved).predict_proba}
+        ways |= {"onnx": through_onnx(saved)} if options.onnx else {}
+        batch = {name: microseconds_per_row(way, new) for name, way in ways.items()}
+    row = one_row(model, train, new)
+    ratios = {"row_over_lightgbm": row["estimator"] / row["lightgbm"]}
     theirs = folder / "plain.autogluon.npz"
-    if autogluon and run(theirs, "autogluon", str(autogluon.absolute()), {}):
-        about = json.loads(str(np.load(theirs)["about"]))
-        batch["autogluon"] = 1e6 * about["seconds"]["batch"] / len(new)
+    if options.autogluon and run(theirs, "autogluon", str(options.autogluon.absolute()), {}):
+        taken = json.loads(str(np.load(theirs)["about"]))["seconds"]
+        per_row = 1e6 * taken["batch"] / len(new)
+        ratios |= {f"{name}_over_autogluon": value / per_row for name, value in batch.items()}
+        ratios["fit_over_autogluon"] = fit / taken["fit"]
+    if options.domains:
+        finer = fitted(train, ten_times_the_domains(train)).predict_proba
+        ratios["ten_times_the_domains"] = microseconds_per_row(finer, new) / batch["estimator"]
     return {
         "table": table.stem,
         "domains": len(model.domains_),
-        "megabytes": (folder / "model" / "model.onnx").stat().st_size / 1e6,
-        "difference": float(np.abs(onnx(some) - native(some)).max()),
+        "models": model.ensemble_.networks,
+        "worst": worst_domain(model, test),
+        "seconds_to_fit": fit,
         "milliseconds_for_one_row": row,
-        "row_over_limit": row["onnx"] / max(3, 4 * row["lightgbm"]),
         "microseconds_per_row_of_a_batch": batch,
-        "batch_over_autogluon": batch["onnx"] / batch["autogluon"] if len(batch) > 2 else None,
+        **ratios,
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tables", nargs="+", type=Path, help="of classes, with no date or text")
-    parser.add_argument("--autogluon", type=Path, metavar="PYTHON", help="the Python that has it")
+    add = parser.add_argument
+    add("tables", nargs="+", type=Path, help="of classes")
+    add("--autogluon", type=Path, metavar="PYTHON", help="the Python that has it")
+    add("--work", type=Path, default=Path(__file__).parents[1] / "work" / "suite")
+    add("--onnx", action="store_true", help="time model.onnx too, for tables with no date or text")
+    add("--domains", action="store_true", help="time a model of ten times the domains too")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as work:
-        for table in options.tables:
-            print(json.dumps(measure(table, Path(work), options.autogluon)), flush=True)
+    for table in options.tables:
+        print(json.dumps(measure(table, options)), flush=True)
 
 
 if __name__ == "__main__":
