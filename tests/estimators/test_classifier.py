@@ -56,8 +56,8 @@ def test_serves_the_domain_that_one_model_gives_up():
 
 def test_members_print_as_their_names():
     X, y, sites = two_sites()
-    members = linear().fit(X, y, sample_domain=sites).members_
-    assert repr(members[0]) == f"<Member {members[0].name} of 3 models>"
+    member = linear().fit(X, y, sample_domain=sites).ensemble_.used[0]
+    assert repr(member) == f"<Member {member.name} of 1 models>"
 
 
 def test_a_member_that_memorises_earns_nothing_from_rows_or_groups_that_it_saw():
@@ -66,7 +66,7 @@ def test_a_member_that_memorises_earns_nothing_from_rows_or_groups_that_it_saw()
     X, y = rng.normal(size=(150, 3))[groups], rng.integers(2, size=150)[groups]
     model = AdaMEClassifier([KNeighborsClassifier(1)], random_state=0)
     assert model.fit(X, y, groups=groups).domain_errors_[0] > 0.35
-    assert model.fit(X, y).domain_errors_[0] < 0.1
+    assert model.fit(X, y).domain_errors_[0] > 0.35  # the copies are found
 
 
 def test_the_defaults_read_a_frame_with_gaps_categories_and_dates():

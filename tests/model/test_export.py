@@ -23,6 +23,8 @@ MIXED = (
     "extra_rounds: 0}, forest: {kind: forest, trees: 4}}",
     "train_q.learner={kind: trees, rounds: 15, adapt_rounds: 3, extra_rounds: 0}",
     "distill.keep=gate",
+    "boost.refit=true",
+    "boost.cost_penalty=0.002",
     "baselines={stumps: 5, student_copies: 1}",
     "methods=[erm-ensemble, dfr, dmsa, multiboost, adanet, adame-student, adame]",
 )
