@@ -29,7 +29,6 @@ from adame.methods.ensemble import Ensemble
 from adame.methods.gating import distill, train_q
 from adame.methods.pool import train_pool, with_usable_families
 from adame.methods.refit import refit
-from adame.methods.registry import resolve
 from adame.methods.trainer import Trainer
 from adame.methods.variants import variants_of
 from adame.provenance.hashing import digest
