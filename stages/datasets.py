@@ -7,7 +7,7 @@ import typer
 from adame.errors import InputError
 from adame.experiment.project.creating import settle
 from adame.experiment.project.layout import Project
-from adame.experiment.study.building import Builder
+from adame.experiment.study.building import Builder, is_edited
 from adame.experiment.study.results import note_outcomes
 
 from .projects.run import INTERRUPTED, VERBOSE_VARIABLE, run_project
@@ -27,6 +27,8 @@ def datasets() -> None:
     failed = []
     for number, name in enumerate(names, 1):
         note(f"{name} ({number} of {len(names)})", "bold")
+        if is_edited(root.member(name)):
+            warn(f"{name}/params.yaml was edited by hand, so it may differ from study.yaml.")
         try:
             code = run_project(root.member(name), [], VERBOSE_VARIABLE in os.environ)
         except InputError as error:

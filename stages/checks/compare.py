@@ -22,6 +22,7 @@ from adame.experiment.audit.origins import Archive
 from adame.experiment.params.yaml_file import parse_yaml, read_text
 from adame.experiment.project.layout import Project, steps
 from adame.experiment.project.records import RECORD
+from adame.experiment.study import cells
 from adame.experiment.tracking.publishing import as_text
 from adame.experiment.tracking.store import Store
 
@@ -46,16 +47,22 @@ def compare(
 ) -> None:
     """Show which data, params and code differ, and each domain's change with a paired interval.
 
+    In a study, a side may be a cell such as heart/erm/test, and ROW starts with a data set.
+
     Example: adame compare HEAD workspace
     """
     with TemporaryDirectory() as scratch:
-        archive = Archive(Store(Project.here()), Path(scratch))
-        sides = (
-            origins.compared(archive, a, fetch_revision),
-            origins.compared(archive, b, fetch_revision),
-        )
-        found = comparing.compare(archive, *sides, row)
-        lines = list(comparing.code_diff(archive, *sides, found.code)) if diff else []
+        project = Project.here()
+        if project.is_study:
+            archive, sides, row = cells.compared(
+                project, (a, b), row, Path(scratch), fetch_revision
+            )
+        else:
+            archive = Archive(Store(project), Path(scratch))
+            sides = [origins.compared(archive, name, fetch_revision) for name in (a, b)]
+        first, second = sides
+        found = comparing.compare(archive, first, second, row)
+        lines = list(comparing.code_diff(archive, first, second, found.code)) if diff else []
     if as_json:
         typer.echo(json.dumps({"format": 1, **asdict(found), "diff": lines}, indent=2))
         return
@@ -107,7 +114,7 @@ def _show_held_out(found: Contrast) -> None:
 
 
 def _show_errors(found: Contrast) -> None:
-    def cells(name: str, change: Change) -> list[str]:
+    def line(name: str, change: Change) -> list[str]:
         gap, verdict = change.b_less_a, ""
         if gap and not gap.low <= 0 <= gap.high:
             verdict = "B is lower" if gap.high < 0 else "B is higher"
@@ -121,7 +128,7 @@ def _show_errors(found: Contrast) -> None:
         f"worst {title(name, found.b.positive)}": change for name, change in found.metrics.items()
     }
     gap = f"difference, B - A [{found.level:.0%}, paired]"
-    parts = (starmap(cells, part.items()) for part in (found.overall, found.domains, others))
+    parts = (starmap(line, part.items()) for part in (found.overall, found.domains, others))
     show_table([f"{title(found.measure)} on {found.split}", "A", "B", gap, ""], *parts)
     if found.only_a or found.only_b:
         say(
@@ -148,12 +155,13 @@ def fetch_revision(project: Project, revision: str, folder: Path) -> Project | N
             if not isinstance(repo.scm, Git):
                 return None
             commit = resolve_rev(repo.scm, revision)
-        copy = Project.at(folder / commit)
+        top = (folder / commit).resolve()
+        copy = Project.at(top / project.home.relative_to(project.repository))
         with suppress(DvcException), Repo(str(project.root), rev=commit) as repo:
-            _copy(repo, copy, copy.params_file)
+            _copy(repo, top, copy.params_file)
             for step in steps(_replicates(copy)):
                 for name in (RECORD, *(_EVALUATED if step.stage == "evaluate" else ())):
-                    _copy(repo, copy, step.folder(copy) / name)
+                    _copy(repo, top, step.folder(copy) / name)
     except ConfigError as error:
         fix = "Restore it from git, or delete it and run `adame run`."
         raise InputError(f".dvc/config is damaged ({error}). {fix}") from None
@@ -164,11 +172,11 @@ def fetch_revision(project: Project, revision: str, folder: Path) -> Project | N
     return copy
 
 
-def _copy(repo: Any, copy: Project, target: Path) -> None:
+def _copy(repo: Any, top: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     # Each kind of remote has errors of its own, and the store may have the file.
     with suppress(Exception):
-        target.write_bytes(repo.dvcfs.cat_file(target.relative_to(copy.root).as_posix()))
+        target.write_bytes(repo.dvcfs.cat_file(f"/{target.relative_to(top).as_posix()}"))
 
 
 def _replicates(copy: Project) -> list[int]:

@@ -76,7 +76,8 @@ class Contrast:
 def compare(archive: Archive, a: Subject, b: Subject, row: str | None) -> Contrast:
     """`row` is a row's id or a method. Without it, each side's own method is used, or AdaME."""
     left, right = _evaluated(archive, a), _evaluated(archive, b)
-    row_a, row_b = _row(left, row or a.method or b.method), _row(right, row or b.method or a.method)
+    named_a, named_b = (side.row.id if side.row else side.method for side in (a, b))
+    row_a, row_b = _row(left, row or named_a or named_b), _row(right, row or named_b or named_a)
     if row_a.split != row_b.split:
         names = (set(side[0].evaluation.split_names) for side in (left, right))
         both = sorted(set.intersection(*names))

@@ -58,7 +58,7 @@ def read_text(path: Path) -> str:
         text = path.read_bytes().decode("utf-8-sig")
     except (FileNotFoundError, NotADirectoryError):
         fix = "Go to a project's folder, or make one: adame init DIR"
-        if path.with_name("study.yaml").is_file():
+        if all(path.with_name(name).is_file() for name in ("study.yaml", "stage.sh")):
             fix = "In a study, go to the folder of one of its data sets."
         raise InputError(f"There is no {path.name} in {path.parent}. {fix}") from None
     except UnicodeDecodeError:

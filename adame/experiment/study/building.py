@@ -7,8 +7,7 @@ and one of its own text, so an edit to either is noticed, and none by hand is ov
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from adame.data.names import unknown_name
 from adame.data.sources.files import detect_kind
 from adame.data.sources.locations import exists, locate
 from adame.data.sources.registry import Progress
+from adame.data.splits.time_column import choose_time
 from adame.errors import InputError
 from adame.experiment.params.preflight import RECIPE_FOR, check_examples, own_examples
 from adame.experiment.params.recipes import find_recipe
@@ -106,7 +106,7 @@ class Builder:
         text = with_places(with_settings(text, settings), move)
         study = parse_study(text)
         plugins.use_folder(folder)
-        texts = dict(self._params_texts(study, new=True))
+        texts = self._params_texts(study, new=True)
         copies = {STUDY_FILE: text.encode()} | _plugins_in(folder, texts)
         self._copy(copies, [file, *(folder / name for name in copies if name != STUDY_FILE)])
         written = [] if root.is_study else creating.write_files(root.root, FILES)
@@ -123,68 +123,80 @@ class Builder:
         before = read_text(self.root.study_file)
         after = with_places(with_settings(before, settings), move)
         study = parse_study(after)
-        texts = dict(self._params_texts(study, new=False))
+        texts = self._params_texts(study, new=False)
         if after != with_settings(before, ()):
             _write(self.root.study_file, after.encode())
         self._write_projects(texts)
         return study
 
-    def _params_texts(self, study: Study, new: bool) -> Iterator[tuple[str, str]]:
-        """Each project's checked `params.yaml`. Data is read only where that has changed."""
-        methods: list[str] = []
-        for name, dataset in study.datasets.items():
-            project, key = self.root.member(name), f"datasets.{name}"
-            wanted = digest(json.dumps([dataset.recipe, dataset.values], default=str))[:12]
-            held = read_text(project.params_file) if project.params_file.exists() else ""
-            marks = _HASHES.match(held)
-            is_edited = bool(held) and not (marks and marks[2] == _hash(held[marks.end() :]))
-            if marks and marks[1] == wanted:
-                if is_edited:
-                    self.warn(f"{name}/params.yaml was edited, so it may differ from study.yaml.")
-                text = held
-            else:
-                body = self._checked(study, dataset, new)
-                if is_edited and parse_params(held) != parse_params(body):
-                    raise InputError(
-                        f"{key} has changed, and {name}/params.yaml was edited by hand. Move "
-                        f"what you want to keep to {key}.set, and delete {name}/params.yaml."
-                    )
-                if not held and not (project.root / "stage.sh").exists():
-                    with blamed(key):
-                        check_free(project.root)
-                text = _HEADER.format(wanted, _hash(body)) + body
-            with blamed(key):
-                methods += (entry.name for entry in parse_params(text).entries)
-            yield name, text
-        if study.reference and not any(_is_named(study.reference, name) for name in methods):
-            raise unknown_name("reference", study.reference, list(dict.fromkeys(methods)))
+    def _params_texts(self, study: Study, new: bool) -> dict[str, str]:
+        texts = {name: self._params_text(study, name, new) for name in study.datasets}
+        rows: list[str] = []
+        for name, text in texts.items():
+            with blamed(f"{name}/params.yaml"):
+                rows += (entry.name for entry in parse_params(text).entries)
+        if study.reference and not any(_is_named(study.reference, row) for row in rows):
+            raise unknown_name("reference", study.reference, list(dict.fromkeys(rows)))
+        return texts
 
-    def _checked(self, study: Study, dataset: Dataset, new: bool) -> str:
-        """In a study that exists, data that cannot be read stops only its own project."""
-        key, home = f"datasets.{dataset.name}", self.root.member(dataset.name).home
+    def _params_text(self, study: Study, name: str, new: bool) -> str:
+        """A project's `params.yaml`. It is made and checked anew only if its entry has changed."""
+        dataset, project, key = study.datasets[name], self.root.member(name), f"datasets.{name}"
+        entry = _hash(json.dumps([dataset.recipe, dataset.values], default=str))
+        held = read_text(project.params_file) if project.params_file.exists() else ""
+        if (marks := _HASHES.match(held)) and marks[1] == entry:
+            return held
+        text, is_checked = self._with_data(dataset, self._from_recipe(study, dataset, new), new)
+        with blamed(key):
+            if is_edited(project) and parse_params(held) != parse_params(text):
+                raise InputError(
+                    f"it has changed, and {name}/params.yaml was edited by hand. Move what you "
+                    f"want to keep to {key}.set, and delete {name}/params.yaml."
+                )
+            if not (held or (project.root / "stage.sh").exists()):
+                check_free(project.root)
+        return _HEADER.format(entry if is_checked else "unchecked", _hash(text)) + text
+
+    def _from_recipe(self, study: Study, dataset: Dataset, new: bool) -> str:
+        key = f"datasets.{dataset.name}"
         values = [(name, self._located(name, value)) for name, value in dataset.values]
         if (path := dict(values).get("data.path")) and new and not exists(Path(path)):
             raise InputError(f"{key}.data: {path} does not exist. Paths start from the study file.")
-        with blamed(f"{key}.recipe" if dataset.recipe else key):
+        with blamed(f"{key}.recipe" if dataset.recipe else f"{key}.data"):
             recipe = find_recipe(dataset.recipe or _recipe_for(values))
         # The recipe's name is that of the experiment in MLflow, so each data set gets its own.
-        named = (
-            recipe.name if recipe.name.endswith(dataset.name) else f"{recipe.name}-{dataset.name}"
-        )
+        named = f"{recipe.name.removesuffix(f'-{dataset.name}')}-{dataset.name}"
         try:
-            text = params_text(recipe.text, [("recipe", named), *values])
+            return params_text(recipe.text, [("recipe", named), *values])
         except InputError as error:
             is_shared = _refusal(recipe.text, study.shared) == str(error)
             raise InputError(f"{'set' if is_shared else key + '.set'}: {error}") from None
-        params, examples = parse_params(text), None
-        if params.data.source == "files" and params.data.path is None:
-            raise InputError(f"{key}.data is not set, and the recipe {recipe.name} needs it.")
-        with blamed(key):
+
+    def _with_data(self, dataset: Dataset, text: str, new: bool) -> tuple[str, bool]:
+        """The params as `adame init` would complete them, and whether the data could be read.
+
+        In a study that exists, data that cannot be read stops only its own project.
+        """
+        params, home = parse_params(text), self.root.member(dataset.name).home
+        values: dict[str, str] = made_relative(params.data, home)
+        with blamed(f"datasets.{dataset.name}"):
+            if params.data.source == "files" and params.data.path is None:
+                raise InputError("its recipe needs `data`.")
             outside_code(params)
-            with suppress(*() if new else (InputError,)):
-                examples = own_examples(params, home, self.progress)
+            try:
+                examples, is_read = own_examples(params, home, self.progress), True
+            except InputError:
+                if new:
+                    raise
+                examples, is_read = None, False
             check_examples(params, examples)
-        return params_text(text, made_relative(params.data, home).items())
+        is_decided = params.data.time is not None or "data.time" in dict(dataset.values)
+        if examples is not None and not is_decided:
+            choice = choose_time(examples, params.split)
+            values |= {"data.time": choice.column} if choice.column else {}
+            if choice.note:
+                self.warn(f"{dataset.name}: {choice.note}")
+        return params_text(text, values.items()), is_read
 
     def _located(self, key: str, value: object) -> object:
         if key not in PLACES or value is None or "://" in str(value):
@@ -222,6 +234,14 @@ class Builder:
             for folder in (self.root.root, project.root):
                 ignore_data(folder, (Path(os.path.normpath(path)) for path in data), self.warn)
         return written
+
+
+def is_edited(project: Project) -> bool:
+    """Whether its `params.yaml` is there, and is not as the study wrote it."""
+    if not project.params_file.exists():
+        return False
+    marks = _HASHES.match(held := read_text(project.params_file))
+    return not marks or marks[2] != _hash(held[marks.end() :])
 
 
 def _recipe_for(values: Values) -> str:
