@@ -55,6 +55,28 @@ def patient(clinic: str) -> dict[str, object]:
     }
 
 
+def loan(branch: str, weight: float) -> dict[str, object]:
+    income, debt = random.normal(size=2)
+    repaid = weight * income - debt + random.normal(0, 0.5) > 0
+    return {
+        "income": round(40 + 10 * weight + 8 * income, 1),
+        "debt": round(20 + 5 * debt, 1),
+        "repaid": "yes" if repaid else "no",
+        "branch": branch,
+    }
+
+
+def field(farm: str, height: int) -> dict[str, object]:
+    rain, altitude = random.normal(600, 100), random.normal(height, 60)
+    tonnes = 7 + (rain - 600) * (500 - height) / 30_000 + random.normal(0, 0.3)
+    return {
+        "rain": round(rain),
+        "altitude": round(altitude),
+        "tonnes": f"{tonnes:.2f}",
+        "farm": farm,
+    }
+
+
 def write_table(name: str, rows: list[dict], hidden: tuple[str, ...] = ()) -> None:
     with Path(name).open("w", newline="") as file:
         columns = [column for column in rows[0] if column not in hidden]
@@ -81,6 +103,12 @@ def main() -> None:
     write_table("patients.csv", [patient(clinic) for clinic in clinics])
     new = [patient(clinic) for clinic in ["coast"] * 50 + ["hills"] * 150]
     write_table("new-patients.csv", new, ("recovered", "clinic"))
+    write_table(
+        "loans.csv", [loan(*branch) for branch in [("town", 1)] * 300 + [("port", 3)] * 100]
+    )
+    write_table(
+        "fields.csv", [field(*farm) for farm in [("vale", 200)] * 200 + [("moor", 700)] * 80]
+    )
 
 
 if __name__ == "__main__":
