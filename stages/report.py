@@ -43,7 +43,8 @@ def report(stage: Stage) -> None:
     table = build_table(stage.params.recipe, replicates, stage.run_id)
     texts, plots = table_files(table), plot_files(table, replicates)
     data = stage.record.dataset | read_json(stage.outputs.folder("download") / "inspection.json")
-    texts[page.FILE] = page.render_page(table, replicates, data, plots, stage.run_id)
+    slices = page.slices_of(table, replicates, stage.outputs.inputs)
+    texts[page.FILE] = page.render_page(table, replicates, data, plots, stage.run_id, slices)
     files = {name: text.encode() for name, text in texts.items()} | plots
     submission = {name: text.encode() for name, text in submission_files(replicates).items()}
     for name, content in {**files, **submission}.items():

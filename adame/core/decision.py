@@ -11,6 +11,7 @@ from scipy.optimize import brentq, minimize
 from adame.core.arrays import Floats, Ints
 from adame.core.losses import softmax
 from adame.core.objective import GroupRisk
+from adame.core.requirement import Flagging
 from adame.core.tasks import Answers, ClassAnswers, ValueAnswers
 
 _SOFTNESS = 0.2  # in logits: an example this near the boundary counts as partly wrong
@@ -28,12 +29,16 @@ class Rule:
     """(2,) the centre and the spread that turn a score into a value."""
     lowest: float | None = None
     """No value is below this. It is 0 where no training label is negative, as for counts."""
+    flagging: Flagging | None = None
+    """Under a requirement, it alone decides."""
 
     def answer(self, scores: Floats, gate: Floats) -> Answers:
         if self.scaling is not None:
             values = self.scaling[0] + self.scaling[1] * scores[:, 0]
             values = values if self.lowest is None else np.maximum(values, self.lowest)
             return ValueAnswers(values, scores[:, :0], gate, self.lowest)
+        if self.flagging:
+            return ClassAnswers(self.flagging.decide(scores, gate), softmax(scores), gate)
         moved = scores if self.offsets is None else scores + gate @ self.offsets
         gains = moved if self.costs is None else -softmax(moved) @ self.costs
         return ClassAnswers(gains.argmax(axis=1), softmax(scores), gate)

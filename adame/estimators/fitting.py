@@ -27,6 +27,7 @@ from adame.methods.gating import distill, train_best_q, train_q
 from adame.methods.objective import check_objective
 from adame.methods.params import FinetuneParams, FitParams, ObjectiveParams, QParams
 from adame.methods.pool import FOR_PARTS, train_pool, with_usable_families
+from adame.methods.requirement import checked_requirement
 from adame.methods.trainer import Trainer
 
 MAX_GATES = SPLIT.max_domains - 1  # the last is for the small domains together
@@ -64,6 +65,7 @@ def trainer_of(estimator: Any, examples: Examples, objective: ObjectiveParams) -
     if text := small_domains(examples, partition, least):
         warnings.warn(text, stacklevel=3)
     partition = replace(partition, by_median=objective.by_median)
+    objective = checked_requirement(objective, partition)
     return Trainer(seed, examples.inputs, partition, MemoryQueue(estimator.n_jobs), objective)
 
 
@@ -108,7 +110,12 @@ def fit(
     rounds: list[Round] = []
     context = Context(trainer, params, pool, q, gate, clock, on_round=lambda r, _: rounds.append(r))
     context = replace(context, q_is_given=bool(q_estimators))
-    return Fitted(context, context.fit(adame), rounds[-1])
+    ensemble = context.fit(adame)
+    if (rule := ensemble.rule.flagging) and rule.unmet:
+        if rule.unmet == trainer.domain_count:
+            raise InputError(f"{rule.note} Ask for less, or add rows or better columns.")
+        warnings.warn(rule.note, stacklevel=3)
+    return Fitted(context, ensemble, rounds[-1])
 
 
 def named(members: Sequence[Any], kind: str) -> dict[str, Any]:

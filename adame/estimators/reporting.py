@@ -110,7 +110,11 @@ class Reporter:
         titles = (getattr(column, "name", "") for column in label_and_domain)
         label, domain = (name if isinstance(name, str) else "" for name in titles)
         params = {key: value for key, value in params.items() if np.isscalar(value)}
-        params |= {"costs": objective.costs, "data.domain_known": objective.domain_known}
+        params |= {
+            "costs": objective.costs,
+            "require": objective.require,
+            "data.domain_known": objective.domain_known,
+        }
         title = " by ".join(filter(None, [label or "y", domain]))
         return cls(
             InMemory(trainer.number, params | {"data.label": label, "data.domain": domain}),
@@ -168,7 +172,9 @@ class Reporter:
             outcomes = held_out.outcomes(name, classes, self.gates, self.objective.positive)
             figures = figures_of(outcomes, held_out.measure)
             splits, weights = {HELD_OUT: figures}, self.weights[name]
-            methods[name] = MethodEvaluation(fit.networks, fit.flops, splits, figures, weights)
+            methods[name] = MethodEvaluation(
+                fit.networks, fit.flops, splits, figures, weights, requirement=fit.rule.flagging
+            )
         return Evaluation(_DELTA, classes, list(self.gates), [], {}, methods, curve=self.curve)
 
     def _report(
@@ -178,7 +184,7 @@ class Reporter:
         inputs: Inputs | None,
         data: dict[str, Any],
     ) -> Report:
-        from adame.evaluation.report.page import render_mistakes, render_page
+        from adame.evaluation.report.page import render_mistakes, render_page, slices_of
         from adame.evaluation.report.plots import domain_plot, plot_files  # matplotlib is slow
 
         replicates = [Measured(self.record, found, predictions, self.held_out)]
@@ -187,4 +193,5 @@ class Reporter:
         mistakes = (
             Page(render_mistakes(table, replicates, data["name"], inputs)) if inputs else None
         )
-        return Report(render_page(table, replicates, data, plots), table, mistakes)
+        slices = slices_of(table, replicates, inputs)
+        return Report(render_page(table, replicates, data, plots, str, slices), table, mistakes)

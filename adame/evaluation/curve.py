@@ -40,7 +40,7 @@ def learning_curve(context: Context, ensemble: Ensemble) -> Curve | None:
         for member in generalists(context.pool)
         if not hasattr(families[member.name], "adapt")
     ]
-    wanted = cheap and context.params.boost.learning_curve
+    wanted = cheap and context.params.boost.learning_curve and not objective.params.require
     if not (wanted and (answers := ensemble.held_out(partition))):
         return None
     domain = int((errors := objective.errors(answers.predicted)).argmax())

@@ -12,6 +12,7 @@ SMOKE = "SMOKE RUN, not a result"
 
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufffe\uffff")
 _SPELT = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "auroc": "AUROC"}
+_SPELT |= {"flagged": "flagged share", "missed": "missed share"}
 # An underscore inside a word means nothing in Markdown, so art_painting stays as it is.
 _SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
@@ -19,7 +20,7 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 def title(measure: str, positive: str | None = None) -> str:
     """A measure's name, as it stands within a sentence, with the class that it is about."""
-    if positive is not None and measure in RANKING:
+    if positive is not None and measure in (*RANKING, "precision"):
         return f"{title(measure)} for {positive}"
     if measure.startswith("recall/"):
         return measure.replace("/", " of ", 1)

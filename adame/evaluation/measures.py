@@ -14,8 +14,10 @@ from adame.core.tasks import PredictionTask, task_of
 from adame.methods.params import ObjectiveParams
 
 RECALL = "recall/"
-GAINS = (RECALL, *RANKING, "r2")
+GAINS = (RECALL, *RANKING, "r2", "precision")
 """More of these is better. Each is estimated as the loss that is 1 minus it."""
+OF_DECISION = ("flagged", "missed", "precision")
+"""Under a requirement. The first two are shares of all examples, so that every domain has them."""
 
 _OF_OBJECTIVE = {"error": "", "balanced": "balanced_", "worst-class": "worst_class_"}
 _BINS = 15
@@ -23,6 +25,8 @@ _BINS = 15
 
 def measure_of(objective: ObjectiveParams, task: PredictionTask, weighted: bool) -> str:
     """The name of the objective's own measure."""
+    if objective.require:
+        return "flagged" if "recall" in objective.require else "missed"
     loss = "cost" if objective.costs else task.loss(objective.loss).measure
     return "weighted_" * weighted + _OF_OBJECTIVE[objective.kind] + loss
 
@@ -44,6 +48,8 @@ class Outcomes:
     positive_log_odds: Floats | None = None
     positive: str | None = None
     """The class that the ranking measures are about. With none, there are no such measures."""
+    required: str | None = None
+    """The class that a requirement is about."""
 
     @property
     def task(self) -> PredictionTask:
@@ -58,6 +64,7 @@ class Outcomes:
         if self.log_odds is not None:
             names += ["log_loss", "calibration_error"]
             names += RANKING if self.positive is not None else ()
+        names += OF_DECISION if self.required is not None else ()
         return names + [RECALL + name for name in self.task.present(self.labels)]
 
     def take(self, rows: Bools | Ints) -> "Outcomes":
@@ -77,7 +84,8 @@ class Outcomes:
             return self._ranking(name != "auroc")
         weights = self._weights(name)
         by_class = "balanced" in name or "worst_class" in name
-        found = self._mean(self.losses(name), weights, by_class, name.endswith("error"))
+        is_share = name.endswith("error") or name in OF_DECISION
+        found = self._mean(self.losses(name), weights, by_class, is_share)
         values, influence = found.values, found.influence
         if "balanced" in name:
             classes = np.isfinite(values).sum(axis=1, keepdims=True)
@@ -112,6 +120,11 @@ class Outcomes:
     def losses(self, name: str) -> NDArray[Any]:
         """(n,) what the measure takes a mean of."""
         errors = self.task.errors(self.predicted, self.labels)
+        if name in OF_DECISION:
+            label = self.class_names.index(self.required)
+            flagged, positive = self.predicted == label, self.labels == label
+            faults = flagged, positive & ~flagged, ~(positive & flagged)
+            return np.asarray(faults[OF_DECISION.index(name)])
         if name.endswith(("rmse", "r2")):
             return np.square(errors)
         if name.endswith("cost") and self.costs is not None:
@@ -126,6 +139,8 @@ class Outcomes:
 
     def _weights(self, name: str) -> Floats | None:
         """An example of weight 0 keeps a trace, as it does in the fit."""
+        if name == "precision":  # with nothing flagged it is 0, as in scikit-learn
+            return self.losses("flagged") + 1e-12
         return self.weights + 1e-12 if self.weights is not None and "weighted" in name else None
 
     def _mean(

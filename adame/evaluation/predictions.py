@@ -60,6 +60,8 @@ class Predictions:
     """The name of the objective's own."""
     positive_log_odds: Floats | None = None
     """(methods, n) of the positive class, if it is one of more than two."""
+    required: str | None = None
+    """The class that a requirement is about."""
 
     @property
     def split_names(self) -> list[str]:
@@ -88,7 +90,9 @@ class Predictions:
             None if odds is None else odds[place]
             for odds in (self.log_odds, self.positive_log_odds)
         )
-        return Outcomes(classes, domains, *truth, *answers, log_odds, ranked, positive)
+        return Outcomes(
+            classes, domains, *truth, *answers, log_odds, ranked, positive, self.required
+        )
 
 
 def positive_of(partition: Partition, objective: ObjectiveParams) -> str | None:
@@ -179,6 +183,7 @@ def _gathered(
         costs=cost_matrix(objective.costs, classes),
         measure=measure_of(objective, truth.task, weights is not None),
         positive_log_odds=np.stack(ranked) if ranked else None,
+        required=positive if objective.require else None,
     )
 
 
@@ -187,7 +192,7 @@ def joined(fits: Sequence[Predictions]) -> Predictions:
     arrays: dict[str, Any] = {
         name: np.concatenate([vars(fit)[name] for fit in fits], axis=-1)
         for name, array in vars(fits[0]).items()
-        if array is not None and name not in ("methods", "costs", "measure")
+        if array is not None and name not in ("methods", "costs", "measure", "required")
     }
     return replace(fits[0], **arrays)
 
@@ -206,7 +211,8 @@ def load_predictions(folder: Path, name: str = FILE) -> Predictions:
                 arrays = upgrade(
                     FILE, {key: stored[key] for key in stored if key != "format"}, found
                 )
-                return Predictions(**{**arrays, "measure": str(arrays.get("measure", "error"))})
+                words = {key: str(arrays[key]) for key in ("measure", "required") if key in arrays}
+                return Predictions(**arrays | words)
     except FileNotFoundError:
         raise InputError(f"{path} is missing. Run `adame evaluate`.") from None
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):

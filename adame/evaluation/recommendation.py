@@ -81,8 +81,9 @@ def recommend(
     ]
     if not contenders:
         return None, {}
-    measure = title(answered[0].measure)
-    lost = _clearly_behind(contenders, measure)
+    measure, short = title(answered[0].measure), _promising_less(contenders, evaluations)
+    contenders = [c for c in contenders if c.name == only or c.name not in short]
+    lost = _clearly_behind(contenders, measure) | short
     favourite = min(
         [c for c in contenders if c.name == only] or [c for c in contenders if c.name not in lost],
         key=lambda c: (c.is_narrow, c.algorithm != ADAME, c.charged),
@@ -113,6 +114,21 @@ def _contender(
     cost = float(np.mean([result.networks for result in results]))
     worst, mean = np.mean(drawn, axis=0)
     return _Contender(name, results[0].algorithm or name, worst, mean, cost)
+
+
+def _promising_less(
+    contenders: Sequence[_Contender], evaluations: Sequence[Evaluation]
+) -> dict[str, str]:
+    """Under a requirement, a low figure counts for nothing if it comes of not meeting that."""
+    rules = {c.name: [each.methods[c.name].requirement for each in evaluations] for c in contenders}
+    unmet = {name: max(rule.unmet if rule else 0 for rule in each) for name, each in rules.items()}
+    # Flagging every row meets any recall, so the row that ignores the input sets no standard.
+    best = min(contenders, key=lambda c: (c.is_narrow, unmet[c.name])).name
+    return {
+        name: f"{name} is not shown to meet the requirement in as many domains as {best}"
+        for name in unmet
+        if unmet[name] > unmet[best]
+    }
 
 
 def _clearly_behind(contenders: Sequence[_Contender], measure: str) -> dict[str, str]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from adame.core.bounds import Terms, theorem1
 from adame.core.mixtures import Mixtures
+from adame.core.requirement import Flagging
 from adame.data.examples import Examples
 from adame.data.sources.registry import DataParams
 from adame.data.splits.partition import Partition
@@ -167,6 +168,7 @@ class MethodEvaluation:
     params: dict[str, Any] = field(default_factory=dict)
     """The row's own: those that its entry gives, and those that tuning chose."""
     trials: int = 0
+    requirement: Flagging | None = None
 
 
 def adame_row(algorithms: Mapping[str, str]) -> str | None:
@@ -226,6 +228,7 @@ def evaluate(
     measured = measure(predictions, examples, partition, delta, positive, tuned_on)
     methods = {
         method: MethodEvaluation(
+            requirement=ensemble.rule.flagging,
             networks=ensemble.networks,
             flops=float(ensemble.flops),
             splits=measured[method],

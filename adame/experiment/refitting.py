@@ -15,6 +15,7 @@ from adame.data.splits.partition import TRAIN, UNUSED, Partition
 from adame.data.splits.splitting import fold_rows
 from adame.evaluation.judging import judged
 from adame.evaluation.periods import span
+from adame.evaluation.predictions import positive_of
 from adame.evaluation.recommendation import MAJORITY
 from adame.experiment.params.sections import Params
 from adame.experiment.project.outputs import Outputs
@@ -24,6 +25,7 @@ from adame.methods.baselines.single import beside_majority
 from adame.methods.clock import Clock
 from adame.methods.context import Context, prepare_context
 from adame.methods.ensemble import Ensemble, Gate
+from adame.methods.requirement import checked_requirement
 from adame.methods.trainer import Trainer
 from adame.methods.variants import variants_of
 
@@ -47,8 +49,10 @@ def on_all_rows(
     """With the params that the row ran with. The project's cache keeps the models."""
     assert outputs.replicate is not None
     partition = _all_rows(outputs, params)
+    positive = positive_of(outputs.partition, params.objective_params)  # as it was evaluated
+    objective = checked_requirement(replace(params.objective_params, positive=positive), partition)
     with open_runner() as runner:
-        queue, objective = JobQueue(outputs.project.cache, runner), params.objective_params
+        queue = JobQueue(outputs.project.cache, runner)
         trainer = Trainer(outputs.replicate, outputs.inputs, partition, queue, objective)
         clock = Clock(params.time_limit, began=time.time())
         context = replace(prepare_context(trainer, params.fit, clock), warn=warn)

@@ -176,11 +176,14 @@ def adanet(context: Context) -> Ensemble:
 def _as_shipped(context: Context, ensemble: Ensemble) -> Ensemble:
     """Refitted on all examples, if the params ask for that and there is time.
 
-    Dated examples always call for it, or some of the models would lack the newest.
+    Dated examples always call for it, or some of the models would lack the newest. A
+    requirement forbids it, since its thresholds hold only for the models that they were set on.
     """
     params, trainer = context.params, context.trainer
     scheme, by_time = trainer.partition.scheme, trainer.partition.by_time
     if scheme == "train" or not (by_time or (params.boost.refit and scheme == "crossfit")):
+        return ensemble
+    if trainer.objective_params.require:
         return ensemble
     q_learner = None if context.q_is_given else params.train_q.learner
     # Under a time limit a family may have learnt without the domain, and its refit must too.

@@ -32,6 +32,7 @@ from adame.methods.pool import (
     train_pool,
     with_usable_families,
 )
+from adame.methods.requirement import flagging
 from adame.methods.trainer import Trainer
 
 _STIFFNESS = {"balanced": 400.0, "worst-class": 40.0}
@@ -105,17 +106,19 @@ def decided(context: Context, ensemble: Ensemble, objective: Objective) -> Ensem
     rule = objective.rule(len(ensemble.alpha))
     if ensemble.reweighted:
         rule = replace(rule, offsets=None)
-    if rule.offsets is None or (objective.params.costs and objective.params.kind == "balanced"):
-        return replace(ensemble, rule=rule)
-    best = context.best
 
     def score(member: Member) -> Floats:
         """A model of all examples has no held-out scores, so the best family's folds stand in."""
         if member.fit_scores is None:
-            view = member.view
+            view, best = member.view, context.best
             member = best.views[view.domain] if isinstance(view, AsDomain) and best.views else best
         return member.held_out[objective.places]
 
+    if objective.params.require:
+        found = flagging(context.trainer, ensemble, objective, score, not context.q_is_given)
+        return replace(ensemble, rule=replace(rule, flagging=found))
+    if rule.offsets is None or (objective.params.costs and objective.params.kind == "balanced"):
+        return replace(ensemble, rule=rule)
     logits, gate = ensemble.run(score, objective.domains)
     risk = objective.risk(Mixtures(context.params.boost.floor))
     stiffness = _STIFFNESS[objective.params.kind]

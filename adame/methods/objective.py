@@ -9,7 +9,7 @@ class's share, and then move to lower the worst group's smoothed errors or costs
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,8 @@ from adame.core.ensemble import LEAST_PROBABILITY
 from adame.core.losses import Loss
 from adame.core.mixtures import Mixtures
 from adame.core.objective import GroupRisk
-from adame.data.names import unknown_name
+from adame.core.requirement import Required
+from adame.data.names import listing, unknown_name
 from adame.data.splits.partition import Partition
 from adame.errors import InputError
 from adame.methods.params import ObjectiveParams
@@ -36,6 +37,28 @@ def check_objective(params: ObjectiveParams, class_names: Sequence[str], bounded
     if bounded and params.kind == "worst-class":
         raise InputError("Bounds are on domains, and worst-class weighs cells. Unset the bounds.")
     cost_matrix(params.costs, class_names)
+    if params.require is not None:
+        _check_requirement(params, class_names)
+
+
+def _check_requirement(params: ObjectiveParams, class_names: Sequence[str]) -> None:
+    asked = params.require.items() if isinstance(params.require, dict) else ()
+    is_valid = [k in get_args(Required) and isinstance(v, float) and 0 < v < 1 for k, v in asked]
+    if is_valid != [True]:
+        raise InputError(
+            f"require is {params.require!r}. Give one of recall, precision or flagged, with a "
+            "share above 0 and below 1, such as {'recall': 0.8}."
+        )
+    if not class_names:
+        raise InputError("require is about a class, and a regression has none. Unset it.")
+    if params.costs or params.kind != "error":
+        other = "costs" if params.costs else "objective"
+        raise InputError(f"require and {other} would both set the decision. Unset one of them.")
+    if params.positive is None and len(class_names) != 2:
+        raise InputError(
+            "require is about one class. Set data.positive (in Python, positive) to one of: "
+            f"{listing(class_names)}."
+        )
 
 
 def cost_matrix(costs: dict[str, dict[str, float]] | None, names: Sequence[str]) -> Floats | None:

@@ -16,6 +16,9 @@ class ObjectiveParams:
     loss: Literal["squared", "absolute"] = "squared"
     domain_known: bool = False
     positive: str | None = None
+    require: dict[str, float] | None = None
+    delta: float = 0.05
+    """The chance that the requirement fails."""
 
     @property
     def by_median(self) -> bool:

@@ -5,7 +5,7 @@ Each stage's folder holds the members that the stage trained: `members.json`, `m
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from adame.core.decision import Rule
 from adame.core.gate import GateHead
+from adame.core.requirement import Flagging
 from adame.jobs.job import Trained
 from adame.methods.ensemble import Ensemble, Fallback, Gate, StandIns
 from adame.methods.members import AsDomain, Member, WithoutDomain, view_of_block
@@ -136,12 +137,13 @@ def describe(ensemble: Ensemble, member: Callable[[Member], Any]) -> dict[str, A
 
 
 def restore(entry: Mapping[str, Any], member: Callable[[Any], Member]) -> Ensemble:
+    flagging = entry["rule"].get("flagging")
     return Ensemble(
         tuple(member(stored) for stored in entry["members"]),
         np.array(entry["alpha"]),
         restore_gate(entry["gate"], member),
         entry["flops"],
-        Rule(**_arrays(entry["rule"])),
+        Rule(**_arrays(entry["rule"]) | {"flagging": flagging and Flagging(**flagging)}),
         entry["told"],
         tuple(restore(half, member) for half in entry["halves"]),
         Fallback(**_arrays(entry["fallback"])) if entry["fallback"] else None,
@@ -162,7 +164,10 @@ def restore_gate(entry: Mapping[str, Any] | None, member: Callable[[Any], Member
 
 def _lists(arrays: GateHead | Rule | Fallback) -> dict[str, Any]:
     given = {name: value for name, value in vars(arrays).items() if value is not None}
-    return {name: np.asarray(value).tolist() for name, value in given.items()}
+    return {
+        name: asdict(value) if isinstance(value, Flagging) else np.asarray(value).tolist()
+        for name, value in given.items()
+    }
 
 
 def _arrays(lists: Mapping[str, Any]) -> dict[str, Any]:

@@ -25,6 +25,7 @@ _INPUTS = {
     "text": "Texts: a table with the column",
 }
 _DECIDED = " The objective and its costs decide the prediction, which need not be the likeliest."
+_FLAGGED = "This is about `prediction`. Another threshold on the probabilities promises nothing."
 _UNSEEN = "Each domain is answered by a fit that never saw it, which may not be this model."
 _TOLD = (
     "An input names its source in {}, or `--domain` does. Otherwise the gate guesses it, and "
@@ -70,7 +71,8 @@ def model_card(folder: Path, manifest: Mapping[str, Any]) -> str:
     origin = f"the recipe {escaped(source['recipe'])}" if "recipe" in source else "an estimator"
     classes, domain_columns = _names(manifest["class_names"]), _names(manifest["schema"]["domain"])
     needs_domain = _REQUIRED if manifest["sources"]["required"] else _TOLD
-    weighs = bool(manifest["ensemble"]["rule"])
+    flagging = manifest["ensemble"]["rule"].get("flagging")
+    weighs = bool(manifest["ensemble"]["rule"]) and not flagging
     lines = [
         f"# {escaped(source['method'])}, from {origin}",
         *([f"**{SMOKE}.** Do not ship this model."] if source.get("smoke") else []),
@@ -89,6 +91,8 @@ def model_card(folder: Path, manifest: Mapping[str, Any]) -> str:
     ]
     if names := manifest["code"]["names"]:
         lines.append(f"It runs outside code, and so needs `--trust-code`: {_names(names)}.")
+    if flagging:
+        lines += ["## The requirement", escaped(flagging["note"]), _FLAGGED]
     if "refit" in source:
         lines += ["## Which fit the figures are from", refit_note(source["refit"])]
     for split, figures in evaluation["splits"].items():
@@ -120,8 +124,10 @@ def _kept(manifest: Mapping[str, Any]) -> list[str]:
         return []
     always = (
         "The names of the columns, classes and sources, and the figures above.",
-        "Each source's mean features, for `adame mixture`. The sizes of some errors on training "
-        "examples, with no input beside them, for sets and intervals.",
+        "For a table, how many of each source's examples have each common category or lie between "
+        "round numbers, column by column, to tell when inputs change.",
+        "The sizes of some errors on training examples, with no input beside them, for sets and "
+        "intervals.",
     )
     kept = [*always, *(text for formats, text in _KEPT.items() if set(formats) & set(kinds))]
     return [

@@ -26,7 +26,15 @@ MOST_COLUMNS = 8
 """With more domains than this, they get a block of their own, one to a line."""
 
 Kind: TypeAlias = Literal[
-    "official", "errors", "periods", "measures", "published", "params", "details", "domains"
+    "official",
+    "errors",
+    "requirement",
+    "periods",
+    "measures",
+    "published",
+    "params",
+    "details",
+    "domains",
 ]
 
 _MOST_RECALLS = 3
@@ -66,6 +74,7 @@ def blocks(table: ResultsTable) -> list[Block]:
     found = [
         *_official(table),
         *(_errors(table, split) for split in splits),
+        *(_requirement(table, split) for split in splits if table.shipped.requirement),
         *(block for split in splits for block in _periods(table, split)),
         *(_measures(table, split) for split in splits if len(table.rows[0].metrics) > 1),
         *_published(table.published),
@@ -92,7 +101,7 @@ def overview(table: ResultsTable) -> Block:
             bold |= {place}
         lines.append(replace(line, cells=cells, bold=bold))
     header = [*block.header[:place], "held-out", *block.header[place + 1 :]]
-    notes = []
+    notes = _promises(table)
     if least is not None:
         where = "the latest training rows" if rows[0].periods else "training rows"
         notes.append(f"Choose by held-out, the worst domain on {where}, and never by {split}.")
@@ -152,6 +161,33 @@ def _errors(table: ResultsTable, split: str) -> Block:
     return Block(
         "errors", heading, [*header, *names], lines, _notes(table, rows[0]), split, columns
     )
+
+
+def _requirement(table: ResultsTable, split: str) -> Block:
+    """The required measure of every method, in the worst domain and in each."""
+    rows, rule = table.on(split), table.shipped.requirement
+    assert rule is not None
+    measure = f"{RECALL}{table.positive}" if rule.measure == "recall" else rule.measure
+    names = list(rows[0].domains) if len(rows[0].domains) <= MOST_COLUMNS else []
+    lines = []
+    for row in (row for row in rows if measure in row.metrics):
+        figures = row.metrics[measure].worst, *map(row.metrics[measure].domains.get, names)
+        lines.append(
+            Line([row.method, *(plus_minus(f.mean, f.std) if f else NONE for f in figures)])
+        )
+    notes = [*_promises(table), "A domain with few rows here can fall short by chance."]
+    heading = f"The requirement: {title(measure, table.positive)} on {split}"
+    return Block("requirement", heading, ["method", "worst", *names], lines, notes, split)
+
+
+def _promises(table: ResultsTable) -> list[str]:
+    """What the recommended row promises, and which rows promise less."""
+    if (rule := table.shipped.requirement) is None:
+        return []
+    rows = table.on(table.shipped.split)
+    less = [row.method for row in rows if row.requirement and row.requirement.unmet > rule.unmet]
+    others = [f"It is promised in fewer domains, or none, for {', '.join(less)}."] * bool(less)
+    return [f"{table.shipped.method}: {rule.note}", *others]
 
 
 def _periods(table: ResultsTable, split: str) -> list[Block]:

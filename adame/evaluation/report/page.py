@@ -17,7 +17,7 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from adame.data.inputs import Inputs
+from adame.data.inputs import Features, Inputs
 from adame.evaluation import display as text
 from adame.evaluation.predictions import HELD_OUT
 from adame.evaluation.report.blocks import Block, blocks, caption
@@ -31,6 +31,7 @@ from adame.evaluation.report.panels import (
 )
 from adame.evaluation.report.plots import power
 from adame.evaluation.report.table import ResultsTable, Row
+from adame.evaluation.slices import Slice, domain_columns, weak_slices
 
 FILE = "report.html"
 
@@ -46,6 +47,7 @@ def render_page(
     data: Mapping[str, Any],
     plots: Mapping[str, bytes],
     run_id: Callable[[str], str] = lambda recorded: recorded,
+    slices: Sequence[Slice] | None = None,
 ) -> str:
     """Tables cover all replicates. What looks into one model uses the first.
 
@@ -79,6 +81,8 @@ def render_page(
         major=major,
         panels={d: panel.of(outcomes.take(rows[d])) for d in rows},
         importance=leading_columns((measured.evaluation for measured in replicates), row.method),
+        slices=slices,
+        serving=domain_columns(slices or (), [_domain_title(first)]),
         covered=text.covered(row.measure),
         measure=text.title(row.measure),
         power=power(row.measure),
@@ -88,6 +92,23 @@ def render_page(
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
+
+
+def slices_of(
+    table: ResultsTable, replicates: Sequence[Measured], inputs: Inputs | None
+) -> list[Slice] | None:
+    """The first replicate's, by the columns and the domain. None if the inputs are no table."""
+    if not isinstance(inputs, Features):
+        return None
+    first = replicates[0]
+    row = _subject(table, first)
+    on_split = first.predictions.splits == row.split
+    outcomes = first.outcomes(row.method).take(on_split)
+    frame = inputs.frame.iloc[first.predictions.rows[on_split]]
+    if (title := _domain_title(first)) not in frame:
+        frame = frame.assign(**{title: np.array(outcomes.domain_names, object)[outcomes.domains]})
+    losses = outcomes.losses(outcomes.task.measures[0])
+    return weak_slices(frame, losses, outcomes.groups, outcomes.task.power)
 
 
 def render_mistakes(
@@ -129,6 +150,11 @@ def render_study(
 def _subject(table: ResultsTable, first: Measured) -> Row:
     """The row that the pages look into: a project's recommended one, or an estimator's own."""
     return table.featured(table.splits[-1]) if isinstance(first.record, InMemory) else table.shipped
+
+
+def _domain_title(first: Measured) -> str:
+    columns = first.record.params.get("data.domain") or "domain"
+    return columns if isinstance(columns, str) else " / ".join(columns)
 
 
 def _public_params(params: Mapping[str, Any]) -> dict[str, str]:

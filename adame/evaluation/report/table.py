@@ -6,6 +6,7 @@ from statistics import fmean, mean, stdev
 from typing import Any
 
 from adame.core.intervals import Interval
+from adame.core.requirement import Flagging
 from adame.data.names import unknown_name
 from adame.errors import InputError
 from adame.evaluation.display import interval, title
@@ -89,6 +90,8 @@ class Row:
     params: list[dict[str, Any]] = field(default_factory=list)
     """For each replicate, the row's own: those of its entry, and those that tuning chose."""
     trials: int = 0
+    requirement: Flagging | None = None
+    """Under `require`, the rule of the replicate that promises least."""
 
     @property
     def lead(self) -> "Metric | Row":
@@ -217,6 +220,7 @@ def _row(
     results = [measured.evaluation.methods[method] for measured in replicates]
     figures = [result.splits[split] for result in results]
     held_out = [result.held_out.lead for result in results if result.held_out]
+    rules = [result.requirement for result in results if result.requirement]
     record = replicates[0].record
     code = list(dict.fromkeys(measured.record.code_hash for measured in replicates))
     return Row(
@@ -240,6 +244,7 @@ def _row(
         algorithm=results[0].algorithm or method,
         params=[result.params for result in results],
         trials=max(result.trials for result in results),
+        requirement=max(rules, key=lambda rule: rule.unmet, default=None),
         adame_less_this=_against_adame(replicates, method, split),
         official=_official(replicates, method, split),
         runs=[run_id(measured.run_id(method)) for measured in replicates],

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from adame.core.requirement import Flagging
 from adame.methods.ensemble import TINY, Ensemble
 from adame.model.onnx.graph import Type, Value
 from adame.model.onnx.models import mean_scores
 from adame.model.onnx.source import Source
+
+_FAR = 1e9
 
 
 def answers(
@@ -27,9 +30,24 @@ def answers(
         return {"prediction": (value, Type.DOUBLE, []), **gates}
     moved = logits if rule.offsets is None else logits + gate @ rule.offsets
     gains = moved if rule.costs is None else moved.Softmax() @ (-1.0 * rule.costs)
+    if rule.flagging:
+        gains = _flagged_first(rule.flagging, logits, gate, len(class_names))
     decided = source.graph.constant(class_names)[gains.ArgMax(axis=1, keepdims=0)]
     probabilities = logits.Softmax(), Type.FLOAT, [len(class_names)]
     return {"probabilities": probabilities, "prediction": (decided, Type.STRING, []), **gates}
+
+
+def _flagged_first(rule: Flagging, logits: Value, gate: Value, classes: int) -> Value:
+    """The logits, with the positive class far above the others if it is flagged, or far below."""
+    others = [label for label in range(classes) if label != rule.positive]
+    odds = logits.Gather([rule.positive], axis=1) - logits.Gather(others, axis=1).ReduceLogSumExp(
+        [1]
+    )
+    powers = rule.lean * np.array(rule.thresholds)
+    mean = (gate @ np.exp(powers - powers.max())[:, None]).Log() + float(powers.max())
+    flagged = (odds - mean * rule.lean).GreaterOrEqual(0.0).Cast(to=Type.FLOAT)
+    moved: Value = logits + (flagged - 0.5) @ (_FAR * np.eye(classes)[[rule.positive]])
+    return moved
 
 
 def _gated(ensemble: Ensemble, source: Source, domains: Value | None) -> tuple[Value, Value]:
