@@ -7,6 +7,7 @@ stages:
     outs:
       - outputs/fingerprint/download.json
       - outputs/fingerprint/split.json
+      - outputs/fingerprint/tune.json
       - outputs/fingerprint/finetune.json
       - outputs/fingerprint/train_q.json
       - outputs/fingerprint/distill.json
@@ -30,6 +31,17 @@ stages:
       params: [split]
       outs:
         - outputs/split/${item}
+  tune:
+    foreach: ${replicates}
+    do:
+      cmd: sh stage.sh tune --replicate ${item}
+      deps:
+        - outputs/fingerprint/tune.json
+        - outputs/download
+        - outputs/split/${item}
+      params: [tune]
+      outs:
+        - outputs/tune/${item}
   finetune:
     foreach: ${replicates}
     do:
@@ -73,6 +85,7 @@ stages:
         - outputs/fingerprint/boost.json
         - outputs/download
         - outputs/split/${item}
+        - outputs/tune/${item}
         - outputs/finetune/${item}
         - outputs/train_q/${item}
         - outputs/distill/${item}
@@ -87,6 +100,7 @@ stages:
         - outputs/fingerprint/evaluate.json
         - outputs/download
         - outputs/split/${item}
+        - outputs/tune/${item}
         - outputs/finetune/${item}
         - outputs/train_q/${item}
         - outputs/distill/${item}

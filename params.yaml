@@ -77,5 +77,8 @@ baselines:
   stumps: 200
   student_effort: 2.0
   student_copies: 0
+tune:
+  trials: 0
+  by: held-out
 evaluate:
   delta: 0.05

@@ -45,17 +45,23 @@ def boost(stage: Stage) -> None:
         regression, entries = outputs.partition.task.is_regression, params.entries
         if regression and (unfit := [e.name for e in entries if e.method.startswith(FOR_CLASSES)]):
             note(f"A regression leaves out the methods that need classes: {', '.join(unfit)}.")
-        variants = variants_of(entries, names, regression)
+        listed = variants_of(entries, names, regression)
+        tuning = outputs.tuning if params.is_tuned else [{}] * (1 + len(outputs.left_out))
+        variants, *without_domains = (_as_tuned(listed, tuned) for tuned in tuning)
         adame = adame_row({name: variant.entry.method for name, variant in variants.items()})
         ensembles = _fit_rows(context, variants, judged, adame)
         curve = learning_curve(context, ensembles[adame or [*ensembles][-1]])
-        described = {name: _described(variant, context) for name, variant in variants.items()}
+        described = {
+            name: _described(variant, context, tuning[0].get(name))
+            for name, variant in variants.items()
+        }
         for number, partition in enumerate(outputs.left_out):
             scaled = replace(partition, by_median=trainer.partition.by_median)
             without = replace(trainer, partition=scaled, prefix=f"{UNSEEN}-{number}/")
             left_out = replace(prepare_context(without, params.fit), warn=note)
             save_scored(
-                _fit_rows(left_out, variants, _unjudged), stage.folder / UNSEEN / str(number)
+                _fit_rows(left_out, without_domains[number], _unjudged),
+                stage.folder / UNSEEN / str(number),
             )
 
     earlier = {member.stored_name for member in outputs.earlier_members}
@@ -68,6 +74,11 @@ def boost(stage: Stage) -> None:
         write_json(stage.folder / "curve.json", asdict(curve))
     if log.rounds:
         stage.attach(log.save(stage.folder))
+
+
+def _as_tuned(variants: Mapping[str, Variant], tuned: Mapping[str, Any]) -> dict[str, Variant]:
+    chosen = {name: row["trials"][row["chosen"]]["params"] for name, row in tuned.items()}
+    return {name: variant.with_params(chosen.get(name, {})) for name, variant in variants.items()}
 
 
 def _fit_rows(
@@ -93,9 +104,10 @@ def _unjudged(context: Context, methods: Mapping[str, Method]) -> dict[str, Ense
     return {name: context.fit(method) for name, method in methods.items()}
 
 
-def _described(variant: Variant, context: Context) -> dict[str, Any]:
+def _described(variant: Variant, context: Context, tuned: Any) -> dict[str, Any]:
     params = dict(variant.scope(context).dotted(variant.entry.params))
-    return {"algorithm": variant.entry.algorithm, "params": params}
+    trials = len(tuned["trials"]) if tuned else 0
+    return {"algorithm": variant.entry.algorithm, "params": params, "trials": trials}
 
 
 @dataclass

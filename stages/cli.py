@@ -21,7 +21,7 @@ from .running.terminal import note, tell, under_adame_run
 
 COMMANDS = {
     "Projects": ("projects", "init recipes inspect plan run ui"),
-    "Stages": ("", "download split finetune train_q distill boost evaluate report"),
+    "Stages": ("", "download split tune finetune train_q distill boost evaluate report"),
     "Stages of a study": ("", "datasets join"),
     "Checks": ("checks", "doctor trace verify compare fingerprint sync"),
     "Models": ("models", "export predict mixture"),

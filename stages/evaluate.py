@@ -27,8 +27,9 @@ def evaluate(stage: Stage) -> None:
     )
     allowed = mixtures(params.boost, partition.domain_names)
     delta, described = params.evaluate.delta, outputs.described
+    tuned_on = "val" if params.is_tuned and params.tune.by == "val" else None
     evaluation = summary.evaluate(
-        ensembles, predictions, examples, partition, allowed, delta, objective, described
+        ensembles, predictions, examples, partition, allowed, delta, objective, described, tuned_on
     )
     as_trained = replace(examples, inputs=outputs.inputs)
     seed, cache = stage.replicate or 0, stage.project.cache / "importance"

@@ -50,6 +50,8 @@ def plan(
     if download:
         say("The data is not downloaded yet, so this plan uses made-up rows of about its size.")
     _show_members(jobs, timing)
+    if params.is_tuned:
+        say(f"Tuning is not counted. It trains up to {params.tune.trials} times as much again.")
     if needs:
         _show_needs(needs, "one replicate" if replicates == 1 else f"{replicates} replicates")
 

@@ -22,7 +22,7 @@ from adame.experiment.params.yaml_file import (
     read_text,
     with_values,
 )
-from adame.experiment.project.creating import params_text, project_files, settle
+from adame.experiment.project.creating import add_tune, params_text, project_files, settle
 from adame.experiment.project.layout import Project, sections, steps
 from adame.experiment.reporting.formats import load_table
 from adame.provenance.storage import atomic
@@ -62,8 +62,10 @@ def run(
 def run_project(project: Project, settings: list[str], verbose: bool) -> int:
     params = _update_params(project, settings)
     _check_pipeline(project, project_files(project.in_study))
+    if params.is_tuned:
+        add_tune(project)
     settle(project)
-    return _repro(project, Display(steps(params.replicates), verbose))
+    return _repro(project, Display(steps(params.replicates, params.is_tuned), verbose))
 
 
 def _run_study(root: Project, settings: list[str], verbose: bool) -> int:

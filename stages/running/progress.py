@@ -18,7 +18,7 @@ from .terminal import EVENT, duration, err, note, printable, tell, under_adame_r
 
 QUIET_SECONDS = 60
 
-_SHARES = {"finetune": 1.0, "train_q": 0.4, "distill": 0.4, "boost": 1.0}
+_SHARES = {"tune": 10.0, "finetune": 1.0, "train_q": 0.4, "distill": 0.4, "boost": 1.0}
 """How the work of training usually divides. Other stages take about as long as starting one."""
 _START_SECONDS = 4.0
 _STYLES = {"Warning": "yellow", "Error": "red", "ERROR": "red"}

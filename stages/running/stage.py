@@ -1,5 +1,6 @@
 """Turns a stage's work into a command, for one replicate or for each in turn."""
 
+import shutil
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,8 +11,10 @@ import typer
 from adame.errors import InputError
 from adame.experiment.params.sections import parse_params
 from adame.experiment.params.yaml_file import read_text
-from adame.experiment.project.layout import STAGES, Project, steps
+from adame.experiment.project.layout import STAGES, TUNE, Project, Step, steps
+from adame.experiment.project.outputs import TUNING_FILE
 from adame.experiment.stage_run import StageRun, open_stage
+from adame.provenance.storage import write_json
 
 from . import uncollected
 from .terminal import detail, tell, warn
@@ -40,14 +43,17 @@ def stage_command(work: Callable[[Stage], None]) -> Callable[..., None]:
 def _run(work: Callable[[Stage], None], replicate: int | None) -> None:
     project = Project.here()
     text = read_text(project.params_file)
-    replicates = parse_params(text).replicates
+    params = parse_params(text)
+    replicates = params.replicates
     if replicate is not None and replicate not in replicates:
         raise InputError(
             f"--replicate {replicate} is not among the replicates of params.yaml, which are "
             f"{', '.join(map(str, replicates))}. Choose one of them, or add it there."
         )
-    for step in steps(replicates if replicate is None else [replicate]):
-        if step.stage == work.__name__:
+    for step in steps(replicates if replicate is None else [replicate], tuned=True):
+        if step.stage == work.__name__ == TUNE and not params.is_tuned:
+            _skip(project, step)
+        elif step.stage == work.__name__:
             began = time.monotonic()
             tell(step=step.name)
             with ExitStack() as stack:
@@ -55,3 +61,9 @@ def _run(work: Callable[[Stage], None], replicate: int | None) -> None:
                     stage = stack.enter_context(open_stage(project, text, step, warn))
                 work(stage)
             detail(f"{step.name} took {time.monotonic() - began:.1f} s")
+
+
+def _skip(project: Project, step: Step) -> None:
+    """DVC wants an output. There is no record and no run, and no stage reads it."""
+    shutil.rmtree(step.folder(project), ignore_errors=True)
+    write_json(step.folder(project) / TUNING_FILE, {"fits": []})

@@ -1,4 +1,4 @@
-"""What the four stages that train have in common: where jobs run, and who hears of them."""
+"""What the stages that train have in common: where jobs run, and who hears of them."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from adame.experiment.params import preflight
 from adame.experiment.project.freshness import stage_weights
-from adame.experiment.project.layout import CUT_TAG, CUT_VARIABLE, STAGES
+from adame.experiment.project.layout import CUT_TAG, CUT_VARIABLE, STAGES, TUNE
 from adame.experiment.stage_run import StageRun
 from adame.experiment.tracking.training_log import log_job, log_jobs
 from adame.jobs.job import Job, Result
@@ -81,5 +81,6 @@ class _Reporter(Watcher):
         self.results[job.key] = result
         if not result.reused:
             detail(f"Trained {job.name} in {result.trained.seconds:.1f} s")
-        log_job(self._stage.run, job.name, result)
+        if self._stage.record.stage != TUNE:  # its models are too many for a curve each
+            log_job(self._stage.run, job.name, result)
         self._stage.tracker.flush()

@@ -38,7 +38,7 @@ def out_of_date(project, env=None):
 @pytest.fixture(scope="module")
 def reproduced(tmp_path_factory):
     project = make_project(tmp_path_factory.mktemp("repro") / "project")
-    assert len(ran(dvc(project, "repro").ok().out)) == 8
+    assert len(ran(dvc(project, "repro").ok().out)) == 9
     return project
 
 

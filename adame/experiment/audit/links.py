@@ -30,6 +30,7 @@ from adame.provenance.storage import read_json
 LINKS = {
     "download": "data",
     "split": "split",
+    "tune": "trials",
     "finetune": "members",
     "train_q": "Q",
     "distill": "gate",

@@ -70,7 +70,8 @@ class Archive:
 
     def chain(self, record: Record) -> list[Record]:
         """All that can be found of what one replicate's `record` rests on, and `record` last."""
-        names = (Step.of(stage, record.replicate).name for stage in ancestors(record.stage))
+        stages = ancestors(record.stage, tuned=True)
+        names = (Step.of(stage, record.replicate).name for stage in stages)
         found = (self.input(record, name) for name in names if name in record.upstream)
         return [*filter(None, found), record]
 

@@ -32,7 +32,7 @@ from adame.experiment.audit.verification import Verification, has_data
 from adame.experiment.params.sections import PLACES, Params, relative
 from adame.experiment.params.yaml_file import read_text, with_values
 from adame.experiment.project.creating import check_free, create_project
-from adame.experiment.project.layout import CUT_TAG, CUT_VARIABLE, Project
+from adame.experiment.project.layout import CUT_TAG, CUT_VARIABLE, STAGES, Project
 from adame.experiment.project.records import Record, read_record
 from adame.experiment.reporting.replicates import Evaluated, load_replicate
 from adame.methods.entries import Listed, read_entry
@@ -63,7 +63,8 @@ def unpack(archive: Archive, heads: Sequence[Record], folder: Path) -> None:
     values = _places(archive.store.project, heads[0].params, folder)
     if seeds := [head.replicate for head in heads if head.replicate is not None]:
         values["replicates"] = seeds
-    create_project(folder, with_values(read_text(stored / PARAMS), values.items()))
+    stages = [name for name in STAGES if f"stages/{name}.py" in read_source(stored / SOURCE)]
+    create_project(folder, with_values(read_text(stored / PARAMS), values.items()), stages=stages)
     _extract(stored / SOURCE, folder / "source")
     _link_weights(archive.store.project, archive.chain(heads[0]), folder)
 

@@ -9,6 +9,7 @@ from adame.experiment.audit.links import LINKS, command
 from adame.experiment.audit.origins import Archive, Subject
 from adame.experiment.project.records import Record, Run
 from adame.experiment.tracking.evaluation_log import HELD_OUT
+from adame.experiment.tracking.keys import CHOSEN_TAG, TRIAL_TAG
 from adame.experiment.tracking.store import Store, StoreError, run_page
 from adame.provenance.storage import read_json
 
@@ -17,6 +18,7 @@ def trace(archive: Archive, origin: Subject) -> dict[str, Any]:
     notes: list[str] = []
     chains = [_chain(archive, head, origin.method, notes) for head in origin.heads]
     runs = [link["run"] for chain in chains for link in (*chain["links"], chain) if link["run"]]
+    runs += [trial["run"] for chain in chains for trial in chain["trials"]]
     first, row = origin.heads[0], origin.row
     return {
         "format": 1,
@@ -54,6 +56,13 @@ def _chain(archive: Archive, head: Record, method: str | None, notes: list[str])
         "replicate": head.replicate,
         "run": _run(method_run) if method_run else None,
         "method_params": method_run.params if method_run else {},
+        "trials": [
+            {"run": _run(run), "params": run.params, "chosen": CHOSEN_TAG in run.tags}
+            | {"metrics": {key: points[-1][1] for key, points in run.metrics.items()}}
+            for record in records
+            for run in record.run.children
+            if method and run.tags.get(TRIAL_TAG) == method
+        ],
         "errors": {
             key.removesuffix("/worst_error"): points[-1][1]
             for key, points in (method_run.metrics if method_run else {}).items()

@@ -37,6 +37,7 @@ from adame.experiment.project.layout import Project, Step, steps
 from adame.experiment.project.records import Record, Run, read_record
 from adame.experiment.reporting.formats import load_table
 from adame.experiment.reporting.replicates import Evaluated
+from adame.experiment.tracking.keys import TRIAL_TAG
 from adame.experiment.tracking.publishing import edited_metrics, hash_tags, logged_params
 from adame.experiment.tracking.store import Store, StoreError
 from adame.experiment.tracking.tracker import has_logged
@@ -66,7 +67,7 @@ class Verification:
         if table:
             table.select(self.row)  # refuse a wrong name before gigabytes are hashed
         lock = Lock.read(project)
-        download, *later, report = steps(self._replicates())
+        download, *later, report = self._steps()
 
         yield from self._check_step(lock, download)
         examples = load_examples(download.folder(project), project.home)
@@ -128,13 +129,14 @@ class Verification:
         elif not lock.outs:
             yield Caveat("There is no dvc.lock to check against: each stage was run alone.")
 
-    def _replicates(self) -> list[int]:
-        """Those that both the table and `params.yaml` have. The last step reports any other."""
+    def _steps(self) -> list[Step]:
+        """Those that both the table and `params.yaml` have. A later step reports any other."""
         listed = list(self.params.replicates)
         with suppress(InputError, KeyError):
-            reported = read_record(self.project.results).params["replicates"]
-            return [seed for seed in listed if seed in reported]
-        return listed
+            reported = read_record(self.project.results).params
+            seeds = [seed for seed in listed if seed in reported["replicates"]]
+            return steps(seeds, bool(reported.get("tune.trials")))
+        return steps(listed, self.params.is_tuned)
 
 
 def check_data(lock: Lock, params: Params, record: Record, stored: Examples) -> Iterator[Caveat]:
@@ -209,7 +211,7 @@ def check_store(
         (record, run)
         for record in records
         for run in record.run.family()
-        if run is record.run or run.tags.get("adame.method") in methods
+        if run is record.run or (run.tags.get(TRIAL_TAG) or run.tags["adame.method"]) in methods
     ]
     for record, run in runs:
         try:

@@ -67,7 +67,7 @@ def check_entries(params: Params, inputs: Inputs | None = None) -> None:
     if inputs is not None:
         fit, kind = replace(fit, finetune=with_parts(fit.finetune, inputs)), inputs.kind
     for entry in params.entries:
-        if not (entry.params or entry.search):
+        if not (entry.params or entry.search or params.is_tuned):
             continue
         scope = Scope(load_method(entry.method), fit, kind)
         for key, value in scope.dotted(entry.params):

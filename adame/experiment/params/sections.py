@@ -25,6 +25,7 @@ from adame.methods.params import (
     FitParams,
     ObjectiveParams,
     QParams,
+    TuneParams,
 )
 from adame.methods.registry import METHODS, PER_DOMAIN
 from adame.recipes.settings import setting
@@ -75,6 +76,7 @@ class Params:
     )
     data: DataParams = field(default_factory=DataParams)
     split: SplitParams = field(default_factory=SplitParams)
+    tune: TuneParams = field(default_factory=TuneParams)
     finetune: FinetuneParams
     train_q: QParams
     distill: DistillParams = field(default_factory=DistillParams)
@@ -107,10 +109,34 @@ class Params:
                 f"domain. Remove {', '.join(tied) or 'boost.bounds and time_limit'}, or name the "
                 "domains to leave out."
             )
+        if self.is_tuned:
+            self._check_tuning(tied)
 
         known = [*self.finetune.families, *TABLE_KINDS]
         for name in set(self.finetune.told) - set(known):
             raise unknown_name("finetune.told", name, known)
+
+    def _check_tuning(self, tied: list[str]) -> None:
+        """`tied` are the methods that name a domain."""
+        if self.time_limit:
+            raise InputError(
+                "tune.trials and time_limit are both set, and trials that a clock cuts short "
+                "cannot be compared. Set time_limit to null, or tune.trials to 0."
+            )
+        if self.tune.by == "held-out" and self.split.scheme == "train":
+            raise InputError(
+                "tune.by is held-out, and split.scheme: train holds no row out. Set tune.by to "
+                "val or domain, or choose another scheme."
+            )
+        if self.tune.by == "domain" and (tied or self.boost.bounds):
+            raise InputError(
+                "tune.by is domain, and every trial must then be made alike without each domain. "
+                f"Remove {', '.join(tied) or 'boost.bounds'}, or set tune.by to held-out."
+            )
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.tune.trials > 0
 
     @property
     def entries(self) -> tuple[Entry, ...]:
@@ -173,6 +199,7 @@ def _smoke(params: Params) -> Params:
     return replace(
         params,
         split=replace(params.split, folds=folds),
+        tune=replace(params.tune, trials=min(params.tune.trials, 2)),
         finetune=replace(params.finetune, families=families),
         train_q=replace(params.train_q, learner=params.train_q.learner.smoke()),
         boost=replace(boost, rounds=min(boost.rounds, 2), weak_learner=weak_learner),

@@ -7,17 +7,21 @@ import shutil
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from ruamel.yaml import YAML, YAMLError
+
 from adame.errors import InputError
 from adame.experiment.params.sections import Params, flatten, parse_params
 from adame.experiment.params.validation import build
-from adame.experiment.params.yaml_file import parse_yaml, with_defaults, with_values
+from adame.experiment.params.yaml_file import parse_yaml, read_text, with_defaults, with_values
 from adame.experiment.project.ignoring import add_lines, ignore_data
-from adame.experiment.project.layout import STAGES, Project, Step, sections
+from adame.experiment.project.layout import STAGES, TUNE, Project, Step, sections
+from adame.migrations.pipelines import pipeline_with_tune
+from adame.provenance.storage import atomic
 
 LAUNCHER = """\
 #!/bin/sh
@@ -55,7 +59,7 @@ IGNORE_FILES = {
 }
 """Lines to add to each file. Git must leave the line endings of hashed files alone."""
 
-_SPELLED_OUT = ("split", "distill", "boost", "baselines", "evaluate")
+_SPELLED_OUT = ("split", "tune", "distill", "boost", "baselines", "evaluate")
 _KEYS_SPELLED_OUT = (
     *(f"data.{name}" for name in ("source", "path", "label", "domain", "classes", "domains")),
     "data.positive",
@@ -68,9 +72,11 @@ _NO_GIT = (
 )
 
 
-def project_files(in_study: bool = False) -> dict[str, str]:
+def project_files(
+    in_study: bool = False, stages: Collection[str] = tuple(STAGES)
+) -> dict[str, str]:
     """By path, all but `params.yaml` and the ignore files. A study has one `.dvc/` for all."""
-    files = {"dvc.yaml": _pipeline(), "stage.sh": LAUNCHER}
+    files = {"dvc.yaml": _pipeline(stages), "stage.sh": LAUNCHER}
     return files if in_study else {**files, ".dvc/config": DVC_CONFIG}
 
 
@@ -89,7 +95,7 @@ def params_text(text: str, values: Iterable[tuple[str, Any]] = ()) -> str:
     return with_defaults(text, defaults | flatten(as_written, _SPELLED_OUT))
 
 
-def _pipeline() -> str:
+def _pipeline(stages: Collection[str]) -> str:
     lines = [
         "# Written by `adame init`. Settings go in params.yaml.",
         "stages:",
@@ -97,9 +103,9 @@ def _pipeline() -> str:
         "  fingerprint:",
         "    cmd: sh stage.sh fingerprint",
         "    always_changed: true",
-        *_listed("outs", [_fingerprint(stage) for stage in STAGES], 4),
+        *_listed("outs", [_fingerprint(stage) for stage in stages], 4),
     ]
-    for stage in STAGES:
+    for stage in stages:
         if stage == "report":
             lines += [
                 "  # Logs the runs that MLflow lacks, such as those of outputs from DVC's cache.",
@@ -109,12 +115,12 @@ def _pipeline() -> str:
                 *_listed("deps", ["outputs/evaluate"], 4),
                 *_listed("outs", ["outputs/sync"], 4),
             ]
-        lines += _stage(stage)
+        lines += _stage(stage, stages)
     lines += [*_listed("metrics", ["results/metrics.json"]), *_listed("plots", ["results/plots"])]
     return "\n".join(lines) + "\n"
 
 
-def _stage(stage: str) -> list[str]:
+def _stage(stage: str, stages: Collection[str]) -> list[str]:
     spec = STAGES[stage]
     suffix = "/${item}" if spec.replicated else ""
 
@@ -122,7 +128,10 @@ def _stage(stage: str) -> list[str]:
         return f"outputs/{name}{suffix if STAGES[name].replicated else ''}"
 
     command = Step(stage).command.replace("adame", "sh stage.sh", 1)
-    deps, outs = [_fingerprint(stage), *map(folder, spec.needs)], [folder(stage)]
+    needs = (name for name in spec.needs if name in stages)
+    deps, outs = [_fingerprint(stage), *map(folder, needs)], [folder(stage)]
+    # The fingerprint of `tune` has its other params, and only if there are trials.
+    params = ("tune",) if stage == TUNE else spec.params
     if stage == "report":
         deps, outs = [*deps, "outputs/sync"], ["results: {cache: false}"]
     head = [f"  {stage}:"]
@@ -134,7 +143,7 @@ def _stage(stage: str) -> list[str]:
         *head,
         f"{' ' * indent}cmd: {command}",
         *_listed("deps", deps, indent),
-        f"{' ' * indent}params: [{', '.join(spec.params)}]",
+        f"{' ' * indent}params: [{', '.join(params)}]",
         *_listed("outs", outs, indent),
     ]
 
@@ -145,6 +154,25 @@ def _fingerprint(stage: str) -> str:
 
 def _listed(key: str, items: Iterable[str], indent: int = 0) -> list[str]:
     return [f"{' ' * indent}{key}:", *(f"{' ' * indent}  - {item}" for item in items)]
+
+
+def add_tune(project: Project) -> None:
+    """To a `dvc.yaml` that lacks the stage. All else in it stays as it is."""
+    file, yaml = project.root / "dvc.yaml", YAML()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.preserve_quotes, yaml.width = True, 4096
+    try:
+        pipeline = yaml.load(read_text(file))
+        if TUNE in pipeline["stages"]:
+            return
+        pipeline_with_tune(pipeline["stages"], yaml.load(_pipeline(STAGES))["stages"])
+    except (YAMLError, LookupError, TypeError, ValueError):
+        raise InputError(
+            "The stage tune cannot be added to dvc.yaml. To write it again: "
+            "`mv dvc.yaml dvc.yaml.old && adame run`."
+        ) from None
+    with atomic(file) as scratch:
+        yaml.dump(pipeline, scratch)
 
 
 def check_free(folder: Path) -> None:
@@ -164,13 +192,15 @@ def create_project(
     params_text: str,
     data: Iterable[Path] = (),
     warn: Callable[[str], None] = warnings.warn,
+    stages: Collection[str] = tuple(STAGES),
 ) -> Project:
     """In a new repository, the files are also committed, which `dvc exp run` needs.
 
-    `data` says where its data lies, which git is to ignore.
+    `data` says where its data lies, which git is to ignore. Stored source code may have fewer
+    `stages`.
     """
     check_free(folder)
-    written = write_files(folder, {**project_files(), "params.yaml": params_text})
+    written = write_files(folder, {**project_files(stages=stages), "params.yaml": params_text})
     ignore_data(folder, data, warn)
     start_repository(project := Project.at(folder), written)
     return project

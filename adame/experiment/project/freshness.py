@@ -12,7 +12,7 @@ from adame.data.schema import Kind
 from adame.data.sources.fingerprint import fingerprint
 from adame.errors import InputError
 from adame.experiment.params.sections import PLACES, Params, flatten, read_params
-from adame.experiment.project.layout import STAGES, Project, Step, sections
+from adame.experiment.project.layout import STAGES, TUNE, Project, Step, sections
 from adame.experiment.project.records import PROVENANCE, RESTORE, Record, require_record
 from adame.jobs.origin import learner_targets, learner_weights
 from adame.learners.registry import AnyLearner
@@ -55,6 +55,10 @@ def write_fingerprints(project: Project, params: Params) -> None:
     """A small file per stage for DVC to depend on, since installed code has no path to list."""
     data = data_files(project, params)
     for stage, spec in STAGES.items():
+        path = project.output("fingerprint") / f"{stage}.json"
+        if stage == TUNE and not params.is_tuned:  # so that no other change makes it run
+            write_json(path, {})
+            continue
         code = stage_code(params, stage)
         content = {
             "code": digest(code.hashes),
@@ -63,7 +67,7 @@ def write_fingerprints(project: Project, params: Params) -> None:
             "params": params_hash(flatten(params, spec.params)),
             **({"data": data} if stage == "download" else {}),
         }
-        write_json(project.output("fingerprint") / f"{stage}.json", content)
+        write_json(path, content)
 
 
 def prune_replicates(project: Project, params: Params) -> None:
@@ -82,7 +86,7 @@ def fresh_inputs(project: Project, params: Params, step: Step) -> dict[str, Reco
         if needed.name not in records:
             inputs = {
                 earlier.name: check(earlier).content_hash
-                for earlier in needed.needs(params.replicates)
+                for earlier in needed.needs(params.replicates, params.is_tuned)
             }
             record = require_record(project, needed)
             if keys := changed_params(project, record, params):
@@ -93,7 +97,7 @@ def fresh_inputs(project: Project, params: Params, step: Step) -> dict[str, Reco
             records[needed.name] = record
         return records[needed.name]
 
-    return {needed.name: check(needed) for needed in step.needs(params.replicates)}
+    return {need.name: check(need) for need in step.needs(params.replicates, params.is_tuned)}
 
 
 def check_data(project: Project, params: Params, download: Record) -> None:
@@ -139,7 +143,7 @@ def stage_weights(params: Params, stage: str, kind: Kind | None = None) -> dict[
 
 def _named(params: Params, stage: str) -> list[str]:
     methods = [code for entry in params.entries for code in method_code(entry.method)]
-    by_stage = {"download": [params.data.code], "boost": methods}
+    by_stage = {"download": [params.data.code], TUNE: methods, "boost": methods}
     learners = (name for learner in _learners(params, stage) for name in learner_targets(learner))
     return [*by_stage.get(stage, ()), *learners]
 
@@ -147,7 +151,8 @@ def _named(params: Params, stage: str) -> list[str]:
 def _learners(params: Params, stage: str) -> list[AnyLearner]:
     if stage in ("train_q", "distill"):
         return [params.train_q.learner]
-    if stage == "boost" and params.split.leave_out == "each":
+    varied = any(entry.params for entry in params.entries) or params.is_tuned
+    if stage == TUNE or (stage == "boost" and (varied or params.split.leave_out == "each")):
         return [*params.finetune.families.values(), params.train_q.learner]
     return list(params.finetune.families.values()) if stage in ("finetune", "boost") else []
 

@@ -136,20 +136,22 @@ class StageSpec:
     replicated: bool = True
 
 
+TUNE = "tune"
+"""With no trials it is no step: it has no record and no run, and no other step needs it."""
+
+_POOL = ("finetune", "objective", "costs", "loss", "time_limit")
+_METHODS = ("methods", "boost", "baselines")
+_TRAINED = ("download", "split", TUNE, "finetune", "train_q", "distill")
+
 STAGES = {
     "download": StageSpec(("smoke", "data"), (), replicated=False),
     "split": StageSpec(("split",), ("download",)),
-    "finetune": StageSpec(
-        ("finetune", "objective", "costs", "loss", "time_limit"), ("download", "split")
-    ),
+    TUNE: StageSpec(("tune", *_POOL, "train_q", "distill", *_METHODS), ("download", "split")),
+    "finetune": StageSpec(_POOL, ("download", "split")),
     "train_q": StageSpec(("train_q", "time_limit"), ("download", "split")),
     "distill": StageSpec(("distill",), ("download", "split", "finetune", "train_q")),
-    "boost": StageSpec(
-        ("methods", "boost", "baselines"), ("download", "split", "finetune", "train_q", "distill")
-    ),
-    "evaluate": StageSpec(
-        ("evaluate",), ("download", "split", "finetune", "train_q", "distill", "boost")
-    ),
+    "boost": StageSpec(_METHODS, _TRAINED),
+    "evaluate": StageSpec(("evaluate",), (*_TRAINED, "boost")),
     "report": StageSpec(("recipe", "replicates"), ("download", "evaluate"), replicated=False),
 }
 
@@ -183,31 +185,33 @@ class Step:
     def folder(self, project: Project) -> Path:
         return project.output(self.stage, self.replicate)
 
-    def needs(self, replicates: Iterable[int]) -> list["Step"]:
+    def needs(self, replicates: Iterable[int], tuned: bool = False) -> list["Step"]:
         """The steps that this one reads, given the replicates of `params.yaml`."""
         seeds = tuple(replicates) if self.replicate is None else (self.replicate,)
-        return [step for step in steps(seeds) if step.stage in STAGES[self.stage].needs]
+        return [step for step in steps(seeds, tuned) if step.stage in STAGES[self.stage].needs]
 
 
-def steps(replicates: Iterable[int]) -> list[Step]:
+def steps(replicates: Iterable[int], tuned: bool = False) -> list[Step]:
     """Every step, each after those that it needs."""
     replicates = tuple(replicates)
     return [
         Step(stage, replicate)
         for stage, spec in STAGES.items()
+        if tuned or stage != TUNE
         for replicate in (replicates if spec.replicated else (None,))
     ]
 
 
-def ancestors(stage: str) -> list[str]:
+def ancestors(stage: str, tuned: bool = False) -> list[str]:
     """`stage` and every stage that it rests on, in order."""
     found = {stage}
     for name in reversed(STAGES):
         if name in found:
             found.update(STAGES[name].needs)
-    return [name for name in STAGES if name in found]
+    return [name for name in STAGES if name in found and (tuned or name != TUNE)]
 
 
 def sections(stage: str) -> list[str]:
     """The params that decide the stage's result, directly or through its inputs."""
-    return [section for name in ancestors(stage) for section in STAGES[name].params]
+    each = (STAGES[name].params for name in ancestors(stage, tuned=True))
+    return list(dict.fromkeys(section for params in each for section in params))

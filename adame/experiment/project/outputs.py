@@ -16,7 +16,7 @@ from adame.methods.members import Member
 from adame.methods.saving import load_ensembles, load_gate, load_members
 from adame.provenance.storage import read_json
 
-ROWS_FILE = "rows.json"
+ROWS_FILE, TUNING_FILE = "rows.json", "tuning.json"
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,11 @@ class Outputs:
         folder = self.folder("split") / UNSEEN
         count = len(list(folder.glob("*/partition.json")))
         return [load_partition(folder / str(number)) for number in range(count)]
+
+    @cached_property
+    def tuning(self) -> list[dict[str, Any]]:
+        """For the fit itself, and then each of `left_out`: each tuned row's trials and choice."""
+        return list(read_json(self.folder("tune") / TUNING_FILE)["fits"])
 
     @cached_property
     def pool(self) -> list[Member]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from adame.errors import InputError
-from adame.experiment.project.layout import Project, Step, ancestors, steps
+from adame.experiment.project.layout import TUNE, Project, Step, ancestors, steps
 from adame.provenance.hashing import digest
 from adame.provenance.storage import read_json, write_json
 
@@ -123,13 +123,14 @@ def require_record(project: Project, step: Step) -> Record:
 
 def lineage(project: Project, stage: str, replicate: int) -> list[Record]:
     """The records of `stage` and of all that it rests on, from the data onwards."""
-    return [require_record(project, Step.of(name, replicate)) for name in ancestors(stage)]
+    tuned = Step(TUNE, replicate).name in require_record(project, Step.of(stage, replicate)).inputs
+    return [require_record(project, Step.of(name, replicate)) for name in ancestors(stage, tuned)]
 
 
 def stored_records(project: Project) -> Iterator[tuple[Record, Path]]:
     """Each readable record among the outputs, with its folder."""
     found = {int(p.name) for p in project.root.glob("outputs/*/*") if p.name.isdecimal()}
-    for step in steps(sorted(found)):
+    for step in steps(sorted(found), tuned=True):
         folder = step.folder(project)
         try:
             yield read_record(folder), folder
