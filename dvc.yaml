@@ -130,3 +130,5 @@ metrics:
   - results/metrics.json
 plots:
   - results/plots
+  - results/charts/by_method.json: {template: bar_horizontal, x: worst, y: method}
+  - results/charts/by_domain.json: {template: bar_horizontal, x: figure, y: domain}

@@ -22,7 +22,7 @@ def report(stage: Stage) -> None:
     """
     from adame.evaluation.report import page
     from adame.evaluation.report.measured import featured_method
-    from adame.evaluation.report.plots import plot_files
+    from adame.evaluation.report.plots import chart_files, plot_files
     from adame.evaluation.report.table import build_table
     from adame.experiment.reporting.formats import (
         description,
@@ -41,7 +41,7 @@ def report(stage: Stage) -> None:
 
     replicates = load_replicates(stage.project, stage.params.replicates)
     table = build_table(stage.params.recipe, replicates, stage.run_id)
-    texts, plots = table_files(table), plot_files(table, replicates)
+    texts, plots = table_files(table) | chart_files(table), plot_files(table, replicates)
     data = stage.record.dataset | read_json(stage.outputs.folder("download") / "inspection.json")
     slices = page.slices_of(table, replicates, stage.outputs.inputs)
     texts[page.FILE] = page.render_page(table, replicates, data, plots, stage.run_id, slices)

@@ -1,6 +1,7 @@
-"""The pictures of `results/plots`, which the page shows too. All exist in every run."""
+"""The pictures of `results/plots`, which the page shows too, and the data of `results/charts`."""
 
 import io
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -17,6 +18,8 @@ from adame.evaluation.display import SMOKE, capital, plus_minus, shortened, titl
 from adame.evaluation.report.measured import Measured
 from adame.evaluation.report.table import ResultsTable, Row
 from adame.evaluation.summary import Evaluation
+
+BY_METHOD = "charts/by_method.json"
 
 _OWN_FONT = "DejaVu Sans"  # it ships with matplotlib
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5195", "#8c8c2b"]
@@ -124,6 +127,19 @@ def _files(table: ResultsTable, figures: Mapping[str, tuple[str, Figure]]) -> di
         figure.savefig(content, format="png", metadata={"Software": None})
         files[f"plots/{name}.png"] = content.getvalue()
     return files
+
+
+def chart_files(table: ResultsTable) -> dict[str, str]:
+    """The last split as lists of bars, which `dvc plots diff` can overlay, unlike a picture."""
+    split = table.splits[-1]
+    rows, domains = table.on(split), table.featured(split).lead.domains
+    charts = {
+        BY_METHOD: [{"method": row.method, "worst": row.lead.worst.mean} for row in rows],
+        "charts/by_domain.json": [
+            {"domain": name, "figure": domains[name].mean} for name in domains
+        ],
+    }
+    return {name: json.dumps(bars, indent=2) + "\n" for name, bars in charts.items()}
 
 
 def power(measure: str) -> int:

@@ -59,6 +59,12 @@ IGNORE_FILES = {
 }
 """Lines to add to each file. Git must leave the line endings of hashed files alone."""
 
+_PLOTS = (
+    "results/plots",
+    "results/charts/by_method.json: {template: bar_horizontal, x: worst, y: method}",
+    "results/charts/by_domain.json: {template: bar_horizontal, x: figure, y: domain}",
+)
+
 _SPELLED_OUT = ("split", "tune", "distill", "boost", "baselines", "evaluate")
 _KEYS_SPELLED_OUT = (
     *(f"data.{name}" for name in ("source", "path", "label", "domain", "classes", "domains")),
@@ -116,7 +122,7 @@ def _pipeline(stages: Collection[str]) -> str:
                 *_listed("outs", ["outputs/sync"], 4),
             ]
         lines += _stage(stage, stages)
-    lines += [*_listed("metrics", ["results/metrics.json"]), *_listed("plots", ["results/plots"])]
+    lines += [*_listed("metrics", ["results/metrics.json"]), *_listed("plots", _PLOTS)]
     return "\n".join(lines) + "\n"
 
 

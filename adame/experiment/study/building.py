@@ -67,7 +67,7 @@ stages:
 metrics:
   - results/metrics.json
 plots:
-  - results/plots: {template: bar_horizontal, x: worst, y: method}
+  - results/charts: {template: bar_horizontal, x: worst, y: method}
 """
 FILES = {**creating.project_files(), "dvc.yaml": PIPELINE}
 

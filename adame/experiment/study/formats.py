@@ -1,6 +1,5 @@
 """The files of a study's `results/`, and the blocks that they and the terminal show."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
@@ -9,6 +8,7 @@ from adame.core.intervals import Interval
 from adame.evaluation.display import NONE, escaped, interval, plus_minus, title
 from adame.evaluation.report import page
 from adame.evaluation.report.blocks import Block, Line, blocks, caption, displayed
+from adame.evaluation.report.plots import BY_METHOD, chart_files
 from adame.evaluation.report.table import FILE
 from adame.experiment.reporting.formats import json_text, latex, markdown
 from adame.experiment.study.table import StudyTable, cell_id
@@ -29,7 +29,8 @@ def study_files(table: StudyTable) -> dict[str, str]:
         "table.tex": latex([*joined, *each]),
         page.FILE: page.render_study(joined, each, links, table.failed, table.reference),
         "metrics.json": json_text(metrics(table)),
-        **dict(_plots(table)),
+        # A chart for each data set, since their measures may differ in scale.
+        **{f"charts/{name}.json": chart_files(of)[BY_METHOD] for name, of in table.tables.items()},
     }
 
 
@@ -152,13 +153,6 @@ def _by_dataset(table: StudyTable) -> Iterator[Block]:
         for block in blocks(of_project):
             if block.kind in _OF_PROJECT and block.split in splits:
                 yield replace(block, title=f"{name}: {block.title}")
-
-
-def _plots(table: StudyTable) -> Iterator[tuple[str, str]]:
-    """A file for each data set, since their measures may differ in scale."""
-    for column in {column.dataset: column for column in table.columns}.values():
-        bars = [{"method": m, "worst": row.lead.worst.mean} for m, row in column.rows.items()]
-        yield f"plots/{column.dataset}.json", json.dumps(bars, indent=2, ensure_ascii=False) + "\n"
 
 
 def _measures(table: StudyTable) -> str:
