@@ -172,8 +172,10 @@ class Reporter:
             outcomes = held_out.outcomes(name, classes, self.gates, self.objective.positive)
             figures = figures_of(outcomes, held_out.measure)
             splits, weights = {HELD_OUT: figures}, self.weights[name]
-            methods[name] = MethodEvaluation(
-                fit.networks, fit.flops, splits, figures, weights, requirement=fit.rule.flagging
+            methods[name] = replace(
+                MethodEvaluation(fit.networks, fit.flops, splits, figures, weights),
+                requirement=fit.rule.flagging,
+                prediction_cost=fit.prediction_cost,
             )
         return Evaluation(_DELTA, classes, list(self.gates), [], {}, methods, curve=self.curve)
 

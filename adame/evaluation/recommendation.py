@@ -111,7 +111,7 @@ def _contender(
         each = outcomes.estimate(predictions.measure).resampled()
         drawn.append([np.nanmax(each, axis=1), np.nanmean(each, axis=1)])
     results = [evaluation.methods[name] for evaluation in evaluations]
-    cost = float(np.mean([result.networks for result in results]))
+    cost = float(np.mean([result.prediction_cost or 1.0 for result in results]))
     worst, mean = np.mean(drawn, axis=0)
     return _Contender(name, results[0].algorithm or name, worst, mean, cost)
 

@@ -168,6 +168,8 @@ class MethodEvaluation:
     params: dict[str, Any] = field(default_factory=dict)
     """The row's own: those that its entry gives, and those that tuning chose."""
     trials: int = 0
+    prediction_cost: float | None = None
+    """The counted operations of one prediction, if they are known."""
     requirement: Flagging | None = None
 
 
@@ -230,6 +232,7 @@ def evaluate(
         method: MethodEvaluation(
             requirement=ensemble.rule.flagging,
             networks=ensemble.networks,
+            prediction_cost=ensemble.prediction_cost,
             flops=float(ensemble.flops),
             splits=measured[method],
             held_out=held_out_figures(ensemble, partition, objective),

@@ -3,6 +3,8 @@
 import html
 import pickle
 import re
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -88,6 +90,17 @@ def test_the_report_measures_what_predict_says_and_finds_each_domain_s_column(mo
     assert (tmp_path / "page.html").read_text(encoding="utf-8") == report.html
     assert html.unescape(re.search('srcdoc="([^"]*)"', report._repr_html_())[1]) == report.html
     assert list(model.feature_names_in_) == list(X)
+
+
+def test_the_report_recommends_what_the_estimator_predicts_with_and_says_if_that_is_behind(model):
+    X, value, ward = wards(1)
+    behind, held_out = copy(model), model._reporter.held_out
+    predicted = held_out.predicted.copy()
+    predicted[held_out.index("erm-ensemble")] = held_out.labels
+    behind._reporter = replace(model._reporter, held_out=replace(held_out, predicted=predicted))
+    report = behind.report(X, value > 0, ward)
+    assert report.table.recommended.row == "adame/test" and "Think twice about" in report.html
+    assert "adame is clearly behind erm-ensemble" in report.table.recommended.why
 
 
 def test_a_regressor_told_the_domain_reports_on_an_array_with_a_new_domain():

@@ -40,7 +40,7 @@ def advised(methods, rows=300, domains=3, group=1, replicates=1, only=None):
         log_odds=None,
     )
     any_one = MADE.evaluation.methods["adame"]
-    each = {name: replace(any_one, networks=cost) for name, (cost, _) in methods.items()}
+    each = {name: replace(any_one, prediction_cost=cost) for name, (cost, _) in methods.items()}
     evaluation = replace(MADE.evaluation, methods=each)
     return recommend([evaluation] * replicates, [held_out] * replicates, only)
 

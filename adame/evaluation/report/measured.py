@@ -97,10 +97,14 @@ def check_alike(replicates: Sequence[Measured]) -> None:
 
 
 def advice(replicates: Sequence[Measured]) -> tuple[Recommendation | None, dict[str, str]]:
-    """The row to ship, and a sentence for each method that clearly lost."""
+    """The row to ship, and a sentence for each method that clearly lost.
+
+    An estimator predicts with `adame` alone, so its other rows are there only to be compared with.
+    """
     return recommend(
         [measured.evaluation for measured in replicates],
         [measured.held_out for measured in replicates],
+        only=replicates[0].evaluation.adame if isinstance(replicates[0].record, InMemory) else None,
     )
 
 

@@ -90,6 +90,8 @@ class Row:
     params: list[dict[str, Any]] = field(default_factory=list)
     """For each replicate, the row's own: those of its entry, and those that tuning chose."""
     trials: int = 0
+    prediction_cost: float | None = None
+    """The counted operations of one prediction: the most of any replicate."""
     requirement: Flagging | None = None
     """Under `require`, the rule of the replicate that promises least."""
 
@@ -237,6 +239,7 @@ def _row(
         certificate=_largest([replicate.certificate for replicate in figures]),
         certificate_note=figures[0].certificate_note,
         networks=max(result.networks for result in results),
+        prediction_cost=_largest([result.prediction_cost for result in results]),
         flops=mean(result.flops for result in results),
         held_out=_spread(held_out) if len(held_out) == len(results) else None,
         held_out_note=lost if len(held_out) == len(results) else _UNJUDGED,
