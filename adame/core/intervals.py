@@ -108,9 +108,10 @@ class Estimate:
 
     def _squares(self, parts: Floats, units: Ints) -> Floats:
         """(p, k) the sum over each cell's `units` (n,) of the square of their `parts` (n,)."""
-        sums = csc_array((parts, (units, self.cells)), (units.max() + 1, self.values.size))
-        squares: Floats = sums.power(2).sum(axis=0).reshape(self.values.shape)
-        return squares
+        count = self.values.size
+        pairs, places = np.unique(units * np.int64(count) + self.cells, return_inverse=True)
+        squares: Floats = np.bincount(pairs % count, np.bincount(places, parts) ** 2, count)
+        return squares.reshape(self.values.shape)
 
 
 def domain_errors(wrong: Bools | Floats, domains: Ints, count: int) -> Floats:

@@ -13,6 +13,7 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -31,7 +32,7 @@ _FEW = 0.025  # a share of the examples that chance or a few slips can account f
 _FEWEST_GROUPS = 20
 _FEWEST_COLUMNS = 3
 _FIRST_ROWS = 20_000  # enough to judge a column by
-_PROBES = 300
+_PROBES, _PROBED_COLUMNS = 300, 64
 _MOST_COPIES = 200  # of one example
 _MOST_DIMENSIONS = 24  # in which neighbours are looked for
 _ROWS_IN_A_SECOND, _ROUGH = 8000, 12  # of a thorough search; and the slack of a rough one
@@ -91,34 +92,45 @@ def group_column(frame: pd.DataFrame, names: Sequence[str]) -> str | None:
     value. That also rules out a quantity, whose neighbouring values have similar examples.
     """
     frame = frame.iloc[:_FIRST_ROWS]
+    if frame.shape[1] <= _FEWEST_COLUMNS:
+        return None
+    probed = frame.iloc[:, np.random.default_rng(0).permutation(frame.shape[1])[:_PROBED_COLUMNS]]
+    ranks = cache(lambda: _Ranks.of(probed))  # most tables have no column that needs them
     spreads: dict[str, float] = {}
     for name in names:
         words, cells = name.casefold(), frame[name]
-        if _PLACES.search(words) or (cells.dtype.kind == "f" and (cells % 1 > 0).any()):
+        if _PLACES.search(words) or (cells.dtype.kind == "f" and (cells.to_numpy() % 1 > 0).any()):
             continue
-        if (spread := _spread(frame, name)) < (0.8 if _PEOPLE.search(words) else 0.25):
+        if (probes := _probes(cells)) is None:
+            continue
+        spread = _spread(ranks(), probes, probed.columns != name)
+        if spread < (0.8 if _PEOPLE.search(words) else 0.25):
             spreads[name] = spread
     return min(spreads, key=spreads.__getitem__, default=None)
 
 
-def _spread(frame: pd.DataFrame, name: str) -> float:
-    """How far examples with one value of `name` lie apart, over those with neighbouring values."""
-    values = pd.factorize(frame[name], sort=True)[0]
+def _probes(cells: pd.Series) -> Ints | None:
+    """(3, m) examples, others with their value, and some with the next. None if it is no id."""
+    values = pd.factorize(cells, sort=True)[0]
     sizes = np.bincount(values[values >= 0])
     repeated = sizes > 1
-    if frame.shape[1] <= _FEWEST_COLUMNS or repeated.sum() < _FEWEST_GROUPS:
-        return np.inf
-    if sizes.max() > len(frame) / 10 or sizes[repeated].sum() < _FEW * len(frame):
-        return np.inf
+    if repeated.sum() < _FEWEST_GROUPS:
+        return None
+    if sizes.max() > len(cells) / 10 or sizes[repeated].sum() < _FEW * len(cells):
+        return None
     rng = np.random.default_rng(0)
-    order = np.lexsort((rng.random(len(values)), values))[(values < 0).sum() :]
+    order = np.argsort(values + rng.random(len(values)))[(values < 0).sum() :]
     starts = np.cumsum(sizes) - sizes
     chosen = rng.permutation(np.flatnonzero(repeated[:-1]))[:_PROBES]
-    rows = order[np.r_[starts[chosen], starts[chosen] + 1, starts[chosen + 1]]]
-    ranks = _Ranks.of(frame.iloc[rows].drop(columns=name))
-    first, same, following = np.arange(len(rows)).reshape(3, -1)
+    probes: Ints = order[np.stack([starts[chosen], starts[chosen] + 1, starts[chosen + 1]])]
+    return probes
+
+
+def _spread(ranks: _Ranks, probes: Ints, columns: Bools) -> float:
+    """How far examples with one value lie apart in `columns`, over those with neighbouring ones."""
+    first, same, following = probes
     within, between = (
-        (ranks.chance(first, other) - ranks.chance(first, first)).clip(0).sum()
+        (ranks.chance(first, other) - ranks.chance(first, first))[:, columns].clip(0).sum()
         for other in (same, following)
     )
     return float(within / between) if between else np.inf

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from adame.data.copies import group_column, near_copies
+from adame.data.copies import _Ranks, group_column, near_copies
 from adame.data.inputs import make_images, make_texts
 from adame.data.tables.features import make_features
 from tests.data.repeated_visits import visits
@@ -67,6 +67,14 @@ def test_an_id_that_ties_near_copies_is_the_group(name, noise):
     for ids in (who.astype(float), [f"P{number}" for number in who]):
         table = frame.assign(**{name: ids})
         assert group_column(table, list(table)) == name
+
+
+def test_a_wide_table_of_integers_is_ranked_once_and_its_id_is_found(monkeypatch):
+    rng, who, ranked = np.random.default_rng(0), np.arange(600) // 4, []
+    cells = rng.integers(50, size=(150, 200))[who] + rng.integers(2, size=(600, 200))
+    frame, rank = pd.DataFrame(cells, dtype=float).add_prefix("x").assign(ref=1.0 * who), _Ranks.of
+    monkeypatch.setattr(_Ranks, "of", lambda part: ranked.append(part.shape) or rank(part))
+    assert group_column(frame, list(frame)) == "ref" and ranked == [(600, 64)]
 
 
 @pytest.mark.parametrize("name", ["postcode", "ZIP", "sector"])
