@@ -1,10 +1,11 @@
 """How long `fit` takes under `time_limit`, as a ratio to the limit, on tables of every shape.
 
-python benchmarks/time_limit.py --limits 5 20
+    OMP_NUM_THREADS=1 python benchmarks/time_limit.py --limits 5
 
-The seconds count from when the table is read. The tables are made up, and each model's error on
-new rows stands beside that of the best constant answer. On a busy machine give `--cpu-time` and
-one thread: the limit then runs on the process's CPU time.
+This takes about two minutes. The seconds count from when the table is read, which takes the seconds
+`reading`. The tables are made up, and each model's error on new rows stands beside that of the best
+constant answer. On a busy machine give `--cpu-time`: the fit and its measurement then both read the
+process's CPU time as their clock, which on one thread is the wall clock of an idle machine.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
 
 from adame import AdaMEClassifier, AdaMERegressor
 from adame.estimators import reading
@@ -36,19 +38,27 @@ class Shape:
     """In each cell of one more column."""
     copies: int = 1
     """How many near copies there are of each row."""
+    categorical: int = 0
+    """More columns, of 300 categories each."""
+    whole_numbers: bool = False
+    """Any such column might be an id that ties near copies."""
+    members: tuple[Any, ...] | None = None
+    """The caller's own, which no deadline can stop."""
 
 
 SHAPES = {
-    "small": Shape(2000),
     "classes": Shape(3000, classes=100),
+    "1000-classes": Shape(20_000, classes=1000),
     "columns": Shape(3000, columns=1500),
-    "50-domains": Shape(10_000, domains=50),
+    "integers": Shape(3000, columns=1500, classes=100, whole_numbers=True),
+    "categories": Shape(5000, classes=10, categorical=60),
     "100-domains": Shape(30_000, domains=100, classes=5),
     "classes-and-domains": Shape(10_000, domains=50, classes=100),
     "million": Shape(1_000_000, columns=10),
     "copies": Shape(200_000, copies=4),
     "texts": Shape(4000, columns=3, words=600),
     "regression": Shape(50_000, classes=0, domains=10),
+    "forest": Shape(50_000, columns=50, members=(RandomForestClassifier(),)),
 }
 
 
@@ -64,7 +74,9 @@ def table_of(shape: Shape) -> tuple[pd.DataFrame, Any, Any]:
     scores = signal @ rng.normal(size=(signal.shape[1], shape.classes or 1))
     scores += 0.5 * rng.normal(size=scores.shape)
     labels = scores.argmax(axis=1) if shape.classes else scores[:, 0]
-    frame = pd.DataFrame(cells).add_prefix("x")
+    frame = pd.DataFrame((20 * cells).round() if shape.whole_numbers else cells).add_prefix("x")
+    for column in range(shape.categorical):
+        frame[f"category {column}"] = [f"kind {k}" for k in rng.integers(300, size=count)]
     if shape.words:
         words = np.array(["".join(rng.choice(list("abcdefghijklmnop"), 6)) for _ in range(20_000)])
         drawn = (rng.zipf(1.2, (count, shape.words)) + 5 * labels[:, None]) % len(words)
@@ -76,11 +88,8 @@ def measure(shape: Shape, limit: float, clock: Callable[[], float]) -> dict[str,
     frame, labels, domains = table_of(shape)
     old, new = slice(shape.rows), slice(shape.rows, None)
     estimator = AdaMEClassifier if shape.classes else AdaMERegressor
-    model, read, read_examples = (
-        estimator(time_limit=limit, random_state=0),
-        [],
-        reading.read_examples,
-    )
+    model = estimator(shape.members, time_limit=limit, random_state=0)
+    read, read_examples = [], reading.read_examples
 
     def stamped(*arguments: Any) -> Any:
         examples = read_examples(*arguments)

@@ -23,7 +23,7 @@ from adame.methods.boosting import adame
 from adame.methods.clock import Clock
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
-from adame.methods.gating import distill, train_best_q, train_q
+from adame.methods.gating import train_best_q, train_q
 from adame.methods.objective import check_objective
 from adame.methods.params import FinetuneParams, FitParams, ObjectiveParams, QParams
 from adame.methods.pool import FOR_PARTS, train_pool, with_usable_families
@@ -93,7 +93,10 @@ def params_of(estimator: Any, members: dict[str, Any] | None, domains: list[Any]
 def fit(
     trainer: Trainer, params: FitParams, clock: Clock, q_estimators: list[Any], as_given: Any
 ) -> Fitted:
-    """Q is the best of `q_estimators`, which read `as_given`, or with none the params' learner."""
+    """Q is the best of `q_estimators`, which read `as_given`, or with none the params' learner.
+
+    The recipe `tabular` trains no gate: it is Q, whose last layer boosting refits.
+    """
     if for_part := FOR_PARTS.get(trainer.inputs.kind):  # `X` is one column of texts or of images
         name, learner = next(iter(for_part.items()))
         params = replace(params, finetune=FinetuneParams({name: learner}), train_q=QParams(learner))
@@ -105,10 +108,9 @@ def fit(
         q = train_best_q(replace(trainer, inputs=as_given), learners, clock)
     else:
         q = train_q(trainer, params.train_q.learner, clock)
-    gate = q and distill(trainer, pool, q, params.train_q.learner, params.distill, clock).gate
 
     rounds: list[Round] = []
-    context = Context(trainer, params, pool, q, gate, clock, on_round=lambda r, _: rounds.append(r))
+    context = Context(trainer, params, pool, q, q, clock, on_round=lambda r, _: rounds.append(r))
     context = replace(context, q_is_given=bool(q_estimators))
     ensemble = context.fit(adame)
     if (rule := ensemble.rule.flagging) and rule.unmet:

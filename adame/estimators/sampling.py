@@ -4,6 +4,7 @@ Finding copies, inspecting and summarising take time for each cell, whatever is 
 here are counted and not timed, so the same limit gives the same sample on every machine.
 """
 
+import sys
 import time
 import warnings
 from dataclasses import replace
@@ -21,14 +22,17 @@ from adame.data.selection import take_inputs
 from adame.data.splits.strata import codes, ranks
 from adame.data.tables.identifiers import without_columns
 from adame.learners.plugins.scikit_model import AsGiven
+from adame.learners.tabular.mlp import Mlp
 from adame.methods.clock import Clock
 
 # How many of each a second of the limit pays for.
 _ROWS, _CELLS, _SCORES, _CHARACTERS, _IMAGES, _COLUMNS = 15_000, 300_000, 3e6, 500_000, 100, 25
 _FIT_ROWS = 2000
-_READING, _COPIES = 0.2, 0.1  # shares of the limit; any longer reading is not counted
+_CATEGORIES_IN_A_COLUMN = 12  # that cost a network as much as one more column
+_SCORES_OF_A_CLASS = 12  # what calibration and summaries cost, beside one score for each domain
+_READING, _COPIES = 0.4, 0.1  # shares of the limit; any longer reading is not counted
 _SHORTEST_LIMIT = 3.0  # a smaller sample would save little time
-_FEWEST_OF_CLASS, _FEWEST_OF_DOMAIN = 10, 60
+_FEWEST_OF_CLASS, _ENOUGH_OF_CLASS, _ENOUGH_OF_DOMAIN = 2, 10, 60
 _ROWS_TO_JUDGE = 3000
 _BY_CHANCE = 0.05  # that any unrelated column is kept for its relation to the label
 
@@ -78,7 +82,7 @@ def for_copies(clock: Clock) -> float:
 
 def most_fit_rows(limit: float) -> int:
     """How many rows the members are weighed on."""
-    return int(_FIT_ROWS * max(limit, _SHORTEST_LIMIT))
+    return int(min(_FIT_ROWS * max(limit, _SHORTEST_LIMIT), sys.maxsize))
 
 
 def _with_affordable_columns(examples: Examples, limit: float) -> Examples:
@@ -86,8 +90,8 @@ def _with_affordable_columns(examples: Examples, limit: float) -> Examples:
 
     A weaker relation counts for nothing. To select by it would flatter the held-out figures.
     """
-    inputs, most = examples.inputs, int(_COLUMNS * max(limit, _SHORTEST_LIMIT))
-    if not (isinstance(inputs, Features) and inputs.schema) or inputs.frame.shape[1] <= most:
+    inputs, most = examples.inputs, _COLUMNS * max(limit, _SHORTEST_LIMIT)
+    if not (isinstance(inputs, Features) and inputs.schema):
         return examples
     columns = [
         feature
@@ -95,12 +99,16 @@ def _with_affordable_columns(examples: Examples, limit: float) -> Examples:
         if feature.name not in inputs.parts and feature.identifies != "groups"
     ]
     rows = np.random.default_rng(0).permutation(len(examples))[:_ROWS_TO_JUDGE]
-    cells = _as_numbers(inputs.frame.iloc[rows][[column.frame_name for column in columns]])
+    frame = inputs.frame[[column.frame_name for column in columns]].iloc[rows]
+    cells, categories = _as_numbers(frame)
+    widths = 1 + np.minimum(categories, Mlp.max_categories) / _CATEGORIES_IN_A_COLUMN
+    if widths.sum() <= most:
+        return examples
     labels = examples.labels[rows]
     if examples.task.is_regression:
         labels = np.searchsorted(np.quantile(labels, [0.25, 0.5, 0.75]), labels)
     order = np.lexsort((-_relation(cells, examples.domains[rows]), -_relation(cells, labels)))
-    left_out = [columns[place].name for place in order[most:]]
+    left_out = [columns[place].name for place in order[1:][widths[order].cumsum()[1:] > most]]
     return replace(examples, inputs=without_columns(inputs, left_out))
 
 
@@ -108,7 +116,7 @@ def _affordable_rows(
     examples: Examples, table: Inputs | None, X: Any, limit: float, min_domain_rows: int
 ) -> Ints:
     """A random sample in which every class occurs, and every domain that had a gate keeps it."""
-    scores = len(examples.domain_names) * examples.task.outputs
+    scores = (len(examples.domain_names) + _SCORES_OF_A_CLASS) * examples.task.outputs
     seconds = 1 / _ROWS + scores / _SCORES + _seconds_for_a_row(table, X)
     most = max(limit, _SHORTEST_LIMIT) / seconds
     if len(examples) <= most:
@@ -117,10 +125,11 @@ def _affordable_rows(
     if examples.weights is not None:
         turns = np.where(examples.weights > 0, turns, turns + len(turns))
     kept = turns < most
-    needs = [(examples.domains, max(min_domain_rows, _FEWEST_OF_DOMAIN))]
-    needs += [(examples.labels, _FEWEST_OF_CLASS)] if examples.class_names else []
-    for kinds, fewest in needs:
+    needs = [(examples.domains, min_domain_rows, _ENOUGH_OF_DOMAIN)]
+    needs += [(examples.labels, _FEWEST_OF_CLASS, _ENOUGH_OF_CLASS)] if examples.class_names else []
+    for kinds, least, enough in needs:
         sampled = np.bincount(kinds[kept], minlength=kinds.max() + 1)
+        fewest = max(least, min(enough, most / len(sampled)))
         if len(short := np.flatnonzero((sampled < fewest)[kinds])):
             kept[short[ranks(kinds[short], turns[short]) < fewest]] = True
     return np.flatnonzero(kept)
@@ -137,14 +146,20 @@ def _seconds_for_a_row(inputs: Inputs | None, X: Any) -> float:
     return float(X.size / X.shape[0] / _CELLS) if hasattr(X, "shape") else 0.0
 
 
-def _as_numbers(frame: pd.DataFrame) -> Floats:
-    """(n, d) with each category as the rank of its frequency, and missing values at the mean."""
-    words = frame.select_dtypes(exclude=float)
-    counted = {name: cells.map(cells.value_counts().rank()) for name, cells in words.items()}
-    cells = frame.assign(**counted).to_numpy(np.float64, na_value=np.nan)
+def _as_numbers(frame: pd.DataFrame) -> tuple[Floats, Ints]:
+    """The cells (n, d), and each column's number of categories (d,).
+
+    A category becomes the rank of its frequency, and a missing value the mean.
+    """
+    cells, categories = np.empty(frame.shape, order="F"), np.zeros(frame.shape[1], int)
+    for place, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind != "f":
+            counts = column.value_counts()
+            column, categories[place] = column.map(counts.rank()), np.count_nonzero(counts)
+        cells[:, place] = column.astype(float)
     given = np.isfinite(cells)
     means = np.where(given, cells, 0).sum(axis=0) / given.sum(axis=0).clip(1)
-    return np.where(given, cells - means, 0)
+    return np.where(given, cells - means, 0), categories
 
 
 def _relation(cells: Floats, kinds: Ints) -> Floats:

@@ -189,7 +189,8 @@ def _as_shipped(context: Context, ensemble: Ensemble) -> Ensemble:
     # Under a time limit a family may have learnt without the domain, and its refit must too.
     finetune = replace(params.finetune, told=tuple(m.name for m in context.pool if m.views))
     train = partial(refit, ensemble, params=finetune, q_learner=q_learner)
-    return context.clock.attempt("refit", "the refit on all rows", trainer, train) or ensemble
+    name, families = "the refit on all rows", [member.family for member in ensemble.used]
+    return context.clock.attempt("refit", name, trainer, train, families) or ensemble
 
 
 def _with_halves(

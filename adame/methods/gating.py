@@ -13,7 +13,7 @@ from adame.core.gate import GateHead
 from adame.core.losses import cross_entropy
 from adame.learners.base import GateLoss, Labels, Learner, Task
 from adame.learners.tabular.mlp import Mlp
-from adame.methods.clock import Clock, Size, row_counts
+from adame.methods.clock import Clock, Size, is_stoppable, row_counts
 from adame.methods.ensemble import Gate
 from adame.methods.members import DomainScores, Member, MemberPlan
 from adame.methods.params import DistillParams
@@ -49,13 +49,14 @@ def train_best_q(trainer: Trainer, learners: Sequence[Learner], clock: Clock) ->
     for number, learner in enumerate(learners, 1):
         name = f"Q number {number}" if options else "Q"
         sizes = _sizes(trainer, learner, name)
-        options += filter(None, [clock.largest("q", name, trainer, sizes, needed=not options)])
+        if q := clock.largest("q", name, trainer, sizes, not options, is_stoppable(learner)):
+            options.append(q)
     return min(options, key=lambda q: cross_entropy(q.fit_logits, trainer.fit_domains)[0].mean())
 
 
 def _sizes(trainer: Trainer, learner: Learner, name: str) -> list[Size[Gate]]:
     """Q on more and more rows. A table's network starts with fewer steps too."""
-    counts = row_counts(trainer, trainer.domain_count)
+    counts = row_counts(trainer, learner, trainer.domain_count)
     train = partial(_calibrated_q, learner=learner)
     if not isinstance(learner, Mlp):
         return [Size(f"{name}, to {n:,} rows", n, partial(train, most=n)) for n in counts]

@@ -7,6 +7,11 @@ from adame.learners.registry import AnyLearner
 from adame.recipes.settings import setting
 
 
+def time_limit_setting() -> float | None:
+    """The top-level key `time_limit`, which is an argument of the estimators too."""
+    return setting(None, "Seconds for training and weighing the pool, in each replicate.", gt=0)
+
+
 @dataclass(frozen=True)
 class ObjectiveParams:
     """The top-level keys that say what is minimised. `kind` is the key `objective`."""

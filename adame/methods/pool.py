@@ -22,7 +22,7 @@ from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tfidf import Tfidf
-from adame.methods.clock import Clock, Size, row_counts
+from adame.methods.clock import Clock, Size, is_stoppable, row_counts
 from adame.methods.members import Member, MemberPlan
 from adame.methods.objective import Objective
 from adame.methods.params import FinetuneParams, FitParams
@@ -36,7 +36,7 @@ FOR_PARTS: dict[str, dict[str, Any]] = {
     "image": {"pixels": Patches(filters=32, landmarks=1024)},
 }
 """The families that texts and images get by default. The first reads them alone."""
-_SCORING = 0.1  # the time to score a row, beside that to learn from it
+_SCORING = 0.1  # the time to score a row as one more domain, beside that to learn from it
 _QUICK = 0.25  # the time of a learner's quick form, beside that of its full one
 _FEW_DOMAINS = 10
 
@@ -121,7 +121,7 @@ def _folded_pool(trainer: Trainer, params: FinetuneParams, clock: Clock) -> list
     turns = [[member] for member in adaptable] if clock.is_watched else [adaptable]
     for turn in filter(None, turns):
         name = f"{turn[0].name}'s experts"
-        pool += clock.attempt("pool", name, trainer, partial(adapted, turn)) or []
+        pool += clock.attempt("pool", name, trainer, partial(adapted, turn), [turn[0].name]) or []
     return pool
 
 
@@ -140,7 +140,9 @@ def _generalists_in_time(trainer: Trainer, params: FinetuneParams, clock: Clock)
     else:
         order.sort(key=lambda name: name != sure)
     found = {
-        name: clock.largest("pool", name, trainer, sizes[name], needed=name == sure)
+        name: clock.largest(
+            "pool", name, trainer, sizes[name], name == sure, is_stoppable(families[name])
+        )
         for name in order
     }
     return [member for name in families if (member := found[name])]
@@ -161,11 +163,11 @@ def _sizes(trainer: Trainer, family: str, params: FinetuneParams) -> list[Size[M
             timed = replace(timed, most=count)
             return timed.train([generalist_plan(timed, family, form)])[0]
 
-        views = 1 + trainer.domain_count * _is_conditioned(trainer, family, form)
+        views = trainer.domain_count * _is_conditioned(trainer, family, form)
         work = share * (count + _SCORING * scored * views)
         return Size(f"{family}, to {count:,} rows{remark}", work, train)
 
-    counts = row_counts(trainer, trainer.partition.task.outputs)
+    counts = row_counts(trainer, params.families[family], trainer.partition.task.outputs)
     return [size(count, *form) for count in counts for form in forms]
 
 

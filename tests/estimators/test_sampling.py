@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 
-from adame import AdaMEClassifier
+from adame import AdaMEClassifier, AdaMERegressor
 from adame.data.copies import near_copies
 from adame.estimators import sampling
 from tests.learners.toy_tasks import as_table
@@ -21,7 +22,7 @@ def still_clock(monkeypatch):
 
 
 def test_a_wide_table_keeps_the_columns_that_tell_of_the_label(monkeypatch):
-    monkeypatch.setattr(sampling, "_COLUMNS", 1)
+    monkeypatch.setattr(sampling, "_COLUMNS", 1.1)
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 60))).add_prefix("x")
     X["word"] = np.where(X["x0"] > 0.5, "high", "low")
     y = X["x57"] + 2 * (X.pop("x0") > 0.5) > 0.5
@@ -43,6 +44,29 @@ def test_a_long_table_keeps_its_rare_class_and_the_gate_of_its_small_domain(monk
     assert (
         model.domains_.tolist() == ["large", "small"] and model.predict_proba(X)[-6:, 2].min() > 0
     )
+
+
+def test_a_column_of_many_categories_counts_as_several(monkeypatch):
+    monkeypatch.setattr(sampling, "_COLUMNS", 2)
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.integers(60, size=(600, 4))).add_prefix("kind ").astype("category")
+    X["x"] = random.normal(size=600)
+    model = AdaMERegressor(time_limit=5, folds=2, random_state=0).fit(X, X["x"])
+    assert [column.name for column in model.schema_.columns] == ["kind 0", "x"]
+
+
+def test_many_classes_shrink_the_sample_and_each_still_occurs(monkeypatch):
+    monkeypatch.setattr(sampling, "_SCORES", 10_000)
+    X, y = np.random.default_rng(0).normal(size=(2000, 2)), np.arange(2000) % 40
+    model = AdaMEClassifier([GaussianNB()], time_limit=5, folds=2, random_state=0).fit(X, y)
+    assert 96 <= int(model.cut_short_[0].split()[3]) < 160
+    assert model.predict_proba(X).shape == (2000, 40)
+
+
+def test_an_endless_limit_cuts_nothing():
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    model = AdaMEClassifier([GaussianNB()], time_limit=np.inf).fit(X, X[:, 0] > 0)
+    assert not model.cut_short_
 
 
 def test_the_rough_search_still_finds_near_copies():

@@ -43,10 +43,21 @@ class Slow:
         return Linear().fit(task, workspace, start)
 
 
-def fitted(examples, families, clock, **boost):
+@dataclass(frozen=True)
+class Deaf:
+    """It never looks at the clock, and its time grows with the square of its rows."""
+
+    reads, stoppable = ("table",), False
+
+    def fit(self, task, workspace, start=None):
+        FAKE.now += (len(task.rows) / 1600) ** 2
+        return Linear().fit(task, workspace, start)
+
+
+def fitted(examples, families, clock, told=True, **boost):
     params = replace(
         TABULAR,
-        finetune=FinetuneParams(families, told=tuple(families)),
+        finetune=FinetuneParams(families, told=tuple(families) * told),
         train_q=QParams(Linear()),
         boost=replace(TABULAR.boost, **boost),
     )
@@ -64,12 +75,20 @@ def test_a_family_that_is_too_slow_fails_early_and_leaves_its_time_to_the_next()
 
 def test_a_family_learns_from_as_many_rows_as_there_is_time_for_and_the_record_repeats_it():
     examples, families = disagreeing((12_000, 12_000, 12_000)), {"slow": Slow(2400)}
-    timed = fitted(examples, families, Clock(10, began=0))
+    timed = fitted(examples, families, Clock(10, began=0), told=False)
     assert timed.clock.cut[0] == "slow, to 4,000 rows"
     assert 5 < FAKE.now <= 10
 
-    repeated = fitted(examples, families, Clock(cut=timed.clock.cut))
+    repeated = fitted(examples, families, Clock(cut=timed.clock.cut), told=False)
     np.testing.assert_array_equal(repeated.fit(adame).eval_logits(), timed.fit(adame).eval_logits())
+
+
+def test_a_family_that_cannot_be_stopped_begins_nothing_that_would_overrun():
+    params = replace(TABULAR, finetune=FinetuneParams({"deaf": Deaf()}), train_q=QParams(Linear()))
+    trainer, clock = trainer_for(disagreeing((12_000, 1000, 1000))), Clock(10, began=0)
+    prepare_context(trainer, params, clock).fit(adame)
+    assert clock.cut == ["deaf, to 2,000 rows", "deaf's experts", "the refit on all rows"]
+    assert 3 < FAKE.now <= 10
 
 
 def test_a_limit_that_is_long_enough_changes_nothing():

@@ -26,6 +26,7 @@ from adame.methods.params import (
     ObjectiveParams,
     QParams,
     TuneParams,
+    time_limit_setting,
 )
 from adame.methods.registry import METHODS, PER_DOMAIN
 from adame.recipes.settings import setting
@@ -71,9 +72,7 @@ class Params:
         "The cost of each mistake, as `{TRUE: {PREDICTED: cost}}`. One that is not listed costs 1.",
     )
     loss: Literal["squared", "absolute"] = setting("squared", "The loss of a regression.")
-    time_limit: float | None = setting(
-        None, "Seconds for training and weighing the pool, in each replicate.", gt=0
-    )
+    time_limit: float | None = time_limit_setting()
     data: DataParams = field(default_factory=DataParams)
     split: SplitParams = field(default_factory=SplitParams)
     tune: TuneParams = field(default_factory=TuneParams)

@@ -16,6 +16,7 @@ class Sklearn:
 
     reads: ClassVar[tuple[Kind, ...]] = ("image", "text", "table")
     follows_gradients: ClassVar[bool] = False
+    stoppable: ClassVar[bool] = False
 
     kind: Literal["sklearn"] = setting("sklearn", "Any scikit-learn estimator.")
     estimator: str = setting(
@@ -66,6 +67,7 @@ class Instance:
 
     reads: ClassVar[tuple[Kind, ...]] = Sklearn.reads
     follows_gradients: ClassVar[bool] = False
+    stoppable: ClassVar[bool] = False
     estimator: Any
 
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
