@@ -17,7 +17,7 @@ from adame.data.splits.strata import codes
 from adame.errors import AdameError
 from adame.evaluation.figures import Curve, Verdict
 from adame.evaluation.judging import narrowed
-from adame.evaluation.predictions import held_out_predictions
+from adame.evaluation.predictions import held_out_predictions, judged_answers
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
 from adame.methods.members import Member
@@ -41,9 +41,10 @@ def learning_curve(context: Context, ensemble: Ensemble) -> Curve | None:
         if not hasattr(families[member.name], "adapt")
     ]
     wanted = cheap and context.params.boost.learning_curve and not objective.params.require
-    if not (wanted and (answers := ensemble.held_out(partition))):
+    if not (wanted and (answers := judged_answers(ensemble, partition))):
         return None
-    domain = int((errors := objective.errors(answers.predicted)).argmax())
+    errors = replace(objective, rows=partition.judged_rows).errors(answers.predicted)
+    domain = int(errors.argmax())
     in_domain = partition.domains == domain
     groups = np.arange(len(in_domain)) if partition.groups is None else codes(partition.groups)
     if len(present := np.unique(groups[in_domain])) < _FEWEST_GROUPS or not errors[domain]:
