@@ -47,7 +47,7 @@ def _digests(
     values[np.isnan(values)] = np.nan  # and all NaNs are one
     numbers = values.view(f"V{8 * len(numeric)}")[:, 0].tolist() if numeric else repeat(b"")
     words = [
-        [cell if isinstance(cell, str) else "" for cell in cells.tolist()]
+        np.where(pd.isna(cells), "", cells).tolist()
         for cells in columns.values()
         if cells.dtype.kind != "f"
     ]

@@ -143,8 +143,9 @@ class TableFeatures(Featuriser):
         present = np.hstack([found < sizes, empty[:, list(map(names.index, self.with_gaps))]])
         starts = np.cumsum([0, *sizes, *[1] * len(self.with_gaps)], dtype=np.int32)
         hits, columns = np.array(np.nonzero(present), np.int32)
-        places = np.pad(found.astype(np.int32), [(0, 0), (0, len(self.with_gaps))])[present]
-        return codes[:, :count], (hits, starts[columns] + places)
+        places = np.zeros(present.shape, np.int32)
+        places[:, : len(sizes)] = found
+        return codes[:, :count], (hits, starts[columns] + places[present])
 
     def save(self, folder: Path) -> None:
         write_json(folder / "columns.json", asdict(self))
