@@ -22,7 +22,6 @@ from adame.experiment.assessment.truth import (
     NO_CLASS,
     Named,
     Places,
-    TimeReader,
     are_numbers,
     class_indices,
     find_places,
@@ -30,6 +29,7 @@ from adame.experiment.assessment.truth import (
     number_reader,
     read_classes,
     read_domains,
+    times_of,
     wanted_columns,
 )
 from adame.model.loading import BATCH
@@ -76,7 +76,7 @@ def score(data: object, entrants: Sequence[Entrant], question: Question, warn: W
     sheet = open_sheet(data, schemas, wanted["label"] + wanted["domain"], question.predictions)
     table, places = sheet.table, find_places(sheet, wanted, question.required, warn)
     columns = [PredictionColumn.find(sheet, name) for name in question.predictions]
-    singles = [places.label, *(column.position for column in columns)]
+    singles = [places.label, places.time, *(column.position for column in columns)]
     count, named = sheet.names([p for p in (*singles, *places.domains) if p is not None])
     domains, domain_names = read_domains(table, named, places.domains, count)
     sample = sheet.sample(count)
@@ -89,14 +89,14 @@ def score(data: object, entrants: Sequence[Entrant], question: Question, warn: W
         readers[places.weight] = number_reader(table, "weight", question.decimal, (0, np.inf))
     if places.group is not None:
         readers[places.group] = group_hashes
-    if places.time is not None:
-        features = [feature for schema in reversed(schemas) for feature in schema.features]
-        readers[places.time] = TimeReader.of(table, places.time, sample, features)
     values: dict[Any, NDArray[Any]] = sheet.values(readers)
     groups = np.arange(count, dtype=np.int32)
     if places.group is not None:
         groups = np.unique(values.pop(places.group), return_inverse=True)[1].astype(np.int32)
-    times = values.get(places.time), places.time is not None and readers[places.time].are_dates
+    features = [feature for schema in reversed(schemas) for feature in schema.features]
+    times: tuple[Floats | None, bool] = None, False
+    if places.time is not None:
+        times = times_of(sheet, named, places.time, sample, features)
     scored = Scored(sheet, places, sample, domain_names, domains, groups, *times, columns)
     if places.label is None:
         for part, schema in product(

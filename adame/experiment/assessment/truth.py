@@ -166,30 +166,25 @@ def group_hashes(column: pd.Series) -> NDArray[np.uint64]:
     return np.where(cells == "", numbers, pd.util.hash_array(cells))
 
 
-@dataclass(eq=False)
-class TimeReader:
-    """Reads the chunks of the column of times."""
-
-    table: Table
-    kind: str | None
-    are_dates: bool = False
-
-    @classmethod
-    def of(
-        cls, table: Table, position: int, sample: Sample, known: Sequence[Feature]
-    ) -> "TimeReader":
-        """A chunk may be too short to tell 01/02 from 02/01, so a model or the sample decides."""
-        scratch, title = replace(sample.table, problems=[], notes=[]), table.title(position)
-        orders = [feature.order for feature in known if feature.name == fold(title)]
-        for at in scratch.positions(title):
-            inferred = infer_feature(scratch, scratch.read([at])[at], at, None)
-            orders.append(inferred and inferred.order)
-        return cls(table, next((f"date-{order}" for order in orders if order), None))
-
-    def __call__(self, column: pd.Series) -> Floats:
-        firsts, codes = np.unique(column.factorize()[0], return_index=True, return_inverse=True)[1:]
-        times, self.are_dates = read_times(self.table, column.iloc[firsts], self.kind)
-        return times[codes]
+def times_of(
+    sheet: Sheet, named: Named, position: int, sample: Sample, known: Sequence[Feature]
+) -> tuple[Floats, bool]:
+    """(n,) each row's time, and whether these are dates. `known` are the models' features."""
+    table, title = sheet.table, sheet.table.title(position)
+    # A chunk may be too short to tell 01/02 from 02/01, so a model or the sample decides.
+    scratch = replace(sample.table, problems=[], notes=[])
+    orders = [feature.order for feature in known if feature.name == fold(title)]
+    for at in scratch.positions(title):
+        inferred = infer_feature(scratch, scratch.read([at])[at], at, None)
+        orders.append(inferred and inferred.order)
+    kind = next((f"date-{order}" for order in orders if order), None)
+    whole = [named[position]] if position in named else None
+    parts, are_dates = [], False
+    for cells in whole or (chunk[position] for chunk in sheet.chunks([position])):
+        codes = cells.factorize(use_na_sentinel=False)[0]  # in order of first appearance
+        times, are_dates = read_times(table, cells.drop_duplicates(), kind)
+        parts.append(times[codes])
+    return np.concatenate(parts), are_dates
 
 
 def _too_many(table: Table, position: int, limit: int, plural: str, fix: str) -> InputError:
