@@ -11,6 +11,7 @@ from adame.evaluation.display import SMOKE, plus_minus, title, upper_limit, visi
 from adame.experiment.exporting import Chosen, choose, log_model, model_of
 from adame.experiment.params.sections import read_params
 from adame.experiment.project.layout import Project, check_kept
+from adame.experiment.tracking.registry import check_name
 from adame.experiment.tracking.store import Store, StoreError
 from adame.model.card import refit_note
 from adame.model.destination import reserved
@@ -48,8 +49,8 @@ def export(
     """
     if register is not None and not log:
         raise InputError("Only a logged model can be registered. Leave out --no-log.")
-    if register is not None and (not register.strip() or {"/", ":"} & set(register)):
-        raise InputError(f"--register is {register!r}. Give a name with no / and no : in it.")
+    if register is not None:
+        check_name(register, "--register")
 
     folder = folder.expanduser()
     check_kept(folder)
@@ -97,4 +98,4 @@ def _log(store: Store, chosen: Chosen, manifest: Any, folder: Path, register: st
         return
     say(f"Logged to MLflow as {uri}")
     if version:
-        say(f"Registered as models:/{register}/{version}")
+        say(f"Registered as models:/{version}")

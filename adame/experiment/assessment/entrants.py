@@ -47,9 +47,11 @@ class Entrant:
 
     @property
     def last_time(self) -> str | None:
-        """The time of the latest row of its data, if that was dated."""
+        """The time up to which it learnt, if its data was dated."""
+        if refit := self.model.manifest["provenance"].get("refit"):
+            return str(refit["exported"]["end"])
         periods = self.figures.get("periods")
-        return periods[-1]["end"] if periods else None
+        return periods[0]["start"] if periods else None
 
     @property
     def _records(self) -> list[dict[str, Any]]:

@@ -104,7 +104,7 @@ def promoted(
         if version is None or version.name != name:
             folder, info = _as_exported(challenger, Path(scratch)), store.client.get_run(run).info
             model_id = registry.log_folder(store, info, name, folder, tags)
-            version = registry.register(store, name, model_id, run, tags)
+            version = registry.add_version(store, name, model_id, run, tags)
         store.client.set_registered_model_alias(name, CHAMPION, str(version.number))
     return version
 

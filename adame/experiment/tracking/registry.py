@@ -91,7 +91,7 @@ def log_folder(store: Store, run: Any, name: str, folder: Path, tags: Mapping[st
     return str(model_id)
 
 
-def register(
+def add_version(
     store: Store, name: str, model_id: str, run_id: str, tags: Mapping[str, str]
 ) -> Version:
     client = store.client

@@ -11,9 +11,9 @@ import pytest
 from sqlalchemy import Engine, event
 
 from adame.errors import InputError
-from adame.experiment.exporting import _registered
 from adame.experiment.project.layout import Project
 from adame.experiment.tracking.failures import redact
+from adame.experiment.tracking.registry import add_version
 from adame.experiment.tracking.store import RECORD_TAG, Store, StoreError
 from tests.pipeline.servers import server_with_login
 from tests.projects import adame, all_runs, record, set_params, shell
@@ -153,7 +153,7 @@ def test_models_are_registered_where_mlflow_registry_uri_says(tmp_path, monkeypa
         store = Store(Project.at(tmp_path))
         run = store.create_run("e", "a" * 32, "first", 0, {})
         model = store.client.create_logged_model(store.experiment_id("e"), "model", run)
-        number = _registered(store.client, "shared", model.model_id, run)
+        number = str(add_version(store, "shared", model.model_id, run, {}).number)
     assert registry.client.get_model_version("shared", number).source == model.artifact_location
     assert not Store(Project.at(tmp_path)).client.search_registered_models()
 
