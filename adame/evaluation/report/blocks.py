@@ -211,12 +211,13 @@ def _periods(table: ResultsTable, split: str) -> list[Block]:
 
 def _measures(table: ResultsTable, split: str) -> Block:
     rows = table.on(split)
-    few = sum(name.startswith(RECALL) for name in rows[0].metrics) <= _MOST_RECALLS
-    names = [name for name in list(rows[0].metrics)[1:] if few or not name.startswith(RECALL)]
+    _, *names = dict.fromkeys(name for row in rows for name in row.metrics)
+    if sum(name.startswith(RECALL) for name in names) > _MOST_RECALLS:
+        names = [name for name in names if not name.startswith(RECALL)]
     lines = []
-    for row in rows:
-        worst = (row.metrics[name].worst for name in names)
-        lines.append(Line([row.method, *(plus_minus(spread.mean, spread.std) for spread in worst)]))
+    for row in rows:  # an assessed column of bare classes lacks the measures of probabilities
+        worst = {name: plus_minus(m.worst.mean, m.worst.std) for name, m in row.metrics.items()}
+        lines.append(Line([row.method, *(worst.get(name, NONE) for name in names)]))
     titles = {name: title(name, table.positive) for name in names}
     gains = [titles[name] for name in names if name.startswith(GAINS)]
     notes = [f"Higher is better for {', '.join(gains)}."] if gains else []
@@ -253,7 +254,7 @@ def _notes(table: ResultsTable, row: Row) -> list[str]:
         each = (f"{shortened(name, 40)} ({n:,})" for name, n in sizes.items())
         notes = [f"{counts}: {', '.join(each)}."]
     else:
-        notes = [f"{counts} in {len(sizes):,} domains; table.md and table.json list each."]
+        notes = [f"{counts} in {len(sizes):,} domains; table.json lists each."]
     if rebuilt := [other.method for other in table.on(row.split) if other.method in _RECONSTRUCTED]:
         notes.append(f"Our reconstruction of the published method: {', '.join(rebuilt)}.")
     if noted := [other for other in table.on(row.split) if other.learner_note]:
