@@ -23,7 +23,7 @@ COMMANDS = {
     "Projects": ("projects", "init recipes inspect plan run ui"),
     "Stages": ("", "download split tune finetune train_q distill boost evaluate report"),
     "Stages of a study": ("", "datasets join"),
-    "Checks": ("checks", "doctor trace verify compare fingerprint sync"),
+    "Checks": ("checks", "doctor trace verify compare bundle fingerprint sync"),
     "Models": ("models", "export predict mixture"),
 }
 """By panel of the help: a folder, and the files in it. Each has a function of its own name."""

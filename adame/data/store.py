@@ -6,9 +6,9 @@ Inputs and labels are separate files, so that code which trains or predicts open
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -55,10 +55,20 @@ def save_examples(examples: Examples, folder: Path) -> None:
     write_json(folder / "examples.json", about)
 
 
-def load_examples(folder: Path, root: Path) -> Examples:
+@dataclass(frozen=True)
+class Withheld:
+    """Stands for the inputs in a bundle, which holds only the hash of them all."""
+
+    digest: str
+
+
+def load_examples(folder: Path, root: Path, withheld: bool = False) -> Examples:
     """`root` is the project's folder, from which a relative `data.path` starts."""
     about = read_json(folder / "examples.json")
-    inputs = load_inputs(folder, root)
+    if withheld:
+        inputs = cast(Inputs, Withheld(read_json(folder / "inputs.json")["digest"]))
+    else:
+        inputs = load_inputs(folder, root)
     with _reading(folder / "examples.parquet") as path:
         table = _read_table(path)
         time = next((name for name in ("date", "time") if name in table.schema.names), None)

@@ -21,11 +21,12 @@ from filelock import FileLock, Timeout
 from adame.errors import AdameError
 from adame.experiment.params.sections import Params, flatten, located, made_relative, parse_params
 from adame.experiment.params.yaml_file import with_values
+from adame.experiment.project.environment import REQUIREMENTS, requirements
 from adame.experiment.project.freshness import (
     check_data,
     fresh_inputs,
-    outside_code,
     params_hash,
+    plugin_code,
     stage_code,
 )
 from adame.experiment.project.ignoring import ignore_data
@@ -123,8 +124,12 @@ def open_stage(
         tracker = Tracker(store, record, warn)
         tracker.start()
         try:
-            if step.stage != "report":  # `results/` goes into git
-                record.artifacts += save_provenance(params_text, outside_code(params), folder)
+            code = plugin_code(params)
+            if step.stage == "report":  # `results/` goes into git
+                (folder / REQUIREMENTS).write_bytes(requirements(code.versions).encode())
+                record.artifacts.append(REQUIREMENTS)
+            else:
+                record.artifacts += save_provenance(params_text, code.outside, folder)
             yield StageRun(project, params, folder, record, store, tracker)
             if gpu := gpu_in_use():  # scoring needs no job, so no job's notes tell of it
                 record.run.tags["hardware.gpu"] = gpu

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 
@@ -56,8 +56,11 @@ def release() -> str:
     return f"{installed(['adame-ml'])['adame-ml']}+s{source_hash()[:12]}"
 
 
-def write_wheel(folder: Path) -> Path:
-    """It needs no checkout, build tool or network, and asks for no library that only trains."""
+def write_wheel(folder: Path, plugins: Mapping[str, Mapping[str, str]] = {}) -> Path:
+    """It needs no checkout, build tool or network, and asks for no library that only trains.
+
+    `plugins` adds entry points: for a group such as `methods`, each name's `module:name`.
+    """
     ours, name = metadata.distribution("adame-ml"), f"adame_ml-{release()}"
     fields = [
         "Metadata-Version: 2.1",
@@ -71,6 +74,9 @@ def write_wheel(folder: Path) -> Path:
         "WHEEL": "Wheel-Version: 1.0\nGenerator: adame\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         **{file: ours.read_text(file) or "" for file in ("entry_points.txt", "licenses/LICENSE")},
     }
+    for group, points in plugins.items():
+        about["entry_points.txt"] += f"\n[adame.{group}]\n"
+        about["entry_points.txt"] += "".join(f"{key} = {code}\n" for key, code in points.items())
     files = {}
     for path, content in source_contents().items():
         top, _, rest = path.partition("/")

@@ -64,11 +64,18 @@ def link_folder(source: Path, target: Path) -> None:
                 shutil.copyfile(path, copy)
 
 
-def write_zip(path: Path, files: Mapping[str, bytes]) -> None:
+def write_zip(path: Path, files: Mapping[str, bytes | Path]) -> None:
     """Equal files give equal bytes, since no time is stored."""
     with atomic(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for name, content in files.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            entry = zipfile.ZipInfo(name)
+            entry.compress_type = zipfile.ZIP_DEFLATED
+            if isinstance(content, bytes):
+                archive.writestr(entry, content)
+                continue
+            entry.file_size = content.stat().st_size  # a large one needs another header
+            with content.open("rb") as source, archive.open(entry, "w") as packed:
+                shutil.copyfileobj(source, packed)
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:

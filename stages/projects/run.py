@@ -14,6 +14,7 @@ from configobj import ConfigObj, ConfigObjError
 
 from adame.data.sources.locations import locate_existing
 from adame.errors import AdameError, InputError
+from adame.experiment.audit.bundled import refuse_bundle
 from adame.experiment.params.sections import Params, made_relative, parse_params
 from adame.experiment.params.yaml_file import (
     parse_settings,
@@ -52,6 +53,7 @@ def run(
     Example: adame run --set boost.floor=0.1 --set 'replicates=[0, 1, 2]'
     """
     project = Project.here()
+    refuse_bundle(project)
     if project.is_study:
         raise typer.Exit(_run_study(project, settings or [], verbose))
     if code := run_project(project, settings or [], verbose):

@@ -30,21 +30,35 @@ def fingerprint(params: DataParams, root: Path, cache: Path) -> str:
         return as_published if receipt.exists() and read_json(receipt)["files"] == found else found
     if params.path is None:
         return as_published
-    path = locate_existing(params.path, root)
+    return _read(params, locate_existing(params.path, root), cache)[0]
+
+
+def files_read(params: DataParams, root: Path, cache: Path) -> list[Path]:
+    """All that the fingerprint of a local `data.path` covers."""
+    if params.source == "wilds":
+        names = list_files(folder := find_folder(params, root))
+    else:
+        _, folder, names = _read(params, locate_existing(str(params.path), root), cache)
+    return [folder / name for name in names]
+
+
+def _read(params: DataParams, path: Path, cache: Path) -> tuple[str, Path, list[str]]:
+    """The hash of the data at `path`, and its files as a folder and the names from there."""
     is_plugin = params.source not in SOURCES  # Only such a source knows how to read its data.
     if files := None if is_plugin and path.is_dir() else find_tables(path):
-        folder = files.folder
-        tables = digest_listing(files.names, hash_files(folder, files.names, cache / "tables"))
+        folder, names = files.folder, files.names
+        tables = digest_listing(names, hash_files(folder, names, cache / "tables"))
     elif path.is_dir():
-        return digest_folder(path, cache)
+        names = list_files(path)
+        return digest_listing(names, hash_files(path, names, cache)), path, names
     else:
-        folder = path.parent
-        tables = hash_files(folder, [path.name], cache / "tables")[0].decode()
+        folder, names = path.parent, [path.name]
+        tables = hash_files(folder, names, cache / "tables")[0].decode()
     if is_plugin:
-        return tables
+        return tables, folder, names
     memo = cache / f"images-{digest(tables, params.columns)}.json"
     images = _images_named(path, params.columns, folder, memo)
-    return digest(tables, hash_files(folder, images, cache))
+    return digest(tables, hash_files(folder, images, cache)), folder, [*names, *images]
 
 
 def digest_folder(folder: Path, cache: Path) -> str:

@@ -37,7 +37,7 @@ FILE = "report.html"
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _MOST_PANELS = 60
-_ABSOLUTE = re.compile(r"(?:[/~\\]|[A-Za-z]:[/\\]).*?([^/\\]*)[/\\]*", re.DOTALL)
+_OUTSIDE = re.compile(r"(?:[/~\\]|\.\.[/\\]|[A-Za-z]:[/\\]).*?([^/\\]*)[/\\]*", re.DOTALL)
 _ADDRESSES = ("data.mirror",)  # one may hold a token, and none decides a figure
 
 
@@ -159,15 +159,22 @@ def _domain_title(first: Measured) -> str:
 
 def _public_params(params: Mapping[str, Any]) -> dict[str, str]:
     """The params that are set, with nothing that says where this machine keeps its files."""
-    shown = {}
-    for key, value in params.items():
-        if value is None or key in _ADDRESSES:
-            continue
-        if not isinstance(value, str):
-            shown[key] = json.dumps(value, ensure_ascii=False)
-        else:
-            shown[key] = f"…/{path[1]}" if (path := _ABSOLUTE.fullmatch(value)) else value
-    return shown
+    shown = {k: _without_folders(v) for k, v in params.items() if k not in _ADDRESSES}
+    return {
+        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in shown.items()
+        if value is not None
+    }
+
+
+def _without_folders(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _without_folders(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_folders, value))
+    return (
+        f"…/{path[1]}" if isinstance(value, str) and (path := _OUTSIDE.fullmatch(value)) else value
+    )
 
 
 @cache

@@ -18,13 +18,14 @@ from typing import Self
 
 from adame.data.names import listing
 from adame.errors import InputError, NewerFormatError
+from adame.experiment.audit.bundled import FIX, ORIGINALS, is_bundle, originals, read_manifest
 from adame.experiment.params.sections import Params, flatten
 from adame.experiment.params.yaml_file import parse_yaml, read_text
 from adame.experiment.project.freshness import changed_params, params_hash
 from adame.experiment.project.layout import Project, Step, sections
 from adame.experiment.project.records import PROVENANCE, RECORD, Record, read_record
 from adame.experiment.tracking.publishing import as_text
-from adame.provenance.hashing import digest, digest_files
+from adame.provenance.hashing import digest, digest_file, digest_files
 from adame.provenance.storage import read_json
 
 LINKS = {
@@ -131,7 +132,7 @@ class Lock:
         """The step's files in DVC's cache that are not what their names, which are hashes, say."""
 
         def is_lost(file: Path) -> bool:
-            return not file.is_file() or _md5(file) != file.parent.name + file.stem
+            return not file.is_file() or file_md5(file) != file.parent.name + file.stem
 
         if is_lost(listing := self._copy(self.out(step) or "")):
             return [listing]
@@ -144,13 +145,28 @@ class Lock:
 
 
 def folder_md5(folder: Path, names: Iterable[str]) -> str:
-    listing = [{"md5": _md5(folder / name), "relpath": name} for name in sorted(names)]
+    known = originals(folder, "md5")
+    listing = [{"md5": known.get(n) or file_md5(folder / n), "relpath": n} for n in sorted(names)]
     return _MD5(json.dumps(listing).encode()).hexdigest() + ".dir"
 
 
-def _md5(path: Path) -> str:
+def file_md5(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, _MD5).hexdigest()
+
+
+def check_bundle(project: Project) -> Passed:
+    try:
+        listed = read_manifest(project.repository)
+    except NewerFormatError:
+        raise
+    except InputError as error:
+        raise BrokenLinkError("bundle", str(error).removesuffix(f" {FIX}"), FIX) from None
+    for name, expected in listed.items():
+        if not (file := project.repository / name).is_file() or digest_file(file) != expected:
+            state = "has changed since it was bundled" if file.exists() else "is missing"
+            raise BrokenLinkError("bundle", f"{name} {state}.", FIX)
+    return Passed("bundle", f"{len(listed):,} files, {digest(listed)}")
 
 
 def checked_record(lock: Lock, step: Step) -> Record:
@@ -177,6 +193,8 @@ def check_files(lock: Lock, record: Record) -> Iterator[Caveat]:
     project, step = lock.project, record.step
     folder = step.folder(project)
     found = {k: v for k, v in digest_files(folder).items() if _IGNORED.isdisjoint(k.split("/"))}
+    if is_bundle(project) and found.pop(ORIGINALS, None):
+        found |= originals(folder)
     for name, expected in record.outputs.items():
         if found.get(name) == expected:
             continue
@@ -210,7 +228,7 @@ def check_files(lock: Lock, record: Record) -> Iterator[Caveat]:
 def check_source(lock: Lock, record: Record) -> None:
     """The stored source code must hold each file that decided the stage's result."""
     try:
-        stored = source_hashes(record.step.folder(lock.project) / SOURCE)
+        stored = source_hashes(source_of(lock.project, record))
     except InputError:
         stored = {}
     if wrong := [name for name, expected in record.code.items() if stored.get(name) != expected]:
@@ -221,9 +239,18 @@ def check_source(lock: Lock, record: Record) -> None:
         raise BrokenLinkError("source", problem, restoring(lock, record))
 
 
+def source_of(project: Project, record: Record) -> Path:
+    """A bundle holds equal archives once, in the folder of another stage."""
+    if (archive := record.step.folder(project) / SOURCE).exists():
+        return archive
+    others = project.root.glob(f"outputs/**/{SOURCE}")
+    return next((file for file in others if digest_file(file) == record.outputs[SOURCE]), archive)
+
+
 def check_params(lock: Lock, record: Record, params: Params) -> None:
     step = record.step
-    if params_hash(record.params) != record.params_hash:
+    # In a bundle, a path to pretrained weights may be spelt anew.
+    if params_hash(record.params) != record.params_hash and not is_bundle(lock.project):
         problem = f"The params in {place(lock.project, step, RECORD)} do not match their hash."
         raise BrokenLinkError("params", problem, restoring(lock, record))
     if keys := changed_params(lock.project, record, params):

@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 from adame.errors import InputError
 from adame.evaluation.report.table import Row
+from adame.experiment.audit.bundled import originals
 from adame.experiment.project.layout import Project, Step, ancestors
 from adame.experiment.project.records import (
     RECORD,
@@ -79,10 +80,10 @@ class Archive:
         """A folder that holds these files of `record` as it wrote them."""
 
         def is_whole(folder: Path) -> bool:
-            return all(
-                (folder / name).is_file() and digest_file(folder / name) == record.outputs.get(name)
-                for name in names
-            )
+            if not all((folder / name).is_file() for name in names):
+                return False
+            found = {name: digest_file(folder / name) for name in names} | originals(folder)
+            return all(found[name] == record.outputs.get(name) for name in names)
 
         for other, folder in self.known:
             if folder and other.step == record.step and is_whole(folder):

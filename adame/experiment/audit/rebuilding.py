@@ -17,6 +17,7 @@ import numpy as np
 from adame.data.sources.locations import locate
 from adame.errors import AdameError, InputError
 from adame.evaluation.report.table import Row
+from adame.experiment.audit.bundled import is_bundle
 from adame.experiment.audit.links import (
     PARAMS,
     SOURCE,
@@ -26,6 +27,7 @@ from adame.experiment.audit.links import (
     differing,
     read_source,
     source_hashes,
+    source_of,
 )
 from adame.experiment.audit.origins import Archive
 from adame.experiment.audit.verification import Verification, has_data
@@ -150,6 +152,8 @@ def _run_stages(verified: Verification, copy: Project) -> None:
 
     pending = list(records.values())
     if data.path and not has_data(project, data):
+        if is_bundle(project):
+            raise InputError(f"The bundle lacks its data. Put it at {data.path} to train again.")
         shutil.copytree(project.output("download"), copy.output("download"))
         pending = pending[1:]
     alike = groupby(
@@ -195,7 +199,7 @@ def _source_for(project: Project, record: Record, latest: Record) -> Path:
     archive = latest.step.folder(project) / SOURCE
     if record.code.items() <= source_hashes(archive).items():
         return archive
-    return record.step.folder(project) / SOURCE
+    return source_of(project, record)
 
 
 def _extract(archive: Path, folder: Path) -> None:

@@ -16,10 +16,11 @@ from adame.data.names import listing
 from adame.data.sources.locations import exists, locate
 from adame.data.sources.registry import SOURCES, DataParams, load_source
 from adame.data.sources.wilds.catalog import find_folder
-from adame.data.store import load_examples
+from adame.data.store import Withheld, load_examples
 from adame.errors import InputError
 from adame.evaluation.report.table import Row
 from adame.experiment.audit import links
+from adame.experiment.audit.bundled import is_bundle, originals
 from adame.experiment.audit.links import (
     LINKS,
     BrokenLinkError,
@@ -70,7 +71,8 @@ class Verification:
         download, *later, report = self._steps()
 
         yield from self._check_step(lock, download)
-        examples = load_examples(download.folder(project), project.home)
+        folder = download.folder(project)
+        examples = load_examples(folder, project.home, "inputs.parquet" in originals(folder))
         yield from check_data(lock, self.params, self.records[download.name], examples)
         yield self._passed(download)
         for step in later:
@@ -90,7 +92,8 @@ class Verification:
         yield Passed("table", "results, worked out again from the predictions and the labels")
         yield from self._common_links(lock)
         methods = {row.method for row in self.rows}
-        yield from check_store(store, [*self.records.values(), record], methods)
+        if not is_bundle(project):
+            yield from check_store(store, [*self.records.values(), record], methods)
 
     def _check_step(self, lock: Lock, step: Step) -> Iterator[Caveat]:
         record = links.checked_record(lock, step)
@@ -174,6 +177,8 @@ def has_data(project: Project, data: DataParams) -> bool:
 def _change(stored: Examples, current: Examples) -> str:
     if len(stored) != len(current):
         return f"it gives {len(current):,} examples, not {len(stored):,}"
+    if isinstance(stored.inputs, Withheld):
+        return "it gives other examples"
     before, after = _columns(stored), _columns(current)
     changed = {part: before[part] != after[part] for part in before}
     rows = np.flatnonzero(np.any(list(changed.values()), axis=0))

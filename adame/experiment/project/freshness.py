@@ -132,8 +132,12 @@ def stage_code(params: Params, stage: str) -> Code:
 
 def outside_code(params: Params) -> dict[str, bytes]:
     """That of all stages, so that any stage's `source.zip` can make the whole table again."""
+    return plugin_code(params).outside
+
+
+def plugin_code(params: Params) -> Code:
     named = (name for stage in STAGES for name in _named(params, stage))
-    return follow(name for name in named if not name.startswith("adame.")).outside
+    return follow(name for name in named if not name.startswith("adame."))
 
 
 def stage_weights(params: Params, stage: str, kind: Kind | None = None) -> dict[str, str | None]:

@@ -140,14 +140,18 @@ def store_ids(store: Store) -> dict[str, str]:
 
 
 def write_aliases(store: Store) -> None:
-    """List the evaluations that the store knows by other ids, so that DVC makes the table again."""
+    """So that DVC makes the table again when they change."""
+    write_json(store.project.output("sync") / "aliases.json", {"aliases": aliases(store)})
+
+
+def aliases(store: Store) -> dict[str, str]:
+    """The runs of the evaluations that the store knows by other ids."""
     ids = store_ids(store)
     evaluations = (
         record for record, _ in stored_records(store.project) if record.stage == "evaluate"
     )
     recorded = (run.id for record in evaluations for run in record.run.family())
-    aliases = {run_id: ids[run_id] for run_id in recorded if ids.get(run_id, run_id) != run_id}
-    write_json(store.project.output("sync") / "aliases.json", {"aliases": aliases})
+    return {run_id: ids[run_id] for run_id in recorded if ids.get(run_id, run_id) != run_id}
 
 
 def has_logged(store: Store) -> bool:

@@ -199,6 +199,7 @@ def test_the_page_is_the_same_each_time_and_holds_no_path_or_address():
         "a.weights": "C:\\Users\\ann\\net\\",
         "data.mirror": "https://host/file?token=ann",
         "a.model": "facebook/dinov2-small",
+        "methods": [{"name": "mine", "params": {"notes": "../../ann/notes.txt"}}],
     }
     page = page_of(make_examples(), params=params)
     assert page == page_of(make_examples(), params=params)

@@ -1,0 +1,1 @@
+"""`adame bundle`: one file from which a reviewer can check a project or a study."""
