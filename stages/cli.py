@@ -24,7 +24,7 @@ COMMANDS = {
     "Stages": ("", "download split tune finetune train_q distill boost evaluate report"),
     "Stages of a study": ("", "datasets join"),
     "Checks": ("checks", "doctor trace verify compare bundle fingerprint sync"),
-    "Models": ("models", "export predict mixture"),
+    "Models": ("models", "export predict assess mixture"),
 }
 """By panel of the help: a folder, and the files in it. Each has a function of its own name."""
 
@@ -134,7 +134,7 @@ def _accepting(error: TableError, arguments: Sequence[str]) -> str:
     settings |= {
         f"data.types.{n}": value for fix in fixes for n, value in fix.get("types", {}).items()
     }
-    if not settings or arguments[0] in ("predict", "mixture"):
+    if not settings or arguments[0] in ("predict", "assess", "mixture"):
         return ""
     command = arguments if arguments[0] in ("inspect", "init") else ["run"]
     for key, value in settings.items():
