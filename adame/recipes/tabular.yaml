@@ -34,4 +34,3 @@ boost:
   learning_curve: true
 baselines:
   cross_fit: true
-  student_copies: 2

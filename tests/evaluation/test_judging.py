@@ -41,7 +41,7 @@ def in_memory(examples, families=None, told=(), objective=None, **split):
         0, examples.inputs, partition, MemoryQueue(None), objective or ObjectiveParams()
     )
     finetune = FinetuneParams(families or {"linear": Linear()}, told)
-    baselines = BaselineParams(cross_fit=True, stumps=5, student_copies=1)
+    baselines = BaselineParams(cross_fit=True, stumps=5)
     params = FitParams(finetune, QParams(Linear()), baselines=baselines)
     boost = replace(params.boost, rounds=1, tilt_gate=True, learning_curve=True)
     return replace(prepare_context(trainer, replace(params, boost=boost)), warn=lambda _: None)

@@ -20,7 +20,6 @@ from adame.learners.tabular.forest import ExtraTrees, Forest
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
 from adame.learners.tfidf import Tfidf, count_ngrams
-from adame.methods.baselines.student import rare_cells, with_copies
 from tests.learners.toy_tasks import as_table, as_texts
 
 GROUPS = np.arange(240) // 4
@@ -101,13 +100,6 @@ def test_a_domain_of_few_groups_is_still_told_apart():
     model = DomainColumn(LABELS[TRAINED], 2).fit(Linear(), task, Workspace()).model
     scores = model.scores(task.inputs, TRAINED[:1], Workspace()).reshape(3, 2)
     assert scores[1:].argmax(axis=1).tolist() == [0, 1]
-
-
-def test_a_students_copies_lend_no_rare_category_to_another_group():
-    table, rows = as_table({"word": WORDS}), np.tile(TRAINED, 3)
-    copies = with_copies(table, rows, 0 * rows, 0, rare_cells(task_of(table))).frame["word"][240:]
-    groups = pd.Series(GROUPS[rows]).groupby(copies.to_numpy()).nunique()
-    assert (groups["onegroup"], groups["twogroups"]) == (1, 2) and groups["threegroups"] > 3
 
 
 def test_boosted_trees_do_not_store_a_columns_extremes():

@@ -25,7 +25,7 @@ MIXED = (
     "distill.keep=gate",
     "boost.refit=true",
     "boost.cost_penalty=0.002",
-    "baselines={stumps: 5, student_copies: 1}",
+    "baselines={stumps: 5}",
     "methods=[erm-ensemble, dfr, dmsa, multiboost, adanet, adame-student, adame]",
 )
 

@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from adame.errors import InputError
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
 from adame.methods.scoring import BatchScores
-from adame.model.cascade import cascade
+from adame.model.cascade import cascade, fit_exits
 from adame.model.folder import read_manifest
 from tests.projects import adame, shell, write_table
 
@@ -108,8 +109,13 @@ def test_what_is_no_model_is_told_apart(tmp_path):
         load(tmp_path)
 
 
-def test_fast_keeps_the_classes_and_runs_fewer_models(folder, data, tmp_path):
+def test_exits_keep_the_classes_and_run_fewer_models(folder, data, tmp_path):
     whole, fast = load(folder), load(folder, fast=True)
+    assert fast.predictor.exits == ()  # a table is exported with none
+    [known] = stream_inputs(data, whole.schema, len(data))
+    scores = BatchScores(known.inputs, for_one_batch(Workspace()))
+    exits = tuple(fit_exits(fast.ensemble, scores, np.arange(len(data))))
+    fast.predictor = replace(fast.predictor, exits=exits)
     assert (fast.predict(data) == whole.predict(data)).all()
     fresh = write_table(tmp_path / "fresh.csv", (1000, 1000, 1000), seed=1)
     assert (fast.predict(fresh) != whole.predict(fresh)).mean() < 0.01
@@ -120,7 +126,7 @@ def test_fast_keeps_the_classes_and_runs_fewer_models(folder, data, tmp_path):
         cascade(whole.ensemble, exits, scores, np.arange(3000))
         runs.append(scores.runs)
     assert runs[0] == 3000 * whole.manifest["evaluation"]["networks"] and runs[1] < 0.7 * runs[0]
-    alone = load(folder, fast=True, batch=1).predict_proba(data[:30])
+    alone = np.vstack([fast.predict_proba(data[row : row + 1]) for row in range(30)])
     np.testing.assert_allclose(alone, fast.predict_proba(data)[:30], atol=1e-6)
 
 

@@ -29,6 +29,7 @@ from adame.methods.params import (
     time_limit_setting,
 )
 from adame.methods.registry import METHODS, PER_DOMAIN
+from adame.migrations.params import without_retired_keys
 from adame.recipes.settings import setting
 
 TABLE_KINDS = ("trees", "linear", "mlp", "forest", "extra-trees", "sklearn")
@@ -163,8 +164,12 @@ def read_params(path: Path) -> Params:
 
 def parse_params(text: str) -> Params:
     """The params as the stages use them: with defaults filled in, and cut down if `smoke`."""
-    params: Params = build(Params, parse_yaml(text))
+    params = params_as_written(text)
     return _smoke(params) if params.smoke else params
+
+
+def params_as_written(text: str) -> Params:
+    return cast(Params, build(Params, without_retired_keys(parse_yaml(text))))
 
 
 def data_params(start: dict[str, Any], settings: Iterable[str]) -> DataParams:

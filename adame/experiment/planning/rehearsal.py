@@ -131,7 +131,6 @@ class Rehearsal:
     def _scores(
         self, planned: Planned, inputs: object, rows: Ints, workspace: object = None
     ) -> Floats:
-        rows = rows % len(self.sample)  # a student's copies lie after the sample's rows
         views = 1 + planned.job.conditioning.count if planned.job.conditioning else 1
         planned.scored += views * round(self.stands_for[rows].sum())
         partition, outputs = self.partition, planned.job.task.outputs

@@ -15,9 +15,8 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from adame.errors import InputError
-from adame.experiment.params.sections import Params, flatten, parse_params
-from adame.experiment.params.validation import build
-from adame.experiment.params.yaml_file import parse_yaml, read_text, with_defaults, with_values
+from adame.experiment.params.sections import Params, flatten, params_as_written, parse_params
+from adame.experiment.params.yaml_file import read_text, with_defaults, with_values
 from adame.experiment.project.ignoring import add_lines, ignore_data
 from adame.experiment.project.layout import STAGES, TUNE, Project, Step, sections
 from adame.migrations.pipelines import pipeline_with_tune
@@ -93,7 +92,7 @@ def params_text(text: str, values: Iterable[tuple[str, Any]] = ()) -> str:
     So are all that lie in no section, since DVC refuses to run a stage that lacks one of its own.
     """
     text = with_values(text, values)
-    as_written = build(Params, parse_yaml(text))
+    as_written = params_as_written(text)
     parse_params(text)
     every = flatten(as_written, sections("report"))
     top = (field.name for field in fields(Params) if field.name in every)

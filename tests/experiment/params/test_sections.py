@@ -3,7 +3,8 @@ import getpass
 import pytest
 
 from adame.data.sources.locations import locate
-from adame.experiment.params.sections import read_params, relative
+from adame.experiment.params.recipes import find_recipe
+from adame.experiment.params.sections import parse_params, read_params, relative
 from tests.projects import adame, all_runs, make_project, run_stages, set_params, shell
 
 
@@ -50,3 +51,9 @@ def test_run_spells_the_params_as_git_and_dvc_need_them(tmp_path, monkeypatch):
     assert "data.path is now data.csv" in adame(project, "run").err
     assert read_params(file).data.path == "data.csv"
     assert "leave_out: ['2024-03-01']" in file.read_text()
+
+
+def test_a_project_that_names_a_retired_key_still_opens():
+    text = find_recipe("tabular").text
+    stored = text.replace("baselines:\n", "baselines:\n  student_copies: 2\n")
+    assert stored != text and parse_params(stored) == parse_params(text)
