@@ -215,8 +215,9 @@ def _exits(ensemble: Ensemble, outputs: Outputs, workspace: Workspace) -> tuple[
     is_plain = not ensemble.domain_known and all(
         part is None for part in vars(ensemble.rule).values()
     )
-    # The early steps skip folds, and refitted members have none to skip.
-    if not is_plain or ensemble.networks == 1 or any(m.refitted for m in ensemble.members):
+    # The early steps skip folds, of which a refit has none. On a table they save no time.
+    is_refit = any(member.refitted for member in ensemble.members)
+    if not is_plain or ensemble.networks == 1 or is_refit or outputs.inputs.kind == "table":
         return ()
     # Models are surer of the rows that they learnt from, so these only make up a shortfall.
     partition, shuffled = outputs.partition, np.random.default_rng(0).permutation
