@@ -24,7 +24,7 @@ from adame.methods.pool import (
     without_trunks,
 )
 from adame.methods.pruning import paying_members, within_pool
-from adame.methods.refit import refit
+from adame.methods.refit import needs_refit, refit
 from adame.methods.trainer import Trainer
 from adame.methods.weighting import (
     calibrated,
@@ -174,16 +174,9 @@ def adanet(context: Context) -> Ensemble:
 
 
 def _as_shipped(context: Context, ensemble: Ensemble) -> Ensemble:
-    """Refitted on all examples, if the params ask for that and there is time.
-
-    Dated examples always call for it, or some of the models would lack the newest. A
-    requirement forbids it, since its thresholds hold only for the models that they were set on.
-    """
+    """Refitted on all examples, if that is called for and there is time."""
     params, trainer = context.params, context.trainer
-    scheme, by_time = trainer.partition.scheme, trainer.partition.by_time
-    if scheme == "train" or not (by_time or (params.boost.refit and scheme == "crossfit")):
-        return ensemble
-    if trainer.objective_params.require:
+    if not needs_refit(trainer, params.boost):
         return ensemble
     q_learner = None if context.q_is_given else params.train_q.learner
     # Under a time limit a family may have learnt without the domain, and its refit must too.

@@ -14,9 +14,20 @@ from adame.learners.base import STEPS, Learner
 from adame.methods.ensemble import Ensemble, training_flops
 from adame.methods.gating import q_plan
 from adame.methods.members import Member, MemberPlan
-from adame.methods.params import FinetuneParams
+from adame.methods.params import BoostParams, FinetuneParams
 from adame.methods.pool import adapted_plan, generalist_plan, is_trunk
 from adame.methods.trainer import Trainer
+
+
+def needs_refit(trainer: Trainer, params: BoostParams) -> bool:
+    """Of dated examples, the mean of the blocks' models ages better than one model of them all.
+
+    So they are refitted only under `holdout`, where no member has learnt the newest. A requirement
+    forbids any refit, since its thresholds hold only for the models that they were set on.
+    """
+    scheme, by_time = trainer.partition.scheme, trainer.partition.by_time
+    wanted = scheme == "holdout" if by_time else params.refit and scheme == "crossfit"
+    return wanted and not trainer.objective_params.require
 
 
 def refit(

@@ -33,6 +33,10 @@ def test_held_out_errors_are_those_of_the_latest_rows(fitted):
     assert classifier().fit(X, FADING > 0, SITES).domain_errors_.max() < 0.3
 
 
+def test_dated_rows_keep_the_models_of_their_blocks(fitted):
+    assert {len(member.models) for member in fitted.ensemble_.used} == {3}
+
+
 def test_a_report_has_periods_and_no_certificate(fitted):
     later = X + RNG.normal(size=(N, 2))
     dates = DATES + pd.Timedelta(days=N)
