@@ -1,4 +1,4 @@
-"""The default fit of a large table: its time and memory, and how it keeps to a time limit.
+"""The default fit of a large table: its time and memory.
 
     OMP_NUM_THREADS=1 python benchmarks/table_scale.py --rows 100000 1000000
 
@@ -21,7 +21,7 @@ from adame import AdaMEClassifier
 DOMAINS, NUMBERS, CATEGORIES = 50, 25, 5
 
 
-def fit(rows: int, time_limit: float | None) -> dict[str, Any]:
+def fit(rows: int) -> dict[str, Any]:
     random = np.random.default_rng(0)
     centres, rules = random.normal(0, 0.3, (2, DOMAINS, NUMBERS))
     domains = random.integers(DOMAINS, size=rows)
@@ -34,26 +34,23 @@ def fit(rows: int, time_limit: float | None) -> dict[str, Any]:
         lead += 0.4 * (codes == column) - 0.05
     labels = lead + random.logistic(size=rows) > 0
     began, cpu = time.perf_counter(), time.process_time()
-    model = AdaMEClassifier(time_limit=time_limit, random_state=0).fit(table, labels, domains)
+    model = AdaMEClassifier(random_state=0).fit(table, labels, domains)
     return {
         "rows": rows,
-        "time_limit": time_limit,
         "seconds": time.perf_counter() - began,
         "cpu_seconds": time.process_time() - cpu,
         "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
         "worst_held_out_error": float(model.domain_errors_.max()),
-        "cut_short": model.cut_short_,
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--time-limit", type=float)
     options = parser.parse_args()
     for rows in options.rows:
-        with ProcessPoolExecutor(1) as own:
-            print(json.dumps(own.submit(fit, rows, options.time_limit).result()), flush=True)
+        with ProcessPoolExecutor(1) as process:
+            print(json.dumps(process.submit(fit, rows).result()), flush=True)
 
 
 if __name__ == "__main__":

@@ -192,6 +192,7 @@ class Learner(Protocol):
     `smoke()`: the same architecture with few steps, small inputs and no download. Its module
     imports nothing heavier than NumPy, because every command reads that file.
     One that cannot learn a `GateLoss` sets `follows_gradients = False`, and Q is then the gate.
+    One that never calls `workspace.progress`, where a deadline ends it, sets `stoppable = False`.
     """
 
     def fit(self, task: Task, workspace: Workspace, start: Any = None) -> Fit:

@@ -30,7 +30,7 @@ from adame.evaluation.report.panels import (
     leading_columns,
 )
 from adame.evaluation.report.plots import power
-from adame.evaluation.report.table import ResultsTable, Row
+from adame.evaluation.report.table import ResultsTable
 from adame.evaluation.slices import Slice, domain_columns, weak_slices
 
 FILE = "report.html"
@@ -55,7 +55,7 @@ def render_page(
     it is never given the inputs. A table of held-out examples alone gives a notebook's short form.
     """
     first, in_project = replicates[0], not isinstance(replicates[0].record, InMemory)
-    row = _subject(table, first)
+    row = table.shipped
     major, classes = table.major_domains(row), first.evaluation.class_names
     outcomes, on_split = first.outcomes(row.method), first.predictions.splits == row.split
     rows = {
@@ -101,7 +101,7 @@ def slices_of(
     if not isinstance(inputs, Features):
         return None
     first = replicates[0]
-    row = _subject(table, first)
+    row = table.shipped
     on_split = first.predictions.splits == row.split
     outcomes = first.outcomes(row.method).take(on_split)
     frame = inputs.frame.iloc[first.predictions.rows[on_split]]
@@ -116,7 +116,7 @@ def render_mistakes(
 ) -> str:
     """The examples that the first replicate got most wrong in its worst domain."""
     first = replicates[0]
-    row = _subject(table, first)
+    row = table.shipped
     domain, outcomes = table.major_domains(row)[0], first.outcomes(row.method)
     chosen = first.predictions.splits == row.split
     chosen &= outcomes.domains == outcomes.domain_names.index(domain)
@@ -145,11 +145,6 @@ def render_study(
     """`joined` spans the data sets, `each` has their own blocks, and `links` their reports."""
     page, subject = _environment().get_template("study.html"), {"id": reference}
     return page.render(joined=joined, each=each, links=links, failed=failed, subject=subject)
-
-
-def _subject(table: ResultsTable, first: Measured) -> Row:
-    """The row that the pages look into: a project's recommended one, or an estimator's own."""
-    return table.featured(table.splits[-1]) if isinstance(first.record, InMemory) else table.shipped
 
 
 def _domain_title(first: Measured) -> str:

@@ -36,6 +36,10 @@ class Custom:
     def follows_gradients(self) -> bool:
         return bool(getattr(self._make(), "follows_gradients", False))
 
+    @property
+    def stoppable(self) -> bool:
+        return bool(getattr(self._make(), "stoppable", False))
+
     def fit(self, task: Task, workspace: Workspace, start: Model | None = None) -> Fit:
         with plugins.blamed(self.kind):
             parent = start.model if isinstance(start, CustomModel) else start
