@@ -109,6 +109,8 @@ class Estimate:
     def _squares(self, parts: Floats, units: Ints) -> Floats:
         """(p, k) the sum over each cell's `units` (n,) of the square of their `parts` (n,)."""
         count = self.values.size
+        if (units[1:] > units[:-1]).all():  # each example is a unit, as is usual
+            return np.bincount(self.cells, parts**2, count).reshape(self.values.shape)
         pairs, places = np.unique(units * np.int64(count) + self.cells, return_inverse=True)
         squares: Floats = np.bincount(pairs % count, np.bincount(places, parts) ** 2, count)
         return squares.reshape(self.values.shape)
