@@ -5,6 +5,7 @@ import json
 import re
 import runpy
 import shlex
+import shutil
 from base64 import b64encode
 from pathlib import Path
 
@@ -12,14 +13,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adame import load
+from adame import assess, load
 from adame.errors import InputError
 from adame.experiment.project.layout import Project
 from adame.experiment.project.outputs import Outputs
 from adame.experiment.serving import Served
 from adame.model.folder import read_manifest
 from tests.model.exported import assert_as_evaluated
-from tests.projects import adame, run_stages
+from tests.projects import SMALL, adame, run_stages, store
 
 DOCS = Path(__file__).parents[1] / "docs" / "tutorials"
 
@@ -32,7 +33,7 @@ def samples(tmp_path_factory):
     return folder
 
 
-def follow(title, here):
+def follow(title, here, settings=("smoke=true",)):
     """Returns all that the section's commands printed."""
     section = (DOCS / "README.md").read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
     printed = ""
@@ -44,11 +45,13 @@ def follow(title, here):
         for program, *words in map(shlex.split, block.splitlines()):
             if program == "cd":
                 here = (here / words[0]).resolve()
+            elif program == "cp":
+                shutil.copy(*(here / word for word in words))
             elif words == ["run"]:
                 run_stages(here)
             else:
-                smoke = ["--set", "smoke=true"] if words[0] == "init" else []
-                printed += adame(here, *words, *smoke).ok().out
+                quick = [f"--set={setting}" for setting in settings] if words[0] == "init" else []
+                printed += adame(here, *words, *quick).ok().out
     return printed
 
 
@@ -63,6 +66,11 @@ def check_model(samples, project, model, predicted, count):
     return written
 
 
+def assert_assessed(samples, model, data, sizes):
+    (row,) = assess(samples / data, samples / model, log=False).table.rows
+    assert {name: domain.n for name, domain in row.domains.items()} == sizes
+
+
 def test_a_table(samples):
     printed = follow("A table", samples)
     check_model(samples, "clinics", "clinic-model", "patients-predicted.csv", 200)
@@ -71,9 +79,28 @@ def test_a_table(samples):
     assert max(sources, key=lambda source: source.share).name == "hills"
 
 
+def test_dated_rows(samples):
+    printed = follow("Dated rows", samples, (*SMALL, "methods=[adame]"))
+    assert "by period" in (samples / "deliveries/results/table.md").read_text()
+    spring, summer = (
+        json.loads((samples / season / "table.json").read_text()) for season in ("spring", "summer")
+    )
+    assert "economy" in spring["slices"][0]["rule"]
+    assert ("service", "swift") in [(c["column"], c["domain"]) for c in spring["changes"]]
+    assert summer["differences"]["parcels/1"]["domains"]["swift"]["high"] < 0
+    assert "models:/parcels@champion is now version 2" in printed
+    client = store(samples / "deliveries").client
+    assert int(client.get_model_version_by_alias("parcels", "champion").version) == 2
+
+    words = "--model", "../spring-model", "--out", "../again", "--promote", "other"
+    ran = adame(samples / "deliveries", "assess", "../spring.csv", *words)
+    assert ran.code == 1 and "of these rows are earlier" in ran.err
+
+
 def test_texts(samples):
     assert "recipe text" in follow("Texts", samples)
     check_model(samples, "shops", "review-model", "reviews-predicted.csv", 100)
+    assert_assessed(samples, "review-model", "reviews.csv", {"books": 300, "tools": 100})
 
 
 def test_images(samples):
@@ -82,6 +109,7 @@ def test_images(samples):
 
     assert "recipe images" in follow("Images", samples)
     written = check_model(samples, "cameras", "photo-model", "photos-predicted.csv", 20)
+    assert_assessed(samples, "photo-model", "photos", {"day": 60, "fog": 60, "night": 60})
     assert written["input"].tolist() == [f"{number:02}.png" for number in range(20)]
 
     served, image = pyfunc.load_model(str(samples / "photo-model")), samples / "new-photos/00.png"

@@ -16,6 +16,7 @@ SHOPS = {
 }
 CLINICS = {"city": (45, 0.9), "coast": (60, 0.5), "hills": (75, -0.9)}
 """Each one's mean age, and how the dose bears on recovery there."""
+CARRIERS = ("post", "relay", "swift")
 
 random = np.random.default_rng(0)
 
@@ -77,7 +78,22 @@ def field(farm: str, height: int) -> dict[str, object]:
     }
 
 
+def parcels(first: str, days: int, count: int) -> list[dict]:
+    """In 2025 `swift` begins an economy service, whose parcels are nearly all late."""
+    rows = []
+    for day in np.datetime64(first) + np.sort(random.integers(days, size=count)):
+        carrier, distance = random.choice(CARRIERS), random.normal()
+        is_new = carrier == "swift" and day >= np.datetime64("2025") and random.random() < 0.5
+        service = "economy" if is_new else random.choice(["standard", "express"])
+        delay = 2 * distance + {"economy": 5, "standard": -1, "express": -2}[service]
+        late = "yes" if delay + random.normal() > 0 else "no"
+        row = {"shipped": day, "carrier": carrier, "service": service}
+        rows.append(row | {"km": round(500 + 100 * distance), "late": late})
+    return rows
+
+
 def write_table(name: str, rows: list[dict], hidden: tuple[str, ...] = ()) -> None:
+    Path(name).parent.mkdir(exist_ok=True)
     with Path(name).open("w", newline="") as file:
         columns = [column for column in rows[0] if column not in hidden]
         writer = csv.DictWriter(file, columns, extrasaction="ignore")
@@ -109,6 +125,9 @@ def main() -> None:
     write_table(
         "fields.csv", [field(*farm) for farm in [("vale", 200)] * 200 + [("moor", 700)] * 80]
     )
+    write_table("parcels/2024.csv", parcels("2024-01-01", 366, 1200))
+    write_table("spring.csv", parcels("2025-03-01", 92, 1500))
+    write_table("summer.csv", parcels("2025-06-01", 92, 900))
 
 
 if __name__ == "__main__":
