@@ -103,7 +103,8 @@ class BoostParams:
     )
     refit: bool = setting(
         False,
-        "Ship one model of all training examples for each member, in place of its folds' models.",
+        "Ship one model of all training examples for each member, in place of its folds' models. "
+        "With `data.time` it has no effect.",
     )
     floor: float = setting(
         0.2,

@@ -28,7 +28,7 @@ from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
 from adame.methods.gating import distill, train_q
 from adame.methods.pool import train_pool, with_usable_families
-from adame.methods.refit import refit
+from adame.methods.refit import needs_refit, refit
 from adame.methods.trainer import Trainer
 from adame.methods.variants import variants_of
 from adame.provenance.hashing import digest
@@ -106,8 +106,7 @@ class Rehearsal:
             judged(varied if variant.entry.params else context, {name: method})
         self.optional = True  # the worst domain may be too small for a curve
         learning_curve(context, Ensemble.of(context.best))
-        may_refit = params.boost.refit and self.partition.scheme == "crossfit"
-        if may_refit and {adame, adanet} & set(context.fitted):
+        if needs_refit(trainer, params.boost) and {adame, adanet} & set(context.fitted):
             everything = Ensemble(pool, np.ones((trainer.domain_count, len(pool))), gate)
             refit(everything, trainer, fit.finetune, fit.train_q.learner)
         if adame in context.fitted and params.boost.rounds:
