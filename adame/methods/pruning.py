@@ -20,7 +20,7 @@ from adame.methods.members import AsDomain, Member
 from adame.methods.pool import generalists, is_trunk
 from adame.methods.weighting import Role, problem_of, roles_of, stacked
 
-_UNLIKELY, _LIKELY = 0.2, 0.35  # a domain's share of the gate
+_UNLIKELY, _LIKELY = 0.35, 0.5  # shares of the gate, so that two domains at most are asked
 
 
 @dataclass(frozen=True)
