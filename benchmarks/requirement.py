@@ -30,8 +30,7 @@ RECALL, DELTA, FOLDS = 0.8, 0.05, 5
 def by_adame(train: pd.DataFrame, test: pd.DataFrame, positive: str) -> tuple[Bools, int]:
     """The test rows that it flags, and the number of domains that its promise leaves out."""
     model = AdaMEClassifier(require={"recall": RECALL}, positive=positive, random_state=0)
-    with warnings.catch_warnings(action="ignore"):
-        model.fit(features(train, "plain"), train["label"], train["domain"], train["group"])
+    model.fit(features(train, "plain"), train["label"], train["domain"], train["group"])
     return model.predict(features(test, "plain")) == positive, model.ensemble_.rule.flagging.unmet
 
 
@@ -66,6 +65,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--develop", type=int)
     options = parser.parse_args()
+    warnings.simplefilter("ignore")  # the domains that are left out are counted instead
     for table in options.tables:
         train, test = split(table, options.seed, options.develop)
         positive = train["label"].value_counts().sort_index().idxmin()

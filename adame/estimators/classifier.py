@@ -36,9 +36,12 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
         calibrated.
     costs : dict of true class to dict of predicted class to cost, default=None
         A mistake that is not listed costs 1.
+    require : dict of "recall", "precision" or "flagged" to a share, default=None
+        In place of `costs`: what `predict` meets for `positive` in every domain, with probability
+        0.95. For example, {"recall": 0.8}.
     positive : class, default=None
-        The class that the report's AUROC and average precision are about. Of two classes, the
-        default is the one spelt yes, true or 1, and otherwise the rarer one.
+        The class that `require`, and the report's AUROC and average precision, are about. Of two
+        classes, the default is the one spelt yes, true or 1, and otherwise the rarer one.
     domain_known : bool, default=False
         Predictions take `sample_domain` in place of the gate.
     time_limit : float, default=None
@@ -84,6 +87,7 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
         domain_classifier: Any = None,
         objective: str = "error",
         costs: Mapping[Any, Mapping[Any, float]] | None = None,
+        require: Mapping[str, float] | None = None,
         positive: Any = None,
         domain_known: bool = False,
         time_limit: float | None = None,
@@ -157,4 +161,5 @@ class AdaMEClassifier(ClassifierMixin, AdaME):  # type: ignore[misc]
             spelt = (name for label, name in names.items() if np.array_equal(label, self.positive))
             positive = named_class([*names.values()], next(spelt, str(self.positive)), "positive")
         known = bool(self.domain_known)
-        return ObjectiveParams(self.objective, costs or None, domain_known=known, positive=positive)
+        require = dict(self.require) if isinstance(self.require, Mapping) else self.require
+        return ObjectiveParams(self.objective, costs or None, "squared", known, positive, require)

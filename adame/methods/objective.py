@@ -9,6 +9,7 @@ class's share, and then move to lower the worst group's smoothed errors or costs
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any, get_args
 
 import numpy as np
@@ -43,7 +44,7 @@ def check_objective(params: ObjectiveParams, class_names: Sequence[str], bounded
 
 def _check_requirement(params: ObjectiveParams, class_names: Sequence[str]) -> None:
     asked = params.require.items() if isinstance(params.require, dict) else ()
-    is_valid = [k in get_args(Required) and isinstance(v, float) and 0 < v < 1 for k, v in asked]
+    is_valid = [k in get_args(Required) and isinstance(v, Real) and 0 < v < 1 for k, v in asked]
     if is_valid != [True]:
         raise InputError(
             f"require is {params.require!r}. Give one of recall, precision or flagged, with a "

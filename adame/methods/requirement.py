@@ -107,7 +107,7 @@ def _unfitted(params: ObjectiveParams, partition: Partition) -> Flagging:
     names, labels = partition.class_names, partition.labels[partition.train_rows]
     [(measure, level)] = (params.require or {}).items()
     positive = names.index(positive_class(names, labels, params.positive))
-    return Flagging(cast(Required, measure), level, positive, [])
+    return Flagging(cast(Required, measure), float(level), positive, [])
 
 
 def _are_averaged(ensemble: Ensemble, partition: Partition) -> bool:

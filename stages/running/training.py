@@ -17,6 +17,7 @@ from adame.jobs.runners import open_runner
 from adame.methods.clock import Clock
 from adame.methods.params import FitParams
 from adame.methods.pool import with_usable_families
+from adame.methods.requirement import checked_requirement
 from adame.methods.saving import scaled_by_median
 from adame.methods.trainer import Trainer
 
@@ -36,11 +37,12 @@ def training(stage: StageRun) -> Iterator[tuple[Trainer, FitParams, Clock]]:
     partition = replace(partition, by_median=by_median)
     preflight.check_kind(stage.params, inputs)
     preflight.check_names(stage.params, partition.domain_names, partition.class_names)
+    objective = checked_requirement(stage.params.objective_params, partition)
     stage.record.weights = stage_weights(stage.params, stage.record.stage, inputs.kind)
     with Bars() as bars, open_runner() as runner:
         watcher = _Reporter(stage, bars)
         queue = JobQueue(stage.project.cache, runner, watcher)
-        trainer = Trainer(stage.replicate, inputs, partition, queue, stage.params.objective_params)
+        trainer = Trainer(stage.replicate, inputs, partition, queue, objective)
         if "distill" in needs:  # after `dvc pull` the cache is empty, and methods ask for the pool
             queue.adopt(model for member in outputs.pool for model in member.models)
         clock = _clock(stage)
