@@ -1,11 +1,13 @@
 """`require={"recall": 0.8}` on real tables, beside LightGBM with one threshold.
 
     python benchmarks/requirement.py TABLE.parquet ... [--seed 0] [--develop SEED]
+    python benchmarks/requirement.py --simulate 60
 
 Each table has the columns `label`, `domain` and perhaps `group`, and its rarest class is the
 positive one. LightGBM gets the same promise by the same test: its one threshold is the highest
 that every domain's out-of-fold scores pass, and it predicts with the mean of its folds' models.
-With `--develop`, the test rows are taken from the training rows.
+With `--develop`, the test rows are taken from the training rows. A simulation fits 1,500
+rows of three domains, and finds the true recall on 60,000 more.
 """
 
 import argparse
@@ -59,13 +61,33 @@ def measured(flagged: Bools, test: pd.DataFrame, positive: str) -> dict[str, flo
     return {"flagged": flagged.mean(), "lowest recall": found["mean"].min(), "short": short.sum()}
 
 
+def drawn(seed: int, rows: int) -> pd.DataFrame:
+    """The domains differ in their share of positives, their noise and the column `place`."""
+    random = np.random.default_rng(seed)
+    domain, (a, b, noise) = random.integers(0, 3, rows), random.normal(size=(3, rows))
+    odds = np.choose(domain, [3 * a, a + b - 1, 1.5 * a * b - 2])
+    label = np.where(random.logistic(size=rows) < odds, "yes", "no")
+    columns = {"a": a, "b": b, "noise": noise, "place": random.normal(2.5 * domain)}
+    return pd.DataFrame(columns | {"label": label, "domain": domain, "group": np.arange(rows)})
+
+
+def simulate(runs: int) -> None:
+    positives = drawn(runs, 60_000).query("label == 'yes'").reset_index(drop=True)
+    found = (by_adame(drawn(seed, 1500), positives, "yes")[0] for seed in range(runs))
+    lowest = np.array([measured(flagged, positives, "yes")["lowest recall"] for flagged in found])
+    print(f"It held in {(lowest >= RECALL).sum()} of {runs} runs.", np.sort(lowest)[:5].round(3))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="+", type=Path)
+    parser.add_argument("tables", nargs="*", type=Path)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--develop", type=int)
+    parser.add_argument("--simulate", type=int, metavar="RUNS")
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # the domains that are left out are counted instead
+    if options.simulate:
+        simulate(options.simulate)
     for table in options.tables:
         train, test = split(table, options.seed, options.develop)
         positive = train["label"].value_counts().sort_index().idxmin()
