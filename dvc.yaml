@@ -89,7 +89,7 @@ stages:
         - outputs/finetune/${item}
         - outputs/train_q/${item}
         - outputs/distill/${item}
-      params: [methods, boost, baselines]
+      params: [methods, require, boost, baselines]
       outs:
         - outputs/boost/${item}
   evaluate:

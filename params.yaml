@@ -8,6 +8,7 @@ methods: [erm, erm-ensemble, expert-*, adanet, q-ensemble, adame]
 smoke: false
 objective: error
 costs: null
+require: null
 loss: squared
 time_limit: null
 data:

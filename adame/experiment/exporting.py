@@ -117,6 +117,8 @@ def model_of(
         shipped = as_evaluated(outputs, chosen.method)
     partition, evaluation = shipped.partition, chosen.evaluated.evaluation
     ensemble, names = shipped.ensemble, partition.class_names
+    if (rule := ensemble.rule.flagging) and rule.unmet:
+        warn(rule.note)
     schema = schema_of(outputs.inputs, data.columns, partition.train_rows, partition.groups)
     schema = replace(schema, domain=data.domain_columns if ensemble.domain_known else ())
     workspace = for_one_batch(Workspace(cache=outputs.project.cache / "inputs"))

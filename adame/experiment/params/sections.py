@@ -43,7 +43,10 @@ PLACES = ("data.path", "data.mirror")
 @dataclass(frozen=True)
 class EvaluateParams:
     delta: float = setting(
-        0.05, "The certificate and Theorem 1 hold with probability 1 - delta.", gt=0, lt=1
+        0.05,
+        "The certificate, Theorem 1 and `require` hold with probability 1 - delta.",
+        gt=0,
+        lt=1,
     )
 
 
@@ -71,6 +74,11 @@ class Params:
     costs: dict[str, dict[str, float]] | None = setting(
         None,
         "The cost of each mistake, as `{TRUE: {PREDICTED: cost}}`. One that is not listed costs 1.",
+    )
+    require: dict[str, float] | None = setting(
+        None,
+        "In place of `costs`, [what must hold in every domain](requirements.md) for "
+        "`data.positive`: `{recall: 0.8}`, `{precision: 0.6}` or `{flagged: 0.05}`.",
     )
     loss: Literal["squared", "absolute"] = setting("squared", "The loss of a regression.")
     time_limit: float | None = time_limit_setting()
@@ -144,10 +152,8 @@ class Params:
 
     @property
     def objective_params(self) -> ObjectiveParams:
-        data = self.data
-        return ObjectiveParams(
-            self.objective, self.costs, self.loss, data.domain_known, data.positive
-        )
+        stated = self.objective, self.costs, self.loss, self.data.domain_known, self.data.positive
+        return ObjectiveParams(*stated, self.require, self.evaluate.delta)
 
     @property
     def fit(self) -> FitParams:
@@ -180,7 +186,9 @@ def data_params(start: dict[str, Any], settings: Iterable[str]) -> DataParams:
 
 def flatten(params: Params, sections: Iterable[str]) -> dict[str, Any]:
     """The JSON value of every key in these sections, by its dotted name."""
-    return {key: value for name in sections for key, value in _leaves(name, getattr(params, name))}
+    flat = {key: value for name in sections for key, value in _leaves(name, getattr(params, name))}
+    # Only under a requirement does a fit read delta, and need to be repeated when that changes.
+    return flat | {"evaluate.delta": params.evaluate.delta} if flat.get("require") else flat
 
 
 def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -140,7 +140,7 @@ TUNE = "tune"
 """With no trials it is no step: it has no record and no run, and no other step needs it."""
 
 _POOL = ("finetune", "objective", "costs", "loss", "time_limit")
-_METHODS = ("methods", "boost", "baselines")
+_METHODS = ("methods", "require", "boost", "baselines")
 _TRAINED = ("download", "split", TUNE, "finetune", "train_q", "distill")
 
 STAGES = {
