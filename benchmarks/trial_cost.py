@@ -1,11 +1,12 @@
-"""What a trial of the stage `tune` costs, beside the training of its own models.
+"""What a trial of the stage `tune` costs, beside its own training.
 
     python benchmarks/trial_cost.py heart.csv --set data.label=disease --set data.domain=hospital
 
 Each method gets a new project of the recipe `tabular`. The stage first runs with one trial, which
 pays for the imports and the untuned pool. It then runs with `--trials` more, and all of that run's
-CPU time counts: its checks, the cache, scoring, boosting, Optuna and MLflow. Training is the CPU
-time inside the learners' `fit`, in the same run. The exit code is 1 if a ratio is above the target.
+CPU time counts: its checks, the cache, scoring, Optuna and MLflow. Training is the CPU time, in
+the same run, inside the learners' `fit` and in AdaME's boosting. The exit code is 1 if a trial's
+time over its training is above the target.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import contextlib
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -21,6 +23,7 @@ from adame_stages.cli import invoke
 
 from adame.experiment.params.yaml_file import with_values
 from adame.jobs.job import Job
+from adame.methods import boosting
 
 TARGET = 1.5
 
@@ -31,21 +34,32 @@ def run(*words: object) -> None:
             sys.exit(code)
 
 
-def tune(trials: int) -> tuple[float, float]:
-    """The CPU seconds of the stage, and of the training within it."""
-    params, fit, training = Path("params.yaml"), Job.fit, []
+@contextlib.contextmanager
+def timed(owner: Any, name: str, clock: Callable[[], float]) -> Iterator[list[float]]:
+    """The seconds of each call of a function."""
+    function, seconds = getattr(owner, name), []
+
+    def called(*arguments: Any) -> Any:
+        began = clock()
+        result = function(*arguments)
+        seconds.append(clock() - began)
+        return result
+
+    with patch.object(owner, name, called):
+        yield seconds
+
+
+def tune(trials: int) -> tuple[float, float, float]:
+    """The CPU seconds of the stage, and within it of training models and of fitting weights."""
+    params = Path("params.yaml")
     params.write_text(with_values(params.read_text(), [("tune.trials", trials)]))
-
-    def timed(*arguments: Any) -> Any:
-        began = time.process_time()
-        fitted = fit(*arguments)
-        training.append(time.process_time() - began)
-        return fitted
-
     began = time.process_time()
-    with patch.object(Job, "fit", timed):
+    with (
+        timed(Job, "fit", time.process_time) as models,
+        timed(boosting, "_boosted", time.thread_time) as weights,  # its jobs run in another thread
+    ):
         run("tune")
-    return time.process_time() - began, sum(training)
+    return time.process_time() - began, sum(models), sum(weights)
 
 
 def main() -> None:
@@ -56,7 +70,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=4)
     options = parser.parse_args()
     ratios = []
-    print("| method | CPU seconds a trial | of them training | ratio |\n|---|---|---|---|")
+    print("| method | a trial | models | boosting | over both | over models |\n" + "|---" * 6 + "|")
     for method in options.methods:
         with tempfile.TemporaryDirectory() as folder:
             settings = [*options.settings, f"methods=[{method}]"]
@@ -65,9 +79,10 @@ def main() -> None:
                 run("download")
                 run("split")
                 tune(1)
-                whole, training = (part / options.trials for part in tune(1 + options.trials))
-        ratios.append(whole / training)
-        print(f"| `{method}` | {whole:.1f} | {training:.1f} | {ratios[-1]:.2f} |", flush=True)
+                whole, models, weights = (s / options.trials for s in tune(1 + options.trials))
+        ratios.append(whole / (models + weights))
+        figures = whole, models, weights, ratios[-1], whole / models
+        print(f"| `{method}` |", *(f"{figure:.2f} |" for figure in figures), flush=True)
     sys.exit(max(ratios) > TARGET)
 
 

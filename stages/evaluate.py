@@ -10,6 +10,7 @@ from adame.evaluation.summary import official
 from adame.experiment.params.validation import load_typed
 from adame.experiment.tracking import evaluation_log
 from adame.methods.weighting import mixtures
+from adame.model.anonymous import anonymous
 
 from .running.stage import Stage, stage_command
 
@@ -26,7 +27,7 @@ def evaluate(stage: Stage) -> None:
         [said.predict(fitted, examples, part, objective) for fitted, part in outputs.fits]
     )
     allowed = mixtures(params.boost, partition.domain_names)
-    delta, described = params.evaluate.delta, outputs.described
+    delta, described = params.evaluate.delta, anonymous(outputs.described)  # it goes into git
     tuned_on = "val" if params.is_tuned and params.tune.by == "val" else None
     evaluation = summary.evaluate(
         ensembles, predictions, examples, partition, allowed, delta, objective, described, tuned_on

@@ -18,6 +18,7 @@ from adame.methods.context import prepare_context
 from adame.methods.params import FitParams
 from adame.methods.trainer import Trainer
 from adame.methods.variants import Variant, variants_of
+from adame.model.anonymous import anonymous
 from adame.provenance.storage import write_json
 
 from .running.stage import Stage, stage_command
@@ -74,7 +75,7 @@ def _tuned(
         name = f"{trainer.prefix}{trial.row} trial {trial.number}"
         entry, run = variants[trial.row].with_params(trial.params).entry, stage.child(name)
         given = dict(variants[trial.row].scope(contexts[0]).dotted(entry.params))
-        run.params |= row_params(trial.row, entry.algorithm, given)
+        run.params |= row_params(trial.row, entry.algorithm, anonymous(given))
         run.tags |= {"adame.trial": str(trial.number), TRIAL_TAG: trial.row}
         figures = {"worst": trial.worst, "uniform": trial.uniform}
         run.log({f"{_JUDGED_ON[by]}/{k}_{trial.measure}": v for k, v in figures.items()})

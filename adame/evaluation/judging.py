@@ -50,12 +50,14 @@ def judged(context: Context, methods: Mapping[str, Method]) -> dict[str, Ensembl
 
 
 def only_judged(context: Context, name: str, method: Method) -> Ensemble:
-    """Good for its held-out answers alone, so a baseline's model of all rows is not trained."""
+    """Good for its held-out answers alone, so it spares the models of all rows where it can."""
     if method in _FROM_POOL or getattr(method, "trains_afresh", False):
         parts = _parts(context.trainer.partition, method)
         halves = _refit(context, {name: _FROM_POOL.get(method, method)}, parts)[name]
         return replace(_UNJUDGED, halves=halves)
-    params = replace(context.params, baselines=replace(context.params.baselines, cross_fit=True))
+    boost, baselines = context.params.boost, context.params.baselines
+    boost, baselines = replace(boost, refit=False), replace(baselines, cross_fit=True)
+    params = replace(context.params, boost=boost, baselines=baselines)
     return judged(replace(context, params=params), {name: method})[name]
 
 

@@ -107,6 +107,8 @@ def _show_chain(chain: dict[str, Any], plain: str) -> None:
             about = f"{link['stage']} {link['status']}. {link['tags'].get('adame.error', '')}"
         elif link["gives"] == "weights" and chain["members"]:
             about += f"  on {listing(chain['members'], 4)}"
+        elif link["gives"] == "trials" and chain["trials"]:
+            about += f"  {len(chain['trials'])} of this row"
         say(f"← {about}")
         show_run(link["run"])
 

@@ -19,7 +19,7 @@ from tests.projects import (
     table,
 )
 
-METHODS = "methods=[erm, {name: Mine, method: 'mine:shrunk', params: {note: hi}}, adame]"
+METHODS = "methods=[erm, {name: Mine, method: 'mine:shrunk', params: {note: /home/ann/n}}, adame]"
 PLUGIN = """
 from dataclasses import replace
 
@@ -45,7 +45,7 @@ def tuned(terminal, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tuned") / "project"
     folder.mkdir()
     (folder / "mine.py").write_text(PLUGIN)
-    make_project(folder, METHODS)
+    make_project(folder, METHODS, "boost.learning_curve=false")
     earlier = project_files(stages=[name for name in STAGES if name != "tune"])["dvc.yaml"]
     users = "  # Mine.\n  hello:\n    cmd: echo hello\nmetrics:"
     (folder / "dvc.yaml").write_text(earlier.replace("metrics:", users))
@@ -74,6 +74,7 @@ def test_every_method_has_as_many_runs_and_its_row_takes_the_best(tuned):
         for key, value in rows[name]["params"][0].items():
             assert chosen.params[f"method.{key}"] == str(value)
     assert rows["Mine"]["params"][0].keys() == {"note", "share"}
+    assert not any("/home/ann" in file.read_text() for file in tuned.glob("results/table.*"))
 
 
 def test_the_pool_and_the_chosen_adame_are_not_trained_again(tuned):
