@@ -77,7 +77,6 @@ baselines:
   dro_step: 0.01
   stumps: 200
   student_effort: 2.0
-  student_copies: 0
 tune:
   trials: 0
   by: held-out

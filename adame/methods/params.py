@@ -155,13 +155,6 @@ class BaselineParams:
     student_effort: float = setting(
         2.0, "How many times as hard as `erm` the model `adame-student` trains.", gt=0
     )
-    student_copies: int = setting(
-        0,
-        "How many altered copies of each example [the student](models.md#the-student) also learns "
-        "from. It applies only to tables with no text or image.",
-        ge=0,
-        le=100,
-    )
 
 
 @dataclass(frozen=True)
