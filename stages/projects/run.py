@@ -31,7 +31,7 @@ from adame.provenance.storage import atomic
 from ..report import show
 from ..running.children import end, guarded
 from ..running.progress import Bars, Display
-from ..running.terminal import RUN_VARIABLE, SetOption, note
+from ..running.terminal import RUN_VARIABLE, SetOption, note, warn
 from ..server import dvc_repro, repro_command
 
 INTERRUPTED = 130
@@ -77,8 +77,8 @@ def _run_study(root: Project, settings: list[str], verbose: bool) -> int:
 
     from .. import join
 
-    with Bars() as bars:  # The first stage repeats any warning.
-        Builder(root, bars.show, lambda _: None).update(parse_settings(settings))
+    with Bars() as bars:
+        Builder(root, bars.show, warn).update(parse_settings(settings))
     _check_pipeline(root, FILES)
     settle(root)
     outcomes = root.output("datasets.json")

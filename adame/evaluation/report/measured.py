@@ -159,11 +159,10 @@ def differences(
 ) -> dict[str, Difference]:
     """Each side's replicates on the same rows, by each measure that is defined."""
     names, domains = left[0].domain_names, left[0].domains
-    major = counted_domains(domains, names, minor)
     found = {}
     for name in measures:
-        defined = np.flatnonzero(np.isfinite(left[0].estimate(name).by_domain))
-        if len(counted := np.intersect1d(defined, major)):
+        defined, counted = _measurable(left[0], name, minor)
+        if len(counted):
             gaps = _drawn(left, name, counted) - _drawn(right, name, counted)
             gaps = (-gaps if name.startswith(GAINS) else gaps).T
             worst, uniform, average = map(Interval.of, gaps[-3:])
@@ -183,6 +182,22 @@ def difference(
     measure = a[0].predictions.measure
     sides = on_shared_rows(a, b, (method, method_b or method), split)
     return differences(*sides, [measure], a[0].evaluation.minor_domains)[measure]
+
+
+def resampled_worst(replicates: Sequence[Measured], method: str, split: str) -> Floats:
+    """(1 + draws,) a method's worst-domain figure, then draws that all methods on `split` share."""
+    first, rows = replicates[0], _rows(replicates[0], split)
+    outcomes = [measured.outcomes(method).take(rows) for measured in replicates]
+    measure = first.predictions.measure
+    _, counted = _measurable(outcomes[0], measure, first.evaluation.minor_domains)
+    return _drawn(outcomes, measure, counted)[:, -3]
+
+
+def _measurable(outcomes: Outcomes, name: str, minor: Sequence[str]) -> tuple[Ints, Ints]:
+    """The domains in which a measure is defined, and those of them that can be the worst."""
+    defined = np.flatnonzero(np.isfinite(outcomes.estimate(name).by_domain))
+    major = counted_domains(outcomes.domains, outcomes.domain_names, minor)
+    return defined, np.intersect1d(defined, major)
 
 
 def _drawn(replicates: Sequence[Outcomes], name: str, counted: Ints) -> Floats:

@@ -9,8 +9,7 @@ from scipy.stats import rankdata
 
 from adame.core.arrays import Floats
 from adame.core.intervals import Interval
-from adame.evaluation.figures import counted_domains
-from adame.evaluation.report.measured import _drawn, _rows
+from adame.evaluation.report.measured import resampled_worst
 from adame.evaluation.report.table import ResultsTable, Row
 from adame.experiment.project.layout import Project
 from adame.experiment.reporting.formats import load_table
@@ -98,17 +97,6 @@ def join_tables(root: Project, study: Study, failed: Sequence[str]) -> StudyTabl
         for quoted in (*_of_recipe(name, tables[name]), *study.datasets[name].quoted)
     ]
     return StudyTable(tables, list(failed), reference, columns, standings, gaps, published)
-
-
-def resampled_worst(replicates, method, split):  # type: ignore
-    rows = _rows(replicates[0], split)
-    outcomes = [measured.outcomes(method).take(rows) for measured in replicates]
-    first, measure = outcomes[0], replicates[0].predictions.measure
-    major = counted_domains(
-        first.domains, first.domain_names, replicates[0].evaluation.minor_domains
-    )
-    defined = np.flatnonzero(np.isfinite(first.estimate(measure).by_domain))
-    return _drawn(outcomes, measure, np.intersect1d(defined, major))[:, -3]
 
 
 def _columns(dataset: str, table: ResultsTable) -> list[Column]:
