@@ -17,6 +17,8 @@ from adame.evaluation.predictions import load_predictions, save_predictions
 from adame.experiment.audit.bundled import MANIFEST, ORIGINALS, read_manifest, write_manifest
 from adame.experiment.bundle.launcher import LIBRARIES
 from adame.experiment.project.environment import _needed
+from adame.experiment.project.layout import Project
+from adame.experiment.study.results import note_outcomes
 from adame.provenance.hashing import digest_files
 from tests.projects import SMALL, adame, run_stages, set_params, shell, table, write_table
 
@@ -217,15 +219,21 @@ best.search = {"choice": [1, 2]}
 """
 
 
-def test_every_cell_of_a_study_verifies_from_its_bundle(terminal, tmp_path):
+def test_every_cell_of_a_study_verifies_from_its_bundle(tmp_path):
     settings = ", ".join(s.replace("=", ": ", 1) for s in SMALL if not s.startswith("methods"))
     text = STUDY.replace("SETTINGS", settings).replace("NOTES", f"{tmp_path}/ann smith/notes.txt")
     (tmp_path / "plan.yaml").write_text(text)
     (tmp_path / "mine.py").write_text(PLUGIN)
     for seed, name in enumerate("ab"):
         write_table(tmp_path / "ann smith" / name / "rows.csv", (120, 80), seed)
-    terminal.cd(tmp_path)("adame init study --study plan.yaml && cd study && adame run").ok()
     study, file = tmp_path / "study", tmp_path / "paper.zip"
+    adame(tmp_path, "init", study, "--study", "plan.yaml").ok()
+    for stage in ("download", "split", "tune"):
+        adame(study / "south", stage).ok()
+    run_stages(study / "south", "finetune")
+    run_stages(study / "north")
+    note_outcomes(Project.at(study), [])
+    adame(study, "join").ok()
     adame(study, "bundle", file, "--with-data").ok()
     adame(study / "north", "bundle", study / "north.zip").ok()
 
