@@ -15,12 +15,11 @@ from adame.methods.ensemble import Ensemble, Gate, training_flops
 from adame.methods.members import AsDomain, Member
 from adame.methods.objective import Objective
 from adame.methods.pool import (
-    adapted_plan,
+    candidate_plans,
     each_domain,
     fit_errors,
     generalists,
     parents,
-    without_start,
     without_trunks,
 )
 from adame.methods.pruning import paying_members, within_pool
@@ -130,13 +129,7 @@ class WeakLearner:
         learner = context.params.finetune.families[parent.name]
 
         def train(timed: Trainer) -> list[Member]:
-            plan = partial(adapted_plan, timed, learner, parent, domain)
-            efforts = dict.fromkeys(params.efforts)
-            plans = [plan(params.focus, effort, f" #{attempt}x{effort:g}") for effort in efforts]
-            if params.fresh:
-                # A model that can memorise its examples ignores their weights, and keeps its start.
-                plans.append(without_start(plan(1.0, 1.0, f" #{attempt} fresh")))
-            return timed.train(plans)
+            return timed.train(candidate_plans(timed, learner, parent, domain, attempt, params))
 
         candidates = context.clock.attempt("candidates", f"call {self.calls}", trainer, train) or []
         self.trained.update((member.name, member) for member in candidates)
@@ -181,7 +174,7 @@ def _as_shipped(context: Context, ensemble: Ensemble) -> Ensemble:
     q_learner = None if context.q_is_given else params.train_q.learner
     # Under a time limit a family may have learnt without the domain, and its refit must too.
     finetune = replace(params.finetune, told=tuple(m.name for m in context.pool if m.views))
-    train = partial(refit, ensemble, params=finetune, q_learner=q_learner)
+    train = partial(refit, ensemble, params=replace(params, finetune=finetune), q_learner=q_learner)
     name, families = "the refit on all rows", [member.family for member in ensemble.used]
     return context.clock.attempt("refit", name, trainer, train, families) or ensemble
 

@@ -25,7 +25,7 @@ from adame.learners.tfidf import Tfidf
 from adame.methods.clock import Clock, Size, is_stoppable, row_counts
 from adame.methods.members import Member, MemberPlan
 from adame.methods.objective import Objective
-from adame.methods.params import FinetuneParams, FitParams
+from adame.methods.params import FinetuneParams, FitParams, WeakLearnerParams
 from adame.methods.trainer import Trainer
 
 if TYPE_CHECKING:
@@ -226,9 +226,23 @@ def adapted_plan(
     return MemberPlan(name, jobs, parent.clip, parent.family, domain)
 
 
-def without_start(plan: MemberPlan) -> MemberPlan:
-    """The same tasks, learnt from the start."""
-    return replace(plan, jobs=tuple(replace(job, start=None) for job in plan.jobs))
+def candidate_plans(
+    trainer: Trainer,
+    learner: Learner,
+    parent: Member,
+    domain: int,
+    attempt: int,
+    params: WeakLearnerParams,
+) -> list[MemberPlan]:
+    """What the weak learner trains for `domain`, when it has been asked `attempt` times before."""
+    plan = partial(adapted_plan, trainer, learner, parent, domain)
+    efforts = dict.fromkeys(params.efforts)
+    plans = [plan(params.focus, effort, f" #{attempt}x{effort:g}") for effort in efforts]
+    if params.fresh:
+        # A model that can memorise its examples ignores their weights, and keeps its start.
+        fresh = plan(1.0, 1.0, f" #{attempt} fresh")
+        plans.append(replace(fresh, jobs=tuple(replace(job, start=None) for job in fresh.jobs)))
+    return plans
 
 
 def focused_task(trainer: Trainer, rows: Ints, domain: int, focus: float, seed: int) -> Task:

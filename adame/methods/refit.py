@@ -5,7 +5,7 @@ still rest on examples that the scoring model did not see. Its scores on the eva
 the new model's, so test figures are those of what is shipped.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,8 +14,8 @@ from adame.learners.base import STEPS, Learner
 from adame.methods.ensemble import Ensemble, training_flops
 from adame.methods.gating import q_plan
 from adame.methods.members import Member, MemberPlan
-from adame.methods.params import BoostParams, FinetuneParams
-from adame.methods.pool import adapted_plan, generalist_plan, is_trunk
+from adame.methods.params import BoostParams, FitParams
+from adame.methods.pool import adapted_plan, candidate_plans, generalist_plan, is_trunk
 from adame.methods.trainer import Trainer
 
 
@@ -31,16 +31,15 @@ def needs_refit(trainer: Trainer, params: BoostParams) -> bool:
 
 
 def refit(
-    ensemble: Ensemble, trainer: Trainer, params: FinetuneParams, q_learner: Learner | None
+    ensemble: Ensemble, trainer: Trainer, params: FitParams, q_learner: Learner | None
 ) -> Ensemble:
     """`ensemble` with the same weights, on members that learnt all of `trainer`'s examples.
 
     Those may be more examples than the fit had, under the same classes and domains. Q is refitted
-    too, given its learner. A trunk, a distilled gate and a weak learner's candidate stay as they
-    are.
+    too, given its learner. A trunk and a distilled gate stay as they are.
     """
     whole = _on_all_rows(trainer, ensemble)
-    new = {member.name: member for member in _pool_members(ensemble.used, whole, params)}
+    new = {member.name: member for member in _members(ensemble.used, whole, params)}
     if ensemble.gate and q_learner and not is_trunk(q_learner):
         plan = q_plan(whole, q_learner)
         if plan.name == ensemble.gate.member.name:
@@ -79,24 +78,37 @@ def _as_long_as(member: Member, plan: MemberPlan) -> MemberPlan:
     return replace(plan, jobs=(replace(job, task=replace(job.task, steps=steps)),))
 
 
-def _pool_members(used: Sequence[Member], trainer: Trainer, params: FinetuneParams) -> list[Member]:
-    """The all-domain member of each family in use, with its views, and the experts in use."""
-    families, domains = params.families, trainer.partition.domain_names
+def _members(used: Sequence[Member], trainer: Trainer, params: FitParams) -> list[Member]:
+    """The all-domain member of each family in use, with its views, and the adapted ones in use."""
+    families = params.finetune.families
     plans: dict[str, MemberPlan] = {}
-    experts: list[tuple[Member, str, int]] = []
+    adapted: list[tuple[Member, str, int]] = []
     for member in used:
-        family, domain = member.family, member.domain
+        family = member.family
         if family not in families or is_trunk(families[family]):
             continue
+        generalist = generalist_plan(trainer, family, params.finetune)
         if member.view or member.name == family:
-            plans[family] = _as_long_as(member, generalist_plan(trainer, family, params))
-        elif domain is not None and member.name == f"{family}/{domains[domain]}":
-            plans.setdefault(family, generalist_plan(trainer, family, params))
-            experts.append((member, family, domain))
+            plans[family] = _as_long_as(member, generalist)
+        elif member.domain is not None:
+            plans.setdefault(family, generalist)
+            adapted.append((member, family, member.domain))
     parents = dict(zip(plans, trainer.train(list(plans.values())), strict=True))
-    adapted = [
-        _as_long_as(member, adapted_plan(trainer, families[name], parents[name], k, params.focus))
-        for member, name, k in experts
+    again = [
+        _as_long_as(member, plan)
+        for member, family, domain in adapted
+        for plan in _adaptations(trainer, params, parents[family], domain)
+        if plan.name == member.name
     ]
     views = [view for parent in parents.values() for view in parent.views]
-    return [*parents.values(), *views, *trainer.train(adapted)]
+    return [*parents.values(), *views, *trainer.train(again)]
+
+
+def _adaptations(
+    trainer: Trainer, params: FitParams, parent: Member, domain: int
+) -> Iterator[MemberPlan]:
+    """The domain's expert, and every candidate that the weak learner may have trained for it."""
+    learner, weak = params.finetune.families[parent.name], params.boost.weak_learner
+    yield adapted_plan(trainer, learner, parent, domain, params.finetune.focus)
+    for attempt in range(weak.calls):
+        yield from candidate_plans(trainer, learner, parent, domain, attempt, weak)

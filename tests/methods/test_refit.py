@@ -8,7 +8,8 @@ from adame.learners.base import STEPS
 from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.linear import Linear
 from adame.learners.tabular.mlp import Mlp
-from adame.methods.boosting import adame
+from adame.methods.boosting import WeakLearner, adame
+from adame.methods.ensemble import Ensemble
 from adame.methods.params import BoostParams, FinetuneParams, WeakLearnerParams
 from adame.methods.refit import refit
 from adame.methods.saving import (
@@ -65,7 +66,7 @@ def test_a_refit_trains_about_as_long_as_its_folds_found_best(context):
     members = tuple(member for member in context.pool if member.name in ("trees", "mlp"))
     fit = replace(context.fit(adame), members=members, alpha=np.ones((3, 2)))
     trainer = replace(context.trainer, number=1)  # so that the cache holds none of these
-    refit(fit, trainer, context.params.finetune, None)
+    refit(fit, trainer, context.params, None)
     for member, job in zip(members, trained(context), strict=True):
         found = np.mean([int(model.notes[STEPS]) for model in member.models])
         assert found < job.task.steps < 1.5 * found
@@ -81,10 +82,20 @@ def test_a_refit_takes_more_examples_than_the_fit_had(context):
     )
     fit, params = context.fit(adame), context.params
     trainer = replace(context.trainer, partition=wider)
-    again = refit(fit, trainer, params.finetune, params.train_q.learner)
+    again = refit(fit, trainer, params, params.train_q.learner)
     assert {len(job.task.rows) for job in trained(context) if not job.start} == {len(EXAMPLES)}
     assert all(member.refitted for member in again.used)
     np.testing.assert_array_equal(again.alpha, fit.alpha)
+
+
+def test_the_weak_learners_candidates_are_refitted_too(context):
+    weak = WeakLearnerParams(calls=2, efforts=(0.5,))
+    context = changed(context, boost=replace(BOOST, weak_learner=weak))
+    candidates = tuple(WeakLearner(context).propose(domain=2, attempt=1))
+    fit = Ensemble(candidates, np.ones((1, 2)))
+    again = refit(fit, context.trainer, context.params, None)
+    assert (fit.networks, again.networks) == (4, 2)
+    assert [member.name for member in again.used] == [member.name for member in candidates]
 
 
 def test_a_stored_ensemble_tells_refitted_members_from_their_folds(refitting, tmp_path):

@@ -108,7 +108,7 @@ class Rehearsal:
         learning_curve(context, Ensemble.of(context.best))
         if needs_refit(trainer, params.boost) and {adame, adanet} & set(context.fitted):
             everything = Ensemble(pool, np.ones((trainer.domain_count, len(pool))), gate)
-            refit(everything, trainer, fit.finetune, fit.train_q.learner)
+            refit(everything, trainer, fit, fit.train_q.learner)
         if adame in context.fitted and params.boost.rounds:
             context = replace(context, params=replace(fit, boost=params.boost))
             sizes = np.bincount(trainer.fit_domains, self.stands_for[self.partition.fit_rows])
