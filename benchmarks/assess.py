@@ -2,9 +2,9 @@
 
     OMP_NUM_THREADS=1 python benchmarks/assess.py [--rows 100000 1000000] [--default-members]
 
-The table is generated, with twelve columns, a label and four domains. The model is one logistic
-regression for each domain and fold. It predicts so quickly that all else counts most, which is the
-hardest case for the ratio. Both are whole commands, and `assess` also creates its MLflow store.
+The table is generated, with twelve columns, a label and four domains. The model has only linear
+members. It predicts so quickly that all else counts most, which is the hardest case for the ratio.
+Both are whole commands, and `assess` also creates its MLflow store.
 The targets are twice the CPU time of `predict`, and memory that hardly grows with the rows.
 """
 
@@ -21,14 +21,14 @@ import pandas as pd
 
 _CHUNK = 50_000
 _FIT = """
-import pandas as pd, sys
-from sklearn.linear_model import LogisticRegression
-from adame import AdaMEClassifier
-rows = pd.read_csv("train.csv")
-label, domain = rows.pop("label"), rows.pop("domain")
-cheap = {"members": [LogisticRegression()], "domain_classifier": LogisticRegression()}
-options = {} if sys.argv[1] == "True" else cheap
-AdaMEClassifier(folds=2, random_state=0, **options).fit(rows, label, domain).save("model")
+import sys
+from adame_stages.cli import invoke
+cheap = "finetune.families={linear: {kind: linear}}", "train_q.learner={kind: linear}"
+settings = ["methods=[adame]", "boost.weak_learner.calls=0", *cheap * (sys.argv[1] == "False")]
+init = ["init", ".", "--data", "../train.csv", *(f"--set={setting}" for setting in settings)]
+stages = "download", "split", "finetune", "train-q", "distill", "boost", "evaluate"
+for command in (init, *zip(stages), ["export", "../model", "--no-log"]):
+    assert not invoke(command)
 """
 
 
@@ -62,7 +62,8 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         write_table(Path(scratch, "train.csv"), 2000, 0)
         fit = [sys.executable, "-c", _FIT, str(options.default_members)]
-        subprocess.run(fit, cwd=scratch, check=True)
+        (project := Path(scratch, "project")).mkdir()
+        subprocess.run(fit, cwd=project, check=True, stdout=subprocess.DEVNULL)
         for rows in options.rows:
             (folder := Path(scratch, str(rows))).mkdir()
             write_table(folder / "new.csv", rows, 1)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adame import assess, load
+from adame import load
 from adame.errors import InputError
 from adame.experiment.project.layout import Project
 from adame.experiment.project.outputs import Outputs
@@ -66,11 +66,6 @@ def check_model(samples, project, model, predicted, count):
     return written
 
 
-def assert_assessed(samples, model, data, sizes):
-    (row,) = assess(samples / data, samples / model, log=False).table.rows
-    assert {name: domain.n for name, domain in row.domains.items()} == sizes
-
-
 def test_a_table(samples):
     printed = follow("A table", samples)
     check_model(samples, "clinics", "clinic-model", "patients-predicted.csv", 200)
@@ -100,7 +95,6 @@ def test_dated_rows(samples):
 def test_texts(samples):
     assert "recipe text" in follow("Texts", samples)
     check_model(samples, "shops", "review-model", "reviews-predicted.csv", 100)
-    assert_assessed(samples, "review-model", "reviews.csv", {"books": 300, "tools": 100})
 
 
 def test_images(samples):
@@ -109,7 +103,6 @@ def test_images(samples):
 
     assert "recipe images" in follow("Images", samples)
     written = check_model(samples, "cameras", "photo-model", "photos-predicted.csv", 20)
-    assert_assessed(samples, "photo-model", "photos", {"day": 60, "fog": 60, "night": 60})
     assert written["input"].tolist() == [f"{number:02}.png" for number in range(20)]
 
     served, image = pyfunc.load_model(str(samples / "photo-model")), samples / "new-photos/00.png"

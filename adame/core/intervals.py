@@ -109,11 +109,11 @@ class Estimate:
     def _squares(self, parts: Floats, units: Ints) -> Floats:
         """(p, k) the sum over each cell's `units` (n,) of the square of their `parts` (n,)."""
         count = self.values.size
-        if (units[1:] > units[:-1]).all():  # each example is a unit, as is usual
-            return np.bincount(self.cells, parts**2, count).reshape(self.values.shape)
-        pairs, places = np.unique(units * np.int64(count) + self.cells, return_inverse=True)
-        squares: Floats = np.bincount(pairs % count, np.bincount(places, parts) ** 2, count)
-        return squares.reshape(self.values.shape)
+        cells, sums = self.cells, parts
+        if not (units[1:] > units[:-1]).all():  # or else each example is a unit, as is usual
+            pairs, places = np.unique(units * np.int64(count) + cells, return_inverse=True)
+            cells, sums = pairs % count, np.asarray(np.bincount(places, parts), float)
+        return np.asarray(np.bincount(cells, sums**2, count), float).reshape(self.values.shape)
 
 
 def domain_errors(wrong: Bools | Floats, domains: Ints, count: int) -> Floats:

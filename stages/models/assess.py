@@ -130,9 +130,12 @@ def _show_figures(table: "AssessedTable") -> None:
         gaps = (interval(pick(gap)) for gap in table.differences.values())
         return [shortened(visible(name), 28), *figures, *gaps]
 
+    def in_domain(name: str, figures: Any) -> Any:
+        return figures.domains[name]
+
     domains = table.major_domains(table.shipped)
     overall = [cells(part, attrgetter(part)) for part in ("worst", "uniform", "average")]
-    each = [cells(name, lambda of, name=name: of.domains[name]) for name in domains[:_MOST_LINES]]
+    each = [cells(name, partial(in_domain, name)) for name in domains[:_MOST_LINES]]
     against = [f"{table.subject} - {other} [95%, paired]" for other in table.differences]
     header = [title(table.rows[0].measure), *(row.method for row in table.rows), *against]
     show_table(list(map(visible, header)), *([overall, each] if domains[1:] else [overall[-1:]]))

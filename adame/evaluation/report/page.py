@@ -64,7 +64,7 @@ def render_page(
     }
     script, costs = (_TEMPLATES / "report.js").read_text(encoding="utf-8"), outcomes.costs
     panel = Residuals if outcomes.task.is_regression else Confusion
-    page = _environment().get_template("notebook.html" if row.split == HELD_OUT else "report.html")
+    page = templates().get_template("notebook.html" if row.split == HELD_OUT else "report.html")
     return page.render(
         data=data,
         classes=classes,
@@ -120,7 +120,7 @@ def render_mistakes(
     domain, outcomes = table.major_domains(row)[0], first.outcomes(row.method)
     chosen = first.predictions.splits == row.split
     chosen &= outcomes.domains == outcomes.domain_names.index(domain)
-    page = _environment().get_template("mistakes.html")
+    page = templates().get_template("mistakes.html")
     return page.render(
         title=title,
         smoke=table.smoke,
@@ -143,7 +143,7 @@ def render_study(
     reference: str,
 ) -> str:
     """`joined` spans the data sets, `each` has their own blocks, and `links` their reports."""
-    page, subject = _environment().get_template("study.html"), {"id": reference}
+    page, subject = templates().get_template("study.html"), {"id": reference}
     return page.render(joined=joined, each=each, links=links, failed=failed, subject=subject)
 
 
@@ -173,7 +173,7 @@ def _without_folders(value: Any) -> Any:
 
 
 @cache
-def _environment() -> Environment:
+def templates() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
         autoescape=True,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -109,7 +110,7 @@ def _of_one_class(
     """Of two classes, the probability of the one that ends the column's name, or the positive."""
     (position,), classes = column.positions, list(truth.class_names)
     meant = [name for name in classes if fold(column.name).endswith(f"_{fold(name)}")]
-    index = classes.index(max(meant, key=len, default=truth.positive))
+    index = classes.index(max(meant, key=len, default=str(truth.positive)))
     read = number_reader(sheet.table, "class or probability from 0 to 1", decimal, (0, 1))
     chances = (read(chunk[position]) for chunk in sheet.chunks([position]))
     pairs = (
@@ -170,5 +171,5 @@ def _answered(truth: Outcomes, batches: Iterable[Answers]) -> Outcomes:
         kept.append(summary)
         done += len(answers.predicted)
     names = "predicted", "confidence", "log_odds", "positive_log_odds"
-    arrays = map(np.concatenate, zip(*kept, strict=True))
+    arrays: Iterable[Any] = map(np.concatenate, zip(*kept, strict=True))
     return replace(truth, **dict(zip(names, arrays, strict=False)))

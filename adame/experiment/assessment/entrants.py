@@ -33,7 +33,7 @@ class Entrant:
     @property
     def params(self) -> Mapping[str, Any]:
         """Those of its project, by dotted key. An estimator's folder has none."""
-        return self._record.get("params", {})
+        return self._records[-1]["params"] if self._records else {}
 
     @property
     def training_files(self) -> set[str]:
@@ -56,10 +56,6 @@ class Entrant:
     @property
     def _records(self) -> list[dict[str, Any]]:
         return list(self.model.manifest["provenance"].get("records", []))
-
-    @property
-    def _record(self) -> dict[str, Any]:
-        return self._records[-1] if self._records else {}
 
 
 def open_entrants(

@@ -58,7 +58,7 @@ def verdict(
     """`gaps` are the challenger's figures less each other's, and `seen` says who knows the rows."""
 
     def decided(promoted: bool, why: str) -> Promotion:
-        return Promotion(name, challenger.name, champion and champion.name, promoted, why)
+        return Promotion(name, challenger.name, champion.name if champion else None, promoted, why)
 
     ours = figures[challenger.name]
     worst = f"worst-domain {title(ours.measure)} is {plus_minus(ours.lead)}"

@@ -173,7 +173,7 @@ def _differences(table: AssessedTable) -> list[Block]:
 def render(table: AssessedTable, figures: Figures | None, outcomes: Outcomes | None) -> Assessment:
     """`figures` and `outcomes` are the subject's, if the rows have labels."""
     looked_into = _looked_into(table, figures, outcomes) if figures and outcomes else {}
-    template = page._environment().get_template("assessment.html")
+    template = page.templates().get_template("assessment.html")
     return Assessment(template.render(table=table, **looked_into), table)
 
 

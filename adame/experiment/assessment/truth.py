@@ -9,14 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from adame.core.arrays import Floats, Ints
-from adame.data.limits import MAX_CLASSES, MAX_DOMAINS
+from adame.data.limits import MANY_NUMBERS, MAX_CLASSES, MAX_DOMAINS
 from adame.data.names import encode_names, fold, listing, tidy
 from adame.data.schema import ONE_DOMAIN, Feature
 from adame.data.streams import Warn
 from adame.data.tables.cells import NO_CATEGORY, as_text, read_cells
 from adame.data.tables.chronology import read_times
 from adame.data.tables.inference import infer_feature
-from adame.data.tables.numbers import NUMBER, NumberReader
+from adame.data.tables.numbers import NUMBER, NumberReader, split_units
 from adame.data.tables.table import Table
 from adame.errors import InputError
 from adame.experiment.assessment.rows import Sample, Sheet
@@ -130,10 +130,12 @@ def filled(table: Table, column: pd.Series, role: str) -> pd.Series:
 
 
 def are_numbers(named: Named, position: int, whole: bool = False) -> bool:
-    """Whether all filled cells are. Those too varied to be kept are taken for fractions."""
+    """Cells too varied to be kept are taken for fractions. Many may have units or a few slips."""
     if position not in named:
         return not whole
     cells = read_cells(named[position].cat.categories.to_series())
+    if len(cells.text) > MANY_NUMBERS and not whole:
+        return bool(split_units(cells)[0].filled.mean() > 0.9)
     return bool(cells.matching(r"|[-+]?\d+([.,]0*)?" if whole else f"|{NUMBER}").all())
 
 
@@ -163,7 +165,7 @@ def group_hashes(column: pd.Series) -> NDArray[np.uint64]:
     """Of a chunk. A row with no group is its own."""
     cells = as_text(column).str.strip().to_numpy(object)
     numbers = pd.util.hash_array(column.index.to_numpy())
-    return np.where(cells == "", numbers, pd.util.hash_array(cells))
+    return np.asarray(np.where(cells == "", numbers, pd.util.hash_array(cells)))
 
 
 def times_of(
@@ -176,7 +178,7 @@ def times_of(
     orders = [feature.order for feature in known if feature.name == fold(title)]
     for at in scratch.positions(title):
         inferred = infer_feature(scratch, scratch.read([at])[at], at, None)
-        orders.append(inferred and inferred.order)
+        orders.append(inferred.order if inferred else None)
     kind = next((f"date-{order}" for order in orders if order), None)
     whole = [named[position]] if position in named else None
     parts, are_dates = [], False

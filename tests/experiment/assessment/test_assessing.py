@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from sklearn.linear_model import Ridge
 
 from adame import AdaMERegressor, assess, load
 from adame.errors import InputError
+from tests.model.store_models import STORED
 from tests.projects import DOMAINS, adame, all_runs
 
 
@@ -69,6 +71,19 @@ def test_values_need_no_model_and_a_file_gives_what_a_frame_does(tmp_path):
         assert row.measure == "rmse" and row.worst.mean == pytest.approx(misses["b"])
 
 
+def test_amounts_with_a_unit_or_a_slip_are_not_taken_for_classes():
+    amounts = np.arange(40) + 0.5
+    frame = pd.DataFrame({"label": [f"{amount} kg" for amount in amounts], "guess": amounts + 2})
+    assert assessed(frame, predictions="guess").rows[0].worst.mean == pytest.approx(2)
+    with pytest.raises(InputError, match="row 1, column 'label'"):
+        assessed(frame.replace("0.5 kg", "light"), predictions="guess")
+
+
+def test_of_many_classes_one_that_is_only_predicted_is_a_mistake():
+    frame = pd.DataFrame({"label": [*"abcdefghijkl"], "guess": [*"abcdefghijkz"]})
+    assert assessed(frame, predictions="guess").rows[0].worst.mean == pytest.approx(1 / 12)
+
+
 def test_a_regression_that_takes_the_domain_gets_it_from_any_column(new, tmp_path):
     columns, values = new[["a", "b"]], new["a"] * (new["domain"] == "north") + new["b"]
     model = AdaMERegressor(members=[Ridge()], folds=2, rounds=1, domain_known=True)
@@ -88,6 +103,38 @@ def test_several_files_are_read_as_one(registered, new, tmp_path):
     (whole,) = assessed(new, registered / "good").rows
     (row,) = assessed(tmp_path, registered / "good", domain="file").rows
     assert [row.domains[str(k)] for k in range(3)] == [whole.domains[name] for name in DOMAINS]
+
+
+@pytest.mark.parametrize("stored", ["format-1-table", "format-3-text", "format-3-image"])
+def test_a_stored_model_of_any_kind_is_assessed(stored, tmp_path):
+    shutil.unpack_archive(STORED / f"{stored}.zip", tmp_path)
+    [inputs], model = tmp_path.glob("inputs*"), load(tmp_path / "model")
+    truth = model.class_names[0]
+    if inputs.is_dir():
+        shutil.copytree(inputs, tmp_path / "images" / "all" / truth)
+        data = [tmp_path / "images", shutil.make_archive(inputs, "zip", tmp_path / "images")]
+    else:
+        data = [pd.read_csv(inputs).assign(label=truth)]
+    for rows in data:
+        table = assessed(rows, model, label="label", domain="none")
+        assert table.rows[0].worst.mean == pytest.approx(np.mean(model.predict(inputs) != truth))
+        assert table.changes_note
+
+
+def test_three_classes_are_ranked_by_the_positive_one():
+    chances = np.random.default_rng(0).dirichlet([1, 1, 1], 600)
+    labels = np.array([*"xyz"])[
+        (chances.cumsum(axis=1) < np.linspace(0, 0.99, 600)[:, None]).sum(1)
+    ]
+    frame = pd.DataFrame(chances[:, ::-1], columns=["p_z", "p_y", "p_x"]).assign(label=labels)
+    (row,) = assessed(frame, predictions="p", domain="none", positive="y").rows
+    expected = {
+        "log_loss": metrics.log_loss(labels, chances),
+        "auroc": metrics.roc_auc_score(labels == "y", chances[:, 1]),
+    }
+    assert {name: row.metrics[name].worst.mean for name in expected} == pytest.approx(
+        expected, 1e-5
+    )
 
 
 def test_rows_of_one_group_widen_the_interval(registered, new):
