@@ -110,7 +110,7 @@ def _without(context: Context, fold: int, gone: Bools, left_out: Bools) -> Conte
     splits[whole.fit_rows[left_out]] = "test"
     hidden = {key: np.where(gone, -1, vars(whole)[key]) for key in ("labels", "domains", "folds")}
     partition = narrowed(whole, whole.fit_rows[kept], splits=splits, **hidden)
-    trainer = replace(trainer, partition=partition, prefix=f"without-{fold}/")
+    trainer = replace(trainer, partition=partition, prefix=f"{trainer.prefix}without-{fold}/")
     members: dict[Member, Member] = {}
 
     def member(full: Member) -> Member:

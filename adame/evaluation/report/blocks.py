@@ -35,6 +35,7 @@ Kind: TypeAlias = Literal[
     "params",
     "details",
     "domains",
+    "params",
 ]
 
 _MOST_RECALLS = 3

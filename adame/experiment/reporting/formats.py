@@ -141,7 +141,7 @@ def latex(shown: Iterable[Block]) -> str:
 
     parts = [r"% Needs \usepackage{booktabs,graphicx}"]
     for block in shown:
-        if block.kind == "domains":  # hundreds of lines fit on no page
+        if block.kind in ("domains", "params"):  # hundreds of lines fit on no page
             continue
         words = " ".join([f"{block.title}.", *block.notes])
         parts += [
