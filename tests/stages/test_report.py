@@ -85,7 +85,7 @@ def test_report_prints_the_table_and_writes_the_same_bytes_again(finished, proje
     assert [line[:1] for line in lines].count(["method"]) == 1 and len(lines) < 25
     assert ".adame/mistakes.html" in printed
     files = [path for path in (finished / "results").rglob("*.*") if path.name != "run.json"]
-    assert len(files) == 13
+    assert len(files) == 14
     for path in files:
         assert (project / path.relative_to(finished)).read_bytes() == path.read_bytes(), path.name
 

@@ -193,7 +193,8 @@ def check_files(lock: Lock, record: Record) -> Iterator[Caveat]:
     project, step = lock.project, record.step
     folder = step.folder(project)
     found = {k: v for k, v in digest_files(folder).items() if _IGNORED.isdisjoint(k.split("/"))}
-    if is_bundle(project) and found.pop(ORIGINALS, None):
+    if is_bundle(project):
+        found.pop(ORIGINALS, None)
         found |= originals(folder)
     for name, expected in record.outputs.items():
         if found.get(name) == expected:

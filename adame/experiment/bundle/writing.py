@@ -87,7 +87,7 @@ class _Packer:
     """The new value of each path in the params."""
 
     def pack(self) -> None:
-        root, moves = self.root, {}
+        root, moves = self.root, dict(self.moves)
         names = read_record(root.results).inputs  # of a study, the data sets that have finished
         members = map(root.member, names) if root.is_study else [root]
         projects = {project: read_params(project.params_file) for project in members}

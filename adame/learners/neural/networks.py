@@ -24,6 +24,7 @@ _SMOKE_TOKENS = 32
 class NetworkLearner:
     """What the networks share. A subclass is a dataclass that gives both sections a default."""
 
+    reads: ClassVar[tuple[Kind, ...]]
     train: Training
     adapt: Training
 

@@ -76,7 +76,7 @@ class LossMethod:
 
     @property
     def search(self) -> dict[str, Any]:
-        return self._attribute("search", {})
+        return dict(self._attribute("search", {}))
 
     @property
     def __signature__(self) -> inspect.Signature:

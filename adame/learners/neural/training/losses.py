@@ -66,7 +66,8 @@ def worst_group_loss(batch: Batch, step: float) -> Tensor:
     risks = (members * batch.losses).sum(1) / sizes.clamp(min=1)
     log_weights = batch.state.get("log_weights", 0.0) + step * risks.detach()
     batch.state["log_weights"] = log_weights = log_weights.log_softmax(0)
-    return log_weights.masked_fill(sizes == 0, -torch.inf).softmax(0) @ risks
+    weights: Tensor = log_weights.masked_fill(sizes == 0, -torch.inf).softmax(0)
+    return weights @ risks
 
 
 def as_batch_loss(objective: TaskLoss) -> BatchLoss | None:
