@@ -76,14 +76,29 @@ def serve(address):
             link, _ = listener.accept()
             if os.fork() == 0:
                 listener.close()
+                os._exit, code = _reporting_exit(link), 1
                 try:
-                    link.send(bytes([_answer(link)]))
+                    code = _answer(link)
                 finally:
-                    os._exit(0)
+                    os._exit(code)
             link.close()
             with suppress(ChildProcessError):
                 while os.waitpid(-1, os.WNOHANG)[0]:
                     pass
+
+
+def _reporting_exit(link):
+    """The stage server leaves by `os._exit`. Its own forks must not answer for it."""
+    leave, answering = os._exit, os.getpid()
+
+    def report(code):
+        try:
+            if os.getpid() == answering:
+                link.send(bytes([code % 256]))
+        finally:
+            leave(code)
+
+    return report
 
 
 def _answer(link):

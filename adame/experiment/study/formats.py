@@ -84,7 +84,7 @@ def _figures(table: StudyTable, figure: str) -> Block:
         bold = {k + 1 for k, spread in enumerate(each) if spread and spread.mean == least[k]}
         if is_main:
             cells.append(NONE if standing.mean_rank is None else f"{standing.mean_rank:.2f}")
-            bold |= {len(cells)} if standing.mean_rank == min(ranks, default=0) else set()
+            bold |= {len(cells)} if ranks and standing.mean_rank == min(ranks) else set()
         lines.append(Line([standing.method, *cells], frozenset(bold), standing.method))
 
     quoted = [quoted for quoted in table.published if quoted.figure == figure]

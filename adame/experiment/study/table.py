@@ -127,6 +127,8 @@ def _in_order(lists: Sequence[Sequence[str]]) -> list[str]:
 
 def _mean_ranks(columns: Sequence[Column], methods: Sequence[str]) -> dict[str, float]:
     shared = [method for method in methods if all(method in column.rows for column in columns)]
+    if len(shared) < 2:  # `majority` is in every table, and would be the best of one
+        return {}
     worst = [[column.rows[method].lead.worst.mean for method in shared] for column in columns]
     return dict(zip(shared, map(fmean, rankdata(worst, axis=1).T), strict=True))
 
