@@ -65,7 +65,8 @@ def fit(table: Path, seed: int, develop: bool, file: Path) -> Case:
     partition, objective = make_partition(examples, params.split, seed), params.objective_params
     trainer = Trainer(seed, examples.inputs, partition, MemoryQueue(), objective)
     context = prepare_context(trainer, params.fit)
-    methods = resolve(params.methods, partition.domain_names, partition.task.is_regression)
+    listed = [entry.method for entry in params.entries]
+    methods = resolve(listed, partition.domain_names, partition.task.is_regression)
     ensembles = beside_majority(context, {}) | judged(context, methods)
     answers = predict(ensembles, examples, partition, objective)
     evaluation = evaluate(ensembles, answers, examples, partition, Mixtures(), 0.05, objective)

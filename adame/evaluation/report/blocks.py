@@ -35,7 +35,6 @@ Kind: TypeAlias = Literal[
     "params",
     "details",
     "domains",
-    "params",
 ]
 
 _MOST_RECALLS = 3

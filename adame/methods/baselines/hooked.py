@@ -27,10 +27,10 @@ BUILT_IN: dict[str, Any] = {"table": TableNetwork(), "image": Cnn(), "text": Att
 _ERM = "adame.methods.baselines.losses:erm"
 
 
-def networks_among(families: Mapping[str, Learner], kind: str) -> dict[str, Learner]:
+def networks_among(families: Mapping[str, Any], kind: str) -> dict[str, Learner]:
     """Those that `network_of` may choose. A row's params reach these and no other learner."""
     found = {name: net for name, net in families.items() if isinstance(net, NetworkLearner)}
-    if any(kind in network.reads for network in found.values()):
+    if any(kind in families[name].reads for name in found):
         return {**found}
     return {**found, BUILT_IN_NETWORK: BUILT_IN[kind]}
 
