@@ -108,7 +108,8 @@ class Boosting:
             stop = lgb.early_stopping(PATIENCE, verbose=False)
             trial = lgb.train(params, data(~held), MOST_ROUNDS, [data(held)], callbacks=[stop])
             rounds = trial.best_iteration
-        return Fit(Booster(lgb.train(params, data(held | True), rounds), levels, task.outputs))
+        model: Any = Booster(lgb.train(params, data(held | True), rounds), levels, task.outputs)
+        return Fit(model)
 
 
 def _encoded(inputs: Any, rows: Any, levels: dict[str, list[str]]) -> Any:
@@ -148,7 +149,7 @@ class Gluon:
         groups = np.arange(len(task.rows)) if task.groups is None else task.groups
         rows = _frame(task.inputs, task.rows).assign(__label=_targets(task), __group=groups)
         scratch = TemporaryDirectory()
-        predictor = Predictor(Path(scratch.name, "predictor"), task.outputs, scratch)
+        predictor: Any = Predictor(Path(scratch.name, "predictor"), task.outputs, scratch)
         predictor.run("fit", rows, str(task.seed))
         return Fit(predictor)
 
@@ -166,7 +167,15 @@ class Predictor:
         with TemporaryDirectory() as scratch:
             rows.to_parquet(table := Path(scratch, "rows.parquet"))
             script = Path(gluon.__file__)
-            command = [python, "-I", script, action, self.folder, table, str(self.outputs)]
+            command: list[str | Path] = [
+                python,
+                "-I",
+                script,
+                action,
+                self.folder,
+                table,
+                str(self.outputs),
+            ]
             subprocess.run([*command, *arguments], check=True)
             return np.load(table.with_suffix(".npy")) if action == "score" else None
 

@@ -170,5 +170,5 @@ def test_only_what_is_new_trains_and_a_failure_stops_no_other_data_set(copy):
     assert trained and all("reweight" in name for name in trained)
 
     plots = json.loads(copy("dvc plots diff --json").ok().out)
-    [overlay] = plots["data"]["dvc.yaml::results/charts/loans.json"]
+    [overlay] = plots["data"]["results/charts/loans.json"]
     assert set(overlay["revisions"]) == {"HEAD", "workspace"}

@@ -160,7 +160,7 @@ class Builder:
     def _from_recipe(self, study: Study, dataset: Dataset, new: bool) -> str:
         key = f"datasets.{dataset.name}"
         values = [(name, self._located(name, value)) for name, value in dataset.values]
-        if (path := dict(values).get("data.path")) and new and not exists(Path(path)):
+        if (path := dict(values).get("data.path")) and new and not exists(Path(str(path))):
             raise InputError(f"{key}.data: {path} does not exist. Paths start from the study file.")
         with blamed(f"{key}.recipe" if dataset.recipe else f"{key}.data"):
             recipe = find_recipe(dataset.recipe or _recipe_for(values))
@@ -222,7 +222,7 @@ class Builder:
 
     def _write_projects(self, texts: dict[str, str]) -> list[str]:
         """Returns the files of those that are new."""
-        written = []
+        written: list[str] = []
         for name, text in texts.items():
             project = self.root.member(name)
             if not (project.root / "stage.sh").exists():
