@@ -138,7 +138,7 @@ def _affordable_rows(
 def _seconds_for_a_row(inputs: Inputs | None, X: Any) -> float:
     if isinstance(inputs, Features):
         parts = sum(_seconds_for_a_row(part, X) for part in inputs.parts.values())
-        return inputs.frame.shape[1] / _CELLS + parts
+        return len(inputs.frame.columns) / _CELLS + parts
     if isinstance(inputs, Texts):
         return sum(map(len, inputs.items)) / len(inputs) / _CHARACTERS
     if isinstance(inputs, Images):
