@@ -71,6 +71,7 @@ def load_examples(folder: Path, root: Path, withheld: bool = False) -> Examples:
         inputs = load_inputs(folder, root)
     with _reading(folder / "examples.parquet") as path:
         table = _read_table(path)
+        names: dict[str, Any] = {name: tuple(about[name]) for name in _EXAMPLES_NAMES}
         time = next((name for name in ("date", "time") if name in table.schema.names), None)
         return Examples(
             inputs=inputs,
@@ -84,7 +85,7 @@ def load_examples(folder: Path, root: Path, withheld: bool = False) -> Examples:
             weights=_array(table["weight"], "float64") if "weight" in table.schema.names else None,
             times=_array(table[time], "float64") if time else None,
             times_are_dates=time == "date",
-            **{name: tuple(about[name]) for name in _EXAMPLES_NAMES},
+            **names,
         )
 
 

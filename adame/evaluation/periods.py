@@ -38,7 +38,7 @@ def by_period(outcomes: Outcomes, measure: str, times: Floats, are_dates: bool) 
         sizes, errors = np.bincount(inside.domains), inside.estimate(measure).by_domain
         domains = {
             outcomes.domain_names[k]: PeriodError(int(sizes[k]), float(errors[k]))
-            for k in np.flatnonzero(sizes)
+            for k in np.flatnonzero(sizes).tolist()
         }
         periods.append(Period(name, *span(times[rows], are_dates), domains))
     return periods
@@ -65,9 +65,9 @@ def _periods(times: Floats, are_dates: bool) -> tuple[Ints, list[str]]:
             (months // 3, lambda quarter: f"{1970 + quarter // 4} Q{1 + quarter % 4}"),
             (months // 12, lambda year: str(1970 + year)),
         ):
-            present, numbers = np.unique(counts, return_inverse=True)
+            present, places = np.unique(counts, return_inverse=True)
             if len(present) <= MOST_PERIODS:
-                return numbers, list(map(name, present.tolist()))
+                return places, list(map(name, present.tolist()))
     count = min(len(np.unique(times)), MOST_PERIODS)
     numbers = blocks_of_time(times, count)
     spans = (span(times[numbers == number], are_dates) for number in range(count))

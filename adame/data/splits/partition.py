@@ -112,7 +112,8 @@ class Partition:
 
         Of blocks of time, only the last is later than all that its model learnt.
         """
-        return (self.folds[self.fit_rows] == self.last_fold) | (not self.by_time)
+        judged: Bools = (self.folds[self.fit_rows] == self.last_fold) | (not self.by_time)
+        return judged
 
     @property
     def judged_rows(self) -> Ints:
