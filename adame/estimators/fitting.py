@@ -65,7 +65,7 @@ def trainer_of(estimator: Any, examples: Examples, objective: ObjectiveParams) -
     if text := small_domains(examples, partition, least):
         warnings.warn(text, stacklevel=3)
     partition = replace(partition, by_median=objective.by_median)
-    objective = checked_requirement(objective, partition)
+    objective = checked_requirement(objective, partition, examples.domain_names)
     return Trainer(seed, examples.inputs, partition, MemoryQueue(estimator.n_jobs), objective)
 
 
@@ -114,7 +114,7 @@ def fit(
     context = replace(context, q_is_given=bool(q_estimators))
     ensemble = context.fit(adame)
     if (rule := ensemble.rule.flagging) and rule.unmet:
-        if rule.unmet == trainer.domain_count:
+        if rule.unmet == trainer.domain_count + len(trainer.objective_params.ungated):
             raise InputError(f"{rule.note} Ask for less, or add rows or better columns.")
         warnings.warn(rule.note, stacklevel=3)
     return Fitted(context, ensemble, rounds[-1])

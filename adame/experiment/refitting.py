@@ -50,7 +50,8 @@ def on_all_rows(
     assert outputs.replicate is not None
     partition = _all_rows(outputs, params)
     positive = positive_of(outputs.partition, params.objective_params)  # as it was evaluated
-    objective = checked_requirement(replace(params.objective_params, positive=positive), partition)
+    objective = replace(params.objective_params, positive=positive)
+    objective = checked_requirement(objective, partition, outputs.examples.domain_names)
     with open_runner() as runner:
         queue = JobQueue(outputs.project.cache, runner)
         trainer = Trainer(outputs.replicate, outputs.inputs, partition, queue, objective)

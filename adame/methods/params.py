@@ -24,6 +24,8 @@ class ObjectiveParams:
     require: dict[str, float] | None = None
     delta: float = 0.05
     """The chance that the requirement fails."""
+    ungated: tuple[str, ...] = ()
+    """The data's domains that have no gate of their own, and so no promise of their own."""
 
     @property
     def by_median(self) -> bool:

@@ -46,10 +46,13 @@ _NOT_HELD_OUT = (
 _ROWS_AT_ONCE = 8192
 
 
-def checked_requirement(params: ObjectiveParams, partition: Partition) -> ObjectiveParams:
+def checked_requirement(
+    params: ObjectiveParams, partition: Partition, domain_names: Sequence[str]
+) -> ObjectiveParams:
     """Refuse, before anything is trained, a requirement that no model could be shown to meet.
 
-    The result names the positive class, whose default could differ between folds.
+    The result names the positive class, whose default could differ between folds, and those of
+    the data's `domain_names` that have no gate.
     """
     if params.require is None:
         return params
@@ -69,7 +72,8 @@ def checked_requirement(params: ObjectiveParams, partition: Partition) -> Object
             f"domain needs {needed:,} {_counted(rule)} in training, and {each}. Ask for less, "
             "or add rows."
         )
-    return replace(params, positive=partition.class_names[rule.positive])
+    ungated = tuple(name for name in domain_names if name not in names)
+    return replace(params, positive=partition.class_names[rule.positive], ungated=ungated)
 
 
 def flagging(
@@ -98,9 +102,10 @@ def flagging(
     thresholds, passed = fit_thresholds(rule, checks, views, is_positive)
     rule = replace(rule, thresholds=thresholds)
     if not is_held_out:
-        return replace(rule, note=_NOT_HELD_OUT.format(_asked(rule, partition)), unmet=len(names))
-    note = _promise(rule, params.delta, partition, checks, passed)
-    return replace(rule, note=note, unmet=int((~passed).sum()))
+        note, passed = _NOT_HELD_OUT.format(_asked(rule, partition)), np.zeros_like(passed)
+    else:
+        note = _promise(rule, params, partition, checks, passed)
+    return replace(rule, note=note, unmet=int((~passed).sum()) + len(params.ungated))
 
 
 def _unfitted(params: ObjectiveParams, partition: Partition) -> Flagging:
@@ -146,9 +151,13 @@ def _averaged(
 
 
 def _promise(
-    rule: Flagging, delta: float, partition: Partition, checks: Sequence[Check], passed: Bools
+    rule: Flagging,
+    params: ObjectiveParams,
+    partition: Partition,
+    checks: Sequence[Check],
+    passed: Bools,
 ) -> str:
-    names, asked = partition.domain_names, _asked(rule, partition)
+    names, asked, delta = partition.domain_names, _asked(rule, partition), params.delta
     needed = fewest_examples(rule.measure, rule.level, delta, len(names))
     failed = (
         pair for pair, kept in zip(zip(names, checks, strict=True), passed, strict=True) if not kept
@@ -157,7 +166,13 @@ def _promise(
     if not passed.any():
         return f"It cannot be promised in any domain that {asked}: {reasons}."
     where = "every domain" if passed.all() else f"{passed.sum()} of the {len(names)} domains"
+    where += " that has an expert" * bool(params.ungated and passed.all())
     note = f"With probability {1 - delta:.10g}, {asked} in {where}, on rows like those of training."
+    if params.ungated:
+        note += (
+            " These have no expert of their own, as with too few training rows, and so no promise "
+            f"of their own: {listing(params.ungated)}."
+        )
     if partition.by_time:
         note += " Rows of a later time may differ, so check it on each new period."
     return note if passed.all() else f"{note} It cannot be promised where {reasons}."

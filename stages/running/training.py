@@ -37,7 +37,8 @@ def training(stage: StageRun) -> Iterator[tuple[Trainer, FitParams, Clock]]:
     partition = replace(partition, by_median=by_median)
     preflight.check_kind(stage.params, inputs)
     preflight.check_names(stage.params, partition.domain_names, partition.class_names)
-    objective = checked_requirement(stage.params.objective_params, partition)
+    names = outputs.examples.domain_names
+    objective = checked_requirement(stage.params.objective_params, partition, names)
     stage.record.weights = stage_weights(stage.params, stage.record.stage, inputs.kind)
     with Bars() as bars, open_runner() as runner:
         watcher = _Reporter(stage, bars)

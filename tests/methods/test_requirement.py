@@ -97,6 +97,14 @@ def test_a_domain_with_too_few_positives_is_named_and_the_others_keep_the_promis
         quick().fit(X, y, domains)
 
 
+@pytest.mark.filterwarnings("ignore:.*min_domain_rows")
+def test_a_domain_too_small_for_an_expert_is_named():
+    X, y, domains = draw(1500)
+    domains[:10] = "isle"
+    with pytest.warns(UserWarning, match="every domain that has an expert.* of their own: isle"):
+        quick().fit(X, y, domains)
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [

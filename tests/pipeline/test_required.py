@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from adame import load
+from adame import assess, load
 from tests.projects import (
     SMALL,
     adame,
@@ -44,6 +44,8 @@ def test_the_export_keeps_it_and_one_that_cannot_says_so(required, tmp_path):
     found = load(tmp_path / "model").predict(rows) == rows["label"]
     assert 0.7 <= found.groupby(rows["domain"]).mean().min() < 0.9
     assert PROMISE in (tmp_path / "model" / "README.md").read_text()
+    [row] = assess(tmp_path / "new.csv", tmp_path / "model", log=False).table.rows
+    assert row.measure == "balanced_error" and 0.3 < row.metrics["flagged"].average.mean < 0.7
     ran = adame(required, "export", tmp_path / "erm", "--row", "erm", "--no-log").ok()
     assert "not promised" in ran.err
 

@@ -192,11 +192,18 @@ def build_table(
         ],
         published=published_for(recipe),
         subset=bool(short_splits(first)),
-        warning=_warning(replicates) or missed,
+        warning=_unmet(first) or _warning(replicates) or missed,
         recommended=recommended,
         positive=first.evaluation.positive,
         curve_note=curve_note(curve) if (curve := first.evaluation.curve) else None,
     )
+
+
+def _unmet(first: Measured) -> str | None:
+    """Where the featured method cannot promise the requirement."""
+    method = featured_method(first.evaluation)
+    rule = first.evaluation.methods[method].requirement
+    return f"{method}: {rule.note}" if rule and rule.unmet else None
 
 
 def _warning(replicates: Sequence[Measured]) -> str | None:

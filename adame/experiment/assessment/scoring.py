@@ -14,7 +14,7 @@ from adame.data.names import fold, listing
 from adame.data.positive import named_class, positive_class
 from adame.data.streams import Warn, stream_inputs
 from adame.errors import InputError
-from adame.evaluation.measures import Outcomes
+from adame.evaluation.measures import OF_DECISION, Outcomes
 from adame.experiment.assessment.answers import PredictionColumn, column_outcomes, model_outcomes
 from adame.experiment.assessment.entrants import Entrant
 from adame.experiment.assessment.rows import Sample, Sheet, open_sheet
@@ -113,6 +113,8 @@ def score(data: object, entrants: Sequence[Entrant], question: Question, warn: W
     known = labels, domains, groups, values.get(places.weight), costs
     sure = np.broadcast_to(np.float32(1), count)
     truth = Outcomes(classes, domain_names, *known, labels, sure, positive=positive)
+    if entrants and entrants[-1].model.ensemble.rule.flagging:
+        truth = replace(truth, required=positive)
     others = {
         column.name: column_outcomes(truth, sheet, named, column, question.decimal, warn)
         for column in columns
@@ -174,6 +176,8 @@ def _objective(
     figures = entrants[-1].figures if entrants else {}
     measure = figures.get("measure", "error" if classes else "rmse").removeprefix("weighted_")
     measure = measure if classes or measure != "error" else "rmse"
+    if measure in OF_DECISION:  # by these, a model would win by breaking its requirement
+        measure = "balanced_error"
     positive = figures.get("positive")
     if question.positive is not None:
         positive = named_class(classes, question.positive, "--positive")
