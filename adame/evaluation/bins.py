@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from adame.core.arrays import Bools, Floats, Ints
+from adame.data.inputs import Features
 from adame.data.schema import DATE_SUFFIX
 from adame.data.tables.identifiers import numbers_identify
 from adame.learners.rare_values import FEWEST_GROUPS, common_values
@@ -100,6 +101,13 @@ class Bins:
         if self.column.endswith(_LOG_SUFFIX):
             return f"{np.floor(np.expm1(cut) + 1e-6):.0f}"
         return f"{cut + 0.0:.12g}"
+
+
+def without_group_column(table: Features) -> pd.DataFrame:
+    """Its cells repeat, so they do not look like the identifiers that they are."""
+    features = table.schema.features if table.schema else ()
+    names = [feature.frame_name for feature in features if feature.identifies == "groups"]
+    return table.frame.drop(columns=names, errors="ignore")
 
 
 def bins_of(frame: pd.DataFrame, groups: Ints) -> list[Bins]:

@@ -13,6 +13,7 @@ from adame.data.inputs import Features, Inputs
 from adame.data.splits.partition import Partition
 from adame.data.tables.features import make_features
 from adame.errors import InputError
+from adame.evaluation.bins import without_group_column
 from adame.evaluation.changes import Change, Reference, find_changes, with_reliance
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
@@ -35,11 +36,9 @@ def reference_of(
     """Of the training rows of `table`, which holds the `examples`. None if they have no columns."""
     if not isinstance(table, Features):
         return None
-    features = table.schema.features if table.schema else ()
-    identifiers = [feature.frame_name for feature in features if feature.identifies == "groups"]
     rows, names = partition.train_rows, np.array(examples.domain_names, object)
     groups = examples.groups if partition.groups is None else partition.groups
-    frame = table.frame.drop(columns=identifiers, errors="ignore").iloc[rows]
+    frame = without_group_column(table).iloc[rows]
     return Reference.of(frame, names[examples.domains[rows]].tolist(), groups[rows])
 
 

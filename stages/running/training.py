@@ -20,6 +20,7 @@ from adame.methods.pool import with_usable_families
 from adame.methods.requirement import checked_requirement
 from adame.methods.saving import scaled_by_median
 from adame.methods.trainer import Trainer
+from adame.provenance.storage import read_json
 
 from .progress import Bars
 from .terminal import detail, note, under_adame_run
@@ -37,7 +38,7 @@ def training(stage: StageRun) -> Iterator[tuple[Trainer, FitParams, Clock]]:
     partition = replace(partition, by_median=by_median)
     preflight.check_kind(stage.params, inputs)
     preflight.check_names(stage.params, partition.domain_names, partition.class_names)
-    names = outputs.examples.domain_names
+    names = read_json(outputs.folder("download") / "examples.json")["domain_names"]
     objective = checked_requirement(stage.params.objective_params, partition, names)
     stage.record.weights = stage_weights(stage.params, stage.record.stage, inputs.kind)
     with Bars() as bars, open_runner() as runner:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -155,3 +156,14 @@ def test_a_fit_trains_no_model_for_its_report(monkeypatch):
     X, value, _ = wards(0)
     AdaMERegressor([Ridge()], folds=2, random_state=0).fit(X, value)
     assert sizes == [len(X) // 2] * 2
+
+
+def test_a_report_names_a_weak_slice_and_the_column_that_would_serve_as_domain():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=1600), "ward": random.choice(["<a>", *"bcd"], 1600)})
+    y = (X["x"] > 0) ^ (random.random(1600) < np.where(X["ward"] == "<a>", 0.4, 0.05))
+    model = AdaMEClassifier(
+        [make_pipeline(make_column_transformer(("passthrough", ["x"])), LogisticRegression())]
+    )
+    page = model.fit(X[:400], y[:400]).report(X[400:], y[400:]).html
+    assert "ward = &lt;a&gt;" in page and "<code>ward</code> would serve as" in page

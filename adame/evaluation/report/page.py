@@ -19,6 +19,7 @@ from markupsafe import Markup
 
 from adame.data.inputs import Features, Inputs
 from adame.evaluation import display as text
+from adame.evaluation.bins import without_group_column
 from adame.evaluation.predictions import HELD_OUT
 from adame.evaluation.report.blocks import Block, blocks, caption
 from adame.evaluation.report.measured import InMemory, Measured
@@ -104,7 +105,7 @@ def slices_of(
     row = table.shipped
     on_split = first.predictions.splits == row.split
     outcomes = first.outcomes(row.method).take(on_split)
-    frame = inputs.frame.iloc[first.predictions.rows[on_split]]
+    frame = without_group_column(inputs).iloc[first.predictions.rows[on_split]]
     if (title := _domain_title(first)) not in frame:
         frame = frame.assign(**{title: np.array(outcomes.domain_names, object)[outcomes.domains]})
     losses = outcomes.losses(outcomes.task.measures[0])
