@@ -7,6 +7,7 @@ and has three times the error of the others.
 """
 
 import argparse
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from adame.evaluation.changes import Reference, find_changes
 from adame.evaluation.slices import weak_slices
 
 ROWS = 5000
-PLANTED = {
+PLANTED: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
     "c20": lambda frame: frame["c20"] == "0",
     "c4 x0": lambda frame: (frame["c4"] == "0") & (frame["x0"] > 0.84),
     "x1 x2": lambda frame: (frame["x1"] > 0.76) & (frame["x2"] < -0.76),

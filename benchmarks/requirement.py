@@ -33,7 +33,9 @@ def by_adame(train: pd.DataFrame, test: pd.DataFrame, positive: str) -> tuple[Bo
     """The test rows that it flags, and the number of domains that its promise leaves out."""
     model = AdaMEClassifier(require={"recall": RECALL}, positive=positive, random_state=0)
     model.fit(features(train, "plain"), train["label"], train["domain"], train["group"])
-    return model.predict(features(test, "plain")) == positive, model.ensemble_.rule.flagging.unmet
+    rule = model.ensemble_.rule.flagging
+    assert rule
+    return model.predict(features(test, "plain")) == positive, rule.unmet
 
 
 def by_lightgbm(train: pd.DataFrame, test: pd.DataFrame, positive: str) -> Bools:
@@ -42,11 +44,11 @@ def by_lightgbm(train: pd.DataFrame, test: pd.DataFrame, positive: str) -> Bools
     x, y = both[: len(train)], (train["label"] == positive).to_numpy()
     held_out, tested = np.zeros(len(train)), np.zeros(len(test))
     for fitted, held in GroupKFold(FOLDS, shuffle=True, random_state=0).split(x, y, train["group"]):
-        model = LGBMClassifier(n_estimators=1500, n_jobs=1, verbose=-1, **USUAL)
+        model = LGBMClassifier(n_estimators=1500, n_jobs=1, verbose=-1).set_params(**USUAL)
         check, stop = [(x.iloc[held], y[held])], early_stopping(30, verbose=False)
         model.fit(x.iloc[fitted], y[fitted], eval_set=check, callbacks=[stop])
         held_out[held] = model.predict(x.iloc[held], raw_score=True)
-        tested += model.predict(both[len(train) :], raw_score=True) / FOLDS
+        tested += np.asarray(model.predict(both[len(train) :], raw_score=True)) / FOLDS
     rule, domains = Flagging("recall", RECALL, 1, []), train.groupby("domain").indices.values()
     checks = checks_of(rule, DELTA, held_out, y, list(domains), pd.factorize(train["group"])[0])
     [threshold], _ = fit_thresholds(rule, checks, [(held_out, np.ones((len(y), 1)))], y)

@@ -85,10 +85,10 @@ class Reference:
     @classmethod
     def of(cls, frame: pd.DataFrame, domains: Sequence[str], groups: Ints | None) -> Self:
         """Of training rows. Domains that are too small to hide a record in are counted as one."""
-        groups, random = group_codes(groups, len(frame)), np.random.default_rng(0)
+        codes, random = group_codes(groups, len(frame)), np.random.default_rng(0)
 
         def is_large(rows: Ints) -> bool:
-            return len(rows) >= _FEWEST_ROWS and len(pd.unique(groups[rows])) >= FEWEST_GROUPS
+            return len(rows) >= _FEWEST_ROWS and len(pd.unique(codes[rows])) >= FEWEST_GROUPS
 
         ranked = sorted(_by_domain(domains).items(), key=lambda part: -len(part[1]))
         parts = dict([part for part in ranked if is_large(part[1])][:_MOST_DOMAINS])
@@ -99,7 +99,7 @@ class Reference:
             return cls((), ())
         samples = [random.permutation(rows)[:_DOMAIN_ROWS] for rows in parts.values()]
         read = np.sort(np.concatenate(samples))
-        frame, groups = frame.iloc[read], groups[read]
+        frame, groups = frame.iloc[read], codes[read]
         samples = [read.searchsorted(rows) for rows in samples]
         found = (Counted.of(b, frame[b.column], groups, samples) for b in bins_of(frame, groups))
         return cls(tuple(parts), tuple(found))
@@ -147,13 +147,13 @@ def find_changes(
     known |= {name: place for place, name in enumerate(reference.domains)}
     level, found = _FALSE_ALARM / (len(parts) * len(old)), []
     for part, name in enumerate(parts):
-        if (place := name and known.get(name, known.get(fold(name)))) in (None, ""):
+        if name is None or (place := known.get(name, known.get(fold(name)))) is None:
             mixture = _nearest_mixture(old, [column.shares[part] for column in new])
         else:
             mixture = np.eye(len(reference.domains))[place]
         for before, now in zip(old, new, strict=True):
             worth = now.worth[part] / (mixture @ before.inflation if groups is None else 1)
-            worths = 1 / (mixture**2 @ (1 / before.worth)), worth
+            worths = 1 / float(mixture**2 @ (1 / before.worth)), worth
             shares = mixture @ before.shares, now.shares[part]
             for gap, what in sorted(_differences(before.bins, shares, worths, level))[-1:]:
                 found.append((gap, Change(before.bins.name, name, what)))
@@ -205,7 +205,9 @@ def _differences(
         worth * (rel_entr(share, pooled) + rel_entr((1 - share).clip(0), 1 - pooled))
         for worth, share in zip(worths, (old, new), strict=True)
     )
-    is_clear = (chdtrc(1, deviance.clip(0)) < level / len(old)) & (abs(new - old) >= _LEAST_GAP)
+    is_clear = (chdtrc(1, np.maximum(deviance, 0)) < level / len(old)) & (
+        abs(new - old) >= _LEAST_GAP
+    )
     for place, text in enumerate(statements):
         if is_clear[place]:
             # Of statements that differ alike, emptiness is the cause, and a rise reads best.

@@ -140,7 +140,7 @@ class Outcomes:
     def _weights(self, name: str) -> Floats | None:
         """An example of weight 0 keeps a trace, as it does in the fit."""
         if name == "precision":  # with nothing flagged it is 0, as in scikit-learn
-            return self.losses("flagged") + 1e-12
+            return np.asarray(self.losses("flagged") + 1e-12)
         return self.weights + 1e-12 if self.weights is not None and "weighted" in name else None
 
     def _mean(

@@ -211,8 +211,8 @@ def load_predictions(folder: Path, name: str = FILE) -> Predictions:
                 arrays = upgrade(
                     FILE, {key: stored[key] for key in stored if key != "format"}, found
                 )
-                words = {key: str(arrays[key]) for key in ("measure", "required") if key in arrays}
-                return Predictions(**arrays | words)
+                arrays |= {key: str(arrays[key]) for key in arrays.keys() & {"measure", "required"}}
+                return Predictions(**arrays)
     except FileNotFoundError:
         raise InputError(f"{path} is missing. Run `adame evaluate`.") from None
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):

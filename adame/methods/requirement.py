@@ -7,11 +7,12 @@ to test a model of all examples on.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
 
-from adame.core.arrays import Bools
+from adame.core.arrays import Bools, Floats, Ints
 from adame.core.requirement import (
     Check,
     Flagging,
@@ -29,6 +30,7 @@ from adame.errors import InputError
 from adame.learners.base import Workspace
 from adame.learners.sharing import for_one_batch
 from adame.methods.ensemble import Ensemble, Score
+from adame.methods.members import Member
 from adame.methods.objective import Objective
 from adame.methods.params import ObjectiveParams
 from adame.methods.scoring import BatchScores
@@ -136,14 +138,13 @@ def _averaged(
     partition, (odds, gate) = trainer.partition, map(np.copy, held_out)
     rows, places = partition.fit_rows, np.flatnonzero(read)
     apart = None if runs_gate or not ensemble.gate else ensemble.gate.member
+
+    def score(part: Ints, scores: BatchScores, member: Member) -> Floats:
+        return member.held_out[part] if member is apart else scores.of(member, rows[part])
+
     for part in np.array_split(places, len(places) // _ROWS_AT_ONCE + 1):
-        scores = BatchScores(trainer.inputs, for_one_batch(Workspace()))
-        logits, gate[part] = ensemble.run(
-            lambda m, part=part, of=scores.of: (
-                m.held_out[part] if m is apart else of(m, rows[part])
-            ),
-            partition.domains[rows[part]],
-        )
+        on_part = partial(score, part, BatchScores(trainer.inputs, for_one_batch(Workspace())))
+        logits, gate[part] = ensemble.run(on_part, partition.domains[rows[part]])
         odds[part] = log_odds(logits, positive)
     cells = 2 * partition.domains[rows] + (partition.labels[rows] == positive)
     gains = np.bincount(cells, odds - held_out[0]) / np.bincount(cells).clip(1)

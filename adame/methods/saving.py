@@ -143,7 +143,7 @@ def restore(entry: Mapping[str, Any], member: Callable[[Any], Member]) -> Ensemb
         np.array(entry["alpha"]),
         restore_gate(entry["gate"], member),
         entry["flops"],
-        Rule(**_arrays(entry["rule"]) | {"flagging": flagging and Flagging(**flagging)}),
+        replace(Rule(**_arrays(entry["rule"])), flagging=flagging and Flagging(**flagging)),
         entry["told"],
         tuple(restore(half, member) for half in entry["halves"]),
         Fallback(**_arrays(entry["fallback"])) if entry["fallback"] else None,

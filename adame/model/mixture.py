@@ -21,7 +21,6 @@ from adame.methods.scoring import BatchScores
 
 _FEW_INPUTS = 100
 _HELD_ROWS = 50_000
-_RELIED_ON = 0.05
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Mixture:
     limit: float | None
     """The certificate at these shares. It does not allow for their being estimates."""
     unfamiliar: bool
-    """A column that the model leans on has changed, so neither figure applies."""
+    """A column is as in no mixture of the domains, so neither figure applies."""
     warnings: list[str]
     changes: list[Change]
 
@@ -71,7 +70,7 @@ def mixture_of(
         warnings = list(map(str, changes))
     except InputError as unchecked:
         changes, warnings = [], [str(unchecked)]
-    if unfamiliar := any(c.reliance is None or c.reliance >= _RELIED_ON for c in changes):
+    if unfamiliar := bool(changes):
         warnings.append("The expected error and its limit do not apply. Label a sample.")
     if count < _FEW_INPUTS:
         warnings.append(f"With fewer than {_FEW_INPUTS} inputs the shares are rough.")
