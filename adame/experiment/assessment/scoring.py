@@ -35,6 +35,7 @@ from adame.experiment.assessment.truth import (
 from adame.model.loading import BATCH
 
 TASKS = ("classification", "regression")
+_UNKNOWN_SHARE = 0.25
 _MANY_CLASSES = 10  # of more, the labels of some rows may well lack one that was predicted
 
 
@@ -159,10 +160,13 @@ def _known(entrants: Sequence[Entrant], columns: Sequence[PredictionColumn]) -> 
 def _only_predicted(
     named: Named, columns: Sequence[PredictionColumn], classes: Sequence[str]
 ) -> tuple[str, ...]:
-    """The classes that only the predictions have. Among few classes, that would be a fault."""
-    cells = (named[column.position] for column in columns if column.position in named)
-    found = {c for each in cells for c in each[class_indices(each, classes) == NO_CLASS].unique()}
-    return tuple(sorted(found)) if len(classes) > max(_MANY_CLASSES, len(found)) else ()
+    """The classes that only some predictions have. Among few classes, that would be a fault."""
+    found: set[str] = set()
+    for cells in (named[p] for column in columns for p in column.positions if p in named):
+        unknown = class_indices(cells, classes) == NO_CLASS
+        if len(classes) > _MANY_CLASSES and unknown.mean() < _UNKNOWN_SHARE:
+            found.update(cells[unknown].unique())
+    return tuple(sorted(found))
 
 
 def _objective(

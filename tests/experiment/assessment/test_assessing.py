@@ -82,6 +82,8 @@ def test_amounts_with_a_unit_or_a_slip_are_not_taken_for_classes():
 def test_of_many_classes_one_that_is_only_predicted_is_a_mistake():
     frame = pd.DataFrame({"label": [*"abcdefghijkl"], "guess": [*"abcdefghijkz"]})
     assert assessed(frame, predictions="guess").rows[0].worst.mean == pytest.approx(1 / 12)
+    with pytest.raises(InputError, match="none of the classes"):
+        assessed(frame.assign(guess=[*"xyz"] * 4), predictions="guess")
 
 
 def test_a_regression_that_takes_the_domain_gets_it_from_any_column(new, tmp_path):
