@@ -103,7 +103,8 @@ def infer_feature(table: Table, column: Any, position: int, wanted: str | None) 
         kind = _type(table, column, cells)
         cells = read_cells(column) if values is not None and kind == "category" else cells
         sign: Any = "surely" if words_identify(title, kind, column, cells) else None
-        if kind == "number":  # stray spaces may be all that keeps the cells from being plain
+        if kind == "number" and not abbreviated:  # nobody writes an id as `66.6M`
+            # Stray spaces may be all that keeps the cells from being plain.
             trimmed = pd.Series(cells.text.take(cells.codes), dtype=TEXT)
             whole = plain_numbers(trimmed) if values is None else values
             sign = None if whole is None else numbers_identify(title, whole)

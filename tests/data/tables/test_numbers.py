@@ -29,6 +29,13 @@ def test_thousands_and_millions_may_be_abbreviated(tmp_path, form):
     assert later(examples, [form.format("19M")]).iloc[0, 0] == 19e6
 
 
+def test_abbreviated_amounts_are_never_taken_for_ids(tmp_path):
+    tenths = np.random.default_rng(0).permutation(900)[:100] + 1
+    cells = ["168k", *(f"{n / 10}M" for n in tenths)]
+    (feature,) = read(tmp_path, {"x": cells}).inputs.schema.features
+    assert (feature.type, feature.identifies) == ("number", None)
+
+
 def test_an_m_beside_other_units_is_no_duration(tmp_path):
     with pytest.raises(InputError, match="mixed units: 'km', 'm'"):
         read(tmp_path, {"x": [*(f"{n}m" for n in range(1, 30)), "2km"]})
