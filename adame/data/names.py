@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """For a character class: Thai, Lao, kana and Han, which put no spaces between words."""
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _SPLITS = {
     **dict.fromkeys(("train", "training", "trn"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "validate", "dev"), "val"),
@@ -55,10 +57,13 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(shown[:most]) + rest
 
 
-def encode_names(column: Any, role: str) -> tuple[Ints, tuple[str, ...], list[Note]]:
+def encode_names(
+    column: Any, role: str, by_value: bool = False
+) -> tuple[Ints, tuple[str, ...], list[Note]]:
     """Give (n,) indices, the sorted names that they index, and a note for each merge.
 
     `column` is a pandas column of text. Spellings that `fold` together take the commonest.
+    With `by_value`, names that are all numbers sort as scikit-learn sorts them: 2 before 10.
     """
     codes, cells = column.factorize()
     counts = dict(zip(cells, np.bincount(codes).tolist(), strict=True))
@@ -81,6 +86,8 @@ def encode_names(column: Any, role: str) -> tuple[Ints, tuple[str, ...], list[No
             notes.append(Note(what, f"read as {name!r}"))
 
     names = tuple(sorted(set(name_of.values())))
+    if by_value and all(map(_PLAIN_NUMBER.fullmatch, names)):
+        names = tuple(sorted(names, key=Decimal))
     index = {name: number for number, name in enumerate(names)}
     return np.array([index[name_of[cell]] for cell in cells], dtype=np.int64)[codes], names, notes
 

@@ -1,8 +1,9 @@
 """Rows at the edges of a table that are no examples: more headers above, and totals below."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,14 @@ from adame.data.names import fold, listing
 from adame.data.readers.formats import is_parquet
 from adame.data.schema import Feature
 from adame.data.tables.cells import NO_NUMBER, as_text, cell_text
+from adame.data.tables.numbers import amounts
 from adame.data.tables.table import Table
 
 _MOST_HEADERS = 3  # below the first. Qualtrics writes two.
-_ROWS_TO_COMPARE = 500
+_ROWS_TO_COMPARE, _ROWS_TO_ADD = 500, 50_000
+_FEWEST_TERMS = 5  # a row may be the sum of fewer by chance
+_SUMS_TO_CHECK = 20
+_ROUNDING = 0.001  # a sheet may add up more digits than it shows
 _CLEAR = 4  # the evidence that makes a row a header: two telling cells, or four odd ones
 _NUMBER = re.compile(r"[\W_]*\d[\d\W_]*(e[-+]?\d+)?")
 _WORD = re.compile(r"[^\W\d_]{2,}")
@@ -108,6 +113,30 @@ def is_total(rows: pd.DataFrame, at: int) -> bool:
     return numbers and bool((column == column.iloc[at]).sum() == 1)
 
 
+def is_sum(rows: pd.DataFrame, whole: Callable[[], Iterable[pd.DataFrame]]) -> bool:
+    """Whether the last of `rows` holds only sums of the rows above it, with no word beside them.
+
+    `whole` gives all rows up to that one, in parts. It is asked only if `rows` leave it likely.
+    """
+    positions, claimed, stands_out = list(_filled(rows, -1))[:_SUMS_TO_CHECK], [], False
+    for position in positions:
+        values = amounts(rows[position].iloc[-_ROWS_TO_COMPARE:])
+        above, last = np.nan_to_num(values[:, :-1]), values[:, -1]
+        least = np.where((above < 0).any(axis=1), -np.inf, (1 - _ROUNDING) * above.sum(axis=1))
+        if not (abs(last) >= least).any():
+            return False
+        stands_out |= bool((abs(last) > 2 * abs(above).max(initial=0)).any())
+        claimed.append(last)
+    if not stands_out:
+        return False
+    sums, terms = -np.nan_to_num(claimed), np.zeros(len(positions))
+    for part in whole():
+        values = np.nan_to_num([amounts(part[position]) for position in positions])
+        sums, terms = sums + values.sum(axis=2), terms + values.any(axis=1).sum(axis=1)
+    agree = np.isclose(sums, claimed, rtol=_ROUNDING, atol=0).any(axis=1)
+    return bool(agree.all() and terms.max() > _FEWEST_TERMS)
+
+
 def _is_footer(rows: pd.DataFrame, at: int, features: Mapping[int, Feature]) -> bool:
     """Whether the row is a total or a lone remark, and not an input that a model could take."""
     if rows.shape[1] < 2 or not (cells := _filled(rows, at)):
@@ -128,9 +157,14 @@ def only_inputs(table: Table, features: Mapping[int, Feature]) -> Table:
     everything = range(len(table.header))
     named = [p for p in everything if table.is_named(p) and table.header[p] not in table.from_path]
 
+    def up_to(row: int) -> Iterator[pd.DataFrame]:
+        notes = list(table.notes)
+        yield from (part[part.index <= row] for part in table.chunks(named, _ROWS_TO_ADD))
+        table.notes[:] = notes  # The first pass has added them.
+
     def chunks(positions: Sequence[int], size: int) -> Iterator[pd.DataFrame]:
         blank: list[int] = []
-        held = pd.DataFrame()
+        held = ready = pd.DataFrame()
         for chunk in table.chunks(everything, size):
             # In a table of one column, an empty cell is an input that needs its row of output.
             if len(named) > 1 and (empty := _empty_rows(chunk, named)).any():
@@ -141,9 +175,14 @@ def only_inputs(table: Table, features: Mapping[int, Feature]) -> Table:
             while end and _is_footer(chunk[named], end - 1, features):
                 end -= 1
             held = chunk.iloc[end:]
-            if end:
-                yield chunk.iloc[:end][list(positions)]
-        passed = {"blank": blank, "a footer": list(held.index)}
+            if end:  # Each part waits for the next, since the last may end in a row of sums.
+                yield from [ready[list(positions)]] if len(ready) else []
+                ready = chunk.iloc[:end]
+        footers = list(held.index)
+        if len(ready) and len(named) > 1 and is_sum(ready[named], partial(up_to, ready.index[-1])):
+            ready, footers = ready.iloc[:-1], [ready.index[-1], *footers]
+        yield from [ready[list(positions)]] if len(ready) else []
+        passed = {"blank": blank, "a footer": footers}
         table.notes.extend(
             Note(f"row {listing(rows)}", why) for why, rows in passed.items() if rows
         )

@@ -17,7 +17,7 @@ from adame.data.inspection import wild_labels
 from adame.data.limits import MANY_NUMBERS, MAX_CLASSES, MAX_DOMAINS
 from adame.data.names import encode_names, fold, listing, split_name, tidy
 from adame.data.readers.formats import ParquetImages, is_parquet
-from adame.data.readers.margins import is_total
+from adame.data.readers.margins import is_sum, is_total
 from adame.data.schema import ONE_DOMAIN, Columns, Feature, Kind
 from adame.data.sources.image_folders import list_images, place_images
 from adame.data.sources.joining import join_tables, open_tables
@@ -90,10 +90,9 @@ def read_examples(path: Path, columns: Columns, skip_unreadable: bool = False) -
     inputs = infer_inputs(table, rows, roles.inputs, columns, images)
     table.check()
     inputs = inputs if "group" in known else mark_group_column(inputs)
-    examples = replace(
-        _examples(inputs, known, table.notes), times=times, times_are_dates=are_dates
-    )
-    return replace(examples, text_labels=_stores_text(table, rows[roles.named["label"]]))
+    text_labels = _stores_text(table, rows[roles.named["label"]])
+    examples = _examples(inputs, known, table.notes, text_labels)
+    return replace(examples, times=times, times_are_dates=are_dates)
 
 
 def _stores_text(table: Table, column: pd.Series) -> bool:
@@ -135,7 +134,9 @@ def _is_footer(rows: pd.DataFrame, at: int, keys: Sequence[int], roles: Roles) -
     if len(empty) > 1 and all(empty):
         return True
     is_lone_remark = rows.shape[1] > 2 and any(empty) and (as_text(rows.iloc[at]) != "").sum() < 2
-    return is_lone_remark or (("text" not in roles.named or any(empty)) and is_total(rows, at))
+    if is_lone_remark or is_sum(rows.iloc[: at + 1], lambda: [rows.iloc[: at + 1]]):
+        return True
+    return ("text" not in roles.named or any(empty)) and is_total(rows, at)
 
 
 def _annotations(table: Table, rows: pd.DataFrame, roles: Roles, columns: Columns) -> pd.DataFrame:
@@ -207,10 +208,14 @@ def _checked(
     return Images(np.array(digests, dtype="S32"), items(kept)), kept
 
 
-def _examples(inputs: Inputs, known: pd.DataFrame, notes: list[Note]) -> Examples:
+def _examples(
+    inputs: Inputs, known: pd.DataFrame, notes: list[Note], text_labels: bool = False
+) -> Examples:
     label = known["label"]
     labels, class_names, class_notes = (
-        (label.to_numpy(), (), []) if label.dtype.kind == "f" else encode_names(label, "label")
+        (label.to_numpy(), (), [])
+        if label.dtype.kind == "f"
+        else encode_names(label, "label", not text_labels)
     )
     domains, domain_names, domain_notes = encode_names(known["domain"], "domain")
     groups = np.arange(len(known))
@@ -227,6 +232,7 @@ def _examples(inputs: Inputs, known: pd.DataFrame, notes: list[Note]) -> Example
         class_names=class_names,
         domain_names=domain_names,
         skipped=(*notes, *class_notes, *domain_notes),
+        text_labels=text_labels,
         weights=known["weight"].to_numpy() if "weight" in known else None,
     )
 

@@ -59,6 +59,12 @@ def shown_mark(numbers: Cells) -> str | None:
     return marks[0] if 20 * numbers.count(shown[marks[0]]) >= either else "?"
 
 
+def amounts(column: pd.Series) -> Floats:
+    """(2, n) the cells' numbers without their units, under each decimal mark, or else NaN."""
+    numbers = split_units(read_cells(column))[0]
+    return np.array([_values(numbers, mark)[numbers.codes] for mark in ".,"])
+
+
 def refuse_unfit(table: Table, column: pd.Series, feature: Feature, bad: Bools, why: str) -> None:
     """Refuse the (n,) `bad` cells, with the type that would take them as empty."""
     title, kind = table.title(column.name), "-".join(filter(None, (feature.type, feature.order)))

@@ -80,7 +80,8 @@ def test_a_first_example_with_bad_numbers_is_refused_and_not_dropped(save):
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "jsonl"])
 @pytest.mark.parametrize(
-    "footer", ["Total,1020,75,,,", "GRAND TOTAL:,,,,,", "Summe,1,2,,,\nAs of May,,,,,"]
+    "footer",
+    ["Total,1020,75,,,", "GRAND TOTAL:,,,,,", "Summe,1,2,,,\nAs of May,,,,,", ",1011,75,,,"],
 )
 def test_footers_and_empty_rows_get_no_prediction(save, clean, footer, suffix):
     text = HEADER + BODY.replace("p7,", ",,,,,\np7,") + footer
@@ -93,6 +94,19 @@ def test_a_total_in_the_domains_column_is_no_example(save):
     rows = "".join(f"{'ab'[n % 2]},{n % 4},{n}.5\n" for n in range(9))
     path = save(f"domain,x,label\n{rows}Total,12,40.5\n")
     assert read_examples(path, Columns(task="regression")).domain_names == ("a", "b")
+
+
+@pytest.mark.parametrize(
+    ("last", "count"), [("45;-9,5;50", 10), ("45;;", 10), ("45;-9,5;51", 11), ("9;1,5;9", 11)]
+)
+def test_a_row_of_sums_needs_no_word(tmp_path, monkeypatch, last, count):
+    rows = "".join(f"{n};{3.55 - n:.2f};{n}.5\n" for n in range(10)).replace(".", ",")
+    (path := tmp_path / "data.csv").write_text(f"x;y;label\n{rows}{last}")
+    examples = read_examples(path, Columns(domain="none", task="regression"))
+    assert len(examples) == count
+    monkeypatch.setattr("adame.data.streams._ROWS_AT_ONCE", 5)  # so that it comes in a part alone
+    batches = stream_inputs(path, examples.inputs.schema, 5)
+    assert sum(len(batch.names) for batch in batches) == count
 
 
 def test_a_class_or_category_called_total_is_data(save):

@@ -129,6 +129,15 @@ def test_xlsx_cells_are_read_as_shown(tmp_path):
         read_examples(tmp_path / "a.xlsx", Columns())
 
 
+def test_classes_that_are_numbers_are_in_the_order_of_scikit_learn(read):
+    frame = pd.DataFrame({"x": 1.5, "label": [10, 2, -1, -3], "domain": "a"})
+    examples = read(frame.to_csv(index=False))
+    assert examples.class_names == ("-3", "-1", "2", "10")
+    assert examples.labels.tolist() == [3, 2, 1, 0]
+    as_text = read(frame.astype({"label": str}).to_parquet(), "data.parquet")
+    assert as_text.class_names == ("-1", "-3", "10", "2")
+
+
 def test_codes_stay_text(read):
     examples = read("zip,label,domain\n007,007,01\n120,7,1\n")
     assert (examples.class_names, examples.domain_names) == (("007", "7"), ("01", "1"))
