@@ -4,6 +4,8 @@ import re
 import shutil
 import sys
 import zipfile
+from collections import Counter
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,12 @@ def test_the_checkout_ignores_all_that_a_project_does():
     assert (ROOT / ".gitignore").read_text().startswith(data_rules())
     for name, lines in IGNORE_FILES.items():
         assert set(lines) <= set((ROOT / name).read_text().splitlines())
+
+
+def test_no_class_name_is_used_twice():
+    files = (ROOT / name for name in source_files() if name.endswith(".py"))
+    found = (re.findall(r"(?m)^class (\w+)", file.read_text(encoding="utf-8")) for file in files)
+    assert [name for name, count in Counter(chain(*found)).items() if count > 1] == []
 
 
 def test_links_in_the_docs_lead_somewhere():

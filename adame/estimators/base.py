@@ -86,7 +86,7 @@ class AdaME(BaseEstimator):  # type: ignore[misc]
         examples = reading.with_times(examples, sample_time)
         group_names = seen.group_names(X, groups, self._group_position)
         if clock.limit:
-            sample = sampling.Sample(examples, X, table, group_names)
+            sample = sampling.FitInput(examples, X, table, group_names)
             examples, X, table, group_names = sample.within(clock, self.min_domain_rows)
         as_given: Any = AsGiven(X)
         examples = group_copies(examples, seen.comparable(X, table), sampling.for_copies(clock))

@@ -37,7 +37,7 @@ _ROWS_TO_JUDGE = 3000
 _BY_CHANCE = 0.05  # that any unrelated column is kept for its relation to the label
 
 
-class Sample(NamedTuple):
+class FitInput(NamedTuple):
     """The same rows in each of the forms that `fit` reads."""
 
     examples: Examples
@@ -45,7 +45,7 @@ class Sample(NamedTuple):
     table: Inputs | None
     group_names: Any
 
-    def within(self, clock: Clock, min_domain_rows: int) -> "Sample":
+    def within(self, clock: Clock, min_domain_rows: int) -> "FitInput":
         """Call this when the data is read. The clock hears what is left out."""
         assert clock.limit and clock.began is not None
         clock.began = max(clock.began, time.time() - _READING * clock.limit)
@@ -72,7 +72,7 @@ class Sample(NamedTuple):
             times=None if examples.times is None else examples.times[rows],
         )
         names = None if self.group_names is None else np.asarray(self.group_names, object)[rows]
-        return Sample(examples, X, table, names)
+        return FitInput(examples, X, table, names)
 
 
 def for_copies(clock: Clock) -> float:

@@ -69,7 +69,7 @@ class JobQueue:
 
 
 @dataclass(frozen=True)
-class Scored:
+class KeptResult:
     trained: Trained
     scores: Floats
 
@@ -82,15 +82,15 @@ class MemoryQueue:
     """Models trained at once, as joblib counts them."""
     workspace: Workspace = field(default_factory=Workspace)
 
-    def run(self, jobs: Sequence[Job]) -> list[Scored]:
+    def run(self, jobs: Sequence[Job]) -> list[KeptResult]:
         from sklearn.utils.parallel import Parallel, delayed
 
         return list(Parallel(self.n_jobs)(delayed(_run)(job, self.workspace) for job in jobs))
 
 
-def _run(job: Job, workspace: Workspace) -> Scored:
+def _run(job: Job, workspace: Workspace) -> KeptResult:
     began = time.perf_counter()
     fit = job.fit(workspace)
     kept = Kept.of(fit.model, fit.capacity, fit.flops, time.perf_counter() - began)
     kept = replace(kept, notes=fit.notes, costs=prediction_costs(fit.model), curves=fit.curves)
-    return Scored(kept, checked_scores(fit.model, job, workspace))
+    return KeptResult(kept, checked_scores(fit.model, job, workspace))

@@ -16,7 +16,7 @@ from adame.data.splits.partition import Partition
 from adame.data.splits.strata import codes
 from adame.errors import TimeUpError
 from adame.jobs.job import Job, Result, Trained
-from adame.jobs.queue import JobQueue, MemoryQueue, Scored
+from adame.jobs.queue import JobQueue, KeptResult, MemoryQueue
 from adame.learners.base import Labels, Learner, Task, Values
 from adame.learners.tabular.conditioned import DomainColumn
 from adame.methods.members import (
@@ -145,7 +145,7 @@ class Trainer:
     def train(self, plans: Sequence[MemberPlan]) -> list[Member]:
         """Run the jobs of all plans as one list, so that a runner can spread them out."""
         jobs = [job for plan in plans for job in plan.jobs]
-        results: Iterator[Result | Scored] = iter(self.queue.run(self._paced(jobs)))
+        results: Iterator[Result | KeptResult] = iter(self.queue.run(self._paced(jobs)))
         return [self._member(plan, [next(results) for _ in plan.jobs]) for plan in plans]
 
     def score(self, member: Member, rows: Ints) -> Floats:
@@ -164,7 +164,7 @@ class Trainer:
         deadlines = now + shares * (self.deadline - now)
         return [replace(job, deadline=end) for job, end in zip(jobs, deadlines, strict=True)]
 
-    def _member(self, plan: MemberPlan, results: Sequence[Result | Scored]) -> Member:
+    def _member(self, plan: MemberPlan, results: Sequence[Result | KeptResult]) -> Member:
         models, eval_count = tuple(r.trained for r in results), len(self.partition.eval_rows)
         outputs = self.domain_count if plan.view else plan.jobs[0].task.outputs
         logits = [result.scores for result in results]

@@ -16,7 +16,7 @@ from adame.errors import InputError
 from adame.evaluation import predictions, summary
 from adame.evaluation.display import NONE, interval, plus_minus, shortened, title, visible
 from adame.experiment.audit import comparing, origins
-from adame.experiment.audit.comparing import Change, Contrast, Side
+from adame.experiment.audit.comparing import Contrast, PairedFigure, Side
 from adame.experiment.audit.links import PARAMS, SOURCE
 from adame.experiment.audit.origins import Archive
 from adame.experiment.params.yaml_file import parse_yaml, read_text
@@ -114,7 +114,7 @@ def _show_held_out(found: Contrast) -> None:
 
 
 def _show_errors(found: Contrast) -> None:
-    def line(name: str, change: Change) -> list[str]:
+    def line(name: str, change: PairedFigure) -> list[str]:
         gap, verdict = change.b_less_a, ""
         if gap and not gap.low <= 0 <= gap.high:
             verdict = "B is lower" if gap.high < 0 else "B is higher"

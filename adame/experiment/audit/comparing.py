@@ -42,7 +42,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Change:
+class PairedFigure:
     """On the rows that both sides have. Where there are none, there is no figure."""
 
     a: float | None
@@ -62,9 +62,9 @@ class Contrast:
     level: float
     measure: str
     """Of `overall` and `domains`: the objective's own if both have the same, or the plain one."""
-    overall: dict[str, Change]
-    domains: dict[str, Change]
-    metrics: dict[str, Change]
+    overall: dict[str, PairedFigure]
+    domains: dict[str, PairedFigure]
+    metrics: dict[str, PairedFigure]
     """The worst domain by each other measure that both have."""
     shared_rows: int
     only_a: int
@@ -98,16 +98,16 @@ def compare(archive: Archive, a: Subject, b: Subject, row: str | None) -> Contra
     gaps = differences(of_b, of_a, [measure, *others], minor) if shared else {}
     figures = [[figures_of(each, measure, minor) for each in side] for side in (of_a, of_b)]
 
-    def change(name: str, part: Callable[[Any], Any]) -> Change:
+    def change(name: str, part: Callable[[Any], Any]) -> PairedFigure:
         """`part` picks the same figure from a `Metric` and from a `Difference`."""
         if name not in gaps:
-            return Change(None, None, None)
+            return PairedFigure(None, None, None)
         first, second = (fmean(part(f.metrics[name]).mean for f in side) for side in figures)
-        return Change(first, second, part(gaps[name]))
+        return PairedFigure(first, second, part(gaps[name]))
 
-    def in_domain(domain: str) -> Change:
+    def in_domain(domain: str) -> PairedFigure:
         if not gaps or domain not in gaps[measure].domains:
-            return Change(None, None, None)
+            return PairedFigure(None, None, None)
         return change(measure, lambda found: found.domains[domain])
 
     params = _changes(_params(left), _params(right))

@@ -16,7 +16,7 @@ _WITH_PATHS = (*PLACES, "finetune.", "train_q.", "methods")
 
 
 @dataclass(frozen=True)
-class Places:
+class BundlePaths:
     root: Path
     """The project or study that is bundled."""
     _numbers: dict[Path, int] = field(default_factory=dict)

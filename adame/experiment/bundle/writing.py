@@ -21,7 +21,7 @@ from adame.errors import InputError
 from adame.evaluation import predictions
 from adame.experiment.audit.bundled import MANIFEST, ORIGINALS, is_bundle, write_manifest
 from adame.experiment.audit.links import SOURCE, file_md5, read_source
-from adame.experiment.bundle.paths import Places, replaced
+from adame.experiment.bundle.paths import BundlePaths, replaced
 from adame.experiment.params.sections import Params, flatten, local_places, read_params
 from adame.experiment.params.yaml_file import dumped, editable, read_text
 from adame.experiment.project.creating import DVC_CONFIG
@@ -59,7 +59,7 @@ def bundled(
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".partial-", dir=target.parent) as scratch:
         folder = Path(scratch, "bundle")  # so that no study above takes it for its data set
-        _Packer(root, folder, with_data, warn, Places(root.root)).pack()
+        _Packer(root, folder, with_data, warn, BundlePaths(root.root)).pack()
         write_manifest(folder, listed := digest_files(folder))
         yield Project.at(folder)
         write_zip(target, {name: folder / name for name in (MANIFEST, *listed)})
@@ -82,7 +82,7 @@ class _Packer:
     folder: Path
     with_data: bool
     warn: Callable[[str], None]
-    places: Places
+    places: BundlePaths
     moves: dict[str, str | None] = field(default_factory=dict)
     """The new value of each path in the params."""
 

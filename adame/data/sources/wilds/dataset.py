@@ -15,7 +15,7 @@ from adame.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class WildsData:
     """Every array and list has one entry for each of wilds' rows, in wilds' order."""
 
     benchmark: Benchmark
@@ -71,7 +71,7 @@ class Dataset:
         return {key: row for row, key in enumerate(zip(self.items, domains, classes, strict=True))}
 
 
-def read_dataset(benchmark: Benchmark, folder: Path) -> Dataset:
+def read_dataset(benchmark: Benchmark, folder: Path) -> WildsData:
     """Read the metadata under `folder`. A second call is free unless it has changed."""
     if not (folder / benchmark.release_file).is_file():
         raise InputError(
@@ -84,9 +84,9 @@ def read_dataset(benchmark: Benchmark, folder: Path) -> Dataset:
 
 
 @lru_cache(maxsize=1)
-def _read(benchmark: Benchmark, folder: Path, stamps: object) -> Dataset:
+def _read(benchmark: Benchmark, folder: Path, stamps: object) -> WildsData:
     try:
-        return Dataset(benchmark, shims.open_dataset(benchmark, folder.parent))
+        return WildsData(benchmark, shims.open_dataset(benchmark, folder.parent))
     except (OSError, ValueError, LookupError, AssertionError, TypeError) as error:
         raise InputError(
             f"wilds cannot read the metadata in {folder} ({type(error).__name__}: {error}). "
