@@ -23,7 +23,6 @@ from adame.methods.registry import FOR_CLASSES
 from adame.methods.saving import members_of, save_ensembles, save_members, save_scored
 from adame.methods.variants import Variant, owned, variants_of
 from adame.methods.weighting import mixtures
-from adame.model.anonymous import anonymous
 from adame.provenance.storage import write_json
 
 from .running.stage import Stage, stage_command
@@ -106,9 +105,10 @@ def _unjudged(context: Context, methods: Mapping[str, Method]) -> dict[str, Ense
 
 
 def _described(variant: Variant, context: Context, tuned: Any) -> dict[str, Any]:
-    params = anonymous(dict(variant.scope(context).dotted(variant.entry.params)))  # for `results/`
-    trials = len(tuned["trials"]) if tuned else 0
-    return {"algorithm": variant.entry.algorithm, "params": params, "trials": trials}
+    params = dict(variant.scope(context).dotted(variant.entry.params))
+    trials = tuned["trials"] if tuned else []
+    effort = {"trials": len(trials), "tuning_flops": sum(trial["flops"] for trial in trials)}
+    return {"algorithm": variant.entry.algorithm, "params": params, **effort}
 
 
 @dataclass

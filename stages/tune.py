@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from adame.data.splits.partition import Partition
 from adame.data.splits.splitting import UNSEEN
 from adame.evaluation.display import title
 from adame.evaluation.recommendation import MAJORITY
@@ -13,8 +12,8 @@ from adame.experiment.params.preflight import check_backbones
 from adame.experiment.project.outputs import TUNING_FILE
 from adame.experiment.project.records import Run
 from adame.experiment.tracking.evaluation_log import HELD_OUT, row_params, worst_key
+from adame.experiment.tracking.failures import redact
 from adame.experiment.tracking.keys import CHOSEN_TAG, TRIAL_TAG, slug
-from adame.methods.context import prepare_context
 from adame.methods.params import FitParams
 from adame.methods.trainer import Trainer
 from adame.methods.variants import Variant, variants_of
@@ -56,18 +55,11 @@ def _tuned(
     """For each row, its trials and the number of the chosen one."""
     from adame.evaluation import tuning  # which imports Optuna
 
-    by, count, partition = stage.params.tune.by, stage.params.tune.trials, trainer.partition
-    examples = None if by == "held-out" else stage.outputs.examples
-    judging: list[Partition] = [tuning.blinded(partition)]
-    if examples is not None and by == "val":
-        judging = [tuning.on_val(partition, stage.outputs.partition, examples)]
-    elif examples is not None:
-        judging = tuning.on_left_out_domains(
-            partition, examples, stage.params.split, trainer.number
-        )
-    by_median = trainer.objective_params.by_median
-    trainers = (replace(trainer, partition=replace(p, by_median=by_median)) for p in judging)
-    contexts = [prepare_context(blind, params) for blind in trainers]
+    by, count, outputs = stage.params.tune.by, stage.params.tune.trials, stage.outputs
+    examples = None if by == "held-out" else outputs.examples
+    contexts = tuning.trial_contexts(
+        trainer, params, stage.params.split, by, examples, outputs.partition
+    )
 
     trials: dict[str, list[tuning.Trial]] = defaultdict(list)
     runs: dict[str, list[Run]] = defaultdict(list)
@@ -79,8 +71,9 @@ def _tuned(
         run.tags |= {"adame.trial": str(trial.number), TRIAL_TAG: trial.row}
         figures = {"worst": trial.worst, "uniform": trial.uniform}
         run.log({f"{_JUDGED_ON[by]}/{k}_{trial.measure}": v for k, v in figures.items()})
+        run.log({"training_flops": trial.flops})
         if trial.failure:
-            run.tags["adame.error"] = trial.failure
+            run.tags["adame.error"] = redact(trial.failure)
             warn(f"{name} failed, and cannot be chosen. {trial.failure}")
         trials[trial.row].append(trial)
         runs[trial.row].append(run)

@@ -168,6 +168,7 @@ class MethodEvaluation:
     params: dict[str, Any] = field(default_factory=dict)
     """The row's own: those that its entry gives, and those that tuning chose."""
     trials: int = 0
+    tuning_flops: float = 0.0
     prediction_cost: float | None = None
     """The counted operations of one prediction, if they are known."""
     requirement: Flagging | None = None
@@ -223,7 +224,7 @@ def evaluate(
     described: Mapping[str, Mapping[str, Any]] | None = None,
     tuned_on: str | None = None,
 ) -> Evaluation:
-    """`described` has the `algorithm`, `params` and `trials` of each row that has any."""
+    """`described` has the `algorithm`, `params` and tuning effort of each row that has any."""
     about = {name: (described or {}).get(name, {}) for name in ensembles}
     adame = adame_row({name: facts.get("algorithm", "") for name, facts in about.items()})
     positive = positive_of(partition, objective)

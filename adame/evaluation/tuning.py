@@ -6,7 +6,7 @@ A trial is the row's ordinary fit under other params, on a partition whose test 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,10 +17,14 @@ from adame.errors import InputError, TrainingError
 from adame.evaluation.figures import counted_domains
 from adame.evaluation.judging import only_judged
 from adame.evaluation.predictions import Predictions, held_out_predictions, joined, predict
-from adame.jobs.queue import JobQueue
+from adame.jobs.job import Job, Result
+from adame.jobs.queue import JobQueue, Watcher
 from adame.jobs.together import together
-from adame.methods.context import Context
+from adame.methods.context import Context, prepare_context
+from adame.methods.ensemble import Ensemble
+from adame.methods.params import FitParams
 from adame.methods.search import LATER_TRIALS, RANDOM_TRIALS, Search, search_space, starting_values
+from adame.methods.trainer import Trainer
 from adame.methods.variants import Variant
 
 _AT_ONCE = 16  # trials, each of which holds its pool's scores in memory
@@ -38,6 +42,8 @@ class Trial:
     uniform: float | None = None
     """The mean over the domains, which breaks ties."""
     failure: str | None = None
+    flops: float = 0.0
+    """The cost of its models, also of those that it shares with another trial or row."""
 
 
 def best(trials: Sequence[Trial]) -> Trial:
@@ -47,6 +53,28 @@ def best(trials: Sequence[Trial]) -> Trial:
             f"Every trial of {trials[0].row} failed. The first: {trials[0].failure}"
         )
     return min(judged, key=lambda trial: (trial.worst, trial.uniform))
+
+
+def trial_contexts(
+    trainer: Trainer,
+    params: FitParams,
+    split: SplitParams,
+    by: str,
+    examples: Examples | None,
+    whole: Partition,
+) -> list[Context]:
+    """The untuned fits that trials vary. With no `examples`, they are judged `by` held-out rows.
+
+    `whole` is the replicate's partition, of which the trainer's may lack a domain.
+    """
+    if examples is None:
+        partitions = [blinded(trainer.partition)]
+    elif by == "val":
+        partitions = [on_val(trainer.partition, whole, examples)]
+    else:
+        partitions = on_left_out_domains(trainer.partition, examples, split, trainer.number)
+    scaled = (replace(part, by_median=trainer.objective_params.by_median) for part in partitions)
+    return [prepare_context(replace(trainer, partition=part), params) for part in scaled]
 
 
 def blinded(partition: Partition) -> Partition:
@@ -95,8 +123,7 @@ def run_trials(
         for name, variant in variants.items()
         if (space := search_space(variant, first))
     }
-    queue = first.trainer.queue
-    assert isinstance(queue, JobQueue)
+    queue = cast(JobQueue, first.trainer.queue)
     starts = [0, *range(RANDOM_TRIALS, count, LATER_TRIALS)]
     for start, end in zip(starts, [*starts[1:], count], strict=True):
         drawn = [
@@ -114,6 +141,25 @@ def run_trials(
                 yield trial
 
 
+class _Bill(Watcher):
+    """What a trial costs: the models that it asks for, or those that it takes from the pool."""
+
+    def __init__(self) -> None:
+        self._asked: dict[str, float] = {}
+        self._used = 0.0
+
+    def finished(self, job: Job, result: Result) -> None:
+        self._asked[job.key] = result.trained.flops
+
+    def add(self, fit: Ensemble) -> Ensemble:
+        self._used += fit.flops or sum(half.flops for half in fit.halves)
+        return fit
+
+    @property
+    def flops(self) -> float:
+        return float(max(sum(self._asked.values()), self._used))
+
+
 def _tried(
     trial: Trial,
     variant: Variant,
@@ -121,15 +167,17 @@ def _tried(
     examples: Examples | None,
     queue: JobQueue,
 ) -> Trial:
+    bill = _Bill()
+
     def answers(context: Context) -> Predictions:
         prefix, warnings = f"{context.trainer.prefix}trial {trial.number} of ", list[str]()
-        trainer = replace(context.trainer, queue=queue, prefix=prefix)
+        trainer = replace(context.trainer, queue=replace(queue, watcher=bill), prefix=prefix)
         context = replace(context, trainer=trainer, warn=warnings.append)
         varied, method = variant.with_params(trial.params).prepared(context)
         partition, objective = trainer.partition, trainer.objective_params
         if examples is not None:
-            return predict({"": varied.fit(method)}, examples, partition, objective)
-        fitted = {"": only_judged(varied, trial.row, method)}
+            return predict({"": bill.add(varied.fit(method))}, examples, partition, objective)
+        fitted = {"": bill.add(only_judged(varied, trial.row, method))}
         if (held_out := held_out_predictions(fitted, partition, objective)) is None:
             raise TrainingError(warnings[-1] if warnings else "It has no held-out figure.")
         return held_out
@@ -137,10 +185,10 @@ def _tried(
     try:
         said = joined([answers(context) for context in contexts])
     except TrainingError as error:
-        return replace(trial, failure=str(error))
+        return replace(trial, failure=str(error), flops=bill.flops)
     truth = contexts[0].trainer.partition if examples is None else examples
     names, minor = truth.domain_names, () if examples is None else examples.minor_domains
     by_domain = said.outcomes("", truth.class_names, names).estimate(said.measure).by_domain
     counted = by_domain[counted_domains(said.domains, names, minor)]
     worst, uniform = float(np.nanmax(counted)), float(np.nanmean(counted))
-    return replace(trial, measure=said.measure, worst=worst, uniform=uniform)
+    return replace(trial, measure=said.measure, worst=worst, uniform=uniform, flops=bill.flops)

@@ -18,7 +18,7 @@ from filelock import FileLock
 
 from adame.core.arrays import Floats, Ints
 from adame.errors import AdameError, InputError, TimeUpError, TrainingError
-from adame.jobs.origin import gpu_in_use, learner_targets, learner_weights
+from adame.jobs.origin import gpu_in_use, learner_targets, learner_weights, named_files
 from adame.learners.base import BatchLoss, Curves, Fit, Learner, Model, Task, Workspace
 from adame.learners.costs import Costs, prediction_costs
 from adame.learners.model_folders import load_model, save_model
@@ -118,9 +118,10 @@ class Job:
         if self.start is None and "adapt" in vars(learner):
             # So that a change to the experts or the gate costs no all-domain network and no Q.
             learner = dataclasses.replace(learner, adapt=type(learner).adapt)  # type: ignore
+        loss_params = task.objective.params if isinstance(task.objective, BatchLoss) else {}
         return digest(
             follow(self.code).meaning,
-            learner_weights(learner, task.inputs.kind),
+            learner_weights(learner, task.inputs.kind) | named_files(loss_params),
             type(learner).__name__,
             learner,
             task.inputs.digests[task.rows],

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 
 from adame.data.schema import Kind
 from adame.learners.base import Learner
@@ -20,8 +21,17 @@ def learner_weights(learner: Learner, kind: Kind | None = None) -> dict[str, str
     A file that is named among the params of a plugin counts too.
     """
     names = getattr(learner, "starts_from", lambda kind: ())(kind)
-    texts = (value for value in getattr(learner, "params", {}).values() if isinstance(value, str))
-    return {name: revision(name) for name in [*names, *filter(os.path.isfile, texts)]}
+    return {name: revision(name) for name in names} | named_files(getattr(learner, "params", {}))
+
+
+def named_files(params: object) -> dict[str, str | None]:
+    """The content hash of each file that is named anywhere in `params`."""
+    if isinstance(params, Mapping):
+        params = list(params.values())
+    if isinstance(params, list | tuple):
+        return {name: found for value in params for name, found in named_files(value).items()}
+    is_file = isinstance(params, str) and os.path.isfile(params)  # noqa: PTH113 - any text may come
+    return {str(params): revision(str(params))} if is_file else {}
 
 
 def gpu_in_use() -> str | None:

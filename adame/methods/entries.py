@@ -39,6 +39,13 @@ class Entry:
         """Its place in `params.yaml`, for an error."""
         return f"methods.{self.name}"
 
+    @property
+    def choices(self) -> list[dict[str, Any]]:
+        """Its params, and then those with each value that `search` lists."""
+        lists = {key: each for key, each in (self.search or {}).items() if isinstance(each, list)}
+        listed = ({key: value} for key, values in lists.items() for value in values)
+        return [self.params, *(self.params | choice for choice in listed)]
+
 
 def read_entries(methods: Iterable[Any]) -> tuple[Entry, ...]:
     entries: dict[str, Entry] = {}

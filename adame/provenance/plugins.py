@@ -125,8 +125,9 @@ def blamed(target: str) -> Iterator[None]:
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         last = ([frame for frame in frames if Path(frame.filename) in _read] or frames)[-1]
-        cause = f"{type(error).__name__}: {error}"
-        raise AdameError(f"{target} failed at {last.filename}:{last.lineno}. {cause}") from error
+        # No folder is named, since the message may go into MLflow and into a bundle.
+        place = f"{Path(last.filename).name}:{last.lineno}"
+        raise AdameError(f"{target} failed at {place}. {type(error).__name__}: {error}") from error
 
 
 @contextmanager

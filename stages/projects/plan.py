@@ -12,7 +12,7 @@ from adame.data.sources.wilds.catalog import find_folder
 from adame.experiment.params.sections import parse_params
 from adame.experiment.params.yaml_file import parse_settings, read_text, with_values
 from adame.experiment.planning.forecast import Forecast, stand_in
-from adame.experiment.project.layout import Project
+from adame.experiment.project.layout import TUNE, Project
 
 from ..running.progress import Bars
 from ..running.terminal import SetOption, duration, say, show_table
@@ -50,20 +50,23 @@ def plan(
     if download:
         say("The data is not downloaded yet, so this plan uses made-up rows of about its size.")
     _show_members(jobs, timing)
-    if params.is_tuned:
-        say(f"Tuning is not counted. It trains up to {params.tune.trials} times as much again.")
     if needs:
         _show_needs(needs, "one replicate" if replicates == 1 else f"{replicates} replicates")
+
+
+def _member(job: dict[str, Any]) -> str:
+    return "all trials" if job["stage"] == TUNE else str(job["name"].rsplit(", fold ", 1)[0])
 
 
 def _show_members(jobs: list[dict[str, Any]], timed: bool) -> None:
     """A line per member. Rows and steps are those of its first model."""
     rows = []
-    for name, alike in groupby(jobs, lambda job: job["name"].rsplit(", fold ", 1)[0]):
+    for name, alike in groupby(jobs, _member):
         first, *_ = models = list(alike)
         sizes = [f"{n:,}" if n else "" for n in (len(models), first["rows"], first["steps"])]
         time = [duration(sum(job["seconds"] for job in models))] if timed else []
-        rows.append([first["stage"], name + "*" * first["optional"], *sizes, *time])
+        optional = all(job["optional"] for job in models)
+        rows.append([first["stage"], name + "*" * optional, *sizes, *time])
     headings = "stage", "member", "models", "rows each", "steps each", *["time"] * timed
     show_table(headings, rows, names=2)
     if any(job["optional"] for job in jobs):

@@ -13,6 +13,7 @@ from adame.evaluation.summary import held_out_figures
 from adame.jobs.queue import InProcess, JobQueue
 from adame.learners.tabular.linear import Linear
 from adame.methods.context import prepare_context
+from adame.methods.ensemble import Ensemble
 from adame.methods.entries import read_entries
 from adame.methods.params import BaselineParams, BoostParams, FinetuneParams, FitParams, QParams
 from adame.methods.trainer import Trainer
@@ -74,6 +75,28 @@ def test_the_best_trial_is_chosen_and_one_that_fails_stops_no_other(cache):
     assert tuning.best(trials).params == {"adapt_penalty": 0.3, "penalty": 20}
     with pytest.raises(TrainingError, match=r"Every trial of q-ensemble failed.*not finite"):
         tuning.best([trial for trial in trials if trial.failure])
+
+
+def test_each_trial_costs_its_models_wherever_they_were_first_trained(tmp_path):
+    trials, queue = tuned(tmp_path, ["erm"], 2)
+    [pool] = queue.run([queue.watcher.trained[0]])
+    assert trials[0].flops > 0 and trials[1].flops == pytest.approx(2 * pool.trained.flops, rel=0.5)
+    shared, _ = tuned(tmp_path, ["adame", "erm"], 2)
+    assert [trial for trial in shared if trial.row == "erm"] == trials
+    assert all(ours.flops > erms.flops for ours, erms in zip(shared[::2], trials, strict=True))
+
+
+def test_a_failed_trial_names_no_folder(cache):
+    entry = {"method": "tests.evaluation.test_tuning:dividing", "search": {"by": [1, 0]}}
+    [failure] = filter(None, (trial.failure for trial in tuned(cache, [entry], 2)[0]))
+    assert "failed at test_tuning.py:" in failure
+
+
+def dividing(context, by=1):
+    return replace(Ensemble.of(context.best), alpha=np.array([[1 / by]]))
+
+
+dividing.trains_afresh = True
 
 
 def test_a_runner_gets_the_jobs_of_all_trials_at_once(cache):

@@ -69,6 +69,8 @@ def test_every_method_has_as_many_runs_and_its_row_takes_the_best(tuned):
         [chosen] = (run for run in trials if "adame.chosen" in run.tags)
         figures = [run.metrics["held_out/worst_error"] for run in trials]
         assert len(trials) == rows[name]["trials"] == 3
+        costs = [run.metrics["training_flops"] for run in trials]
+        assert rows[name]["tuning_flops"] == pytest.approx(sum(costs)) and min(costs) > 0
         assert chosen.metrics["held_out/worst_error"] == min(figures)
         assert rows[name]["held_out"]["mean"] == pytest.approx(min(figures))
         for key, value in rows[name]["params"][0].items():

@@ -354,10 +354,12 @@ def _value(value: object) -> str:
 
 def _cost(table: ResultsTable) -> Block:
     lines, measure = [], title(table.rows[0].measure)
+    is_tuned = any(row.trials for row in table.rows)
     for row in table.on(table.splits[0]):
         held_out = plus_minus(row.held_out.mean, row.held_out.std) if row.held_out else NONE
-        lines.append(Line([row.method, held_out, f"{row.flops:.2e}", str(row.networks)]))
-    header = ["method", "held-out worst", "training FLOPs", "models"]
+        tuning = [f"{row.tuning_flops:.2e}" if row.trials else NONE] * is_tuned
+        lines.append(Line([row.method, held_out, f"{row.flops:.2e}", *tuning, str(row.networks)]))
+    header = ["method", "held-out worst", "training FLOPs", *["tuning FLOPs"] * is_tuned, "models"]
     how = "each training row is answered by a fit that did not see it"
     if table.rows[0].periods:
         how = "the latest training rows are answered by a fit of earlier ones"

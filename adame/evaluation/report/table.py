@@ -90,6 +90,8 @@ class Row:
     params: list[dict[str, Any]] = field(default_factory=list)
     """For each replicate, the row's own: those of its entry, and those that tuning chose."""
     trials: int = 0
+    tuning_flops: float = 0.0
+    """The cost of the trials, which `flops` leaves out."""
     prediction_cost: float | None = None
     """The counted operations of one prediction: the most of any replicate."""
     requirement: Flagging | None = None
@@ -254,6 +256,7 @@ def _row(
         algorithm=results[0].algorithm or method,
         params=[result.params for result in results],
         trials=max(result.trials for result in results),
+        tuning_flops=mean(result.tuning_flops for result in results),
         requirement=max(rules, key=lambda rule: rule.unmet, default=None),
         adame_less_this=_against_adame(replicates, method, split),
         official=_official(replicates, method, split),

@@ -68,7 +68,7 @@ def unpack(archive: Archive, heads: Sequence[Record], folder: Path) -> None:
     stages = [name for name in STAGES if f"stages/{name}.py" in read_source(stored / SOURCE)]
     create_project(folder, with_values(read_text(stored / PARAMS), values.items()), stages=stages)
     _extract(stored / SOURCE, folder / "source")
-    _link_weights(archive.store.project, archive.chain(heads[0]), folder)
+    _link_weights(archive.store.project, archive.chain(heads[0]), folder, folder)
 
 
 def retrain(verified: Verification) -> Iterator[Passed | Caveat]:
@@ -76,7 +76,9 @@ def retrain(verified: Verification) -> Iterator[Passed | Caveat]:
     records, state = verified.records, verified.project.state
     state.mkdir(exist_ok=True)  # the system's own scratch folder may be too small
     with TemporaryDirectory(prefix="retrain-", dir=state) as scratch:
-        copy = Project.at(Path(scratch))
+        copy = Project.at(Path(scratch, "project"))  # with room above for a study's weights
+        copy.root.mkdir()
+        _link_weights(verified.project, records.values(), copy.root, copy.root.parent)
         _run_stages(verified, copy)
         made = {name: read_record(record.step.folder(copy)) for name, record in records.items()}
         again = [
@@ -148,7 +150,6 @@ def _run_stages(verified: Verification, copy: Project) -> None:
         values["methods"] = [_listed(verified.params, verified.rows[0])]
     text = with_values(read_text(first.step.folder(project) / PARAMS), values.items())
     copy.params_file.write_bytes(text.encode())
-    _link_weights(project, records.values(), copy.root)
 
     pending = list(records.values())
     if data.path and not has_data(project, data):
@@ -185,11 +186,11 @@ def _places(project: Project, params: Mapping[str, Any], copy: Path) -> dict[str
     }
 
 
-def _link_weights(project: Project, records: Iterable[Record], copy: Path) -> None:
-    """Pretrained weights in the project's folder are not stored, and keep their name in a copy."""
+def _link_weights(project: Project, records: Iterable[Record], copy: Path, top: Path) -> None:
+    """Local weights are not stored, and keep their name in a copy. No link is made above `top`."""
     for name in sorted({name for record in records for name in record.weights}):
         link, weights = copy / name, project.root / name
-        if weights.exists() and not link.exists() and link.resolve().is_relative_to(copy.resolve()):
+        if weights.exists() and not link.exists() and link.resolve().is_relative_to(top.resolve()):
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(os.path.relpath(weights, link.parent.resolve()))
 

@@ -114,7 +114,8 @@ class Forecast:
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
         subprocess.run([sys.executable, "-Pc", _START])
         each = _FORKED_START if sys.platform == "linux" else 1.0
-        starts = 3 + each * len(steps(range(replicates)))  # the imports, DVC and the plots
+        # The 3 stand for the imports, DVC and the plots.
+        starts = 3 + each * len(steps(range(replicates), self.params.is_tuned))
         seconds = (self.clock() - began) * starts + self.measure(progress)
         startup = max(probe.startup for probe in self.probes.values())
         seconds += replicates * startup * len({planned.stage for planned in jobs})

@@ -3,7 +3,7 @@
 So a new method needs nothing added here, and the list cannot drift from what a run trains.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,20 +17,23 @@ from adame.data.examples import Examples
 from adame.data.selection import take
 from adame.data.splits.splitting import make_partition
 from adame.data.splits.strata import codes, ranks
+from adame.evaluation import tuning
 from adame.evaluation.curve import learning_curve
 from adame.evaluation.judging import judged
 from adame.experiment.params import preflight
 from adame.experiment.params.sections import Params
+from adame.experiment.project.layout import TUNE
 from adame.jobs.job import Job, Kept
 from adame.learners.neural.training.params import Phase, Training, plan_phases
 from adame.methods.boosting import WeakLearner, adame, adanet
 from adame.methods.context import Context
 from adame.methods.ensemble import Ensemble
 from adame.methods.gating import distill, train_q
+from adame.methods.params import FitParams
 from adame.methods.pool import train_pool, with_usable_families
 from adame.methods.refit import needs_refit, refit
 from adame.methods.trainer import Trainer
-from adame.methods.variants import variants_of
+from adame.methods.variants import Variant, variants_of
 from adame.provenance.hashing import digest
 
 _ROWS, _LEAST_ROWS = 4000, 20  # of the sample: in all, and in each split, domain and fold
@@ -75,7 +78,7 @@ class Rehearsal:
         # A job takes cells whole, so its rows stand for an exact number of the whole data's.
         self.stands_for = (sizes / quotas)[cells[rows]]
         self.jobs: dict[str, Planned] = {}
-        self.stage, self.optional, self.workspace = "", False, None
+        self.stage, self.optional, self.workspace, self.cache = "", False, None, Path()
 
     def play(self, params: Params) -> None:
         replicate, objective = params.replicates[0], params.objective_params
@@ -94,13 +97,15 @@ class Rehearsal:
         self.stage = "distill"
         gate = q and distill(trainer, pool, q, fit.train_q.learner, fit.distill).gate
         context = Context(trainer, fit, pool, q, gate, warn=lambda _: None)
+        domains, regression = self.partition.domain_names, self.partition.task.is_regression
+        variants = variants_of(params.entries, domains, regression)
+        if params.is_tuned:
+            self._play_trials(params, trainer, fit, variants)
         contest = params.finetune.contend is not None and len(params.finetune.families) > 1
         for planned in self.jobs.values():
-            planned.optional = (
-                contest and planned.stage == "finetune" and planned.job.start is not None
-            )
-        domains, regression = self.partition.domain_names, self.partition.task.is_regression
-        for name, variant in variants_of(params.entries, domains, regression).items():
+            is_expert = planned.stage in ("finetune", TUNE) and planned.job.start is not None
+            planned.optional = contest and is_expert
+        for name, variant in variants.items():
             self.stage, self.optional = "boost", variant.entry.method == "erm-ensemble"
             varied, method = variant.prepared(context)
             judged(varied if variant.entry.params else context, {name: method})
@@ -114,6 +119,14 @@ class Rehearsal:
             sizes = np.bincount(trainer.fit_domains, self.stands_for[self.partition.fit_rows])
             for attempt in range(params.boost.weak_learner.calls):
                 WeakLearner(context).propose(int(sizes.argmax()), attempt)
+
+    def _play_trials(
+        self, params: Params, trainer: Trainer, fit: FitParams, variants: Mapping[str, Variant]
+    ) -> None:
+        self.stage, by = TUNE, params.tune.by
+        examples = None if by == "held-out" else self.sample
+        contexts = tuning.trial_contexts(trainer, fit, params.split, by, examples, self.partition)
+        list(tuning.run_trials(contexts, variants, params.tune.trials, examples))
 
     def run(self, jobs: Sequence[Job]) -> Iterator[SimpleNamespace]:
         # A costly pool and cheap baselines make `erm-ensemble` add all the models that it may.
@@ -147,7 +160,10 @@ class Rehearsal:
         task, real = job.task, job.task.rows[job.task.rows < len(self.sample)]
         stands_for = np.resize(self.stands_for[real], len(task.rows))  # copies repeat them in order
         how = type(task.objective).__name__, task.outputs, task.effort, job.start is None
-        kind = digest(type(job.learner).__name__, job.learner), digest(how)
+        learner: object = job.learner
+        if self.stage == TUNE:  # Timing each trial's numbers would take as long as the trials.
+            learner = [value for value in vars(learner).values() if isinstance(value, str)]
+        kind = digest(type(job.learner).__name__, learner), digest(how)
         planned = Planned(self.stage, job, kind, round(stands_for.sum()), self.optional)
         training = getattr(job.learner, "adapt" if job.start else "train", None)
         if isinstance(training, Training):

@@ -4,7 +4,7 @@ A result rests on the params, the data, the code with its libraries, and any pre
 """
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,12 +14,19 @@ from adame.errors import InputError
 from adame.experiment.params.sections import PLACES, Params, flatten, read_params
 from adame.experiment.project.layout import STAGES, TUNE, Project, Step, sections
 from adame.experiment.project.records import PROVENANCE, RESTORE, Record, require_record
-from adame.jobs.origin import learner_targets, learner_weights
+from adame.jobs.origin import learner_targets, learner_weights, named_files
 from adame.learners.registry import AnyLearner
+from adame.methods.overrides import Keys, with_value
+from adame.methods.params import FitParams
 from adame.methods.registry import method_code
 from adame.provenance.hashing import digest, digest_file
 from adame.provenance.imports import Code, current, follow
 from adame.provenance.storage import write_json
+
+_FIT_ROWS = (TUNE, "boost")
+"""The stages that fit each row under its own params."""
+_ORIGINS = ("model", "estimator", "pretrained")
+"""The keys of a learner that decide which code or weights it starts from."""
 
 
 def params_hash(values: Mapping[str, Any]) -> str:
@@ -141,13 +148,16 @@ def plugin_code(params: Params) -> Code:
 
 
 def stage_weights(params: Params, stage: str, kind: Kind | None = None) -> dict[str, str | None]:
-    found = (learner_weights(learner, kind) for learner in _learners(params, stage))
+    """The revision of each pretrained model and file that its learners or its rows name."""
+    found = [learner_weights(learner, kind) for learner in _learners(params, stage)]
+    if stage in _FIT_ROWS:
+        found += (named_files(entry.choices) for entry in params.entries)
     return {name: revision for weights in found for name, revision in weights.items()}
 
 
 def _named(params: Params, stage: str) -> list[str]:
     methods = [code for entry in params.entries for code in method_code(entry.method)]
-    by_stage = {"download": [params.data.code], TUNE: methods, "boost": methods}
+    by_stage = {"download": [params.data.code], **dict.fromkeys(_FIT_ROWS, methods)}
     learners = (name for learner in _learners(params, stage) for name in learner_targets(learner))
     return [*by_stage.get(stage, ()), *learners]
 
@@ -157,8 +167,33 @@ def _learners(params: Params, stage: str) -> list[AnyLearner]:
         return [params.train_q.learner]
     varied = any(entry.params for entry in params.entries) or params.is_tuned
     if stage == TUNE or (stage == "boost" and (varied or params.split.leave_out == "each")):
-        return [*params.finetune.families.values(), params.train_q.learner]
+        fits = (_fit_with(params, given) for entry in params.entries for given in entry.choices)
+        return [
+            learner
+            for fit in (params.fit, *fits)
+            for learner in (*fit.finetune.families.values(), fit.train_q.learner)
+        ]
     return list(params.finetune.families.values()) if stage in ("finetune", "boost") else []
+
+
+def _fit_with(params: Params, given: Mapping[str, Any]) -> FitParams:
+    """With the models that a row's params name. Applying them all would run the row's plugin."""
+    fit = params.fit
+    for key, value in _origins(given):
+        for place in Keys(fit, fit.finetune.families)[key]:
+            with suppress(InputError):  # the stage refuses it, by its key
+                fit = with_value(fit, place, value)
+    return fit
+
+
+def _origins(given: Mapping[str, Any], section: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in given.items():
+        key = f"{section}{name}"
+        last = key.rpartition(".")[2]
+        if isinstance(value, Mapping):
+            yield from _origins(value, f"{key}.")
+        elif last in _ORIGINS and isinstance(value, bool if last == "pretrained" else str):
+            yield key, value
 
 
 def changed_code(record: Record) -> list[str]:

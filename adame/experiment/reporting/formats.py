@@ -179,7 +179,7 @@ def _flat(table: ResultsTable, row: Row) -> dict[str, object]:
     for name, spread in {**overall, "held_out_worst": row.held_out}.items():
         flat |= {f"{name}_mean": spread and spread.mean, f"{name}_std": spread and spread.std}
     flat |= {"certificate": row.certificate, "networks": row.networks, "flops": row.flops}
-    flat |= {"prediction_cost": row.prediction_cost}
+    flat |= {"prediction_cost": row.prediction_cost, "tuning_flops": row.tuning_flops}
     for name in overall:
         found = (row.adame_less_this or {}).get(name)
         for part in ("mean", "low", "high"):

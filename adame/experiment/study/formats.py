@@ -137,13 +137,14 @@ def _differences(table: StudyTable) -> list[Block]:
 def _cost(table: StudyTable) -> Block:
     lines = []
     for row in table.standings:
-        flops = f"{row.flops:.2e}" if row.flops else NONE
-        lines.append(Line([row.method, flops, str(row.trials or NONE), str(row.networks)]))
+        flops = [f"{count:.2e}" if count else NONE for count in (row.flops, row.tuning_flops)]
+        lines.append(Line([row.method, *flops, str(row.trials or NONE), str(row.networks)]))
     note = (
         "FLOPs are estimates for one replicate, summed over the data sets. Models are the most "
         "that one prediction needs."
     )
-    return Block("details", "cost", ["method", "training FLOPs", "trials", "models"], lines, [note])
+    header = ["method", "training FLOPs", "tuning FLOPs", "trials", "models"]
+    return Block("details", "cost", header, lines, [note])
 
 
 def _by_dataset(table: StudyTable) -> Iterator[Block]:

@@ -38,7 +38,8 @@ class Standing:
     reference_over_this: Interval | None
     """The geometric mean of the ratios in the worst domain. Below 1, the reference is better."""
     flops: float | None
-    """Summed over the data sets, for one replicate."""
+    tuning_flops: float | None
+    """Like `flops`, summed over the data sets, for one replicate."""
     networks: int
     trials: int
     """Like `networks`, the most of any data set."""
@@ -88,9 +89,18 @@ def join_tables(root: Project, study: Study, failed: Sequence[str]) -> StudyTabl
     for method in methods:
         rows = [column.rows[method] for column, _ in last.values() if method in column.rows]
         ratio = _ratio([draws for _, draws in last.values()], reference, method)
-        flops = sum(row.flops for row in rows) if len(rows) == len(last) else None
-        networks, trials = max(row.networks for row in rows), max(row.trials for row in rows)
-        standings.append(Standing(method, ranks.get(method), ratio, flops, networks, trials))
+        everywhere = len(rows) == len(last)
+        standings.append(
+            Standing(
+                method,
+                ranks.get(method),
+                ratio,
+                flops=sum(row.flops for row in rows) if everywhere else None,
+                tuning_flops=sum(row.tuning_flops for row in rows) if everywhere else None,
+                networks=max(row.networks for row in rows),
+                trials=max(row.trials for row in rows),
+            )
+        )
     published = [
         quoted
         for name in finished

@@ -24,6 +24,8 @@ def method_metrics(evaluation: Evaluation, method: str) -> dict[str, float]:
     """All figures of one method, for its own run."""
     measured = evaluation.methods[method]
     metrics = {"networks": float(measured.networks), "training_flops": measured.flops}
+    if measured.trials:
+        metrics["tuning_flops"] = measured.tuning_flops
     for split, figures in _by_rows(evaluation, method):
         metrics.update(figure_metrics(split, figures))
     if evaluation.official:

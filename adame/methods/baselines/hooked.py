@@ -12,6 +12,7 @@ import numpy as np
 
 from adame.core.arrays import Floats
 from adame.errors import InputError
+from adame.jobs.origin import named_files
 from adame.learners.base import BatchLoss, Learner, Task, Values
 from adame.learners.neural.networks import Attention, Cnn, NetworkLearner
 from adame.learners.neural.table_learner import TableNetwork
@@ -89,8 +90,12 @@ class LossMethod:
         self, context: Context, *, checkpoint: str = "", holdout: bool = True, **params: Any
     ) -> Ensemble:
         usual = {argument.name: argument.default for argument in self._arguments}
-        # So that naming a default trains nothing again.
-        params = {key: new for key, new in params.items() if key not in usual or new != usual[key]}
+        # So that naming a default trains nothing again, unless it is a file that has changed.
+        params = {
+            key: new
+            for key, new in params.items()
+            if key not in usual or new != usual[key] or named_files(new)
+        }
         balanced = bool(self._attribute("balanced", False))
         checkpoint = checkpoint or self._attribute("checkpoint", "best")
         task = _task(context, checkpoint, holdout, balanced, code=self.code, params=params)

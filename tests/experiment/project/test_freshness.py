@@ -1,11 +1,14 @@
+from dataclasses import replace
 from importlib import metadata
 
 import grimp
 import pytest
 
 from adame.experiment.params.sections import parse_params
-from adame.experiment.project.freshness import stage_code
+from adame.experiment.project.freshness import stage_code, stage_weights
 from adame.experiment.project.layout import STAGES
+from adame.learners.frozen.learner import Frozen
+from adame.learners.plugins.scikit import Sklearn
 from adame.provenance import imports
 from adame.provenance.imports import follow
 
@@ -35,6 +38,37 @@ def test_a_stage_rests_on_what_it_calls_and_on_no_other_learner_method_or_source
     assert "transformers" not in stage_code(TABLES, "finetune").versions
     # The data, which has not been read yet, decides whether its texts get this family.
     assert "finetune" in stages_with("learners/tfidf.py")
+
+
+def with_row(**row):
+    families = {"net": Frozen(pretrained=False), "svm": Sklearn("sklearn.svm:SVC")}
+    finetune = replace(TABLES.finetune, families=families)
+    return replace(TABLES, finetune=finetune, methods=({"method": "erm", **row},))
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"params": {"net": {"model": "./local", "pretrained": True}}},
+        {"params": {"pretrained": True}, "search": {"net.model": ["./local"]}},
+        {"params": {"svm.params.start": {"from": ["local/weights"]}}},
+        {"search": {"an_argument": [None, "local/weights"]}},
+    ],
+)
+def test_weights_that_only_a_row_names_decide_the_stages_that_fit_it(row, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "local").mkdir()
+    params, found = with_row(**row), []
+    params = replace(params, tune=replace(params.tune, trials=2))
+    for content in ("old", "newer"):
+        (tmp_path / "local" / "weights").write_text(content)
+        found.append({stage: stage_weights(params, stage) for stage in STAGES})
+    assert {stage for stage in STAGES if found[0][stage] != found[1][stage]} == {"tune", "boost"}
+
+
+def test_code_that_only_a_row_names_counts():
+    assert "grimp" not in stage_code(with_row(), "boost").versions
+    assert "grimp" in stage_code(with_row(params={"estimator": "grimp:Any"}), "boost").versions
 
 
 @pytest.mark.parametrize("module", ["adame.learners.neural.networks", "adame.core.boosting"])

@@ -68,6 +68,16 @@ def test_a_losss_keywords_are_its_params_and_decide_what_is_trained_again(projec
     assert trains()
 
 
+def test_a_file_that_a_losss_params_name_counts_by_its_content(project):
+    context = context_of(disagreeing((100, 60)), project / "cache")
+    (project / "mine.py").write_text(LOSS.replace("margin=0.2", 'margin=0.2, prior="prior.txt"'))
+    keys = set()
+    for content in ("old", "newer", "old"):
+        (project / "prior.txt").write_text(content)
+        keys.add(load_method("mine:loss")(context, prior="prior.txt").members[0].models[0].key)
+    assert len(keys) == 2
+
+
 def test_a_worker_trains_a_loss_of_the_project(project):
     context = context_of(disagreeing((100, 60)), project / "cache")
     here = load_method("mine:loss")(context)

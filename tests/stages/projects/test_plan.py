@@ -133,6 +133,19 @@ def test_table_learners_are_timed_and_candidates_are_marked_as_optional(tmp_path
     assert any(job["optional"] for job in jobs)
 
 
+@pytest.mark.parametrize("by", ["held-out", "domain"])
+def test_the_plan_has_the_jobs_of_each_trial(tmp_path, by):
+    project = make_project(tmp_path / "project", "methods=[erm]", f"tune={{trials: 3, by: {by}}}")
+    params = read_params(project / "params.yaml")
+    planned = Forecast(load_source(params.data, project, False, lambda *_: None), params)
+    planned.measure(lambda *_: None, patience=0)
+    jobs = map(planned.listed, planned.jobs.values())
+    trials = [job for job in jobs if job["name"].startswith("trial 2 of erm")]
+    assert len(trials) == {"held-out": 2, "domain": 3 * (2 + 1)}[by]  # folds, and all of a turn
+    assert all(job["stage"] == "tune" and job["seconds"] > 0 for job in trials)
+    assert adame(project, "plan", "--no-timing").ok().out.count("all trials") == 1
+
+
 def test_a_bad_setting_is_refused_by_name(tmp_path):
     refused = adame(make_project(tmp_path / "project"), "plan", "--set", "split.flods=3")
     assert refused.code == 2 and "split.folds" in refused.err
