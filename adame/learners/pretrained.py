@@ -3,6 +3,7 @@
 The revision matters because weights can change under a name.
 """
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -23,6 +24,11 @@ _FILES = ["config.json", "*processor_config.json", "model*.safetensors*", "*toke
 _VOCABULARIES = ["vocab.*", "merges.txt", "*.model"]
 
 Pooling: TypeAlias = Literal["first", "mean", "both"]
+
+
+def expanded(model: str) -> str:
+    """A model's name, or its folder with any `~` spelt out."""
+    return os.path.expanduser(model)  # noqa: PTH111 - `Path` would drop the ./ of a folder
 
 
 def timm_config(model: str) -> Any:
@@ -91,7 +97,7 @@ def revision(model: str) -> str | None:
 
     None if neither is to be had. Whoever then reads the weights says why.
     """
-    path = Path(model).absolute()
+    path = Path(expanded(model)).absolute()
     if not path.exists():
         return _commit(model, int(time.monotonic() // _HUB_SECONDS))
     stats = {file: file.stat() for file in [path, *path.rglob("*")] if file.is_file()}
@@ -139,7 +145,8 @@ def locate(model: str, pretrained: bool, revision: str | None = None) -> Path | 
         return None
     if not repository:
         raise InputError(f"timm has no published weights for {model}. Choose another model.")
-    folder = Path(model) if Path(model).is_dir() else _download(repository, revision)
+    if not (folder := Path(expanded(model))).is_dir():
+        folder = _download(repository, revision)
     if not any(folder.glob("model*.safetensors")) or not (folder / "config.json").is_file():
         raise InputError(
             f"The model {model} needs a config.json and safetensors weights, as pickled ones are "

@@ -21,6 +21,7 @@ from adame.experiment.params.yaml_file import (
     parse_yaml,
     quoted_for_dvc,
     read_text,
+    with_models_from_home,
     with_values,
 )
 from adame.experiment.project.creating import add_tune, params_text, project_files, settle
@@ -112,7 +113,7 @@ def _update_params(project: Project, settings: list[str]) -> Params:
         locate_existing(data.path, project.home)
     lacks_section = not set(sections("report")) <= set(parse_yaml(before))
     dvc_refuses = lacks_section or quoted_for_dvc(before) != before
-    if settings or moved or dvc_refuses:
+    if settings or moved or dvc_refuses or with_models_from_home(before) != before:
         with atomic(project.params_file) as scratch:
             scratch.write_bytes(after.encode())
     for key, place in moved.items():

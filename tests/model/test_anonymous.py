@@ -46,10 +46,11 @@ def test_an_export_names_no_folder_and_no_user_and_can_still_be_rebuilt(tmp_path
     assert f"{user}/visits.csv" in (tmp_path / "rebuilt" / "params.yaml").read_text()
 
 
-def test_models_from_a_local_folder_leave_its_path_behind(tmp_path):
+def test_models_from_a_local_folder_leave_its_path_behind(tmp_path, monkeypatch):
     from adame.learners.frozen import hugging_face
 
     weights = tmp_path / "private" / "tiny-bert"
+    monkeypatch.setenv("HOME", str(weights.parent))
     hugging_face.save(weights, *hugging_face.text_network("", None))
     texts = pd.DataFrame({"text": [f"{word} {n}" for n in range(20) for word in ("good", "bad")]})
     texts.assign(label=["yes", "no"] * 20).to_csv(tmp_path / "texts.csv", index=False)
@@ -61,6 +62,7 @@ def test_models_from_a_local_folder_leave_its_path_behind(tmp_path):
         options = [f"--set={setting}" for setting in (*settings, "split.scheme=crossfit")]
         adame(tmp_path, "init", method, "--data", "texts.csv", *options).ok()
         project = evaluated(tmp_path / method)
+        assert "model: ~/tiny-bert" in (project / "params.yaml").read_text()
         adame(project, "export", "model", "--row", method, "--no-log").ok()
         assert not any(bytes(tmp_path) in content for content in contents(project / "model"))
     shutil.rmtree(weights)

@@ -1,6 +1,7 @@
 """Reads and edits the text of `params.yaml`, keeping the user's comments and spellings."""
 
 import io
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -134,6 +135,37 @@ def _refused_by_dvc(node: Node | None) -> Iterator[ScalarNode]:
         for pair in node.value:
             for part in pair:
                 yield from _refused_by_dvc(part)
+
+
+def with_models_from_home(text: str) -> str:
+    """`text` with each learner's `model` in the home folder spelt from `~`, which names no user.
+
+    A path from the project would lead nowhere on a cluster's workers, or in a copy of the project.
+    """
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111
+    nodes = set(_models(_load(YAML(typ="safe", pure=True).compose, text, "params.yaml")))
+    for node in sorted(nodes, key=lambda node: -node.end_mark.index):
+        if (path := Path(node.value)).is_relative_to(home) and home != home.parent:
+            start, end = node.start_mark.index, node.end_mark.index
+            place = Path("~", path.relative_to(home)).as_posix()
+            text = text[:start] + text[start:end].replace(node.value, place) + text[end:]
+    return text
+
+
+def _models(node: Node | None, key: str = "") -> Iterator[ScalarNode]:
+    """The values of every key `model`, except among a plugin's arguments, which it opens itself."""
+    if isinstance(node, ScalarNode) and key.rpartition(".")[2] == "model":
+        yield node
+    elif isinstance(node, SequenceNode):
+        for item in node.value:
+            yield from _models(item, key)
+    elif isinstance(node, MappingNode):
+        inner = {str(name.value): value for name, value in node.value}
+        method = inner.get("method", inner.get("name"))
+        is_built_in_row = method is not None and ":" not in str(method.value)
+        for name, value in inner.items():
+            if is_built_in_row or {"params", "search"}.isdisjoint(name.split(".")):
+                yield from _models(value, name)
 
 
 def _type_of(node: ScalarNode) -> str:

@@ -17,7 +17,12 @@ from ruamel.yaml.error import YAMLError
 
 from adame.errors import InputError
 from adame.experiment.params.sections import Params, flatten, params_as_written, parse_params
-from adame.experiment.params.yaml_file import read_text, with_defaults, with_values
+from adame.experiment.params.yaml_file import (
+    read_text,
+    with_defaults,
+    with_models_from_home,
+    with_values,
+)
 from adame.experiment.project.ignoring import add_lines, ignore_data
 from adame.experiment.project.layout import STAGES, TUNE, Project, Step, sections
 from adame.migrations.pipelines import pipeline_with_tune
@@ -92,7 +97,7 @@ def params_text(text: str, values: Iterable[tuple[str, Any]] = ()) -> str:
     The keys that users change most are spelled out, since `dvc exp run -S` sets no missing key.
     So are all that lie in no section, since DVC refuses to run a stage that lacks one of its own.
     """
-    text = with_values(text, values)
+    text = with_models_from_home(with_values(text, values))
     as_written = params_as_written(text)
     parse_params(text)
     every = flatten(as_written, sections("report"))

@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 from adame.data.names import unknown_name
 from adame.errors import InputError
 from adame.experiment.params.sections import PLACES, Params
-from adame.experiment.params.yaml_file import dumped, editable, read_text
+from adame.experiment.params.yaml_file import dumped, editable, read_text, with_models_from_home
 from adame.experiment.project.layout import STUDY_FILE, Project
 from adame.migrations import newest_version, upgrade
 from adame.provenance.storage import newer_format
@@ -128,7 +128,7 @@ def with_settings(text: str, settings: Iterable[tuple[str, Any]]) -> str:
 
 
 def with_places(text: str, move: Callable[[str], str | None]) -> str:
-    """`text` with each path to data changed by `move`, which may drop it."""
+    """`text` with each path to data changed by `move`, which may drop it. Models are from `~`."""
     parse_study(text)
     tree, seen = _current(text), set()
     entries = [entry for entry in tree["datasets"].values() if entry]
@@ -147,7 +147,7 @@ def with_places(text: str, move: Callable[[str], str | None]) -> str:
             del section[key]
         elif after != before:
             section[key] = after
-    return dumped(tree)
+    return with_models_from_home(dumped(tree))
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from adame.learners.base import Workspace
 from adame.learners.frozen import hugging_face, timm_models
 from adame.learners.neural.device import explain_memory, full_precision, has_fast_bf16, seeded
 from adame.learners.neural.pixels import pixel_reader
-from adame.learners.pretrained import EncoderSpec, Pooling, locate, revision
+from adame.learners.pretrained import EncoderSpec, Pooling, expanded, locate, revision
 
 _BATCH_PIXELS = {"cpu": 1 << 18, "cuda": 1 << 22}
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 8192}
@@ -66,7 +66,7 @@ def load_encoder(spec: EncoderSpec, bundled: Path | None, device: torch.device) 
     folder = bundled or locate(spec.model, spec.pretrained, spec.revision)
     if bundled is None:
         hubs = folder.name if folder else "random"
-        found = revision(spec.model) if folder == Path(spec.model) else hubs
+        found = revision(spec.model) if folder == Path(expanded(spec.model)) else hubs
         if spec.revision is None:
             fast = spec.pretrained and has_fast_bf16(device)
             spec = replace(spec, revision=found, precision="bf16" if fast else "fp32")

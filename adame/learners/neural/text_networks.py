@@ -16,7 +16,12 @@ from adame.errors import InputError
 from adame.learners.base import Task, Workspace
 from adame.learners.neural.architecture import Body, Reader, skip_rows
 from adame.learners.neural.device import attention_for_any_length
-from adame.learners.pretrained import explain_download, load_transformer, quiet_transformers
+from adame.learners.pretrained import (
+    expanded,
+    explain_download,
+    load_transformer,
+    quiet_transformers,
+)
 from adame.learners.rare_values import common_words, groups_of
 
 # Scripts that put no spaces between words are read a character at a time.
@@ -107,8 +112,8 @@ def encoder_settings(model: str, max_tokens: int) -> dict[str, Any]:
     from transformers import AutoConfig, AutoTokenizer
 
     with quiet_transformers(), explain_download(model):
-        config = AutoConfig.from_pretrained(model, trust_remote_code=False)
-        tokenizer: Any = AutoTokenizer.from_pretrained(model, trust_remote_code=False)
+        config = AutoConfig.from_pretrained(expanded(model), trust_remote_code=False)
+        tokenizer: Any = AutoTokenizer.from_pretrained(expanded(model), trust_remote_code=False)
         stored = tokenizer.backend_tokenizer.to_str()
     if config.is_encoder_decoder:
         raise InputError(f"{model} has a decoder. Choose an encoder, such as a BERT.")
@@ -151,7 +156,7 @@ class EncoderBody(Body):
         super().__init__(**settings)
         if source:
             with explain_download(source):
-                self.model = load_transformer(AutoModel, source)
+                self.model = load_transformer(AutoModel, expanded(source))
         else:
             config = AutoConfig.for_model(**json.loads(settings["config"]))
             self.model = AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)

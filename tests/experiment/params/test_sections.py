@@ -5,6 +5,7 @@ import pytest
 from adame.data.sources.locations import locate
 from adame.experiment.params.recipes import find_recipe
 from adame.experiment.params.sections import parse_params, read_params, relative
+from adame.experiment.params.yaml_file import with_models_from_home
 from tests.projects import adame, all_runs, make_project, run_stages, set_params, shell
 
 
@@ -22,6 +23,23 @@ def test_a_path_names_no_machine_and_no_user(tmp_path, monkeypatch, project, dat
     monkeypatch.setenv("HOME", str(tmp_path / "ann"))
     assert relative(tmp_path / data, tmp_path / project) == spelt
     assert locate(spelt, tmp_path / project).resolve() == tmp_path / data
+
+
+@pytest.mark.parametrize(
+    ("line", "is_ours"),
+    [
+        ("train_q: {learner: {kind: frozen, model: '%s'}}  # mine", True),
+        ("set: {finetune.families.a.model: %s}", True),
+        ("methods: [{name: A, method: erm, search: {a.model: [x, %s]}}]", True),
+        ("methods: [{name: A, method: 'mine:fit', params: {model: %s}}]", False),
+        ("a: {kind: 'mine:Mine', params: {model: %s}}", False),
+        ("data: {classes: [%s]}", False),
+    ],
+)
+def test_a_models_folder_names_no_user(monkeypatch, line, is_ours):
+    monkeypatch.setenv("HOME", "/users/ann")
+    spelt = "~/bert" if is_ours else "/users/ann/bert"
+    assert with_models_from_home(line % "/users/ann/bert") == line % spelt
 
 
 def test_a_link_in_the_project_is_kept(tmp_path):
