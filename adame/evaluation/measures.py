@@ -126,7 +126,7 @@ class Outcomes:
             faults = flagged, positive & ~flagged, ~(positive & flagged)
             return np.asarray(faults[OF_DECISION.index(name)])
         if name.endswith(("rmse", "r2")):
-            return np.square(errors)
+            return np.asarray(np.square(errors))
         if name.endswith("cost") and self.costs is not None:
             return np.asarray(self.costs[self.labels, self.predicted])
         if name == "log_loss" and self.log_odds is not None:

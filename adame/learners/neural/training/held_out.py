@@ -43,7 +43,7 @@ class HeldOutCurve:
         self._objective: Any = objective_at(task.objective, held)
         self._rows, self._network = task.rows[held], network
         self._read = network.body.reader(task.inputs, workspace, training=False)
-        groups = self._objective.groups
+        groups = task.objective.groups[held]
         groups = np.where(np.bincount(groups)[groups] < _FEWEST_ROWS, -1, groups)
         self._groups = np.unique(groups, return_inverse=True)[1]
         epochs = math.ceil(steps / steps_per_epoch)
