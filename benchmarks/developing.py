@@ -32,15 +32,15 @@ def trainer_of(
     name: str, data: Path, cache: Path, settings: Sequence[str]
 ) -> tuple[Trainer, FitParams, Examples]:
     """`name` is `digits`, `sentiment`, or a table in `data`/tables. No test row is evaluated."""
-    recipe, own = "digits", []
+    recipe, ours = "digits", []
     if name == "sentiment":
         recipe = "text"
-        own = [f"data.path={data / 'sentiment.parquet'}", "data.domains=[books, dvd, electronics]"]
+        ours = [f"data.path={data / 'sentiment.parquet'}", "data.domains=[books, dvd, electronics]"]
     elif name != "digits":
-        recipe, own = "tabular", [f"data.path={_training_rows(name, data, cache)}"]
+        recipe, ours = "tabular", [f"data.path={_training_rows(name, data, cache)}"]
     # A table's file holds training rows alone, so its own test split is made of them.
     develop = f"split.develop={str(recipe != 'tabular').lower()}"
-    changes = parse_settings([*own, develop, *settings])
+    changes = parse_settings([*ours, develop, *settings])
     params = parse_params(with_values(find_recipe(recipe).text, changes))
     examples = load_source(params.data, Path.cwd(), False, lambda *_: None)
     partition = make_partition(examples, params.split, 0)

@@ -60,15 +60,15 @@ def exported(chosen: Chosen, scratch: Path) -> LoadedModel:
 
 
 def each_model(members: list[Member], model: LoadedModel, halves: list[Any]) -> Callable[[], None]:
-    models = [load_model(one.folder) for member in members for one in member.models]
+    models = [load_model(item.folder) for member in members for item in member.models]
     kept = Workspace()
 
     def run() -> None:
         for half in halves:
             for batch in stream_inputs(half, model.schema, BATCH[model.schema.kind]):
                 workspace = Workspace(memo=dict(kept.memo))
-                for one in models:
-                    one.scores(batch.inputs, np.arange(len(batch.inputs)), workspace)
+                for item in models:
+                    item.scores(batch.inputs, np.arange(len(batch.inputs)), workspace)
                 kept.memo.update((k, v) for k, v in workspace.memo.items() if "encoder:" in k)
 
     return run
@@ -96,7 +96,7 @@ def measure(
     halves = [raw(examples.inputs, side) for side in sides]
 
     def predicting(*models: LoadedModel) -> Callable[[], np.ndarray]:
-        return lambda: np.hstack([one.predict(x) for one, x in zip(models, halves, strict=True)])
+        return lambda: np.hstack([item.predict(x) for item, x in zip(models, halves, strict=True)])
 
     ways = {
         "every member": each_model(ensemble.used, model, halves),

@@ -37,9 +37,9 @@ def parts(ensemble: Ensemble, score: Score) -> tuple[Floats, Floats, Floats]:
     """
     scores = np.stack([score(member) for member in ensemble.members], axis=1).astype(np.float64)
     gate, shares = ensemble.gated(score)
-    own, whole = softmax(scores, axis=2), softmax(ensemble.logits(score), axis=1)
-    agreement = np.einsum("nmc,nc->nm", own, whole)
-    return scores, shares, np.c_[gate, entr(own).sum(axis=2), agreement, entr(whole).sum(axis=1)]
+    ours, whole = softmax(scores, axis=2), softmax(ensemble.logits(score), axis=1)
+    agreement = np.einsum("nmc,nc->nm", ours, whole)
+    return scores, shares, np.c_[gate, entr(ours).sum(axis=2), agreement, entr(whole).sum(axis=1)]
 
 
 def scored_logits(context: Context, moves_gate: bool) -> tuple[Floats, float]:
@@ -50,9 +50,9 @@ def scored_logits(context: Context, moves_gate: bool) -> tuple[Floats, float]:
     held, new = parts(ensemble, lambda m: m.held_out), parts(ensemble, lambda m: m.eval_scores)
     centre, spread = held[2].mean(axis=0), held[2].std(axis=0) + 1e-6
 
-    def answering(own: tuple[Floats, ...], rows: Ints) -> Callable[[torch.Tensor], torch.Tensor]:
-        scores, shares = (torch.tensor(one[rows]) for one in own[:2])
-        read = torch.tensor(np.c_[((own[2][rows] - centre) / spread).clip(-4, 4), rows**0])
+    def answering(ours: tuple[Floats, ...], rows: Ints) -> Callable[[torch.Tensor], torch.Tensor]:
+        scores, shares = (torch.tensor(item[rows]) for item in ours[:2])
+        read = torch.tensor(np.c_[((ours[2][rows] - centre) / spread).clip(-4, 4), rows**0])
 
         def logits(head: torch.Tensor) -> torch.Tensor:
             move = 2 * torch.sigmoid(read @ head)
@@ -66,16 +66,16 @@ def scored_logits(context: Context, moves_gate: bool) -> tuple[Floats, float]:
         head = torch.zeros(len(centre) + 1, weights.shape[not moves_gate], dtype=torch.float64)
         if penalty == np.inf:
             return head
-        logits, own = answering(held, rows), _on(risk, rows)
+        logits, ours = answering(held, rows), _on(risk, rows)
         optimiser = torch.optim.LBFGS(
             [head.requires_grad_()], max_iter=25, line_search_fn="strong_wolfe"
         )
 
         def objective() -> float:
             found, pull = logits(head), penalty / len(rows) * head.detach()
-            losses, residual = own.losses(found.detach().numpy())
-            value, mixture = own.mixtures.smooth(losses)
-            slopes = torch.tensor(residual * (mixture[own.groups] * own.shares)[:, None])
+            losses, residual = ours.losses(found.detach().numpy())
+            value, mixture = ours.mixtures.smooth(losses)
+            slopes = torch.tensor(residual * (mixture[ours.groups] * ours.shares)[:, None])
             head.grad = torch.autograd.grad(found, head, slopes)[0] + pull
             return value + float((pull * head.detach()).sum()) / 2
 
@@ -108,13 +108,13 @@ def ratios(name: str, context: Context, examples: Examples) -> Floats:
     """(2, draws, len(ROWS)) the worst domain's error and log loss, over those of `adame`."""
     rivals = context.fit(adame), q_alone(context), context.fit(adanet)
     heads, penalties = zip(*(scored_logits(context, gate) for gate in (True, False)), strict=True)
-    logits, rows = [*(one.eval_logits() for one in rivals), *heads], context.trainer.partition
+    logits, rows = [*(item.eval_logits() for item in rivals), *heads], context.trainer.partition
     labels, domains, groups = (
-        one[rows.eval_rows] for one in (examples.labels, examples.domains, examples.groups)
+        item[rows.eval_rows] for item in (examples.labels, examples.domains, examples.groups)
     )
-    errors = np.array([one.argmax(axis=1) != labels for one in logits], float)
-    losses = np.array([cross_entropy(one, labels)[0] for one in logits])
-    worst = np.array([resampled(one, domains, groups).max(axis=2) for one in (errors, losses)])
+    errors = np.array([item.argmax(axis=1) != labels for item in logits], float)
+    losses = np.array([cross_entropy(item, labels)[0] for item in logits])
+    worst = np.array([resampled(item, domains, groups).max(axis=2) for item in (errors, losses)])
     print(f"{name}: {len(labels)} rows, penalties {penalties}", worst[:, 0].round(4), flush=True)
     found: Floats = worst[:, :, 1:] / worst[:, :, :1]
     return found
@@ -123,7 +123,7 @@ def ratios(name: str, context: Context, examples: Examples) -> Floats:
 def print_table(found: list[Floats]) -> None:
     means = np.exp(np.log(found).mean(axis=0))
     for index, row in enumerate(ROWS):
-        print(f"| {row} |", " | ".join(interval(own[:, index]) for own in means), "|")
+        print(f"| {row} |", " | ".join(interval(ours[:, index]) for ours in means), "|")
 
 
 if __name__ == "__main__":
@@ -132,4 +132,6 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cache", type=Path, default=CACHE)
     options = parser.parse_args()
-    print_table([ratios(one, *fit_of(one, options.data, options.cache)) for one in options.names])
+    print_table(
+        [ratios(item, *fit_of(item, options.data, options.cache)) for item in options.names]
+    )

@@ -77,8 +77,8 @@ def load(folder: Path, name: str) -> Examples:
     data = DataParams(source="files", path=str(folder / f"{name}.parquet"))
     examples = load_source(data, Path.cwd(), smoke=False, progress=lambda *_: None)
     order = np.random.default_rng(0).permutation(np.flatnonzero(examples.splits == TRAIN))
-    own = [order[examples.domains[order] == k][: ROWS[name]] for k in np.unique(examples.domains)]
-    examples = take(examples, np.concatenate([*own, np.flatnonzero(examples.splits == TEST)]))
+    ours = [order[examples.domains[order] == k][: ROWS[name]] for k in np.unique(examples.domains)]
+    examples = take(examples, np.concatenate([*ours, np.flatnonzero(examples.splits == TEST)]))
     assert not isinstance(examples.inputs, Features)
     items: list[Any] = list(examples.inputs.items)
     if isinstance(examples.inputs, Texts):
@@ -125,9 +125,9 @@ def mistakes(examples: Examples, logits: Any) -> dict[str, str]:
     """For each domain, its test rows' number, and a bit for each that says it is wrong."""
     test = examples.splits == TEST
     wrong, domains = logits.argmax(axis=1) != examples.labels[test], examples.domains[test]
-    own = {name: wrong[domains == k] for k, name in enumerate(examples.domain_names)}
+    ours = {name: wrong[domains == k] for k, name in enumerate(examples.domain_names)}
     return {
-        k: f"{len(v)} {base64.b64encode(bytes(np.packbits(v))).decode()}" for k, v in own.items()
+        k: f"{len(v)} {base64.b64encode(bytes(np.packbits(v))).decode()}" for k, v in ours.items()
     }
 
 
@@ -150,8 +150,8 @@ def tuned(name: str, examples: Examples, work: Path) -> Trunk:
     base = TRUNKS[name]
     tried = {r: replace(base, train=replace(base.train, learning_rate=r)) for r in RATES[name]}
     found = {
-        rate: saved(f"{name}/rate/{rate:g}", partial(try_rate, examples, one, work / "rates"))
-        for rate, one in tried.items()
+        rate: saved(f"{name}/rate/{rate:g}", partial(try_rate, examples, item, work / "rates"))
+        for rate, item in tried.items()
     }
     return tried[min(found, key=lambda rate: (found[rate]["error"], found[rate]["loss"]))]
 
@@ -179,7 +179,7 @@ def against_single(name: str, examples: Examples, seed: int, work: Path) -> None
 def in_recipe(name: str, examples: Examples, seed: int, work: Path) -> None:
     recipe, key, value, families = RECIPES[name]
     sections = ["train_q.learner", *(f"finetune.families.{family}" for family in families)]
-    text = with_values(find_recipe(recipe).text, [(f"{one}.{key}", value) for one in sections])
+    text = with_values(find_recipe(recipe).text, [(f"{item}.{key}", value) for item in sections])
 
     def measure(values: list[tuple[str, Any]]) -> dict[str, Any]:
         params = parse_params(with_values(text, values))
@@ -189,8 +189,8 @@ def in_recipe(name: str, examples: Examples, seed: int, work: Path) -> None:
         finetune = replace(params.finetune, families=families)
         context = prepare_context(trainer, replace(params.fit, finetune=finetune))
         wrong = mistakes(examples, adame(context).eval_logits())
-        own = {m.name: merit(trainer, m.held_out) for m in context.pool if m.domain is None}
-        return {"held_out": own, "wrong": wrong}
+        ours = {m.name: merit(trainer, m.held_out) for m in context.pool if m.domain is None}
+        return {"held_out": ours, "wrong": wrong}
 
     saved(f"{name}/recipe/{seed}", partial(measure, []))
     saved(f"{name}/recipe+trunk/{seed}", partial(measure, [("split.scheme", "mixed")]))
@@ -216,15 +216,15 @@ def table(pairs: dict[str, str]) -> list[str]:
             keys = [key for key in found if key.startswith(f"{name}/{plan}/")]
             if not keys:
                 continue
-            own = [found[key] for key in keys]
+            ours = [found[key] for key in keys]
             other = [found[key.replace(f"/{plan}/", f"/{rival}/")] for key in keys]
-            errors, rivals = worst_errors(own), worst_errors(other)
+            errors, rivals = worst_errors(ours), worst_errors(other)
             ratios = errors / rivals
             low, high = np.quantile(ratios[1:], [0.025, 0.975])
             cells = [name, f"`{plan}`", len(keys), f"{rivals[0]:.3f}", f"{errors[0]:.3f}"]
             cells.append(f"{ratios[0]:.2f} [{low:.2f}, {high:.2f}]")
-            for cost in (cost for cost in ("fit", "predict") if cost in own[0]):
-                mine, theirs = (np.mean([one[cost] for one in side]) for side in (own, other))
+            for cost in (cost for cost in ("fit", "predict") if cost in ours[0]):
+                mine, theirs = (np.mean([item[cost] for item in side]) for side in (ours, other))
                 cells.append(f"{mine / theirs:.2f} × {theirs:.0f} s")
             lines.append(f"| {' | '.join(map(str, cells))} |")
     return lines
@@ -232,7 +232,7 @@ def table(pairs: dict[str, str]) -> list[str]:
 
 def tables() -> list[str]:
     pairs = {"trunk": "single", "beside": "single"}, {"recipe+trunk": "recipe"}
-    return ["\n".join(table(one)) for one in pairs]
+    return ["\n".join(table(item)) for item in pairs]
 
 
 def main() -> None:

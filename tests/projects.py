@@ -134,4 +134,4 @@ def store(project):
 
 def all_runs(project):
     client = store(project).client
-    return client.search_runs([one.experiment_id for one in client.search_experiments()])
+    return client.search_runs([item.experiment_id for item in client.search_experiments()])

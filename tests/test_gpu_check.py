@@ -45,7 +45,7 @@ def test_it_passes_shrunk_with_only_torch_timm_and_the_library(tmp_path):
     assert found == json.loads(ran.out) and found["failed"] == [] and "NETWORK" not in ran.err
     assert list(found["parts"]) == list(gpu_check.SECONDS["cpu"])
     for part in ("learners", "placement"):
-        passed = {name for name, one in found["parts"][part].items() if one.get("ok")}
+        passed = {name for name, item in found["parts"][part].items() if item.get("ok")}
         assert passed == {name for name, case in cases(1).items() if case.needs == "timm"}
     assert found["parts"]["placement"]["gate"]["device"] == "cuda:0"
 

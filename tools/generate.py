@@ -81,9 +81,9 @@ def _shown(default: Any) -> str:
     if default is dataclasses.MISSING:
         return "required"
     if dataclasses.is_dataclass(default):
-        own = {f.name: getattr(default, f.name) for f in dataclasses.fields(default)}
+        ours = {f.name: getattr(default, f.name) for f in dataclasses.fields(default)}
         plain = {f.name: f.default for f in dataclasses.fields(default)}
-        default = {name: value for name, value in own.items() if value != plain[name]}
+        default = {name: value for name, value in ours.items() if value != plain[name]}
     return "`" + json.dumps(default, default=vars).replace('"', "") + "`"
 
 

@@ -80,8 +80,8 @@ def machine(device: str) -> Checks:
         tasks = [replace(case.task, seed=seed) for seed in range(count)]
         with TemporaryDirectory() as cache, open_runner() as runner:
             queued = [Job(f"seed {task.seed}", case.learner, task, task.rows) for task in tasks]
-            notes = [one.trained.notes for one in JobQueue(Path(cache), runner).run(queued)]
-        on_gpu = [one["device"].startswith("cuda") and "gpu" in one for one in notes]
+            notes = [item.trained.notes for item in JobQueue(Path(cache), runner).run(queued)]
+        on_gpu = [item["device"].startswith("cuda") and "gpu" in item for item in notes]
         return {"ok": all(on_gpu) or device == "cpu", "notes": notes}
 
     return {check.__name__: check for check in (about, augmentation, full_memory, jobs)}

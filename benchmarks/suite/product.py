@@ -38,8 +38,8 @@ def fit(train: pd.DataFrame, setting: str, **params: Any) -> Model:
 
     def ask(method: str, inputs: pd.DataFrame, **arguments: float) -> Any:
         told = {"sample_domain": inputs["domain"]} if setting == "told" else {}
-        own = inputs.drop(columns="domain", errors="ignore")
-        return getattr(model, method)(own, **told, **arguments)
+        ours = inputs.drop(columns="domain", errors="ignore")
+        return getattr(model, method)(ours, **told, **arguments)
 
     covering = "predict_interval" if setting == "regression" else "predict_set"
 

@@ -40,7 +40,7 @@ def compare(folders: list[Path], setting: str, name: str, smallest_cell: int) ->
                 values["least_coverage"] = coverage
             tables[table][fit] = values | {"about": about}
         if set(rivals) <= set(found):
-            found[BEST] = min((found[fit] for fit in rivals), key=lambda own: own["worst"][0])
+            found[BEST] = min((found[fit] for fit in rivals), key=lambda mine: mine["worst"][0])
         # A fit with no errors counts as half a row wrong, or its ratio would decide every mean.
         least = 0 if setting == "regression" else 0.5 / len(judge.rows)
         for top, bottom in pairs:

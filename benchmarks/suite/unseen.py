@@ -47,11 +47,11 @@ def measure(rows: pd.DataFrame, domain: str) -> dict[str, dict[str, float]]:
     methods = resolve(["erm", "adanet", "adame"], partition.domain_names)
     fitted = {name: context.fit(method) for name, method in methods.items()}
 
-    own = partition.eval_rows
-    cells = [partition.splits[own], examples.domains[own]]
+    ours = partition.eval_rows
+    cells = [partition.splits[ours], examples.domains[ours]]
     found = {}
     for name, ensemble in fitted.items():
-        wrong = eval_answers(ensemble, examples, partition).predicted != examples.labels[own]
+        wrong = eval_answers(ensemble, examples, partition).predicted != examples.labels[ours]
         worst = pd.Series(wrong).groupby(cells).mean().groupby(level=0).max()
         found[name] = {UNSEEN: worst[UNSEEN], "sources": worst[TEST]}
     return found
@@ -67,7 +67,7 @@ def pairs(folder: Path, heart: Path | None, turns: int) -> list[tuple[str, pd.Da
             rows = split(table, 0, None)[0]
             order = sorted(rows["domain"].unique(), key=lambda name: zlib.crc32(name.encode()))
             found += [(turn, table.stem, rows, name) for turn, name in enumerate(order[:turns])]
-    return [one[1:] for one in sorted(found, key=lambda one: one[0])]
+    return [item[1:] for item in sorted(found, key=lambda item: item[0])]
 
 
 def summary(errors: pd.DataFrame) -> dict[str, object]:
@@ -77,7 +77,7 @@ def summary(errors: pd.DataFrame) -> dict[str, object]:
     drawn = np.random.default_rng(0).choice(ratios.to_numpy(), (RESAMPLES, len(ratios))).sum(1)
     return {
         "pairs": len(errors),
-        "geometric means": {" ".join(key): one for key, one in np.exp(logs.mean()).items()},
+        "geometric means": {" ".join(key): item for key, item in np.exp(logs.mean()).items()},
         "adame / erm": np.exp(ratios["sum"].sum() / len(errors)),
         "95% interval": np.exp(np.quantile(drawn[:, 0] / drawn[:, 1], [0.025, 0.975])).tolist(),
     }

@@ -13,7 +13,7 @@ def test_with_the_same_rows_and_seed_both_give_the_same_model(tmp_path):
     table.to_parquet(tmp_path / "data.parquet")
     settings = ["data.label=Grade", "data.domain=clinic", "data.group=patient", "split.folds=2"]
     settings += ["replicates=[7]", "methods=[adame]", "objective=balanced"]
-    words = [word for one in settings for word in ("--set", one)]
+    words = [word for item in settings for word in ("--set", item)]
     adame(tmp_path, "init", "project", "--data", "data.parquet", *words).ok()
     for stage in ("download", "split", "finetune", "train-q", "distill", "boost", "evaluate"):
         adame(tmp_path / "project", stage).ok()

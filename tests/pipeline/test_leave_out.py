@@ -37,11 +37,11 @@ def test_a_domain_gets_the_same_answers_when_named_as_in_its_turn(each, tmp_path
     named = copy_project(each, tmp_path / "named")
     set_params(named, "split.leave_out=[south]")
     run_stages(named, "split")
-    one, every = (load_predictions(own / "outputs/evaluate/0") for own in (named, each))
-    own = one.splits == "unseen"
-    turn = (every.splits == "unseen") & np.isin(every.rows, one.rows[own])
-    np.testing.assert_array_equal(one.predicted[:, own], every.predicted[:, turn])
-    assert own.sum() == 160 and "south" not in rows(named)["adame", "test"]["domains"]
+    item, every = (load_predictions(ours / "outputs/evaluate/0") for ours in (named, each))
+    ours = item.splits == "unseen"
+    turn = (every.splits == "unseen") & np.isin(every.rows, item.rows[ours])
+    np.testing.assert_array_equal(item.predicted[:, ours], every.predicted[:, turn])
+    assert ours.sum() == 160 and "south" not in rows(named)["adame", "test"]["domains"]
     assert rows(named)["adame", "test"]["certificate"] is not None
     adame(named, "verify").ok()
 
@@ -67,8 +67,8 @@ def test_an_unseen_rows_model_keeps_the_errors_of_its_own_sources(each, tmp_path
     adame(each, "export", tmp_path / "model", "--row", "adame/unseen", "--no-log").ok()
     found = json.loads(adame(each, "mixture", tmp_path / "model", "data.csv", "--json").ok().out)
     tested = rows(each)["adame", "test"]["domains"]
-    assert {one["name"]: one["error"] for one in found["sources"]} == pytest.approx(
-        {name: one["mean"] for name, one in tested.items()}
+    assert {item["name"]: item["error"] for item in found["sources"]} == pytest.approx(
+        {name: item["mean"] for name, item in tested.items()}
     )
     assert "a fit that never saw it" in (tmp_path / "model" / "README.md").read_text()
 

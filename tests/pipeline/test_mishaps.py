@@ -17,7 +17,7 @@ def test_a_moved_project_keeps_its_runs_and_their_artifacts(sh, reproduced, tmp_
     assert table(moved.folder) == table(reproduced.folder)
     run, client = record(moved.folder, "evaluate").run.id, store(moved.folder).client
     assert client.get_run(run).info.artifact_uri.startswith(moved.folder.as_uri())
-    assert "evaluation.json" in [one.path for one in client.list_artifacts(run)]
+    assert "evaluation.json" in [item.path for item in client.list_artifacts(run)]
 
 
 @pytest.mark.slow

@@ -64,7 +64,7 @@ def test_a_regression_is_reported_in_its_own_unit(tmp_path):
 
     adame(project, "export", "model", "--no-log").ok()
     found = json.loads(adame(project, "mixture", "model", "data.csv", "--json").ok().out)
-    squares = sum(one["share"] * one["error"] ** 2 for one in found["sources"])
+    squares = sum(item["share"] * item["error"] ** 2 for item in found["sources"])
     assert found["error"] ** 2 == pytest.approx(squares)
     assert "Expected RMSE" in adame(project, "mixture", "model", "data.csv").ok().out
     ran = adame(project, "predict", "model", "data.csv", "--coverage", 0.9999, "--batch", 500)

@@ -72,7 +72,7 @@ def test_boosting_logs_its_rounds_and_artifacts(reproduced):
     client, run_id = store(reproduced).client, record(reproduced, "boost").run.id
     rounds = json.loads((reproduced / "outputs/boost/0/rounds.json").read_text())["rounds"]
     curve = sorted(client.get_metric_history(run_id, "objective"), key=lambda point: point.step)
-    assert [point.value for point in curve] == [one["objective"] for one in rounds]
+    assert [point.value for point in curve] == [item["objective"] for item in rounds]
     run = client.get_run(run_id)
     assert sum(key.startswith("lambda/") for key in run.data.metrics) == len(DOMAINS)
     assert DOMAINS[2] in run.data.tags.values()

@@ -106,7 +106,7 @@ def test_a_diverged_loss_names_the_member_and_leaves_a_failed_run(tmp_path):
         "finetune.families.cnn.train="
         "{epochs: 4, optimiser: sgd, learning_rate: 1.0e+30, warmup: 0}",
     ]
-    adame(tmp_path, "init", "digits", *(word for one in settings for word in ("--set", one))).ok()
+    adame(tmp_path, "init", "digits", *(word for item in settings for word in ("--set", item))).ok()
     project = tmp_path / "digits"
     adame(project, "download").ok()
     adame(project, "split").ok()

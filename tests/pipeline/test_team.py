@@ -62,7 +62,7 @@ def ann(terminal, servers, client, tmp_path_factory):
 
 
 def statuses(client):
-    runs = client.search_runs([one.experiment_id for one in client.search_experiments()])
+    runs = client.search_runs([item.experiment_id for item in client.search_experiments()])
     return sorted((run.data.tags["adame.stage"], run.info.status) for run in runs)
 
 
@@ -94,7 +94,7 @@ def test_the_runs_are_completed_later_and_the_table_gets_the_servers_ids(ann, cl
         )
     finetune = client.get_run(record(ann.sh.folder, "finetune").run.id)
     assert finetune.data.metrics.keys() == record(ann.sh.folder, "finetune").run.metrics.keys()
-    assert "members.json" in [one.path for one in client.list_artifacts(finetune.info.run_id)]
+    assert "members.json" in [item.path for item in client.list_artifacts(finetune.info.run_id)]
 
 
 def test_a_colleague_checks_the_table_without_training_or_logging(ann, client, tmp_path):
@@ -117,9 +117,9 @@ def test_a_colleague_with_no_server_rebuilds_the_runs_from_the_outputs(ann, tmp_
     eve = clone(ann, tmp_path / "eve", MLFLOW_TRACKING_URI="")
     assert "has no MLflow store" in eve("dvc pull && adame trace adame && adame verify").ok().out
     assert "12 runs in" in eve("adame sync && adame verify").ok().out
-    own = eve.json("adame trace adame/test")["replicates"][0]["run"]
-    assert [own["id"]] == table(eve.folder)["rows"][-1]["runs"]
-    assert own["url"]
+    ours = eve.json("adame trace adame/test")["replicates"][0]["run"]
+    assert [ours["id"]] == table(eve.folder)["rows"][-1]["runs"]
+    assert ours["url"]
 
 
 def test_no_credential_is_printed_logged_or_stored(ann, servers):

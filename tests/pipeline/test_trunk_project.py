@@ -19,7 +19,7 @@ def test_a_trunk_that_is_also_q_is_exported_once_and_predicts_as_evaluated(tmp_p
     trunk = "{kind: trunk, model: intfloat/e5-small-v2}"
     settings = ["smoke=true", "split.scheme=mixed", "methods=[erm, dfr, adanet, adame]"]
     settings += [f"finetune.families={{tuned: {trunk}}}", f"train_q.learner={trunk}"]
-    options = [word for one in settings for word in ("--set", one)]
+    options = [word for item in settings for word in ("--set", item)]
     adame(tmp_path, "init", "p", "--data", "rows.csv", *options).ok()
     run_stages(tmp_path / "p")
     adame(tmp_path / "p", "export", "../model").ok()

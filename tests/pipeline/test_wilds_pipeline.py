@@ -58,8 +58,8 @@ def test_table_1_equals_wilds_own_eval_of_the_submission_files(fmow):
         assert 1 - row["worst"]["mean"] == pytest.approx(found["acc_worst_region"], abs=1e-6)
         for metric in ("acc_avg", "acc_worst_region"):
             assert row["official"][metric]["mean"] == pytest.approx(found[metric])
-        for region, own in row["domains"].items():
-            assert 1 - own["mean"] == pytest.approx(found[f"acc_region:{region}"], abs=1e-6)
+        for region, ours in row["domains"].items():
+            assert 1 - ours["mean"] == pytest.approx(found[f"acc_region:{region}"], abs=1e-6)
         assert "Other" in row["domains"]
         assert (row["certificate"] is None) == (row["split"] in ("val", "test"))
         assert row["networks"] > 0
@@ -118,7 +118,7 @@ def check_against_wilds(root, name, metric, replicates):
         found, domains, wrong = wilds_says(root, name, row.split, submitted)
         assert row.official[metric].mean == pytest.approx(float(found[metric]))
         errors = [wrong[domains == domain].mean() for domain in np.unique(domains)]
-        assert sorted(own.mean for own in row.domains.values()) == pytest.approx(sorted(errors))
+        assert sorted(ours.mean for ours in row.domains.values()) == pytest.approx(sorted(errors))
         assert (row.certificate is None) == (row.split in BENCHMARKS[name].shifted_splits)
     return {row.split: row for row in rows}
 

@@ -66,7 +66,7 @@ def test_smoke_takes_few_steps_on_small_images_with_no_pretrained_weights(recipe
 
 
 @pytest.mark.parametrize(
-    "recipe", [one for one in all_recipes() if "source: wilds" in one.text], ids=lambda r: r.name
+    "recipe", [item for item in all_recipes() if "source: wilds" in item.text], ids=lambda r: r.name
 )
 def test_a_wilds_recipe_follows_the_leaderboards_rules(recipe):
     params = parse_params(recipe.text)

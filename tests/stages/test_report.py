@@ -14,7 +14,7 @@ def test_each_row_s_run_holds_its_figures(finished):
     client = store(finished).client
     stored = load_replicate(finished / "outputs" / "evaluate" / "0")
     for row in table(finished)["rows"]:
-        [run] = (client.get_run(one).data for one in row["runs"])
+        [run] = (client.get_run(item).data for item in row["runs"])
         assert run.metrics["test/worst_error"] == row["worst"]["mean"]
         assert run.metrics["test/certificate"] == row["certificate"]
         assert run.metrics["held_out/worst_error"] == row["held_out"]["mean"]

@@ -77,8 +77,8 @@ def test_the_uncommitted_source_can_be_unpacked_and_compared(patched, tmp_path):
 def test_weights_that_training_does_not_give_pass_every_hash_but_not_retraining(sh):
     path = sh / "outputs/boost/0/ensembles.json"
     content = json.loads(path.read_text(encoding="utf-8"))
-    own = content["ensembles"]["adame"]
-    own["alpha"] = own["alpha"][::-1]
+    mine = content["ensembles"]["adame"]
+    mine["alpha"] = mine["alpha"][::-1]
     path.write_text(json.dumps(content), encoding="utf-8")
     forge(path.parent)
     sh("rm mlflow.db && adame evaluate && adame report").ok()
@@ -94,6 +94,6 @@ def test_on_another_machine_errors_may_move_within_the_tolerance(reproduced, pat
     predicted = stored.predictions.predicted.copy()
     predicted[:, 0] = 1 - predicted[:, 0]
     near = replace(stored, predictions=replace(stored.predictions, predicted=predicted))
-    assert [judge(row, stored, one, exact=True)[0] for one in (stored, near)] == [True, False]
-    assert [judge(row, stored, one, exact=False)[0] for one in (near, far)] == [True, False]
+    assert [judge(row, stored, item, exact=True)[0] for item in (stored, near)] == [True, False]
+    assert [judge(row, stored, item, exact=False)[0] for item in (near, far)] == [True, False]
     assert tolerance(0.1, 400) == pytest.approx(0.04)

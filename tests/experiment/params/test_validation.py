@@ -107,7 +107,7 @@ def test_setting_a_key_keeps_comments_and_changes_no_other_value():
     text = params_text(DIGITS + "# mine\n", parse_settings(["boost.floor=0.05"]))
     assert "# mine" in text
     names = ("data", "split", "finetune", "train_q", "boost")
-    before, after = (flatten(parse_params(one), names) for one in (DIGITS, text))
+    before, after = (flatten(parse_params(item), names) for item in (DIGITS, text))
     assert after == {**before, "boost.floor": 0.05}
 
 

@@ -77,5 +77,7 @@ def test_the_imports_found_are_those_that_the_linter_finds(module):
     plumbing = {"adame.core.arrays", "adame.errors", "adame.provenance.storage"}
     found = {name.removesuffix(".py").replace("/", ".") for name in follow([module]).files}
     found = {name for name in found if not name.endswith("__init__")}
-    upstream = {one for one in graph.find_upstream_modules(module) if not graph.find_children(one)}
+    upstream = {
+        item for item in graph.find_upstream_modules(module) if not graph.find_children(item)
+    }
     assert found == (upstream - plumbing) | {module}

@@ -158,9 +158,9 @@ def evaluated(folder, count, **filters):
     params = DataParams(source="wilds", dataset="fmow", path=str(root), **filters)
     examples = load_source(params, root, False, lambda *_: None, root / "hashes")
     replicates = []
-    for one in make_replicates(examples, count, methods=["erm", "adame"]):
-        found = official(params, root, examples, one.predictions)
-        replicates.append(replace(one, evaluation=replace(one.evaluation, official=found)))
+    for item in make_replicates(examples, count, methods=["erm", "adame"]):
+        found = official(params, root, examples, item.predictions)
+        replicates.append(replace(item, evaluation=replace(item.evaluation, official=found)))
     return replicates
 
 

@@ -96,6 +96,6 @@ def test_whether_a_trunk_is_fine_tuned_is_kept_in_the_params(
     monkeypatch.setattr("adame.experiment.planning.forecast.gpu", lambda: has_gpu or None)
     rows = (f"{'good' if n % 4 < 2 else 'bad'} one {n},{n % 4 < 2},d{n % 2}\n" for n in range(200))
     (tmp_path / "rows.csv").write_text("text,label,domain\n" + "".join(rows))
-    options = [word for one in ["smoke=true", *settings] for word in ("--set", one)]
+    options = [word for item in ["smoke=true", *settings] for word in ("--set", item)]
     assert not invoke(["init", str(tmp_path / "p"), "--data", str(tmp_path / "rows.csv"), *options])
     assert read_params(tmp_path / "p" / "params.yaml").split.scheme == scheme

@@ -98,7 +98,7 @@ def test_scoring_new_rows_is_priced_and_scoring_remembered_ones_is_free(images, 
     examples = load_source(params.data, images, False, lambda *_: None)
     found = Forecast(examples, params, clock=lambda: sum(described))
     found.measure(lambda *_: None)
-    members = [found.listed(one) for one in found.jobs.values() if one.stage == "finetune"]
+    members = [found.listed(item) for item in found.jobs.values() if item.stage == "finetune"]
     assert members[0]["seconds"] >= 2 * members[0]["rows"]  # its own fold, and the one held out
     assert members[-1]["seconds"] == 0
 
