@@ -24,6 +24,7 @@ _SUMS_TO_CHECK = 20
 _ROUNDING = 0.001  # a sheet may add up more digits than it shows
 _CLEAR = 4  # the evidence that makes a row a header: two telling cells, or four odd ones
 _NUMBER = re.compile(r"[\W_]*\d[\d\W_]*(e[-+]?\d+)?")
+_AMOUNT = re.compile(r"\D{0,5}\d.{0,40}")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _TOTAL = re.compile(
     r"(grand |sub-?|overall |column )?(totals?|sums?|average|mean)( général| general)?\W*|"
@@ -118,7 +119,10 @@ def is_sum(rows: pd.DataFrame, whole: Callable[[], Iterable[pd.DataFrame]]) -> b
 
     `whole` gives all rows up to that one, in parts. It is asked only if `rows` leave it likely.
     """
-    positions, claimed, stands_out = list(_filled(rows, -1))[:_SUMS_TO_CHECK], [], False
+    cells = {at: cell for at, cell in _filled(rows, -1).items() if cell not in NO_NUMBER}
+    if not all(map(_AMOUNT.fullmatch, cells.values())):
+        return False
+    positions, claimed, stands_out = list(cells)[:_SUMS_TO_CHECK], [], False
     for position in positions:
         values = amounts(rows[position].iloc[-_ROWS_TO_COMPARE:])
         above, last = np.nan_to_num(values[:, :-1]), values[:, -1]
