@@ -28,7 +28,7 @@ DATA_SUFFIXES = tuple(_DATA_SUFFIXES.split())
 _HEADING = "# Data and predictions stay out of git. To commit such a file: git add --force FILE"
 _NO_DATA = (
     *("/results/**", "requirements*.txt", "table.json"),
-    *("manifest.json", "models.zip"),  # an exported model
+    *("manifest.json", "models.zip", "reference.json", "checksums.json"),  # an exported model
     *("config.json", "*_config.json", "*.index.json", "modules.json"),  # a pretrained one
     *("tokenizer*.json", "*_tokens*.json", "vocab.json", "vocab.txt", "merges.txt"),
 )

@@ -94,7 +94,7 @@ def test_files_that_a_command_is_given_are_ignored_in_a_project_alone(repository
 
 
 def test_an_exported_model_is_taken_whole(repository):
-    for archive in STORED_MODELS.glob("format-3-*.zip"):
+    for archive in STORED_MODELS.glob("format-[!12]-*.zip"):
         with zipfile.ZipFile(archive) as opened:
             model = [name for name in opened.namelist() if name.startswith("model/")]
             opened.extractall(repository / archive.stem, model)
