@@ -7,10 +7,12 @@ only have to be right within a small factor: the counts rank members that differ
 from typing import Any, TypeAlias
 
 Costs: TypeAlias = dict[str, float]
-"""By part. Parts other than `PASS` and `FEATURES` are shared by all models that name them."""
+"""By part. Parts other than these three are shared by all models that name them."""
 
 PASS = "pass"
 """Paid by each model, and by a domain-conditioned one each time that it is asked."""
+WHOLE = "whole"
+"""Paid once by each model, however often it is asked: a trunk's pass gives every branch."""
 FEATURES = "features"
 """Paid once for a model and the experts that were adapted from it."""
 
@@ -38,8 +40,12 @@ def prediction_costs(model: Any) -> Costs:
             return {FEATURES: _CELL * len(model.weights[0]), PASS: products}
         case "network":
             weights = sum(weight.numel() for weight in model.network.parameters())
-            uses = 1 if model.network.body.kind == "table" else _USES_OF_A_WEIGHT
-            return {FEATURES: 2.0 * uses * weights}
+            body = model.network.body
+            if body.kind == "table" or body.settings.get("columns"):
+                return {PASS: 2.0 * weights}
+            return {WHOLE: 2.0 * _USES_OF_A_WEIGHT * weights}
+        case "last-layer":
+            return prediction_costs(model.featuriser.base)
         case "constant":
             return {PASS: 1.0}
         case "linear":

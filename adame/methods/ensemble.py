@@ -16,7 +16,7 @@ from adame.core.gate import GateHead
 from adame.core.tasks import Answers
 from adame.data.splits.partition import Partition
 from adame.jobs.job import Trained
-from adame.learners.costs import FEATURES, PASS
+from adame.learners.costs import FEATURES, PASS, WHOLE
 from adame.methods.members import Member
 
 Score: TypeAlias = Callable[[Member], Floats]
@@ -156,14 +156,14 @@ class Ensemble:
         shared: dict[object, float] = {}
         asks = Counter(model.key for member in self.used for model in member.models)
         for member in self.used:
+            parent = member.name if member.domain is None else member.family
             for fold, model in enumerate(member.models):
                 most = _USUAL_ASKS if self.stand_ins or self.domain_known else asks[model.key]
-                origin = member.family or member.name, member.refitted, fold
+                origin = parent, member.refitted, fold
+                payers = {PASS: model.key, WHOLE: model.key, FEATURES: origin}
                 for part, cost in model.costs.items():
-                    if part == PASS:
-                        shared[model.key] = cost * min(asks[model.key], most)
-                    else:
-                        shared[origin if part == FEATURES else part] = cost
+                    times = min(asks[model.key], most) if part == PASS else 1
+                    shared[part, payers.get(part)] = cost * times
         return _READING + sum(shared.values())
 
     @property

@@ -3,13 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from adame.learners.neural.networks import Cnn
 from adame.learners.tabular.forest import ExtraTrees
 from adame.learners.tabular.linear import Linear
+from adame.methods.baselines.single import dfr, erm
 from adame.methods.boosting import adame
 from adame.methods.ensemble import Ensemble, StandIns
 from adame.methods.members import Member
 from adame.methods.params import BoostParams, FinetuneParams, WeakLearnerParams
-from tests.methods.contexts import changed, context_of, disagreeing
+from tests.learners.toy_tasks import toy
+from tests.methods.contexts import changed, context_of, disagreeing, examples_of
 
 BOOST = BoostParams(rounds=1, shrink=100, beta1=0, weak_learner=WeakLearnerParams(calls=0))
 
@@ -43,6 +46,19 @@ def test_work_that_models_share_is_counted_once(context):
     linear, forest = (cost(name) - cost() for name in ("linear", "forest"))
     assert 0 < cost("linear", "linear/east") - cost("linear") < linear / 10 < forest
     assert cost("forest", "forest/east") - cost("forest") == pytest.approx(forest, rel=0.1)
+
+
+def test_every_network_is_counted_and_so_is_the_one_under_a_new_last_layer(tmp_path):
+    cnn = Cnn(size=16, width=4).smoke()
+    context = context_of(examples_of(*toy("image")), tmp_path, families={"a": cnn}, q_learner=cnn)
+
+    def cost(*members):
+        empty = Ensemble((), np.ones((1, 0))).prediction_cost
+        return Ensemble(members, np.ones((1, len(members)))).prediction_cost - empty
+
+    single, last_layer = (context.fit(method).members[0] for method in (erm, dfr))
+    assert cost(last_layer) == cost(single)
+    assert cost(single, *context.pool) == (1 + 2 * len(context.pool)) * cost(single)
 
 
 @pytest.mark.parametrize("domains", [4, 40])
