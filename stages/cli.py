@@ -45,8 +45,16 @@ def run_command() -> int:
         os.dup2(2, 1)  # it drops stdout with DVC's chatter, and outside code may print there
     if code := invoke(sys.argv[1:]):
         tell(code=code)  # DVC would hide it
-    gc.freeze()  # collecting MLflow's and torch's objects on the way out takes a second
+    if ran_outside_code():
+        gc.unfreeze()  # A file that it left open is flushed only when it is collected.
+    else:
+        gc.freeze()  # Collecting MLflow's and torch's objects on the way out takes a second.
     return code
+
+
+def ran_outside_code() -> bool:
+    plugins = sys.modules.get("adame.provenance.plugins")  # `--help` does not import it
+    return bool(plugins and plugins.in_use())
 
 
 def invoke(arguments: Sequence[str]) -> int:

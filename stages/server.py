@@ -5,8 +5,8 @@ starts each stage as the command in `dvc.yaml`. That command first offers its ar
 to the server, and then exits as the server's fork does.
 
 The server declines whenever a fork could differ from a new process: when the command has another
-environment, folder or Python, or when our source code has been edited since the server read it.
-The command then runs the stage itself, as it does under a plain `dvc repro`.
+environment, folder, Python, umask or limits, or when our source code has been edited since the
+server read it. The command then runs the stage itself, as it does under a plain `dvc repro`.
 
 Every stage imports this file first, so all but the standard library is imported where it is used.
 """
@@ -59,6 +59,8 @@ def hand_over() -> int | None:
         with socket.socket(socket.AF_UNIX) as link:
             try:
                 link.connect(f"\0{name}")
+                if not _is_same_user(link):  # Anyone may take the name of a server that has died.
+                    return None
                 socket.send_fds(link, [b"."], [0, 1, 2])
             except OSError:  # The command may have been sent to another machine.
                 return None
@@ -137,6 +139,8 @@ def _setting(environment: Mapping[str, str]) -> dict[str, Any]:
         "folder": str(Path.cwd()),
         "cores": sorted(os.sched_getaffinity(0)),
         "priority": os.nice(0),
+        "limits": Path("/proc/self/limits").read_text(),
+        "umask": _umask(),
         "variables": {
             name: value
             for name, value in environment.items()
@@ -144,6 +148,12 @@ def _setting(environment: Mapping[str, str]) -> dict[str, Any]:
             if name.isidentifier() and name not in _SET_ON_THE_WAY and not name.startswith("DVC_")
         },
     }
+
+
+def _umask() -> int:
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return mask
 
 
 def _prepared(arguments: list[str]) -> bool:
@@ -219,9 +229,9 @@ def _main() -> None:
 
 def _leave_quickly(codes: list[int]) -> None:
     """Spare a fork the unloading of every module, unless a plugin may have left a file open."""
-    from adame.provenance import plugins
+    from .cli import ran_outside_code
 
-    if codes and not plugins.in_use():
+    if codes and not ran_outside_code():
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(codes[0])

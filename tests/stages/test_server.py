@@ -1,11 +1,15 @@
 """Stages that `adame run` forks, and those that must start afresh. Each test is a real run."""
 
+import os
+import resource
 import shutil
+import socket
 import sys
 from pathlib import Path
 
 import adame_stages
 import pytest
+from adame_stages import server
 
 import adame
 from tests.projects import adame_process, record, set_params
@@ -62,6 +66,28 @@ def test_a_command_with_its_own_environment_starts_afresh(sh):
     (sh / "witness.py").write_text(WITNESS)
     sh("adame run --set 'methods=[\"witness:method\"]'").ok()
     assert (sh / "witness.log").read_text().startswith("False red")
+
+
+def test_a_command_with_its_own_umask_or_limits_is_not_like_the_server():
+    usual, limits = server._setting({}), resource.getrlimit(resource.RLIMIT_NOFILE)
+    mask = os.umask(usual["umask"] ^ 0o007)
+    private = server._setting({})
+    os.umask(mask)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[0] - 1, limits[1]))
+    limited = server._setting({})
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert usual == server._setting({}) and usual not in (private, limited)
+
+
+def test_a_command_sends_nothing_to_the_server_of_another_user(monkeypatch):
+    name, other_user = f"adame-test-{os.urandom(8).hex()}", os.geteuid() + 1
+    monkeypatch.setenv(server.ADDRESS_VARIABLE, name)
+    monkeypatch.setattr(os, "geteuid", lambda: other_user)
+    monkeypatch.setattr(socket, "send_fds", lambda *_: pytest.fail("The streams were sent."))
+    with socket.create_server(f"\0{name}", family=socket.AF_UNIX) as listener:
+        assert server.hand_over() is None
+        with listener.accept()[0] as link:
+            assert link.recv(1) == b""
 
 
 @pytest.mark.slow
