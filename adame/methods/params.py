@@ -106,7 +106,7 @@ class BoostParams:
     refit: bool = setting(
         False,
         "Ship one model of all training examples for each member, in place of its folds' models. "
-        "With `data.time` it has no effect.",
+        "With `data.time` or `require` it has no effect.",
     )
     floor: float = setting(
         0.2,

@@ -32,8 +32,8 @@ class SplitParams:
     )
     folds: int = setting(
         3,
-        "The number of models behind each member. Under `crossfit` these are folds, so give at "
-        "least 2.",
+        "How many models are trained for each member, before any refit. Under `crossfit` these "
+        "are folds, so give at least 2.",
         ge=1,
         le=100,
     )
