@@ -190,7 +190,8 @@ def test_the_gate_leans_towards_the_worst_domain_where_domains_overlap():
 @pytest.mark.parametrize("name", ["erm", "erm-ensemble", "group-dro", "adanet", "adame"])
 def test_a_known_domain_takes_the_gates_place_for_baselines_too(name):
     examples, chance = rare(apart=0, rows=4000, odds=(-2.0, 1.0))
-    context, method = fitting(examples, domain_known=True), resolve([name], ())[name]
+    context = fitting(examples, boost={"refit": False}, domain_known=True)
+    method = resolve([name], ())[name]
     found, rows = answers(context, examples, method)[0], context.trainer.partition.eval_rows
     assert np.abs(found.probabilities[:, 1] - chance[rows]).mean() < 0.04
     unknown = context.fit(method).answer(lambda m: m.eval_scores, np.full(len(rows), -1))
@@ -257,7 +258,7 @@ def test_views_rules_and_halves_are_stored(tmp_path):
     examples, _ = rare(rows=1200)
     objective = ObjectiveParams("balanced", domain_known=True)
     trainer = replace(trainer_of(examples, tmp_path / "cache"), objective_params=objective)
-    context = prepare_context(trainer, fitting(examples).params)
+    context = prepare_context(trainer, fitting(examples, boost={"refit": False}).params)
     fitted = context.fit(adame)
     save_members([*context.pool, context.q.member], tmp_path)
     save_ensembles({"adame": fitted}, tmp_path)
@@ -269,7 +270,7 @@ def test_views_rules_and_halves_are_stored(tmp_path):
 
 def test_no_held_out_answer_comes_from_weights_that_saw_its_row():
     examples = disagreeing()
-    context = fitting(examples)
+    context = fitting(examples, boost={"cost_penalty": 0.0})  # all rows choose the members
     partition = context.trainer.partition
     even = partition.folds[partition.fit_rows] == 0
     flipped = np.where(partition.folds == 0, 1 - partition.labels, partition.labels)
