@@ -1,6 +1,7 @@
 """`adame init`: a new project from a recipe, or a study from its file."""
 
 import shlex
+from contextlib import chdir
 from pathlib import Path
 from typing import Annotated
 
@@ -91,7 +92,8 @@ def init(
 
     say(f"Wrote a project in {folder}, from the recipe {chosen.name}.", "bold")
     if examples is not None and examples.inputs.kind == "table":
-        say(f"Cost: {_estimate(examples, params)}")
+        with chdir(root):  # where the paths in a method's params start
+            say(f"Cost: {_estimate(examples, params)}")
     elif cost := chosen.about("Cost"):
         say(f"Cost: {cost}" + " `adame plan` estimates it for your data." * (examples is not None))
     say(f"Next: cd {shlex.quote(str(folder))} && adame run")
@@ -170,7 +172,7 @@ def _estimate(examples: Examples, params: Params) -> str:
 
     try:
         seconds = Forecast(examples, params).roughly()
-    except AdameError as error:  # The project stands, and its params can still be changed.
+    except (AdameError, OSError) as error:  # The project stands, and can still be changed.
         return f"unknown. {error}"
     return (
         f"about {duration(seconds)} of training on these {len(examples):,} rows, besides starting "

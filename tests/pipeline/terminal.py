@@ -52,7 +52,8 @@ class Terminal:
 
 
 @contextmanager
-def open_terminal(folder):
+def open_terminal(folder, *libraries):
+    """Its processes start with these `libraries` imported too."""
     address, python = folder / "socket", folder / "python"
     scripts = {
         "python": shlex.join([sys.executable, "-I", "-S", str(WARM), str(address)]),
@@ -73,7 +74,7 @@ def open_terminal(folder):
         **{f"GIT_{who}_NAME": "Ann" for who in ("AUTHOR", "COMMITTER")},
         **{f"GIT_{who}_EMAIL": "ann@localhost" for who in ("AUTHOR", "COMMITTER")},
     }
-    command = [sys.executable, "-P", str(WARM), "serve", str(address)]
+    command = [sys.executable, "-P", str(WARM), "serve", str(address), *libraries]
     with subprocess.Popen(command, env={**os.environ, **env}, stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout.readline() == b"ready\n"

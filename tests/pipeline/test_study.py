@@ -13,6 +13,7 @@ import pytest
 from scipy.stats import gmean, rankdata
 
 from adame.experiment.project.records import read_record
+from tests.pipeline.terminal import open_terminal
 from tests.projects import SMALL, adame, all_runs, copy_project, shell, table
 
 pytestmark = pytest.mark.slow
@@ -27,6 +28,13 @@ CHEAP = (
     "baselines.cross_fit=false",
     "boost.learning_curve=false",
 )
+
+
+@pytest.fixture(scope="module")
+def terminal(tmp_path_factory):
+    """Three stages of each data set need torch, which takes longer to import than to use."""
+    with open_terminal(tmp_path_factory.mktemp("bin"), "torch._dynamo", "optuna") as opened:
+        yield opened
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +76,8 @@ def test_a_new_loss_is_tuned_and_stands_in_a_latex_table_over_three_data_sets(pa
     line = next(line for line in latex.splitlines() if line.startswith("Ours &"))
     assert re.findall(r"[\d.]+", line)[:3] == [f"{row['worst']['mean']:.3f}" for row in ours]
     assert "error (fields: RMSE)" in latex
+    [cost] = (method for method in table(paper.folder)["methods"] if method["method"] == "Ours")
+    assert cost["tuning_flops"] == sum(row["tuning_flops"] for row in ours) > cost["flops"]
 
 
 def test_the_latex_compiles(paper, tmp_path):
@@ -164,6 +174,7 @@ def test_only_what_is_new_trains_and_a_failure_stops_no_other_data_set(copy):
     assert table(copy.folder)["failed"] == ["patients"]
     assert {row["dataset"] for row in after.values()} == {"more", "loans", "fields"}
     assert not any(standing["mean_rank"] for standing in table(copy.folder)["methods"])
+    assert "For fields: Trained on the built-in" in (copy / "results/table.md").read_text()
     assert after["fields/Ours/test"] == before["fields/Ours/test"]
     assert after["loans/Ours/test"]["worst"] == before["loans/Ours/test"]["worst"]
     trained = re.findall(r"Trained (.*) in ", ran.err.partition("loans (3 of 4)")[2])

@@ -2,12 +2,14 @@
 
 import json
 import re
+import shutil
 
 import pandas as pd
 import pytest
 
 from adame.experiment.project.creating import project_files
 from adame.experiment.project.layout import STAGES
+from adame.provenance.hashing import digest_files
 from tests.projects import (
     adame,
     all_runs,
@@ -19,16 +21,18 @@ from tests.projects import (
     table,
 )
 
-METHODS = "methods=[erm, {name: Mine, method: 'mine:shrunk', params: {note: /home/ann/n}}, adame]"
+MINE = "{name: Mine, method: 'mine:shrunk', params: {note: /home/ann/n, file: ../scale.txt}}"
+METHODS = f"methods=[erm, {MINE}, adame]"
 PLUGIN = """
 from dataclasses import replace
+from pathlib import Path
 
 from adame.methods.ensemble import Ensemble
 
 
-def shrunk(context, share=1.0, note=""):
+def shrunk(context, share=1.0, note="", file=""):
     fit = Ensemble.of(context.best)
-    return replace(fit, alpha=fit.alpha * share)
+    return replace(fit, alpha=fit.alpha * share * float(Path(file).read_text()))
 
 
 shrunk.search = {"share": {"low": 0.1, "high": 1}}
@@ -40,12 +44,14 @@ def tuning(project, fit=0):
 
 
 @pytest.fixture(scope="module")
-def tuned(terminal, tmp_path_factory):
+def tuned(terminal, finished, tmp_path_factory):
     """It began with a pipeline that had no `tune`, and with a stage of the user's."""
     folder = tmp_path_factory.mktemp("tuned") / "project"
     folder.mkdir()
     (folder / "mine.py").write_text(PLUGIN)
+    (folder.parent / "scale.txt").write_text("1")
     make_project(folder, METHODS, "boost.learning_curve=false")
+    shutil.copy(finished / "mlflow.db", folder)
     earlier = project_files(stages=[name for name in STAGES if name != "tune"])["dvc.yaml"]
     users = "  # Mine.\n  hello:\n    cmd: echo hello\nmetrics:"
     (folder / "dvc.yaml").write_text(earlier.replace("metrics:", users))
@@ -58,7 +64,7 @@ def tuned(terminal, tmp_path_factory):
 
 @pytest.fixture
 def copy(tuned, tmp_path):
-    return copy_project(tuned, tmp_path / "project")
+    return copy_project(tuned.parent, tmp_path / "copy") / "project"
 
 
 def test_every_method_has_as_many_runs_and_its_row_takes_the_best(tuned):
@@ -75,7 +81,7 @@ def test_every_method_has_as_many_runs_and_its_row_takes_the_best(tuned):
         assert rows[name]["held_out"]["mean"] == pytest.approx(min(figures))
         for key, value in rows[name]["params"][0].items():
             assert chosen.params[f"method.{key}"] == str(value)
-    assert rows["Mine"]["params"][0].keys() == {"note", "share"}
+    assert rows["Mine"]["params"][0].keys() == {"note", "file", "share"}
     assert not any("/home/ann" in file.read_text() for file in tuned.glob("results/table.*"))
 
 
@@ -93,8 +99,16 @@ def test_a_tuned_row_is_traced_exported_and_made_again(copy):
     assert "Mine/test" in adame(copy, "verify", "Mine", "--retrain").ok().out
 
 
-def with_marked_splits(folder, change=lambda frame: frame):
-    make_project(folder)
+def test_an_edit_to_a_file_that_a_row_names_reruns_the_stages_that_fit_it(copy):
+    before = digest_files(copy / "outputs/fingerprint")
+    (copy.parent / "scale.txt").write_text("2")
+    adame(copy, "fingerprint").ok()
+    after = digest_files(copy / "outputs/fingerprint")
+    assert {name for name in before if before[name] != after[name]} == {"tune.json", "boost.json"}
+
+
+def with_marked_splits(finished, folder, change=lambda frame: frame):
+    copy_project(finished, folder)  # making a new store takes seconds
     frame = pd.read_csv(folder / "data.csv")
     frame["split"] = [("train", "train", "val", "test")[row % 4] for row in range(len(frame))]
     change(frame).to_csv(folder / "data.csv", index=False)
@@ -104,15 +118,15 @@ def with_marked_splits(folder, change=lambda frame: frame):
     return folder
 
 
-def test_val_chooses_and_loses_its_certificate_and_test_rows_have_no_say(tmp_path):
+def test_val_chooses_and_loses_its_certificate_and_test_rows_have_no_say(finished, tmp_path):
     def spoil(frame):
         test = frame["split"] == "test"
         frame.loc[test, "a"] *= -3
         frame.loc[test, "label"] = "yes"
         return frame
 
-    project = run_stages(with_marked_splits(tmp_path / "clean"), "finetune")
-    assert tuning(with_marked_splits(tmp_path / "spoilt", spoil)) == tuning(project)
+    project = run_stages(with_marked_splits(finished, tmp_path / "clean"), "finetune")
+    assert tuning(with_marked_splits(finished, tmp_path / "spoilt", spoil)) == tuning(project)
     rows = {row["id"]: row for row in table(project)["rows"]}
     best = min(trial["worst"] for trial in tuning(project)["erm"]["trials"])
     assert rows["erm/val"]["worst"]["mean"] == pytest.approx(best)
@@ -121,7 +135,7 @@ def test_val_chooses_and_loses_its_certificate_and_test_rows_have_no_say(tmp_pat
 
 
 def test_a_fit_that_leaves_a_domain_out_is_tuned_without_it(copy):
-    set_params(copy, "methods=[erm]", "split.leave_out=each", "tune={trials: 2, by: domain}")
+    set_params(copy, "methods=[erm]", "split.leave_out=each", "tune={trials: 1, by: domain}")
     for stage in ("split", "tune", "finetune", "train-q", "distill", "boost"):
         adame(copy, stage).ok()
     figures = {tuning(copy, fit)["erm"]["trials"][0]["uniform"] for fit in range(4)}

@@ -1,8 +1,8 @@
 """A Python that has already imported everything, since a stage spends most of its time on imports.
 
-`python warm.py serve SOCKET` imports the libraries once, and forks for each request. `python
-warm.py SOCKET -m MODULE …` stands in for the interpreter: it hands over its arguments, folder,
-environment and streams, and exits as the fork does. So each stage is still its own real process.
+`python warm.py serve SOCKET [LIBRARY …]` imports the libraries once, and forks for each request.
+`python warm.py SOCKET -m MODULE …` stands in for the interpreter: it hands over its arguments,
+folder, environment and streams, and exits as the fork does. So each stage is still a real process.
 
 KILL_AT="STAGE EVENT PATTERN" makes that stage send itself SIGKILL when it first raises the audit
 event for a path that matches.
@@ -55,13 +55,13 @@ def call(address, arguments):
     return code[0] if code else 137
 
 
-def serve(address):
+def serve(address, *libraries):
     import gc
     import importlib
     import pkgutil
     from contextlib import suppress
 
-    for name in LIBRARIES:
+    for name in (*LIBRARIES, *libraries):
         importlib.import_module(name)
     for package in map(importlib.import_module, PACKAGES):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
@@ -142,4 +142,4 @@ def _die_at(wanted, pattern):
 
 
 if __name__ == "__main__":
-    sys.exit(serve(sys.argv[2]) if sys.argv[1] == "serve" else call(sys.argv[1], sys.argv[2:]))
+    sys.exit(serve(*sys.argv[2:]) if sys.argv[1] == "serve" else call(sys.argv[1], sys.argv[2:]))

@@ -108,6 +108,7 @@ def test_an_old_pipeline_runs_with_the_installed_code(sh):
     sh("git init --quiet").ok()
     sh.commit()
     errors, traced = worst_errors(sh), runs(stored_answer(sh, "trace"))
+    sh("dvc repro && adame verify").ok()  # before `adame run` has added the newer params keys
     sh("adame run --set split.seed=1 && adame verify").ok()  # every stage after download runs
     assert not set(runs(sh.json("adame trace adame/test"))[:-1]) & set(traced)
     assert worst_errors(sh).keys() == {"majority/test", *errors}

@@ -111,6 +111,8 @@ class _Packer:
         self._write(root.study_file, self._yaml(text))
         self._copy_pipeline(root)
         joined = read_record(root.results)
+        if failed := joined.params["failed"]:
+            self.warn(f"The bundle lacks the data sets that failed: {', '.join(failed)}.")
         self._stage(root.results, joined, set(joined.outputs))
 
     def _project(self, project: Project, params: Params, stored: list[tuple[Record, Path]]) -> None:

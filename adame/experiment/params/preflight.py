@@ -15,6 +15,7 @@ from adame.data.positive import named_class
 from adame.data.schema import Kind
 from adame.data.sources.registry import Progress, load_source
 from adame.data.sources.wilds.catalog import find_folder
+from adame.data.splits.splitting import VAL
 from adame.errors import InputError
 from adame.experiment.params.sections import Params
 from adame.experiment.params.validation import build
@@ -46,8 +47,20 @@ def check_examples(params: Params, examples: Examples | None) -> None:
         check_entries(params)
         return
     check_kind(params, examples.inputs)
+    if params.is_tuned:
+        _check_judge(params.tune.by, examples)
     if len(examples.domain_names) <= params.split.max_domains:  # more get clustered, and renamed
         check_names(params, examples.domain_names, examples.class_names)
+
+
+def _check_judge(by: str, examples: Examples) -> None:
+    if by == "val" and VAL not in examples.splits:
+        raise InputError(
+            "tune.by is val, and no row is marked as val in the column data.split. Mark some, or "
+            "set tune.by to held-out."
+        )
+    if by == "domain" and len(examples.domain_names) < 2:
+        raise InputError("tune.by is domain, and the data has one domain. Set it to held-out.")
 
 
 def check_kind(params: Params, inputs: Inputs) -> None:

@@ -93,7 +93,7 @@ def _figures(table: StudyTable, figure: str) -> Block:
         cells = [texts.get((method, column.dataset, column.split), NONE) for column in columns]
         lines.append(Line([f"{method} (published)", *cells, *[NONE] * is_main], published=True))
 
-    notes = [_by_datasets({name: caption(of) for name, of in table.tables.items()})]
+    notes = [_by_datasets(table, {name: caption(of) for name, of in table.tables.items()})]
     notes.append("Lower is better, and the best is in bold.")
     if is_main and len(ranks) < len(table.standings):
         notes.append("Only the methods that every data set has are ranked.")
@@ -103,7 +103,7 @@ def _figures(table: StudyTable, figure: str) -> Block:
     if quoted:
         sources = "; ".join(dict.fromkeys(cited.source for cited in quoted))
         notes.append(f"Published figures were not measured here, and are from {sources}.")
-        notes.append(_by_datasets({cited.dataset: cited.note for cited in quoted if cited.note}))
+        notes.append(_by_datasets(table, {cited.dataset: cited.note for cited in quoted}))
     heading = f"{'worst-domain' if is_main else 'average'} {_measures(table)}"
     header = ["method", *(column.heading for column in columns), *["mean rank"] * is_main]
     return Block("errors", heading, header, lines, list(filter(None, notes)))
@@ -167,19 +167,22 @@ def _measures(table: StudyTable) -> str:
 
 
 def _caveats(table: StudyTable) -> Iterator[str]:
-    noted = [row for column in table.columns for row in column.rows.values() if row.learner_note]
-    if noted:
-        methods = ", ".join(dict.fromkeys(row.method for row in noted))
-        yield f"{noted[0].learner_note}: {methods}."
+    learners = {}
+    for column in table.columns:
+        if noted := [row for row in column.rows.values() if row.learner_note]:
+            methods = ", ".join(row.method for row in noted)
+            learners[column.dataset] = f"{noted[0].learner_note}: {methods}."
+    yield _by_datasets(table, learners)
     if table.failed:
         yield f"Left out, because they failed: {', '.join(table.failed)}."
 
 
-def _by_datasets(sentences: dict[str, str]) -> str:
-    """Each sentence once. If they differ, it follows the names of the data sets that it is for."""
+def _by_datasets(table: StudyTable, sentences: dict[str, str]) -> str:
+    """Each sentence once, after the names of its data sets unless it holds for all."""
     names: dict[str, list[str]] = {}
     for name, sentence in sentences.items():
-        names.setdefault(sentence, []).append(name)
-    if len(names) == 1:
+        if sentence:
+            names.setdefault(sentence, []).append(name)
+    if list(names.values()) == [list(table.tables)]:
         return next(iter(names))
     return " ".join(f"For {', '.join(each)}: {sentence}" for sentence, each in names.items())

@@ -87,6 +87,8 @@ def test_a_study_is_one_repository_with_a_project_for_each_data_set(here):
         ("folds: 2", "flods: 2", "set: There is no params key split.flods"),
         ("split.folds: 4", "split.folds: 0", "datasets.2024.set: split.folds is 0"),
         ("split.folds: 4", "data.label: lable", "datasets.2024: "),
+        ("split.folds: 4", "tune: {trials: 2, by: val}", "datasets.2024: tune.by is val"),
+        ("split.folds: 4", "tune: {trials: 2, by: domain}, data.domain: none", "has one domain"),
         ("mine:", "yours:", "needs the module yours"),
         ("[erm,", "[{name: erm, search: {leaves: {low: 9, high: 2}}},", "erm.search.leaves.low"),
         ("[erm,", "[{name: erm, search: {leafs: [2]}},", "erm.search: there is no 'leafs'"),

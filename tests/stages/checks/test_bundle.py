@@ -161,12 +161,13 @@ def test_a_bundle_from_a_later_release_is_refused(unpacked):
     assert ran.code == 2 and "Upgrade adame-ml" in ran.err
 
 
-def test_data_from_elsewhere_loses_its_path_and_comes_along_only_if_asked(tmp_path):
+def test_data_from_elsewhere_loses_its_path_and_comes_along_only_if_asked(finished, tmp_path):
     data = write_table(tmp_path / "ann smith's" / "sites" / "all.csv")
     pd.read_csv(data).assign(ward=["oncology", "maternity"] * 250).to_csv(data, index=False)
     project, plain, whole = tmp_path / "project", tmp_path / "plain.zip", tmp_path / "whole.zip"
     options = [word for setting in SMALL for word in ("--set", setting)]
     adame(tmp_path, "init", project, "--data", data.with_name("*.csv"), *options).ok()
+    shutil.copy(finished / "mlflow.db", project)  # making a new store takes seconds
     with (project / "params.yaml").open("a") as file:
         file.write(f"# from {data}\n")
     run_stages(project)
@@ -219,7 +220,7 @@ best.search = {"choice": [1, 2]}
 """
 
 
-def test_every_cell_of_a_study_verifies_from_its_bundle(tmp_path):
+def test_every_cell_of_a_study_verifies_from_its_bundle(finished, tmp_path):
     settings = ", ".join(s.replace("=", ": ", 1) for s in SMALL if not s.startswith("methods"))
     text = STUDY.replace("SETTINGS", settings).replace("NOTES", f"{tmp_path}/ann smith/notes.txt")
     (tmp_path / "plan.yaml").write_text(text)
@@ -228,6 +229,7 @@ def test_every_cell_of_a_study_verifies_from_its_bundle(tmp_path):
         write_table(tmp_path / "ann smith" / name / "rows.csv", (120, 80), seed)
     study, file = tmp_path / "study", tmp_path / "paper.zip"
     adame(tmp_path, "init", study, "--study", "plan.yaml").ok()
+    shutil.copy(finished / "mlflow.db", study)
     for stage in ("download", "split", "tune"):
         adame(study / "south", stage).ok()
     run_stages(study / "south", "finetune")
@@ -249,6 +251,10 @@ def test_every_cell_of_a_study_verifies_from_its_bundle(tmp_path):
     assert "Verified 3 rows" in adame(unpack(study / "north.zip", study / "n"), "verify").out
     (folder / "south/results/table.tex").write_text("0.001")
     assert "south/results/table.tex has changed" in adame(folder, "verify").out
+
+    note_outcomes(Project.at(study), ["south"])
+    assert adame(study, "join").code == 1
+    assert "lacks the data sets that failed: south" in adame(study, "bundle", file).ok().err
 
 
 def test_a_path_in_the_users_own_code_stops_the_bundle(project):

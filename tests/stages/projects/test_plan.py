@@ -16,7 +16,7 @@ from adame.learners.kernels.descriptors import FilterBank
 from adame.learners.tabular.linear import Linear
 from tests.data.wilds_layouts import write_waterbirds
 from tests.pipeline.wilds_projects import init
-from tests.projects import STAGES, adame, make_project, set_params
+from tests.projects import SMALL, STAGES, adame, make_project, set_params, write_table
 
 NETWORK = (
     "{kind: cnn, size: 8, width: 24, adapt: {epochs: 1, min_steps: 0, batch_size: 8}, "
@@ -186,6 +186,21 @@ def test_init_prices_the_table_that_it_is_given(tmp_path, monkeypatch):
         assert f"these {rows:,} rows" in " ".join(said.out.split())
         hours.append(float(count) * {"h": 1, "days": 24}[unit])
     assert hours[1] / hours[0] == pytest.approx(10, rel=0.1)
+
+
+def test_init_prices_a_method_that_reads_a_file_of_the_project(tmp_path):
+    (project := tmp_path / "project").mkdir()
+    (project / "notes.txt").write_text("")
+    (project / "reading.py").write_text(
+        "from adame.methods.baselines.single import erm\n"
+        "def method(context, file=''):\n"
+        "    with open(file):\n"
+        "        return erm(context)\n"
+    )
+    data = write_table(tmp_path / "data.csv", (60, 60))
+    settings = *SMALL, "methods=[{method: 'reading:method', params: {file: notes.txt}}]"
+    options = [word for setting in settings for word in ("--set", setting)]
+    assert "Cost: about" in adame(tmp_path, "init", project, "--data", data, *options).ok().out
 
 
 def test_a_time_limit_leaves_the_learning_curve_out_of_the_plan(tmp_path):
