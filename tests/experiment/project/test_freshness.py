@@ -75,6 +75,7 @@ def test_code_that_only_a_row_names_counts():
 def test_the_imports_found_are_those_that_the_linter_finds(module):
     graph = grimp.build_graph("adame", exclude_type_checking_imports=True, cache_dir=None)
     plumbing = {"adame.core.arrays", "adame.errors", "adame.provenance.storage"}
+    plumbing |= {"adame.provenance.plugins"}
     found = {name.removesuffix(".py").replace("/", ".") for name in follow([module]).files}
     found = {name for name in found if not name.endswith("__init__")}
     upstream = {
