@@ -18,9 +18,7 @@ from adame.errors import InputError
 from adame.learners.base import Learner, Task
 from adame.learners.kernels.learners import Patches
 from adame.learners.registry import AnyLearner
-from adame.learners.tabular.boosting import BoostedTrees
 from adame.learners.tabular.linear import Linear
-from adame.learners.tabular.mlp import Mlp
 from adame.learners.tfidf import Tfidf
 from adame.methods.clock import Clock, Size, is_stoppable, row_counts
 from adame.methods.members import Member, MemberPlan
@@ -171,13 +169,14 @@ def _sizes(trainer: Trainer, family: str, params: FinetuneParams) -> list[Size[M
     return [size(count, *form) for count in counts for form in forms]
 
 
-def _quick(learner: AnyLearner) -> AnyLearner:
+def _quick(learner: Any) -> Any:
     """It takes fewer steps, and does not search for their number or for its penalty."""
-    if isinstance(learner, Linear):
+    kind = getattr(learner, "kind", None)  # an import would tie every stage to these learners' code
+    if kind == "linear":
         return replace(learner, loosen=False)
-    if isinstance(learner, BoostedTrees) and learner.extra_rounds:
+    if kind == "trees" and learner.extra_rounds:
         return replace(learner, rounds=30, extra_rounds=0, learning_rate=0.2)
-    return replace(learner, steps=1 + learner.steps // 8) if isinstance(learner, Mlp) else learner
+    return replace(learner, steps=1 + learner.steps // 8) if kind == "mlp" else learner
 
 
 def _is_conditioned(trainer: Trainer, family: str, params: FinetuneParams) -> bool:

@@ -30,7 +30,7 @@ def stages_with(file):
 
 def test_a_stage_rests_on_what_it_calls_and_on_no_other_learner_method_or_source():
     assert "finetune" in stages_with("core/mixtures.py")
-    assert stages_with("learners/tabular/boosting.py") == {"finetune", "boost"}
+    assert stages_with("learners/tabular/boosting.py") == {"tune", "finetune", "boost"}
     assert stages_with("evaluation/report/templates/report.css") == {"report"}
     for unused in ("learners/neural/networks.py", "methods/baselines/stumps.py", "jobs/cluster.py"):
         assert not stages_with(unused)
