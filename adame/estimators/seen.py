@@ -25,7 +25,7 @@ class SeenRows:
 
     rows: NDArray[np.uint64]
     equal_share: float
-    """The share of examples that equal one of another group, and so of new ones that will."""
+    """The share of examples that equal someone else's, and so of new ones that will."""
     groups: NDArray[np.uint64] | None
     """Of the groups' names, if they have names."""
     has_copies: bool
@@ -33,12 +33,14 @@ class SeenRows:
     @classmethod
     def of(cls, examples: Examples, table: Inputs, names: Any) -> Self:
         rows = _hashes(table.digests)
-        in_groups = pd.Series(examples.groups).groupby(rows).transform("nunique")
         grouped = count_grouped(examples.groups) > 0 and names is not None
+        # Groups without names were made of the equal examples themselves, and so show nothing.
+        people = examples.groups if grouped else np.arange(len(rows))
+        alike = pd.Series(people).groupby(rows).transform("nunique") > 1
         assert examples.copies is not None
         return cls(
             np.unique(rows),
-            float((in_groups > 1).mean()),
+            float(max(alike.sum(), 1) / len(rows)),  # that none was seen leaves room for a few
             np.unique(_hashes(names)) if grouped else None,
             count_grouped(examples.copies) > MOST_COPIED * len(rows),
         )

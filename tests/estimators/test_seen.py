@@ -65,3 +65,10 @@ def test_new_people_who_equal_training_rows_are_certified():
     model = fitted(X[:800], y[:800], site[:800], [LogisticRegression()])
     assert certificate(model, X[800:], y[800:], site[800:]) is not None
     assert certificate(model, X[:800], y[:800], site[:800]) is None
+
+
+def test_one_new_person_who_equals_a_training_row_costs_no_certificate():
+    X, _, ill, site = visits(400, each=1, columns=3)
+    X.iloc[-1] = X.iloc[0]
+    model = fitted(X[:300], ill[:300], site[:300], [LogisticRegression()])
+    assert certificate(model, X[300:], ill[300:], site[300:]) is not None
