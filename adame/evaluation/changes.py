@@ -139,9 +139,11 @@ def find_changes(
     parts: Mapping[Any, Ints] = {None: np.arange(len(frame))}
     parts = parts if domains is None else _by_domain(domains)
     old = [column for column in reference.columns if column.bins.column in frame]
-    if not (old and len(frame)):
-        return []
     codes = group_codes(groups, len(frame))
+    if domains is not None:  # a change in a domain of one or two people would show their cells
+        parts = {name: r for name, r in parts.items() if len(pd.unique(codes[r])) >= FEWEST_GROUPS}
+    if not (old and parts and len(frame)):
+        return []
     new = [Counted.of(c.bins, frame[c.bins.column], codes, [*parts.values()]) for c in old]
     known = {fold(name): place for place, name in enumerate(reference.domains)}
     known |= {name: place for place, name in enumerate(reference.domains)}

@@ -90,3 +90,9 @@ def test_the_reference_holds_no_value_or_domain_of_two_groups():
     frame.loc[:199, ["ward", "age"]] = "ada lovelace", 87.125
     stored = json.dumps(Reference.of(frame, ["home"] * 200 + domains[200:], groups).as_json())
     assert "east" in stored and not any(secret in stored for secret in ("ada", "87.125", "home"))
+
+
+def test_no_change_shows_the_cells_of_one_person(reference):
+    frame, domains = table(np.random.default_rng(1), 50)
+    frame.loc[0, "age"], domains[0] = np.nan, "home"
+    assert find_changes(reference, frame, domains) == []
