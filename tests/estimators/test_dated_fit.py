@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 
 from adame import AdaMEClassifier, AdaMERegressor
 from adame.errors import InputError
@@ -35,6 +37,19 @@ def test_held_out_errors_are_those_of_the_latest_rows(fitted):
 
 def test_dated_rows_keep_the_models_of_their_blocks(fitted):
     assert {len(member.models) for member in fitted.ensemble_.used} == {3}
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_search_passes_the_times_on(routing):
+    order = DAY.argsort()
+    search = GridSearchCV(
+        classifier(), {"floor": [0.2]}, cv=TimeSeriesSplit(2), error_score="raise"
+    )
+    with config_context(enable_metadata_routing=routing):
+        given = {"sample_domain": SITES[order], "sample_time": DATES.iloc[order]}
+        search.fit(X.iloc[order], FADING[order] > 0, **given)
+    assert search.cv_results_["split1_test_score"][0] < 0.6
+    assert np.nanmin(search.best_estimator_.domain_errors_) > 0.4
 
 
 def test_a_report_has_periods_and_no_certificate(fitted):
