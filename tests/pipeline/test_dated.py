@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adame import load
+from adame import assess, load
 from adame.data.store import load_partition
 from tests.projects import SMALL, adame, run_stages, table
 
@@ -67,6 +67,9 @@ def test_the_export_learns_the_newest_rows_and_says_whose_figures_it_has(dated, 
     assert "gate_newest" in whole and "gate_newest" not in tested
     wrong = [(said.prediction.to_numpy() != rows.label).mean() for said in (whole, tested)]
     assert wrong[0] < wrong[1] == pytest.approx(table(dated)["rows"][-1]["average"]["mean"])
+    last_day = rows[rows["Seen on"] == "26/12/2023"]
+    assert "up to 2023-12-26" in assess(last_day, tmp_path / "all", log=False).table.warnings[0]
+    assert not assess(rows, tmp_path / "tested", log=False).table.warnings
     adame(dated, "trace", tmp_path / "all").ok()
     adame(dated, "verify").ok()
 

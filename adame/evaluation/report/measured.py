@@ -10,6 +10,7 @@ from itertools import count
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 
 from adame.core.arrays import Floats, Ints
 from adame.core.intervals import Interval
@@ -21,6 +22,9 @@ from adame.evaluation.measures import GAINS, Outcomes
 from adame.evaluation.predictions import Predictions
 from adame.evaluation.recommendation import Recommendation, recommend
 from adame.evaluation.summary import Evaluation
+
+_FEWEST_FOR_A_SIGN = 6
+"""Fewer groups all favour one side by chance more often than once in twenty."""
 
 
 class Provenance(Protocol):
@@ -159,16 +163,24 @@ def differences(
 ) -> dict[str, Difference]:
     """Each side's replicates on the same rows, by each measure that is defined."""
     names, domains = left[0].domain_names, left[0].domains
-    found = {}
+    sizes, found = pd.Series(left[0].groups).groupby(domains).nunique(), {}
     for name in measures:
         defined, counted = _measurable(left[0], name, minor)
         if len(counted):
             gaps = _drawn(left, name, counted) - _drawn(right, name, counted)
             gaps = (-gaps if name.startswith(GAINS) else gaps).T
             worst, uniform, average = map(Interval.of, gaps[-3:])
-            each = {names[k]: Interval.of(gaps[k]) for k in defined.tolist()}
+            each = {names[k]: _allowing_for(sizes[k], gaps[k]) for k in defined.tolist()}
             found[name] = Difference(worst, uniform, average, each, len(domains))
     return found
+
+
+def _allowing_for(groups: int, draws: Floats) -> Interval:
+    """A bootstrap of a few groups that agree has no spread, so their interval must reach zero."""
+    found = Interval.of(draws)
+    if groups >= _FEWEST_FOR_A_SIGN:
+        return found
+    return replace(found, low=min(found.low, 0.0), high=max(found.high, 0.0))
 
 
 def difference(

@@ -91,15 +91,17 @@ def column_outcomes(
         values = sheet.values({position: number_reader(table, "prediction", decimal)})[position]
         return replace(truth, predicted=values)
     if position in named:
+        is_whole = are_numbers(named, position, whole=True)
         predicted = class_indices(filled(table, named[position], "prediction"), classes)
         if (predicted != NO_CLASS).all():
             return replace(truth, predicted=predicted)
-        if len(classes) != 2 or not are_numbers(named, position):
+        if not are_numbers(named, position) or (len(classes) != 2 and is_whole):
             refuse_unknown(table, named[position], predicted, classes)
     if len(classes) != 2:
         raise InputError(
-            f"{table.name}, column {column.name!r} holds none of the {len(classes)} classes. Give "
-            "the predicted classes, or each class's probability in a column called NAME_CLASS."
+            f"{table.name}, column {column.name!r} holds numbers, and one probability serves only "
+            f"two classes. The labels have {len(classes)}: {listing(map(repr, classes), 20)}. "
+            "Correct them, or give each class's probability in a column called NAME_CLASS."
         )
     return _of_one_class(truth, sheet, column, decimal, warn)
 

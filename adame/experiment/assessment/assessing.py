@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,8 +20,15 @@ from adame.errors import InputError
 from adame.evaluation.figures import Figures, figures_of
 from adame.evaluation.periods import by_period
 from adame.evaluation.report.measured import differences
-from adame.experiment.assessment.entrants import Entrant, Given, open_entrants
-from adame.experiment.assessment.findings import seen_rows, with_findings
+from adame.evaluation.slices import domain_columns
+from adame.experiment.assessment.entrants import Entrant, Given, open_entrants, requirement_of
+from adame.experiment.assessment.findings import (
+    breach_note,
+    breaches,
+    changes_for,
+    seen_rows,
+    slices_in,
+)
 from adame.experiment.assessment.promotion import challenger_of, promoted, verdict
 from adame.experiment.assessment.results import (
     RECIPE,
@@ -81,37 +88,25 @@ def assess(
     question = Question(
         roles, columns, task, None if positive is None else str(positive), decimal, required
     )
-    warnings: list[str] = []
-
-    def noted(text: str) -> None:
-        if text not in warnings:  # each pass over a file meets the same faults
-            warnings.append(text)
-            warn(text)
-
+    noted = cache(warn)  # each pass over a file meets the same faults
+    opener = partial(load, device=device, decimal=decimal, trust_code=trust_code)
     store = Store(Project.here())
     with TemporaryDirectory() as temporary:
-        scratch, opener = (
-            Path(temporary),
-            partial(load, device=device, decimal=decimal, trust_code=trust_code),
-        )
+        scratch = Path(temporary)
         entrants, champion = open_entrants(given, columns, promote, store, scratch, opener, noted)
         scored = score(data, entrants, question, noted)
         about = _about(data, scored, scratch)
-        seen = {e.name: why for e in entrants if (why := seen_rows(e, scored, about["hash"]))}
-        for why in seen.values():
-            noted(why)
         figures = {name: _figures(scored, name) for name in scored.outcomes}
-        subject = (
-            challenger_of(entrants, champion, figures)
-            if promote
-            else next(reversed(entrants), None)
-        )
-        table = with_findings(_table(scored, entrants, subject, figures, about), scored, subject)
-        table = replace(table, warnings=list(seen.values()))
+        warnings, bars = _faults(entrants, champion, scored, figures, about["hash"])
+        for warning in warnings:
+            noted(warning)
+        subject = entrants[-1] if entrants else None
+        if promote:
+            subject = challenger_of(entrants, champion, figures, bars)
+        table = replace(_table(scored, entrants, subject, figures, about), warnings=warnings)
         if promote and subject:
-            decided = verdict(
-                promote, entrants, subject, champion, figures, table.differences, seen
-            )
+            gaps = table.differences
+            decided = verdict(promote, entrants, subject, champion, figures, gaps, bars)
             table = replace(table, promotion=decided)
 
         run = _started(store, table, noted) if log else None
@@ -185,6 +180,29 @@ def _figures(scored: Scored, name: str) -> Figures:
     return replace(figures, periods=periods)
 
 
+def _faults(
+    entrants: Sequence[Entrant],
+    champion: Entrant | None,
+    scored: Scored,
+    figures: Mapping[str, Figures],
+    data_hash: str,
+) -> tuple[list[str], dict[str, str]]:
+    """All warnings about the models, and by name those that bar a promotion."""
+    bars = {e.name: why for e in entrants if (why := seen_rows(e, scored, data_hash))}
+    warnings = list(bars.values())
+    if figures and (requirement := requirement_of(entrants)):
+        names = (entrant.name for entrant in entrants)
+        broken = {
+            name: breaches(scored.outcomes[name], figures[name], requirement) for name in names
+        }
+        excused = broken[champion.name] if champion else {}
+        for name in filter(broken.get, broken):
+            warnings.append(breach_note(name, requirement, broken[name]))
+            if broken[name].keys() - excused:
+                bars.setdefault(name, warnings[-1])
+    return warnings, bars
+
+
 def _table(
     scored: Scored,
     entrants: Sequence[Entrant],
@@ -198,14 +216,16 @@ def _table(
     settings = {key: about[key] for key in about.keys() - {"name", "hash", "rows"}}
     params_hash = digest(settings, measure, positive)
     hashes = {"data": about["hash"], "params": params_hash, "code": source_hash()}
-    networks = {entrant.name: entrant.model.ensemble.networks for entrant in entrants}
+    ensembles = {entrant.name: entrant.model.ensemble for entrant in entrants}
+    slices = slices_in(scored, name)
+    changes, changes_note = changes_for(scored, subject) if subject else ([], None)
     return AssessedTable(
         recipe=RECIPE,
         smoke=False,
         replicates=[0],
         delta=round(1 - LEVEL, 6),
         minor_domains=[],
-        rows=[row_of(m, found, networks.get(m, 0), hashes) for m, found in figures.items()],
+        rows=[row_of(m, found, ensembles.get(m), hashes) for m, found in figures.items()],
         published=None,
         positive=positive,
         data=dict(about),
@@ -216,6 +236,10 @@ def _table(
             for other in outcomes
             if other != name
         },
+        slices=slices,
+        serving=domain_columns(slices, about["domain"]),
+        changes=changes,
+        changes_note=changes_note,
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, TypeAlias
 
+from adame.core.requirement import Flagging
 from adame.data.streams import Warn
 from adame.errors import InputError
 from adame.experiment.tracking import registry
@@ -17,6 +18,12 @@ from adame.experiment.tracking.store import Store
 from adame.model.loading import LoadedModel
 
 Given: TypeAlias = str | os.PathLike[str] | LoadedModel
+
+
+@dataclass(frozen=True)
+class Requirement:
+    rule: Flagging
+    positive: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +63,14 @@ class Entrant:
     @property
     def _records(self) -> list[dict[str, Any]]:
         return list(self.model.manifest["provenance"].get("records", []))
+
+
+def requirement_of(entrants: Sequence[Entrant]) -> Requirement | None:
+    """That of the last model which has one. All are held to it."""
+    for model in (entrant.model for entrant in reversed(entrants)):
+        if rule := model.ensemble.rule.flagging:
+            return Requirement(rule, model.class_names[rule.positive])
+    return None
 
 
 def open_entrants(

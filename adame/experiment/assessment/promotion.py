@@ -39,11 +39,14 @@ class Promotion:
 
 
 def challenger_of(
-    entrants: Sequence[Entrant], champion: Entrant | None, figures: Mapping[str, Figures]
+    entrants: Sequence[Entrant],
+    champion: Entrant | None,
+    figures: Mapping[str, Figures],
+    bars: Mapping[str, str],
 ) -> Entrant:
-    """Of several, the one with the best worst domain. A tie goes to the last."""
+    """Of those that can stand, the one with the best worst domain. A tie goes to the last."""
     rivals = [entrant for entrant in entrants if entrant is not champion] or entrants
-    return min(reversed(rivals), key=lambda entrant: figures[entrant.name].lead)
+    return min(reversed(rivals), key=lambda rival: (rival.name in bars, figures[rival.name].lead))
 
 
 def verdict(
@@ -53,9 +56,9 @@ def verdict(
     champion: Entrant | None,
     figures: Mapping[str, Figures],
     gaps: Mapping[str, Difference],
-    seen: Mapping[str, str],
+    bars: Mapping[str, str],
 ) -> Promotion:
-    """`gaps` are the challenger's figures less each other's, and `seen` says who knows the rows."""
+    """`gaps` are the challenger's figures less each other's, and `bars` say who cannot stand."""
 
     def decided(promoted: bool, why: str) -> Promotion:
         return Promotion(name, challenger.name, champion.name if champion else None, promoted, why)
@@ -64,12 +67,12 @@ def verdict(
     worst = f"worst-domain {title(ours.measure)} is {plus_minus(ours.lead)}"
     if challenger is champion:
         return decided(False, f"It is the {CHAMPION} already.")
-    if challenger.name in seen:
-        return decided(False, seen[challenger.name])
+    if challenger.name in bars:
+        return decided(False, bars[challenger.name])
     if champion is None:
         # The models that were given beside it stand in, so that a first promotion is no easier.
         for rival in (entrant.name for entrant in entrants if entrant is not challenger):
-            if worse := _clearly_worse(gaps[rival]):
+            if rival not in bars and (worse := _clearly_worse(gaps[rival])):
                 return decided(
                     False, f"Its {worst}, but it is clearly worse than {rival} in {worse}."
                 )

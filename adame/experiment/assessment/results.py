@@ -22,6 +22,7 @@ from adame.evaluation.report.table import FILE, DomainSpread, ResultsTable, Row
 from adame.evaluation.slices import Slice
 from adame.experiment.assessment.promotion import Promotion
 from adame.experiment.project.layout import check_kept
+from adame.methods.ensemble import Ensemble
 from adame.provenance.storage import atomic, read_json, write_json
 
 RECIPE, SPLIT = "assessment", "test"
@@ -96,7 +97,9 @@ def _is_assessment(file: Path) -> bool:
         return False
 
 
-def row_of(method: str, figures: Figures, networks: int, hashes: Mapping[str, str]) -> Row:
+def row_of(
+    method: str, figures: Figures, ensemble: Ensemble | None, hashes: Mapping[str, str]
+) -> Row:
     """`hashes` are those of the data, the params and the code. The run is added once it exists."""
     return Row(
         id=f"{method}/{SPLIT}",
@@ -108,7 +111,7 @@ def row_of(method: str, figures: Figures, networks: int, hashes: Mapping[str, st
         domains={d: DomainSpread(e.n, e.error, None, None) for d, e in figures.domains.items()},
         certificate=None,
         certificate_note=_NO_CERTIFICATE,
-        networks=networks,
+        networks=ensemble.networks if ensemble else 0,
         flops=0.0,
         held_out=None,
         adame_less_this=None,
@@ -121,12 +124,13 @@ def row_of(method: str, figures: Figures, networks: int, hashes: Mapping[str, st
         metrics=figures.metrics,
         positive=figures.positive,
         periods=figures.periods,
+        requirement=ensemble.rule.flagging if ensemble else None,
     )
 
 
 def figure_blocks(table: AssessedTable) -> list[Block]:
     """The errors, the paired differences, and then those of a project's blocks that apply."""
-    kinds = ("errors", "periods", "measures", "domains")
+    kinds = ("errors", "requirement", "periods", "measures", "domains")
     errors, *others = (block for block in blocks(table) if block.kind in kinds)
     return [_without_training(errors), *_differences(table), *others]
 

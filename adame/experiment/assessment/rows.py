@@ -5,7 +5,7 @@ same `Table`, so that their answers line up with these columns.
 """
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from pandas.api.types import union_categoricals
 
 from adame.core.arrays import Ints
+from adame.data.inputs import Features
 from adame.data.limits import MAX_DOMAINS
 from adame.data.names import listing
 from adame.data.readers.margins import only_inputs
@@ -25,7 +26,10 @@ from adame.data.sources.joining import join_tables, open_tables
 from adame.data.sources.locations import is_folder
 from adame.data.sources.table_files import find_tables
 from adame.data.tables.cells import as_text
+from adame.data.tables.features import parse_columns
 from adame.data.tables.frames import as_frame, frame_table, numbered
+from adame.data.tables.inference import infer_feature
+from adame.data.tables.numbers import NumberReader
 from adame.data.tables.table import Table
 from adame.errors import InputError
 
@@ -40,6 +44,25 @@ class Sample:
     table: Table
     rows: Ints
     """The place of each of its rows among all."""
+
+    def parsed(
+        self, known: Sequence[Feature], left_out: Collection[str]
+    ) -> tuple[pd.DataFrame, list[Feature]]:
+        """Its columns under their titles, but for ids and those `left_out`. Unfit cells are empty.
+
+        A column is read as the last of the `known` features says, or else as it looks.
+        """
+        table = replace(self.table, problems=[], notes=[])
+        located, features = _located(table, known), {}
+        skipped = {position for name in left_out for position in table.positions(name)}
+        cells = table.read(range(len(table.header)))
+        for position in sorted({*cells} - skipped):
+            feature = located.get(position) or infer_feature(table, cells[position], position, None)
+            if feature and feature.identifies != "surely":
+                features[position] = replace(feature, name=table.title(position))
+        read = parse_columns(cells, features, NumberReader(table, None, True)) if features else None
+        frame = read.frame if isinstance(read, Features) else pd.DataFrame(index=range(len(cells)))
+        return frame, list(features.values())
 
 
 @dataclass(frozen=True, eq=False)

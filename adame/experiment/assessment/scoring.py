@@ -7,16 +7,18 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from adame.core.arrays import Floats, Ints
 from adame.data.names import fold, listing
 from adame.data.positive import named_class, positive_class
+from adame.data.schema import Feature, Schema
 from adame.data.streams import Warn, stream_inputs
 from adame.errors import InputError
 from adame.evaluation.measures import OF_DECISION, Outcomes
 from adame.experiment.assessment.answers import PredictionColumn, column_outcomes, model_outcomes
-from adame.experiment.assessment.entrants import Entrant
+from adame.experiment.assessment.entrants import Entrant, requirement_of
 from adame.experiment.assessment.rows import Sample, Sheet, open_sheet
 from adame.experiment.assessment.truth import (
     NO_CLASS,
@@ -25,12 +27,13 @@ from adame.experiment.assessment.truth import (
     are_numbers,
     class_indices,
     find_places,
-    group_hashes,
-    number_reader,
+    people_column,
     read_classes,
     read_domains,
+    read_numbers,
     times_of,
     wanted_columns,
+    without_empty_label,
 )
 from adame.model.loading import BATCH
 
@@ -58,12 +61,13 @@ class Scored:
     sheet: Sheet
     places: Places
     sample: Sample
+    frame: pd.DataFrame
+    """The sample's columns that a slice may name, even those that no model reads."""
     domain_names: tuple[str, ...]
     domains: Ints
     groups: Ints
     times: Floats | None
     times_are_dates: bool
-    columns: Sequence[PredictionColumn]
     outcomes: dict[str, Outcomes] = field(default_factory=dict)
     """Of each model and then each column, by name. It is empty if the rows have no labels."""
     measure: str = ""
@@ -81,47 +85,61 @@ def score(data: object, entrants: Sequence[Entrant], question: Question, warn: W
     count, named = sheet.names([p for p in (*singles, *places.domains) if p is not None])
     domains, domain_names = read_domains(table, named, places.domains, count)
     sample = sheet.sample(count)
-
-    readers: dict[int, Any] = {}
+    frame, features = _parsed(sheet, sample, schemas, places, columns)
+    places = without_empty_label(table, places, named, question.required, warn)
+    if people := people_column(table, places, frame, features):
+        frame = frame.drop(columns=people)
+        if places.group is None and not question.columns["group"]:
+            places = replace(places, group=table.positions(people)[0])
     is_regression = _is_regression(entrants, question, named, places, columns)
-    if places.label is not None and is_regression:
-        readers[places.label] = number_reader(table, "label", question.decimal)
-    if places.weight is not None:
-        readers[places.weight] = number_reader(table, "weight", question.decimal, (0, np.inf))
-    if places.group is not None:
-        readers[places.group] = group_hashes
-    values: dict[Any, NDArray[Any]] = sheet.values(readers)
-    groups = np.arange(count, dtype=np.int32)
-    if places.group is not None:
-        groups = np.unique(values.pop(places.group), return_inverse=True)[1].astype(np.int32)
-    features = [feature for schema in reversed(schemas) for feature in schema.features]
-    times: tuple[Floats | None, bool] = None, False
-    if places.time is not None:
-        times = times_of(sheet, named, places.time, sample, features)
-    scored = Scored(sheet, places, sample, domain_names, domains, groups, *times, columns)
-    if places.label is None:
-        for part, schema in product(
-            sheet.parts, schemas
-        ):  # no model runs, but each must be able to
+    values, weights, groups = read_numbers(sheet, places, count, is_regression, question.decimal)
+    times = (None, False) if places.time is None else times_of(sheet, named, places.time, features)
+    scored = Scored(sheet, places, sample, frame, domain_names, domains, groups, *times)
+
+    if places.label is None:  # no model runs, but each must be able to
+        for part, schema in product(sheet.parts, schemas):
             deque(stream_inputs(part, schema, BATCH[schema.kind], warn), maxlen=0)
         return scored
-
-    labels, classes = values.get(places.label), tuple[str, ...]()
+    labels: NDArray[Any] | None = values
+    classes: tuple[str, ...] = ()
     if labels is None:
         labels, classes = read_classes(table, named, places.label, _known(entrants, columns))
         classes += () if entrants else _only_predicted(named, columns, classes)
     measure, positive, costs = _objective(entrants, question, classes, labels, places)
-    known = labels, domains, groups, values.get(places.weight), costs
-    sure = np.broadcast_to(np.float32(1), count)
-    truth = Outcomes(classes, domain_names, *known, labels, sure, positive=positive)
-    if entrants and entrants[-1].model.ensemble.rule.flagging:
-        truth = replace(truth, required=positive)
+    truth = Outcomes(
+        classes,
+        domain_names,
+        labels,
+        domains,
+        groups,
+        weights,
+        costs,
+        predicted=labels,
+        confidence=np.broadcast_to(np.float32(1), count),
+        positive=positive,
+        required=positive if requirement_of(entrants) else None,
+    )
     others = {
         column.name: column_outcomes(truth, sheet, named, column, question.decimal, warn)
         for column in columns
     }
     ours = {e.name: model_outcomes(truth, sheet, e.model, bool(places.domains)) for e in entrants}
     return replace(scored, outcomes=ours | others, measure=measure)
+
+
+def _parsed(
+    sheet: Sheet,
+    sample: Sample,
+    schemas: Sequence[Schema],
+    places: Places,
+    columns: Sequence[PredictionColumn],
+) -> tuple[pd.DataFrame, list[Feature]]:
+    """The sample's columns that describe a row, and neither answer nor identify it."""
+    taken = [places.label, places.group, places.weight]
+    taken += [position for column in columns for position in column.positions]
+    names = [sheet.table.header[position] for position in taken if position is not None]
+    names += [schema.id for schema in schemas if schema.id]
+    return sample.parsed([feature for schema in schemas for feature in schema.columns], names)
 
 
 def _is_regression(
@@ -185,6 +203,11 @@ def _objective(
     positive = figures.get("positive")
     if question.positive is not None:
         positive = named_class(classes, question.positive, "--positive")
+    if requirement := requirement_of(entrants):
+        required = named_class(classes, requirement.positive, "The requirement's class")
+        if question.positive is not None and positive != required:
+            raise InputError(f"A model's requirement is about {required!r}. Leave out --positive.")
+        positive = required
     costs = None
     if entrants and (stored := entrants[-1].model.ensemble.rule.costs) is not None:
         costs = 1 - np.eye(len(classes))

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from adame.core.arrays import Floats, Ints
+from adame.core.arrays import Bools, Floats, Ints
+from adame.data.copies import group_column
 from adame.data.limits import MANY_NUMBERS, MAX_CLASSES, MAX_DOMAINS
 from adame.data.names import encode_names, fold, listing, tidy
-from adame.data.schema import ONE_DOMAIN, Feature
+from adame.data.schema import CATEGORIES, ONE_DOMAIN, Feature
 from adame.data.streams import Warn
 from adame.data.tables.cells import NO_CATEGORY, as_text, read_cells
 from adame.data.tables.chronology import read_times
@@ -19,7 +20,7 @@ from adame.data.tables.inference import infer_feature
 from adame.data.tables.numbers import NUMBER, NumberReader, split_units
 from adame.data.tables.table import Table
 from adame.errors import InputError
-from adame.experiment.assessment.rows import Sample, Sheet
+from adame.experiment.assessment.rows import Sheet
 from adame.model.names import JOINER
 
 NO_COLUMN = "none"
@@ -72,6 +73,36 @@ def find_places(
     return Places(label, tuple(found.get("domain", ())), group, weight, time)
 
 
+def without_empty_label(
+    table: Table, places: Places, named: Named, required: Sequence[str], warn: Warn
+) -> Places:
+    """Rows often come with the column in which their labels will arrive."""
+    label = places.label
+    if label is None or label not in named or "label" in required:
+        return places
+    if not _empty_cells(named[label]).all():
+        return places
+    warn(f"{table.name}, column {table.title(label)!r} is empty, so the rows have no label.")
+    return replace(places, label=None)
+
+
+def read_numbers(
+    sheet: Sheet, places: Places, count: int, is_regression: bool, decimal: str | None
+) -> tuple[Floats | None, Floats | None, Ints]:
+    """In one pass, (n,) each: a regression's labels, the weights and the groups."""
+    table, label = sheet.table, places.label if is_regression else None
+    readers: dict[int | None, Any] = {
+        label: number_reader(table, "label", decimal),
+        places.weight: number_reader(table, "weight", decimal, (0, np.inf)),
+        places.group: _group_hashes,
+    }
+    found: dict[Any, Any] = sheet.values({p: read for p, read in readers.items() if p is not None})
+    groups = np.arange(count)
+    if places.group is not None:
+        groups = np.unique(found.pop(places.group), return_inverse=True)[1]
+    return found.get(label), found.get(places.weight), groups.astype(np.int32)
+
+
 def read_domains(
     table: Table, named: Named, positions: Sequence[int], count: int
 ) -> tuple[Ints, tuple[str, ...]]:
@@ -122,9 +153,13 @@ def refuse_unknown(table: Table, column: pd.Series, indices: Ints, classes: Sequ
         table.check()
 
 
-def filled(table: Table, column: pd.Series, role: str) -> pd.Series:
+def _empty_cells(column: pd.Series) -> Bools:
     empty = np.array([fold(cell) in NO_CATEGORY for cell in column.cat.categories])
-    table.refuse(column, empty[column.array.codes], f"is no {role}, {_NEEDED}")
+    return np.asarray(empty[column.array.codes], bool)
+
+
+def filled(table: Table, column: pd.Series, role: str) -> pd.Series:
+    table.refuse(column, _empty_cells(column), f"is no {role}, {_NEEDED}")
     table.check()
     return column
 
@@ -161,25 +196,29 @@ def number_reader(
     return read
 
 
-def group_hashes(column: pd.Series) -> NDArray[np.uint64]:
+def _group_hashes(column: pd.Series) -> NDArray[np.uint64]:
     """Of a chunk. A row with no group is its own."""
     cells = as_text(column).str.strip().to_numpy(object)
     numbers = pd.util.hash_array(column.index.to_numpy())
     return np.asarray(np.where(cells == "", numbers, pd.util.hash_array(cells)))
 
 
+def people_column(
+    table: Table, places: Places, frame: pd.DataFrame, features: Sequence[Feature]
+) -> str | None:
+    """The column of `frame` that ties near copies together, which training takes for the group."""
+    taken = {table.title(at) for at in (*places.domains, places.time) if at is not None}
+    names = [f.name for f in features if f.type in ("number", *CATEGORIES) and f.name not in taken]
+    return group_column(frame, names)
+
+
 def times_of(
-    sheet: Sheet, named: Named, position: int, sample: Sample, known: Sequence[Feature]
+    sheet: Sheet, named: Named, position: int, features: Sequence[Feature]
 ) -> tuple[Floats, bool]:
-    """(n,) each row's time, and whether these are dates. `known` are the models' features."""
+    """(n,) each row's time, and whether these are dates."""
     table, title = sheet.table, sheet.table.title(position)
-    # A chunk may be too short to tell 01/02 from 02/01, so a model or the sample decides.
-    scratch = replace(sample.table, problems=[], notes=[])
-    orders = [feature.order for feature in known if feature.name == fold(title)]
-    for at in scratch.positions(title):
-        inferred = infer_feature(scratch, scratch.read([at])[at], at, None)
-        orders.append(inferred.order if inferred else None)
-    kind = next((f"date-{order}" for order in orders if order), None)
+    # A chunk may be too short to tell 01/02 from 02/01, so the sample's `features` decide.
+    kind = next((f"date-{f.order}" for f in features if f.name == title and f.order), None)
     whole = [named[position]] if position in named else None
     parts, are_dates = [], False
     for cells in whole or (chunk[position] for chunk in sheet.chunks([position])):

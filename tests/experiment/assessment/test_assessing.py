@@ -9,6 +9,7 @@ from sklearn.linear_model import Ridge
 
 from adame import AdaMERegressor, assess, load
 from adame.errors import InputError
+from tests.data.repeated_visits import visits
 from tests.model.store_models import STORED
 from tests.projects import DOMAINS, adame, all_runs
 
@@ -86,6 +87,12 @@ def test_of_many_classes_one_that_is_only_predicted_is_a_mistake():
         assessed(frame.assign(guess=[*"xyz"] * 4), predictions="guess")
 
 
+def test_a_slip_in_a_label_is_not_blamed_on_the_probabilities():
+    frame = pd.DataFrame({"label": ["yes", "no", "no."], "score": [0.9, 0.2, 0.1]})
+    with pytest.raises(InputError, match=r"The labels have 3: 'no', 'no\.', 'yes'"):
+        assessed(frame, predictions="score")
+
+
 def test_a_regression_that_takes_the_domain_gets_it_from_any_column(new, tmp_path):
     columns, values = new[["a", "b"]], new["a"] * (new["domain"] == "north") + new["b"]
     model = AdaMERegressor(members=[Ridge()], folds=2, rounds=1, domain_known=True)
@@ -142,7 +149,7 @@ def test_three_classes_are_ranked_by_the_positive_one():
 def test_rows_of_one_group_widen_the_interval(registered, new):
     copies = pd.concat([new.assign(person=new.index)] * 4)
     widths = []
-    for group in (None, "person"):
+    for group in ("none", "person"):
         average = assessed(copies, registered / "good", group=group).rows[0].lead.average
         widths.append(average.high - average.low)
     assert widths[1] == pytest.approx(2 * widths[0], rel=0.05)
@@ -158,9 +165,10 @@ def test_a_weak_slice_is_found_in_a_column_that_no_model_reads():
     assert table.slices[0].error == pytest.approx(wrong[frame["Shop"] == "c"].mean())
 
 
-def test_without_labels_only_the_changes_are_reported(registered, new, tmp_path):
+@pytest.mark.parametrize("labels", [{}, {"label": ""}], ids=["no column", "an empty one"])
+def test_without_labels_only_the_changes_are_reported(registered, new, tmp_path, labels):
     new.loc[new["domain"] == "south", "a"] = np.nan
-    new.drop(columns="label").to_csv(tmp_path / "in.csv", index=False)
+    new.drop(columns="label").assign(**labels).to_csv(tmp_path / "in.csv", index=False)
     words = "--model", registered / "good", "--out", "out", "--no-log"
     ran = adame(tmp_path, "assess", "in.csv", *words).ok()
     table = json.loads((tmp_path / "out/table.json").read_text())
@@ -225,3 +233,25 @@ def test_names_stay_text_on_the_page(new):
     new = new.assign(domain=new["domain"] + "<script>", **{"<img src=x>": new["label"]})
     page = assess(new, predictions="<img src=x>", log=False).html
     assert "<script>" not in page and "<img src=x>" not in page and "&lt;script&gt;" in page
+
+
+def test_a_column_of_people_is_the_group_and_no_slice_names_one():
+    frame, who, ill, _ = visits(patients=40, each=20)
+    frame = frame.assign(patient=[f"person {k}" for k in who], label=ill, theirs=ill ^ (who < 4))
+    found, as_rows = (assessed(frame, predictions="theirs", group=g) for g in (None, "none"))
+    assert (found.data["group"], as_rows.data["group"]) == ("patient", None)
+    assert found.rows[0].lead.average.high > 0.2 > as_rows.rows[0].lead.average.high
+    assert "person" not in str(found.slices + as_rows.slices)
+
+
+def test_the_parts_of_another_column_are_no_change(registered, new):
+    assert assessed(new, registered / "good", domain="place").changes == []
+    [change] = assessed(new.assign(a=np.nan), registered / "good", domain="place").changes
+    assert (change.column, change.domain) == ("a", None)
+
+
+def test_a_few_rows_that_agree_are_no_clear_difference():
+    frame = pd.DataFrame({"label": [0, 1] * 6, "domain": ["few"] * 3 + ["more"] * 9})
+    frame = frame.assign(right=frame["label"], wrong=1 - frame["label"])
+    gaps = assessed(frame, predictions=["right", "wrong"]).differences["right"].domains
+    assert gaps["few"].low == 0 < gaps["more"].low

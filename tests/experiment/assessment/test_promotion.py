@@ -1,9 +1,13 @@
 import json
+import re
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
-from adame import assess, load
+from adame import AdaMEClassifier, assess, load
+from adame.errors import InputError
 from tests.projects import adame, copy_project, store
 
 
@@ -55,3 +59,24 @@ def test_a_version_is_scored_as_its_folder_is(project, monkeypatch):
     table = assess("new.csv", ["poor", "models:/demo/latest"], log=False).table
     assert table.models["poor"] == table.models["demo/1"]
     assert table.rows[0].metrics == table.rows[1].metrics
+
+
+def test_a_model_that_misses_its_requirement_is_not_promoted(tmp_path, monkeypatch):
+    def rows(seed, shift):
+        random = np.random.default_rng(seed)
+        late, domain = random.random(600) < 0.4, np.resize(["a", "b"], 600)
+        delay = random.normal(2 * late - shift * (domain == "b"))
+        return pd.DataFrame({"delay": delay, "label": late, "domain": domain})
+
+    monkeypatch.chdir(tmp_path)
+    old = rows(0, 0)
+    model = AdaMEClassifier([LogisticRegression()], require={"recall": 0.8}, random_state=0)
+    model.fit(old[["delay"]], old["label"], old["domain"]).save("model")
+    refused = assess(rows(1, 2), "model", promote="demo")
+    assert not refused.table.promotion.promoted and "The requirement" in refused.html
+    assert re.search(r"required recall of True.* has 0\.\d+ in b\.", refused.table.promotion.why)
+    one_miss = pd.DataFrame({"delay": [-9.0], "label": [True], "domain": ["c"]})
+    kept = assess(pd.concat([rows(1, 0), one_miss]), "model", promote="demo").table
+    assert kept.promotion.promoted and not kept.warnings
+    with pytest.raises(InputError, match="Leave out --positive"):
+        assess(old, "model", positive=False)
