@@ -71,7 +71,7 @@ def check_arguments(arguments: dict[str, Any]) -> None:
     for name, value in arguments.items():
         if name in _FIELDS and (wanted := _wanted(value, *_FIELDS[name])):
             raise InputError(f"{name} is {value!r}; give {wanted}.")
-    if arguments["folds"] == 1:
+    if arguments.get("folds") == 1:
         raise InputError("folds is 1, which leaves no rows out of fold; give 2 or more.")
 
 

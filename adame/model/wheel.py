@@ -12,14 +12,7 @@ from adame.provenance.storage import read_json, write_zip
 
 _ALWAYS = (
     *("filelock", "joblib", "numpy", "pandas", "safetensors", "scipy", "threadpoolctl"),
-    *(
-        "chardet",
-        "clevercsv",
-        "openpyxl",
-        "pillow",
-        "pyarrow",
-        "python-calamine",
-    ),  # to read the inputs
+    *("chardet", "clevercsv", "openpyxl", "pillow", "pyarrow", "python-calamine"),  # for inputs
     *("rich", "typer"),  # for `adame predict`
 )
 _FOR_FORMAT = {

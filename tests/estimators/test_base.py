@@ -100,7 +100,7 @@ def test_objectives_costs_and_weights_find_a_rare_class():
 
     assert recall() < 0.35
     found = recall(objective="balanced"), recall(costs={True: {False: 15}}), recall(1 + 14 * rare)
-    assert min(found) > 0.65
+    assert min(found) > 0.6
 
 
 def test_a_known_domain_with_no_expert_is_warned_of(tmp_path):

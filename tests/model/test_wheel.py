@@ -15,6 +15,7 @@ from adame.learners.frozen.learner import Frozen
 from adame.learners.model_folders import FORMATS
 from adame.learners.neural.network_model import _BODIES
 from adame.learners.neural.networks import Attention, Encoder, Timm
+from adame.learners.neural.table_learner import TableNetwork
 from adame.learners.trunk.learner import Trunk
 from adame.model import wheel
 from adame.provenance.source import source_files
@@ -74,6 +75,7 @@ def test_loading_takes_nothing_from_the_wheel(folder, shipped, tmp_path):
 
 OTHERS = {
     "timm": ("image", Timm(model="resnet10t").smoke(), {"timm"}),
+    "table": ("table", TableNetwork().smoke(), set()),
     "attention": ("text", Attention().smoke(), set()),
     "encoder": ("text", Encoder().smoke(), {"transformers"}),
     "hub-images": ("image", Trunk().smoke(), {"transformers"}),

@@ -1,6 +1,7 @@
 import base64
 import hashlib
 import io
+import json
 import re
 import shlex
 from dataclasses import asdict, replace
@@ -304,7 +305,8 @@ def test_an_evaluation_that_holds_only_errors_is_still_reported(tmp_path):
     for method in stored["methods"].values():
         for figures in filter(None, (method["held_out"], *method["splits"].values())):
             del figures["metrics"], figures["measure"]
-    write_json(tmp_path / "evaluation.json", stored)
+    write_json(file := tmp_path / "evaluation.json", stored)
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 1}))
     old = replace(made, evaluation=load_evaluation(tmp_path))
     table = build_table("made", [old])
     assert f"<b>{table.shipped.worst.mean:.3f}</b>" in rendered(examples, [old])
