@@ -79,7 +79,7 @@ def test_a_dash_is_stdout(shipped, folder, tmp_path):
 @pytest.mark.parametrize(
     "words",
     [
-        "predict model data.csv --out model/reference.json",
+        "predict model data.csv --out model/README.md",
         "predict model data.csv --out results/predicted.csv",
         "export results/model",
         "export outputs/boost/0/model",
