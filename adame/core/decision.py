@@ -6,7 +6,6 @@ The objective moves the decision, and no probability.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq, minimize
 
 from adame.core.arrays import Floats, Ints
 from adame.core.losses import softmax
@@ -58,6 +57,8 @@ def fit_offsets(
     least at even odds, and then the slightest lean gets one of them all wrong. `stiffness`, in
     examples, holds the offsets near `start`.
     """
+    from scipy.optimize import minimize  # slow to import, and only a fit needs it
+
     base, shares, count = logits + gate @ start, risk.shares, logits.shape[1]
     prices = 1 - np.eye(count) if costs is None else costs * count * (count - 1) / costs.sum()
     paid = prices[risk.labels]
@@ -96,6 +97,8 @@ def fit_temperature(logits: Floats, labels: Ints) -> float:
     Examples with no mistake then give a confidence of (n + 1) / (n + 2), where the plain likelihood
     would send T to zero.
     """
+    from scipy.optimize import brentq  # slow to import, and only a fit needs it
+
     rows, classes = logits.shape
     if rows == 0 or classes < 2:
         return 1.0

@@ -145,5 +145,7 @@ def ranking_loss(scores: Floats, positive: Bools, precision: bool) -> tuple[floa
 @cache
 def _multipliers() -> Floats:
     """Stored by column, or SciPy would copy them for each product with a sparse array."""
-    draws = np.random.default_rng(0).normal(size=(_DRAWS, _BLOCKS))
-    return np.asfortranarray(np.pad(draws, ((1, 0), (0, 0))))
+    random, draws = np.random.default_rng(0), np.zeros((1 + _DRAWS, _BLOCKS), order="F")
+    for draw in draws[1:]:  # Drawing all at once, and then copying them, takes three times as long.
+        draw[:] = random.normal(size=_BLOCKS)
+    return draws
