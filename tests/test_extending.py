@@ -220,7 +220,8 @@ def test_an_export_carries_its_code_and_runs_it_only_when_trusted(copy, tmp_path
 def test_a_manifest_that_names_no_code_gets_none_run(copy):
     manifest = read_manifest(copy / "model")
     (copy / "model" / "manifest.json").unlink()
-    write_manifest(copy / "model", {k: manifest[k] for k in manifest.keys() - {"code", "digest"}})
+    del manifest["digest"]
+    write_manifest(copy / "model", manifest | {"code": {"names": [], "libraries": {}}})
     with pytest.raises(InputError, match="needs outside code"):
         load(copy / "model")
 

@@ -205,13 +205,15 @@ def test_told_models_are_asked_only_as_the_domain_that_is_given(monkeypatch):
     ensemble = model.fit(X, value, sample_domain=sites).ensemble_
     every = BatchScores(read_inputs(X, model.schema_), Workspace())
     wanted = ensemble.answer(every.of, model.domains_.searchsorted(sites)).predicted
-    sizes, usual = [], conditioned.take_inputs
-    monkeypatch.setattr(
-        conditioned, "take_inputs", lambda x, rows: sizes.append(len(rows)) or usual(x, rows)
-    )
+    passes, usual = [], conditioned.ConditionedModel.scores
+
+    def counted(self, inputs, rows, workspace, wanted):
+        passes.append(wanted.sum(axis=1).max())
+        return usual(self, inputs, rows, workspace, wanted)
+
+    monkeypatch.setattr(conditioned.ConditionedModel, "scores", counted)
     np.testing.assert_allclose(model.predict(X, sample_domain=sites), wanted, atol=1e-6)
-    # At most a row's own view and the one with no domain, and in one table for all folds.
-    assert 0 < max(sizes) <= 2 * len(X) and len(sizes) <= len(ensemble.conditioned_members)
+    assert 0 < max(passes) <= 2  # a row's own view, and the one with no domain
 
 
 def test_the_constant_model_converts():
