@@ -18,7 +18,6 @@ from adame.errors import InputError
 from adame.learners.base import Learner, Task
 from adame.learners.kernels.learners import Patches
 from adame.learners.registry import AnyLearner
-from adame.learners.tabular.linear import Linear
 from adame.learners.tfidf import Tfidf
 from adame.methods.clock import Clock, Size, is_stoppable, row_counts
 from adame.methods.members import Member, MemberPlan
@@ -131,9 +130,9 @@ def _generalists_in_time(trainer: Trainer, params: FinetuneParams, clock: Clock)
     """
     families = params.families
     sizes = {name: _sizes(trainer, name, params) for name in families}
-    sure = min(families, key=lambda name: not isinstance(families[name], Linear))
+    sure = min(families, key=lambda name: _kind(families[name]) != "linear")
     order = sorted(families, key=lambda name: "table" in families[name].reads)
-    if isinstance(families[sure], Linear):
+    if _kind(families[sure]) == "linear":
         sizes[sure][0] = clock.in_advance("pool", trainer, sizes[sure][0])
     else:
         order.sort(key=lambda name: name != sure)
@@ -169,9 +168,14 @@ def _sizes(trainer: Trainer, family: str, params: FinetuneParams) -> list[Size[M
     return [size(count, *form) for count in counts for form in forms]
 
 
+def _kind(learner: Any) -> str | None:
+    """Learners are told apart by this, since an import would tie every stage to their code."""
+    return getattr(learner, "kind", None)
+
+
 def _quick(learner: Any) -> Any:
     """It takes fewer steps, and does not search for their number or for its penalty."""
-    kind = getattr(learner, "kind", None)  # an import would tie every stage to these learners' code
+    kind = _kind(learner)
     if kind == "linear":
         return replace(learner, loosen=False)
     if kind == "trees" and learner.extra_rounds:
@@ -180,7 +184,7 @@ def _quick(learner: Any) -> Any:
 
 
 def _is_conditioned(trainer: Trainer, family: str, params: FinetuneParams) -> bool:
-    names = {family, getattr(params.families[family], "kind", None)}
+    names = {family, _kind(params.families[family])}
     return bool(names & set(params.told)) and trainer.domain_count > 1
 
 

@@ -155,7 +155,7 @@ def test_a_fit_trains_no_model_for_its_report(monkeypatch):
     monkeypatch.setattr(Ridge, "fit", lambda self, X, y: sizes.append(len(y)) or fit(self, X, y))
     X, value, _ = wards(0)
     AdaMERegressor([Ridge()], folds=2, random_state=0).fit(X, value)
-    assert sizes == [len(X) // 2] * 2
+    assert sizes == [len(X) // 2, len(X) // 2, len(X)]  # each fold, and the refit
 
 
 def test_a_report_names_a_weak_slice_and_the_column_that_would_serve_as_domain():

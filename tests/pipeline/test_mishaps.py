@@ -26,6 +26,7 @@ def test_a_zip_with_no_git_gives_the_same_table(reproduced, tmp_path):
     with zipfile.ZipFile(tmp_path / "project.zip") as archive:
         archive.extractall(tmp_path / AWKWARD)
     sh = reproduced.cd(tmp_path / AWKWARD)
+    shutil.copy(reproduced.folder / "data.csv", sh.folder)  # git holds no data
     sh(sh.broken("data", "outputs/download is missing")).ok()
     sh("adame verify").ok()
     assert figures(sh.folder) == figures(reproduced.folder)

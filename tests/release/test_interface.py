@@ -37,7 +37,9 @@ def test_every_command_takes_its_flags(interface, terminal):
 
 
 def test_every_params_key_and_method_is_accepted(interface, terminal, tmp_path):
-    params = {**interface["params"], "methods": METHODS}
+    # The only key with no default names a PyTorch module.
+    params = {key: default or "torch.nn:Linear" for key, default in interface["params"].items()}
+    params["methods"] = METHODS
     settings = [f"--set={key}={value}" for key, value in params.items()]
     line = shlex.join(["adame", "init", str(tmp_path / "project"), *settings])
     assert terminal(f"{line} --set finetune.families.cnn.train.no_such_key=1").code == 2

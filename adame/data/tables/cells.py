@@ -55,7 +55,7 @@ def as_text(column: pd.Series) -> pd.Series:
 def distinct_cells(column: pd.Series) -> tuple[Ints, list[str]]:
     """Each row's index (n,) into the cells as `as_text` spells them, which may occur twice."""
     if len(column) <= _FEW_ROWS:  # pandas takes longer to start than Python does to finish
-        cells = np.asarray(column.array, dtype=object)
+        cells = column.array.astype(object)  # NumPy's own cast would round beside a missing value
         return np.arange(len(cells)), list(map(cell_text, cells))
     codes, spellings = as_text(column).factorize()
     return codes, spellings.tolist()
