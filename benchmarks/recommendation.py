@@ -2,7 +2,7 @@
 
     OMP_NUM_THREADS=1 python benchmarks/recommendation.py TABLES --seeds 0 1 2
 
-Each table is split as in `benchmarks.suite`, and fitted with the recipe `tabular`. To design a
+Each table is divided by `rows.py`, and fitted with the recipe `tabular`. To design a
 rule, give `--develop`: a third of the training rows is then fitted, and the rest judge the choice.
 The fits are kept in `--work`, so a changed rule is judged again in seconds.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from suite.rows import split
+from rows import split
 
 from adame.core.mixtures import Mixtures
 from adame.data.sources.registry import load_source

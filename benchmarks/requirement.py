@@ -17,29 +17,29 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier, early_stopping
+from rows import features, split
 from scipy.stats import binom
 from sklearn.model_selection import GroupKFold
-from suite.peers import USUAL
-from suite.rows import features, split
 
 from adame import AdaMEClassifier
 from adame.core.arrays import Bools
 from adame.core.requirement import Flagging, checks_of, fit_thresholds
 
 RECALL, DELTA, FOLDS = 0.8, 0.05, 5
+USUAL = {"learning_rate": 0.06, "num_leaves": 24, "feature_fraction": 0.5}
 
 
 def by_adame(train: pd.DataFrame, test: pd.DataFrame, positive: str) -> tuple[Bools, int]:
     """The test rows that it flags, and the number of domains that its promise leaves out."""
     model = AdaMEClassifier(require={"recall": RECALL}, positive=positive, random_state=0)
-    model.fit(features(train, "plain"), train["label"], train["domain"], train["group"])
+    model.fit(features(train), train["label"], train["domain"], train["group"])
     rule = model.ensemble_.rule.flagging
     assert rule
-    return model.predict(features(test, "plain")) == positive, rule.unmet
+    return model.predict(features(test)) == positive, rule.unmet
 
 
 def by_lightgbm(train: pd.DataFrame, test: pd.DataFrame, positive: str) -> Bools:
-    both = features(pd.concat([train, test]), "plain").drop(columns="text", errors="ignore")
+    both = features(pd.concat([train, test])).drop(columns="text", errors="ignore")
     both = both.astype(dict.fromkeys(both.select_dtypes(exclude=["number", "bool"]), "category"))
     x, y = both[: len(train)], (train["label"] == positive).to_numpy()
     held_out, tested = np.zeros(len(train)), np.zeros(len(test))

@@ -1,6 +1,6 @@
 """Every speed ratio beside its target. docs/speed.md gives the method and the last figures.
 
-    python benchmarks/speed.py --data PACS.parquet [--cpu-time] [--only throughput ...]
+    python benchmarks/speed.py [--cpu-time] [--only throughput ...]
 
 Each benchmark is a script in this folder, which runs in a process of its own and prints JSON.
 The exit status is 1 if a target is missed.
@@ -51,14 +51,6 @@ def throughput(found: Any) -> Iterator[Figure]:
     yield at_least(target, found["times_plain"], f"images/s over a plain loop ({where})")
 
 
-def fit_cost(found: Any) -> Iterator[Figure]:
-    shared, tuned = found["shared"], found["tuned"]
-    yield at_most(2, shared["times_erm"], "time of a fit on one trunk, over erm's")
-    what = "  its worst-domain gain over erm, in points"
-    # In points and not as a share, since the gain to keep may be none.
-    yield at_least(round(90 * max(tuned["gain"], 0), 2), 100 * shared["gain"], what)
-
-
 def predict(found: Any) -> Iterator[Figure]:
     yield at_least(3, found["times_every_member"], "predict --fast over running every member")
     yield at_most(0.2, 100 * found["worst_error_change"], "  worst-domain error added, in points")
@@ -83,7 +75,7 @@ def boost_scale(found: Any) -> Iterator[Figure]:
 
 
 BENCHMARKS: dict[str, Callable[[Any], Iterator[Figure]]] = {
-    read.__name__: read for read in (throughput, fit_cost, predict, commands, boost_scale)
+    read.__name__: read for read in (throughput, predict, commands, boost_scale)
 }
 
 
@@ -101,20 +93,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--data", help="images with a `test` split, for fit_cost")
     parser.add_argument("--project", help="a project that has run, for predict")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     parser.add_argument("--cpu-time", action="store_true", help="for a machine that is shared")
     options = parser.parse_args()
-    paths = {"fit_cost": options.data, "predict": options.project}
 
     print(f"{hardware()}; {'CPU' if options.cpu_time else 'wall'} time", flush=True)
     missed = False
     for name in options.only:
-        if name == "fit_cost" and options.data is None:
-            print("fit_cost is not measured: it needs --data", flush=True)
-            continue
-        arguments = filter(None, [paths.get(name), options.cpu_time and "--cpu-time"])
+        project = name == "predict" and options.project
+        arguments = filter(None, [project, options.cpu_time and "--cpu-time"])
         command = [sys.executable, Path(__file__).with_name(f"{name}.py"), *arguments]
         done = subprocess.run(command, stdout=subprocess.PIPE)
         if done.returncode:

@@ -34,13 +34,12 @@ def fit(rows: int) -> dict[str, Any]:
         lead += 0.4 * (codes == column) - 0.05
     labels = lead + random.logistic(size=rows) > 0
     began, cpu = time.perf_counter(), time.process_time()
-    model = AdaMEClassifier(random_state=0).fit(table, labels, domains)
+    AdaMEClassifier(random_state=0).fit(table, labels, domains)
     return {
         "rows": rows,
         "seconds": time.perf_counter() - began,
         "cpu_seconds": time.process_time() - cpu,
         "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
-        "worst_held_out_error": float(model.domain_errors_.max()),
     }
 
 

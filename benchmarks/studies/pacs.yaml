@@ -3,7 +3,7 @@
 set:
   tune.trials: 4
   methods: [erm, erm-ensemble, group-dro, adanet, q-ensemble, adame]
-  finetune.families.tuned: null  # trunk.py measures it
+  finetune.families.tuned: null  # only the scheme `mixed` trains it
   # These train models that change no test figure.
   baselines.cross_fit: false
   boost.learning_curve: false

@@ -2,13 +2,12 @@
 # Command: adame init tables --study benchmarks/studies/tables.yaml --data FOLDER
 # Set AUTOGLUON_PYTHON to the Python of an environment with AutoGluon.
 set:
-  tune.trials: 4
+  tune.trials: 4  # for LightGBM alone: all others keep their defaults
   methods:
     - {name: LightGBM, method: "peers:lightgbm"}
     - {name: AutoGluon, method: "peers:autogluon"}
-    - erm
+    - {name: erm, search: {}}
     - {name: adanet, search: {}}  # the members of adame, with no gate
-    - {name: adame-tuned, method: adame}
     - {name: adame, search: {}}
   # These train models that change no test figure.
   baselines.cross_fit: false

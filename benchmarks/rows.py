@@ -1,32 +1,20 @@
-"""Which rows train and which test, and what a contender is given."""
+"""Which rows of a table train and which test, for the benchmarks that fit in one process.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+A table is a Parquet file with `label`, `domain`, features, and optionally `group` and `text`. A
+name that ends in `_reg` marks regression. About 6,000 rows train, or half of a smaller table.
+"""
+
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 TRAINING_ROWS = 6000
-COVERAGE = 0.9
 
 
-@dataclass(frozen=True)
-class Model:
-    """Both functions take a frame of features, with the column `domain` in the setting `told`."""
-
-    predict: Callable[[pd.DataFrame], Any]
-    predict_proba: Callable[[pd.DataFrame], Any]
-    """One column per class, in sorted order. Not called in regression."""
-    about: dict[str, Any]
-    cover: Callable[[pd.DataFrame], Any] | None = None
-    """Sets (n, C) or intervals (n, 2) that should hold the truth at `COVERAGE`."""
-
-
-def features(rows: pd.DataFrame, setting: str) -> pd.DataFrame:
-    return rows.drop(columns=["label", "group", *([] if setting == "told" else ["domain"])])
+def features(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.drop(columns=["label", "group", "domain"])
 
 
 def draw(strata: pd.Series, groups: pd.Series, share: float, seed: int) -> NDArray[np.bool_]:
