@@ -89,7 +89,7 @@ def test_dated_rows(samples):
 
     words = "--model", "../spring-model", "--out", "../again", "--promote", "other"
     ran = adame(samples / "deliveries", "assess", "../spring.csv", *words)
-    assert ran.code == 1 and "of these rows are earlier" in ran.err
+    assert ran.code == 1 and "of these rows are no later" in ran.err
 
 
 def test_texts(samples):

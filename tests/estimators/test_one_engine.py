@@ -21,8 +21,7 @@ def test_with_the_same_rows_and_seed_both_give_the_same_model(tmp_path):
 
     train, X = table[:300], table.drop(columns=["Grade", "clinic", "patient", "split"])
     model = AdaMEClassifier(objective="balanced", folds=2, random_state=7)
-    grades = train["Grade"].astype(str)  # a project sorts its classes as text
-    model.fit(X[:300], grades, train["clinic"], train["patient"])
+    model.fit(X[:300], train["Grade"], train["clinic"], train["patient"])
     exported = load(tmp_path / "model")
     np.testing.assert_allclose(exported.predict_proba(X), model.predict_proba(X), atol=1e-5)
-    assert (exported.predict(X) == model.predict(X).astype(int)).all()
+    assert (exported.predict(X) == model.predict(X)).all()

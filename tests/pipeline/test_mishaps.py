@@ -108,7 +108,7 @@ KILLS = {
 @pytest.mark.slow
 def test_each_stage_in_turn_is_killed(reproduced, tmp_path):
     sh = reproduced.cd(tmp_path / "project")
-    reproduced(f"git clone --quiet . {sh.folder}").ok()
+    reproduced(f"git clone --quiet . {sh.folder} && cp data.csv {sh.folder}").ok()
     for stage, moment in KILLS.items():
         ran = sh("dvc repro", KILL_AT=f"{stage} {moment}")
         assert f"stage.sh {stage}" in ran.err.strip().splitlines()[-1], ran.out + ran.err

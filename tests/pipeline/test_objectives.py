@@ -68,7 +68,8 @@ def test_a_regression_is_reported_in_its_own_unit(tmp_path):
     assert found["error"] ** 2 == pytest.approx(squares)
     assert "Expected RMSE" in adame(project, "mixture", "model", "data.csv").ok().out
     ran = adame(project, "predict", "model", "data.csv", "--coverage", 0.9999, "--batch", 500)
-    assert "-inf,inf" in ran.ok().out and ran.err.count("too few training rows") == 1
+    assert ",0.0,inf\n" in ran.ok().out  # These amounts are never negative.
+    assert ran.err.count("too few training rows") == 1
 
     frame = pd.read_csv(project / "data.csv", dtype=str)
     frame.loc[2, "label"] = "7.5"

@@ -107,7 +107,7 @@ def test_what_cannot_be_compared_is_bad_input(reproduced):
     split = reproduced.json("adame trace adame")["replicates"][0]["links"][-2]["run"]["id"]
     for words, hint in {
         "no-such-branch": "dvc exp list",
-        "HEAD~2": "has no results",
+        "HEAD~1": "has no results",
         split: "run of split",
         "workspace --row adam": "Did you mean",
     }.items():

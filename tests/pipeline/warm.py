@@ -117,6 +117,8 @@ def _answer(link):
     if sys.argv[:2] == ["adame_stages", stage]:
         os.environ.pop("ADAME_STAGE_SERVER", None)  # so that the stage runs in this process
         _die_at(*moment.split(" "))
+    if sys.argv[0] == "adame_stages.server":
+        sys.modules.pop(sys.argv[0], None)  # A new process would not have it, and runpy warns.
     try:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
     except SystemExit as stop:

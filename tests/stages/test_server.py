@@ -64,7 +64,7 @@ def test_a_command_with_its_own_environment_starts_afresh(sh):
         pipeline.replace("sh stage.sh boost", "COLOUR=red sh stage.sh boost")
     )
     (sh / "witness.py").write_text(WITNESS)
-    sh("adame run --set 'methods=[\"witness:method\"]'").ok()
+    adame_process(sh.folder, "run", "--set", 'methods=["witness:method"]').ok()
     assert (sh / "witness.log").read_text().startswith("False red")
 
 
