@@ -33,3 +33,12 @@ datasets:
         CORAL: {test: 0.378, unseen: 0.429}
         IRM: {test: 0.405, unseen: 0.450}
         V-REx: {test: 0.416, unseen: 0.494}
+  every-source:  # `coral` and `irm` as they were chosen above, with the small sources left apart
+    recipe: tabular
+    data: tableshift_readmission.parquet
+    set:
+      data.source: "tableshift:every_source"
+      split.leave_out: [source_7]
+      split.min_domain_rows: 3  # one for each fold, so the four sources of one or two rows are pooled
+      tune.trials: 0
+      methods: [{name: erm, method: erm-network}, coral, irm]
