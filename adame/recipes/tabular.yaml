@@ -1,7 +1,7 @@
 # Your own table: LightGBM, a linear model, a network and extra trees under one gate.
 # Command: adame init heart --data heart.csv --set data.label=disease --set data.domain=hospital
 # Cost: 5 to 40 CPU seconds to fit 6,000 rows, and more for the baselines; init prices your table.
-# Expect: a worst-domain error a little below tuned LightGBM's; docs/benchmarks.md has the figures.
+# Expect: about the worst-domain error of tuned LightGBM; docs/benchmarks.md has the figures.
 recipe: tabular
 methods: [erm, erm-ensemble, group-dro, adanet, q-ensemble, adame]
 data:
