@@ -87,8 +87,8 @@ def by_autogluon(python: Path, train: pd.DataFrame, new: pd.DataFrame, regressio
         files = [f"{scratch}/train.parquet", f"{scratch}/new.parquet"]
         features(train).assign(__label=train["label"], __group=train["group"]).to_parquet(files[0])
         new.to_parquet(files[1])
-        script = Path(__file__).with_name("latency_gluon.py")
-        printed = subprocess.check_output([python, script, *files, str(outputs)])
+        command = [str(python.absolute()), "-m", "benchmarks.latency_gluon", *files, str(outputs)]
+        printed = subprocess.check_output(command, cwd=Path(__file__).parents[1])
     return json.loads(printed.splitlines()[-1])
 
 

@@ -1,6 +1,6 @@
 """The CPU seconds of AutoGluon's fit and of a batch. `latency.py` runs it in AutoGluon's Python.
 
-python latency_gluon.py TRAIN TEST OUTPUTS
+python -m benchmarks.latency_gluon TRAIN TEST OUTPUTS
 """
 
 import json
@@ -14,7 +14,8 @@ import lightgbm  # noqa: F401
 import psutil
 import torch._dynamo  # noqa: F401
 import xgboost  # noqa: F401
-from studies.gluon import read, trained
+
+from benchmarks.studies.gluon import read, trained
 
 
 def cpu_seconds() -> float:
