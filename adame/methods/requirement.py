@@ -167,7 +167,8 @@ def _promise(
     if not passed.any():
         return f"It cannot be promised in any domain that {asked}: {reasons}."
     where = "every domain" if passed.all() else f"{passed.sum()} of the {len(names)} domains"
-    where += " that has an expert" * bool(params.ungated and passed.all())
+    if params.ungated and passed.all():
+        where += " that has an expert"
     note = f"With probability {1 - delta:.10g}, {asked} in {where}, on rows like those of training."
     if params.ungated:
         note += (

@@ -180,12 +180,14 @@ def only_inputs(table: Table, features: Mapping[int, Feature]) -> Table:
                 end -= 1
             held = chunk.iloc[end:]
             if end:  # Each part waits for the next, since the last may end in a row of sums.
-                yield from [ready[list(positions)]] if len(ready) else []
+                if len(ready):
+                    yield ready[list(positions)]
                 ready = chunk.iloc[:end]
         footers = list(held.index)
         if len(ready) and len(named) > 1 and is_sum(ready[named], partial(up_to, ready.index[-1])):
             ready, footers = ready.iloc[:-1], [ready.index[-1], *footers]
-        yield from [ready[list(positions)]] if len(ready) else []
+        if len(ready):
+            yield ready[list(positions)]
         passed = {"blank": blank, "a footer": footers}
         table.notes.extend(
             Note(f"row {listing(rows)}", why) for why, rows in passed.items() if rows
